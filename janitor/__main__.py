@@ -1,0 +1,3 @@
+from janitor.cli.main import main
+
+main()

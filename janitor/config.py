@@ -1,0 +1,205 @@
+"""janitor's own configuration file."""
+
+import difflib
+import os
+import re
+import tomllib
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, get_args, get_origin
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from janitor import pattern, text, units
+from janitor.errors import ConfigError
+from janitor.model import Series
+
+DEFAULT_FILE = Path("/etc/janitor/janitor.toml")
+MAX_BYTES = 2**20
+MAX_DURATION = 36_500 * units.DAY
+
+
+class Mode(StrEnum):
+    DRY_RUN = "dry-run"
+    COMMIT = "commit"
+
+
+class Action(StrEnum):
+    QUARANTINE = "quarantine"
+    DELETE = "delete"
+
+
+class Duration:
+    def __init__(self, written: str) -> None:
+        self.seconds = units.parse_duration(written)
+        if self.seconds > MAX_DURATION:
+            raise ValueError(f"{written!r} is longer than 100 years")
+
+    def __str__(self) -> str:
+        return units.human_duration(self.seconds)
+
+
+class Space:
+    def __init__(self, written: str) -> None:
+        self._bytes, self._percent = units.parse_space(written)
+
+    def __str__(self) -> str:
+        return f"{self._percent:g}%" if self._percent else units.human_size(self._bytes)
+
+    def of(self, volume: int) -> int:
+        return self._bytes + int(volume * self._percent / 100)
+
+
+class Address:
+    """host:port, or empty for none."""
+
+    def __init__(self, written: str) -> None:
+        self._written = written.strip()
+        match = re.fullmatch(r"(?:\[([^]]+)\]|([^:\s/]+)):([0-9]{1,5})", self._written)
+        if self._written and not (match and int(match[3]) < 2**16):
+            raise ValueError(f'{written!r} is no address: write "127.0.0.1:9817", or "" for none')
+        self.endpoint = (match[1] or match[2], int(match[3])) if match else None
+
+    def __str__(self) -> str:
+        return self._written
+
+
+def _default_state_dir() -> Path:
+    if os.geteuid() == 0:
+        return Path("/var/lib/janitor")
+    home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return Path(home) / "janitor"
+
+
+class Policy(Struct, frozen=True):
+    action: Action = Action.QUARANTINE
+    settle: Duration = Duration("1m")
+    constraint: str = "true"
+    max_jobs_per_sweep: Annotated[int, Meta(ge=1)] = 1000
+
+
+class Retention(Struct, frozen=True):
+    retention: Duration = Duration("3d")
+    min_free: Space = Space("5%")
+
+
+class Schedd(Struct, frozen=True):
+    timeout: Duration = Duration("60s")
+
+
+class Metrics(Struct, frozen=True):
+    listen: Address = Address("127.0.0.1:9817")
+    textfile: Path | None = None
+
+
+class SeriesRule(Series, frozen=True):
+    constraint: str = "true"
+
+
+class Config(Struct, frozen=True):
+    mode: Mode = Mode.DRY_RUN
+    interval: Duration = Duration("5m")
+    state_dir: Path = field(default_factory=_default_state_dir)
+    policy: Policy = Policy()
+    quarantine: Retention = Retention()
+    schedd: Schedd = Schedd()
+    metrics: Metrics = Metrics()
+    series: tuple[SeriesRule, ...] = ()
+
+
+def locate(option: Path | None) -> Path | None:
+    if option:
+        return option
+    if named := os.environ.get("JANITOR_CONFIG"):
+        return Path(named)
+    try:
+        DEFAULT_FILE.lstat()
+    except FileNotFoundError:
+        return None
+    except OSError:
+        pass  # Reading it names the cause; the defaults must not stand in silently.
+    return DEFAULT_FILE
+
+
+def load(path: Path | None) -> Config:
+    if path is None:
+        return Config()
+    try:
+        with path.open("rb") as stream:
+            return parse(stream.read(MAX_BYTES + 1))
+    except OSError as error:
+        raise ConfigError(f"Cannot read the configuration {path}: {error.strerror}.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        hint = 'Text and quantities need straight quotes, as in settle = "5m".'
+        raise ConfigError(f"{path} is not valid TOML: {error}. {hint}") from error
+    except ValueError as error:
+        raise ConfigError(f"{path}: {error}.") from error
+
+
+def parse(data: bytes) -> Config:
+    if len(data) > MAX_BYTES:
+        raise ValueError("the file is larger than 1 MiB, so it is no configuration")
+    table = _tidy(tomllib.loads(text.decode(data)), Config, "")
+    try:
+        config = msgspec.convert(table, Config, dec_hook=_from_text)
+    except msgspec.ValidationError as error:
+        problem, _, key = str(error).rpartition(" - at `$.")
+        raise ValueError(f"{key.rstrip('`')}: {problem}") from error
+    for key, duration in (("interval", config.interval), ("schedd.timeout", config.schedd.timeout)):
+        if not duration.seconds:
+            raise ValueError(f"{key}: must be longer than 0s")
+    for index, rule in enumerate(config.series):
+        try:
+            pattern.validate(rule)
+        except ValueError as error:
+            raise ValueError(f"series[{index}]: {error}") from error
+    return config
+
+
+def keys(kind: type[Struct] = Config, prefix: str = "") -> list[str]:
+    """Every key, with its table before a dot."""
+    found = []
+    for item in msgspec.structs.fields(kind):
+        inner = get_args(item.type)[0] if get_origin(item.type) is tuple else item.type
+        if isinstance(inner, type) and issubclass(inner, Struct):
+            found += keys(inner, f"{item.name}.")
+        else:
+            found.append(prefix + item.name)
+    return found
+
+
+def _tidy(value: Any, kind: Any, key: str) -> Any:
+    """Name unknown keys and choices, and forgive letter case in the choices."""
+    if get_origin(kind) is tuple and isinstance(value, list):
+        return [_tidy(item, get_args(kind)[0], key) for item in value]
+    if kind in (Mode, Action) and isinstance(value, str):
+        choice = re.sub(r"[\s_]+", "-", value.strip().lower())
+        if choice not in list(kind):
+            raise ValueError(f"{key}: {value!r} is neither {' nor '.join(kind)}")
+        return choice
+    if isinstance(value, str) and any("\udc80" <= c <= "\udcff" for c in value):
+        raise ValueError(f"{key}: the value is not UTF-8; save the file as UTF-8")
+    if not (isinstance(value, dict) and isinstance(kind, type) and issubclass(kind, Struct)):
+        return value
+    types = {item.name: item.type for item in msgspec.structs.fields(kind)}
+    prefix = f"{key}." if key else ""
+    if unknown := sorted(value.keys() - types.keys()):
+        raise ValueError(f"unknown key {prefix}{unknown[0]}{_suggestion(unknown[0])}")
+    return {name: _tidy(item, types[name], prefix + name) for name, item in value.items()}
+
+
+def _suggestion(name: str) -> str:
+    known = {key.rpartition(".")[2]: key for key in keys()}
+    known |= {table: f"[{table}]" for key in keys() if (table := key.rpartition(".")[0])}
+    close = difflib.get_close_matches(name.lower(), known, n=1)
+    return f" (did you mean {known[close[0]]}?)" if close else ""
+
+
+def _from_text(kind: type, value: object) -> object:
+    if not isinstance(value, str):
+        with_unit = " with its unit," if kind in (Duration, Space) else ""
+        raise ValueError(f"write the value{with_unit} in quotes, not as {value!r}")
+    if kind is Path and (not os.path.isabs(value) or "\0" in value):
+        raise ValueError(f"{value!r} is not an absolute path")
+    return kind(value)

@@ -1,0 +1,73 @@
+"""Expected failures. Each message gives the cause and the remedy."""
+
+import errno
+from enum import IntEnum
+
+from janitor.reasons import Cause, Skip
+
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
+
+
+class ExitCode(IntEnum):
+    DONE = 0
+    FAILED = 1
+    USAGE = 2
+    PARTIAL = 3
+    LOCKED = 4
+    INTERRUPTED = 130
+
+
+class JanitorError(Exception):
+    exit_code = ExitCode.FAILED
+    kind = "spool"
+
+
+class ConfigError(JanitorError):
+    exit_code = ExitCode.USAGE
+    kind = "config"
+
+
+class SiteError(JanitorError):
+    """HTCondor's own configuration is missing or unfit."""
+
+    kind = "config"
+
+
+class ScheddError(JanitorError):
+    kind = "schedd"
+
+
+class LockedError(JanitorError):
+    exit_code = ExitCode.LOCKED
+
+
+class StoppedError(JanitorError):
+    exit_code = ExitCode.INTERRUPTED
+
+    def __init__(self) -> None:
+        super().__init__("Interrupted.")
+
+
+class LeaveAloneError(Exception):
+    """Ends the work on one job, and on no other."""
+
+    def __init__(self, cause: Cause, detail: str) -> None:
+        super().__init__(detail)
+        self.skip = Skip(cause, detail)
+
+
+def describe(error: Exception) -> str:
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+
+
+def skip_for(error: Exception) -> Skip:
+    """What a failure means for the one job that it hit."""
+    if isinstance(error, LeaveAloneError):
+        return error.skip
+    if isinstance(error, PermissionError):
+        return Skip(Cause.NO_PERMISSION, describe(error))
+    if isinstance(error, OSError) and error.errno in NO_SPACE:
+        return Skip(Cause.NO_SPACE, describe(error))
+    return Skip(Cause.ERROR, describe(error))

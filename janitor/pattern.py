@@ -1,0 +1,81 @@
+"""Series patterns and pointer globs. Users write them, so matching takes linear time."""
+
+import re
+
+from janitor.model import Series
+
+NUMBER = "{n}"
+MAX_LENGTH = 255
+MAX_POINTERS = 16
+MAX_POINTER_DEPTH = 8
+DIGITS = re.compile(r"[0-9]+")
+
+
+class Pattern:
+    """A name with one `{n}`, which stands for a whole run of digits, and any `*`."""
+
+    def __init__(self, text: str) -> None:
+        if len(text) > MAX_LENGTH:
+            raise ValueError(f"the pattern is longer than {MAX_LENGTH} characters")
+        if text.count(NUMBER) != 1:
+            raise ValueError(f"the pattern {text!r} must hold {NUMBER} exactly once")
+        if "/" in text or "\0" in text:
+            raise ValueError(f"the pattern {text!r} must be a top-level name, with no slash")
+        before, after = text.split(NUMBER)
+        if DIGITS.match(before[-1:]) or DIGITS.match(after[:1]):
+            raise ValueError(f"the pattern {text!r} has a digit beside {NUMBER}")
+        self._before = before.split("*")
+        self._after_backwards = after[::-1].split("*")
+        self._start, self._end = self._before[0], after.rpartition("*")[2]
+
+    def numbers(self, name: str) -> set[int]:
+        """Every value that `{n}` can take in this name."""
+        if not (name.startswith(self._start) and name.endswith(self._end)):
+            return set()
+        backwards = name[::-1]
+        left = _room(self._before, name)
+        right = _room(self._after_backwards, backwards)
+        return {
+            int(run[0])
+            for run in DIGITS.finditer(name)
+            if name.endswith(self._before[-1], 0, run.start())
+            and run.start() in left
+            and len(name) - run.end() in right
+            and backwards.endswith(self._after_backwards[-1], 0, len(name) - run.end())
+        }
+
+
+def _room(literals: list[str], name: str) -> range:
+    """The lengths of name's beginning that can hold these literals, with stars between them."""
+    end = len(literals[0])
+    if len(literals) == 1:
+        return range(end, end + 1)
+    for literal in literals[1:-1]:
+        found = name.find(literal, end)
+        if found < 0:
+            return range(0)
+        end = found + len(literal)
+    return range(end + len(literals[-1]), len(name) + 1)
+
+
+def pointer_parts(glob: str) -> list[str]:
+    parts = [part for part in glob.split("/") if part not in ("", ".")]
+    if len(glob) > MAX_LENGTH or len(parts) > MAX_POINTER_DEPTH:
+        raise ValueError(
+            f"a pointer is longer than {MAX_LENGTH} characters or {MAX_POINTER_DEPTH} levels"
+        )
+    if not parts or glob.startswith("/") or ".." in parts or "\0" in glob:
+        raise ValueError(f"the pointer {glob!r} must lie inside the job's directory")
+    if "**" in glob:
+        raise ValueError(f"the pointer {glob!r} holds **: write one * for each level")
+    return parts
+
+
+def validate(series: Series) -> None:
+    Pattern(series.pattern)
+    if series.keep < 1:
+        raise ValueError(f"keep must be at least 1, not {series.keep}")
+    if len(series.pointers) > MAX_POINTERS:
+        raise ValueError(f"there are more than {MAX_POINTERS} pointers")
+    for glob in series.pointers:
+        pointer_parts(glob)

@@ -1,0 +1,70 @@
+"""Why a generation stays or goes, and why a job is left alone. The codes are a public contract."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Reason(StrEnum):
+    """The reason for a generation's verdict."""
+
+    CURRENT = "current"
+    RECENT = "recent"
+    CONTENDER = "contender"
+    INCOMPLETE = "incomplete"
+    REFERENCED = "referenced"
+    NAMED_IN_AD = "named-in-ad"
+    IRREGULAR = "irregular-file"
+    RESTORED = "restored"
+    SENT_AGAIN = "sent-again"
+    LEFT_ALONE = "job-left-alone"
+    SUPERSEDED = "superseded"
+    UNUSED = "unused"
+
+
+class Cause(StrEnum):
+    """The reason a whole job is left alone, with what would change that."""
+
+    remedy: str
+
+    def __new__(cls, code: str, remedy: str) -> "Cause":
+        member = str.__new__(cls, code)
+        member._value_ = code
+        member.remedy = remedy
+        return member
+
+    OPTED_OUT = "opted-out", "The owner can set JanitorSkip to false."
+    CONSTRAINT = "constraint", "Widen policy.constraint."
+    BAD_AD = "bad-ad", "Correct the attribute with condor_qedit."
+    BAD_SERIES = "bad-series", "Correct JanitorSeries, JanitorKeep or JanitorPointers."
+    FINISHED = "finished", "HTCondor removes the directory when the job leaves the queue."
+    PARALLEL = "parallel-universe", "Nothing: the nodes of a parallel job share one directory."
+    SPOOLING = "spooling-input", "Wait until the input has arrived."
+    STARTING = "starting", "Wait until this run executes."
+    TRANSFERRING = "transferring", "Wait for the transfer to end, or to lie dead for an hour."
+    COMMIT_PENDING = "commit-pending", "HTCondor finishes the commit, at the next start at latest."
+    SETTLING = "settling", "Wait for policy.settle to pass."
+    ORPHAN = "orphan", "condor_preen removes the directories of jobs that left the queue."
+    ELSEWHERE = "elsewhere", "Look into it by hand: HTCondor does not use this directory."
+    UNSAFE_PATH = "unsafe-path", "Replace the link, mount or foreign directory with a plain one."
+    LIMIT = "limit", "The owner can remove what is past the limit."
+    FUTURE = "future-time", "Check the clocks of this machine and its file server."
+    NO_COMPLETE = "no-complete-generation", "Wait for a complete checkpoint."
+    CONFLICT = "conflicting-evidence", "Wait for the next checkpoint, or look into it by hand."
+    OUT_OF_ORDER = "out-of-order", "The owner can remove the generations of the earlier count."
+    TIMESTAMPS_ONLY = "timestamps-only", 'Use action = "quarantine", which can be undone.'
+    DEFERRED = "deferred", "Wait for the next sweep, or raise policy.max_jobs_per_sweep."
+    CHANGED = "changed", "The next sweep plans again."
+    ROLLED_BACK = "rolled-back", "Its files were put back; the next sweep plans again."
+    STOPPED = "stopped", "Sweep again."
+    NO_PERMISSION = "no-permission", "Run janitor as root, or as the owner of a personal pool."
+    NO_SPACE = "no-space", 'Run `janitor quarantine purge`, or use action = "delete".'
+    ERROR = "error", "Mend the cause; the next sweep tries again."
+
+
+ERRORS = frozenset({Cause.NO_PERMISSION, Cause.NO_SPACE, Cause.ERROR})
+
+
+class Skip(Struct, frozen=True):
+    cause: Cause
+    detail: str

@@ -1,0 +1,50 @@
+"""Other people's text, in and out."""
+
+import codecs
+from typing import Any
+
+import msgspec
+
+
+def decode(data: bytes) -> str:
+    """Text as people save it: any BOM, any line ending. Bad bytes survive as in file names."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", "replace")
+    else:
+        text = data.removeprefix(codecs.BOM_UTF8).decode("utf-8", "surrogateescape")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _escape(character: str) -> str:
+    if "\udc80" <= character <= "\udcff":
+        return f"\\x{ord(character) - 0xDC00:02x}"
+    return character.encode("unicode_escape").decode()
+
+
+def printable(text: str) -> str:
+    """Spell out control characters and bad bytes, so that a terminal or label shows them."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else _escape(c) for c in text)
+
+
+def _encodable(value: Any) -> Any:
+    if isinstance(value, str):
+        return "".join(_escape(c) if "\ud800" <= c <= "\udfff" else c for c in value)
+    if isinstance(value, dict):
+        return {key: _encodable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_encodable(item) for item in value]
+    return value
+
+
+def json_line(document: object) -> bytes:
+    """Valid UTF-8 JSON, whatever bytes the names in it hold."""
+    try:
+        return msgspec.json.encode(document) + b"\n"
+    except UnicodeEncodeError:
+        return msgspec.json.encode(_encodable(document)) + b"\n"
+
+
+def plural(count: int, noun: str, several: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else several or noun + 's'}"

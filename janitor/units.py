@@ -1,0 +1,86 @@
+"""Durations, sizes and times, to and from text."""
+
+import re
+from datetime import UTC, datetime
+
+SECOND = 10**9  # file times are in nanoseconds
+MINUTE, HOUR, DAY = 60, 3600, 86400
+
+_SECONDS = {
+    name: seconds
+    for seconds, names in {
+        0.001: "ms",
+        1: "s sec secs second seconds",
+        MINUTE: "m min mins minute minutes",
+        HOUR: "h hr hrs hour hours",
+        DAY: "d day days",
+        7 * DAY: "w week weeks",
+    }.items()
+    for name in names.split()
+}
+_BYTES = {"b": 1} | {
+    prefix + suffix: base**power
+    for power, prefix in enumerate("kmgtp", start=1)
+    for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
+}
+_QUANTITY = r"\s*([0-9]{1,18}(?:\.[0-9]{1,9})?)\s*([a-z%]+)\s*"
+_LAST_DATE = 253_370_764_800  # the year 9999
+
+
+def parse_duration(text: str) -> float:
+    if re.fullmatch(f"(?:{_QUANTITY}){{1,4}}", text.lower()):
+        parts = re.findall(_QUANTITY, text.lower())
+        if all(unit in _SECONDS for _, unit in parts):
+            return sum(float(number) * _SECONDS[unit] for number, unit in parts)
+    raise ValueError(f'{text!r} is no duration: give a number and a unit, like "90s", "5m" or "3d"')
+
+
+def parse_space(text: str) -> tuple[int, float]:
+    """A size or a percentage, as (bytes, percent), of which one is zero."""
+    if match := re.fullmatch(_QUANTITY, text.lower()):
+        number, unit = float(match[1]), match[2]
+        if unit in _BYTES:
+            return int(number * _BYTES[unit]), 0
+        if unit == "%" and number <= 100:
+            return 0, number
+    raise ValueError(f'{text!r} is no size or share: give one with its unit, like "10GB" or "5%"')
+
+
+def human_size(size: float) -> str:
+    """In powers of 1,000."""
+    if size < 1000:
+        return f"{size:.0f} B"
+    for unit in ("kB", "MB", "GB", "TB", "PB"):
+        size /= 1000
+        if size < 999.95:
+            return f"{size:.1f} {unit}"
+    return f"{size / 1000:.1f} EB"
+
+
+def human_duration(seconds: float) -> str:
+    """The two largest units."""
+    if 0 < seconds < 1:
+        return f"{seconds:.2g}s"
+    rest = max(0, round(seconds))
+    for size, unit, small_size, small_unit in (
+        (DAY, "d", HOUR, "h"),
+        (HOUR, "h", MINUTE, "m"),
+        (MINUTE, "m", 1, "s"),
+    ):
+        if rest >= size:
+            small = rest % size // small_size
+            return f"{rest // size}{unit}" + (f" {small}{small_unit}" if small else "")
+    return f"{rest}s"
+
+
+def _moment(timestamp: float) -> datetime:
+    # Owners can give a file any time at all.
+    return datetime.fromtimestamp(min(max(timestamp, 0), _LAST_DATE), UTC)
+
+
+def local_time(timestamp: float) -> str:
+    return _moment(timestamp).astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+def iso_time(timestamp: float) -> str:
+    return _moment(timestamp).strftime("%Y-%m-%dT%H:%M:%SZ")
