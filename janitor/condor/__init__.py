@@ -1,0 +1,1 @@
+"""Talking to HTCondor. The bindings load only in a child process; see `worker`."""

@@ -1,0 +1,204 @@
+"""A job ad as a Job. Owners choose the types of most attributes. Runs in the child process."""
+
+import re
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import classad2
+from msgspec.structs import replace
+
+from janitor import pattern
+from janitor.condor.messages import Rules
+from janitor.errors import ConfigError, LeaveAloneError
+from janitor.model import Job, JobId, Series, Status
+from janitor.reasons import Cause, Skip
+
+T = TypeVar("T", int, str, bool)
+
+# A projection takes no wildcard, so these are all the VMPARAM_* that HTCondor has defined
+# and that can hold a file's name.
+FILE_ATTRIBUTES = frozenset(
+    """transferinput transferoutput transfercheckpoint cmd in out err userlog x509userproxy
+    vmparam_vm_disk vmparam_xen_disk vmparam_kvm_disk vmparam_xen_kernel vmparam_xen_initrd
+    vmparam_xen_root vmparam_xen_kernel_params vmparam_xen_bootloader vmparam_vmware_dir
+    vmparam_vmware_vmx_file vmparam_vmware_vmdk_files""".split()  # noqa: SIM905 - reads better
+)
+STATE_ATTRIBUTES = frozenset(
+    """clusterid procid owner qdate iwd jobuniverse jobstatus jobvmtype holdreasoncode
+    numshadowstarts jobcurrentstartdate jobcurrentstartexecutingdate transferringinput
+    transferringoutput transferqueued janitorskip janitorseries janitorkeep
+    janitorpointers""".split()  # noqa: SIM905 - reads better
+)
+_TYPE_NAMES = {int: "a whole number", str: "a string", bool: "true or false"}
+_UNDEFINED = classad2.Value.Undefined
+
+
+def _parse(text: str, origin: str) -> Any:
+    """An expression, or None for one that is simply true."""
+    if text.strip().lower() == "true":
+        return None
+    try:
+        # Twice, in different brackets, so that text which closes one cannot pass.
+        if len(classad2.ClassAd(f"[x = ({text}\n); y = {{{text}\n}}]")) == 2:
+            return classad2.ExprTree(f"({text}\n)")
+    except (classad2.ClassAdException, SyntaxError, ValueError):
+        pass
+    raise ConfigError(
+        f"{origin} is not a ClassAd expression: {text!r}. Try it with `condor_q -constraint`."
+    )
+
+
+def _holds(expression: Any, ad: Any) -> bool:
+    if expression is None:
+        return True
+    try:
+        value = expression.eval(ad)
+    except (classad2.ClassAdException, ValueError):
+        return False
+    return type(value) in (bool, int, float) and bool(value)
+
+
+class _Attributes:
+    def __init__(self, ad: Any) -> None:
+        self._ad = ad
+        self.present = {name.lower() for name in ad}
+
+    def value(self, name: str) -> Any:
+        """None if absent or literally undefined. An expression that comes to nothing is doubt."""
+        if name.lower() not in self.present:
+            return None
+        try:
+            value = self._ad[name]
+            if value is _UNDEFINED:
+                return None
+            return value.eval(self._ad) if type(value) is classad2.ExprTree else value
+        except (classad2.ClassAdException, ValueError, OverflowError):
+            return classad2.Value.Error
+
+    def get(self, name: str, default: T, cause: Cause = Cause.BAD_AD) -> T:
+        value = self.value(name)
+        if value is None:
+            return default
+        if type(value) is not type(default):
+            raise LeaveAloneError(cause, f"{name} in its ad is not {_TYPE_NAMES[type(default)]}")
+        typed: T = value
+        return typed
+
+
+@lru_cache(maxsize=1024)
+def _names_in(value: str) -> frozenset[str]:
+    """Every top-level name that a path, a list of paths or a disk list could stand for."""
+    names: set[str] = set()
+    lowered = value.lower()
+    for item in {lowered, *lowered.split(","), *re.split(r"[,:\s]", lowered)}:
+        parts = [part for part in re.split(r"[/\\]", item.strip().strip('"')) if part != "."]
+        # With preserve_relative_paths, the first part is the top-level name.
+        names.update(parts[:1], [part for part in parts if part][-1:])
+    return frozenset(names - {""})
+
+
+class Reader:
+    def __init__(self, rules: Rules, alternate: str = "") -> None:
+        self._policy = _parse(rules.policy, "policy.constraint")
+        self._selection = _parse(rules.selection, "--constraint")
+        self._series = [
+            (_parse(constraint, f"series[{index}].constraint"), series)
+            for index, (constraint, series) in enumerate(rules.series)
+        ]
+        try:
+            self.alternate = _parse(alternate, "ALTERNATE_JOB_SPOOL") if alternate else None
+        except ConfigError:
+            self.alternate = None  # HTCondor too falls back to SPOOL.
+        # Every word may be an attribute. The schedd adds those that they refer to in turn.
+        texts = [rules.policy, rules.selection, alternate, *(text for text, _ in rules.series)]
+        words = re.findall(r"[a-z_][a-z0-9_]*", " ".join(texts).lower())
+        self.projection = sorted(FILE_ATTRIBUTES | STATE_ATTRIBUTES | set(words) - {"true"})
+
+    def job(self, ad: Any) -> Job:
+        attributes = _Attributes(ad)
+        cluster, proc, owner, status = map(
+            attributes.value, ("ClusterId", "ProcId", "Owner", "JobStatus")
+        )
+        if type(cluster) is not int or type(proc) is not int:
+            raise ValueError("an ad has no whole numbers for ClusterId and ProcId")
+        job = Job(
+            JobId(cluster, proc),
+            Status(status) if type(status) is int and 0 < status < len(Status) else Status.UNKNOWN,
+            owner if type(owner) is str else "",
+            selected=_holds(self._selection, ad),
+            alternate_root=self._alternate_root(ad),
+            site_rules=tuple(i for i, (rule, _) in enumerate(self._series) if _holds(rule, ad)),
+        )
+        try:
+            job = _with_state(job, attributes)
+            job = replace(job, series=self._declared(job, attributes))
+            if job.concerns_sweep:
+                job = replace(job, named=_named_files(attributes))
+        except LeaveAloneError as error:
+            return replace(job, barred=error.skip)
+        return replace(job, barred=self._bar(ad, attributes))
+
+    def _alternate_root(self, ad: Any) -> str:
+        try:
+            root = None if self.alternate is None else self.alternate.eval(ad)
+        except (classad2.ClassAdException, ValueError):
+            return ""
+        return root if type(root) is str else ""
+
+    def _bar(self, ad: Any, attributes: _Attributes) -> Skip | None:
+        skip = attributes.value("JanitorSkip")
+        if skip is not None and not (type(skip) in (bool, int) and not skip):
+            return Skip(Cause.OPTED_OUT, "its owner set JanitorSkip")
+        if not _holds(self._policy, ad):
+            return Skip(Cause.CONSTRAINT, "it does not meet policy.constraint")
+        return None
+
+    def _declared(self, job: Job, attributes: _Attributes) -> tuple[Series, ...]:
+        own = attributes.get("JanitorSeries", "", Cause.BAD_SERIES).strip()
+        bases = [Series(own)] if own else [self._series[index][1] for index in job.site_rules]
+        declared = []
+        for base in bases:
+            listed = attributes.get("JanitorPointers", "", Cause.BAD_SERIES).split(",")
+            series = Series(
+                base.pattern,
+                attributes.get("JanitorKeep", base.keep, Cause.BAD_SERIES),
+                (*base.pointers, *(glob.strip() for glob in listed if glob.strip())),
+            )
+            try:
+                pattern.validate(series)
+            except ValueError as error:
+                raise LeaveAloneError(Cause.BAD_SERIES, f"in its ad, {error}") from error
+            declared.append(series)
+        return tuple(declared)
+
+
+def _with_state(job: Job, attributes: _Attributes) -> Job:
+    get = attributes.get
+    if job.status is Status.UNKNOWN:
+        raise LeaveAloneError(Cause.BAD_AD, "JobStatus in its ad is not a known state")
+    log, directory = attributes.value("UserLog"), attributes.value("Iwd")
+    if type(log) is str and type(directory) is str and not log.startswith("/"):
+        log = f"{directory}/{log}"
+    return replace(
+        job,
+        universe=get("JobUniverse", 0),
+        submitted=get("QDate", 0),
+        vm_type=get("JobVMType", "").lower(),
+        hold_code=get("HoldReasonCode", 0),
+        starts=get("NumShadowStarts", 0),
+        executing=0 < get("JobCurrentStartDate", 0) <= get("JobCurrentStartExecutingDate", 0),
+        transferring=get("TransferringInput", False)
+        or get("TransferringOutput", False)
+        or get("TransferQueued", False),
+        event_log=log if type(log) is str else "",
+    )
+
+
+def _named_files(attributes: _Attributes) -> tuple[str, ...]:
+    names: set[str] = set()
+    for name in attributes.present - STATE_ATTRIBUTES:
+        if name in FILE_ATTRIBUTES:
+            names |= _names_in(attributes.get(name, ""))
+        elif name.startswith("vmparam_") and type(value := attributes.value(name)) is str:
+            names |= _names_in(value)
+    return tuple(sorted(names))

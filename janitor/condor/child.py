@@ -1,0 +1,104 @@
+"""A child process with a deadline.
+
+The bindings have no deadline of their own, hold the GIL while they wait, and can crash.
+"""
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+
+import msgspec
+
+from janitor.condor.messages import LENGTH, Answer, Request
+from janitor.control import Control
+from janitor.errors import ConfigError, JanitorError, ScheddError, SiteError, StoppedError
+from janitor.units import human_duration
+
+# A prompt answer is still taken after a stop request, so that a move can end properly.
+STOP_GRACE = 2.0
+_FAILURES = {kind.__name__: kind for kind in (ConfigError, ScheddError, SiteError)}
+
+
+class NoAnswerError(Exception):
+    """The child died or ran out of time."""
+
+
+class Child:
+    def __init__(self, control: Control) -> None:
+        self._control = control
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> subprocess.Popen[bytes]:
+        if self._process is None:
+            # -P: root may be standing in a user's directory. Its own session: Ctrl-C is ours.
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "janitor.condor.worker"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                bufsize=0,
+                start_new_session=True,
+            )
+        return self._process
+
+    def close(self) -> None:
+        if self._process is not None:
+            with self._process:
+                self._process.kill()
+            self._process = None
+
+    def ask(self, request: Request) -> Answer:
+        try:
+            answer = msgspec.msgpack.decode(self._exchange(request), type=Answer)
+        except BaseException as error:
+            # A late answer must never be taken for the answer to the next question.
+            self.close()
+            if isinstance(error, msgspec.DecodeError):
+                raise NoAnswerError("its answer was garbled") from error
+            raise
+        if answer.failure:
+            raise _FAILURES.get(answer.failure_class, JanitorError)(answer.failure)
+        return answer
+
+    def _exchange(self, request: Request) -> bytes:
+        process = self.start()
+        assert process.stdin
+        assert process.stdout
+        body = msgspec.msgpack.encode(request)
+        unsent = memoryview(LENGTH.pack(len(body)) + body)
+        received = bytearray()
+        os.set_blocking(process.stdin.fileno(), False)
+        poll = select.poll()
+        poll.register(process.stdout, select.POLLIN)
+        deadline, grace = time.monotonic() + request.seconds, STOP_GRACE
+        while not _whole(received):
+            self._control.beat()
+            if (before := time.monotonic()) > deadline:
+                raise NoAnswerError(f"no answer came within {human_duration(request.seconds)}")
+            if unsent:
+                with contextlib.suppress(BlockingIOError, BrokenPipeError):
+                    unsent = unsent[os.write(process.stdin.fileno(), unsent) :]
+            if poll.poll(1 if unsent else 100):
+                if not (chunk := os.read(process.stdout.fileno(), 2**20)):
+                    raise NoAnswerError(_last_words(process.wait(), received))
+                received += chunk
+            if self._control.stopping and (grace := grace - (time.monotonic() - before)) < 0:
+                raise StoppedError
+        return bytes(received[LENGTH.size :])
+
+
+def _whole(received: bytearray) -> bool:
+    if len(received) < LENGTH.size:
+        return False
+    (length,) = LENGTH.unpack_from(received)
+    return bool(len(received) >= LENGTH.size + length)
+
+
+def _last_words(code: int, output: bytearray) -> str:
+    how = signal.strsignal(-code) if code < 0 else f"exit code {code}"
+    lines = output[-500:].decode(errors="replace").splitlines() if output[:1] != b"\0" else []
+    return f"the query process ended ({how}{': ' + lines[-1] if lines else ''})"

@@ -1,0 +1,57 @@
+"""HTCondor's own configuration. Runs in the child process."""
+
+import os
+import re
+from types import ModuleType
+
+from janitor.condor.messages import Site
+from janitor.errors import SiteError
+from janitor.model import QUARANTINE
+
+_NONE_FOUND = (
+    "No HTCondor configuration was found{where}. Run janitor on an access point, or set "
+    "CONDOR_CONFIG. Without HTCondor, try `janitor demo`."
+)
+
+
+def bindings() -> ModuleType:
+    """Import them only once it is clear that they will not make up a configuration."""
+    named = os.environ.get("CONDOR_CONFIG", "")
+    if named and named != "ONLY_ENV" and not named.rstrip().endswith("|"):
+        try:
+            open(named, "rb").close()
+        except OSError as error:
+            raise SiteError(_NONE_FOUND.format(where=f" at {named} ({error.strerror})")) from error
+    import htcondor2
+
+    # The bindings set this themselves when they find nothing.
+    if os.environ.get("CONDOR_CONFIG") == os.devnull and not _spool_in_environment():
+        raise SiteError(_NONE_FOUND.format(where=""))
+    module: ModuleType = htcondor2
+    return module
+
+
+def _spool_in_environment() -> bool:
+    return any(name.upper() == "_CONDOR_SPOOL" for name in os.environ)
+
+
+def setting(name: str) -> str:
+    return str(bindings().param.get(name) or "").strip()
+
+
+def site() -> Site:
+    spool = setting("SPOOL")
+    if not os.path.isabs(spool):
+        raise SiteError(f"HTCondor's SPOOL is {spool!r}, not an absolute path. Correct it.")
+    spared = re.split(
+        r"[\s,]+", f"{setting('VALID_SPOOL_FILES')} {setting('SYSTEM_VALID_SPOOL_FILES')}"
+    )
+    return Site(spool, not setting("PREEN") or any(map(_spares_quarantine, spared)))
+
+
+def _spares_quarantine(listed: str) -> bool:
+    """As condor_preen reads the list: by exact case, with at most one wildcard."""
+    start, star, end = listed.partition("*")
+    if not star:
+        return listed == QUARANTINE
+    return QUARANTINE.startswith(start) and QUARANTINE[len(start) :].endswith(end)

@@ -1,0 +1,122 @@
+"""One job's directory, held open."""
+
+import errno
+import os
+from typing import Self
+
+from janitor.errors import LeaveAloneError
+from janitor.model import MAX_JOB_READ, Entry
+from janitor.reasons import Cause, Skip
+from janitor.spool import fs, listing
+from janitor.spool.roots import Place
+from janitor.units import HOUR, SECOND, human_size
+
+COMMIT_MARKER = ".ccommit.con"
+# Even a tiny read has a cost, so that many of them reach the limit too.
+_LEAST_READ = 4096
+
+
+class JobDirectory:
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self._name = place.name
+        self._budget = MAX_JOB_READ
+        if place.root.mounts:
+            _refuse_mounts(place)
+        self._parent = -1
+        try:
+            self._parent = place.root.open(place.levels)
+            self.fd = fs.open_directory(self._parent, self._name)
+        except OSError as error:
+            if self._parent >= 0:
+                os.close(self._parent)
+            if isinstance(error, NotADirectoryError):
+                raise LeaveAloneError(
+                    Cause.UNSAFE_PATH, "its directory is a link or a file"
+                ) from None
+            if isinstance(error, FileNotFoundError):
+                raise LeaveAloneError(Cause.CHANGED, "its directory is gone") from None
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self.fd)
+        os.close(self._parent)
+
+    def entries(self) -> list[Entry]:
+        return listing.entries_of(self.fd, listing.names_in(self.fd))
+
+    def in_place(self) -> bool:
+        """Whether the job's path still leads to this directory."""
+        status = fs.lstat(self._parent, self._name)
+        return status is not None and (status.st_dev, status.st_ino) == fs.identity(self.fd)
+
+    def transfer(self, now: float) -> Skip | None:
+        """The schedd learns of transfers late, so the disk is asked too."""
+        if fs.lstat(self._parent, self._name + ".swap"):
+            return Skip(Cause.COMMIT_PENDING, "HTCondor is committing a checkpoint")
+        try:
+            incoming = fs.open_directory(self._parent, self._name + ".tmp")
+        except FileNotFoundError:
+            return None
+        except NotADirectoryError:
+            return Skip(Cause.UNSAFE_PATH, "its .tmp directory is a link or a file")
+        with fs.Closing(incoming):
+            if not (names := listing.names_in(incoming)):
+                return None
+            if COMMIT_MARKER in names:
+                return Skip(Cause.COMMIT_PENDING, "a checkpoint has arrived and awaits its commit")
+            newest = max(entry.mtime for entry in listing.entries_of(incoming, names))
+        if now - newest / SECOND < HOUR:
+            return Skip(Cause.TRANSFERRING, "a file arrived in its .tmp directory in the last hour")
+        return None
+
+    def read(self, path: str, length: int, offset: int = 0) -> bytes:
+        self._spend(length)
+        try:
+            if "/" in path:
+                *parents, name = path.split("/")
+                with fs.Closing(fs.descend(self.fd, parents)) as parent:
+                    fd = fs.open_file(parent, name)
+            else:
+                fd = fs.open_file(self.fd, path)
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ELOOP, errno.ENOTDIR, errno.ENXIO):
+                raise LeaveAloneError(
+                    Cause.CHANGED, f"{path} changed after it was listed"
+                ) from None
+            raise
+        try:
+            return os.pread(fd, length, offset)
+        finally:
+            os.close(fd)
+
+    def children(self, path: str) -> list[Entry]:
+        try:
+            with fs.Closing(fs.descend(self.fd, path.split("/"))) as fd:
+                names = listing.names_in(fd)
+                self._spend(len(names))
+                return listing.entries_of(fd, names)
+        except NotADirectoryError:
+            raise LeaveAloneError(
+                Cause.UNSAFE_PATH, f"{path} is a link or a special file"
+            ) from None
+        except FileNotFoundError:
+            raise LeaveAloneError(Cause.CHANGED, f"{path} changed after it was listed") from None
+
+    def _spend(self, length: int) -> None:
+        self._budget -= max(length, _LEAST_READ)
+        if self._budget < 0:
+            detail = f"judging it means reading more than {human_size(MAX_JOB_READ)}"
+            raise LeaveAloneError(Cause.LIMIT, detail)
+
+
+def _refuse_mounts(place: Place) -> None:
+    """By the mount table, since even a stat of a dead mount can hang."""
+    path = place.path
+    for point in place.root.mounts:
+        around = (path + "/").startswith(point + "/")
+        if around or point.startswith((path + "/", path + ".")):
+            raise LeaveAloneError(Cause.UNSAFE_PATH, f"{point} is a mount point")

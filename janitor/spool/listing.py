@@ -1,0 +1,84 @@
+"""The entries of an open directory, within the limits."""
+
+import os
+import stat
+from collections.abc import Iterable
+from itertools import islice
+
+from janitor.errors import LeaveAloneError
+from janitor.model import MAX_DEPTH, MAX_NAMES, MAX_TREE_ENTRIES, Entry, Form
+from janitor.reasons import Cause
+from janitor.spool import tree
+
+
+def names_in(fd: int) -> list[str]:
+    with os.scandir(fd) as items:
+        names = [item.name for item in islice(items, MAX_NAMES + 1)]
+    if len(names) > MAX_NAMES:
+        raise LeaveAloneError(Cause.LIMIT, f"a directory holds more than {MAX_NAMES:,} names")
+    return names
+
+
+def entries_of(fd: int, names: Iterable[str]) -> list[Entry]:
+    entries = []
+    room = MAX_TREE_ENTRIES
+    # The hottest loop of a sweep, hence the local names.
+    lstat, is_file, plain = os.lstat, stat.S_ISREG, Form.FILE
+    for name in names:
+        try:
+            s = lstat(name, dir_fd=fd)
+        except FileNotFoundError:
+            raise LeaveAloneError(Cause.CHANGED, f"{name} vanished while it was listed") from None
+        if is_file(s.st_mode) and s.st_nlink == 1:
+            form = plain
+        elif stat.S_ISDIR(s.st_mode):
+            entry, room = _directory(fd, name, s, room)
+            entries.append(entry)
+            continue
+        else:
+            form = Form.IRREGULAR
+        entries.append(
+            Entry(name, form, s.st_size, s.st_mtime_ns, s.st_ino, s.st_ctime_ns, s.st_blocks)
+        )
+    return entries
+
+
+def _directory(fd: int, name: str, top: os.stat_result, room: int) -> tuple[Entry, int]:
+    form, newest = Form.DIRECTORY, None
+    size = blocks = files = digest = 0
+    for found in tree.walk(fd, name):
+        if found.done or not found.depth:
+            continue
+        room -= 1
+        if room < 0:
+            raise LeaveAloneError(Cause.LIMIT, f"it holds more than {MAX_TREE_ENTRIES:,} files")
+        if found.depth > MAX_DEPTH:
+            raise LeaveAloneError(Cause.LIMIT, f"{name} is more than {MAX_DEPTH} levels deep")
+        s = found.status
+        digest ^= hash((found.name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns))
+        if stat.S_ISDIR(s.st_mode):
+            continue
+        if not stat.S_ISREG(s.st_mode) or s.st_nlink > 1:
+            form = Form.IRREGULAR
+        size, blocks, files = size + s.st_size, blocks + s.st_blocks, files + 1
+        newest = s.st_mtime_ns if newest is None else max(newest, s.st_mtime_ns)
+    mtime = top.st_mtime_ns if newest is None else newest
+    return Entry(name, form, size, mtime, top.st_ino, 0, blocks, files, digest), room
+
+
+def fingerprint(entries: Iterable[Entry]) -> int:
+    """Changes with any name, inode, size or time. Valid within one process."""
+    return hash(frozenset(entries))
+
+
+def measure(parent: int, name: str) -> tuple[int, int, int]:
+    """The bytes, blocks and files of a tree of any size."""
+    size = blocks = files = 0
+    for found in tree.walk(parent, name, on_error=lambda _: None):
+        if not stat.S_ISDIR(found.status.st_mode):
+            size, blocks, files = (
+                size + found.status.st_size,
+                blocks + found.status.st_blocks,
+                files + 1,
+            )
+    return size, blocks, files

@@ -1,0 +1,155 @@
+"""Spool roots, and the job directories in them."""
+
+import os
+import re
+import stat
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from janitor.errors import JanitorError, LeaveAloneError, describe
+from janitor.model import JobId
+from janitor.reasons import Cause
+from janitor.spool import fs
+
+BUCKETS = 10_000
+_LEVEL = re.compile(r"0|[1-9][0-9]{0,3}")
+_JOB_NAME = re.compile(
+    r"cluster(0|[1-9][0-9]{0,9})\.proc(0|[1-9][0-9]{0,9})\.subproc0(|\.tmp|\.swap)"
+)
+
+
+class Volume(NamedTuple):
+    root: str
+    free: int
+    size: int
+
+
+class Root(Struct, frozen=True):
+    path: str
+    identity: tuple[int, int]
+    trusted: tuple[int, int]  # root, and the owner of SPOOL
+    open_to_all: bool
+    mounts: tuple[str, ...]  # below it
+
+    def volume(self) -> Volume:
+        status = os.statvfs(self.path)
+        return Volume(
+            self.path, status.f_bavail * status.f_frsize, status.f_blocks * status.f_frsize
+        )
+
+    def open(self, levels: Sequence[str] = (), *, trusting: bool = False) -> int:
+        """The root, or one of its numbered levels. Only counting bytes may trust any owner."""
+        fd = fs.open_directory(None, self.path)
+        if fs.identity(fd) != self.identity:
+            os.close(fd)
+            raise LeaveAloneError(Cause.UNSAFE_PATH, f"{self.path} was replaced")
+        for level in levels:
+            with fs.Closing(fd) as above:
+                fd = fs.open_directory(above, level)
+            if not trusting and os.fstat(fd).st_uid not in self.trusted:
+                os.close(fd)
+                raise _foreign(os.path.join(self.path, *levels))
+        return fd
+
+
+class Place(Struct, frozen=True, gc=False):
+    """Where a job's directory is."""
+
+    root: Root
+    id: JobId
+    flat: bool = False  # directly in the root, as before HTCondor 7.5.5
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        return () if self.flat else (str(self.id.cluster % BUCKETS), str(self.id.proc % BUCKETS))
+
+    @property
+    def name(self) -> str:
+        return f"cluster{self.id.cluster}.proc{self.id.proc}.subproc0"
+
+    @property
+    def path(self) -> str:
+        return "/".join((self.root.path, *self.levels, self.name))
+
+
+class Layout(Struct):
+    """All that the top three levels of a root hold."""
+
+    root: Root
+    places: list[Place] = []
+    transfers: list[tuple[Place, str]] = []  # with the suffix, .tmp or .swap
+    others: list[tuple[str, ...]] = []
+    errors: list[str] = []
+    notices: list[str] = []
+
+
+def _foreign(path: str) -> LeaveAloneError:
+    return LeaveAloneError(
+        Cause.UNSAFE_PATH, f"{path} is not owned by root or the owner of SPOOL all the way down"
+    )
+
+
+def _root(path: str, spool_owner: int | None) -> Root:
+    real = os.path.realpath(path, strict=True)
+    with fs.Closing(fs.open_directory(None, real)) as fd:
+        status = os.fstat(fd)
+    trusted = (0, status.st_uid if spool_owner is None else spool_owner)
+    if status.st_uid not in trusted:
+        raise _foreign(path)
+    mounts = tuple(point for point in fs.mount_points() if point.startswith(real + "/"))
+    open_to_all = bool(status.st_mode & stat.S_IWOTH)
+    return Root(real, (status.st_dev, status.st_ino), trusted, open_to_all, mounts)
+
+
+def main_root(path: str) -> Root:
+    try:
+        return _root(path, None)
+    except OSError as error:
+        denied = isinstance(error, PermissionError)
+        remedy = Cause.NO_PERMISSION.remedy if denied else "Check the path."
+        raise JanitorError(f"Cannot open the spool {path}: {error.strerror}. {remedy}") from error
+
+
+def alternate_root(path: str, main: Root) -> Root:
+    """The path may come from an ad, so its owner decides whether it is a root."""
+    if not os.path.isabs(path) or "\0" in path:
+        raise LeaveAloneError(Cause.UNSAFE_PATH, f"its spool root {path} is no absolute path")
+    return _root(path, main.trusted[1])
+
+
+def scan(root: Root) -> Layout:
+    layout = Layout(root)
+    with fs.Closing(root.open()) as fd:
+        _scan_level(layout, fd, ())
+    return layout
+
+
+def _scan_level(layout: Layout, fd: int, levels: tuple[str, ...]) -> None:
+    root = layout.root
+    for name in os.listdir(fd):
+        if match := _JOB_NAME.fullmatch(name):
+            place = Place(root, JobId(int(match[1]), int(match[2])), flat=not levels)
+            # Anyone can make a flat job directory in a root like /tmp.
+            if place.levels == levels and not (place.flat and root.open_to_all):
+                if match[3]:
+                    layout.transfers.append((place, match[3]))
+                else:
+                    layout.places.append(place)
+                continue
+        if len(levels) == 2 or not _LEVEL.fullmatch(name):
+            layout.others.append((*levels, name))
+            continue
+        try:
+            with fs.Closing(fs.open_directory(fd, name)) as below:
+                _scan_level(layout, below, (*levels, name))
+        except FileNotFoundError:
+            pass  # The schedd removes a level with its last job.
+        except OSError as error:
+            path = os.path.join(root.path, *levels, name)
+            if isinstance(error, NotADirectoryError):
+                layout.others.append((*levels, name))
+                layout.notices.append(f"{path} is a link or a file; no job behind it is swept.")
+            else:
+                layout.errors.append(f"Cannot list {path}: {error.strerror or describe(error)}.")
