@@ -1,0 +1,61 @@
+"""Small text files, such as `latest`, that name generations to keep."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from janitor.checkpoints.evidence import Evidence
+from janitor.errors import LeaveAloneError
+from janitor.model import Entry, Form
+from janitor.pattern import pointer_parts
+from janitor.reasons import Cause
+from janitor.text import decode
+
+# Characters compared per job: the product of names and pointer text has no other bound.
+MAX_SEARCH = 10**9
+_COST_OF_A_FIND = 1000
+
+
+class Pointers:
+    def __init__(self, evidence: Evidence, globs: Sequence[str]) -> None:
+        self._evidence = evidence
+        self._globs = [pointer_parts(glob) for glob in globs]
+        self._budget = MAX_SEARCH
+
+    def within(self, top: Entry) -> Iterator[tuple[str, str]]:
+        """The path and text of each pointer at or below a top-level entry."""
+        for parts in self._globs:
+            yield from self._match(top, "", parts)
+
+    def _match(self, entry: Entry, directory: str, parts: list[str]) -> Iterator[tuple[str, str]]:
+        self._spend(0)
+        if not fnmatchcase(entry.name, parts[0]):
+            return
+        path = f"{directory}/{entry.name}" if directory else entry.name
+        if len(parts) > 1:
+            if entry.form is not Form.FILE:
+                for child in sorted(self._evidence.contents.children(path), key=lambda e: e.name):
+                    yield from self._match(child, path, parts[1:])
+        elif entry.form is Form.FILE:
+            yield path, decode(self._evidence.read_whole(entry, directory)).replace("\0", " ")
+        elif entry.form is Form.IRREGULAR:
+            raise LeaveAloneError(
+                Cause.UNSAFE_PATH, f"the pointer {path} is a link or special file"
+            )
+
+    def mentions(self, text: str, name: str) -> bool:
+        """By the whole name: step-5 is not in step-50."""
+        start = 0
+        while True:
+            found = text.find(name, start)
+            self._spend((found if found >= 0 else len(text)) - start)
+            if found < 0:
+                return False
+            end = found + len(name)
+            if not text[found - 1 : found].isalnum() and not text[end : end + 1].isalnum():
+                return True
+            start = found + 1
+
+    def _spend(self, characters: int) -> None:
+        self._budget -= characters + _COST_OF_A_FIND
+        if self._budget < 0:
+            raise LeaveAloneError(Cause.LIMIT, "it has too many names and pointers to compare")

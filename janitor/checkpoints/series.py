@@ -1,0 +1,137 @@
+"""The rule for a declared series of numbered checkpoints."""
+
+from itertools import pairwise
+
+from msgspec import Struct
+
+from janitor.checkpoints.evidence import Evidence, Why, seconds, transfer_start
+from janitor.checkpoints.pointers import Pointers
+from janitor.errors import LeaveAloneError
+from janitor.model import Assessment, Entry, Form, Generation, Series, Verdict
+from janitor.pattern import NUMBER, Pattern
+from janitor.reasons import Cause, Reason
+
+KIND = "series"
+HTCONDORS_OWN = "_condor_"
+
+
+class _Step(Struct, eq=False):
+    number: int
+    name: str
+    members: list[Entry]
+    arrival: float
+    size: int
+
+
+def assess(evidence: Evidence) -> Assessment | None:
+    """By the first of the job's series that has any files."""
+    for series in evidence.job.series:
+        if assessment := assess_series(series, evidence):
+            return assessment
+    return None
+
+
+def assess_series(series: Series, evidence: Evidence) -> Assessment | None:
+    if not (steps := _group(series, evidence)):
+        return None
+    try:
+        kept, doubt = _choose(steps, series, evidence), None
+    except LeaveAloneError as error:
+        kept, doubt = dict.fromkeys(steps, (Reason.LEFT_ALONE, error.skip.detail)), error.skip
+    superseded = Reason.SUPERSEDED, f"older than the {series.keep} highest of {series.pattern}"
+    generations = tuple(
+        Generation(
+            step.name,
+            Verdict.KEEP if step in kept else Verdict.REMOVE,
+            *kept.get(step, superseded),
+            step.arrival,
+            step.size,
+            tuple(entry.name for entry in step.members),
+        )
+        for step in steps
+    )
+    return Assessment(KIND, generations, doubt=doubt, pattern=series.pattern)
+
+
+def _group(series: Series, evidence: Evidence) -> list[_Step]:
+    """Highest number first."""
+    pattern = Pattern(series.pattern)
+    groups: dict[int, list[Entry]] = {}
+    for entry in sorted(evidence.entries, key=lambda entry: entry.name):
+        if entry.name.startswith(HTCONDORS_OWN) or not (numbers := pattern.numbers(entry.name)):
+            continue
+        if len(numbers) > 1:
+            detail = f"{series.pattern} gives {entry.name} more than one number"
+            raise LeaveAloneError(Cause.BAD_SERIES, detail)
+        groups.setdefault(numbers.pop(), []).append(entry)
+    return [
+        _Step(
+            number,
+            members[0].name if len(members) == 1 else series.pattern.replace(NUMBER, str(number)),
+            members,
+            max(map(seconds, members)),
+            sum(entry.size for entry in members),
+        )
+        for number, members in sorted(groups.items(), reverse=True)
+    ]
+
+
+def _choose(steps: list[_Step], series: Series, evidence: Evidence) -> dict[_Step, Why]:
+    by_time = sorted(steps, key=lambda step: (step.arrival, step.number))
+    if skip := evidence.from_the_future(by_time[-1].name, by_time[-1].arrival):
+        raise LeaveAloneError(skip.cause, skip.detail)
+    _require_order(by_time)
+    usable = [s for s in steps if s.size and all(e.form is not Form.IRREGULAR for e in s.members)]
+    if not (highest := usable[: series.keep]):
+        raise LeaveAloneError(Cause.NO_COMPLETE, "every generation is empty or holds a link")
+
+    kept: dict[_Step, Why] = dict.fromkeys(
+        highest, (Reason.RECENT, f"among the {series.keep} highest")
+    )
+    kept[highest[0]] = Reason.CURRENT, "the highest number"
+    for step in steps:
+        if step not in kept and (pin := evidence.pin(step.members)):
+            kept[step] = pin
+        elif step not in kept and step.number > highest[-1].number:
+            kept[step] = Reason.INCOMPLETE, "it is empty, but may be the latest"
+    _keep_resent(steps, kept)
+    if series.pointers and len(kept) < len(steps):
+        _keep_pointed(steps, kept, Pointers(evidence, series.pointers), evidence)
+    return kept
+
+
+def _require_order(by_time: list[_Step]) -> None:
+    """A lower number in a later transfer means that the job began counting again."""
+    top, top_of_earlier_transfers = by_time[0], None
+    for earlier, step in pairwise(by_time):
+        if earlier.arrival < transfer_start(step.arrival, step.size):
+            top_of_earlier_transfers = top
+        if top_of_earlier_transfers and step.number < top_of_earlier_transfers.number:
+            detail = f"{step.name} came in a later transfer than {top_of_earlier_transfers.name}"
+            raise LeaveAloneError(Cause.OUT_OF_ORDER, detail)
+        if step.number > top.number:
+            top = step
+
+
+def _keep_resent(steps: list[_Step], kept: dict[_Step, Why]) -> None:
+    """What arrived along with a name that came back is still in the sandbox too."""
+    latest = transfer_start(max(step.arrival for step in steps), sum(step.size for step in steps))
+    resent = [step.arrival for step, why in kept.items() if why[0] is Reason.SENT_AGAIN]
+    if resent := [arrival for arrival in resent if arrival >= latest]:
+        since = min(resent) - 1
+        why = Reason.SENT_AGAIN, "the job keeps sending it; it stays until this run ends"
+        kept |= {step: why for step in steps if step not in kept and step.arrival >= since}
+
+
+def _keep_pointed(
+    steps: list[_Step], kept: dict[_Step, Why], pointers: Pointers, evidence: Evidence
+) -> None:
+    """Only pointers that stay count, and that includes those in what a pointer keeps."""
+    going = {entry for step in steps if step not in kept for entry in step.members}
+    pending = sorted(set(evidence.entries) - going, key=lambda entry: entry.name)
+    while pending:
+        for path, text in pointers.within(pending.pop()):
+            for step in steps:
+                if step not in kept and any(pointers.mentions(text, e.name) for e in step.members):
+                    kept[step] = Reason.REFERENCED, f"the pointer {path} names it"
+                    pending += step.members

@@ -1,0 +1,192 @@
+"""The VMware rule: what may go once the current generation is known."""
+
+from collections.abc import Iterable
+
+from janitor.checkpoints import vmware_current
+from janitor.checkpoints.evidence import Evidence, Why, seconds
+from janitor.checkpoints.vmware_sandbox import (
+    Sandbox,
+    Stem,
+    is_delta,
+    is_disk,
+    is_extent,
+    is_shared,
+)
+from janitor.errors import LeaveAloneError
+from janitor.model import VM_UNIVERSE, Assessment, Entry, Form, Generation, Verdict
+from janitor.reasons import Reason
+
+KIND = "vmware"
+LEFTOVERS = "leftovers"
+
+
+def assess(evidence: Evidence) -> Assessment | None:
+    if evidence.job.universe != VM_UNIVERSE or evidence.job.vm_type != KIND:
+        return None
+    sandbox = Sandbox(evidence)
+    if not sandbox.stems:
+        return None
+    try:
+        return _Judgement(sandbox, evidence).assessment()
+    except LeaveAloneError as error:
+        why = Reason.LEFT_ALONE, error.skip.detail
+        generations = tuple(_generation(stem, Verdict.KEEP, why, []) for stem in sandbox.stems)
+        return Assessment(KIND, generations, support=_support(sandbox, set()), doubt=error.skip)
+
+
+def _generation(
+    stem: Stem, verdict: Verdict, why: Why, attached: list[Entry], needs: Iterable[Entry] = ()
+) -> Generation:
+    size = stem.size + sum(entry.size for entry in attached)
+    files = tuple([entry.name for entry in stem.files()] + sorted(e.name for e in attached))
+    return Generation(
+        stem.name, verdict, *why, stem.arrival, size, files, tuple(sorted(e.name for e in needs))
+    )
+
+
+def _support(sandbox: Sandbox, assigned: set[Entry]) -> tuple[str, ...]:
+    loose = [entry for entry in sandbox.isos + sandbox.others if entry not in assigned]
+    return tuple(sorted(entry.name for entry in loose if is_shared(entry.name)))
+
+
+class _Judgement:
+    def __init__(self, sandbox: Sandbox, evidence: Evidence) -> None:
+        self._sandbox = sandbox
+        self._evidence = evidence
+        self._kept, self._transfer_start = vmware_current.choose(sandbox, evidence)
+        self._chosen = set(self._kept)
+        self._reach: dict[Stem, set[Entry]] = {}
+        self._going: set[Entry] = set()  # ISOs and disks
+        self._timestamps_only = False
+        for stem in sandbox.stems:
+            if stem not in self._kept and (pin := self._pin(stem)):
+                self._kept[stem] = pin
+        # Most jobs have nothing to lose, and no file of theirs needs opening.
+        if len(self._kept) < len(sandbox.stems) or any(map(self._is_old, sandbox.isos)):
+            self._settle()
+
+    def _pin(self, stem: Stem) -> Why | None:
+        files = stem.files()
+        if odd := [entry.name for entry in files if entry.form is Form.DIRECTORY]:
+            return Reason.IRREGULAR, f"{odd[0]} is a directory"
+        return self._evidence.pin(files)
+
+    def _is_old(self, iso: Entry) -> bool:
+        return seconds(iso) < self._transfer_start
+
+    def _settle(self) -> None:
+        """Start from all that might go, and take back whatever something that stays names."""
+        sandbox = self._sandbox
+        owners = {entry: stem for stem in sandbox.stems for entry in stem.members.values()}
+        spared: set[Entry] = set()
+        while True:
+            self._going = self._candidates() - spared
+            before = len(spared), len(self._kept)
+            pending = sorted(self._staying(), key=lambda entry: entry.name)
+            while pending:
+                holder = pending.pop()
+                for entry in sorted(sandbox.named_by(holder), key=lambda entry: entry.name):
+                    if entry in self._going and entry not in spared:
+                        spared.add(entry)
+                        pending.append(entry)
+                    elif (stem := owners.get(entry)) and stem not in self._kept:
+                        self._kept[stem] = Reason.REFERENCED, f"{holder.name} names {entry.name}"
+                        pending += stem.files()
+            if self._disks_in_doubt(spared):
+                spared |= set(filter(is_delta, self._going))
+            if before == (len(spared), len(self._kept)):
+                return
+
+    def _staying(self) -> list[Entry]:
+        members = [entry for stem in self._kept for entry in stem.members.values()]
+        return members + [entry for entry in self._sandbox.others if entry not in self._going]
+
+    def _candidates(self) -> set[Entry]:
+        sandbox = self._sandbox
+        members = [entry for stem in self._kept for entry in stem.members.values()]
+        unreadable = sandbox.unreadable(members + sandbox.others, (".vmx",))
+        self._timestamps_only = bool(unreadable)
+        if self._evidence.job.running:
+            # The execute node may run an older generation, and would not send these again.
+            return set()
+        found = set(filter(self._is_old, sandbox.isos))
+        if unreadable:
+            dated = {stem.members.get(".vmx") for stem in self._chosen if stem.complete}
+            if not dated.issuperset(unreadable):
+                return set()  # Times say nothing of which ISO an older generation needs.
+            newest = max((iso.mtime for iso in sandbox.isos), default=0)
+            found = {iso for iso in found if iso.mtime < newest}
+        else:
+            isos = set(sandbox.isos)
+            for stem in sandbox.stems:
+                if stem not in self._kept:
+                    self._reach[stem] = reach = self._reach.get(stem) or sandbox.reach(stem)
+                    found.update(entry for entry in reach if entry in isos or is_delta(entry))
+        return {e for e in found if e.form is Form.FILE and not self._evidence.pin([e])}
+
+    def _disks_in_doubt(self, spared: set[Entry]) -> bool:
+        """Whether something that stays may need a disk without telling which."""
+        sandbox = self._sandbox
+        if not any(map(is_delta, self._going - spared)):
+            return False
+        for stem in self._kept:
+            # A vmx that leads to no disk at all may have been cut short.
+            if stem.complete and not any(map(is_disk, sandbox.reach(stem))):
+                return True
+        staying = self._staying() + list(spared)
+        # An extent may be raw data; its descriptor speaks for it.
+        extents = {
+            named
+            for disk in filter(is_disk, staying)
+            for named in sandbox.named_by(disk)
+            if is_extent(named)
+        }
+        return bool(set(sandbox.unreadable(staying, (".vmsd", ".vmdk"))) - extents)
+
+    def assessment(self) -> Assessment:
+        sandbox = self._sandbox
+        current = [stem.name for stem, why in self._kept.items() if why[0] is Reason.CURRENT]
+        basis = ", by timestamps alone: a vmx that stays has no settings" * self._timestamps_only
+        superseded = (
+            Reason.SUPERSEDED,
+            f"superseded by {(current or ['the latest transfer'])[0]}{basis}",
+        )
+        assigned: set[Entry] = set()
+        generations = []
+        for stem in sandbox.stems:
+            if why := self._kept.get(stem):
+                own = self._own_isos(stem) - assigned
+                generations.append(_generation(stem, Verdict.KEEP, why, list(own)))
+            else:
+                reached = self._reach.get(stem, set()) & self._going
+                own = reached - assigned
+                generations.append(
+                    _generation(stem, Verdict.REMOVE, superseded, list(own), reached - own)
+                )
+            assigned |= own
+        return Assessment(
+            KIND,
+            tuple(generations),
+            self._leftovers(self._going - assigned, basis),
+            _support(sandbox, assigned | self._going),
+            self._timestamps_only,
+        )
+
+    def _own_isos(self, stem: Stem) -> set[Entry]:
+        vmx = stem.members.get(".vmx")
+        if vmx is None or not self._sandbox.has_read(vmx):
+            return set()
+        return set(self._sandbox.named_by(vmx)).intersection(self._sandbox.isos)
+
+    def _leftovers(self, entries: set[Entry], basis: str) -> Generation | None:
+        if not entries:
+            return None
+        return Generation(
+            LEFTOVERS,
+            Verdict.REMOVE,
+            Reason.UNUSED,
+            f"ISOs from before the latest transfer that nothing names{basis}",
+            max(map(seconds, entries)),
+            sum(entry.size for entry in entries),
+            tuple(sorted(entry.name for entry in entries)),
+        )

@@ -1,0 +1,56 @@
+"""Which of a VMware job's generations is the current one."""
+
+from janitor.checkpoints.evidence import Evidence, Why, seconds, transfer_start
+from janitor.checkpoints.vmware_sandbox import Sandbox, Stem
+from janitor.errors import LeaveAloneError
+from janitor.reasons import Cause, Reason
+
+
+def choose(sandbox: Sandbox, evidence: Evidence) -> tuple[dict[Stem, Why], float]:
+    """The generations that may be the current one, and when their transfer began."""
+    stems = sandbox.stems
+    if skip := evidence.from_the_future(stems[0].name, stems[0].arrival):
+        raise LeaveAloneError(skip.cause, skip.detail)
+    if twinned := [stem.name for stem in stems if stem.twinned]:
+        raise LeaveAloneError(Cause.CONFLICT, f"files of {twinned[0]} differ only in letter case")
+    if not (complete := [stem for stem in stems if stem.complete]):
+        raise LeaveAloneError(Cause.NO_COMPLETE, "no generation has both a vmx and a vmss")
+    contenders = _contenders(complete)
+    logged = sandbox.logged() if len(stems) > 1 else []
+    if strays := [stem.name for stem in logged if stem.complete and stem not in contenders]:
+        detail = f"vmware.log names {strays[0]}, but {contenders[0].name} came in a later transfer"
+        raise LeaveAloneError(Cause.CONFLICT, detail)
+
+    chosen = _among(contenders, logged, sandbox)
+    # Measured from what stays, so that the next sweep draws the same line.
+    oldest = min(chosen, key=lambda stem: (stem.arrival, stem.key))
+    start = transfer_start(oldest.arrival, oldest.size)
+    for stem in stems:
+        if not stem.complete and (stem.arrival >= start or stem in logged):
+            chosen[stem] = Reason.INCOMPLETE, "it lacks a vmx or vmss, but may be the latest run"
+    return chosen, start
+
+
+def _contenders(complete: list[Stem]) -> list[Stem]:
+    contenders = complete[:1]
+    for stem in complete[1:]:
+        successor = contenders[-1]
+        if stem.arrival < transfer_start(successor.arrival, successor.size):
+            break
+        contenders.append(stem)
+    return contenders
+
+
+def _among(contenders: list[Stem], logged: list[Stem], sandbox: Sandbox) -> dict[Stem, Why]:
+    newest = contenders[0]
+    if len(contenders) == 1:
+        agreed = ", and vmware.log names it" if newest in logged else ""
+        return {newest: (Reason.CURRENT, f"the only complete one of the latest transfer{agreed}")}
+    together = f"{len(contenders)} came in one transfer"
+    if len(logged) == 1 and logged[0] in contenders:
+        return {logged[0]: (Reason.CURRENT, f"{together}, and vmware.log names this one")}
+    if not set(logged) & set(contenders):
+        isos = [e for e in sandbox.named_by(newest.members[".vmx"]) if e in sandbox.isos]
+        if isos and min(map(seconds, isos)) > contenders[1].arrival:
+            return {newest: (Reason.CURRENT, f"{together}, and its ISO came after all the others")}
+    return dict.fromkeys(contenders, (Reason.CONTENDER, f"{together}, and nothing tells which ran"))
