@@ -1,0 +1,73 @@
+"""Copying out of the quarantine, for a restore to another file system."""
+
+import errno
+import os
+import stat
+
+from janitor.errors import LeaveAloneError
+from janitor.model import MAX_DEPTH
+from janitor.quarantine import disk
+from janitor.quarantine.session import new_id
+from janitor.reasons import Cause
+from janitor.spool import fs
+
+
+def copy_out(source: int, name: str, target: int) -> None:
+    """The copy grows in a private directory, and takes its name only once it is whole."""
+    workshop = f".janitor-restore-{new_id()}"
+    os.mkdir(workshop, 0o700, dir_fd=target)
+    with fs.Closing(fs.open_directory(target, workshop)) as fd:
+        status = os.fstat(fd)
+        if status.st_uid != os.geteuid() or status.st_mode & 0o022:
+            raise LeaveAloneError(Cause.UNSAFE_PATH, "the target keeps no directory private")
+        try:
+            _copy(source, name, fd, 0)
+            disk.rename_new(fd, name, target, name)
+        finally:
+            disk.remove(fd, name)
+            os.rmdir(workshop, dir_fd=target)
+
+
+def _copy(source: int, name: str, target: int, depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise LeaveAloneError(Cause.LIMIT, f"it is more than {MAX_DEPTH} levels deep")
+    if stat.S_ISDIR(os.lstat(name, dir_fd=source).st_mode):
+        with (
+            fs.Closing(fs.open_directory(source, name)) as old,
+            fs.Closing(disk.ensure_directory(target, name)) as new,
+        ):
+            for child in os.listdir(old):
+                _copy(old, child, new, depth + 1)
+            _copy_status(old, new)
+    else:
+        with (
+            fs.Closing(fs.open_file(source, name)) as old,
+            fs.Closing(disk.create(target, name)) as new,
+        ):
+            _copy_data(old, new)
+            _copy_status(old, new)
+
+
+def _copy_data(old: int, new: int) -> None:
+    """Holes stay holes: a VM's disks are mostly that."""
+    size, position = os.fstat(old).st_size, 0
+    while position < size:
+        try:
+            position = os.lseek(old, position, os.SEEK_DATA)
+        except OSError as error:
+            if error.errno != errno.ENXIO:
+                raise
+            break
+        end = os.lseek(old, position, os.SEEK_HOLE)
+        while position < end and (chunk := os.pread(old, min(end - position, 2**22), position)):
+            position += os.pwrite(new, chunk, position)
+    os.ftruncate(new, size)
+
+
+def _copy_status(old: int, new: int) -> None:
+    status = os.fstat(old)
+    if os.geteuid() == 0:
+        os.fchown(new, status.st_uid, status.st_gid)
+    os.fchmod(new, stat.S_IMODE(status.st_mode))
+    os.utime(new, ns=(status.st_atime_ns, status.st_mtime_ns))
+    os.fsync(new)

@@ -1,0 +1,72 @@
+"""The file operations that change things, relative to open directories."""
+
+import contextlib
+import ctypes
+import errno
+import os
+import stat
+from collections.abc import Callable
+
+from janitor.spool import fs, tree
+
+_RENAME_NOREPLACE = 1
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def rename_new(source: int, name: str, target: int, new_name: str) -> None:
+    """Raises FileExistsError where os.rename would overwrite."""
+    old, new = os.fsencode(name), os.fsencode(new_name)
+    code = errno.ENOSYS
+    if hasattr(_libc, "renameat2"):
+        if _libc.renameat2(source, old, target, new, _RENAME_NOREPLACE) == 0:
+            return
+        code = ctypes.get_errno()
+    if code not in (errno.EINVAL, errno.ENOSYS):
+        raise OSError(code, os.strerror(code), new_name)
+    # NFS has no such flag.
+    if fs.lstat(target, new_name):
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), new_name)
+    os.rename(name, new_name, src_dir_fd=source, dst_dir_fd=target)
+
+
+def ensure_directory(parent: int, name: str) -> int:
+    with contextlib.suppress(FileExistsError):
+        os.mkdir(name, 0o700, dir_fd=parent)
+        os.fsync(parent)
+    return fs.open_directory(parent, name)
+
+
+def create(parent: int, name: str) -> int:
+    return os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent)
+
+
+def write_durably(parent: int, name: str, data: bytes) -> None:
+    with open(create(parent, name), "wb") as stream:
+        stream.write(data)
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+def replace_durably(parent: int, name: str, data: bytes) -> None:
+    draft = f"{name}.new"
+    remove(parent, draft)
+    try:
+        write_durably(parent, draft, data)
+        os.rename(draft, name, src_dir_fd=parent, dst_dir_fd=parent)
+    except OSError:
+        remove(parent, draft)
+        raise
+    os.fsync(parent)
+
+
+def remove(parent: int, name: str, proceed: Callable[[], None] = lambda: None) -> None:
+    """A file or a tree, if it is there. Links are unlinked, never followed; a mount stops it."""
+    for found in tree.walk(parent, name):
+        proceed()
+        if found.done:
+            os.rmdir(found.name, dir_fd=found.parent)
+        elif not stat.S_ISDIR(found.status.st_mode):
+            os.unlink(found.name, dir_fd=found.parent)
+        elif found.status.st_uid == os.geteuid() != 0 and ~found.status.st_mode & 0o700:
+            # Without root, a read-only directory of our own cannot be emptied.
+            os.chmod(found.name, 0o700, dir_fd=found.parent, follow_symlinks=False)

@@ -1,0 +1,120 @@
+"""After a crash: a move is undone; a restore or a purge is finished."""
+
+import os
+from collections.abc import Iterator
+
+from janitor.errors import LeaveAloneError, describe
+from janitor.model import JobId
+from janitor.quarantine import disk, purge, restore, stage, store
+from janitor.quarantine.record import State, unescape
+from janitor.quarantine.session import Session
+from janitor.quarantine.stage import BARE_NAME, BareStage, EntryStage
+from janitor.quarantine.store import Holding
+from janitor.reasons import Cause
+from janitor.spool import fs
+from janitor.spool.directory import JobDirectory
+from janitor.spool.roots import Place, Root
+
+
+def _bare_holders(root: Root) -> Iterator[int]:
+    with fs.Closing(root.open()) as top:
+        # In a root that anyone can write to, such a name proves nothing.
+        if not root.open_to_all:
+            yield top
+    if (quarantine := store.open_quarantine(root)) is not None:
+        with fs.Closing(quarantine):
+            yield quarantine
+
+
+def is_needed(root: Root) -> bool:
+    return any(holding.unfinished for holding in store.holdings(root, skip_held=True)) or any(
+        BARE_NAME.fullmatch(name) for holder in _bare_holders(root) for name in os.listdir(holder)
+    )
+
+
+def recover(session: Session, root: Root) -> None:
+    session.existing_quarantine(root)  # Its lock shows that this work is nobody's.
+    unfinished = [h for h in store.holdings(root, skip_held=True) if h.unfinished]
+    # Moves first: a job may be waiting for those files.
+    for holding in sorted(unfinished, key=lambda holding: holding.state is State.PURGING):
+        try:
+            _recover_entry(session, holding)
+            session.ledger.recovered += 1
+        except (OSError, LeaveAloneError) as error:
+            session.ledger.errors.append(f"Cannot recover {holding.path}: {describe(error)}.")
+    for holder in _bare_holders(root):
+        _recover_bare(session, root, holder)
+
+
+def _recover_entry(session: Session, holding: Holding) -> None:
+    quarantine = session.quarantine(holding.root)
+    if not holding.items:
+        stage.discard(quarantine, holding.name)
+        return
+    if holding.state is State.PURGING:
+        purge.purge(session, [holding])
+        return
+    job, items = holding.record.job, list(holding.items)
+    if holding.state is State.RESTORING:
+        intended = store.read_note(holding.root, job, holding.record.submitted).restored
+        items = [item for item in items if item.name in intended]
+    with EntryStage(quarantine, holding.name, holding.state) as entry:
+        try:
+            directory = restore.home_of(holding)
+        except LeaveAloneError:
+            entry.settle()  # With nowhere to go back to, the files are held like any others.
+            return
+        with directory:
+            stuck = entry.give_back(directory.fd, [unescape(item.name) for item in items])
+            os.fsync(directory.fd)
+        back = [item for item in items if unescape(item.name) not in stuck]
+        session.audit.add(
+            "recover",
+            job,
+            [unescape(item.name) for item in back],
+            sum(item.size for item in back),
+            owner=holding.record.owner,
+            entry=holding.name,
+        )
+        for error in stuck.values():
+            if not isinstance(error, FileExistsError):
+                raise error
+        entry.settle()
+
+
+def _recover_bare(session: Session, root: Root, holder: int) -> None:
+    staged: dict[JobId, list[str]] = {}
+    try:
+        for match in filter(None, map(BARE_NAME.fullmatch, os.listdir(holder))):
+            if match[1] == "doomed":
+                disk.remove(holder, match[0], session.control.proceed)
+            else:
+                staged.setdefault(JobId(int(match[2]), int(match[3])), []).append(match[4])
+        for job, names in staged.items():
+            _return_bare(session, root, holder, job, names)
+            session.ledger.recovered += 1
+    except (OSError, LeaveAloneError) as error:
+        session.ledger.errors.append(f"Cannot recover a delete in {root.path}: {describe(error)}.")
+
+
+def _return_bare(session: Session, root: Root, holder: int, job: JobId, names: list[str]) -> None:
+    with BareStage(holder, job) as bare:
+        obsolete = names
+        for flat in (False, True):
+            try:
+                with JobDirectory(Place(root, job, flat)) as directory:
+                    stuck = bare.give_back(directory.fd, names)
+            except LeaveAloneError as error:
+                if error.skip.cause is Cause.CHANGED:
+                    continue
+                raise
+            session.audit.add("recover", job, [name for name in names if name not in stuck], 0)
+            for fault in stuck.values():
+                if not isinstance(fault, FileExistsError):
+                    raise fault
+            obsolete = list(stuck)
+            break
+        # These were to be deleted, and now their job is gone or has sent them again.
+        if obsolete:
+            session.audit.add("delete", job, obsolete, 0)
+            bare.destroy(obsolete, session.control.proceed)

@@ -1,0 +1,174 @@
+"""Putting files back. A generation comes back whole or not at all, and overwrites nothing."""
+
+import errno
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from janitor.errors import JanitorError, LeaveAloneError, describe
+from janitor.quarantine import copying, store
+from janitor.quarantine.record import Item, State, unescape
+from janitor.quarantine.session import Session
+from janitor.quarantine.stage import EntryStage
+from janitor.quarantine.store import Holding
+from janitor.reasons import Cause
+from janitor.spool import fs
+from janitor.spool.directory import JobDirectory
+
+
+class Restored(Struct):
+    target: str = ""
+    items: list[Item] = []
+    copied: bool = False  # to another file system, so the quarantine still holds them
+    errors: list[str] = []
+
+    @property
+    def size(self) -> int:
+        return sum(item.size for item in self.items)
+
+    @property
+    def files(self) -> int:
+        return sum(item.files for item in self.items)
+
+
+def select(holding: Holding, wanted: str | None) -> list[Item]:
+    """The generation with this name, or with a file of this name, and what it shares."""
+    if wanted is None:
+        return list(holding.items)
+    generations: set[str] = set()
+    for fold in (str, str.lower):
+        generations = generations or {
+            item.generation
+            for item in holding.items
+            if fold(wanted) in (fold(unescape(item.generation)), fold(unescape(item.name)))
+        }
+    return [i for i in holding.items if generations.intersection((i.generation, *i.needed_by))]
+
+
+def home_of(holding: Holding) -> JobDirectory:
+    """The job's directory, provided that it is still the same owner's."""
+    try:
+        directory = JobDirectory(holding.place)
+    except LeaveAloneError:
+        if not holding.damage:
+            raise
+        directory = JobDirectory(replace(holding.place, flat=True))
+    unknown = holding.damage and holding.record.uid == 0
+    if os.fstat(directory.fd).st_uid != holding.record.uid and not unknown:
+        with directory:
+            raise LeaveAloneError(Cause.UNSAFE_PATH, "its directory has another owner now")
+    return directory
+
+
+def restore(
+    session: Session, chosen: Sequence[tuple[Holding, list[Item]]], to: Path | None
+) -> Restored:
+    """Give the newest entry first: of two copies of a name, the first wins."""
+    result = Restored()
+    for holding, items in chosen:
+        session.control.proceed()
+        try:
+            with EntryStage(session.quarantine(holding.root), holding.name, holding.state) as stage:
+                if to is None:
+                    _restore_home(session, holding, stage, items, result)
+                else:
+                    _restore_to(session, holding, stage, items, to, result)
+        except (OSError, LeaveAloneError) as error:
+            hint = "" if to else " Use --to DIR to get the files elsewhere."
+            result.errors.append(
+                f"Cannot restore job {holding.record.job}: {describe(error)}.{hint}"
+            )
+    return result
+
+
+def _unobstructed(items: list[Item], target: int, result: Restored) -> list[Item]:
+    blocked = {i.generation: unescape(i.name) for i in items if fs.lstat(target, unescape(i.name))}
+    for generation, name in blocked.items():
+        result.errors.append(
+            f"{unescape(generation)} stays in the quarantine: {result.target}/{name} exists. "
+            "Use --to with an empty directory."
+        )
+    return [item for item in items if item.generation not in blocked]
+
+
+def _restore_home(
+    session: Session, holding: Holding, stage: EntryStage, items: list[Item], result: Restored
+) -> None:
+    with home_of(holding) as directory:
+        result.target = directory.place.path
+        if not (items := _unobstructed(items, directory.fd, result)):
+            return
+        # The note keeps later sweeps off these names, and tells recovery what to finish.
+        job = holding.record.job
+        note = store.read_note(holding.root, job, holding.record.submitted)
+        restored = note.restored | {item.name for item in items}
+        session.write_note(holding.root, job, replace(note, restored=restored))
+        stage.become(State.RESTORING)
+        stuck = stage.give_back(directory.fd, [unescape(item.name) for item in items])
+        _conclude(session, holding, stage, directory.fd, items, stuck, result)
+
+
+def _restore_to(
+    session: Session,
+    holding: Holding,
+    stage: EntryStage,
+    items: list[Item],
+    to: Path,
+    result: Restored,
+) -> None:
+    result.target = str(to.absolute())
+    with fs.Closing(_open_target(to, holding.record.uid)) as target:
+        items = _unobstructed(items, target, result)
+        stuck = stage.give_back(target, [unescape(item.name) for item in items])
+        abroad = [name for name, error in stuck.items() if error.errno == errno.EXDEV]
+        for name in session.control.track(abroad, "Copying"):
+            try:
+                copying.copy_out(stage.fd, name, target)
+                del stuck[name]
+                result.copied = True
+            except OSError as error:
+                stuck[name] = error
+        _conclude(session, holding, stage, target, items, stuck, result)
+
+
+def _open_target(to: Path, uid: int) -> int:
+    """A new directory is private to the files' owner, as their old one was."""
+    try:
+        to.mkdir(0o700, parents=True)
+    except FileExistsError:
+        return os.open(to, os.O_RDONLY | os.O_DIRECTORY)
+    except OSError as error:
+        raise JanitorError(f"Cannot create {to}: {error.strerror}.") from error
+    fd = fs.open_directory(None, str(to))
+    if os.geteuid() == 0 and not os.listdir(fd):
+        os.fchown(fd, uid, -1)
+    return fd
+
+
+def _conclude(
+    session: Session,
+    holding: Holding,
+    stage: EntryStage,
+    target: int,
+    items: list[Item],
+    stuck: dict[str, OSError],
+    result: Restored,
+) -> None:
+    back = [item for item in items if unescape(item.name) not in stuck]
+    result.items += back
+    result.errors += [f"{name} stays in the quarantine: {e.strerror}." for name, e in stuck.items()]
+    if back:
+        session.audit.add(
+            "restore",
+            holding.record.job,
+            [unescape(item.name) for item in back],
+            sum(item.size for item in back),
+            owner=holding.record.owner,
+            entry=holding.name,
+            target=result.target,
+        )
+    os.fsync(target)
+    stage.settle()

@@ -1,0 +1,137 @@
+"""The right to change a spool: the lock, the audit log, and each root's quarantine."""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from janitor.control import Control
+from janitor.errors import NO_SPACE, JanitorError, LockedError
+from janitor.model import QUARANTINE, JobId
+from janitor.quarantine import disk, record, store
+from janitor.quarantine.audit import Audit
+from janitor.spool import fs
+from janitor.spool.roots import Root
+
+
+class Ledger(Struct):
+    """What a session did besides moving each job's files."""
+
+    purged: list[store.Holding] = []
+    recovered: int = 0
+    rollbacks: int = 0
+    errors: list[str] = []
+
+
+def new_id() -> str:
+    return secrets.token_hex(4)
+
+
+def _lock(fd: int, path: object) -> None:
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise LockedError(
+            f"Another janitor holds the lock on {path}. Try again when it is done."
+        ) from None
+
+
+@contextlib.contextmanager
+def locked(state_dir: Path) -> Iterator[int]:
+    """The lock is on the directory itself, so that taking it needs no free space."""
+    with contextlib.ExitStack() as stack:
+        try:
+            state_dir.mkdir(0o700, parents=True, exist_ok=True)
+            fd = stack.enter_context(fs.Closing(os.open(state_dir, os.O_RDONLY | os.O_DIRECTORY)))
+            _lock(fd, state_dir)
+        except OSError as error:
+            raise _unusable(state_dir, error) from error
+        yield fd
+
+
+def _unusable(state_dir: Path, error: OSError) -> JanitorError:
+    return JanitorError(
+        f"Cannot use state_dir {state_dir}: {error.strerror}. "
+        "Run janitor as the account that owns it, or set state_dir to a directory with room."
+    )
+
+
+class Session:
+    def __init__(self, main: Root, audit: Audit, control: Control, ledger: Ledger) -> None:
+        self.audit = audit
+        self.control = control
+        self.ledger = ledger
+        self._main = main
+        self._quarantines: dict[str, int] = {}
+
+    def close(self) -> None:
+        for fd in self._quarantines.values():
+            os.close(fd)
+
+    def existing_quarantine(self, root: Root) -> int | None:
+        if root.path not in self._quarantines:
+            if (fd := store.open_quarantine(root)) is None:
+                return None
+            try:
+                # Against a janitor with another state_dir. NFS cannot lock a directory.
+                with contextlib.suppress(OSError):
+                    _lock(fd, f"{root.path}/{QUARANTINE}")
+            except LockedError:
+                os.close(fd)
+                raise
+            self._quarantines[root.path] = fd
+        return self._quarantines[root.path]
+
+    def quarantine(self, root: Root) -> int:
+        if root.path in self._quarantines:
+            return self._quarantines[root.path]
+        with fs.Closing(root.open()) as top:
+            os.close(disk.ensure_directory(top, QUARANTINE))
+        fd = self.existing_quarantine(root)
+        assert fd is not None
+        return fd
+
+    def register(self, root: Root) -> None:
+        """So that an alternate root's entries are found once no job's ad leads to it."""
+        if root.path == self._main.path:
+            return
+        name = hashlib.sha256(os.fsencode(root.path)).hexdigest()[:16]
+        with fs.Closing(disk.ensure_directory(self.quarantine(self._main), record.ROOTS)) as roots:
+            if not fs.lstat(roots, name):
+                os.symlink(root.path, name, dir_fd=roots)
+                os.fsync(roots)
+
+    def write_note(self, root: Root, job: JobId, note: record.Note) -> None:
+        with fs.Closing(disk.ensure_directory(self.quarantine(root), record.NOTES)) as notes:
+            disk.replace_durably(notes, str(job), record.encode(note))
+
+    def forget(self, root: Root, job: str) -> None:
+        with fs.Closing(fs.open_directory(self.quarantine(root), record.NOTES)) as notes:
+            disk.remove(notes, job)
+
+
+def is_full(error: OSError) -> bool:
+    return error.errno in NO_SPACE
+
+
+@contextlib.contextmanager
+def begin(
+    state_dir: Path, main: Root, control: Control, ledger: Ledger, sweep_id: str
+) -> Iterator[Session]:
+    with locked(state_dir) as fd:
+        try:
+            audit = Audit(fd, sweep_id)
+        except OSError as error:
+            raise _unusable(state_dir, error) from error
+        try:
+            with contextlib.closing(Session(main, audit, control, ledger)) as session:
+                session.existing_quarantine(main)
+                yield session
+        finally:
+            if problem := audit.close():
+                ledger.errors.append(f"Cannot write the audit log in {state_dir}: {problem}.")

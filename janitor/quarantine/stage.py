@@ -1,0 +1,120 @@
+"""Where a job's files wait between leaving its directory and their fate."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Sequence
+from typing import Self
+
+from janitor.model import JobId
+from janitor.quarantine import disk, record, store
+from janitor.quarantine.record import Record, State
+from janitor.quarantine.session import new_id
+from janitor.spool import fs
+
+BARE_NAME = re.compile(r"janitor-(staged|doomed)\.([0-9]{1,10})\.([0-9]{1,10})\.(.+)", re.DOTALL)
+
+
+class Stage:
+    def __init__(self, fd: int, prefix: str = "") -> None:
+        self.fd = fd
+        self.prefix = prefix
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self.fd)
+
+    def take(self, source: int, name: str) -> None:
+        disk.rename_new(source, name, self.fd, self.prefix + name)
+
+    def give_back(self, target: int, names: Sequence[str]) -> dict[str, OSError]:
+        """Each vmx last, and nothing overwritten. Returns what is still here, and why."""
+        stuck = {}
+        for name in reversed(store.vmx_first(list(names))):
+            try:
+                disk.rename_new(self.fd, self.prefix + name, target, name)
+            except OSError as error:
+                stuck[name] = error
+        return stuck
+
+
+class EntryStage(Stage):
+    """An entry of the quarantine, open for changes."""
+
+    def __init__(self, quarantine: int, name: str, state: State | None) -> None:
+        self.name = name
+        self._quarantine = quarantine
+        self._state = state
+        super().__init__(fs.descend(quarantine, (name, record.FILES)))
+
+    @classmethod
+    def create(cls, quarantine: int, described: Record) -> Self:
+        """The record is on the disk before any file moves."""
+        stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(described.time))
+        name = f"{described.job}-{stamp}-{new_id()}"
+        os.mkdir(name, 0o700, dir_fd=quarantine)
+        try:
+            with fs.Closing(fs.open_directory(quarantine, name)) as entry:
+                os.mkdir(record.FILES, 0o700, dir_fd=entry)
+                disk.write_durably(entry, State.MOVING, record.encode(described))
+                os.fsync(entry)
+            os.fsync(quarantine)
+            return cls(quarantine, name, State.MOVING)
+        except OSError:
+            discard(quarantine, name)
+            raise
+
+    def become(self, state: State) -> None:
+        if state is self._state:
+            return
+        with fs.Closing(fs.open_directory(self._quarantine, self.name)) as entry:
+            if self._state is not None:
+                os.rename(self._state, state, src_dir_fd=entry, dst_dir_fd=entry)
+            else:
+                os.close(disk.create(entry, state))
+            # Losing a step to HELD is harmless: the next run would undo or finish the work.
+            if state is not State.HELD:
+                os.fsync(entry)
+        self._state = state
+
+    def settle(self) -> None:
+        """Hold whatever is here, or vanish if nothing is."""
+        if os.listdir(self.fd):
+            self.become(State.HELD)
+        else:
+            discard(self._quarantine, self.name)
+
+    def destroy(self, proceed: Callable[[], None]) -> None:
+        self.become(State.PURGING)
+        for name in os.listdir(self.fd):
+            disk.remove(self.fd, name, proceed)
+        discard(self._quarantine, self.name)
+
+
+def discard(quarantine: int, name: str) -> None:
+    """An entry without files. With any, rmdir fails and nothing is lost."""
+    with fs.Closing(fs.open_directory(quarantine, name)) as entry:
+        present = os.listdir(entry)
+        if record.FILES in present:
+            os.rmdir(record.FILES, dir_fd=entry)
+        for state in State:
+            if state in present:
+                os.unlink(state, dir_fd=entry)
+    os.rmdir(name, dir_fd=quarantine)
+
+
+class BareStage(Stage):
+    """For deleting on a volume too full for a record: each name says where it came from."""
+
+    def __init__(self, holder: int, job: JobId) -> None:
+        super().__init__(os.dup(holder), f"janitor-staged.{job}.")
+        self._doomed = f"janitor-doomed.{job}."
+
+    def destroy(self, names: Sequence[str], proceed: Callable[[], None]) -> None:
+        for name in names:
+            # Renamed first, so that a half-deleted directory is never put back.
+            disk.rename_new(self.fd, self.prefix + name, self.fd, self._doomed + name)
+        for name in names:
+            disk.remove(self.fd, self._doomed + name, proceed)

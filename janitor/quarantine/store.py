@@ -1,0 +1,205 @@
+"""Reading a root's quarantine. Nothing here can write, so it is all that a dry run gets."""
+
+import os
+import stat
+from datetime import datetime
+
+from msgspec import Struct
+
+from janitor.errors import JanitorError, LeaveAloneError, describe
+from janitor.model import QUARANTINE, Job, JobId
+from janitor.quarantine import record
+from janitor.quarantine.record import Item, Note, Record, State
+from janitor.reasons import Cause
+from janitor.spool import fs, listing
+from janitor.spool.roots import Place, Root, alternate_root
+
+BLOCK = 512
+
+
+class Holding(Struct, frozen=True):
+    """One entry: what one sweep took from one job."""
+
+    root: Root
+    name: str
+    state: State | None  # None if its record is missing
+    record: Record  # if damaged, rebuilt from the entry's name and files
+    items: tuple[Item, ...]  # those that are there now
+    damage: str = ""
+
+    @property
+    def place(self) -> Place:
+        return Place(self.root, self.record.job, self.record.flat)
+
+    @property
+    def path(self) -> str:
+        return f"{self.root.path}/{QUARANTINE}/{self.name}"
+
+    @property
+    def size(self) -> int:
+        return sum(item.size for item in self.items)
+
+    @property
+    def files(self) -> int:
+        return sum(item.files for item in self.items)
+
+    @property
+    def generations(self) -> list[str]:
+        return [record.unescape(name) for name in dict.fromkeys(i.generation for i in self.items)]
+
+    @property
+    def unfinished(self) -> bool:
+        return self.state is not State.HELD and (self.state is not None or not self.items)
+
+
+def open_quarantine(root: Root) -> int | None:
+    """None if there is none yet. Raises unless it is ours alone."""
+    path = f"{root.path}/{QUARANTINE}"
+    try:
+        with fs.Closing(root.open()) as top:
+            fd = fs.open_directory(top, QUARANTINE)
+    except FileNotFoundError:
+        return None
+    except NotADirectoryError:
+        raise JanitorError(f"{path} is a link or a file. Move it away.") from None
+    except (OSError, LeaveAloneError) as error:
+        remedy = Cause.NO_PERMISSION.remedy if isinstance(error, PermissionError) else ""
+        raise JanitorError(f"Cannot open {path}: {describe(error)}. {remedy}".strip()) from error
+    status = os.fstat(fd)
+    if status.st_uid not in (os.geteuid(), *root.trusted) or status.st_mode & 0o022:
+        os.close(fd)
+        raise JanitorError(
+            f"Others can write to {path}. See who made it, "
+            "then give it mode 0700 and the account that janitor runs as."
+        )
+    return fd
+
+
+def _read(parent: int, name: str) -> bytes:
+    with open(fs.open_file(parent, name), "rb") as stream:
+        return stream.read(record.MAX_BYTES)
+
+
+def holdings(root: Root, job: JobId | None = None, *, skip_held: bool = False) -> list[Holding]:
+    """Oldest first."""
+    if (fd := open_quarantine(root)) is None:
+        return []
+    found = []
+    with fs.Closing(fd):
+        for name in os.listdir(fd):
+            wanted = record.ENTRY_NAME.fullmatch(name) and (not job or name.startswith(f"{job}-"))
+            if wanted and (holding := _holding(root, fd, name, skip_held)):
+                found.append(holding)
+    return sorted(found, key=lambda holding: (holding.record.time, holding.name))
+
+
+def _holding(root: Root, quarantine: int, name: str, skip_held: bool) -> Holding | None:
+    state, salvaged = None, _salvage(name, None)
+    try:
+        with fs.Closing(fs.open_directory(quarantine, name)) as entry:
+            present = os.listdir(entry)
+            state = next((state for state in reversed(State) if state in present), None)
+            if skip_held and state is State.HELD:
+                return None
+            if record.FILES not in present:
+                return Holding(root, name, state or State.PURGING, salvaged, ())
+            with fs.Closing(fs.open_directory(entry, record.FILES)) as files:
+                try:
+                    kept, items = _recorded(entry, state, salvaged.job, set(os.listdir(files)))
+                    return Holding(root, name, state, kept, items)
+                except (OSError, ValueError, LeaveAloneError) as error:
+                    salvaged = _salvage(name, files)
+                    damage = f"its record is unusable: {describe(error)}"
+                    return Holding(root, name, state, salvaged, salvaged.items, damage)
+    except FileNotFoundError:
+        return None  # Another janitor has just purged it.
+    except (OSError, LeaveAloneError) as error:
+        return Holding(root, name, State.HELD, salvaged, (), f"cannot read it: {describe(error)}")
+
+
+def _recorded(
+    entry: int, state: State | None, job: JobId, present: set[str]
+) -> tuple[Record, tuple[Item, ...]]:
+    if state is None:
+        raise ValueError("it is missing")
+    kept = record.decode(_read(entry, state), Record)
+    # Only names that the directory itself lists are ever used as paths.
+    items = tuple(item for item in kept.items if record.unescape(item.name) in present)
+    if kept.job != job or len({record.unescape(item.name) for item in items}) != len(present):
+        raise ValueError("it does not match the entry")
+    return kept, items
+
+
+def _salvage(name: str, files: int | None) -> Record:
+    match = record.ENTRY_NAME.fullmatch(name)
+    assert match
+    try:
+        time = datetime.fromisoformat(match[3]).timestamp()
+    except ValueError:
+        time = 0
+    items, uid = [], 0
+    if files is not None:
+        for found in vmx_first(os.listdir(files)):
+            status = os.lstat(found, dir_fd=files)
+            size, blocks, count = status.st_size, status.st_blocks, 1
+            if stat.S_ISDIR(status.st_mode):
+                size, blocks, count = listing.measure(files, found)
+            items.append(Item(record.escape(found), "unknown", size, blocks * BLOCK, count))
+            uid = uid or status.st_uid
+    job = JobId(int(match[1]), int(match[2]))
+    return Record(record.VERSION, job, "", uid, 0, False, time, tuple(items))
+
+
+def vmx_first(names: list[str]) -> list[str]:
+    """The order in which files leave. They come back in the opposite one."""
+    return sorted(names, key=lambda name: not name.lower().endswith(".vmx"))
+
+
+def noted_jobs(root: Root) -> set[str]:
+    return set(_names_below(root, record.NOTES))
+
+
+def _names_below(root: Root, directory: str) -> list[str]:
+    if (fd := open_quarantine(root)) is None:
+        return []
+    with fs.Closing(fd):
+        try:
+            with fs.Closing(fs.open_directory(fd, directory)) as below:
+                return os.listdir(below)
+        except FileNotFoundError:
+            return []
+
+
+def read_note(root: Root, job: JobId, submitted: int) -> Note:
+    blank = Note(record.VERSION, submitted)
+    if (fd := open_quarantine(root)) is None:
+        return blank
+    try:
+        with fs.Closing(fd), fs.Closing(fs.open_directory(fd, record.NOTES)) as notes:
+            note = record.decode(_read(notes, str(job)), Note)
+    except FileNotFoundError:
+        return blank
+    except ValueError as error:
+        path = f"{root.path}/{QUARANTINE}/{record.NOTES}/{job}"
+        raise LeaveAloneError(Cause.ERROR, f"cannot use {path}: {error}") from error
+    return blank if submitted and note.submitted not in (0, submitted) else note
+
+
+def pins(root: Root, job: Job) -> tuple[frozenset[str], frozenset[str]]:
+    """The names that were restored, and those that went during the job's present run."""
+    note = read_note(root, job.id, job.submitted)
+    swept = note.swept if job.running and note.run == job.starts else frozenset()
+    return frozenset(map(record.unescape, note.restored)), frozenset(map(record.unescape, swept))
+
+
+def known_roots(main: Root) -> list[Root]:
+    """SPOOL, and the alternate roots where janitor has made a quarantine."""
+    roots = {main.identity: main}
+    for name in _names_below(main, record.ROOTS):
+        try:
+            path = os.readlink(f"{main.path}/{QUARANTINE}/{record.ROOTS}/{name}")
+            root = alternate_root(path, main)
+        except (OSError, LeaveAloneError):
+            continue  # Not mounted now, or retired.
+        roots.setdefault(root.identity, root)
+    return list(roots.values())
