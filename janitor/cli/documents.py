@@ -1,0 +1,197 @@
+"""The JSON documents. Keys are a public contract: add, but never rename or remove."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from janitor.check import Finding
+from janitor.checkpoints.undeclared import Hint
+from janitor.config import Config, Mode
+from janitor.demo import Demo
+from janitor.explain import Explanation
+from janitor.model import Generation, JobId, JobPlan
+from janitor.quarantine.purge import expiry
+from janitor.quarantine.record import unescape
+from janitor.quarantine.restore import Restored
+from janitor.quarantine.session import Ledger
+from janitor.quarantine.store import Holding
+from janitor.sweep import Sweep
+from janitor.units import iso_time
+from janitor.usage import By, Row, Usage
+
+VERSION = 1
+Document = dict[str, Any]
+
+
+def _generation(group: Generation) -> Document:
+    return {
+        "name": group.name,
+        "verdict": group.verdict,
+        "reason": group.reason,
+        "detail": group.detail,
+        "arrived": iso_time(group.arrival),
+        "bytes": group.size,
+        "files": group.files,
+    }
+
+
+def _job(plan: JobPlan) -> Document:
+    assessment = plan.assessment
+    return {
+        "id": str(plan.id),
+        "owner": plan.owner,
+        "state": plan.state,
+        "spool": plan.path,
+        "skipped": plan.skip.cause if plan.skip else None,
+        "detail": plan.skip.detail if plan.skip else None,
+        "rule": assessment.kind,
+        "timestamps_only": assessment.timestamps_only,
+        "bytes": plan.gain,
+        "remove": plan.remove,
+        "generations": [_generation(group) for group in assessment.generations],
+        "leftovers": _generation(assessment.leftovers) if assessment.leftovers else None,
+    }
+
+
+def sweep(done: Sweep) -> Document:
+    return {
+        "version": VERSION,
+        "mode": done.mode,
+        "action": done.action,
+        "sweep": done.id,
+        "jobs": [_job(plan) for plan in done.plans],
+        "totals": {"jobs": len(done.swept), "files": done.files, "bytes": done.gain},
+        "quarantined_bytes": done.quarantined,
+        "freed_bytes": done.freed,
+        "purged": [holding.name for holding in done.ledger.purged],
+        "notices": done.notices,
+        "errors": done.ledger.errors + ([str(done.failure)] if done.failure else []),
+    }
+
+
+def _amounts(row: Row) -> Document:
+    return {"bytes": row.size, "files": row.files, "reclaimable_bytes": row.reclaimable}
+
+
+def _rows(rows: Sequence[Row]) -> list[Document]:
+    return [{"key": row.key} | _amounts(row) for row in rows]
+
+
+def _hint(job: JobId, hint: Hint) -> Document:
+    return {
+        "job": str(job),
+        "pattern": hint.pattern,
+        "generations": hint.generations,
+        "bytes": hint.size,
+        "submit_line": hint.submit_line,
+    }
+
+
+def usage(found: Usage, by: By, top: int | None) -> Document:
+    rows = found.rows(by)
+    hints = sorted(found.hints.items(), key=lambda item: -item[1].size)
+    return {
+        "version": VERSION,
+        "by": by,
+        "rows": _rows(rows[:top]),
+        "totals": _amounts(Row.sum("", rows)),
+        "roots": [
+            {"path": v.root, "free_bytes": v.free, "volume_bytes": v.size} for v in found.volumes
+        ],
+        "undeclared_series": [_hint(job, hint) for job, hint in hints],
+        "notices": found.notices,
+        "errors": found.errors,
+    }
+
+
+def explanation(found: Explanation, config: Config) -> Document:
+    plan = found.plan
+    return {
+        "version": VERSION,
+        **_job(plan),
+        "remedy": plan.skip.cause.remedy if plan.skip else None,
+        "kinds": _rows(found.kinds),
+        "restart_bytes": found.restart_bytes,
+        "restart_bytes_after_sweep": found.restart_bytes - plan.gain,
+        "starts_from_scratch": found.fresh_starts,
+        "undeclared_series": [_hint(plan.id, found.hint)] if found.hint else [],
+        "quarantine": [_holding(holding, config) for holding in found.held],
+        "runs": [
+            {
+                "host": run.host,
+                "started": iso_time(run.started),
+                "seconds": None if run.ended is None else run.ended - run.started,
+                "suspensions": run.suspensions,
+                "suspended_seconds": run.suspended_seconds,
+                "ending": run.ending,
+                "detail": run.detail,
+            }
+            for run in found.runs
+        ],
+        "runs_problem": found.runs_problem or None,
+        "errors": found.errors,
+    }
+
+
+def _holding(holding: Holding, config: Config) -> Document:
+    return {
+        "entry": holding.name,
+        "job": str(holding.record.job),
+        "owner": holding.record.owner,
+        "path": holding.path,
+        "quarantined": iso_time(holding.record.time),
+        "expires": None if holding.damage else iso_time(expiry(holding, config.quarantine)),
+        "unfinished": holding.unfinished,
+        "damage": holding.damage or None,
+        "bytes": holding.size,
+        "files": holding.files,
+        "generations": holding.generations,
+    }
+
+
+def held(entries: Sequence[Holding], config: Config) -> Document:
+    return {
+        "version": VERSION,
+        "entries": [_holding(holding, config) for holding in entries],
+        "totals": {
+            "entries": len(entries),
+            "files": sum(holding.files for holding in entries),
+            "bytes": sum(holding.size for holding in entries),
+        },
+    }
+
+
+def purged(ledger: Ledger, spared: Sequence[Holding], mode: Mode, config: Config) -> Document:
+    return held(ledger.purged, config) | {
+        "mode": mode,
+        "damaged": [_holding(holding, config) for holding in spared],
+        "errors": ledger.errors,
+    }
+
+
+def restored(done: Restored, job: JobId) -> Document:
+    return {
+        "version": VERSION,
+        "job": str(job),
+        "target": done.target,
+        "restored": [unescape(item.name) for item in done.items],
+        "copied": done.copied,
+        "files": done.files,
+        "bytes": done.size,
+        "errors": done.errors,
+    }
+
+
+def findings(found: Sequence[Finding]) -> Document:
+    return {
+        "version": VERSION,
+        "ok": not any(finding.code for finding in found),
+        "checks": [{"name": f.name, "status": f.status, "detail": f.detail} for f in found],
+    }
+
+
+def demo(done: Demo) -> Document:
+    return sweep(done.dry_run) | {
+        "commit": sweep(done.commit),
+        "restore": restored(done.restored, done.commit.plans[0].id),
+        "identical": done.identical,
+    }

@@ -1,0 +1,124 @@
+"""Looking after what is in quarantine: list, restore, purge."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from janitor.config import Config, Retention
+from janitor.control import Control
+from janitor.errors import JanitorError, LeaveAloneError, LockedError, describe
+from janitor.model import JobId, JobSelector
+from janitor.quarantine import purge as purging
+from janitor.quarantine import recovery, store
+from janitor.quarantine import restore as restoring
+from janitor.quarantine.record import State
+from janitor.quarantine.session import Ledger, Session, begin, new_id
+from janitor.quarantine.store import Holding
+from janitor.spool.roots import Root
+
+
+@contextlib.contextmanager
+def recovered(
+    config: Config, main: Root, control: Control, ledger: Ledger, sweep_id: str = ""
+) -> Iterator[Session]:
+    """The lock, with whatever a crash left behind put right."""
+    with begin(config.state_dir, main, control, ledger, sweep_id or new_id()) as session:
+        recover(session, store.known_roots(main))
+        yield session
+
+
+def recover(session: Session, roots: Iterable[Root]) -> None:
+    for root in roots:
+        try:
+            recovery.recover(session, root)
+        except (OSError, LeaveAloneError, JanitorError) as error:
+            if isinstance(error, LockedError) or session.control.stopping:
+                raise
+            session.ledger.errors.append(
+                f"Cannot use the spool root {root.path}: {describe(error)}"
+            )
+
+
+def held(roots: Iterable[Root], job: JobId | None = None) -> list[Holding]:
+    """Oldest first. An entry whose purge has begun is never among them."""
+    found = [holding for root in roots for holding in store.holdings(root, job)]
+    return sorted(
+        (h for h in found if h.state is not State.PURGING and (h.items or not h.unfinished)),
+        key=lambda holding: holding.record.time,
+    )
+
+
+def due(holdings: Sequence[Holding], policy: Retention) -> list[Holding]:
+    volumes: dict[int, list[Holding]] = {}
+    for holding in holdings:
+        volumes.setdefault(holding.root.identity[0], []).append(holding)
+    return [
+        holding
+        for group in volumes.values()
+        for holding in purging.due(group, policy, os.statvfs(group[0].root.path), time.time())
+    ]
+
+
+def purge(
+    config: Config,
+    main: Root,
+    control: Control,
+    *,
+    job: JobSelector | None,
+    everything: bool,
+    damaged: bool,
+    commit: bool,
+) -> tuple[Ledger, list[Holding]]:
+    """What was purged, or would be; and the damaged entries that were passed over."""
+    ledger = Ledger()
+    with (
+        recovered(config, main, control, ledger) if commit else contextlib.nullcontext() as session
+    ):
+        holdings = [
+            holding
+            for holding in held(store.known_roots(main))
+            if not holding.unfinished and (job is None or job.matches(holding.record.job))
+        ]
+        chosen = (
+            [h for h in holdings if not h.damage]
+            if job or everything
+            else due(holdings, config.quarantine)
+        )
+        broken = [holding for holding in holdings if holding.damage]
+        if damaged:
+            chosen, broken = chosen + broken, []
+        if session:
+            purging.purge(session, chosen)
+        else:
+            ledger.purged = chosen
+    return ledger, broken
+
+
+def restore(
+    config: Config,
+    main: Root,
+    control: Control,
+    job: JobId,
+    generation: str | None,
+    to: Path | None,
+) -> restoring.Restored:
+    ledger = Ledger()
+    with recovered(config, main, control, ledger) as session:
+        holdings = [h for h in reversed(held(store.known_roots(main), job)) if h.items]
+        if not holdings:
+            done = " A run that was cut short has just been put right." if ledger.recovered else ""
+            raise JanitorError(
+                f"The quarantine holds nothing of job {job}.{done} See `janitor quarantine list`."
+            )
+        chosen = [(h, items) for h in holdings if (items := restoring.select(h, generation))]
+        if not chosen:
+            names = sorted({name for holding in holdings for name in holding.generations})
+            raise JanitorError(
+                f"The quarantine holds no generation {generation} of job {job}, only: "
+                f"{', '.join(names[:40])}{', ...' * (len(names) > 40)}."
+            )
+        result = restoring.restore(session, chosen, to)
+    result.errors += ledger.errors
+    return result

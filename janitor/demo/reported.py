@@ -1,0 +1,47 @@
+"""A spool reported to the condor-users list in August 2010, rebuilt from sparse files.
+
+The report gives names, sizes and times. The contents are made up: each vmx names the ISO that
+has the same rank in time, and the disks that all generations share.
+"""
+
+import os
+from datetime import UTC, datetime
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+
+@cache
+def _listing() -> list[tuple[str, int, float, bytes]]:
+    rows = [
+        line.split()
+        for line in (files(__package__) / "reported-spool.txt").read_text().splitlines()
+    ]
+    names = [row[3] for row in rows]
+    configs = [name for name in names if name.endswith(".vmx")]
+    isos = dict(zip(configs, (name for name in names if name.endswith(".iso")), strict=True))
+    contents = {"vmware.log": f"Aug 21 20:40:01.000: vmx| Config file: /execute/{configs[-1]}\n"}
+    for name in names:
+        if name.endswith(".vmx"):
+            contents[name] = (
+                'config.version = "8"\nide0:0.fileName = "ttyLinux-000001.vmdk"\n'
+                f'ide0:1.fileName = "1GB_1GBswap-000001.vmdk"\nide1:0.fileName = "{isos[name]}"\n'
+            )
+        elif name.endswith(".vmsd"):
+            contents[name] = f'snapshot0.filename = "{name.removesuffix(".vmsd")}-Snapshot1.vmsn"\n'
+    return [
+        (name, int(size), _timestamp(day, minute), contents.get(name, "").encode())
+        for size, day, minute, name in rows
+    ]
+
+
+def _timestamp(day: str, minute: str) -> float:
+    return datetime.fromisoformat(f"{day} {minute}").replace(tzinfo=UTC).timestamp()
+
+
+def build(directory: Path, *, zeros: bool = False) -> None:
+    for name, size, time, content in _listing():
+        with (directory / name).open("xb") as stream:
+            stream.write(b"" if zeros else content)
+            stream.truncate(size)
+        os.utime(directory / name, (time, time))

@@ -1,0 +1,1 @@
+"""janitor as a daemon: scheduler, metrics, logs and systemd."""

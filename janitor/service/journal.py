@@ -1,0 +1,68 @@
+"""What the daemon logs about each sweep."""
+
+import structlog
+
+from janitor.config import Mode
+from janitor.errors import ExitCode
+from janitor.service.metrics import result_of
+from janitor.sweep import Sweep
+
+
+class Journal:
+    """A line about a plan, a job left alone or a notice is logged only when it is news."""
+
+    def __init__(self) -> None:
+        self._known: set[int] = set()
+
+    def record(self, sweep: Sweep) -> None:
+        log = structlog.get_logger().bind(sweep=sweep.id)
+        if sweep.failure is None:
+            self._record_news(sweep)
+        for error in sweep.ledger.errors:
+            log.error("error", detail=error)
+        summary = {
+            "mode": str(sweep.mode),
+            "result": result_of(sweep),
+            "jobs": len(sweep.swept),
+            "files": sweep.files,
+            "bytes": sweep.gain,
+            "skipped": sum(plan.skip is not None for plan in sweep.plans),
+            "seconds": round(sweep.seconds, 3),
+        }
+        if sweep.mode is Mode.COMMIT:
+            summary |= {"quarantined_bytes": sweep.quarantined, "freed_bytes": sweep.freed}
+        if sweep.failure is None:
+            log.info("sweep", **summary)
+        elif sweep.failure.exit_code in (ExitCode.LOCKED, ExitCode.INTERRUPTED):
+            log.info("sweep", **summary, detail=str(sweep.failure))
+        else:
+            log.error("sweep", **summary, error=str(sweep.failure))
+
+    def _record_news(self, sweep: Sweep) -> None:
+        log = structlog.get_logger().bind(sweep=sweep.id)
+        earlier, self._known = self._known, set()
+
+        def is_news(*facts: object) -> bool:
+            self._known.add(hash(facts))
+            return hash(facts) not in earlier
+
+        for plan in sweep.plans:
+            who = {"job": str(plan.id), "owner": plan.owner}
+            if plan.skip and (
+                plan.failed or plan.waiting or plan.assessment.doubt or not plan.total
+            ):
+                if is_news(plan.id, plan.skip.cause):
+                    say = log.error if plan.failed else log.info
+                    say("left alone", **who, reason=str(plan.skip.cause), detail=plan.skip.detail)
+            elif (
+                sweep.mode is Mode.DRY_RUN
+                and plan.files
+                and is_news(sweep.action, plan.id, *plan.remove)
+            ):
+                why = plan.assessment.going[0].detail
+                log.info(
+                    f"would {sweep.action}", **who, files=plan.files, bytes=plan.gain, detail=why
+                )
+        for notice in sweep.notices:
+            if is_news(notice):
+                log.warning("notice", detail=notice)

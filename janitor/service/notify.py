@@ -1,0 +1,25 @@
+"""systemd's notification protocol, which is one datagram per message."""
+
+import os
+import socket
+
+import structlog
+
+
+class Notifier:
+    def __init__(self) -> None:
+        # Taken out of the environment: child processes must not speak for the service.
+        self._address = os.environ.pop("NOTIFY_SOCKET", "")
+        microseconds = os.environ.pop("WATCHDOG_USEC", "")
+        self.watchdog_seconds = int(microseconds) / 1e6 if microseconds.isdecimal() else None
+
+    def send(self, *assignments: str) -> None:
+        if not self._address:
+            return
+        address = "\0" + self._address[1:] if self._address.startswith("@") else self._address
+        try:
+            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+                channel.settimeout(1)
+                channel.sendto("\n".join(assignments).encode(), address)
+        except OSError as error:
+            structlog.get_logger().warning("cannot notify systemd", error=str(error))

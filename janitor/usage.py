@@ -1,0 +1,222 @@
+"""Who and what fills the spool. Read-only."""
+
+import os
+import re
+import stat
+import time
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from janitor.checkpoints import undeclared
+from janitor.checkpoints.evidence import Evidence
+from janitor.config import Policy
+from janitor.control import Control
+from janitor.errors import LeaveAloneError, describe
+from janitor.model import QUARANTINE, Entry, Form, JobId, JobPlan, Verdict
+from janitor.reasons import Cause, Reason
+from janitor.spool import fs, tree
+from janitor.spool.directory import COMMIT_MARKER
+from janitor.spool.roots import Layout, Place, Root, Volume
+from janitor.survey import Survey, owner_on_disk
+from janitor.units import HOUR
+
+_HTCONDORS_OWN = re.compile(
+    r"\.schedd_.*|\.pgpass|job_queue\.log.*|.*history.*|Accountant.*|spool_version|SCHEDD\.lock"
+    r"|local_univ_execute|.*Offline(Log|Ads).*|checkpoint-cleanup|TokensDatabase.*|startd_disk\.img"
+    r"|cluster[0-9]+\.ickpt\.subproc0|condor_submit\.[0-9]+\..*|exe-.*|.*\.ccb_reconnect"
+)
+
+
+class Kind(StrEnum):
+    CURRENT = "current-checkpoint"
+    SUPERSEDED = "superseded"
+    CORE_DUMP = "core-dump"
+    DEAD_TRANSFER = "dead-transfer"
+    ORPHAN = "orphan"
+    QUARANTINE = "quarantine"
+    HTCONDOR = "htcondor"
+    OTHER = "other"
+
+
+class By(StrEnum):
+    JOB = "job"
+    OWNER = "owner"
+    STATE = "state"
+    KIND = "kind"
+
+
+class Share(NamedTuple):
+    """Bytes of no job have their kind in brackets for a job and an owner."""
+
+    job: str
+    owner: str
+    state: str
+    kind: Kind
+    size: int
+    files: int
+    reclaimable: int = 0
+
+
+class Row(Struct):
+    key: str
+    size: int = 0
+    files: int = 0
+    reclaimable: int = 0
+
+    @classmethod
+    def sum(cls, key: str, rows: Sequence["Row"]) -> "Row":
+        sizes = zip(*((row.size, row.files, row.reclaimable) for row in rows), strict=True)
+        return cls(key, *map(sum, sizes))
+
+
+class Usage(Struct):
+    shares: list[Share] = []
+    hints: dict[JobId, undeclared.Hint] = {}
+    volumes: list[Volume] = []
+    errors: list[str] = []
+    notices: list[str] = []
+
+    def rows(self, by: By) -> list[Row]:
+        """Largest first."""
+        rows: dict[str, Row] = {}
+        for share in self.shares:
+            key = str(getattr(share, by))
+            row = rows.get(key) or rows.setdefault(key, Row(key))
+            row.size += share.size
+            row.files += share.files
+            row.reclaimable += share.reclaimable
+        return sorted(rows.values(), key=lambda row: (-row.size, row.key))
+
+
+def measure(seen: Survey, policy: Policy | None, control: Control) -> Usage:
+    """Without a policy nothing is planned: sizes are exact, but checkpoints count as other."""
+    meter = Meter(seen, control)
+    for place in control.track(seen.places, "Measuring"):
+        meter.job(place, policy)
+    for layout in seen.layouts:
+        meter.around_jobs(layout)
+    return meter.usage
+
+
+def _kinds(plan: JobPlan) -> dict[str, Kind]:
+    assessment = plan.assessment
+    kinds = dict.fromkeys(assessment.support, Kind.CURRENT)
+    for generation in assessment.generations:
+        # A generation that only the job's state holds back is superseded all the same.
+        held_back = generation.reason is Reason.LEFT_ALONE and not assessment.doubt
+        superseded = generation.verdict is Verdict.REMOVE or held_back
+        kinds |= dict.fromkeys(generation.files, Kind.SUPERSEDED if superseded else Kind.CURRENT)
+    if assessment.leftovers:
+        kinds |= dict.fromkeys(assessment.leftovers.files, Kind.SUPERSEDED)
+    return kinds
+
+
+def _unclaimed_kind(name: str) -> Kind:
+    if name.startswith("_condor_"):
+        return Kind.HTCONDOR
+    return Kind.CORE_DUMP if undeclared.is_core_dump(name) else Kind.OTHER
+
+
+class Meter:
+    def __init__(self, seen: Survey, control: Control) -> None:
+        self.usage = Usage(errors=list(seen.errors), notices=list(seen.notices))
+        self._seen = seen
+        self._control = control
+        self._linked: set[tuple[int, int]] = set()
+        self._roots = {root.path for root in seen.roots}
+
+    def job(self, place: Place, policy: Policy | None) -> JobPlan | None:
+        listed: list[Sequence[Entry]] = []
+        kinds: dict[str, Kind] = {}
+
+        def observe(evidence: Evidence, plan: JobPlan) -> None:
+            kinds.update(_kinds(plan))
+            listed.append(evidence.entries)
+            try:
+                if hint := undeclared.find(evidence, kinds):
+                    self.usage.hints[place.id] = hint
+            except LeaveAloneError:
+                pass  # A hint is never worth an error.
+
+        plan = self._seen.examine(place, policy, observe) if policy else None
+        # A listing serves if it is whole and plain; otherwise walk, which knows no limits.
+        if listed and all(e.form is not Form.IRREGULAR for e in listed[0]):
+            sizes = ((e.name, e.size, e.files) for e in listed[0])
+        else:
+            found = self._walk(place.root, (*place.levels, place.name))
+            sizes = ((top, status.st_size, 1) for top, status in found)
+        totals: dict[Kind, list[int]] = {}
+        orphan = place.id not in self._seen.jobs
+        for name, size, files in sizes:
+            kind = Kind.ORPHAN if orphan else kinds.get(name) or _unclaimed_kind(name)
+            total = totals.get(kind) or totals.setdefault(kind, [0, 0])
+            total[0] += size
+            total[1] += files
+        for kind, (size, files) in totals.items():
+            gain = plan.gain if plan and kind is Kind.SUPERSEDED else 0
+            self.usage.shares.append(Share(*self._whose(place), kind, size, files, gain))
+        return plan
+
+    def _whose(self, place: Place, suffix: str = "") -> tuple[str, str, str]:
+        if job := self._seen.jobs.get(place.id):
+            return str(place.id), job.owner, job.status.label
+        return str(place.id), owner_on_disk(place, suffix), "orphan"
+
+    def transfer(self, place: Place, suffix: str) -> None:
+        size = files = 0
+        live = suffix == ".swap"
+        for top, status in self._walk(place.root, (*place.levels, place.name + suffix)):
+            size, files = size + status.st_size, files + 1
+            live = live or top == COMMIT_MARKER or time.time() - status.st_mtime < HOUR
+        if files:
+            kind = Kind.OTHER if live else Kind.DEAD_TRANSFER
+            if place.id not in self._seen.jobs:
+                kind = Kind.ORPHAN
+            self.usage.shares.append(Share(*self._whose(place, suffix), kind, size, files))
+
+    def around_jobs(self, layout: Layout) -> None:
+        root = layout.root
+        for place, suffix in layout.transfers:
+            self.transfer(place, suffix)
+        for parts in layout.others:
+            kind = Kind.HTCONDOR if _HTCONDORS_OWN.fullmatch(parts[-1]) else Kind.OTHER
+            if parts == (QUARANTINE,):
+                kind = Kind.QUARANTINE
+            size = files = 0
+            for _, status in self._walk(root, parts):
+                size, files = size + status.st_size, files + 1
+            if files:
+                self.usage.shares.append(Share(f"({kind})", f"({kind})", kind, kind, size, files))
+        self.usage.volumes.append(root.volume())
+
+    def _walk(self, root: Root, parts: tuple[str, ...]) -> Iterator[tuple[str, os.stat_result]]:
+        """Each file, with the name of what holds it one level down. Hard links count once."""
+        path = "/".join((root.path, *parts))
+        if any(other == path or other.startswith(path + "/") for other in self._roots):
+            return  # That root is measured by itself.
+
+        def report(error: Exception) -> None:
+            if isinstance(error, LeaveAloneError):
+                if error.skip.cause is not Cause.CHANGED:
+                    self.usage.notices.append(f"Not counted in {path}: {error}.")
+            elif not isinstance(error, FileNotFoundError):
+                self.usage.errors.append(f"Not counted in {path}: {describe(error)}.")
+
+        try:
+            with fs.Closing(root.open(parts[:-1], trusting=True)) as parent:
+                for found in tree.walk(parent, parts[-1], report):
+                    self._control.proceed()
+                    if not stat.S_ISDIR(found.status.st_mode) and self._is_new(found.status):
+                        yield found.branch, found.status
+        except (OSError, LeaveAloneError) as error:
+            report(error)
+
+    def _is_new(self, status: os.stat_result) -> bool:
+        if status.st_nlink == 1:
+            return True
+        known = len(self._linked)
+        self._linked.add((status.st_dev, status.st_ino))
+        return len(self._linked) > known
