@@ -1,0 +1,131 @@
+"""The real command, run as a user would."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from janitor import config
+from tests.support.pool import wait_for
+
+COMMAND = str(Path(sys.executable).parent / "janitor")
+REPOSITORY = Path(__file__).parents[2]
+# Never through a proxy.
+LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def samples(text):
+    """Values by name, with labels as in name{value}."""
+    return {
+        s.name.removeprefix("janitor_") + "".join(f"{{{v}}}" for v in s.labels.values()): s.value
+        for family in text_string_to_metric_families(text)
+        for s in family.samples
+    }
+
+
+class Janitor:
+    def __init__(self, pool, home):
+        self.home = home
+        self.state_dir = home / "state"
+        self.config_file = home / "janitor.toml"
+        self.port = free_port()
+        self.env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8"} | (pool.env if pool else {})
+        self.env["JANITOR_CONFIG"] = str(self.config_file)
+        self.configure()
+
+    def configure(self, series="", **keys):
+        """Keys go by their last part. `settle` is 0s unless given."""
+        keys = {
+            "state_dir": self.state_dir,
+            "settle": "0s",
+            "listen": f"127.0.0.1:{self.port}",
+        } | keys
+        full = {key.rpartition(".")[2]: key for key in config.keys()[::-1]}
+        lines = [f"{full[key]} = {json.dumps(value, default=str)}" for key, value in keys.items()]
+        self.config_file.write_text("\n".join([*lines, series]))
+
+    @property
+    def config(self):
+        return config.load(self.config_file)
+
+    def start(self, *arguments, prefix=(), **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": self.env} | options
+        return subprocess.Popen([*prefix, COMMAND, *map(str, arguments)], text=True, **options)
+
+    def run(self, *arguments, code=0, **options):
+        with self.start(*arguments, **options) as process:
+            try:
+                stdout, stderr = process.communicate(timeout=180)
+            finally:
+                process.kill()
+        assert "Traceback" not in stderr, stderr
+        assert code in (None, process.returncode), f"exit {process.returncode}\n{stdout}\n{stderr}"
+        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    def job(self, job, *arguments, **options):
+        """One job's part of a sweep."""
+        (found,) = [j for j in self.json(*arguments, **options)["jobs"] if j["id"] == job]
+        return found
+
+    def fails(self, *arguments, code, **options):
+        """The one message of an expected failure."""
+        done = self.run(*arguments, code=code, **options)
+        assert done.stdout == ""
+        (message,) = done.stderr.splitlines()
+        return message
+
+    def audit(self):
+        return [
+            json.loads(line) for line in (self.state_dir / "audit.jsonl").read_text().splitlines()
+        ]
+
+    @contextlib.contextmanager
+    def serve(self, **environment):
+        log = self.home / "daemon.log"
+        with log.open("w") as stream:
+            process = self.start("serve", stdout=stream, stderr=stream, env=self.env | environment)
+        try:
+            daemon = Daemon(process, log, self.port)
+            daemon.wait_for("started")
+            yield daemon
+        finally:
+            process.kill()
+            process.wait()
+
+
+class Daemon:
+    def __init__(self, process, log, port):
+        self.process, self.log, self.port = process, log, port
+
+    def events(self, name, **facts):
+        lines = [json.loads(line) for line in self.log.read_text().split("\n")[:-1]]
+        return [e for e in lines if e["event"].startswith(name) and facts.items() <= e.items()]
+
+    def wait_for(self, name, count=1, **facts):
+        def logged():
+            assert self.process.poll() is None, self.log.read_text()
+            return self.events(name, **facts)[count - 1 :]
+
+        return wait_for(logged, f"{count} of {name} {facts} in the log")[0]
+
+    def scrape(self):
+        with LOOPBACK.open(f"http://127.0.0.1:{self.port}/metrics", timeout=30) as response:
+            return response.read().decode()
+
+    def metrics(self):
+        return samples(self.scrape())

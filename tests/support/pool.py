@@ -1,0 +1,208 @@
+"""A private HTCondor pool on loopback."""
+
+import json
+import os
+import pwd
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.support.condor_release import release_dir, run
+
+IS_ROOT = os.geteuid() == 0
+ME = pwd.getpwuid(os.geteuid())
+# Under root, the daemons and the jobs need other accounts. These exist on every Linux.
+DAEMON = pwd.getpwnam("daemon") if IS_ROOT else ME
+OWNER = pwd.getpwnam("bin") if IS_ROOT else ME
+# A Python that those accounts may run.
+PYTHON = "/usr/bin/python3" if IS_ROOT else sys.executable
+
+CONFIG = """\
+RELEASE_DIR = {release}
+LIBEXEC = $(RELEASE_DIR)/libexec/condor
+LOCAL_DIR = {home}
+LOG = {home}/log
+SPOOL = {home}/spool
+EXECUTE = {home}/execute
+LOCK = {home}/lock
+RUN = {home}/lock
+LOCAL_CONFIG_FILE = {home}/local.conf
+LOCAL_CONFIG_DIR =
+SEC_PASSWORD_DIRECTORY = {home}/secrets
+SEC_TOKEN_SYSTEM_DIRECTORY = {home}/secrets
+CONDOR_IDS = {daemon.pw_uid}.{daemon.pw_gid}
+NETWORK_INTERFACE = 127.0.0.1
+BIND_ALL_INTERFACES = false
+NETWORK_HOSTNAME = localhost
+ENABLE_IPV6 = false
+CONDOR_HOST = 127.0.0.1
+COLLECTOR_HOST = 127.0.0.1:0
+COLLECTOR_ADDRESS_FILE = $(LOG)/.collector_address
+CONDOR_DEVELOPERS_COLLECTOR = NONE
+CONDOR_DEVELOPERS = NONE
+MAIL = /bin/true
+USE_SHARED_PORT = false
+UID_DOMAIN = localhost
+TRUST_UID_DOMAIN = true
+PREEN =
+BASE_CGROUP =
+ENABLE_KERNEL_TUNING = false
+RUNBENCHMARKS = false
+MOUNT_UNDER_SCRATCH =
+SINGULARITY =
+DOCKER =
+FILETRANSFER_PLUGINS =
+STARTD_DETECT_GPUS =
+use security:recommended_v9_0
+ALLOW_DAEMON = $(ALLOW_DAEMON) {daemon.pw_name}@*
+ALLOW_NEGOTIATOR = $(ALLOW_NEGOTIATOR) {daemon.pw_name}@*
+ALLOW_ADMINISTRATOR = $(ALLOW_ADMINISTRATOR) {me.pw_name}@*
+DAEMON_LIST = MASTER, COLLECTOR, SCHEDD
+NEGOTIATOR_INTERVAL = 1
+NEGOTIATOR_MIN_INTERVAL = 1
+NEGOTIATOR_CYCLE_DELAY = 1
+SCHEDD_INTERVAL = 2
+SCHEDD_MIN_INTERVAL = 1
+UPDATE_INTERVAL = 2
+POLLING_INTERVAL = 1
+SHADOW_QUEUE_UPDATE_INTERVAL = 1
+STARTER_UPDATE_INTERVAL = 1
+STARTER_INITIAL_UPDATE_INTERVAL = 1
+MASTER_BACKOFF_CONSTANT = 1
+MASTER_BACKOFF_CEILING = 1
+"""
+
+EXECUTE_NODE = """\
+DAEMON_LIST = $(DAEMON_LIST), NEGOTIATOR, STARTD
+NUM_CPUS = 8
+MEMORY = 8192
+"""
+
+VM_JOB = """\
+universe = vm
+executable = vm
+vm_type = kvm
+vm_memory = 32
+vm_disk = /dev/null:vda:w
+vm_checkpoint = true
+should_transfer_files = YES
+when_to_transfer_output = ON_EXIT_OR_EVICT
+request_disk = 1024
+MY.JobVMType = "vmware"
+"""
+
+
+def wait_for(condition, what, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting for {what}")
+        time.sleep(0.1)
+    return result
+
+
+def make_dir(path, account, mode=0o755):
+    if not path.is_dir():
+        path.mkdir()
+        path.chmod(mode)
+        os.chown(path, account.pw_uid, account.pw_gid)
+    return path
+
+
+def job_dir(root, job):
+    """Create a job's directory the way the schedd does."""
+    cluster, proc = map(int, job.split("."))
+    level = make_dir(make_dir(root / str(cluster % 10000), DAEMON) / str(proc % 10000), DAEMON)
+    make_dir(level / f"cluster{cluster}.proc{proc}.subproc0.tmp", OWNER, 0o700)
+    return make_dir(level / f"cluster{cluster}.proc{proc}.subproc0", OWNER, 0o700)
+
+
+class Pool:
+    def __init__(self, settings=""):
+        self.home = Path(tempfile.mkdtemp(prefix="janitor-pool-"))
+        self.home.chmod(0o755)
+        self.release = release_dir()
+        for name in ("log", "spool", "execute", "lock"):
+            make_dir(self.home / name, DAEMON)
+        make_dir(self.home / "secrets", ME, 0o700)
+        self.work = make_dir(self.home / "work", OWNER)
+        self.spool = self.home / "spool"
+        self.config = self.home / "condor_config"
+        self.config.write_text(
+            CONFIG.format(release=self.release, home=self.home, daemon=DAEMON, me=ME)
+        )
+        (self.home / "local.conf").write_text(settings.replace("@HOME@", str(self.home)))
+        self.env = {"CONDOR_CONFIG": str(self.config), "PATH": "/usr/bin:/bin"}
+        self.master = None
+
+    def __enter__(self):
+        self.master = subprocess.Popen(
+            [self.release / "sbin/condor_master", "-f"], env=self.env, start_new_session=True
+        )
+        try:
+            self.wait_for_schedd()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        run("rm", "-rf", "--one-file-system", self.home)
+
+    def stop(self):
+        if self.master.poll() is None:
+            self.master.send_signal(signal.SIGQUIT)
+            try:
+                self.master.wait(30)
+            except subprocess.TimeoutExpired:
+                os.killpg(self.master.pid, signal.SIGKILL)
+                self.master.wait()
+
+    def wait_for_schedd(self):
+        def answers():
+            try:
+                return (self.spool / ".schedd_address").exists() and self.tool("q", "-totals")
+            except RuntimeError:
+                return False
+
+        wait_for(answers, "the schedd")
+
+    def tool(self, name, *arguments, as_owner=False, **options):
+        if as_owner and IS_ROOT:
+            options |= {"user": OWNER.pw_uid, "group": OWNER.pw_gid, "extra_groups": []}
+        program = shutil.which(f"condor_{name}", path=f"{self.release}/bin:{self.release}/sbin")
+        return run(program, *arguments, env=self.env, cwd=self.work, **options)
+
+    def submit(self, description, count=1):
+        """Returns the first job's id."""
+        text = f"{description}\nqueue {count}\n"
+        return self.tool("submit", "-terse", "-", as_owner=True, input=text).split()[0]
+
+    def held_vm_job(self, extra=""):
+        return self.submit(f"{VM_JOB}hold = true\n{extra}")
+
+    def job_dir(self, job):
+        return job_dir(self.spool, job)
+
+    def ad(self, job):
+        """The job's ad, or {} once it has left the queue."""
+        return json.loads(self.tool("q", "-json", job) or "[{}]")[0]
+
+    def edit(self, job, **attributes):
+        for name, value in attributes.items():
+            self.tool("qedit", job, name, value)
+
+    def clear(self):
+        if self.tool("q", "-allusers", "-af", "ClusterId"):
+            self.tool("rm", "-all")
+            wait_for(lambda: not self.tool("q", "-allusers", "-af", "ClusterId"), "an empty queue")
+
+    def schedd_pid(self):
+        log = (self.home / "log/MasterLog").read_text()
+        return int(re.findall(r'condor_schedd", pid and pgroup = (\d+)', log)[-1])

@@ -1,0 +1,98 @@
+"""Small job directories, and ways to compare them."""
+
+import os
+import time
+from pathlib import Path
+
+from janitor.demo import reported
+from tests.support.pool import OWNER
+
+HOUR = 3600
+OLD, NEW = "vmOLD000", "vmNEW000"
+
+
+def ago(hours):
+    return time.time() - hours * HOUR
+
+
+def write(path, content=b"data", when=None, size=None):
+    """A file of the job's owner."""
+    if not path.parent.exists():
+        path.parent.mkdir(parents=True)
+        os.chown(path.parent, OWNER.pw_uid, OWNER.pw_gid)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    if size is not None:
+        os.truncate(path, size)
+    os.chown(path, OWNER.pw_uid, OWNER.pw_gid)
+    os.utime(path, (when or ago(2),) * 2)
+    return path
+
+
+def generation(directory, stem, when, extra=""):
+    """Returns its names, the ISO included."""
+    iso = f"iso{stem[2:]}.iso"
+    contents = {
+        iso: "iso",
+        f"{stem}_condor.vmx": f'config.version = "8"\nide1:0.fileName = "{iso}"\n{extra}',
+        f"{stem.lower()}_condor.vmss": "state",
+        f"{stem.lower()}_condor.vmem": "memory" * 1000,
+    }
+    for name, content in contents.items():
+        write(directory / name, content, when)
+    return set(contents)
+
+
+def two_generations(directory):
+    """Returns the names that should go."""
+    generation(directory, NEW, ago(2))
+    return generation(directory, OLD, ago(30))
+
+
+def vm_job(pool, extra=""):
+    """A held job with two generations: its id, its directory and the names that should go."""
+    job = pool.held_vm_job(extra)
+    directory = pool.job_dir(job)
+    return job, directory, two_generations(directory)
+
+
+def reported_job(pool, zeros=False):
+    job = pool.held_vm_job()
+    directory = pool.job_dir(job)
+    reported.build(directory, zeros=zeros)
+    for path in directory.iterdir():
+        os.chown(path, OWNER.pw_uid, OWNER.pw_gid)
+    return job, directory
+
+
+def vanilla_job(pool, extra=""):
+    job = pool.submit(f"executable = /bin/true\ntransfer_executable = false\nhold = true\n{extra}")
+    return job, pool.job_dir(job)
+
+
+def series_job(pool, extra="", steps=4):
+    """A held job with the directories step-1 and up, an hour apart."""
+    job, directory = vanilla_job(pool, f'+JanitorSeries = "step-{{n}}"\n{extra}')
+    for step in range(1, steps + 1):
+        for name in ("state", "shards/0"):
+            write(directory / f"step-{step}" / name, f"step {step}", ago(steps + 2 - step))
+    return job, directory, {f"step-{step}" for step in range(1, steps - 1)}
+
+
+def names(directory):
+    return set(os.listdir(directory))
+
+
+def snapshot(directory):
+    """Every file below, with all that a restore must preserve."""
+    found = {}
+    for parent, _, files in os.walk(directory):
+        for name in files:
+            s = Path(parent, name).lstat()
+            key = os.path.relpath(Path(parent, name), directory)
+            found[key] = (s.st_ino, s.st_size, s.st_mtime_ns, s.st_mode, s.st_uid, s.st_gid)
+    return found
+
+
+def quarantined(root):
+    """The top-level names in a root's quarantine."""
+    return sorted(path.name for path in root.glob("janitor-quarantine/*/files/*"))
