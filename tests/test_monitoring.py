@@ -1,0 +1,183 @@
+"""The shipped scrape example, rules and dashboard, on a real Prometheus and the real daemon."""
+
+import contextlib
+import itertools
+import json
+import re
+import shutil
+import signal
+
+import pytest
+import yaml
+
+from janitor.service.metrics import ERROR_KINDS, RESULTS
+from tests.support.janitor import REPOSITORY
+from tests.support.pool import OWNER, wait_for
+from tests.support.prometheus import Prometheus, promtool
+from tests.support.spools import snapshot, vm_job
+
+SHIPPED = REPOSITORY / "config/prometheus"
+(GROUP,) = yaml.safe_load((SHIPPED / "janitor.rules.yml").read_text())["groups"]
+ALERTS = {rule["alert"]: rule for rule in GROUP["rules"]}
+DASHBOARD = json.loads((REPOSITORY / "config/grafana/janitor.json").read_text())
+TARGETS = [target for panel in DASHBOARD["panels"] for target in panel.get("targets", ())]
+DOCS = (REPOSITORY / "docs/monitoring.md").read_text()
+METRIC = re.compile(r"\bjanitor_\w+")
+
+
+def size(directory, only=None):
+    files = snapshot(directory)
+    return sum(files[name][1] for name in (files if only is None else only))
+
+
+@contextlib.contextmanager
+def watching(janitor):
+    """The shipped example, but for its port and its pace."""
+    home = shutil.copytree(SHIPPED, janitor.home / "prometheus")
+    config = yaml.safe_load((home / "prometheus.yml").read_text())
+    (job,) = config["scrape_configs"]
+    job["scrape_interval"] = "250ms"
+    job["static_configs"] = [{"targets": [f"127.0.0.1:{janitor.port}"]}]
+    config["global"] = {"evaluation_interval": "500ms"}
+    (home / "prometheus.yml").write_text(yaml.safe_dump(config))
+    with Prometheus(home / "prometheus.yml") as prometheus:
+        yield prometheus
+
+
+def scraped(prometheus, sweeps):
+    done = f'janitor_sweeps_total{{result="success"}} >= {sweeps}'
+    wait_for(lambda: prometheus.query(done), f"sweep {sweeps} to be scraped")
+
+
+def test_prometheus_sees_what_is_on_disk(pool, janitor):
+    _, directory, stale = vm_job(pool)
+    _, opted_out, _ = vm_job(pool, "+JanitorSkip = true")
+    gain, total = size(directory, stale), size(directory) + size(opted_out)
+    quarantine = pool.spool / "janitor-quarantine"
+    with janitor.serve() as daemon, watching(janitor) as prometheus:
+        numbers = itertools.count(2)
+
+        def sweep(**keys):
+            number = next(numbers)
+            janitor.configure(mode="commit", min_free="0%", **keys)
+            daemon.process.send_signal(signal.SIGHUP)
+            daemon.wait_for("reloaded", number - 1)
+            daemon.process.send_signal(signal.SIGUSR1)
+            scraped(prometheus, number)
+            return not any(quarantine.glob("*/files"))
+
+        def expect(in_jobs, **values):
+            assert {name: prometheus.value(f"janitor_{name}") for name in values} == values
+            states = prometheus.by("state", "janitor_spool_bytes")
+            assert states["held"] == size(directory) + size(opted_out) == in_jobs
+            assert states["quarantine"] == size(quarantine)
+            assert prometheus.by("owner", "janitor_owner_spool_bytes") == {OWNER.pw_name: in_jobs}
+
+        scraped(prometheus, 1)
+        expect(total, commit_mode=0, schedd_up=1, reclaimable_bytes=gain, quarantine_bytes=0)
+        assert prometheus.by("reason", "janitor_jobs_skipped > 0") == {"opted-out": 1}
+        assert set(prometheus.by("root", "janitor_spool_free_bytes > 0")) == {str(pool.spool)}
+
+        sweep()
+        sweep()  # It finds nothing more, and must count nothing twice.
+        (held,) = quarantine.glob("*/files")
+        assert size(held) == gain
+        expect(
+            total - gain,
+            commit_mode=1,
+            reclaimable_bytes=0,
+            quarantine_bytes=gain,
+            quarantined_bytes_total=gain,
+            freed_bytes_total=0,
+        )
+
+        wait_for(lambda: sweep(retention="1s"), "a sweep that empties the quarantine")
+        expect(
+            total - gain, quarantine_bytes=0, quarantined_bytes_total=gain, freed_bytes_total=gain
+        )
+        assert prometheus.value("sum(janitor_errors_total)") == 0
+
+
+def test_every_shipped_query_runs_on_metrics_that_exist(pool, janitor):
+    vm_job(pool)
+    vm_job(pool, "+JanitorSkip = true")
+    janitor.configure(interval="1s")
+    with janitor.serve() as daemon, watching(janitor) as prometheus:
+        scraped(prometheus, 1)
+        scraped(prometheus, prometheus.value('janitor_sweeps_total{result="success"}') + 2)
+        real = set(prometheus.api("label/__name__/values"))
+        labels = set(prometheus.api("labels"))
+
+        for target in TARGETS:
+            query = re.sub(r"\$__(range|interval)", "1h", target["expr"])
+            assert '{instance=~"$instance"}' in query
+            rows = prometheus.query(query.replace("$instance", f"127.0.0.1:{janitor.port}"))
+            assert rows, f"an empty panel: {query}"
+            assert set(re.findall(r"{{(\w+)}}", target["legendFormat"])) <= set(rows[0]["metric"])
+            assert not prometheus.query(query.replace("$instance", "another"))
+        # Nothing made up, and nothing left out.
+        assert set(METRIC.findall(json.dumps(DASHBOARD))) == set(filter(METRIC.match, real))
+
+        for name, rule in ALERTS.items():
+            assert not prometheus.query(rule["expr"]), f"{name} objects to a healthy janitor"
+            selectors = re.findall(r"\b(?:janitor_\w+|up)\b(?:{.*?})?", rule["expr"])
+            assert selectors
+            assert all(map(prometheus.query, selectors)), name
+            assert set(re.findall(r"\$labels\.(\w+)", str(rule["annotations"]))) <= labels
+
+        def health():
+            (group,) = prometheus.api("rules")["groups"]
+            found = {rule["name"]: rule["health"] for rule in group["rules"]}
+            return "unknown" not in found.values() and found
+
+        assert wait_for(health, "the rules to be evaluated") == dict.fromkeys(ALERTS, "ok")
+        daemon.process.terminate()
+        wait_for(lambda: prometheus.query('ALERTS{alertname="JanitorDown"}'), "JanitorDown")
+
+
+@pytest.fixture
+def exposition(pool, janitor):
+    vm_job(pool)
+    with janitor.serve() as daemon:
+        daemon.wait_for("sweep", result="success")
+        return daemon.scrape()
+
+
+def test_promtool_accepts_the_scrape_and_the_text_file(janitor, exposition):
+    assert promtool("check", "metrics", stdin=exposition) == (0, "")
+    textfile = janitor.home / "janitor.prom"
+    janitor.configure(textfile=textfile)
+    janitor.run("--commit")
+    assert "janitor_quarantined_bytes_total" in textfile.read_text()
+    assert promtool("check", "metrics", stdin=textfile.read_text()) == (0, "")
+
+
+def test_the_documented_metrics_are_the_real_ones(exposition):
+    real = {}
+    for name, kind in re.findall(r"^# TYPE (\w+) (\w+)$", exposition, re.M):
+        sample = re.search(rf"^{name}({{.*}})? ", exposition, re.M)[0]
+        real[name] = (kind, set(re.findall(r'(\w+)="', sample)))
+    rows = re.findall(r"^\| `(janitor_\w+)` \| (\w+) \|(.*?)\| \S", DOCS, re.M)
+    assert {name: (kind, set(re.findall(r"\w+", labels))) for name, kind, labels in rows} == real
+    states = re.findall(r'state="(.*?)"', exposition)
+    assert [v for v in (*states, *ERROR_KINDS, *RESULTS.values()) if f"`{v}`" not in DOCS] == []
+
+
+def test_the_documented_alerts_are_the_real_ones():
+    documented = dict(re.findall(r"^\| `(Janitor\w+)` \| (\w+) \|", DOCS, re.M))
+    assert documented == {name: rule["labels"]["severity"] for name, rule in ALERTS.items()}
+
+
+@pytest.mark.parametrize(
+    ("command", "file"),
+    [("check config", "prometheus.yml"), ("test rules", "janitor.rules.test.yml")],
+)
+def test_promtool_accepts(command, file):
+    code, output = promtool(*command.split(), SHIPPED / file)
+    assert code == 0, output
+
+
+def test_each_alert_has_a_firing_and_a_quiet_case():
+    tests = yaml.safe_load((SHIPPED / "janitor.rules.test.yml").read_text())["tests"]
+    cases = {(c["alertname"], bool(c["exp_alerts"])) for t in tests for c in t["alert_rule_test"]}
+    assert cases == {(name, fires) for name in ALERTS for fires in (True, False)}
