@@ -1,0 +1,319 @@
+"""The recipes of docs/rolling-checkpoints.md, taken from the page and tried on a real schedd."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from tests.support import spools
+from tests.support.janitor import REPOSITORY, Janitor
+from tests.support.pool import EXECUTE_NODE, Pool, wait_for
+
+PAGE = (REPOSITORY / "docs/rolling-checkpoints.md").read_text()
+TRAINER = "Hugging Face Trainer"
+STEPS = (500, 1000, 1500, 2000, 2500)
+
+
+def section(heading):
+    return re.split(r"^#+ ", PAGE.split(f"# {heading}\n")[1], flags=re.MULTILINE)[0]
+
+
+def block(heading, language="ini"):
+    (found,) = re.findall(rf"```{language}\n(.*?)```", section(heading), re.DOTALL)
+    return found
+
+
+def series_in_prose(heading, pattern):
+    assert f"`{pattern}`" in section(heading)
+    return f'+JanitorSeries = "{pattern}"'
+
+
+def hourly(steps):
+    """Each step with its time of arrival."""
+    return [(step, spools.ago(len(steps) + 1 - index)) for index, step in enumerate(steps)]
+
+
+class Spool:
+    """A held job's directory."""
+
+    def __init__(self, pool, janitor, lines):
+        self.janitor = janitor
+        self.job, self.path = spools.vanilla_job(pool, lines)
+
+    def write(self, *paths, **options):
+        for path in paths:
+            spools.write(self.path / path, **options)
+
+    def series(self, *templates, steps=STEPS):
+        for step, when in hourly(steps):
+            self.write(*(template.format(step) for template in templates), when=when)
+
+    def sweep(self):
+        """The names that went. Every file under the other names must be untouched."""
+        names, files = spools.names(self.path), spools.snapshot(self.path)
+        self.report = self.janitor.job(self.job, "--commit")
+        gone = names - spools.names(self.path)
+        assert gone == set(self.report["remove"])
+        assert spools.snapshot(self.path) == {
+            path: facts for path, facts in files.items() if path.split("/")[0] not in gone
+        }
+        return gone
+
+    def left_alone(self):
+        """The reason why a sweep takes nothing."""
+        assert self.sweep() == set()
+        return self.report["skipped"]
+
+
+@pytest.fixture
+def submit(pool, janitor):
+    return lambda lines: Spool(pool, janitor, lines)
+
+
+def numbered(template, *steps):
+    return {template.format(step) for step in steps}
+
+
+def test_the_first_example(submit):
+    spool = submit(block("Declaring a series"))
+    spool.series("step-{}.ckpt", steps=range(7, 13))
+    spool.write("best.txt", content="step-8.ckpt\n")
+    spool.write("step-1.ckpt.tmp", "Step-2.ckpt", "step-.ckpt")
+    assert spool.sweep() == {"step-7.ckpt", "step-9.ckpt"}
+
+
+@pytest.mark.parametrize(
+    ("lines", "going"),
+    [
+        ("", [1000]),
+        ("+JanitorKeep = 1", [1000, 1500, 2000]),
+        ('+JanitorKeep = 1\n+JanitorPointers = "mine.txt"', [1000, 2000]),
+        ('+JanitorSeries = "state_step{n}.cpt"', [500, 1000, 1500]),
+    ],
+    ids=["as-written", "keep-replaces", "pointers-add", "own-series-replaces-all"],
+)
+def test_a_job_adjusts_the_site_rule(submit, janitor, lines, going):
+    janitor.configure(series=block("A site's rule", "toml"))
+    spool = submit(f'+AcctGroup = "md"\n{lines}')
+    spool.series("state_step{}.cpt")
+    spool.write("keep.txt", content="state_step500.cpt")
+    spool.write("mine.txt", content="state_step1500.cpt")
+    assert spool.sweep() == numbered("state_step{}.cpt", *going)
+
+
+def test_the_site_rule_spares_other_groups_and_those_who_opt_out(submit, janitor):
+    janitor.configure(series=block("A site's rule", "toml"))
+    (skip,) = re.findall(r"`(\+JanitorSkip.*?)`", section("Declaring a series"))
+    member = '+AcctGroup = "md"'
+    jobs = [submit(lines) for lines in (member, '+AcctGroup = "astro"', f"{member}\n{skip}")]
+    for spool in jobs:
+        spool.series("state_step{}.cpt")
+    janitor.run("--commit")
+    assert [len(spools.names(spool.path)) for spool in jobs] == [3, 5, 5]
+
+
+def test_only_the_first_site_rule_that_finds_files_applies(submit, janitor):
+    patterns = ("absent-{n}", "first-{n}", "second-{n}")
+    janitor.configure(series="".join(f'[[series]]\npattern = "{p}"\n' for p in patterns))
+    spool = submit("")
+    spool.series("first-{}", "second-{}", steps=(1, 2, 3))
+    assert spool.sweep() == {"first-1"}
+
+
+def test_names_in_the_ad_and_links_stay_but_arguments_do_not(submit):
+    spool = submit(
+        '+JanitorSeries = "step-{n}"\nshould_transfer_files = YES\n+TransferInput = "in/step-1"\n'
+        "transfer_output_files = step-2\ntransfer_checkpoint_files = step-3\narguments = step-4"
+    )
+    spool.series("step-{}/state", steps=range(1, 9))
+    (spool.path / "step-8/parent").symlink_to("../step-5/state")
+    assert spool.sweep() == {"step-4", "step-5"}
+
+
+@pytest.mark.parametrize(("pointer", "going"), [("*/parent", []), ("*/parnet", [1, 2, 3])])
+def test_pointers_chain_unless_misspelt(submit, pointer, going):
+    spool = submit(f'+JanitorSeries = "step-{{n}}"\n+JanitorPointers = "{pointer}"')
+    for step, when in hourly(range(1, 6)):
+        spool.write(f"step-{step}/parent", content=f"step-{step - 1}", when=when)
+    assert spool.sweep() == numbered("step-{}", *going)
+    assert spool.report["skipped"] is None
+
+
+def trainer_checkpoint(spool, step, when, best=None, size=None):
+    state = {"global_step": step, "best_model_checkpoint": best and f"out/checkpoint-{best}"}
+    spool.write(f"checkpoint-{step}/trainer_state.json", content=json.dumps(state), when=when)
+    spool.write(f"checkpoint-{step}/model.safetensors", when=when, size=size)
+    spool.write(f"checkpoint-{step}/optimizer.pt", f"checkpoint-{step}/rng_state.pth", when=when)
+
+
+def test_trainer(submit):
+    spool = submit(block(TRAINER))
+    for step, when in hourly(STEPS):
+        trainer_checkpoint(spool, step, when)
+    spool.write("tmp-checkpoint-3000/model.safetensors", "tmp-checkpoint-100/model.safetensors")
+    spool.write("run-0/checkpoint-100/model.safetensors", "checkpoint-500-merged/config.json")
+    spool.write(*numbered("model-0000{}-of-00003.safetensors", 1, 2, 3))
+    assert spool.sweep() == numbered("checkpoint-{}", 500, 1000, 1500)
+
+
+def trainer_with_best(submit, size=None):
+    """checkpoint-1000 is the best, so it came again with the newest."""
+    spool, arrivals = submit(block(TRAINER)), dict(hourly(STEPS))
+    for step, when in (arrivals | {1000: arrivals[2500]}).items():
+        trainer_checkpoint(spool, step, when, best=min(step, 1000), size=size)
+    return spool
+
+
+def test_trainer_sending_its_best_again_is_left_alone_even_after_a_new_best(submit):
+    spool = trainer_with_best(submit)
+    assert spool.left_alone() == "out-of-order"
+    for step in (3000, 3500):
+        trainer_checkpoint(spool, step, spools.ago(1), best=step)
+    assert spool.left_alone() == "out-of-order"
+
+
+def test_trainer_with_checkpoints_too_large_for_rule_3_keeps_its_best_by_the_pointer(submit):
+    spool = trainer_with_best(submit, size=10 * 10**9)
+    assert spool.sweep() == numbered("checkpoint-{}", 500, 1500)
+
+
+def test_trainer_with_a_long_log_history_is_left_alone(submit):
+    spool = submit(block(TRAINER))
+    for step, when in hourly(STEPS):
+        trainer_checkpoint(spool, step, when)
+    spool.write("checkpoint-2500/trainer_state.json", size=4 * 2**20 + 1)
+    assert spool.left_alone() == "limit"
+
+
+@pytest.mark.parametrize(
+    ("pointers", "going"),
+    [
+        ({"latest": 2500}, [500, 1000, 1500]),
+        ({"latest": 1500}, [500, 1000]),
+        ({"latest": 2500, "latest_universal": 500}, [1000, 1500]),
+    ],
+    ids=["latest-is-highest", "latest-is-older", "universal"],
+)
+def test_deepspeed(submit, pointers, going):
+    spool = submit(block("DeepSpeed"))
+    spool.series(
+        "global_step{}/mp_rank_00_model_states.pt",
+        "global_step{}/zero_pp_rank_0_mp_rank_00_optim_states.pt",
+    )
+    for name, step in pointers.items():
+        spool.write(name, content=f"global_step{step}")
+    spool.write("zero_to_fp32.py", "best/mp_rank_00_model_states.pt")
+    spool.write("global_step1000_universal/mp_rank_00_model_states.pt")
+    assert spool.sweep() == numbered("global_step{}", *going)
+
+
+def test_gromacs(submit):
+    spool = submit(block("GROMACS"))
+    spool.series("state_step{}.cpt", steps=(796760, 984110, 1104820, 1227720))
+    spool.series("traj_comp.part000{}.xtc", "#md.log.{}#", "nvt_step{}.cpt", steps=(2, 3, 4))
+    spool.write("topol.tpr", "md.log", "ener.edr", "traj_comp.xtc", "state.cpt", "state_prev.cpt")
+    assert spool.sweep() == numbered("state_step{}.cpt", 796760, 984110)
+
+
+@pytest.mark.parametrize(
+    ("present", "resume", "left"),
+    [([], "", [2000]), ([90, 900, 1000], " -cpi state_step1000.cpt", [1000, 2000])],
+)
+def test_the_gromacs_script_resumes_from_the_highest(tmp_path, present, resume, left):
+    for name in numbered("state_step{}.cpt", *present):
+        (tmp_path / name).touch()
+    script = 'gmx() { echo "$@"; touch state_step2000.cpt; }\n' + block("GROMACS", "sh")
+    said = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, text=True)
+    assert said == f"mdrun -cpnum -maxh 4{resume}\n"
+    assert spools.names(tmp_path) == numbered("state_step{}.cpt", *left)
+
+
+@pytest.mark.parametrize("pieces", [[""], ["base.", "0.", "1.", "2."]], ids=["whole", "pieces"])
+def test_lammps(submit, pieces):
+    spool = submit(block("LAMMPS"))
+    templates = [f"ckpt.{{}}.{piece}restart" for piece in pieces]
+    spool.series(*templates, "dump.{}.lammpstrj", "ckpt.{}.data", "equil.{}.restart")
+    spool.write("log.lammps", "ckpt.final.restart")
+    assert spool.sweep() == {t.format(step) for t in templates for step in (500, 1000, 1500)}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "going"),
+    [
+        ("poly.*.{n}", numbered("poly.{}.500", "base", 0, 1, 2)),
+        ("poly.{n}.*", numbered("poly.0.{}", 500, 1000, 1500)),
+    ],
+    ids=["by-step", "by-processor-as-the-page-warns"],
+)
+def test_lammps_with_the_step_last(submit, pattern, going):
+    spool = submit(series_in_prose("LAMMPS", pattern))
+    spool.series(*(f"poly.{piece}.{{}}" for piece in ("base", 0, 1, 2)), steps=STEPS[:3])
+    assert spool.sweep() == going
+
+
+def test_amrex(submit):
+    spool = submit(block("AMReX"))
+    spool.series(
+        "chk{:05}/Header",
+        "chk{:05}/Level_0/SD_0_New_MF_D_00000",
+        "plt{:05}/Header",
+        steps=(0, 50000, 99900, 100000),
+    )
+    spool.write("chk100100.temp/Header", "chk50000.old.1234567/Header", "chk00000.bad00/Header")
+    assert spool.sweep() == {"chk00000", "chk50000"}
+
+
+@pytest.mark.parametrize(
+    ("heading", "names"),
+    [
+        (TRAINER, {"checkpoint-500", "checkpoint-1000"}),
+        ("DeepSpeed", {"global_step500", "latest", "latest_universal"}),
+        ("AMReX", {"chk00100", "plt00100"}),
+    ],
+)
+def test_the_start_scripts_move_names_back(tmp_path, heading, names):
+    def start():
+        subprocess.run(["sh", "-ec", block(heading, "sh")], cwd=tmp_path, check=True)
+        return spools.names(tmp_path / "out")
+
+    assert start() == set()
+    for name in (*names, "input"):
+        (tmp_path / name).mkdir()
+    assert start() == names
+    assert spools.names(tmp_path) == {"out", "input"}
+
+
+# Stands in for Trainer: notes what it finds, and saves until there is a fourth checkpoint.
+TRAINING = """\
+echo $(ls -v out) >> "$1"
+step=$(ls -v out | tail -n 1 | tr -dc 0-9)
+[ "$step" != 4 ] || exec sleep 600
+mkdir "out/checkpoint-$((step + 1))"
+echo '{}' > "out/checkpoint-$((step + 1))/trainer_state.json"
+rm -rf "out/checkpoint-$((step - 1))"
+exit 85
+"""
+
+
+@pytest.mark.slow
+def test_directories_reach_the_top_level_and_return_to_an_evicted_job(tmp_path):
+    with Pool(f"{EXECUTE_NODE}ENABLE_URL_TRANSFERS = false\n") as pool:
+        program = f"#!/bin/sh\n{block(TRAINER, 'sh')}{TRAINING}"
+        spools.write(pool.work / "train", program).chmod(0o755)
+        found = spools.write(pool.work / "found", "")
+        job = pool.submit(
+            f"executable = train\narguments = {found}\ncheckpoint_exit_code = 85\n"
+            f"should_transfer_files = YES\nrequest_memory = 32\nrequest_disk = 1024\n"
+            f"{block(TRAINER)}"
+        )
+        wait_for(lambda: found.read_text().count("\n") == 5, "four checkpoints")
+        pool.tool("hold", job)
+        wait_for(lambda: "RemoteHost" not in pool.ad(job), "the eviction")
+        assert spools.names(pool.job_dir(job)) == numbered("checkpoint-{}", 1, 2, 3, 4)
+
+        swept = Janitor(pool, tmp_path).job(job, "--commit")["remove"]
+        assert set(swept) == numbered("checkpoint-{}", 1, 2)
+        pool.tool("release", job)
+        wait_for(lambda: found.read_text().count("\n") == 6, "the restart")
+        assert found.read_text().splitlines()[-1] == "checkpoint-3 checkpoint-4"
