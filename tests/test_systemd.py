@@ -1,0 +1,287 @@
+"""The shipped unit, installed by `make install`, under a real systemd and beside a real schedd."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+from tests.support.condor_release import run
+from tests.support.container import OLDER_BINDINGS, SOURCE, Container, require_tools
+from tests.support.janitor import REPOSITORY, samples
+from tests.support.pool import DAEMON, OWNER, make_dir, wait_for
+from tests.support.spools import names, quarantined, snapshot, two_generations
+
+pytestmark = [pytest.mark.systemd, pytest.mark.root, pytest.mark.xdist_group("systemd")]
+
+DEBIAN, RPM = "/var/spool/condor", "/var/lib/condor/spool"
+CONFIG = "/etc/janitor/janitor.toml"
+FRAGMENT = "/etc/condor/config.d/99-janitor.conf"
+DROP_INS = "/etc/systemd/system/janitor.service.d"
+SCRAPE = "import urllib.request as u; print(u.urlopen('http://127.0.0.1:9817').read().decode())"
+
+
+class Service:
+    """What an admin does."""
+
+    def __init__(self, box):
+        self.box = box
+
+    def make(self, arguments, code=0):
+        return self.box.sh(f"cd {SOURCE}; make {arguments}", code=code)
+
+    def show(self, name):
+        return self.box.sh(f"systemctl show janitor --value --property {name}").strip()
+
+    def events(self, name):
+        """Those of the present or last run of the service."""
+        run_id = self.show("InvocationID")
+        lines = self.box.sh(f"journalctl -o cat _SYSTEMD_INVOCATION_ID={run_id}").splitlines()
+        events = [json.loads(line) for line in lines if line.startswith("{")]
+        return [event for event in events if event["event"] == name]
+
+    def wait_for(self, name, after=0):
+        return wait_for(lambda: self.events(name)[after:], f"{name} in the journal")[0]
+
+    def sweep(self):
+        self.wait_for("sweep")
+        before = len(self.events("sweep"))
+        self.box.sh("systemctl kill --kill-who=main --signal=USR1 janitor")
+        return self.wait_for("sweep", before)
+
+    def edit(self, inside, old, new):
+        text = self.box.path(inside).read_text()
+        assert text.count(old) == 1
+        self.box.path(inside).write_text(text.replace(old, new))
+
+    def reload(self):
+        before = len(self.events("reloaded"))
+        self.box.sh("systemctl reload janitor")
+        return self.wait_for("reloaded", before)
+
+    def commit(self):
+        self.edit(CONFIG, 'mode = "dry-run"', 'mode = "commit"')
+        assert self.reload()["mode"] == "commit"
+        return self.sweep()
+
+    def metrics(self):
+        return samples(self.box.sh("python3 -", stdin=SCRAPE))
+
+
+@pytest.fixture(scope="module")
+def container():
+    with Container() as box:
+        yield box
+
+
+@pytest.fixture
+def box(container):
+    """With a fresh checkout and no trace of an earlier install."""
+    container.copy_source()
+    yield container
+    print(container.sh("journalctl -u janitor -n 25 -o cat"))
+    container.copy_source()
+    container.sh(f"make -C {SOURCE} uninstall")
+    container.sh(f"rm -rf /etc/janitor /var/lib/janitor {DROP_INS} {FRAGMENT}")
+
+
+@pytest.fixture
+def service(box):
+    return Service(box)
+
+
+def test_hardening_scores_three_or_better():
+    require_tools()
+    report = run(
+        "systemd-analyze", "security", "--offline=true", REPOSITORY / "systemd/janitor.service"
+    )
+    assert float(re.search(r"Overall exposure level.*: ([0-9.]+)", report)[1]) <= 3.0
+
+
+@pytest.mark.parametrize(
+    ("spool", "collector"),
+    [(DEBIAN, "/var/lib/prometheus/node-exporter"), (RPM, "/var/lib/node_exporter")],
+    ids=["debian", "rpm"],
+)
+def test_from_install_through_commit_to_uninstall(box, service, spool, collector):
+    box.start_condor(spool)
+    box.sh(f"install -d -o nobody {collector}")
+    directory = box.held_vm_job()
+    stale = two_generations(directory)
+    before = snapshot(directory)
+
+    assert "condor_reconfig" in service.make("install")
+    assert (service.show("ActiveState"), service.show("UnitFileState")) == ("active", "enabled")
+    assert box.sh("systemd-analyze verify --man=no janitor.service") == ""
+    assert not box.path(DROP_INS).exists()
+    first = service.wait_for("sweep")
+    assert (first["mode"], first["result"], first["files"]) == ("dry-run", "success", len(stale))
+    assert snapshot(directory) == before
+    assert service.metrics()["reclaimable_bytes"] == first["bytes"]
+    box.sh("janitor check")
+
+    # The hardening is in force, not only written down.
+    pid = service.show("MainPID")
+    status = box.sh(f"cat /proc/{pid}/status")
+    assert {"Seccomp:\t2", "NoNewPrivs:\t1", "CapEff:\t000000000000000a"} <= {*status.split("\n")}
+    assert "Read-only" in box.sh(f"nsenter --mount --target {pid} touch /etc/written", code=1)
+    assert box.sh(f"cut -d' ' -f19 /proc/{pid}/stat; stat -c%a /var/lib/janitor") == "10\n700\n"
+
+    assert service.commit()["result"] == "success"
+    assert quarantined(box.spool) == sorted(stale)
+    assert names(directory) == before.keys() - stale
+    assert service.show("MainPID") == pid
+    assert int(service.show("WatchdogTimestampMonotonic")) > 0
+    box.sh("condor_preen -remove")
+    assert quarantined(box.spool) == sorted(stale)
+
+    service.edit(CONFIG, "# textfile = ", f'textfile = "{collector}/janitor.prom"\n# ')
+    service.reload()
+    service.sweep()
+    wait_for(box.path(f"{collector}/janitor.prom").exists, "the text file")
+    exported = samples(box.sh(f"cat {collector}/janitor.prom", user=OWNER))
+    assert exported["quarantine_bytes"] == first["bytes"]
+
+    box.sh("systemctl stop janitor")
+    assert (service.show("ActiveState"), service.show("Result")) == ("inactive", "success")
+
+    said = service.make("uninstall")
+    assert service.show("LoadState") == "not-found"
+    assert box.sh("find /opt /usr/local /etc/systemd -name '*janitor*'") == ""
+    for kept in (CONFIG, FRAGMENT, "/var/lib/janitor", f"{spool}/janitor-quarantine"):
+        assert kept in said
+        assert box.path(kept).exists()
+    assert box.path("/var/lib/janitor/audit.jsonl").read_text()
+    assert quarantined(box.spool) == sorted(stale)
+
+    shutil.rmtree(box.spool / "janitor-quarantine")
+    service.make("uninstall")
+    assert not box.path(FRAGMENT).exists()
+
+
+def test_another_spool_and_an_alternate_root(box, service):
+    alternate = 'ALTERNATE_JOB_SPOOL = ifThenElse(ClusterId == 2, "/srv/big", undefined)\n'
+    big = make_dir(box.path("/srv/big"), DAEMON)
+    box.start_condor("/home/condor/spool", alternate)
+    stale = two_generations(box.held_vm_job())
+    two_generations(box.held_vm_job(big))
+
+    assert "ALTERNATE_JOB_SPOOL" in service.make("install")
+    assert service.commit()["result"] == "partial"
+    assert (quarantined(box.spool), quarantined(big)) == (sorted(stale), [])
+
+    box.write(f"{DROP_INS}/override.conf", "[Service]\nReadWritePaths=/srv/big\n")
+    box.sh("systemctl daemon-reload; systemctl restart janitor")
+    assert service.wait_for("sweep")["result"] == "success"
+    assert quarantined(big) == sorted(stale)
+
+    said = service.make("uninstall")
+    assert "/srv/big/janitor-quarantine" in said
+    assert names(box.path(DROP_INS)) == {"override.conf"}
+
+
+def test_a_schedd_that_demands_authentication_accepts_the_service(box, service):
+    demands = (
+        "SEC_READ_AUTHENTICATION = REQUIRED\n"
+        "SEC_READ_AUTHENTICATION_METHODS = {}\n"
+        "SCHEDD_DEBUG = D_SECURITY\n"
+    )
+    box.start_condor(DEBIAN, demands.format("FS"))
+    log = box.path("/var/lib/condor/log/SchedLog")
+    assert "root@localhost" not in log.read_text()
+    service.make(f"install BINDINGS={OLDER_BINDINGS}")
+    assert service.wait_for("sweep")["result"] == "success"
+    assert "root@localhost" in log.read_text()
+
+    # That was FS authentication indeed: it fails without the host's /tmp.
+    box.write(f"{DROP_INS}/override.conf", "[Service]\nInaccessiblePaths=/tmp\n")
+    box.sh("systemctl daemon-reload; systemctl restart janitor")
+    assert "AUTHENTICATE" in service.wait_for("sweep")["error"]
+
+    box.start_condor(DEBIAN, demands.format("IDTOKENS"))
+    box.sh("systemctl restart janitor")
+    assert service.wait_for("sweep")["result"] == "success"
+
+
+def test_a_condor_config_elsewhere_is_remembered(box, service):
+    box.start_condor(RPM)
+    box.sh("mv /etc/condor/condor_config /root/condor_config")
+    for arguments in ("install CONDOR_CONFIG=../condor_config", "install"):
+        service.make(arguments)
+        assert service.wait_for("sweep")["result"] == "success"
+    assert f"Removed {FRAGMENT}" in service.make("uninstall")
+
+
+def test_an_upgrade_keeps_what_the_admin_chose_and_a_failed_one_changes_nothing(box, service):
+    box.start_condor(DEBIAN)
+    box.sh(f"cd {SOURCE}; umask 077; make install")
+    assert "janitor" in box.sh("janitor --version", user=OWNER)
+    assert ".TH" in box.path("/usr/local/share/man/man8/janitor.8").read_text()
+    assert len(box.sh("grep -rl _JANITOR_COMPLETE /usr/local/share/*sh*").split()) == 3
+    box.sh(f"/opt/janitor/bin/pip install htcondor=={OLDER_BINDINGS}")
+    service.edit(CONFIG, 'interval = "5m"', 'interval = "7m"')
+    service.edit(FRAGMENT, ") janitor-quarantine", ") janitor-quarantine ours")
+    edited = box.sh(f"cat {CONFIG} {FRAGMENT}")
+
+    # The version number stays, as it does between two commits.
+    daemon = f"{SOURCE}/janitor/service/daemon.py"
+    service.edit(daemon, '"started"', '"upgraded"')
+    service.make("install")
+    assert service.wait_for("upgraded")["interval"] == "7m"
+    assert box.sh(f"cat {CONFIG} {FRAGMENT}") == edited
+    assert f"htcondor=={OLDER_BINDINGS}" in box.sh("/opt/janitor/bin/pip freeze")
+
+    def installed():
+        return box.sh("readlink /opt/janitor; ls /opt/janitor-venvs; systemctl cat janitor")
+
+    working, pid = installed(), service.show("MainPID")
+    assert "pip failed" in service.make("install BINDINGS=0.0.0", code=2)
+    assert (installed(), service.show("MainPID")) == (working, pid)
+
+    service.edit(daemon, '"upgraded"', "1 / 0")
+    service.edit(f"{SOURCE}/systemd/janitor.service", "Nice=10", "Nice=11")
+    assert "previous version is still installed" in service.make("install", code=2)
+    assert (installed(), service.show("ActiveState")) == (working, "active")
+    assert service.wait_for("sweep")["result"] == "success"
+
+    service.make("uninstall")
+    assert box.sh(f"cat {CONFIG} {FRAGMENT}") == edited
+
+
+def test_the_watchdog_replaces_a_frozen_daemon_but_a_bad_configuration_stays_down(box, service):
+    box.start_condor(DEBIAN)
+    box.write(f"{DROP_INS}/override.conf", "[Service]\nWatchdogSec=10s\nWatchdogSignal=KILL\n")
+    box.write(f"{DROP_INS}/restart.conf", "[Service]\nRestartSec=0\n")
+    service.make("install")
+    box.sh(f"kill -STOP {service.show('MainPID')}")
+    wait_for(lambda: service.show("NRestarts") != "0", "a restart")
+    assert service.wait_for("sweep")["result"] == "success"
+    assert "Watchdog timeout" in box.sh("journalctl -u janitor")
+
+    service.edit(CONFIG, 'mode = "dry-run"', 'mode = "yes"')
+    box.sh("systemctl restart janitor", code=1)
+    assert (service.show("ActiveState"), service.show("ExecMainStatus")) == ("failed", "2")
+
+
+def test_the_installer_refuses_clearly_and_leaves_nothing(box, service):
+    box.sh(f"rm -rf /srv/checkout; cp -r {SOURCE} /srv/checkout")
+    for target in ("install", "uninstall"):
+        assert f"sudo make {target}" in box.sh(f"make -C /srv/checkout {target}", 2, OWNER)
+    assert "not found" in service.make("install PYTHON=python9", code=2)
+    assert "3.11 or later" in service.make("install PYTHON=false", code=2)
+    box.sh("mkdir -p /root/bin; cp /usr/bin/python3 /root/bin")
+    assert "home directory" in service.make("install PYTHON=/root/bin/python3", code=2)
+    hidden = f"mount -t tmpfs none /usr/lib/python3.11/ensurepip; make -C {SOURCE} install"
+    assert "python3-venv" in box.sh(f"unshare --mount sh -ec '{hidden}'", code=2)
+    assert box.sh("find /opt /usr/local /etc -name '*janitor*'") == ""
+
+
+def test_a_default_python_in_a_home_gives_way_to_the_systems(box, service):
+    box.sh("systemctl stop condor || true; rm -f /usr/bin/condor_config_val")
+    box.sh("mkdir -p /root/bin; cp /usr/bin/python3 /root/bin")
+    said = box.sh(f"PATH=/root/bin:$PATH make -C {SOURCE} install")
+    assert "Using /usr/bin/python3" in said
+    assert "found no HTCondor" in said
+    assert service.wait_for("sweep")["result"] == "failure"
+    assert service.show("ActiveState") == "active"
+    assert "may hold a quarantine" in service.make("uninstall")
