@@ -112,7 +112,7 @@ def restore(
             raise JanitorError(
                 f"The quarantine holds nothing of job {job}.{done} See `janitor quarantine list`."
             )
-        chosen = [(h, items) for h in holdings if (items := restoring.select(h, generation))]
+        chosen = restoring.select(holdings, generation)
         if not chosen:
             names = sorted({name for holding in holdings for name in holding.generations})
             raise JanitorError(

@@ -70,4 +70,7 @@ def skip_for(error: Exception) -> Skip:
         return Skip(Cause.NO_PERMISSION, describe(error))
     if isinstance(error, OSError) and error.errno in NO_SPACE:
         return Skip(Cause.NO_SPACE, describe(error))
+    if isinstance(error, OSError) and error.errno == errno.EROFS:
+        hint = "under systemd, the job's spool root must be in ReadWritePaths"
+        return Skip(Cause.ERROR, f"{describe(error)}; {hint}")
     return Skip(Cause.ERROR, describe(error))

@@ -8,6 +8,7 @@ from msgspec import Struct
 from janitor.reasons import ERRORS, Reason, Skip
 
 QUARANTINE = "janitor-quarantine"
+LEFTOVERS = "leftovers"  # stands in for the generation of files that have none
 PARALLEL_UNIVERSE = 11
 VM_UNIVERSE = 13
 
@@ -72,6 +73,7 @@ class Job(Struct, frozen=True, gc=False):
     vm_type: str = ""
     hold_code: int = 0
     starts: int = 0
+    has_shadow: bool = False
     executing: bool = False
     transferring: bool = False
     named: tuple[str, ...] = ()  # lower-cased base names of the files that the ad names

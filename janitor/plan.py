@@ -25,6 +25,9 @@ def objection(job: Job) -> Skip | None:
         return Skip(Cause.TRANSFERRING, "it is transferring its output")
     if job.status is Status.HELD and job.hold_code == _SPOOLING_INPUT:
         return Skip(Cause.SPOOLING, "it is held while its input is spooled")
+    if job.has_shadow and not job.running:
+        # A hold shows at once, while the run may still send its last checkpoint.
+        return Skip(Cause.VACATING, f"it is {job.status.label}, but its last run has not ended")
     if job.running and not job.executing:
         return Skip(Cause.STARTING, "this run is not executing yet")
     if job.running and job.transferring:

@@ -41,6 +41,7 @@ class Cause(StrEnum):
     PARALLEL = "parallel-universe", "Nothing: the nodes of a parallel job share one directory."
     SPOOLING = "spooling-input", "Wait until the input has arrived."
     STARTING = "starting", "Wait until this run executes."
+    VACATING = "vacating", "Wait until the run has ended."
     TRANSFERRING = "transferring", "Wait for the transfer to end, or to lie dead for an hour."
     COMMIT_PENDING = "commit-pending", "HTCondor finishes the commit, at the next start at latest."
     SETTLING = "settling", "Wait for policy.settle to pass."
@@ -51,7 +52,7 @@ class Cause(StrEnum):
     FUTURE = "future-time", "Check the clocks of this machine and its file server."
     NO_COMPLETE = "no-complete-generation", "Wait for a complete checkpoint."
     CONFLICT = "conflicting-evidence", "Wait for the next checkpoint, or look into it by hand."
-    OUT_OF_ORDER = "out-of-order", "The owner can remove the generations of the earlier count."
+    OUT_OF_ORDER = "out-of-order", "The owner can remove by hand those that are obsolete."
     TIMESTAMPS_ONLY = "timestamps-only", 'Use action = "quarantine", which can be undone.'
     DEFERRED = "deferred", "Wait for the next sweep, or raise policy.max_jobs_per_sweep."
     CHANGED = "changed", "The next sweep plans again."

@@ -82,7 +82,10 @@ class Survey(Struct):
     ) -> JobPlan:
         place, now = directory.place, time.time()
         transfer = directory.transfer(now)
-        evidence = Evidence(job, directory.entries(), directory, now)
+        entries = directory.entries()
+        evidence = Evidence(
+            job, entries, directory, now, link_targets=directory.link_targets(entries)
+        )
         if (noted := self.noted[place.root.path]) and str(job.id) in noted:
             restored, swept = store.pins(place.root, job)
             evidence = replace(evidence, restored=restored, swept_this_run=swept)

@@ -1,7 +1,6 @@
 """One sweep. This is the only place that chooses between a dry run and a commit."""
 
 import contextlib
-import os
 import time
 from collections.abc import Sequence
 
@@ -228,7 +227,7 @@ def _require_permission(sweep: Sweep) -> None:
     """The wrong account gets one message, not one for every job."""
     jobs = [plan for plan in sweep.plans if plan.job]
     denied = [p.skip for p in jobs if p.skip and p.skip.cause is Cause.NO_PERMISSION]
-    if denied and len(denied) == len(jobs) and os.geteuid() != 0:
+    if denied and len(denied) == len(jobs):
         sweep.plans = []
         raise JanitorError(
             f"No job could be swept ({denied[0].detail}). {Cause.NO_PERMISSION.remedy}"

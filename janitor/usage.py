@@ -181,7 +181,8 @@ class Meter:
         root = layout.root
         for place, suffix in layout.transfers:
             self.transfer(place, suffix)
-        for parts in layout.others:
+        # A commit may have made the quarantine since the root was listed.
+        for parts in sorted({*layout.others, (QUARANTINE,)}):
             kind = Kind.HTCONDOR if _HTCONDORS_OWN.fullmatch(parts[-1]) else Kind.OTHER
             if parts == (QUARANTINE,):
                 kind = Kind.QUARANTINE

@@ -29,6 +29,7 @@ class Evidence(Struct, frozen=True):
     now: float
     restored: frozenset[str] = frozenset()
     swept_this_run: frozenset[str] = frozenset()
+    link_targets: frozenset[str] = frozenset()
 
     def pin(self, entries: Iterable[Entry]) -> Why | None:
         """Why these files must stay, whatever their rule says."""
@@ -38,6 +39,8 @@ class Evidence(Struct, frozen=True):
                 return Reason.IRREGULAR, f"{name} is, or holds, a link or a special file"
             if name.lower() in self.job.named:
                 return Reason.NAMED_IN_AD, f"the job's ad names {name}"
+            if name in self.link_targets:
+                return Reason.REFERENCED, f"a link leads to {name}"
             if name in self.restored:
                 return Reason.RESTORED, "it was restored from the quarantine"
             if name in self.swept_this_run:

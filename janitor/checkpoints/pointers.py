@@ -18,13 +18,16 @@ _COST_OF_A_FIND = 1000
 class Pointers:
     def __init__(self, evidence: Evidence, globs: Sequence[str]) -> None:
         self._evidence = evidence
-        self._globs = [pointer_parts(glob) for glob in globs]
+        self._globs = {glob: pointer_parts(glob) for glob in globs}
+        self.unmatched = dict.fromkeys(globs)
         self._budget = MAX_SEARCH
 
     def within(self, top: Entry) -> Iterator[tuple[str, str]]:
         """The path and text of each pointer at or below a top-level entry."""
-        for parts in self._globs:
-            yield from self._match(top, "", parts)
+        for glob, parts in self._globs.items():
+            for pointer in self._match(top, "", parts):
+                self.unmatched.pop(glob, None)
+                yield pointer
 
     def _match(self, entry: Entry, directory: str, parts: list[str]) -> Iterator[tuple[str, str]]:
         self._spend(0)

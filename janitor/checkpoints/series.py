@@ -34,11 +34,15 @@ def assess(evidence: Evidence) -> Assessment | None:
 def assess_series(series: Series, evidence: Evidence) -> Assessment | None:
     if not (steps := _group(series, evidence)):
         return None
+    pointers = Pointers(evidence, series.pointers)
     try:
-        kept, doubt = _choose(steps, series, evidence), None
+        kept, doubt = _choose(steps, series, pointers, evidence), None
     except LeaveAloneError as error:
         kept, doubt = dict.fromkeys(steps, (Reason.LEFT_ALONE, error.skip.detail)), error.skip
-    superseded = Reason.SUPERSEDED, f"older than the {series.keep} highest of {series.pattern}"
+    detail = f"older than the {series.keep} highest of {series.pattern}"
+    if pointers.unmatched:
+        detail += f"; no file matches the pointer {', '.join(pointers.unmatched)}"
+    superseded = Reason.SUPERSEDED, detail
     generations = tuple(
         Generation(
             step.name,
@@ -76,14 +80,17 @@ def _group(series: Series, evidence: Evidence) -> list[_Step]:
     ]
 
 
-def _choose(steps: list[_Step], series: Series, evidence: Evidence) -> dict[_Step, Why]:
+def _choose(
+    steps: list[_Step], series: Series, pointers: Pointers, evidence: Evidence
+) -> dict[_Step, Why]:
     by_time = sorted(steps, key=lambda step: (step.arrival, step.number))
     if skip := evidence.from_the_future(by_time[-1].name, by_time[-1].arrival):
         raise LeaveAloneError(skip.cause, skip.detail)
     _require_order(by_time)
-    usable = [s for s in steps if s.size and all(e.form is not Form.IRREGULAR for e in s.members)]
+    _require_no_recount(by_time, steps[0])
+    usable = [step for step in steps if _is_checkpoint(step, evidence)]
     if not (highest := usable[: series.keep]):
-        raise LeaveAloneError(Cause.NO_COMPLETE, "every generation is empty or holds a link")
+        raise LeaveAloneError(Cause.NO_COMPLETE, "each generation is empty, an input or a link")
 
     kept: dict[_Step, Why] = dict.fromkeys(
         highest, (Reason.RECENT, f"among the {series.keep} highest")
@@ -96,7 +103,7 @@ def _choose(steps: list[_Step], series: Series, evidence: Evidence) -> dict[_Ste
             kept[step] = Reason.INCOMPLETE, "it is empty, but may be the latest"
     _keep_resent(steps, kept)
     if series.pointers and len(kept) < len(steps):
-        _keep_pointed(steps, kept, Pointers(evidence, series.pointers), evidence)
+        _keep_pointed(steps, kept, pointers, evidence)
     return kept
 
 
@@ -113,6 +120,23 @@ def _require_order(by_time: list[_Step]) -> None:
             top = step
 
 
+def _require_no_recount(by_time: list[_Step], highest: _Step) -> None:
+    """Frequent or large checkpoints look like one endless transfer, hiding a new count."""
+    since = by_time[by_time.index(highest) + 1 :]
+    rising = len(since) > 1 and all(a.number < b.number for a, b in pairwise(since[-3:]))
+    if rising and highest.arrival < transfer_start(since[-1].arrival, since[-1].size):
+        detail = f"numbers have been rising again since {highest.name}, up to {since[-1].name}"
+        raise LeaveAloneError(Cause.OUT_OF_ORDER, detail)
+
+
+def _is_checkpoint(step: _Step, evidence: Evidence) -> bool:
+    """Only these take a keep slot. What the ad names may be an input."""
+    return step.size > 0 and not any(
+        entry.form is Form.IRREGULAR or entry.name.lower() in evidence.job.named
+        for entry in step.members
+    )
+
+
 def _keep_resent(steps: list[_Step], kept: dict[_Step, Why]) -> None:
     """What arrived along with a name that came back is still in the sandbox too."""
     latest = transfer_start(max(step.arrival for step in steps), sum(step.size for step in steps))
@@ -127,11 +151,13 @@ def _keep_pointed(
     steps: list[_Step], kept: dict[_Step, Why], pointers: Pointers, evidence: Evidence
 ) -> None:
     """Only pointers that stay count, and that includes those in what a pointer keeps."""
-    going = {entry for step in steps if step not in kept for entry in step.members}
-    pending = sorted(set(evidence.entries) - going, key=lambda entry: entry.name)
-    while pending:
+    going = [step for step in steps if step not in kept]
+    leaving = {entry for step in going for entry in step.members}
+    pending = sorted(set(evidence.entries) - leaving, key=lambda entry: entry.name)
+    while pending and going:
         for path, text in pointers.within(pending.pop()):
-            for step in steps:
-                if step not in kept and any(pointers.mentions(text, e.name) for e in step.members):
+            for step in going:
+                if any(pointers.mentions(text, entry.name) for entry in step.members):
                     kept[step] = Reason.REFERENCED, f"the pointer {path} names it"
                     pending += step.members
+            going = [step for step in going if step not in kept]

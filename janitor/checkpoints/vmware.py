@@ -13,11 +13,10 @@ from janitor.checkpoints.vmware_sandbox import (
     is_shared,
 )
 from janitor.errors import LeaveAloneError
-from janitor.model import VM_UNIVERSE, Assessment, Entry, Form, Generation, Verdict
+from janitor.model import LEFTOVERS, VM_UNIVERSE, Assessment, Entry, Form, Generation, Verdict
 from janitor.reasons import Reason
 
 KIND = "vmware"
-LEFTOVERS = "leftovers"
 
 
 def assess(evidence: Evidence) -> Assessment | None:
@@ -111,9 +110,8 @@ class _Judgement:
             return set()
         found = set(filter(self._is_old, sandbox.isos))
         if unreadable:
-            dated = {stem.members.get(".vmx") for stem in self._chosen if stem.complete}
-            if not dated.issuperset(unreadable):
-                return set()  # Times say nothing of which ISO an older generation needs.
+            if not self._times_tell_the_iso(unreadable):
+                return set()
             newest = max((iso.mtime for iso in sandbox.isos), default=0)
             found = {iso for iso in found if iso.mtime < newest}
         else:
@@ -123,6 +121,14 @@ class _Judgement:
                     self._reach[stem] = reach = self._reach.get(stem) or sandbox.reach(stem)
                     found.update(entry for entry in reach if entry in isos or is_delta(entry))
         return {e for e in found if e.form is Form.FILE and not self._evidence.pin([e])}
+
+    def _times_tell_the_iso(self, unreadable: list[Entry]) -> bool:
+        """The newest ISO belongs to the last fresh start, which may not be what stays."""
+        chosen = [stem for stem in self._chosen if stem.complete]
+        if not {stem.members[".vmx"] for stem in chosen}.issuperset(unreadable):
+            return False
+        resumed = all(map(self._is_old, self._sandbox.isos))
+        return not (resumed and (len(chosen) > 1 or self._sandbox.logged()))
 
     def _disks_in_doubt(self, spared: set[Entry]) -> bool:
         """Whether something that stays may need a disk without telling which."""

@@ -8,8 +8,12 @@ from msgspec import Struct
 
 from janitor.checkpoints import vmware_files
 from janitor.checkpoints.evidence import Evidence
+from janitor.errors import LeaveAloneError
 from janitor.model import Entry, Form
+from janitor.reasons import Cause
 from janitor.units import SECOND
+
+MAX_REFERENCES = 200_000  # followed per job
 
 _MEMBER = re.compile(
     r"(vm[a-z0-9_-]{6})_condor"
@@ -82,6 +86,7 @@ class Sandbox:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         self._names: dict[str, set[str] | None] = {}
+        self._references = 0
         self.isos: list[Entry] = []
         self.others: list[Entry] = []
         stems: dict[str, Stem] = {}
@@ -145,7 +150,11 @@ class Sandbox:
         return entry.name in self._names
 
     def named_by(self, entry: Entry) -> list[Entry]:
-        return [found for name in self.names_in(entry) or () for found in self._by_name[name]]
+        named = [found for name in self.names_in(entry) or () for found in self._by_name[name]]
+        self._references += len(named)
+        if self._references > MAX_REFERENCES:
+            raise LeaveAloneError(Cause.LIMIT, "its files refer to each other too often to follow")
+        return named
 
     def reach(self, stem: Stem) -> set[Entry]:
         """What a generation's settings lead to, along disk chains, which may loop."""

@@ -10,7 +10,7 @@ from janitor.config import Config, Mode
 from janitor.quarantine.purge import expiry
 from janitor.quarantine.restore import Restored
 from janitor.quarantine.session import Ledger
-from janitor.quarantine.store import Holding
+from janitor.quarantine.store import Holding, is_vmx
 from janitor.text import plural
 from janitor.units import human_duration, human_size, local_time
 from janitor.usage import By, Row, Usage
@@ -123,7 +123,7 @@ def restored(page: Page, done: Restored, at_home: bool) -> None:
         page.line("That is another file system, so the quarantine keeps them until they expire.")
     if at_home:
         page.line("No sweep will take them again.")
-    if at_home and any(item.name.lower().endswith(".vmx") for item in done.items):
+    if at_home and any(is_vmx(item.name) for item in done.items):
         page.line(
             "HTCondor resumes from the first vmx that it finds, which may now be one of these."
         )

@@ -2,18 +2,17 @@
 
 import re
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import classad2
 from msgspec.structs import replace
 
 from janitor import pattern
+from janitor.condor.attributes import WORD, Attributes
 from janitor.condor.messages import Rules
 from janitor.errors import ConfigError, LeaveAloneError
-from janitor.model import Job, JobId, Series, Status
+from janitor.model import VM_UNIVERSE, Job, JobId, Series, Status
 from janitor.reasons import Cause, Skip
-
-T = TypeVar("T", int, str, bool)
 
 # A projection takes no wildcard, so these are all the VMPARAM_* that HTCondor has defined
 # and that can hold a file's name.
@@ -25,12 +24,12 @@ FILE_ATTRIBUTES = frozenset(
 )
 STATE_ATTRIBUTES = frozenset(
     """clusterid procid owner qdate iwd jobuniverse jobstatus jobvmtype holdreasoncode
-    numshadowstarts jobcurrentstartdate jobcurrentstartexecutingdate transferringinput
+    numshadowstarts shadowbday jobcurrentstartdate jobcurrentstartexecutingdate transferringinput
     transferringoutput transferqueued janitorskip janitorseries janitorkeep
     janitorpointers""".split()  # noqa: SIM905 - reads better
 )
-_TYPE_NAMES = {int: "a whole number", str: "a string", bool: "true or false"}
-_UNDEFINED = classad2.Value.Undefined
+_IDENTITY = ("ClusterId", "ProcId", "Owner", "JobStatus")
+_STATUSES = {status.value: status for status in Status}
 
 
 def _parse(text: str, origin: str) -> Any:
@@ -56,33 +55,6 @@ def _holds(expression: Any, ad: Any) -> bool:
     except (classad2.ClassAdException, ValueError):
         return False
     return type(value) in (bool, int, float) and bool(value)
-
-
-class _Attributes:
-    def __init__(self, ad: Any) -> None:
-        self._ad = ad
-        self.present = {name.lower() for name in ad}
-
-    def value(self, name: str) -> Any:
-        """None if absent or literally undefined. An expression that comes to nothing is doubt."""
-        if name.lower() not in self.present:
-            return None
-        try:
-            value = self._ad[name]
-            if value is _UNDEFINED:
-                return None
-            return value.eval(self._ad) if type(value) is classad2.ExprTree else value
-        except (classad2.ClassAdException, ValueError, OverflowError):
-            return classad2.Value.Error
-
-    def get(self, name: str, default: T, cause: Cause = Cause.BAD_AD) -> T:
-        value = self.value(name)
-        if value is None:
-            return default
-        if type(value) is not type(default):
-            raise LeaveAloneError(cause, f"{name} in its ad is not {_TYPE_NAMES[type(default)]}")
-        typed: T = value
-        return typed
 
 
 @lru_cache(maxsize=1024)
@@ -111,32 +83,41 @@ class Reader:
             self.alternate = None  # HTCondor too falls back to SPOOL.
         # Every word may be an attribute. The schedd adds those that they refer to in turn.
         texts = [rules.policy, rules.selection, alternate, *(text for text, _ in rules.series)]
-        words = re.findall(r"[a-z_][a-z0-9_]*", " ".join(texts).lower())
-        self.projection = sorted(FILE_ATTRIBUTES | STATE_ATTRIBUTES | set(words) - {"true"})
+        self._words = set(WORD.findall(" ".join(texts).lower())) - {"true"}
+        self._has_rules = bool(rules.series) or any(text not in ("", "true") for text in texts)
+        self.projection = sorted(FILE_ATTRIBUTES | STATE_ATTRIBUTES | self._words)
 
     def job(self, ad: Any) -> Job:
-        attributes = _Attributes(ad)
-        cluster, proc, owner, status = map(
-            attributes.value, ("ClusterId", "ProcId", "Owner", "JobStatus")
-        )
+        attributes = Attributes(ad)
+        cluster, proc, owner, status = map(attributes.value, _IDENTITY)
         if type(cluster) is not int or type(proc) is not int:
             raise ValueError("an ad has no whole numbers for ClusterId and ProcId")
         job = Job(
             JobId(cluster, proc),
-            Status(status) if type(status) is int and 0 < status < len(Status) else Status.UNKNOWN,
+            _STATUSES.get(status, Status.UNKNOWN) if type(status) is int else Status.UNKNOWN,
             owner if type(owner) is str else "",
+        )
+        try:
+            if not attributes.readable:
+                raise LeaveAloneError(Cause.BAD_AD, "its ad holds text that is not UTF-8")
+            if self._has_rules:
+                job = self._with_site_rules(job, ad, attributes)
+            job = _with_state(job, attributes)
+            series = self._declared(job, attributes)
+            named = _named_files(attributes) if series or job.universe == VM_UNIVERSE else ()
+        except LeaveAloneError as error:
+            return replace(job, barred=error.skip)
+        return replace(job, series=series, named=named, barred=self._bar(ad, attributes))
+
+    def _with_site_rules(self, job: Job, ad: Any, attributes: Attributes) -> Job:
+        if not attributes.affordable(self._words):
+            raise LeaveAloneError(Cause.BAD_AD, "an expression in its ad is too costly to evaluate")
+        return replace(
+            job,
             selected=_holds(self._selection, ad),
             alternate_root=self._alternate_root(ad),
             site_rules=tuple(i for i, (rule, _) in enumerate(self._series) if _holds(rule, ad)),
         )
-        try:
-            job = _with_state(job, attributes)
-            job = replace(job, series=self._declared(job, attributes))
-            if job.concerns_sweep:
-                job = replace(job, named=_named_files(attributes))
-        except LeaveAloneError as error:
-            return replace(job, barred=error.skip)
-        return replace(job, barred=self._bar(ad, attributes))
 
     def _alternate_root(self, ad: Any) -> str:
         try:
@@ -145,7 +126,7 @@ class Reader:
             return ""
         return root if type(root) is str else ""
 
-    def _bar(self, ad: Any, attributes: _Attributes) -> Skip | None:
+    def _bar(self, ad: Any, attributes: Attributes) -> Skip | None:
         skip = attributes.value("JanitorSkip")
         if skip is not None and not (type(skip) in (bool, int) and not skip):
             return Skip(Cause.OPTED_OUT, "its owner set JanitorSkip")
@@ -153,7 +134,7 @@ class Reader:
             return Skip(Cause.CONSTRAINT, "it does not meet policy.constraint")
         return None
 
-    def _declared(self, job: Job, attributes: _Attributes) -> tuple[Series, ...]:
+    def _declared(self, job: Job, attributes: Attributes) -> tuple[Series, ...]:
         own = attributes.get("JanitorSeries", "", Cause.BAD_SERIES).strip()
         bases = [Series(own)] if own else [self._series[index][1] for index in job.site_rules]
         declared = []
@@ -172,7 +153,7 @@ class Reader:
         return tuple(declared)
 
 
-def _with_state(job: Job, attributes: _Attributes) -> Job:
+def _with_state(job: Job, attributes: Attributes) -> Job:
     get = attributes.get
     if job.status is Status.UNKNOWN:
         raise LeaveAloneError(Cause.BAD_AD, "JobStatus in its ad is not a known state")
@@ -186,6 +167,7 @@ def _with_state(job: Job, attributes: _Attributes) -> Job:
         vm_type=get("JobVMType", "").lower(),
         hold_code=get("HoldReasonCode", 0),
         starts=get("NumShadowStarts", 0),
+        has_shadow=get("ShadowBday", 0) > 0,
         executing=0 < get("JobCurrentStartDate", 0) <= get("JobCurrentStartExecutingDate", 0),
         transferring=get("TransferringInput", False)
         or get("TransferringOutput", False)
@@ -194,9 +176,9 @@ def _with_state(job: Job, attributes: _Attributes) -> Job:
     )
 
 
-def _named_files(attributes: _Attributes) -> tuple[str, ...]:
+def _named_files(attributes: Attributes) -> tuple[str, ...]:
     names: set[str] = set()
-    for name in attributes.present - STATE_ATTRIBUTES:
+    for name in attributes.values.keys() - STATE_ATTRIBUTES:
         if name in FILE_ATTRIBUTES:
             names |= _names_in(attributes.get(name, ""))
         elif name.startswith("vmparam_") and type(value := attributes.value(name)) is str:

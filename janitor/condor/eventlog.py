@@ -1,5 +1,6 @@
 """A job's runs, from its event log. Runs in a child process, which it makes the owner's."""
 
+import _strptime  # noqa: F401 - loaded on first use, when the owner may not read Python's library
 import os
 import pwd
 import re

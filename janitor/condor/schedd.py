@@ -9,6 +9,8 @@ from janitor.condor.messages import AskJobs, Rules
 from janitor.errors import ScheddError
 from janitor.model import Job
 
+_OLDEST_BINDINGS = (24, 0, 20)  # known to work with a 23.x schedd
+
 
 @cache
 def _reader(rules: Rules) -> ads.Reader:
@@ -56,15 +58,19 @@ def refusal(error: str, schedd_version: str, bindings_version: str) -> str:
         tuple(map(int, re.findall(r"[0-9]+", version)[:3]))
         for version in (schedd_version, bindings_version)
     )
-    if "AUTHENTICATE" in cause and () < theirs < ours:
+    if "Directory name doesn't match" in cause and () < theirs < ours:
+        matching = _dotted(max(theirs, _OLDEST_BINDINGS))
         return (
-            f"The schedd refused the query ({cause}). The htcondor bindings "
-            f"({'.'.join(map(str, ours))}) are newer than the schedd "
-            f"({'.'.join(map(str, theirs))}), which can break FS authentication. If `condor_q` "
-            "works, install bindings that match the schedd into janitor's environment: "
-            f"pip install 'htcondor=={'.'.join(map(str, max(theirs, (24, 0, 20))))}'."
+            f"The schedd refused the query ({cause}). The htcondor bindings ({_dotted(ours)}) are "
+            f"newer than the schedd ({_dotted(theirs)}), which breaks FS authentication. Install "
+            f"matching ones: `make install BINDINGS={matching}`, or in janitor's environment "
+            f"`pip install 'htcondor=={matching}'`."
         )
     return (
         f"Cannot query the schedd ({cause}). See whether it is running, "
         "and whether `condor_q` works for this account."
     )
+
+
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))

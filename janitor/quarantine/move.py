@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from janitor import plan as planner
 from janitor.config import Action
-from janitor.errors import LeaveAloneError, describe, skip_for
+from janitor.errors import NO_SPACE, LeaveAloneError, describe, skip_for
 from janitor.model import Entry, Job, JobPlan
 from janitor.quarantine import guard, record, store
 from janitor.quarantine.record import Item, Record, State, escape
-from janitor.quarantine.session import Session, is_full
+from janitor.quarantine.session import Session
 from janitor.quarantine.stage import BareStage, EntryStage
 from janitor.reasons import ERRORS, Cause, Skip
 from janitor.spool import fs, listing
@@ -62,7 +62,7 @@ class Move:
             self._session.register(root)
             return EntryStage.create(self._session.quarantine(root), self._record())
         except OSError as error:
-            if not (is_full(error) and self._action is Action.DELETE):
+            if not self._can_do_without(error):
                 raise
         if (quarantine := self._session.existing_quarantine(root)) is not None:
             return BareStage(quarantine, self._job.id)
@@ -70,6 +70,10 @@ class Move:
             raise LeaveAloneError(Cause.NO_SPACE, f"{root.path} is full, and not private")
         with fs.Closing(root.open()) as top:
             return BareStage(top, self._job.id)
+
+    def _can_do_without(self, error: OSError) -> bool:
+        """A delete must work on a full volume, where nothing can be written down."""
+        return error.errno in NO_SPACE and self._action is Action.DELETE
 
     def _record(self) -> Record:
         entries = {entry.name: entry for entry in self._entries}
@@ -179,7 +183,7 @@ class Move:
             self._session.write_note(root, job.id, replace(note, run=job.starts, swept=swept))
         except OSError as error:
             # Deleting a name twice costs nothing; quarantining it twice fills the volume.
-            if not (is_full(error) and self._action is Action.DELETE):
+            if not self._can_do_without(error):
                 raise
 
     def abandon(self, skip: Skip) -> None:

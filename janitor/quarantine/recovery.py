@@ -100,9 +100,12 @@ def _recover_bare(session: Session, root: Root, holder: int) -> None:
 def _return_bare(session: Session, root: Root, holder: int, job: JobId, names: list[str]) -> None:
     with BareStage(holder, job) as bare:
         obsolete = names
-        for flat in (False, True):
+        for flat in (False,) if root.open_to_all else (False, True):
             try:
                 with JobDirectory(Place(root, job, flat)) as directory:
+                    owners = {os.lstat(bare.prefix + name, dir_fd=holder).st_uid for name in names}
+                    if owners - {0, os.fstat(directory.fd).st_uid}:
+                        raise LeaveAloneError(Cause.UNSAFE_PATH, f"job {job} has another owner now")
                     stuck = bare.give_back(directory.fd, names)
             except LeaveAloneError as error:
                 if error.skip.cause is Cause.CHANGED:

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import stat
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from janitor.errors import JanitorError, LeaveAloneError, describe
+from janitor.model import LEFTOVERS
 from janitor.quarantine import copying, store
 from janitor.quarantine.record import Item, State, unescape
 from janitor.quarantine.session import Session
@@ -17,6 +19,8 @@ from janitor.quarantine.store import Holding
 from janitor.reasons import Cause
 from janitor.spool import fs
 from janitor.spool.directory import JobDirectory
+
+_MAX_LINKS = 40
 
 
 class Restored(Struct):
@@ -34,18 +38,30 @@ class Restored(Struct):
         return sum(item.files for item in self.items)
 
 
-def select(holding: Holding, wanted: str | None) -> list[Item]:
-    """The generation with this name, or with a file of this name, and what it shares."""
-    if wanted is None:
-        return list(holding.items)
-    generations: set[str] = set()
+def select(holdings: Sequence[Holding], wanted: str | None) -> list[tuple[Holding, list[Item]]]:
+    """The generation with this name, or with a file of this name, and all that it may need."""
+    items = [item for holding in holdings for item in holding.items]
+    generations = {item.generation for item in items} if wanted is None else _named(items, wanted)
+    if generations:
+        # ISOs that went by their time alone, or in a later sweep, may be this generation's.
+        generations.add(LEFTOVERS)
+    chosen = [(h, [item for item in h.items if _users(item) & generations]) for h in holdings]
+    return [(holding, items) for holding, items in chosen if items]
+
+
+def _named(items: Sequence[Item], wanted: str) -> set[str]:
     for fold in (str, str.lower):
-        generations = generations or {
+        if found := {
             item.generation
-            for item in holding.items
+            for item in items
             if fold(wanted) in (fold(unescape(item.generation)), fold(unescape(item.name)))
-        }
-    return [i for i in holding.items if generations.intersection((i.generation, *i.needed_by))]
+        }:
+            return found
+    return set()
+
+
+def _users(item: Item) -> set[str]:
+    return {item.generation, *item.needed_by}
 
 
 def home_of(holding: Holding) -> JobDirectory:
@@ -53,7 +69,7 @@ def home_of(holding: Holding) -> JobDirectory:
     try:
         directory = JobDirectory(holding.place)
     except LeaveAloneError:
-        if not holding.damage:
+        if not holding.damage or holding.root.open_to_all:
             raise
         directory = JobDirectory(replace(holding.place, flat=True))
     unknown = holding.damage and holding.record.uid == 0
@@ -85,13 +101,15 @@ def restore(
 
 
 def _unobstructed(items: list[Item], target: int, result: Restored) -> list[Item]:
-    blocked = {i.generation: unescape(i.name) for i in items if fs.lstat(target, unescape(i.name))}
-    for generation, name in blocked.items():
+    present = [item for item in items if fs.lstat(target, unescape(item.name))]
+    blocked = {generation: unescape(item.name) for item in present for generation in _users(item)}
+    for generation, name in sorted(blocked.items()):
         result.errors.append(
             f"{unescape(generation)} stays in the quarantine: {result.target}/{name} exists. "
             "Use --to with an empty directory."
         )
-    return [item for item in items if item.generation not in blocked]
+    coming = {item.generation for item in items} - blocked.keys()
+    return [item for item in items if _users(item) & coming]
 
 
 def _restore_home(
@@ -135,17 +153,30 @@ def _restore_to(
 
 
 def _open_target(to: Path, uid: int) -> int:
-    """A new directory is private to the files' owner, as their old one was."""
-    try:
-        to.mkdir(0o700, parents=True)
-    except FileExistsError:
-        return os.open(to, os.O_RDONLY | os.O_DIRECTORY)
-    except OSError as error:
-        raise JanitorError(f"Cannot create {to}: {error.strerror}.") from error
-    fd = fs.open_directory(None, str(to))
-    if os.geteuid() == 0 and not os.listdir(fd):
-        os.fchown(fd, uid, -1)
-    return fd
+    """The path may lead through a user's directory, so only root's and our own links count."""
+    pending, links = list(reversed(to.absolute().parts)), 0
+    fd = fs.open_directory(None, "/")
+    while pending:
+        with fs.Closing(fd) as parent:
+            part = pending.pop()
+            status = fs.lstat(parent, part)
+            if status and stat.S_ISLNK(status.st_mode):
+                if status.st_uid not in (0, os.geteuid()) or (links := links + 1) > _MAX_LINKS:
+                    raise JanitorError(
+                        f"{to} leads through another user's link, {part}. Choose another."
+                    )
+                pending += reversed(Path(os.readlink(part, dir_fd=parent)).parts)
+                fd = os.dup(parent)
+                continue
+            if status is None:
+                os.mkdir(part, 0o755 if pending else 0o700, dir_fd=parent)
+            fd = os.open(part, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+    with fs.Closing(fd):
+        target = fs.open_directory(fd, ".")
+    # A new directory is private to the files' owner, as their old one was.
+    if status is None and os.geteuid() == 0 and not os.listdir(target):
+        os.fchown(target, uid, -1)
+    return target
 
 
 def _conclude(

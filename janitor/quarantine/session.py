@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from janitor.control import Control
-from janitor.errors import NO_SPACE, JanitorError, LockedError
+from janitor.errors import JanitorError, LockedError
 from janitor.model import QUARANTINE, JobId
 from janitor.quarantine import disk, record, store
 from janitor.quarantine.audit import Audit
@@ -113,10 +113,6 @@ class Session:
     def forget(self, root: Root, job: str) -> None:
         with fs.Closing(fs.open_directory(self.quarantine(root), record.NOTES)) as notes:
             disk.remove(notes, job)
-
-
-def is_full(error: OSError) -> bool:
-    return error.errno in NO_SPACE
 
 
 @contextlib.contextmanager

@@ -31,8 +31,13 @@ class Stage:
 
     def give_back(self, target: int, names: Sequence[str]) -> dict[str, OSError]:
         """Each vmx last, and nothing overwritten. Returns what is still here, and why."""
-        stuck = {}
+        stuck: dict[str, OSError] = {}
         for name in reversed(store.vmx_first(list(names))):
+            # HTCondor would try to resume from a vmx whose other files are missing.
+            faults = (e for e in stuck.values() if not isinstance(e, FileExistsError))
+            if store.is_vmx(name) and (fault := next(faults, None)):
+                stuck[name] = fault
+                continue
             try:
                 disk.rename_new(self.fd, self.prefix + name, target, name)
             except OSError as error:

@@ -150,9 +150,13 @@ def _salvage(name: str, files: int | None) -> Record:
     return Record(record.VERSION, job, "", uid, 0, False, time, tuple(items))
 
 
+def is_vmx(name: str) -> bool:
+    return name.lower().endswith(".vmx")
+
+
 def vmx_first(names: list[str]) -> list[str]:
     """The order in which files leave. They come back in the opposite one."""
-    return sorted(names, key=lambda name: not name.lower().endswith(".vmx"))
+    return sorted(names, key=lambda name: not is_vmx(name))
 
 
 def noted_jobs(root: Root) -> set[str]:

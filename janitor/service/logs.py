@@ -1,5 +1,6 @@
 """structlog on standard error: readable on a terminal, JSON anywhere else."""
 
+import contextlib
 import logging
 import sys
 
@@ -17,6 +18,18 @@ def _as_text(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
     }
 
 
+class _StandardError:
+    """A log on the full volume must not stop the work that frees space."""
+
+    def msg(self, line: str) -> None:
+        # Looked up for each line: a progress bar stands in for it while it is drawn.
+        with contextlib.suppress(OSError):
+            sys.stderr.write(line + "\n")
+            sys.stderr.flush()
+
+    info = warning = error = exception = msg
+
+
 def configure(level: int) -> None:
     renderer: Processor = structlog.processors.JSONRenderer()
     if sys.stderr.isatty():
@@ -32,8 +45,7 @@ def configure(level: int) -> None:
     structlog.configure(
         processors=[*shared, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        # Looked up for each line: a progress bar stands in for it while it is drawn.
-        logger_factory=lambda: structlog.WriteLogger(sys.stderr),
+        logger_factory=_StandardError,
     )
     # APScheduler logs through the standard library.
     handler = logging.StreamHandler()

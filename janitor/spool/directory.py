@@ -1,11 +1,13 @@
 """One job's directory, held open."""
 
+import contextlib
 import errno
 import os
+from collections.abc import Iterable
 from typing import Self
 
 from janitor.errors import LeaveAloneError
-from janitor.model import MAX_JOB_READ, Entry
+from janitor.model import MAX_JOB_READ, Entry, Form
 from janitor.reasons import Cause, Skip
 from janitor.spool import fs, listing
 from janitor.spool.roots import Place
@@ -47,6 +49,16 @@ class JobDirectory:
 
     def entries(self) -> list[Entry]:
         return listing.entries_of(self.fd, listing.names_in(self.fd))
+
+    def link_targets(self, entries: Iterable[Entry]) -> frozenset[str]:
+        """The names here that top-level links lead to, going by their text alone."""
+        targets = set()
+        for entry in entries:
+            if entry.form is Form.IRREGULAR:
+                with contextlib.suppress(OSError):  # It is no symbolic link.
+                    text = os.path.normpath(os.readlink(entry.name, dir_fd=self.fd))
+                    targets.add(text.rpartition(self._name + "/")[2].partition("/")[0])
+        return frozenset(targets)
 
     def in_place(self) -> bool:
         """Whether the job's path still leads to this directory."""
