@@ -95,10 +95,12 @@ class Janitor:
         ]
 
     @contextlib.contextmanager
-    def serve(self, **environment):
+    def serve(self, prefix=(), **environment):
         log = self.home / "daemon.log"
         with log.open("w") as stream:
-            process = self.start("serve", stdout=stream, stderr=stream, env=self.env | environment)
+            process = self.start(
+                "serve", prefix=prefix, stdout=stream, stderr=stream, env=self.env | environment
+            )
         try:
             daemon = Daemon(process, log, self.port)
             daemon.wait_for("started")

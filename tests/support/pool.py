@@ -56,7 +56,7 @@ RUNBENCHMARKS = false
 MOUNT_UNDER_SCRATCH =
 SINGULARITY =
 DOCKER =
-FILETRANSFER_PLUGINS =
+JAVA =
 STARTD_DETECT_GPUS =
 use security:recommended_v9_0
 ALLOW_DAEMON = $(ALLOW_DAEMON) {daemon.pw_name}@*
@@ -123,7 +123,8 @@ def job_dir(root, job):
 
 
 class Pool:
-    def __init__(self, settings=""):
+    def __init__(self, settings="", wait=True):
+        self._wait = wait
         self.home = Path(tempfile.mkdtemp(prefix="janitor-pool-"))
         self.home.chmod(0o755)
         self.release = release_dir()
@@ -145,7 +146,8 @@ class Pool:
             [self.release / "sbin/condor_master", "-f"], env=self.env, start_new_session=True
         )
         try:
-            self.wait_for_schedd()
+            if self._wait:
+                self.wait_for_schedd()
         except BaseException:
             self.__exit__()
             raise

@@ -1,5 +1,6 @@
 """Small job directories, and ways to compare them."""
 
+import json
 import os
 import time
 from pathlib import Path
@@ -96,3 +97,9 @@ def snapshot(directory):
 def quarantined(root):
     """The top-level names in a root's quarantine."""
     return sorted(path.name for path in root.glob("janitor-quarantine/*/files/*"))
+
+
+def backdate(root, job, hours):
+    """Make a job's entries this old."""
+    for path in root.glob(f"janitor-quarantine/{job}-*/held.json"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"time": ago(hours)}))

@@ -1,0 +1,54 @@
+"""A job directory held in memory, for the pure rules."""
+
+from janitor import checkpoints
+from janitor.checkpoints.evidence import Evidence
+from janitor.config import Policy
+from janitor.model import VM_UNIVERSE, Entry, Form, Job, JobId, Status
+from janitor.plan import plan_job
+
+NOW = 1_000_000_000
+MINUTE, HOUR = 60, 3600
+
+
+class Directory:
+    def __init__(self, **job):
+        job = {"status": Status.IDLE, "universe": VM_UNIVERSE, "vm_type": "vmware"} | job
+        self.job = Job(JobId(1, 0), **job)
+        self.entries = {}
+        self.data = {}
+
+    def add(self, name, age=HOUR, content="x", size=None, form=Form.FILE):
+        self.data[name] = content.encode() if isinstance(content, str) else content
+        size = len(self.data[name]) if size is None else size
+        self.entries[name] = Entry(name, form, size, int(NOW - age) * 10**9)
+
+    def generation(self, stem, age, *names, vmss="state", memory=1):
+        self.add(f"{stem}_condor.vmx", age, 'a = "b"\n' + "".join(f'k = "{n}"\n' for n in names))
+        self.add(f"{stem.lower()}_condor.vmss", age, vmss)
+        self.add(f"{stem.lower()}_condor.vmem", age, size=memory)
+
+    def disk(self, name, parent=None, *extents):
+        lines = [f'RW 1 SPARSE "{extent}"' for extent in extents or [name]]
+        self.add(name, HOUR, "\n".join([*lines, f'parentFileNameHint="{parent or ""}"']))
+
+    def read(self, path, length, offset=0):
+        assert self.entries[path].form is Form.FILE
+        return self.data[path][offset : offset + length]
+
+    def children(self, path):
+        return []
+
+    def plan(self, order=None, **pins):
+        entries = [self.entries[name] for name in order or self.entries]
+        evidence = Evidence(self.job, entries, self, NOW, **pins)
+        return plan_job("/job", evidence, checkpoints.assess(evidence), None, Policy())
+
+    def reasons(self):
+        return {g.name: str(g.reason) for g in self.plan().assessment.generations}
+
+    def going(self, suffix=""):
+        return {name for name in self.plan().remove if name.endswith(suffix)}
+
+    def sweep(self):
+        for name in self.plan().remove:
+            del self.entries[name]

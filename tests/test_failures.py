@@ -1,0 +1,203 @@
+"""Each expected failure: one message, its exit code, and nothing moved."""
+
+import os
+import signal
+import socket
+import threading
+
+import pytest
+
+from janitor.condor.schedd import refusal
+from janitor.quarantine.session import locked
+from tests.support.faults import WITHOUT_PRIVILEGE, children, frozen
+from tests.support.janitor import Janitor
+from tests.support.pool import IS_ROOT, VM_JOB, Pool, wait_for
+from tests.support.spools import names, quarantined, snapshot, two_generations, vm_job
+
+
+@pytest.fixture
+def untouched(pool):
+    _, directory, _ = vm_job(pool)
+    before = snapshot(directory)
+    yield directory
+    directory.chmod(0o700)
+    assert snapshot(directory) == before
+
+
+def test_a_schedd_that_is_down(tmp_path):
+    with Pool() as pool:
+        janitor = Janitor(pool, tmp_path)
+        _, directory, stale = vm_job(pool)
+        pool.stop()
+        assert "schedd" in janitor.fails("--commit", "--json", code=1)
+        assert "FAILED  schedd" in janitor.run("check", code=1).stdout
+        assert stale <= names(directory)
+
+
+def test_a_schedd_that_refuses(tmp_path):
+    with Pool(
+        "SCHEDD.DENY_READ = *\nSCHEDD.SEC_READ_AUTHENTICATION = REQUIRED", wait=False
+    ) as pool:
+        wait_for((pool.spool / ".schedd_address").exists, "the schedd")
+        directory = pool.job_dir("1.0")
+        stale = two_generations(directory)
+        assert "condor_q" in Janitor(pool, tmp_path).fails("--commit", code=1)
+        assert stale <= names(directory)
+
+
+def test_bindings_newer_than_the_schedd_are_named_as_the_cause(tmp_path):
+    only_fs = "SEC_DEFAULT_AUTHENTICATION_METHODS = FS\nSEC_READ_AUTHENTICATION = REQUIRED\n"
+    with Pool(
+        only_fs + "SEC_CLIENT_AUTHENTICATION_METHODS = FS\nDAEMON_LIST = MASTER, SCHEDD"
+    ) as pool:
+        done = Janitor(pool, tmp_path).run(code=None)
+    # Some pairs of versions get along.
+    assert done.returncode == 0 or "are newer than the schedd" in done.stderr, done.stderr
+    print(done.stderr)
+
+
+def test_other_refusals_are_not_blamed_on_the_bindings():
+    older, newer = "$CondorVersion: 24.0.21 2025", "$CondorVersion: 25.14.1 2026"
+    mismatch = "errmsg=FS:1007:Directory name doesn't match server's network address"
+    assert "pip install 'htcondor==24.0.21'" in refusal(mismatch, older, newer)
+    assert "newer" not in refusal(mismatch, newer, older)
+    assert "newer" not in refusal("errmsg=AUTHENTICATE:1004:Failed using FS", older, newer)
+
+
+def test_a_schedd_that_is_frozen(pool, janitor, untouched):
+    janitor.configure(timeout="1s")
+    with frozen(pool):
+        assert "no answer came within 1s" in janitor.fails("--commit", code=1)
+
+
+@pytest.mark.parametrize(
+    ("victim", "number", "code"), [("query", signal.SIGSEGV, 1), ("janitor", signal.SIGINT, 130)]
+)
+def test_a_signal_while_the_schedd_hangs(pool, janitor, untouched, victim, number, code):
+    with frozen(pool), janitor.start("--commit") as process:
+        wait_for(janitor.state_dir.exists, "the sweep to begin")
+        (query,) = children(process.pid)
+        os.kill(query if victim == "query" else process.pid, number)
+        _, stderr = process.communicate(timeout=50)
+    assert (process.returncode, len(stderr.splitlines())) == (code, 1)
+    assert not os.path.exists(f"/proc/{query}")
+
+
+def test_an_answer_that_is_cut_off_is_no_queue(pool, janitor, untouched, tmp_path):
+    """A relay passes on the real schedd's first bytes, then dies as a schedd would."""
+    first = pool.submit(f"{VM_JOB}hold = true", 200).split(".")[0]
+    for proc in range(200):
+        pool.job_dir(f"{first}.{proc}")
+    address, version = (pool.spool / ".schedd_address").read_text().splitlines()[:2]
+    port = int(address.split(":")[1].split("?")[0])
+    passed = []
+
+    def relay(listener):
+        with (
+            listener.accept()[0] as client,
+            socket.create_connection(("127.0.0.1", port)) as schedd,
+        ):
+            threading.Thread(target=pump, args=(client, schedd), daemon=True).start()
+            while sum(passed) < 30_000 and (chunk := schedd.recv(1000)):
+                passed.append(client.send(chunk))
+            client.shutdown(socket.SHUT_RDWR)
+
+    def pump(source, target):
+        while chunk := source.recv(4096):
+            target.sendall(chunk)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=relay, args=(listener,), daemon=True).start()
+        (tmp_path / "address").write_text(f"<127.0.0.1:{listener.getsockname()[1]}>\n{version}\n")
+        janitor.env["_CONDOR_SCHEDD_ADDRESS_FILE"] = str(tmp_path / "address")
+        assert "Cannot query the schedd" in janitor.fails("--commit", code=1)
+    assert sum(passed) >= 30_000
+
+
+@pytest.mark.parametrize("named", ["/nonexistent/condor_config", os.devnull])
+def test_no_htcondor_configuration(tmp_path, named):
+    janitor = Janitor(None, tmp_path)
+    janitor.env["CONDOR_CONFIG"] = named
+    assert "No HTCondor configuration was found" in janitor.fails("--commit", code=1)
+
+
+def test_a_broken_htcondor_configuration(tmp_path):
+    janitor = Janitor(None, tmp_path)
+    (tmp_path / "condor_config").write_text("this is no setting\n")
+    janitor.env["CONDOR_CONFIG"] = str(tmp_path / "condor_config")
+    assert "HTCondor's configuration" in janitor.fails(code=1)
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        ("[policy", "not valid TOML"),
+        ("[policy]\nsetle = '1m'", "policy.setle"),
+        ("[policy]\nconstraint = 'Owner =='", "policy.constraint"),
+        ("[policy]\nconstraint = 'true); y = (1'", "policy.constraint"),
+        ("[[series]]\npattern = 'a{n}'\nconstraint = '(('", "series[0].constraint"),
+    ],
+)
+def test_a_bad_configuration(janitor, untouched, content, named):
+    janitor.config_file.write_text(f'state_dir = "{janitor.state_dir}"\n{content}')
+    assert named in janitor.fails("--commit", code=2)
+    assert named in janitor.fails("serve", code=2)
+    assert named in janitor.run("check", code=2).stdout
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "--commit --dry-run",
+        "--commit --spool /x --ads /y",
+        "--ads /y",
+        "--job 1.x",
+        "--commit usage",
+        "--commit --constraint ((",
+        "--commit --config /nonexistent",
+        "quarantine purge 1.0 --all",
+    ],
+)
+def test_bad_usage(janitor, untouched, arguments):
+    assert janitor.run(*arguments.split(), code=2).stderr
+
+
+def test_one_lock_for_all_who_write(janitor, untouched):
+    with locked(janitor.state_dir):
+        for command in ("--commit", "quarantine restore 1.0", "quarantine purge --commit"):
+            assert "holds the lock" in janitor.fails(*command.split(), code=4)
+        assert janitor.json()["totals"]["jobs"] == 1
+
+
+def test_another_state_dir_is_no_way_round_the_lock(pool, janitor, untouched):
+    with locked(pool.spool / "janitor-quarantine"):
+        assert "holds the lock" in janitor.fails("--commit", code=4)
+
+
+def test_no_permission(janitor, untouched):
+    untouched.chmod(0)
+    assert "as root" in janitor.fails("--commit", code=1, prefix=WITHOUT_PRIVILEGE)
+    assert "FAILED  permissions" in janitor.run("check", code=1, prefix=WITHOUT_PRIVILEGE).stdout
+
+
+def test_one_unreadable_job_does_not_stop_the_others(pool, janitor, untouched):
+    _, directory, stale = vm_job(pool)
+    untouched.chmod(0)
+    if IS_ROOT:
+        for path in (directory, directory.with_name(directory.name + ".tmp")):
+            os.chown(path, 0, 0)
+        (pool.spool / "janitor-quarantine").mkdir(0o700)
+    done = janitor.json("--commit", code=3, prefix=WITHOUT_PRIVILEGE)
+    assert [entry["skipped"] for entry in done["jobs"]] == [None, "no-permission"]
+    assert set(quarantined(pool.spool)) == stale
+
+
+@pytest.mark.parametrize("kind", ["link", "writable"])
+def test_a_quarantine_that_others_control_is_refused(pool, janitor, untouched, tmp_path, kind):
+    quarantine = pool.spool / "janitor-quarantine"
+    if kind == "link":
+        quarantine.symlink_to(tmp_path)
+    else:
+        quarantine.mkdir()
+        quarantine.chmod(0o777)
+    assert str(quarantine) in janitor.fails("--commit", code=1)

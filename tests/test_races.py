@@ -1,0 +1,243 @@
+"""The world changes between the plan and the move, during the move, and just after."""
+
+import os
+import signal
+
+import pytest
+from msgspec.structs import replace
+
+from janitor import checkpoints
+from janitor.control import Control
+from janitor.model import Verdict
+from janitor.quarantine import commit as committing
+from janitor.quarantine import disk
+from tests.support import spools
+from tests.support.faults import children, commit, real_queue
+from tests.support.janitor import Janitor
+from tests.support.pool import EXECUTE_NODE, Pool, wait_for
+from tests.support.spools import NEW, OLD, ago, names, quarantined, snapshot, vm_job, write
+
+MOMENTS = ["planned", "prepared", "answered", "moving", "moved"]
+
+
+def commit_with(janitor, monkeypatch, moment, event, control=None):
+    """A real commit, with `event` at one moment of it. Also returns the names as they moved."""
+    pending, renames = [event], []
+
+    def reach(now):
+        if now == moment and pending:
+            pending.pop()()
+
+    def rename(source, name, target, new_name, real=disk.rename_new):
+        real(source, name, target, new_name)
+        renames.append(name)
+        reach("moving")
+
+    def carry_out(*arguments, real=committing.carry_out):
+        reach("planned")
+        real(*arguments)
+
+    with real_queue(janitor) as queue, monkeypatch.context() as patch:
+
+        def recheck(ids, seconds, real=queue.recheck):
+            reach("moved" if renames else "prepared")
+            answer = real(ids, seconds)
+            reach("answered")
+            return answer
+
+        patch.setattr(disk, "rename_new", rename)
+        patch.setattr(committing, "carry_out", carry_out)
+        patch.setattr(queue, "recheck", recheck)
+        done = commit(janitor, queue, control)
+    assert not pending
+    return done, renames
+
+
+@pytest.fixture(scope="module")
+def running_pool():
+    with Pool(EXECUTE_NODE) as pool:
+        yield pool
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("starts")
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_a_job_that_starts_has_its_files_back_at_once(running_pool, tmp_path, monkeypatch, moment):
+    pool = running_pool
+    extra = (
+        "executable = /bin/sleep\narguments = 600\nshould_transfer_files = YES\nrequest_disk = 1024"
+    )
+    job, directory, _ = spools.series_job(
+        pool,
+        f"{extra}\nhold = false\nrequirements = MY.MayRun\n+MayRun = false",
+    )
+    before = snapshot(directory)
+
+    def start():
+        pool.edit(job, MayRun="true")
+        wait_for(lambda: pool.ad(job).get("JobCurrentStartExecutingDate"), "the job to run")
+
+    janitor = Janitor(pool, tmp_path)
+    done, _ = commit_with(janitor, monkeypatch, moment, start)
+
+    expected = "changed" if moment in ("planned", "prepared") else "rolled-back"
+    assert done.plans[0].skip.cause == expected
+    assert snapshot(directory) == before
+    assert pool.ad(job)["JobStatus"] == 2
+    assert list(pool.spool.glob("janitor-quarantine/*.*")) == []
+    pool.clear()
+
+
+def checkpoint(directory):
+    """As HTCondor commits one: over the names that were to go, and over one that was to stay."""
+    incoming = directory.with_name(directory.name + ".tmp")
+    for name in (f"{OLD}_condor.vmx", f"{OLD.lower()}_condor.vmem", "vmware.log"):
+        write(incoming / name, "fresh", ago(0)).rename(directory / name)
+
+
+EVENTS = {
+    "a checkpoint is committed": lambda pool, job, directory: checkpoint(directory),
+    "a transfer begins": lambda pool, job, directory: write(
+        directory.with_name(directory.name + ".tmp") / "x", when=ago(0)
+    ),
+    "a file that was to stay is emptied": lambda pool, job, directory: os.truncate(
+        directory / f"{NEW.lower()}_condor.vmss", 0
+    ),
+    "a file that was to stay vanishes": lambda pool, job, directory: (
+        directory / f"{NEW}_condor.vmx"
+    ).unlink(),
+    "the owner opts out": lambda pool, job, directory: pool.edit(job, JanitorSkip="true"),
+    "a whole run passes": lambda pool, job, directory: pool.edit(job, NumShadowStarts="1"),
+}
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+@pytest.mark.parametrize("event", EVENTS)
+def test_any_change_cancels_a_delete(pool, janitor, monkeypatch, event, moment):
+    job, directory, stale = vm_job(pool)
+    janitor.configure(action="delete")
+
+    done, renames = commit_with(
+        janitor, monkeypatch, moment, lambda: EVENTS[event](pool, job, directory)
+    )
+
+    assert (done.files, done.exit_code) == (0, 0)
+    assert stale <= names(directory)
+    if event == "a checkpoint is committed":
+        assert (directory / f"{OLD}_condor.vmx").read_text() == "fresh"
+        assert (directory / f"{OLD.lower()}_condor.vmem").read_text() == "fresh"
+    elif renames:
+        assert renames[0] == renames[-1] == f"{OLD}_condor.vmx"
+    seen_in_time = moment == "planned" or (moment == "prepared" and "emptied" not in event)
+    assert not (renames and seen_in_time)
+
+
+@pytest.mark.parametrize("moment", ["answered", "moving"])
+def test_a_file_rewritten_as_it_goes_comes_back(pool, janitor, monkeypatch, moment):
+    _, directory, _ = vm_job(pool)
+    janitor.configure(action="delete")
+    memory = directory / f"{OLD.lower()}_condor.vmem"
+    commit_with(janitor, monkeypatch, moment, lambda: memory.write_text("fresh"))
+    assert memory.read_text() == "fresh"
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_a_job_is_removed(pool, janitor, monkeypatch, moment):
+    job, directory, _ = vm_job(pool)
+    other, _, _ = vm_job(pool)
+
+    def remove():
+        pool.tool("rm", job)
+        wait_for(lambda: not directory.exists(), "HTCondor to remove the directory")
+
+    done, _ = commit_with(janitor, monkeypatch, moment, remove)
+    assert [str(plan.id) for plan in done.swept] == [other]
+    assert done.exit_code == 0
+    assert not directory.exists()
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+@pytest.mark.parametrize("swapped", ["directory", "file"])
+def test_a_link_is_swapped_in(pool, janitor, monkeypatch, tmp_path, swapped, moment):
+    _, directory, _ = vm_job(pool)
+    victim = tmp_path / "victim"
+    spools.two_generations(victim)
+    before = snapshot(victim)
+    janitor.configure(action="delete")
+    path = directory if swapped == "directory" else directory / "isoOLD000.iso"
+
+    def swap():
+        if path.exists():
+            path.rename(path.with_name("aside"))
+        path.symlink_to(victim if swapped == "directory" else victim / path.name)
+
+    done, _ = commit_with(janitor, monkeypatch, moment, swap)
+    assert done.files == 0
+    assert path.is_symlink()
+    assert snapshot(victim) == before
+
+
+@pytest.mark.parametrize("moment", ["prepared", "moved"])
+@pytest.mark.parametrize(
+    "fault", ["the schedd restarts", "the schedd freezes", "the query crashes"]
+)
+def test_no_removal_follows_from_a_missing_answer(tmp_path, monkeypatch, fault, moment):
+    with Pool() as pool:
+        janitor = Janitor(pool, tmp_path)
+        janitor.configure(action="delete", timeout="4s")
+        _, directory, _ = vm_job(pool)
+        before, schedd = snapshot(directory), pool.schedd_pid()
+
+        def strike():
+            if fault == "the query crashes":
+                (query,) = [p for p in children(os.getpid()) if b"worker" in command_line(p)]
+                os.kill(query, signal.SIGSEGV)
+            elif fault == "the schedd freezes":
+                os.kill(schedd, signal.SIGSTOP)
+            else:
+                os.kill(schedd, signal.SIGKILL)
+                wait_for(lambda: pool.schedd_pid() != schedd, "a new schedd")
+                pool.wait_for_schedd()
+
+        done, _ = commit_with(janitor, monkeypatch, moment, strike)
+        if fault == "the schedd freezes":
+            os.kill(schedd, signal.SIGCONT)
+
+        assert (done.exit_code, done.ledger.rollbacks) == (1, moment == "moved")
+        assert snapshot(directory) == before
+        assert janitor.json("--commit")["totals"]["jobs"] == 1
+
+
+def command_line(pid):
+    with open(f"/proc/{pid}/cmdline", "rb") as stream:
+        return stream.read()
+
+
+def test_a_stop_request_ends_the_sweep_between_jobs(pool, janitor, monkeypatch):
+    stale = vm_job(pool)[2]
+    vm_job(pool)
+    monkeypatch.setattr(committing, "WINDOW", 0)
+    control = Control()
+    done, _ = commit_with(
+        janitor, monkeypatch, "moving", lambda: setattr(control, "stopping", True), control
+    )
+    assert done.exit_code == 130
+    assert [plan.skip and plan.skip.cause for plan in done.plans] == [None, "stopped"]
+    assert quarantined(pool.spool) == sorted(stale)
+
+
+@pytest.mark.parametrize("make_job", [vm_job, spools.series_job])
+def test_a_bug_in_the_rules_cannot_take_the_last_generation(pool, janitor, monkeypatch, make_job):
+    _, directory, _ = make_job(pool)
+    before = snapshot(directory)
+
+    def remove_all(evidence, real=checkpoints.assess):
+        found = real(evidence)
+        return replace(
+            found, generations=tuple(replace(g, verdict=Verdict.REMOVE) for g in found.generations)
+        )
+
+    monkeypatch.setattr(checkpoints, "assess", remove_all)
+    with real_queue(janitor) as queue:
+        assert "no complete generation would stay" in commit(janitor, queue).plans[0].skip.detail
+    assert snapshot(directory) == before

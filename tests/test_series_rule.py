@@ -1,0 +1,177 @@
+"""Rolling series, law by law."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from janitor.model import Form, Series
+from janitor.pattern import Pattern
+from tests.support import spools
+from tests.support.memory import HOUR, Directory
+from tests.support.spools import ago, names, series_job, vanilla_job, write
+
+
+def series(numbers, pattern="s{n}", keep=2, pointers=()):
+    """These numbers arrived in this order, an hour apart."""
+    job = Directory(universe=5, series=(Series(pattern, keep, pointers),))
+    for age, number in enumerate(reversed(numbers), start=1):
+        job.add(f"s{number}", age * HOUR)
+    return job
+
+
+@given(st.text("ab*", max_size=5), st.text("ab*", max_size=5), st.text("ab01", max_size=9))
+def test_a_pattern_matches_as_its_regular_expression_would(before, after, name):
+    left, right = (re.compile(side.replace("*", ".*")) for side in (before, after))
+    expected = {
+        int(run[0])
+        for run in re.finditer("[0-9]+", name)
+        if left.fullmatch(name[: run.start()]) and right.fullmatch(name[run.end() :])
+    }
+    assert Pattern(f"{before}{{n}}{after}").numbers(name) == expected
+
+
+def test_a_pattern_is_no_regular_expression():
+    assert Pattern("a.[b]{n}").numbers("a.[b]07") == {7}
+    assert not Pattern("a.[b]{n}").numbers("axb7")
+    assert not Pattern("a{n}").numbers("a\u0663")
+    assert not Pattern("*a" * 100 + "b{n}").numbers("a" * 254 + "1")
+
+
+def test_numbers_compare_as_numbers():
+    assert series([8, 9, 10, 100]).going() == {"s8", "s9"}
+    assert series([8, 9, 10, 100], keep=1).going() == {"s8", "s9", "s10"}
+
+
+def test_all_names_with_one_number_are_one_generation():
+    job = series([], "r.*.{n}", keep=1)
+    for name in ("r.0.5", "r.base.05", "r.0.6", "r.base.6"):
+        job.add(name)
+    assert job.reasons() == {"r.*.6": "current", "r.*.5": "superseded"}
+
+
+@pytest.mark.parametrize("unusable", [{"content": ""}, {"form": Form.IRREGULAR}])
+def test_an_unusable_generation_takes_no_slot(unusable):
+    job = series([1, 2, 3, 4])
+    job.add("s4", HOUR, **unusable)
+    assert job.going() == {"s1"}
+
+
+def test_a_job_that_began_counting_again_is_left():
+    assert series([7, 8, 9, 1]).plan().skip.cause == "out-of-order"
+
+
+def test_order_within_one_transfer_means_nothing():
+    job = series([])
+    for number in (1, 2, 3):
+        job.add(f"s{number}", HOUR + 100 * number)
+    assert job.going() == {"s1"}
+
+
+def test_a_name_with_two_readings_leaves_the_job(pool, janitor):
+    job, directory = vanilla_job(pool, '+JanitorSeries = "*{n}*"')
+    for number in (1, 2, 3):
+        write(directory / f"epoch{number}-rank9")
+    assert janitor.job(job, "--commit")["skipped"] == "bad-series"
+
+
+def test_a_pointer_keeps_by_whole_name_and_takes_no_slot():
+    job = series([1, 5, 50, 60, 70], pointers=("best",))
+    job.add("best", content='{"path": "/out/s50", "other": "xs1"}')
+    assert job.going() == {"s1", "s5"}
+
+
+def test_htcondors_manifests_are_never_a_series():
+    job = series([], "*.{n}", keep=1)
+    for number in range(3):
+        job.add(f"_condor_checkpoint_MANIFEST.000{number}")
+    assert job.reasons() == {}
+
+
+def test_only_pointers_in_what_stays_count(pool, janitor):
+    job, directory, _ = series_job(pool, '+JanitorPointers = "latest, */best"', steps=7)
+    for holder, target in ((7, 4), (4, 3), (2, 1)):
+        write(directory / f"step-{holder}/best", f"step-{target}", ago(9 - holder))
+    assert set(janitor.job(job, "--commit")["remove"]) == {"step-1", "step-2", "step-5"}
+
+
+def test_directories_go_whole_and_come_back_whole(pool, janitor):
+    job, directory, stale = series_job(pool)
+    before = spools.snapshot(directory)
+    assert janitor.json("--commit")["totals"] == {"jobs": 1, "files": 4, "bytes": 24}
+    assert names(directory) == {"step-3", "step-4"}
+    assert set(spools.quarantined(pool.spool)) == stale
+    janitor.run("quarantine", "restore", job)
+    assert spools.snapshot(directory) == before
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        '+JanitorSeries = "step-*"',
+        '+JanitorSeries = "{n}-{n}"',
+        '+JanitorSeries = "../step-{n}"',
+        '+JanitorSeries = "step-0{n}"',
+        "+JanitorSeries = 3",
+        "+JanitorKeep = 0",
+        '+JanitorKeep = "1"',
+        "+JanitorKeep = true",
+        '+JanitorPointers = "../x"',
+        '+JanitorPointers = "/etc/passwd"',
+        '+JanitorPointers = "**/x"',
+    ],
+)
+def test_a_bad_declaration_leaves_the_job_with_a_reason(pool, janitor, lines):
+    job, directory, stale = series_job(pool, lines)
+    assert janitor.job(job, "--commit")["skipped"] == "bad-series"
+    assert stale <= names(directory)
+
+
+def test_site_rules_apply_but_the_jobs_own_declaration_wins(pool, janitor):
+    rule = "[[series]]\nconstraint = 'Team == \"{}\"'\npattern = '{}'\nkeep = 1\n"
+    janitor.configure(
+        rule.format("md", "none{n}") + rule.format("md", "step-{n}") + rule.format("x", "x{n}")
+    )
+    own = series_job(pool, '+Team = "md"')[0]
+    ruled, adjusted, foreign = (
+        series_job(pool, f"+JanitorSeries = undefined\n{lines}")[0]
+        for lines in ('+Team = "md"', '+Team = "md"\n+JanitorKeep = 3', '+Team = "y"')
+    )
+    done = janitor.json("--commit")
+    assert {j["id"]: len(j["remove"]) for j in done["jobs"]} == {ruled: 3, own: 2, adjusted: 1}
+    assert len(names(pool.job_dir(foreign))) == 4
+    assert [notice.split()[4] for notice in done["notices"]] == ["none{n}", "x{n}"]
+
+
+def test_a_new_count_shows_even_where_checkpoints_look_like_one_transfer():
+    job = series([900, 1000, 1, 2, 3])
+    for name, entry in job.entries.items():
+        job.entries[name] = replace(entry, size=4 * 10**9)
+    assert job.plan().skip.cause == "out-of-order"
+
+
+def test_a_long_transfer_in_falling_order_is_no_new_count():
+    job = series([])
+    for number in (1, 2, 3, 4):
+        job.add(f"s{number}", HOUR + 240 * number)
+    assert job.going() == {"s1", "s2"}
+
+
+def test_an_input_takes_no_slot():
+    job = series([1, 2, 9000], keep=1)
+    job.job = replace(job.job, named=("s9000",))
+    assert job.going() == {"s1"}
+
+
+def test_what_a_link_leads_to_stays(pool, janitor):
+    job, directory, _ = series_job(pool, steps=5)
+    (directory / "good").symlink_to("./step-1/state")
+    (directory / "better").symlink_to(directory / "step-2")
+    assert janitor.job(job, "--commit")["remove"] == ["step-3"]
+
+
+def test_a_pointer_that_matches_nothing_is_named():
+    detail = series([1, 2, 3], pointers=("lastest",)).plan().assessment.going[0].detail
+    assert detail.endswith("no file matches the pointer lastest")

@@ -1,0 +1,163 @@
+"""`janitor usage` and `janitor explain`."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.support import spools
+from tests.support.pool import OWNER
+from tests.support.spools import OLD, ago, vanilla_job, vm_job, write
+
+
+def du(root):
+    """Apparent bytes, directories aside."""
+    found = subprocess.run(
+        ["find", root, "!", "-type", "d", "-print0"], capture_output=True, check=True
+    )
+    command = ["du", "--apparent-size", "--bytes", "--total", "--files0-from=-"]
+    total = subprocess.run(command, input=found.stdout, capture_output=True, check=True)
+    return int(total.stdout.split()[-2])
+
+
+def test_every_byte_is_counted_once_and_by_kind(pool, janitor):
+    vm_job(pool)
+    janitor.run("--commit")
+    bloated, _ = spools.reported_job(pool)
+    runaway, directory = vanilla_job(pool)
+    write(directory / "core.4711", size=255 * 10**9)
+    os.link(write(directory / "deep/er/result", size=700), directory / "same")
+    (directory / "link").symlink_to("/usr")
+    write(directory.with_name(directory.name + ".tmp") / "part", size=5000)
+    write(pool.job_dir("9999.0") / "lost", size=300)
+    write(pool.spool / "9999/stray", size=11)
+
+    reports = {by: janitor.json("usage", "--by", by) for by in ("job", "owner", "state", "kind")}
+
+    rows = {by: {row["key"]: row["bytes"] for row in r["rows"]} for by, r in reports.items()}
+    own = rows["kind"].pop("htcondor")
+    assert own > 0
+    assert rows["kind"] == {
+        "core-dump": 255 * 10**9,
+        "superseded": 10_058_288_412,
+        "current-checkpoint": 10_987_052_615 - 10_058_288_412 + 6063,
+        "quarantine": du(pool.spool / "janitor-quarantine"),
+        "dead-transfer": 5000,
+        "other": 700 + 4 + 11,
+        "orphan": 300,
+    }
+    # The schedd goes on writing its own files.
+    assert (
+        sum(rows["kind"].values())
+        == sum(du(p) for p in pool.spool.glob("[0-9]*")) + rows["kind"]["quarantine"]
+    )
+    assert list(rows["job"])[:2] == [runaway, bloated]
+    assert rows["owner"][OWNER.pw_name] == rows["state"]["held"] + 300
+    assert reports["job"]["rows"][1] == {
+        "key": bloated,
+        "bytes": 10_987_052_615,
+        "files": 123,
+        "reclaimable_bytes": 10_058_288_412,
+    }
+    assert len(janitor.json("usage", "--top", "1")["rows"]) == 1
+    assert "255.0 GB    96%  ███████████████████░" in janitor.run("usage").stdout
+
+
+def test_an_undeclared_series_is_pointed_out_and_never_touched(pool, janitor):
+    job, directory = vanilla_job(pool)
+    for step in range(5):
+        write(directory / f"run7-step{step}.h5", when=ago(9 - step), size=1000)
+        write(directory / f"core.{step}", size=9000)
+    assert janitor.json("--commit")["jobs"] == []
+
+    (hint,) = janitor.json("usage")["undeclared_series"]
+
+    assert (hint["submit_line"], hint["bytes"]) == ('+JanitorSeries = "run7-step{n}.h5"', 3000)
+    for command in (["usage"], ["explain", job]):
+        assert hint["submit_line"] in janitor.run(*command).stdout
+    pool.edit(job, JanitorSeries=hint["submit_line"].partition("= ")[2])
+    assert janitor.json("--commit")["totals"]["bytes"] == 3000
+
+
+def test_explain_gives_verdicts_restart_bytes_and_the_quarantine(pool, janitor):
+    job, _ = spools.reported_job(pool)
+    found = janitor.json("explain", job)
+    assert (found["restart_bytes"], found["restart_bytes_after_sweep"]) == (
+        10_987_052_615,
+        928_764_203,
+    )
+    assert "no event log" in found["runs_problem"]
+    janitor.run("--commit")
+    after = janitor.json("explain", job)
+    assert found["starts_from_scratch"] == after["starts_from_scratch"] == 19
+    assert after["quarantine"][0]["files"] == 108
+    assert "not in the queue" in janitor.fails("explain", "4242.0", code=1)
+
+
+def test_explain_says_what_would_change_a_skip(pool, janitor):
+    job, _, _ = vm_job(pool, "+JanitorSkip = true")
+    shown = janitor.run("explain", job).stdout
+    assert "set JanitorSkip to false" in shown
+    assert OLD in shown
+
+
+EVENTS = """\
+000 ({id}) 2020-01-01 09:00:00 Job submitted from host: <127.0.0.1:1>
+...
+001 ({id}) 2020-01-01 10:00:00 Job executing on host: <127.0.0.1:1?alias=first>
+...
+010 ({id}) 2020-01-01 10:10:00 Job was suspended.
+\tNumber of processes actually suspended: 1
+...
+011 ({id}) 2020-01-01 10:15:00 Job was unsuspended.
+...
+001 (9999.000.000) 2020-01-01 10:30:00 Job executing on host: <127.0.0.1:1?alias=other>
+...
+001 ({id}) 2020-01-01 12:00:00 Job executing on host: <127.0.0.2:1>
+...
+012 ({id}) 2020-01-01 12:30:00 Job was held.
+\tout of \x1b[31mmemory
+\tCode 34 Subcode 0
+...
+"""
+
+
+@pytest.fixture
+def logged(pool):
+    job, _, _ = vm_job(pool, "log = explain.log")
+    log = pool.work / "explain.log"
+    yield job, write(log, EVENTS.format(id=f"{int(job.split('.')[0]):03}.000.000"))
+    log.unlink(missing_ok=True)
+
+
+def test_runs_and_lost_claims(janitor, logged):
+    runs = janitor.json("explain", logged[0])["runs"]
+    assert [
+        (r["host"], r["seconds"], r["suspensions"], r["suspended_seconds"], r["ending"])
+        for r in runs
+    ] == [
+        ("first", 7200, 1, 300, "lost"),
+        ("127.0.0.2", 1800, 0, 0, "held"),
+    ]
+    shown = janitor.run("explain", logged[0]).stdout
+    assert "1 run ended with no eviction" in shown
+    assert "\x1b" not in shown
+
+
+@pytest.mark.parametrize(
+    "damage", ["missing", "garbage", "fifo", pytest.param("root's", marks=pytest.mark.root)]
+)
+def test_a_bad_event_log_costs_only_its_section(janitor, logged, damage):
+    job, log = logged
+    if damage == "garbage":
+        log.write_bytes(bytes(range(256)) * 9)
+    elif damage == "root's":
+        os.chown(log, 0, 0)
+        log.chmod(0o660)
+    else:
+        log.unlink()
+    if damage == "fifo":
+        os.mkfifo(log)
+    found = janitor.json("explain", job)
+    assert (found["runs"], len(found["generations"])) == ([], 2)
+    assert str(log) in found["runs_problem"]

@@ -1,0 +1,245 @@
+"""The VMware rule, law by law."""
+
+import struct
+
+import pytest
+
+from janitor.checkpoints.vmware_files import disk_names, logged_configs, setting_names
+from janitor.model import Form, Status
+from tests.support.memory import HOUR, MINUTE, Directory
+
+A, B, C = "vmAAAAAA", "vmBBBBBB", "vmCCCCCC"
+
+
+@pytest.fixture
+def job():
+    return Directory()
+
+
+def log(job, stem):
+    job.add("vmware.log", content=f"2010 vmx| Config file: /x/{stem}_condor.vmx\n")
+
+
+def test_every_member_goes_with_its_stem_and_nothing_else(job):
+    job.generation(A, 9 * HOUR)
+    job.generation(B, HOUR)
+    members = [".vmsd", ".VMXF", "-Snapshot12.vmsn", "-Snapshot1.vmem", "-0a1b2c3d.vmss"]
+    for suffix in [*members, ".vmx.bak", ".nvram", "-Snapshot.vmsn", ".vmx\n"]:
+        job.add(f"{A}_condor{suffix}", 9 * HOUR)
+    job.add("vm\u212aAAAAA_condor.vmem", 9 * HOUR)
+    assert {name[15:] for name in job.going()} == {*members, ".vmx", ".vmss", ".vmem"}
+    assert len(job.going()) == 8
+    assert job.plan().remove[0] == f"{A}_condor.vmx"
+
+
+def test_a_late_vmss_does_not_date_its_generation(job):
+    job.generation(A, 9 * HOUR)
+    job.generation(B, 2 * HOUR)
+    job.add("vmaaaaaa_condor.vmss", HOUR)
+    assert job.reasons() == {B: "current", A: "superseded"}
+
+
+@pytest.mark.parametrize(
+    ("gap", "memory", "older"),
+    [
+        (300, 1, "contender"),
+        (301, 1, "superseded"),
+        (800, 500 * 10**6, "contender"),
+        (801, 500 * 10**6, "superseded"),
+    ],
+)
+def test_a_transfer_spans_five_minutes_plus_the_successors_size(job, gap, memory, older):
+    job.generation(A, HOUR + gap)
+    job.generation(B, HOUR, memory=memory)
+    assert job.reasons()[A] == older
+
+
+def test_the_newest_contender_wins_if_its_iso_came_after_the_others(job):
+    job.generation(A, HOUR + 100)
+    job.generation(B, HOUR, "isoBBBBBB.iso")
+    job.add("isoBBBBBB.iso", HOUR + 100)
+    assert job.reasons()[A] == "contender"
+    job.add("isoBBBBBB.iso", HOUR + 99)
+    assert job.reasons() == {B: "current", A: "superseded"}
+    log(job, A)
+    assert job.reasons() == {B: "superseded", A: "current"}
+
+
+def test_a_rotated_log_says_nothing(job):
+    job.generation(A, HOUR + 100)
+    job.generation(B, HOUR)
+    job.add("vmware-0.log", content=f"Config file: {A}_condor.vmx")
+    assert not job.going()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda job: log(job, A), "conflicting-evidence"),
+        (lambda job: job.generation("vmaAAAAA", HOUR), "conflicting-evidence"),
+        (lambda job: job.generation(C, -6 * MINUTE), "future-time"),
+        (lambda job: [job.generation(s, HOUR, vmss="") for s in (A, B)], "no-complete-generation"),
+    ],
+)
+def test_doubt_leaves_the_job(job, change, cause):
+    job.generation(A, 9 * HOUR)
+    job.generation(B, 2 * HOUR)
+    change(job)
+    assert job.plan().skip.cause == cause
+    assert not job.going()
+
+
+def test_an_incomplete_generation_stays_unless_it_is_older(job):
+    job.generation(A, 9 * HOUR, vmss="")
+    job.generation(B, 5 * HOUR)
+    job.generation(C, HOUR, vmss="")
+    assert job.reasons() == {C: "incomplete", B: "current", A: "superseded"}
+
+
+def test_isos(job):
+    job.generation(A, 9 * HOUR, "isoAAAAAA.iso", "isoSHARED.iso")
+    job.generation(B, 2 * HOUR, "C:\\VMs\\ISOSHARED.ISO")
+    job.add("isoAAAAAA.iso", HOUR)
+    job.add("isoSHARED.iso", 9 * HOUR)
+    job.add("isoOLDONE.iso", 9 * HOUR)
+    job.add("isoNEWONE.iso", 2 * HOUR)
+    job.add("input.iso", 9 * HOUR)
+    assert job.going(".iso") == {"isoAAAAAA.iso", "isoOLDONE.iso"}
+
+
+@pytest.fixture
+def disks(job):
+    job.generation(
+        A, 9 * HOUR, "d-000002.vmdk", "old.vmdk", "é-000001.vmdk", "isoAAAAAA.iso", "nvram"
+    )
+    job.generation(B, HOUR, "d-000001.vmdk")
+    job.disk("d.vmdk")
+    job.disk("d-000003.vmdk", "d.vmdk")
+    job.disk("d-000001.vmdk", "d-000003.vmdk")
+    job.disk("d-000002.vmdk", "d-000003.vmdk", "d-000002-s001.vmdk")
+    job.add("d-000002-s001.vmdk", content=b"KDMV" + bytes(60))
+    for name in ("old.vmdk", "é-000001.vmdk", "unreached-000001.vmdk"):
+        job.disk(name)
+    job.add("isoAAAAAA.iso", 9 * HOUR)
+    job.add("nvram")
+    return job
+
+
+def test_only_deltas_that_only_the_superseded_reach_go(disks):
+    assert disks.going((".vmdk", "nvram")) == {"d-000002.vmdk", "d-000002-s001.vmdk"}
+
+
+@pytest.mark.parametrize("name", ["unreached-000001.vmdk", "a disk by another name"])
+def test_any_disk_that_stays_keeps_its_parents_and_extents(disks, name):
+    disks.disk(name, "d-000002.vmdk")
+    assert not disks.going(".vmdk")
+
+
+def test_disk_chains_may_loop(disks):
+    disks.disk("d-000003.vmdk", "d-000001.vmdk")
+    disks.disk("d-000002.vmdk", "d-000002.vmdk")
+    assert disks.going(".vmdk") == {"d-000002.vmdk"}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda job: job.add("d-000001.vmdk", content=bytes(100)),
+        lambda job: job.add("d-000003.vmdk", form=Form.IRREGULAR),
+        lambda job: job.add(f"{B}_condor.vmsd", content=bytes(100)),
+        lambda job: job.generation(B, HOUR),
+    ],
+)
+def test_no_disk_goes_if_what_stays_does_not_tell_its_disks(disks, change):
+    change(disks)
+    assert disks.going(".vmx")
+    assert not disks.going(".vmdk")
+
+
+def test_timestamps_alone_spare_the_disks_and_the_newest_iso(disks):
+    disks.add(f"{B}_condor.vmx", content=bytes(100))
+    disks.add("isoNEWEST.iso", 8 * HOUR)
+    assert disks.plan().assessment.timestamps_only
+    assert disks.going((".iso", ".vmdk", ".vmx")) == {"isoAAAAAA.iso", f"{A}_condor.vmx"}
+
+
+@pytest.mark.parametrize("status", [Status.RUNNING, Status.SUSPENDED])
+def test_a_running_job_keeps_its_isos_and_disks(disks, status):
+    disks.job = Directory(status=status, executing=True).job
+    assert {name[15:] for name in disks.going()} == {".vmx", ".vmss", ".vmem"}
+
+
+def test_a_generation_stays_whole_if_the_current_one_names_part_of_it(job):
+    job.generation(A, 9 * HOUR, "isoAAAAAA.iso")
+    job.add("isoAAAAAA.iso", 9 * HOUR)
+    job.generation(B, HOUR, "vmaaaaaa_condor.vmss")
+    assert job.reasons()[A] == "referenced"
+    assert not job.going()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b'a.fileName = "X.vmdk"\n',
+        b'\xef\xbb\xbfA.FILENAME="/vm/x.vmdk"\r\n',
+        b'# comment\rb = 1\ra = "C:\\new\\x.vmdk"\r',
+        b"a = x.vmdk  # bare\n",
+        b'a = "dir|2F|78.vmdk"',
+        b'a = "\xb0\xa1\\x.vmdk"\0\0\0',
+        'a = "x.vmdk"\r\n'.encode("utf-16"),
+    ],
+)
+def test_settings_as_they_are_saved(content):
+    assert "x.vmdk" in setting_names(content)
+
+
+@pytest.mark.parametrize("content", [b"", bytes(900), b'# a = "b"\n', b"prose\n"])
+def test_no_settings(content):
+    assert setting_names(content) is None
+
+
+def test_the_log_line_after_any_prefix():
+    head = b"2021-01-01T00:00:00Z In(05) vmx Config file: D:\\a b\\VM1.vmx \r\nnext"
+    assert logged_configs(head) == {"vm1.vmx"}
+
+
+DESCRIPTOR = (
+    b'# Disk DescriptorFile\r\nparentFileNameHint="/a/P.vmdk"\r\nRW 42 SPARSE "e 1.vmdk"\r\n'
+)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (DESCRIPTOR, {"p.vmdk", "e 1.vmdk"}),
+        (b"# Disk DescriptorFile\n" + b"#\n" * 5000 + DESCRIPTOR, {"p.vmdk", "e 1.vmdk"}),
+        (
+            (b"KDMV" + bytes(24) + struct.pack("<QQ", 1, 2)).ljust(512, b"\0") + DESCRIPTOR,
+            {"p.vmdk", "e 1.vmdk"},
+        ),
+        (b"KDMV" + bytes(600), set()),
+        (b"KDMV" + bytes(24) + struct.pack("<QQ", 2**60, 1), None),
+        (b"COWD" + bytes(28) + b"P.vmdk\0junk", {"p.vmdk"}),
+        (bytes(9000), None),
+    ],
+)
+def test_disks_are_told_by_content(content, expected):
+    assert disk_names(lambda length, at: content[at : at + length], len(content)) == expected
+
+
+def test_timestamps_do_not_tell_the_iso_of_a_resumed_generation(job):
+    for index, stem in enumerate((A, B)):
+        job.generation(stem, HOUR - index)
+        job.add(f"{stem}_condor.vmx", HOUR - index, bytes(9))
+        job.add(f"iso{stem[2:]}.iso", (9 - index) * HOUR)
+    assert not job.going()
+    log(job, A)
+    assert job.going((".iso", ".vmx")) == {f"{B}_condor.vmx"}
+
+
+def test_following_references_has_a_limit(job):
+    job.generation(A, HOUR, "d-000000.vmdk")
+    for number in range(500):
+        job.generation(f"vm{number:06}", 9 * HOUR, "d-000000.vmdk")
+        job.disk(f"d-{number:06}.vmdk", f"d-{number + 1:06}.vmdk")
+    assert job.plan().skip.cause == "limit"

@@ -1,0 +1,186 @@
+"""Full, read-only and failing volumes."""
+
+import contextlib
+import errno
+import itertools
+import os
+import subprocess
+
+import pytest
+
+from janitor import custody
+from janitor.control import Control
+from janitor.model import JobId
+from janitor.quarantine import disk
+from janitor.spool.roots import main_root
+from tests.support import spools
+from tests.support.faults import before_each_change, commit, mounted, real_queue
+from tests.support.pool import DAEMON, job_dir
+from tests.support.spools import backdate, names, quarantined, snapshot
+
+
+class Volume:
+    """A small tmpfs that holds the spool and state_dir, as /var/lib often does."""
+
+    def __init__(self, path, pool, janitor):
+        self.path, self.pool = path, pool
+        self.keys = {"state_dir": path / "state"}
+        (path / "state").mkdir(0o700)
+        janitor.env["_CONDOR_SPOOL"] = str(path)
+        janitor.env["_CONDOR_SCHEDD_ADDRESS_FILE"] = str(pool.spool / ".schedd_address")
+        janitor.configure(**self.keys)
+
+    def job(self):
+        job = self.pool.held_vm_job()
+        directory = job_dir(self.path, job)
+        return job, directory, spools.two_generations(directory)
+
+    def fill(self, what):
+        with contextlib.suppress(OSError):
+            if what != "inodes":
+                (self.path / "filler").write_bytes(bytes(2**21))
+        with contextlib.suppress(OSError):
+            for number in range(999 if what != "bytes" else 0):
+                (self.path / f"filler{number}").touch()
+        assert 0 in self.free()
+
+    def free(self):
+        status = os.statvfs(self.path)
+        return status.f_bavail, status.f_favail
+
+
+@pytest.fixture
+def volume(pool, janitor, tmp_path):
+    path = tmp_path / "volume"
+    path.mkdir()
+    with mounted(
+        path, "-t", "tmpfs", "-o", f"size=1m,nr_inodes=200,mode=755,uid={DAEMON.pw_uid}", "none"
+    ):
+        yield Volume(path, pool, janitor)
+
+
+def full(test):
+    return pytest.mark.root(pytest.mark.parametrize("what", ["bytes", "inodes", "both"])(test))
+
+
+@full
+@pytest.mark.parametrize("used_before", [False, True])
+def test_delete_frees_a_full_volume(janitor, volume, what, used_before):
+    janitor.configure(action="delete", **volume.keys)
+    if used_before:
+        volume.job()
+        janitor.run("--commit")
+    _, directory, stale = volume.job()
+    volume.fill(what)
+    assert janitor.json("--commit")["totals"]["files"] == 4
+    assert not names(directory) & stale
+    assert 0 not in volume.free()
+    assert (volume.path / "state/audit.jsonl").read_text().count('"delete"') == 1 + used_before
+
+
+@full
+@pytest.mark.parametrize("command", ["quarantine purge --all --commit", "--commit"])
+def test_purge_and_min_free_free_a_full_volume(janitor, volume, what, command):
+    job, _, _ = volume.job()
+    janitor.run("--commit")
+    backdate(volume.path, job, 2)
+    volume.fill(what)
+    janitor.run(*command.split())
+    assert quarantined(volume.path) == []
+    assert 0 not in volume.free()
+
+
+@full
+def test_quarantining_on_a_full_volume_fails_cleanly(janitor, volume, what):
+    job, directory, _ = volume.job()
+    before = snapshot(directory)
+    volume.fill(what)
+    assert janitor.job(job, "--commit", code=3)["skipped"] == "no-space"
+    assert snapshot(directory) == before
+    assert list(volume.path.glob("janitor-quarantine/*")) == []
+
+
+@pytest.mark.root
+def test_min_free_purges_the_oldest_and_no_more_than_it_must(janitor, volume):
+    jobs = [volume.job()[0] for _ in range(3)]
+    janitor.run("--commit")
+    for job, hours in zip(jobs, (3, 5, 2), strict=True):
+        backdate(volume.path, job, hours)
+    janitor.configure(
+        min_free=f"{volume.free()[0] * os.statvfs(volume.path).f_frsize + 1} B", **volume.keys
+    )
+    assert [name.split("-")[0] for name in janitor.json("--commit")["purged"]] == [jobs[1]]
+
+
+@pytest.mark.root
+def test_a_read_only_volume_is_reported_per_job(janitor, volume):
+    volume.job()
+    volume.job()
+    janitor.configure()
+    subprocess.run(["mount", "-o", "remount,ro", volume.path], check=True)
+    jobs = janitor.json("--commit", code=3)["jobs"]
+    assert [job["detail"].split(":")[0] for job in jobs] == ["Read-only file system"] * 2
+
+
+def test_an_io_error_at_any_step_costs_no_file(pool, janitor, monkeypatch):
+    jobs = [spools.vm_job(pool) for _ in range(2)]
+    with real_queue(janitor) as queue:
+        for step in itertools.count():
+            steps = itertools.count()
+
+            def fail(*_, step=step, steps=steps):
+                if next(steps) == step:
+                    raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+            with monkeypatch.context() as patch:
+                before_each_change(patch, fail)
+                done = commit(janitor, queue)
+            if next(steps) <= step:
+                break
+            assert done.failure or len(done.swept) >= 1
+            assert all("Input/output" in plan.skip.detail for plan in done.plans if plan.skip)
+            swept = {str(plan.id) for plan in done.swept}
+            assert len(quarantined(pool.spool)) == 4 * len(swept)
+            for job, directory, stale in jobs:
+                assert names(directory) & stale == (set() if job in swept else stale)
+                spools.two_generations(directory)
+            subprocess.run(["rm", "-rf", pool.spool / "janitor-quarantine"], check=True)
+    assert step > 20
+
+
+def test_without_renameat2_nothing_is_overwritten_either(tmp_path, monkeypatch):
+    monkeypatch.setattr(disk, "_libc", object())
+    for name in "ab":
+        (tmp_path / name).write_text(name)
+    fd = os.open(tmp_path, os.O_RDONLY)
+    with pytest.raises(FileExistsError):
+        disk.rename_new(fd, "a", fd, "b")
+    disk.rename_new(fd, "a", fd, "c")
+    os.close(fd)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"b": "b", "c": "a"}
+
+
+def test_a_log_that_cannot_be_written_stops_nothing(pool, janitor):
+    spools.vm_job(pool)
+    janitor.configure(action="delete")
+    with open("/dev/full", "w") as full_disk:
+        janitor.start("--commit", "--verbose", stderr=full_disk).communicate()
+    assert names(pool.spool / "janitor-quarantine") == set()
+    assert [line["event"] for line in janitor.audit()] == ["delete"]
+
+
+def test_a_vmx_does_not_come_back_without_its_memory(pool, janitor, monkeypatch):
+    job, directory, _ = spools.vm_job(pool)
+    janitor.run("--commit")
+
+    def rename(source, name, *rest, real=disk.rename_new):
+        if name.endswith(".vmem"):
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+        real(source, name, *rest)
+
+    monkeypatch.setattr(disk, "rename_new", rename)
+    job_id = JobId(*map(int, job.split(".")))
+    custody.restore(janitor.config, main_root(str(pool.spool)), Control(), job_id, None, None)
+    assert len(list(directory.glob("*.vmx"))) == 1
+    janitor.run("quarantine", "restore", job)
+    assert quarantined(pool.spool) == []
