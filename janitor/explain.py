@@ -14,7 +14,7 @@ from janitor.model import JobId, JobPlan
 from janitor.quarantine.store import Holding
 from janitor.reasons import Cause, Skip
 from janitor.spool.roots import Place
-from janitor.usage import By, Meter, Row
+from janitor.usage import By, Meter, Row, appraise
 
 
 class Explanation(Struct):
@@ -48,7 +48,11 @@ def explain(config: Config, queue: Queue, control: Control, job_id: JobId) -> Ex
         )
 
     meter = Meter(seen, control)
-    plans = [plan for place in places if (plan := meter.job(place, config.policy))]
+    plans = []
+    for place in places:
+        appraisal, plan = appraise(seen, place, config.policy)
+        meter.job(appraisal)
+        plans.append(plan)
     restart_bytes = sum(share.size for share in meter.usage.shares)
     for layout in seen.layouts:
         for place, suffix in layout.transfers:

@@ -1,6 +1,6 @@
 """The plain, frozen data that flows through a sweep."""
 
-from enum import Enum, IntEnum, StrEnum
+from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -97,13 +97,15 @@ class Job(Struct, frozen=True, gc=False):
         )
 
 
-class Form(Enum):
+class Form(StrEnum):
     FILE = "file"
     DIRECTORY = "directory"
     IRREGULAR = "irregular"  # a link, hard link or special file, or a directory that holds one
 
+    __hash__ = str.__hash__  # Enum's own is written in Python, and entries are hashed often.
 
-class Entry(Struct, frozen=True, gc=False):
+
+class Entry(Struct, frozen=True, gc=False, cache_hash=True):
     """A name in a job's directory. A directory stands for everything below it."""
 
     name: str

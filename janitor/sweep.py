@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec import Struct, field
 
@@ -12,6 +13,7 @@ from janitor.config import Action, Config, Mode
 from janitor.control import Control
 from janitor.errors import ExitCode, JanitorError, LeaveAloneError, SiteError, describe
 from janitor.model import QUARANTINE, JobId, JobPlan, JobSelector
+from janitor.parallel import map_items
 from janitor.plan import leave_alone, ranked, within_limit
 from janitor.quarantine import commit, purge, recovery, store
 from janitor.quarantine.session import Ledger, Session, new_id
@@ -169,9 +171,8 @@ def _plan(
         return job.concerns_sweep and job.selected if job else not scope.constrained
 
     places = {p.path: p for p in seen.places if scope.includes(p.id) and concerns(p)}
-    plans = [
-        seen.examine(p, config.policy) for p in control.track(list(places.values()), "Planning")
-    ]
+    examine = partial(seen.examine, policy=config.policy)
+    plans = map_items(examine, list(places.values()), control, "Planning")
     plans += _rootless(seen, scope, {plan.id for plan in plans})
     sweep.ledger.errors += seen.errors
     sweep.notices += seen.notices + _unmatched(seen, plans, config, scope)

@@ -1,7 +1,7 @@
 """Durations, sizes and times, to and from text."""
 
 import re
-from datetime import UTC, datetime
+import time
 
 SECOND = 10**9  # file times are in nanoseconds
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -73,14 +73,14 @@ def human_duration(seconds: float) -> str:
     return f"{rest}s"
 
 
-def _moment(timestamp: float) -> datetime:
+def _printable(timestamp: float) -> float:
     # Owners can give a file any time at all.
-    return datetime.fromtimestamp(min(max(timestamp, 0), _LAST_DATE), UTC)
+    return min(max(timestamp, 0), _LAST_DATE)
 
 
 def local_time(timestamp: float) -> str:
-    return _moment(timestamp).astimezone().strftime("%Y-%m-%d %H:%M")
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(_printable(timestamp)))
 
 
 def iso_time(timestamp: float) -> str:
-    return _moment(timestamp).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(_printable(timestamp)))

@@ -1,10 +1,11 @@
 """Who and what fills the spool. Read-only."""
 
+import contextlib
 import os
 import re
 import stat
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -15,7 +16,8 @@ from janitor.checkpoints.evidence import Evidence
 from janitor.config import Policy
 from janitor.control import Control
 from janitor.errors import LeaveAloneError, describe
-from janitor.model import QUARANTINE, Entry, Form, JobId, JobPlan, Verdict
+from janitor.model import QUARANTINE, Form, JobId, JobPlan, Verdict
+from janitor.parallel import map_items
 from janitor.reasons import Cause, Reason
 from janitor.spool import fs, tree
 from janitor.spool.directory import COMMIT_MARKER
@@ -39,6 +41,8 @@ class Kind(StrEnum):
     QUARANTINE = "quarantine"
     HTCONDOR = "htcondor"
     OTHER = "other"
+
+    __hash__ = str.__hash__  # Enum's own is written in Python, and this is looked up per file.
 
 
 class By(StrEnum):
@@ -91,11 +95,49 @@ class Usage(Struct):
         return sorted(rows.values(), key=lambda row: (-row.size, row.key))
 
 
+class Appraisal(Struct):
+    """What a job's directory holds, as far as its plan tells."""
+
+    place: Place
+    totals: dict[Kind, list[int]] | None = None  # bytes and files; None if it must be walked
+    kinds: dict[str, Kind] = {}  # by name, for that walk
+    gain: int = 0
+    hint: undeclared.Hint | None = None
+
+
+def appraise(seen: Survey, place: Place, policy: Policy) -> tuple[Appraisal, JobPlan]:
+    appraisal = Appraisal(place)
+
+    def observe(evidence: Evidence, plan: JobPlan) -> None:
+        kinds, entries = _kinds(plan), evidence.entries
+        appraisal.gain = plan.gain
+        # A listing serves unless it has links, which may share their bytes with other names.
+        if Form.IRREGULAR in [entry.form for entry in entries]:
+            appraisal.kinds = kinds
+        else:
+            appraisal.totals = _totals([(e.name, e.size, e.files) for e in entries], kinds)
+        with contextlib.suppress(LeaveAloneError):  # A hint is never worth an error.
+            appraisal.hint = undeclared.find(evidence, kinds)
+
+    return appraisal, seen.examine(place, policy, observe)
+
+
+def _totals(sizes: Iterable[tuple[str, int, int]], kinds: dict[str, Kind]) -> dict[Kind, list[int]]:
+    totals: dict[Kind, list[int]] = {}
+    for name, size, files in sizes:
+        kind = kinds.get(name) or _unclaimed_kind(name)
+        total = totals.get(kind) or totals.setdefault(kind, [0, 0])
+        total[0] += size
+        total[1] += files
+    return totals
+
+
 def measure(seen: Survey, policy: Policy | None, control: Control) -> Usage:
     """Without a policy nothing is planned: sizes are exact, but checkpoints count as other."""
     meter = Meter(seen, control)
-    for place in control.track(seen.places, "Measuring"):
-        meter.job(place, policy)
+    work = (lambda place: appraise(seen, place, policy)[0]) if policy else Appraisal
+    for appraisal in map_items(work, seen.places, control, "Measuring"):
+        meter.job(appraisal)
     for layout in seen.layouts:
         meter.around_jobs(layout)
     return meter.usage
@@ -120,6 +162,17 @@ def _unclaimed_kind(name: str) -> Kind:
     return Kind.CORE_DUMP if undeclared.is_core_dump(name) else Kind.OTHER
 
 
+def _is_empty(place: Place, suffix: str) -> bool:
+    try:
+        with (
+            fs.Closing(place.root.open((*place.levels, place.name + suffix), trusting=True)) as fd,
+            os.scandir(fd) as items,
+        ):
+            return next(items, None) is None
+    except (OSError, LeaveAloneError):
+        return False
+
+
 class Meter:
     def __init__(self, seen: Survey, control: Control) -> None:
         self.usage = Usage(errors=list(seen.errors), notices=list(seen.notices))
@@ -128,37 +181,18 @@ class Meter:
         self._linked: set[tuple[int, int]] = set()
         self._roots = {root.path for root in seen.roots}
 
-    def job(self, place: Place, policy: Policy | None) -> JobPlan | None:
-        listed: list[Sequence[Entry]] = []
-        kinds: dict[str, Kind] = {}
-
-        def observe(evidence: Evidence, plan: JobPlan) -> None:
-            kinds.update(_kinds(plan))
-            listed.append(evidence.entries)
-            try:
-                if hint := undeclared.find(evidence, kinds):
-                    self.usage.hints[place.id] = hint
-            except LeaveAloneError:
-                pass  # A hint is never worth an error.
-
-        plan = self._seen.examine(place, policy, observe) if policy else None
-        # A listing serves if it is whole and plain; otherwise walk, which knows no limits.
-        if listed and all(e.form is not Form.IRREGULAR for e in listed[0]):
-            sizes = ((e.name, e.size, e.files) for e in listed[0])
-        else:
+    def job(self, appraisal: Appraisal) -> None:
+        place, totals = appraisal.place, appraisal.totals
+        if totals is None:
             found = self._walk(place.root, (*place.levels, place.name))
-            sizes = ((top, status.st_size, 1) for top, status in found)
-        totals: dict[Kind, list[int]] = {}
-        orphan = place.id not in self._seen.jobs
-        for name, size, files in sizes:
-            kind = Kind.ORPHAN if orphan else kinds.get(name) or _unclaimed_kind(name)
-            total = totals.get(kind) or totals.setdefault(kind, [0, 0])
-            total[0] += size
-            total[1] += files
+            totals = _totals(((top, status.st_size, 1) for top, status in found), appraisal.kinds)
+        if appraisal.hint:
+            self.usage.hints[place.id] = appraisal.hint
+        whose = self._whose(place)
         for kind, (size, files) in totals.items():
-            gain = plan.gain if plan and kind is Kind.SUPERSEDED else 0
-            self.usage.shares.append(Share(*self._whose(place), kind, size, files, gain))
-        return plan
+            gain = appraisal.gain if kind is Kind.SUPERSEDED else 0
+            shown = kind if place.id in self._seen.jobs else Kind.ORPHAN
+            self.usage.shares.append(Share(*whose, shown, size, files, gain))
 
     def _whose(self, place: Place, suffix: str = "") -> tuple[str, str, str]:
         if job := self._seen.jobs.get(place.id):
@@ -166,6 +200,8 @@ class Meter:
         return str(place.id), owner_on_disk(place, suffix), "orphan"
 
     def transfer(self, place: Place, suffix: str) -> None:
+        if _is_empty(place, suffix):  # as nearly every one is
+            return
         size = files = 0
         live = suffix == ".swap"
         for top, status in self._walk(place.root, (*place.levels, place.name + suffix)):

@@ -30,7 +30,8 @@ def test_the_shipped_configuration_is_the_defaults(form):
 
 def test_values_in_any_case_and_spacing():
     parsed = config.parse(
-        b'mode = "Dry Run"\ninterval = "5 Min"\npolicy.action = " DELETE"\npolicy.settle = "1h 30m"\n'
+        b'mode = "Dry Run"\ninterval = "5 Min"\npolicy.action = " DELETE"\n'
+        b'policy.settle = "1h 30m"\n'
         b'quarantine.min_free = "10 GB"\nquarantine.retention = "1.5 days"'
     )
     assert (parsed.mode, parsed.policy.action) == ("dry-run", "delete")

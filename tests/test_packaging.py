@@ -66,6 +66,7 @@ def test_what_is_not_loaded(command, unwanted):
 
 
 def test_bash_completes_commands_and_flags():
-    script = f'eval "$({COMMAND} completion bash)"; COMP_WORDS=(janitor quarantine purge --a); COMP_CWORD=3;'
+    script = f'eval "$({COMMAND} completion bash)";'
+    script += "COMP_WORDS=(janitor quarantine purge --a); COMP_CWORD=3;"
     script += f'_janitor_completion {COMMAND}; echo "${{COMPREPLY[@]}}"'
     assert run(shutil.which("bash"), "-c", script).split() == ["--all"]

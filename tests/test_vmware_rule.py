@@ -243,3 +243,10 @@ def test_following_references_has_a_limit(job):
         job.generation(f"vm{number:06}", 9 * HOUR, "d-000000.vmdk")
         job.disk(f"d-{number:06}.vmdk", f"d-{number + 1:06}.vmdk")
     assert job.plan().skip.cause == "limit"
+
+
+def test_a_vmx_past_the_limit_is_not_read(job):
+    job.generation(A, 9 * HOUR)
+    job.generation(B, HOUR)
+    job.add(f"{B}_condor.vmx", content='a = "b"', size=4 * 2**20 + 1)
+    assert job.plan().skip.cause == "limit"

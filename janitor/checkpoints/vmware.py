@@ -1,6 +1,7 @@
 """The VMware rule: what may go once the current generation is known."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 
 from janitor.checkpoints import vmware_current
 from janitor.checkpoints.evidence import Evidence, Why, seconds
@@ -17,6 +18,7 @@ from janitor.model import LEFTOVERS, VM_UNIVERSE, Assessment, Entry, Form, Gener
 from janitor.reasons import Reason
 
 KIND = "vmware"
+_NAME = attrgetter("name")
 
 
 def assess(evidence: Evidence) -> Assessment | None:
@@ -77,24 +79,27 @@ class _Judgement:
         """Start from all that might go, and take back whatever something that stays names."""
         sandbox = self._sandbox
         owners = {entry: stem for stem in sandbox.stems for entry in stem.members.values()}
-        spared: set[Entry] = set()
-        while True:
-            self._going = self._candidates() - spared
-            before = len(spared), len(self._kept)
-            pending = sorted(self._staying(), key=lambda entry: entry.name)
-            while pending:
-                holder = pending.pop()
-                for entry in sorted(sandbox.named_by(holder), key=lambda entry: entry.name):
-                    if entry in self._going and entry not in spared:
-                        spared.add(entry)
-                        pending.append(entry)
-                    elif (stem := owners.get(entry)) and stem not in self._kept:
-                        self._kept[stem] = Reason.REFERENCED, f"{holder.name} names {entry.name}"
-                        pending += stem.files()
-            if self._disks_in_doubt(spared):
-                spared |= set(filter(is_delta, self._going))
-            if before == (len(spared), len(self._kept)):
-                return
+        kept = 0
+        while kept < len(self._kept):  # One more generation that stays changes the candidates.
+            kept = len(self._kept)
+            self._going = self._candidates()
+            self._spare(self._staying(), owners)
+            if self._disks_in_doubt():
+                disks = list(filter(is_delta, self._going))
+                self._going.difference_update(disks)
+                self._spare(disks, owners)
+
+    def _spare(self, holders: list[Entry], owners: dict[Entry, Stem]) -> None:
+        pending = sorted(holders, key=_NAME)
+        while pending:
+            holder = pending.pop()
+            for entry in sorted(self._sandbox.named_by(holder), key=_NAME):
+                if entry in self._going:
+                    self._going.remove(entry)
+                    pending.append(entry)
+                elif (stem := owners.get(entry)) and stem not in self._kept:
+                    self._kept[stem] = Reason.REFERENCED, f"{holder.name} names {entry.name}"
+                    pending += stem.files()
 
     def _staying(self) -> list[Entry]:
         members = [entry for stem in self._kept for entry in stem.members.values()]
@@ -115,11 +120,11 @@ class _Judgement:
             newest = max((iso.mtime for iso in sandbox.isos), default=0)
             found = {iso for iso in found if iso.mtime < newest}
         else:
-            isos = set(sandbox.isos)
+            removable = {*sandbox.isos, *filter(is_delta, sandbox.others)}
             for stem in sandbox.stems:
                 if stem not in self._kept:
                     self._reach[stem] = reach = self._reach.get(stem) or sandbox.reach(stem)
-                    found.update(entry for entry in reach if entry in isos or is_delta(entry))
+                    found |= reach & removable
         return {e for e in found if e.form is Form.FILE and not self._evidence.pin([e])}
 
     def _times_tell_the_iso(self, unreadable: list[Entry]) -> bool:
@@ -130,16 +135,16 @@ class _Judgement:
         resumed = all(map(self._is_old, self._sandbox.isos))
         return not (resumed and (len(chosen) > 1 or self._sandbox.logged()))
 
-    def _disks_in_doubt(self, spared: set[Entry]) -> bool:
+    def _disks_in_doubt(self) -> bool:
         """Whether something that stays may need a disk without telling which."""
         sandbox = self._sandbox
-        if not any(map(is_delta, self._going - spared)):
+        if not any(map(is_delta, self._going)):
             return False
         for stem in self._kept:
             # A vmx that leads to no disk at all may have been cut short.
             if stem.complete and not any(map(is_disk, sandbox.reach(stem))):
                 return True
-        staying = self._staying() + list(spared)
+        staying = self._staying()
         # An extent may be raw data; its descriptor speaks for it.
         extents = {
             named

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from janitor.errors import LeaveAloneError
 from janitor.model import MAX_FILE_READ
 from janitor.reasons import Cause
-from janitor.text import decode
+from janitor.text import UTF16_MARKS, decode
 
 LOG_HEAD = 256 * 1024
 SECTOR = 512
@@ -16,26 +16,30 @@ _HEAD = 8 * SECTOR
 _SETTING = re.compile(
     r"^[ \t]*+[!\"$-<>-~]++[ \t]*+=[ \t]*+(?:\"([^\"\n]*+)\"|(.*+))", re.MULTILINE
 )
+_PATH_OR_ESCAPE = re.compile(r"[/\\|]")
 _ESCAPE = re.compile(r"\|([0-9a-f]{2})")
 _EXTENT = re.compile(
     r"^[ \t]*+(?:rw|rdonly|noaccess)[ \t]++[0-9]++[ \t]++\w++[ \t]*+(?:\"([^\"\n]*+)|(\S*+))",
     re.MULTILINE,
 )
 _PARENT = re.compile(r"^[ \t]*+parentfilenamehint[ \t]*+=[ \t]*+\"?([^\"\n]*+)", re.MULTILINE)
-_LOGGED = re.compile(r"config file: (.*+)")
+_LOGGED = re.compile(rb"Config file: ([^\r\n\0]*+)")
 
 
 def _text(data: bytes) -> str:
-    return decode(data).replace("\0", "").lower()
+    if not data.startswith(UTF16_MARKS):
+        data = data.translate(None, b"\0")  # Padding, or what a crash left.
+    return decode(data).lower()
 
 
 def _base_names(values: Iterable[str]) -> set[str]:
-    names = set()
-    for value in values:
+    names = set(map(str.strip, values))
+    if _PATH_OR_ESCAPE.search("".join(names)):
         # A bar is literal in some files and an escape in others, so both readings count.
-        for reading in (value, _unescape(value)) if "|" in value else (value,):
-            names.add(reading.rpartition("/")[2].rpartition("\\")[2].strip())
-    return names - {""}
+        names |= {_unescape(name) for name in names if "|" in name}
+        names = {name.rpartition("/")[2].rpartition("\\")[2].strip() for name in names}
+    names.discard("")
+    return names
 
 
 def _unescape(value: str) -> str:
@@ -46,15 +50,18 @@ def setting_names(data: bytes) -> set[str] | None:
     """Every value in a vmx or vmsd, since any may be a file. None if it yields no settings."""
     if not (found := _SETTING.findall(_text(data))):
         return None
-    values = {quoted for quoted, _ in found}
-    for bare in {bare.strip('" \t') for _, bare in found}:
-        values |= {bare, bare.partition("#")[0]}
+    quoted, bare = zip(*found, strict=True)
+    values = list(quoted)
+    for value in filter(None, bare):
+        values += value.strip('" \t'), value.partition("#")[0].strip('" \t')
     return _base_names(values)
 
 
 def logged_configs(head: bytes) -> set[str]:
     """The vmx that vmware.log says was run."""
-    return _base_names(path.strip('" \t') for path in _LOGGED.findall(_text(head)))
+    if head.startswith(UTF16_MARKS):
+        head = decode(head).encode()
+    return _base_names(_text(path).strip('" \t') for path in _LOGGED.findall(head))
 
 
 def disk_names(read: Callable[[int, int], bytes], size: int) -> set[str] | None:

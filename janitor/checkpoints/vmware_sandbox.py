@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -77,7 +77,6 @@ def is_extent(entry: Entry) -> bool:
     return bool(re.search(rf"{_EXTENT}\.vmdk\Z", entry.name.lower()))
 
 
-@lru_cache(maxsize=4096)
 def is_shared(name: str) -> bool:
     return bool(_SHARED.fullmatch(name.lower()))
 

@@ -1,10 +1,10 @@
 """A job's runs, from its event log. Runs in a child process, which it makes the owner's."""
 
-import _strptime  # noqa: F401 - loaded on first use, when the owner may not read Python's library
 import os
 import pwd
 import re
 import stat
+import time
 from typing import Any
 
 import htcondor2
@@ -30,6 +30,8 @@ def runs(job: Job) -> list[Run]:
         raise JanitorError(
             "The job has no event log. Its owner can add `log = FILE` when submitting."
         )
+    # The bindings need this, and Python loads it on first use, from where the owner may not read.
+    time.strptime("", "")
     _become(job.owner)
     history = _History()
     try:

@@ -30,9 +30,19 @@ def _listing() -> list[tuple[str, int, float, bytes]]:
         elif name.endswith(".vmsd"):
             contents[name] = f'snapshot0.filename = "{name.removesuffix(".vmsd")}-Snapshot1.vmsn"\n'
     return [
-        (name, int(size), _timestamp(day, minute), contents.get(name, "").encode())
+        (name, int(size), _timestamp(day, minute), _filled(contents.get(name, ""), int(size)))
         for size, day, minute, name in rows
     ]
+
+
+def _filled(text: str, size: int) -> bytes:
+    """As many settings as a real file of this size has, so that reading it costs as much."""
+    if " = " in text:
+        lines = (
+            f'device{n:02}.setting = "value {n:02}"\n' for n in range((size - len(text)) // 30)
+        )
+        text += "".join(lines)
+    return text.encode()
 
 
 def _timestamp(day: str, minute: str) -> float:

@@ -73,8 +73,8 @@ def identity(fd: int) -> tuple[int, int]:
 
 def mount_id(fd: int) -> int:
     """Unlike st_dev, this tells a bind mount from the directory around it."""
-    with open(f"/proc/self/fdinfo/{fd}", "rb", buffering=0) as stream:
-        return int(stream.read(4096).partition(b"mnt_id:")[2].split()[0])
+    with Closing(os.open(f"/proc/self/fdinfo/{fd}", os.O_RDONLY)) as info:
+        return int(os.read(info, 4096).partition(b"mnt_id:")[2].split()[0])
 
 
 def mount_points() -> list[str]:

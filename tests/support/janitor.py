@@ -42,6 +42,7 @@ class Janitor:
         self.config_file = home / "janitor.toml"
         self.port = free_port()
         self.env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8"} | (pool.env if pool else {})
+        self.env |= {name: os.environ[name] for name in os.environ.keys() & {"PYTHONPATH"}}
         self.env["JANITOR_CONFIG"] = str(self.config_file)
         self.configure()
 
