@@ -53,7 +53,6 @@ def test_bindings_newer_than_the_schedd_are_named_as_the_cause(tmp_path):
         done = Janitor(pool, tmp_path).run(code=None)
     # Some pairs of versions get along.
     assert done.returncode == 0 or "are newer than the schedd" in done.stderr, done.stderr
-    print(done.stderr)
 
 
 def test_other_refusals_are_not_blamed_on_the_bindings():

@@ -53,7 +53,7 @@ class VirtualMachine:
         if afresh:
             refusal.touch()
         self.pool.edit(self.job, MayRun="true")
-        (start,) = wait_for(lambda: self.starts()[before:], "the VM to start", 240)
+        (start,) = wait_for(lambda: self.starts()[before:], "the VM to start")
         refusal.unlink(missing_ok=True)
         return start
 

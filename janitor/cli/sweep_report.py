@@ -129,7 +129,7 @@ def _totals(page: Page, sweep: Sweep) -> None:
         freed += "; quarantined bytes are freed when they are purged"
     page.line(f"{freed}.", f" The quarantine holds {human_size(sweep.held)}." if sweep.held else "")
     if sweep.swept and dry:
-        page.line("To carry this out, run the same command with --commit.")
+        page.line("On the access point, --commit in place of --dry-run carries this out.")
     elif sweep.quarantined:
         page.line(f"To undo it for a job: janitor quarantine restore {sweep.swept[0].id}")
 

@@ -58,7 +58,8 @@ class Machine:
         Path(f"{self.stem.lower()}_condor.vmss").write_text(str(self.progress))
         Path(f"{self.stem.lower()}_condor.vmem").write_bytes(b"m" * 100_000)
         for path in Path().iterdir():
-            if path.suffix not in (".vmdk", ".iso", ".log", ".lck") and path.is_file():
+            starters_own = path.name.startswith(".")
+            if path.suffix not in (".vmdk", ".iso", ".log", ".lck") and not starters_own:
                 os.utime(path)
 
 
