@@ -237,7 +237,7 @@ GUARDS = [
         "condor/attributes.py",
         "<= MAX_COST",
         "<= math.inf",
-        "test_an_expression_that_would and Team",
+        "test_a_costly_expression and Team",
     ),
     Guard(
         "deadline on the schedd",
@@ -294,7 +294,7 @@ GUARDS = [
     dropped(
         "no hidden new count",
         SERIES,
-        "_require_no_recount(by_time, steps[0])",
+        "_require_no_recount(by_time, steps[0], evidence.job)",
         "test_a_new_count_shows",
     ),
     Guard("pointers", SERIES, "if series.pointers and", "if False and", "test_a_pointer_keeps"),

@@ -73,4 +73,6 @@ def skip_for(error: Exception) -> Skip:
     if isinstance(error, OSError) and error.errno == errno.EROFS:
         hint = "under systemd, the job's spool root must be in ReadWritePaths"
         return Skip(Cause.ERROR, f"{describe(error)}; {hint}")
+    if not isinstance(error, OSError | JanitorError):
+        return Skip(Cause.ERROR, f"a bug in janitor, which you could report: {error!r}")
     return Skip(Cause.ERROR, describe(error))

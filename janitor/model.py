@@ -73,6 +73,7 @@ class Job(Struct, frozen=True, gc=False):
     vm_type: str = ""
     hold_code: int = 0
     starts: int = 0
+    started: int = 0  # when its latest run began
     has_shadow: bool = False
     executing: bool = False
     transferring: bool = False

@@ -1,5 +1,6 @@
 """Sharing read-only work on many jobs with one forked helper."""
 
+import contextlib
 import os
 import pickle
 import signal
@@ -21,13 +22,19 @@ def map_items(work: Callable[[T], R], items: Sequence[T], control: Control, labe
     # Forking is unsafe beside threads, so the daemon, which is in no hurry, works alone.
     alone = threading.active_count() > 1 or len(os.sched_getaffinity(0)) < 2
     if alone or len(items) < WORTH_A_FORK:
-        return [work(item) for item in control.track(items, label)]
+        return _work_alone(work, items, control, label)
     ours, theirs = (
         [item for index, item in enumerate(items) if index // _STRETCH % 2 == turn]
         for turn in (0, 1)
     )
     reader, writer = os.pipe()
-    if (helper := os.fork()) == 0:
+    try:
+        helper = os.fork()
+    except OSError:
+        os.close(reader)
+        os.close(writer)
+        return _work_alone(work, items, control, label)
+    if helper == 0:
         os.close(reader)
         _help(work, theirs, writer)
     os.close(writer)
@@ -42,11 +49,20 @@ def map_items(work: Callable[[T], R], items: Sequence[T], control: Control, labe
                 # A fork shares our hash seed, so fingerprints stay comparable.
                 helped: list[R] = pickle.load(stream)
             except (EOFError, pickle.UnpicklingError):
-                helped = [work(item) for item in control.track(theirs, label)]
+                helped = _work_alone(work, theirs, control, label)
             return results + helped
     finally:
-        os.kill(helper, signal.SIGKILL)
-        os.waitpid(helper, 0)
+        # Where SIGCHLD is ignored, the helper is gone without being waited for.
+        with contextlib.suppress(ChildProcessError):
+            if os.waitpid(helper, os.WNOHANG)[0] == 0:
+                os.kill(helper, signal.SIGKILL)
+                os.waitpid(helper, 0)
+
+
+def _work_alone(
+    work: Callable[[T], R], items: Sequence[T], control: Control, label: str
+) -> list[R]:
+    return [work(item) for item in control.track(items, label)]
 
 
 def _help(work: Callable[[T], R], items: list[T], writer: int) -> NoReturn:

@@ -62,7 +62,7 @@ class Survey(Struct):
             self._require_home(place, job)
             with JobDirectory(place) as directory:
                 return self._plan(directory, job, policy, observer)
-        except (OSError, LeaveAloneError, JanitorError) as error:
+        except Exception as error:
             return JobPlan(job.id, job.owner, place.path, job, skip=skip_for(error))
 
     def _require_home(self, place: Place, job: Job) -> None:

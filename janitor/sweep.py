@@ -31,6 +31,7 @@ PREEN_REFUSAL = (
 class Sweep(Struct):
     mode: Mode
     action: Action
+    whole: bool = True  # not limited by --job or --constraint
     id: str = field(default_factory=new_id)
     plans: list[JobPlan] = []  # after a commit, what really happened
     ledger: Ledger = field(default_factory=Ledger)
@@ -90,13 +91,14 @@ def run(
     config: Config, queue: Queue, control: Control, mode: Mode, scope: Scope | None = None
 ) -> Sweep:
     """An expected failure is returned, with whatever was done before it."""
-    sweep = Sweep(mode, config.policy.action)
+    scope = scope or Scope()
+    sweep = Sweep(mode, config.policy.action, whole=not (scope.jobs or scope.constrained))
     began = time.monotonic()
     main = None
     try:
         main = survey.main_root(queue)
         carry_out = _commit if mode is Mode.COMMIT else _dry_run
-        carry_out(sweep, main, config, queue, control, scope or Scope())
+        carry_out(sweep, main, config, queue, control, scope)
         _require_permission(sweep)
     except JanitorError as error:
         sweep.failure = error
@@ -175,12 +177,14 @@ def _plan(
     plans = map_items(examine, list(places.values()), control, "Planning")
     plans += _rootless(seen, scope, {plan.id for plan in plans})
     sweep.ledger.errors += seen.errors
-    sweep.notices += seen.notices + _unmatched(seen, plans, config, scope)
+    sweep.notices += seen.notices + _unmatched_jobs(plans, scope)
+    if sweep.whole:
+        sweep.notices += _unmatched_rules(seen, plans, config)
     return within_limit(plans, config.policy), places
 
 
 def _rootless(seen: Survey, scope: Scope, planned: set[JobId]) -> list[JobPlan]:
-    """Jobs whose alternate root is there, but may not be used."""
+    """Jobs whose alternate root is missing, or may not be used."""
     return [
         JobPlan(job.id, job.owner, job.alternate_root, job, skip=home)
         for job in seen.jobs.values()
@@ -190,14 +194,16 @@ def _rootless(seen: Survey, scope: Scope, planned: set[JobId]) -> list[JobPlan]:
     ]
 
 
-def _unmatched(seen: Survey, plans: list[JobPlan], config: Config, scope: Scope) -> list[str]:
-    notices = [
+def _unmatched_jobs(plans: list[JobPlan], scope: Scope) -> list[str]:
+    return [
         f"--job {selector} matches no job that has checkpoints to sweep; try `janitor explain`."
         for selector in scope.jobs
         if not any(selector.matches(plan.id) for plan in plans)
     ]
-    if scope.jobs or scope.constrained:
-        return notices
+
+
+def _unmatched_rules(seen: Survey, plans: list[JobPlan], config: Config) -> list[str]:
+    notices = []
     met = {index for job in seen.jobs.values() for index in job.site_rules}
     used = {plan.assessment.pattern for plan in plans}
     for index, rule in enumerate(config.series):

@@ -130,10 +130,12 @@ def test_one_shot_commits_keep_the_text_file(pool, janitor, tmp_path):
     textfile = tmp_path / "janitor.prom"
     janitor.configure(textfile=textfile)
     total = 0
-    for _ in range(2):
-        vm_job(pool)
-        total += janitor.json("--commit", umask=0o077)["quarantined_bytes"]
+    for limited in (False, True):
+        job = vm_job(pool)[0]
+        scope = ["--job", job] if limited else []
+        total += janitor.json("--commit", *scope, umask=0o077)["quarantined_bytes"]
     before = samples(textfile.read_text())
+    assert before["spool_bytes{orphan}"] == 0
     janitor.env["_CONDOR_SCHEDD_ADDRESS_FILE"] = "/nonexistent"
     janitor.run("--commit", code=1)
     after = samples(textfile.read_text())

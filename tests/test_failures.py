@@ -7,9 +7,10 @@ import threading
 
 import pytest
 
+from janitor import checkpoints
 from janitor.condor.schedd import refusal
 from janitor.quarantine.session import locked
-from tests.support.faults import WITHOUT_PRIVILEGE, children, frozen
+from tests.support.faults import WITHOUT_PRIVILEGE, children, commit, frozen, real_queue
 from tests.support.janitor import Janitor
 from tests.support.pool import IS_ROOT, VM_JOB, Pool, wait_for
 from tests.support.spools import names, quarantined, snapshot, two_generations, vm_job
@@ -200,3 +201,17 @@ def test_a_quarantine_that_others_control_is_refused(pool, janitor, untouched, t
         quarantine.mkdir()
         quarantine.chmod(0o777)
     assert str(quarantine) in janitor.fails("--commit", code=1)
+
+
+def test_a_bug_that_one_job_triggers_does_not_stop_the_others(pool, janitor, monkeypatch):
+    vm_job(pool, '+Out = "trigger"')
+    vm_job(pool)
+
+    def assess(evidence, real=checkpoints.assess):
+        return 1 / 0 if "trigger" in evidence.job.named else real(evidence)
+
+    monkeypatch.setattr(checkpoints, "assess", assess)
+    with real_queue(janitor) as queue:
+        done = commit(janitor, queue)
+    assert (done.exit_code, len(done.swept)) == (3, 1)
+    assert "ZeroDivisionError" in done.plans[1].skip.detail

@@ -53,17 +53,19 @@ def test_a_long_queue_is_asked_for_in_pages(pool, janitor, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("helper_dies", [False, True])
-def test_every_item_is_done_once(monkeypatch, helper_dies):
+@pytest.mark.parametrize("fault", [None, "the helper dies", "no fork"])
+def test_every_item_is_done_once(monkeypatch, fault):
+    if fault == "no fork":
+        monkeypatch.setattr(os, "fork", lambda: os.close(-1))
     monkeypatch.setattr(parallel.threading, "active_count", lambda: 1)
     monkeypatch.setattr(parallel.os, "sched_getaffinity", lambda _: {0, 1})
     parent = os.getpid()
 
     def work(item):
-        if helper_dies and os.getpid() != parent:
+        if fault and os.getpid() != parent:
             os._exit(9)
         return item, os.getpid()
 
     items, workers = zip(*parallel.map_items(work, range(777), Control(), ""), strict=True)
     assert sorted(items) == list(range(777))
-    assert len(set(workers)) == 2 - helper_dies
+    assert len(set(workers)) == (1 if fault else 2)

@@ -1,5 +1,6 @@
 """Rolling series, law by law."""
 
+import json
 import re
 
 import pytest
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from janitor.model import Form, Series
 from janitor.pattern import Pattern
 from tests.support import spools
-from tests.support.memory import HOUR, Directory
+from tests.support.memory import HOUR, NOW, Directory
 from tests.support.spools import ago, names, series_job, vanilla_job, write
 
 
@@ -150,6 +151,29 @@ def test_a_new_count_shows_even_where_checkpoints_look_like_one_transfer():
     for name, entry in job.entries.items():
         job.entries[name] = replace(entry, size=4 * 10**9)
     assert job.plan().skip.cause == "out-of-order"
+
+
+def test_a_new_count_shows_at_once_after_a_restart():
+    job = series([1000])
+    job.add("s900", HOUR + 60)
+    job.add("s1", HOUR / 2, size=10**10)
+    assert job.going() == {"s1"}
+    job.job = replace(job.job, started=NOW - 2000)
+    assert job.plan().skip.cause == "out-of-order"
+
+
+def test_a_pointer_may_escape_a_name_or_give_its_prefix():
+    job = series([], "é-{n}.*", keep=1, pointers=("best",))
+    for name in (f"é-{number}.{part}" for number in (1, 2, 10, 11) for part in ("data", "index")):
+        job.add(name)
+    job.add("best", content=json.dumps(["é-10", "é-2.data"]))
+    assert job.going() == {"é-1.data", "é-1.index"}
+
+
+def test_a_path_into_a_generation_keeps_it(pool, janitor):
+    job, directory, _ = series_job(pool, steps=5)
+    pool.edit(job, TransferInput=f'"{directory}/step-1/state"', TransferOutput='"./step-2/state"')
+    assert janitor.job(job, "--commit")["remove"] == ["step-3"]
 
 
 def test_a_long_transfer_in_falling_order_is_no_new_count():

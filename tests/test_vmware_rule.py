@@ -148,6 +148,11 @@ def test_disk_chains_may_loop(disks):
         lambda job: job.add("d-000003.vmdk", form=Form.IRREGULAR),
         lambda job: job.add(f"{B}_condor.vmsd", content=bytes(100)),
         lambda job: job.generation(B, HOUR),
+        lambda job: job.add("d-000001.vmdk", content='parentCID=1234abcd\nRW 1 SPARSE "x"'),
+        lambda job: job.add(
+            "d-000001.vmdk",
+            content=(b"KDMV" + bytes(24) + struct.pack("<QQ", 1, 1)).ljust(1024, b"\0"),
+        ),
     ],
 )
 def test_no_disk_goes_if_what_stays_does_not_tell_its_disks(disks, change):
@@ -250,3 +255,21 @@ def test_a_vmx_past_the_limit_is_not_read(job):
     job.generation(B, HOUR)
     job.add(f"{B}_condor.vmx", content='a = "b"', size=4 * 2**20 + 1)
     assert job.plan().skip.cause == "limit"
+
+
+def test_another_generations_fresh_iso_does_not_free_an_unreadable_ones(job):
+    job.generation(A, HOUR + 9)
+    job.add(f"{A}_condor.vmx", HOUR + 9, bytes(9))
+    job.add("isoAAAAAA.iso", 9 * HOUR)
+    job.add("isoBBBBBB.iso", HOUR)
+    log(job, A)
+    job.generation(B, HOUR, vmss="")
+    assert not job.going()
+    job.generation(B, HOUR)
+    assert job.plan().skip.cause == "conflicting-evidence"
+
+
+def test_a_vmx_that_leads_to_nothing_keeps_the_isos(job):
+    job.generation(A, HOUR)
+    job.add("isoAAAAAA.iso", 9 * HOUR)
+    assert not job.going()

@@ -1,14 +1,15 @@
 """The rule for a declared series of numbered checkpoints."""
 
+import json
 from itertools import pairwise
 
 from msgspec import Struct
 
-from janitor.checkpoints.evidence import Evidence, Why, seconds, transfer_start
+from janitor.checkpoints.evidence import SLACK, Evidence, Why, seconds, transfer_start
 from janitor.checkpoints.pointers import Pointers
 from janitor.errors import LeaveAloneError
-from janitor.model import Assessment, Entry, Form, Generation, Series, Verdict
-from janitor.pattern import NUMBER, Pattern
+from janitor.model import Assessment, Entry, Form, Generation, Job, Series, Verdict
+from janitor.pattern import DIGITS, NUMBER, Pattern
 from janitor.reasons import Cause, Reason
 
 KIND = "series"
@@ -87,7 +88,7 @@ def _choose(
     if skip := evidence.from_the_future(by_time[-1].name, by_time[-1].arrival):
         raise LeaveAloneError(skip.cause, skip.detail)
     _require_order(by_time)
-    _require_no_recount(by_time, steps[0])
+    _require_no_recount(by_time, steps[0], evidence.job)
     usable = [step for step in steps if _is_checkpoint(step, evidence)]
     if not (highest := usable[: series.keep]):
         raise LeaveAloneError(Cause.NO_COMPLETE, "each generation is empty, an input or a link")
@@ -120,12 +121,16 @@ def _require_order(by_time: list[_Step]) -> None:
             top = step
 
 
-def _require_no_recount(by_time: list[_Step], highest: _Step) -> None:
+def _require_no_recount(by_time: list[_Step], highest: _Step, job: Job) -> None:
     """Frequent or large checkpoints look like one endless transfer, hiding a new count."""
-    since = by_time[by_time.index(highest) + 1 :]
-    rising = len(since) > 1 and all(a.number < b.number for a, b in pairwise(since[-3:]))
-    if rising and highest.arrival < transfer_start(since[-1].arrival, since[-1].size):
-        detail = f"numbers have been rising again since {highest.name}, up to {since[-1].name}"
+    since, last = by_time[by_time.index(highest) + 1 :], by_time[-1]
+    # The start is given in whole seconds.
+    if highest.arrival < job.started <= last.arrival - 1:
+        detail = f"{last.name} came in a later run than {highest.name}"
+        raise LeaveAloneError(Cause.OUT_OF_ORDER, detail)
+    rising = any(earlier.number < later.number for earlier, later in pairwise(since))
+    if rising and last.arrival > highest.arrival + SLACK:
+        detail = f"numbers have been rising again since {highest.name} came"
         raise LeaveAloneError(Cause.OUT_OF_ORDER, detail)
 
 
@@ -147,17 +152,31 @@ def _keep_resent(steps: list[_Step], kept: dict[_Step, Why]) -> None:
         kept |= {step: why for step in steps if step not in kept and step.arrival >= since}
 
 
+def _spellings(step: _Step) -> set[str]:
+    """How a pointer may name a generation: by a file, or as TensorFlow does, up to the number."""
+    names = {entry.name for entry in step.members}
+    if len(names) > 1:
+        names |= {
+            name[: run.end()]
+            for name in names
+            for run in DIGITS.finditer(name)
+            if run.start() and int(run[0]) == step.number
+        }
+    return names | {json.dumps(name)[1:-1] for name in names}
+
+
 def _keep_pointed(
     steps: list[_Step], kept: dict[_Step, Why], pointers: Pointers, evidence: Evidence
 ) -> None:
     """Only pointers that stay count, and that includes those in what a pointer keeps."""
     going = [step for step in steps if step not in kept]
+    spellings = {step: _spellings(step) for step in going}
     leaving = {entry for step in going for entry in step.members}
     pending = sorted(set(evidence.entries) - leaving, key=lambda entry: entry.name)
     while pending and going:
         for path, text in pointers.within(pending.pop()):
             for step in going:
-                if any(pointers.mentions(text, entry.name) for entry in step.members):
+                if any(pointers.mentions(text, name) for name in spellings[step]):
                     kept[step] = Reason.REFERENCED, f"the pointer {path} names it"
                     pending += step.members
             going = [step for step in going if step not in kept]

@@ -15,7 +15,7 @@ from janitor.checkpoints.vmware_sandbox import (
 )
 from janitor.errors import LeaveAloneError
 from janitor.model import LEFTOVERS, VM_UNIVERSE, Assessment, Entry, Form, Generation, Verdict
-from janitor.reasons import Reason
+from janitor.reasons import Cause, Reason
 
 KIND = "vmware"
 _NAME = attrgetter("name")
@@ -55,7 +55,6 @@ class _Judgement:
         self._sandbox = sandbox
         self._evidence = evidence
         self._kept, self._transfer_start = vmware_current.choose(sandbox, evidence)
-        self._chosen = set(self._kept)
         self._reach: dict[Stem, set[Entry]] = {}
         self._going: set[Entry] = set()  # ISOs and disks
         self._timestamps_only = False
@@ -113,13 +112,10 @@ class _Judgement:
         if self._evidence.job.running:
             # The execute node may run an older generation, and would not send these again.
             return set()
-        found = set(filter(self._is_old, sandbox.isos))
         if unreadable:
-            if not self._times_tell_the_iso(unreadable):
-                return set()
-            newest = max((iso.mtime for iso in sandbox.isos), default=0)
-            found = {iso for iso in found if iso.mtime < newest}
+            found = self._old_isos_by_time(unreadable)
         else:
+            found = self._old_isos()
             removable = {*sandbox.isos, *filter(is_delta, sandbox.others)}
             for stem in sandbox.stems:
                 if stem not in self._kept:
@@ -127,13 +123,28 @@ class _Judgement:
                     found |= reach & removable
         return {e for e in found if e.form is Form.FILE and not self._evidence.pin([e])}
 
-    def _times_tell_the_iso(self, unreadable: list[Entry]) -> bool:
-        """The newest ISO belongs to the last fresh start, which may not be what stays."""
-        chosen = [stem for stem in self._chosen if stem.complete]
-        if not {stem.members[".vmx"] for stem in chosen}.issuperset(unreadable):
-            return False
-        resumed = all(map(self._is_old, self._sandbox.isos))
-        return not (resumed and (len(chosen) > 1 or self._sandbox.logged()))
+    def _old_isos_by_time(self, unreadable: list[Entry]) -> set[Entry]:
+        """All but the newest, which belongs to the last fresh start. That may not be what stays."""
+        sandbox = self._sandbox
+        old = set(filter(self._is_old, sandbox.isos))
+        (current, *others), resumed = self._kept, len(old) == len(sandbox.isos)
+        if not old or others or unreadable != [current.members[".vmx"]]:
+            return set()
+        if resumed and sandbox.logged():
+            return set()
+        if current is not sandbox.stems[0]:
+            detail = f"{current.name} has no settings, and a newer ISO came than it can have"
+            raise LeaveAloneError(Cause.CONFLICT, detail)
+        newest = max(iso.mtime for iso in sandbox.isos)
+        return {iso for iso in old if iso.mtime < newest}
+
+    def _old_isos(self) -> set[Entry]:
+        sandbox = self._sandbox
+        old = set(filter(self._is_old, sandbox.isos))
+        # A vmx that leads to nothing may have been cut short, before it named its ISO.
+        if old and any(stem.complete and not sandbox.reach(stem) for stem in self._kept):
+            return set()
+        return old
 
     def _disks_in_doubt(self) -> bool:
         """Whether something that stays may need a disk without telling which."""

@@ -23,6 +23,7 @@ _EXTENT = re.compile(
     re.MULTILINE,
 )
 _PARENT = re.compile(r"^[ \t]*+parentfilenamehint[ \t]*+=[ \t]*+\"?([^\"\n]*+)", re.MULTILINE)
+_PARENT_ID = re.compile(r"^[ \t]*+parentcid[ \t]*+=[ \t]*+(?!ffffffff)", re.MULTILINE)
 _LOGGED = re.compile(rb"Config file: ([^\r\n\0]*+)")
 
 
@@ -75,9 +76,7 @@ def disk_names(read: Callable[[int, int], bytes], size: int) -> set[str] | None:
             return set()  # an extent of a split disk
         if start >= size or length > MAX_FILE_READ:
             return None
-        embedded = read(length, start)
-        # Some split extents keep the room for a descriptor, and leave it blank.
-        return _descriptor_names(embedded) if embedded.strip(b"\0") else set()
+        return _descriptor_names(read(length, start))
     if size <= len(head):
         return _descriptor_names(head)
     if _descriptor_names(head) is None and b"descriptorfile" not in head.lower():
@@ -92,5 +91,7 @@ def disk_names(read: Callable[[int, int], bytes], size: int) -> set[str] | None:
 
 def _descriptor_names(data: bytes) -> set[str] | None:
     text = _text(data)
-    found = [quoted or bare for quoted, bare in _EXTENT.findall(text)] + _PARENT.findall(text)
-    return _base_names(found) if found else None
+    parents = _base_names(_PARENT.findall(text))
+    if not parents and _PARENT_ID.search(text):
+        return None  # It has a parent, and does not say which.
+    return parents | _base_names(quoted or bare for quoted, bare in _EXTENT.findall(text)) or None

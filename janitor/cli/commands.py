@@ -142,10 +142,7 @@ def _export(done: sweeping.Sweep, textfile: Path) -> None:
 
     metrics = Metrics(Mode.COMMIT)
     metrics.resume(textfile)
-    measured = None
-    if done.survey and not done.failure:
-        measured = measuring.measure(done.survey, None, Control())
-    metrics.record(done, measured)
+    metrics.record(done, Control())
     try:
         metrics.write(textfile)
     except JanitorError as error:

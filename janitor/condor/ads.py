@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import classad2
@@ -64,7 +65,8 @@ def _names_in(value: str) -> frozenset[str]:
     lowered = value.lower()
     for item in {lowered, *lowered.split(","), *re.split(r"[,:\s]", lowered)}:
         parts = [part for part in re.split(r"[/\\]", item.strip().strip('"')) if part != "."]
-        # With preserve_relative_paths, the first part is the top-level name.
+        # A path may also lead into a top-level directory, from the spool or from the sandbox.
+        names.update(inner for outer, inner in pairwise(parts) if outer.endswith(".subproc0"))
         names.update(parts[:1], [part for part in parts if part][-1:])
     return frozenset(names - {""})
 
@@ -167,6 +169,7 @@ def _with_state(job: Job, attributes: Attributes) -> Job:
         vm_type=get("JobVMType", "").lower(),
         hold_code=get("HoldReasonCode", 0),
         starts=get("NumShadowStarts", 0),
+        started=get("JobCurrentStartDate", 0),
         has_shadow=get("ShadowBday", 0) > 0,
         executing=0 < get("JobCurrentStartDate", 0) <= get("JobCurrentStartExecutingDate", 0),
         transferring=get("TransferringInput", False)

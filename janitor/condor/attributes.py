@@ -45,7 +45,7 @@ class Attributes:
         if not self.affordable([name.lower()]):
             return _UNUSABLE
         try:
-            return classad2.ExprTree(f"MY.{name}").eval(self._ad)
+            return classad2.ExprTree(name).eval(self._ad)
         except (classad2.ClassAdException, ValueError, OverflowError):
             return _UNUSABLE
 

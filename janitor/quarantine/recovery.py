@@ -1,5 +1,6 @@
 """After a crash: a move is undone; a restore or a purge is finished."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 
@@ -37,11 +38,8 @@ def recover(session: Session, root: Root) -> None:
     unfinished = [h for h in store.holdings(root, skip_held=True) if h.unfinished]
     # Moves first: a job may be waiting for those files.
     for holding in sorted(unfinished, key=lambda holding: holding.state is State.PURGING):
-        try:
+        with _reported(session, holding.path):
             _recover_entry(session, holding)
-            session.ledger.recovered += 1
-        except (OSError, LeaveAloneError) as error:
-            session.ledger.errors.append(f"Cannot recover {holding.path}: {describe(error)}.")
     for holder in _bare_holders(root):
         _recover_bare(session, root, holder)
 
@@ -82,19 +80,30 @@ def _recover_entry(session: Session, holding: Holding) -> None:
         entry.settle()
 
 
+@contextlib.contextmanager
+def _reported(session: Session, what: str) -> Iterator[None]:
+    """One failure must not keep other jobs' files from coming back."""
+    try:
+        yield
+        session.ledger.recovered += 1
+    except (OSError, LeaveAloneError) as error:
+        session.ledger.errors.append(f"Cannot recover {what}: {describe(error)}.")
+
+
 def _recover_bare(session: Session, root: Root, holder: int) -> None:
     staged: dict[JobId, list[str]] = {}
-    try:
-        for match in filter(None, map(BARE_NAME.fullmatch, os.listdir(holder))):
-            if match[1] == "doomed":
-                disk.remove(holder, match[0], session.control.proceed)
-            else:
-                staged.setdefault(JobId(int(match[2]), int(match[3])), []).append(match[4])
-        for job, names in staged.items():
+    doomed = []
+    for match in filter(None, map(BARE_NAME.fullmatch, os.listdir(holder))):
+        if match[1] == "doomed":
+            doomed.append(match[0])
+        else:
+            staged.setdefault(JobId(int(match[2]), int(match[3])), []).append(match[4])
+    for job, names in staged.items():
+        with _reported(session, f"the files of job {job} in {root.path}"):
             _return_bare(session, root, holder, job, names)
-            session.ledger.recovered += 1
-    except (OSError, LeaveAloneError) as error:
-        session.ledger.errors.append(f"Cannot recover a delete in {root.path}: {describe(error)}.")
+    for name in doomed:
+        with _reported(session, f"{name} in {root.path}"):
+            disk.remove(holder, name, session.control.proceed)
 
 
 def _return_bare(session: Session, root: Root, holder: int, job: JobId, names: list[str]) -> None:

@@ -148,7 +148,8 @@ def _restore_to(
                 del stuck[name]
                 result.copied = True
             except OSError as error:
-                stuck[name] = error
+                stuck |= {later: error for later in abroad if later in stuck}
+                break  # The vmx files come last, and must not arrive without the rest.
         _conclude(session, holding, stage, target, items, stuck, result)
 
 

@@ -13,12 +13,12 @@ import structlog
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from janitor import __version__, sweep, usage
+from janitor import __version__, sweep
 from janitor import config as configuration
 from janitor.condor.queue import ScheddQueue, check_rules
 from janitor.config import Config, Mode
 from janitor.control import Control
-from janitor.errors import JanitorError, StoppedError
+from janitor.errors import JanitorError
 from janitor.quarantine.session import locked
 from janitor.service.journal import Journal
 from janitor.service.metrics import Metrics, result_of
@@ -28,7 +28,6 @@ from janitor.units import human_size
 # Then it exits regardless. Every step survives a kill, so the next start puts things right.
 STOP_SECONDS = 8
 _SWEEP = "sweep"
-_SWEEP_ENDED = 0  # in the inbox, beside signal numbers
 
 
 def _load(option: Path | None) -> Config:
@@ -79,10 +78,10 @@ class Daemon:
         )
         self._scheduler.start()
         self._notifier.send("READY=1")
-        while (message := self._next_message()) not in (signal.SIGTERM, signal.SIGINT):
-            if message == signal.SIGHUP:
+        while (number := self._next_signal()) not in (signal.SIGTERM, signal.SIGINT):
+            if number == signal.SIGHUP:
                 self._reload()
-            elif message == signal.SIGUSR1:
+            elif number == signal.SIGUSR1:
                 self._requested = True
             # Repeated until a sweep begins, so that a request during one is not dropped.
             if self._requested and not self._sweeping.locked():
@@ -90,7 +89,7 @@ class Daemon:
             self._feed_watchdog()
         self._stop()
 
-    def _next_message(self) -> int | None:
+    def _next_signal(self) -> int | None:
         wait = min(1.0, (self._notifier.watchdog_seconds or 4) / 4)
         with contextlib.suppress(queue.Empty):
             return self._inbox.get(timeout=0.05 if self._requested else wait)
@@ -165,7 +164,6 @@ class Daemon:
                 except JanitorError as error:
                     self._metrics.count_error("metrics")
                     self._log.error("error", detail=str(error))
-        self._inbox.put(_SWEEP_ENDED)
 
     def _sweep_once(self, config: Config) -> None:
         with contextlib.ExitStack() as stack:
@@ -178,11 +176,7 @@ class Daemon:
             else:
                 schedd = stack.enter_context(contextlib.closing(ScheddQueue(config, self._control)))
                 done = sweep.run(config, schedd, self._control, config.mode)
-        measured = None
-        if done.survey and not done.failure:
-            with contextlib.suppress(StoppedError):
-                measured = usage.measure(done.survey, None, self._control)
-        self._metrics.record(done, measured)
+        self._metrics.record(done, self._control)
         self._journal.record(done)
         gain = f"{human_size(done.gain)} {'swept' if config.mode is Mode.COMMIT else 'reclaimable'}"
         self._notifier.send(f"STATUS={config.mode}: last sweep {result_of(done)}, {gain}")

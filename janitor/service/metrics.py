@@ -1,5 +1,6 @@
 """Prometheus metrics. Sweeps set them, so a scrape does no I/O and waits for nothing."""
 
+import contextlib
 import os
 import platform
 import threading
@@ -22,13 +23,14 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from janitor import __version__
 from janitor.config import Address, Mode
-from janitor.errors import ExitCode, JanitorError, ScheddError
+from janitor.control import Control
+from janitor.errors import ExitCode, JanitorError, ScheddError, StoppedError
 from janitor.model import Status
 from janitor.quarantine.session import new_id
 from janitor.reasons import Cause
 from janitor.sweep import Sweep
 from janitor.text import printable
-from janitor.usage import By, Kind, Usage
+from janitor.usage import By, Kind, Usage, measure
 
 TOP_OWNERS = 10
 RESULTS = {
@@ -114,7 +116,11 @@ class Metrics:
         self._sweeps.labels("failure").inc()
         self.count_error("internal")
 
-    def record(self, sweep: Sweep, usage: Usage | None = None) -> None:
+    def record(self, sweep: Sweep, control: Control) -> None:
+        usage = None
+        if sweep.survey and sweep.whole and not sweep.failure:
+            with contextlib.suppress(StoppedError):
+                usage = measure(sweep.survey, None, control)
         with self._lock:
             result = result_of(sweep)
             self._sweeps.labels(result).inc()
@@ -142,6 +148,8 @@ class Metrics:
         self._duration.set(sweep.seconds)
         self._held.set(sweep.held)
         self._free.clear()
+        if not sweep.whole:
+            return
         causes = Tally(plan.skip.cause for plan in sweep.plans if plan.skip)
         for cause in Cause:
             self._skipped.labels(cause).set(causes[cause])

@@ -1,6 +1,7 @@
 """Find real HTCondor programs: the installed ones, or Debian 13's unpacked into a cache."""
 
 import fcntl
+import hashlib
 import os
 import shutil
 import subprocess
@@ -73,25 +74,35 @@ def _use_own_libraries(tree):
             run(patchelf, "--force-rpath", "--set-rpath", rpath, program)
 
 
+def _unpack(tree):
+    for package in download_packages(tree / "apt", "trixie", ["condor"]):
+        run("dpkg", "-x", package, tree)
+    _use_own_libraries(tree)
+    shutil.rmtree(tree / "apt")
+
+
+def cached(name, recipe, build):
+    """Built again when the recipe changes, or when a build was cut short."""
+    path = CACHE / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
+    ready = path.with_suffix(".ready")
+    CACHE.mkdir(mode=0o755, parents=True, exist_ok=True)
+    if CACHE.stat().st_uid != os.geteuid():
+        raise RuntimeError(f"{CACHE} belongs to someone else: set JANITOR_TEST_CACHE.")
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (ready.exists() and path.exists()):
+            run("rm", "-rf", "--one-file-system", path)
+            build(path)
+            ready.touch()
+    return path
+
+
 @cache
 def release_dir():
     """HTCondor's RELEASE_DIR."""
     if master := shutil.which("condor_master", path=os.environ["PATH"] + ":/usr/sbin"):
         return Path(master).resolve().parents[1]
-    tree = CACHE / "condor"
-    CACHE.mkdir(mode=0o755, parents=True, exist_ok=True)
-    if CACHE.stat().st_uid != os.geteuid():
-        raise RuntimeError(f"{CACHE} belongs to someone else: set JANITOR_TEST_CACHE.")
-    with (CACHE / "condor.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (tree / "ready").exists():
-            shutil.rmtree(tree, ignore_errors=True)
-            for package in download_packages(CACHE / "apt", "trixie", ["condor"]):
-                run("dpkg", "-x", package, tree)
-            _use_own_libraries(tree)
-            shutil.rmtree(CACHE / "apt")
-            (tree / "ready").touch()
-    return tree / "usr"
+    return cached("condor", "trixie", _unpack) / "usr"
 
 
 if __name__ == "__main__":

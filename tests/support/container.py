@@ -1,8 +1,6 @@
 """A throwaway Debian 12 access point under systemd-nspawn, with no network but its own loopback."""
 
 import contextlib
-import fcntl
-import hashlib
 import os
 import shutil
 import signal
@@ -12,7 +10,7 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from tests.support.condor_release import CACHE, debian_mirror, release_dir, run
+from tests.support.condor_release import CACHE, cached, debian_mirror, release_dir, run
 from tests.support.janitor import REPOSITORY
 from tests.support.pool import CONFIG, DAEMON, ME, OWNER, VM_JOB, job_dir, make_dir, wait_for
 
@@ -39,22 +37,6 @@ def require_tools():
         run("apt-get", "install", "-y", "--no-install-recommends", *packages, env=env)
 
 
-def _cached(name, recipe, build):
-    """Built again when the recipe changes, or when a build was cut short."""
-    path = CACHE / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
-    ready = path.with_suffix(".ready")
-    CACHE.mkdir(mode=0o755, parents=True, exist_ok=True)
-    if CACHE.stat().st_uid != os.geteuid():
-        raise RuntimeError(f"{CACHE} belongs to someone else: set JANITOR_TEST_CACHE.")
-    with (CACHE / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (ready.exists() and path.exists()):
-            run("rm", "-rf", "--one-file-system", path)
-            build(path)
-            ready.touch()
-    return path
-
-
 def _mirror():
     """Cloud images name a file that lists mirrors, which only apt can follow."""
     mirror = debian_mirror()
@@ -74,7 +56,7 @@ def base_tree():
             package.unlink()
 
     require_tools()
-    return _cached("debian", (SUITE, PACKAGES), build)
+    return cached("debian", (SUITE, PACKAGES), build)
 
 
 def wheelhouse():
@@ -91,7 +73,7 @@ def wheelhouse():
         run(*download, *target, *needs)
         run(*download, *target, f"htcondor=={OLDER_BINDINGS}")
 
-    return _cached("wheels", (needs, OLDER_BINDINGS), build)
+    return cached("wheels", (needs, OLDER_BINDINGS), build)
 
 
 def _systemd_under(parent):

@@ -1,9 +1,7 @@
 """A real Prometheus on loopback: the installed one, or the system's package in a cache."""
 
 import contextlib
-import fcntl
 import json
-import os
 import shutil
 import subprocess
 import urllib.error
@@ -11,7 +9,7 @@ import urllib.parse
 from functools import cache
 from pathlib import Path
 
-from tests.support.condor_release import CACHE, run
+from tests.support.condor_release import cached, run
 from tests.support.janitor import LOOPBACK, free_port
 from tests.support.pool import wait_for
 
@@ -45,17 +43,7 @@ def unpack(tree):
 def program(name):
     if all(map(shutil.which, PROGRAMS)):
         return Path(shutil.which(name))
-    tree = CACHE / "prometheus"
-    CACHE.mkdir(mode=0o755, parents=True, exist_ok=True)
-    if CACHE.stat().st_uid != os.geteuid():
-        raise RuntimeError(f"{CACHE} belongs to someone else: set JANITOR_TEST_CACHE.")
-    with (CACHE / "prometheus.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (tree / "ready").exists():
-            shutil.rmtree(tree, ignore_errors=True)
-            unpack(tree)
-            (tree / "ready").touch()
-    return tree / "usr/bin" / name
+    return cached("prometheus", PROGRAMS, unpack) / "usr/bin" / name
 
 
 def promtool(*arguments, stdin=""):
