@@ -45,12 +45,12 @@ def map_items(work: Callable[[T], R], items: Sequence[T], control: Control, labe
                 control.proceed()
                 control.show(label, min(2 * len(results), len(items)), len(items))
                 results.append(work(item))
-            try:
-                # A fork shares our hash seed, so fingerprints stay comparable.
-                helped: list[R] = pickle.load(stream)
-            except (EOFError, pickle.UnpicklingError):
-                helped = _work_alone(work, theirs, control, label)
-            return results + helped
+            # A fork shares our hash seed, so fingerprints stay comparable.
+            with contextlib.suppress(EOFError, pickle.UnpicklingError):
+                while len(results) < len(items):
+                    results += pickle.load(stream)
+            # What a dead helper left undone.
+            return results + _work_alone(work, theirs[len(results) - len(ours) :], control, label)
     finally:
         # Where SIGCHLD is ignored, the helper is gone without being waited for.
         with contextlib.suppress(ChildProcessError):
@@ -67,8 +67,12 @@ def _work_alone(
 
 def _help(work: Callable[[T], R], items: list[T], writer: int) -> NoReturn:
     try:
-        results = pickle.dumps([work(item) for item in items], pickle.HIGHEST_PROTOCOL)
+        # Pickled in small parts, which keeps this process small.
+        parts = [
+            pickle.dumps([work(item) for item in items[start : start + _STRETCH]])
+            for start in range(0, len(items), _STRETCH)
+        ]
         with open(writer, "wb") as stream:
-            stream.write(results)
+            stream.writelines(parts)
     finally:
         os._exit(0)  # The parent's locks, files and exit handlers are not ours to close.

@@ -40,12 +40,12 @@ def _encodable(value: Any) -> Any:
     return value
 
 
-def json_line(document: object) -> bytes:
+def to_json(document: object) -> bytes:
     """Valid UTF-8 JSON, whatever bytes the names in it hold."""
     try:
-        return msgspec.json.encode(document) + b"\n"
+        return msgspec.json.encode(document)
     except UnicodeEncodeError:
-        return msgspec.json.encode(_encodable(document)) + b"\n"
+        return msgspec.json.encode(_encodable(document))
 
 
 def plural(count: int, noun: str, several: str = "") -> str:

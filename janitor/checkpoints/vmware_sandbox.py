@@ -22,7 +22,6 @@ _MEMBER = re.compile(
 _ISO = re.compile(r"iso[a-z0-9_-]{6}\.iso")
 _EXTENT = r"-(?:[sf][0-9]{3,}|delta|flat|sesparse)"
 _DELTA = re.compile(rf"[ -~]+-[0-9]{{6}}(?:{_EXTENT})?\.vmdk")
-_SHARED = re.compile(r".*\.(?:vmdk|iso)|(?:.*\.)?nvram|vmware.*\.log", re.DOTALL)
 _DATED_BY = (".vmx", ".vmsd", ".vmem")
 
 
@@ -78,7 +77,9 @@ def is_extent(entry: Entry) -> bool:
 
 
 def is_shared(name: str) -> bool:
-    return bool(_SHARED.fullmatch(name.lower()))
+    lowered = name.lower()
+    is_log = lowered.startswith("vmware") and lowered.endswith(".log")
+    return is_log or lowered.endswith((".vmdk", ".iso", "nvram"))
 
 
 class Sandbox:

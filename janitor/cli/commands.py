@@ -27,7 +27,7 @@ from janitor.model import JobId, JobSelector
 from janitor.quarantine import store
 from janitor.service import logs
 from janitor.spool.roots import Root
-from janitor.text import json_line
+from janitor.text import to_json
 
 Ids = tuple[int, int | None]
 
@@ -90,7 +90,7 @@ def _one_job(job: Ids) -> JobId:
 
 def _show(as_json: bool, document: Callable[[], object], report: Callable[[Page], None]) -> None:
     if as_json:
-        sys.stdout.buffer.write(json_line(document()))
+        sys.stdout.buffer.writelines((to_json(document()), b"\n"))
     else:
         page = Page()
         report(page)

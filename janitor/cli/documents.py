@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec import Raw
+
 from janitor.check import Finding
 from janitor.checkpoints.undeclared import Hint
 from janitor.config import Config, Mode
@@ -15,6 +17,7 @@ from janitor.quarantine.restore import Restored
 from janitor.quarantine.session import Ledger
 from janitor.quarantine.store import Holding
 from janitor.sweep import Sweep
+from janitor.text import to_json
 from janitor.units import iso_time
 from janitor.usage import By, Row, Usage
 
@@ -58,7 +61,8 @@ def sweep(done: Sweep) -> Document:
         "mode": done.mode,
         "action": done.action,
         "sweep": done.id,
-        "jobs": [_job(plan) for plan in done.plans],
+        # Encoded one by one: as dicts, 10,000 jobs take more memory than the sweep itself.
+        "jobs": [Raw(to_json(_job(plan))) for plan in done.plans],
         "totals": {"jobs": len(done.swept), "files": done.files, "bytes": done.gain},
         "quarantined_bytes": done.quarantined,
         "freed_bytes": done.freed,

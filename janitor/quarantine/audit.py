@@ -9,7 +9,7 @@ import structlog
 from janitor.errors import NO_SPACE, describe
 from janitor.model import JobId
 from janitor.quarantine.record import escape
-from janitor.text import json_line
+from janitor.text import to_json
 from janitor.units import iso_time
 
 FILE = "audit.jsonl"
@@ -43,7 +43,7 @@ class Audit:
         facts = {"sweep": self._sweep_id, "job": str(job), **more, "bytes": size}
         structlog.get_logger().info(event, **facts, names=len(names))
         head = {"version": VERSION, "time": iso_time(time.time()), "event": event}
-        self._unwritten += json_line(head | facts | {"names": [escape(name) for name in names]})
+        self._unwritten += to_json(head | facts | {"names": list(map(escape, names))}) + b"\n"
         self._flush()
 
     def _flush(self) -> str:
