@@ -61,11 +61,9 @@ def _working(verbose: bool = False) -> Iterator[Control]:
         def stop(*_: object) -> None:
             control.stopping = True
 
-        numbers = [
-            n
-            for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-            if signal.getsignal(n) != signal.SIG_IGN
-        ]
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+            numbers.append(signal.SIGHUP)
         handlers = {number: signal.signal(number, stop) for number in numbers}
         try:
             yield control

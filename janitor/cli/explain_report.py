@@ -23,7 +23,8 @@ def write(page: Page, found: Explanation, config: Config) -> None:
         page.gap()
         page.line((f"Left alone, {plan.skip.cause}: ", "bold"), f"{plan.skip.detail}.")
         page.line(f"  {plan.skip.cause.remedy}")
-    _generations(page, found)
+    if plan.job:
+        _generations(page, found)
     if found.hint:
         reports.hint(page, found.hint)
     if found.held:

@@ -49,7 +49,8 @@ def _terms(terms: dict[str, str]) -> list[str]:
 def _body(context: click.Context) -> list[str]:
     command = context.command
     paragraphs = inspect.cleandoc(command.help or "").split("\n\n")
-    flags = dict(filter(None, (param.get_help_record(context) for param in command.params)))
+    options = [param for param in command.params if isinstance(param, click.Option)]
+    flags = dict(filter(None, (option.get_help_record(context) for option in options)))
     return ["\n.PP\n".join(map(_roff, paragraphs)), *_terms(flags)]
 
 

@@ -34,7 +34,7 @@ def generations(page: Page, plan: JobPlan, most: int | None = None) -> None:
     assessment = plan.assessment
     groups = [*assessment.generations, *filter(None, [assessment.leftovers])]
     page.table(
-        ["verdict", "generation", "arrived", ">size", ">files", "reason"],
+        ["verdict", "generation", "arrived", ">size", ">names", "reason"],
         map(_generation_row, groups[:most]),
     )
     if most and len(groups) > most:
