@@ -307,8 +307,16 @@ GUARDS = [
 ]
 
 
+def run_tests(source, selection):
+    command = [sys.executable, "-m", "pytest", "-x", "-q", "--tb=no", "-k", selection]
+    environment = os.environ | {"PYTHONPATH": str(source), "COLUMNS": "400"}
+    return subprocess.run(
+        command, cwd=source, env=environment, capture_output=True, text=True, check=False
+    )
+
+
 def without(guard):
-    """The test that went red, if any did."""
+    """The test that went red, if any did. A broken fixture does not count."""
     with tempfile.TemporaryDirectory() as copy:
         for name in ("janitor", "tests", "config", "docs", "benchmarks"):
             shutil.copytree(REPOSITORY / name, Path(copy, name))
@@ -316,17 +324,16 @@ def without(guard):
         path = Path(copy, "janitor", guard.file)
         path.write_text(path.read_text().replace(guard.on, guard.off))
         compile(path.read_text(), path, "exec")
-        command = [sys.executable, "-m", "pytest", "-x", "-q", "--tb=no", "-k", guard.test]
-        environment = os.environ | {"PYTHONPATH": copy, "COLUMNS": "400"}
-        done = subprocess.run(
-            command, cwd=copy, env=environment, capture_output=True, text=True, check=False
-        )
-    failed = re.search(r"^(?:FAILED|ERROR) \S+::(\w+)", done.stdout, re.MULTILINE)
+        done = run_tests(copy, guard.test)
+    failed = re.search(r"^FAILED \S+::(\w+)", done.stdout, re.MULTILINE)
     return failed and failed[1]
 
 
 def main():
     guards = [guard for guard in GUARDS if not sys.argv[1:] or guard.name in sys.argv[1:]]
+    intact = run_tests(REPOSITORY, " or ".join(f"({guard.test})" for guard in guards))
+    if intact.returncode:
+        sys.exit(f"The tests must pass with every guard on:\n{intact.stdout}")
     unnoticed = 0
     with ThreadPoolExecutor(2) as threads:
         for guard, test in zip(guards, threads.map(without, guards), strict=True):
