@@ -153,12 +153,13 @@ def test_a_new_count_shows_even_where_checkpoints_look_like_one_transfer():
     assert job.plan().skip.cause == "out-of-order"
 
 
-def test_a_new_count_shows_at_once_after_a_restart():
+@pytest.mark.parametrize("started_ago", [2000, 60], ids=["one restart", "and another"])
+def test_a_new_count_shows_at_once_after_a_restart(started_ago):
     job = series([1000])
     job.add("s900", HOUR + 60)
     job.add("s1", HOUR / 2, size=10**10)
     assert job.going() == {"s1"}
-    job.job = replace(job.job, started=NOW - 2000)
+    job.job = replace(job.job, started=NOW - started_ago)
     assert job.plan().skip.cause == "out-of-order"
 
 
@@ -170,9 +171,11 @@ def test_a_pointer_may_escape_a_name_or_give_its_prefix():
     assert job.going() == {"é-1.data", "é-1.index"}
 
 
-def test_a_path_into_a_generation_keeps_it(pool, janitor):
+@pytest.mark.parametrize("slash", ["/", "//", "/./", "/out/../"])
+def test_a_path_into_a_generation_keeps_it(pool, janitor, slash):
     job, directory, _ = series_job(pool, steps=5)
-    pool.edit(job, TransferInput=f'"{directory}/step-1/state"', TransferOutput='"./step-2/state"')
+    absolute, relative = f'"{directory}{slash}step-1/state"', f'".{slash}step-2/state"'
+    pool.edit(job, TransferInput=absolute, TransferOutput=relative)
     assert janitor.job(job, "--commit")["remove"] == ["step-3"]
 
 

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from janitor.checkpoints.vmware_files import disk_names, logged_configs, setting_names
+from janitor.checkpoints.vmware_files import UNTOLD, disk_names, logged_configs, setting_names
 from janitor.model import Form, Status
 from tests.support.memory import HOUR, MINUTE, Directory
 
@@ -148,6 +148,9 @@ def test_disk_chains_may_loop(disks):
         lambda job: job.add("d-000003.vmdk", form=Form.IRREGULAR),
         lambda job: job.add(f"{B}_condor.vmsd", content=bytes(100)),
         lambda job: job.generation(B, HOUR),
+        lambda job: [job.generation(B, HOUR), job.add(f"{B}_condor.vmsd", HOUR, 'a = "d.vmdk"')],
+        lambda job: job.add("data.dsk", content='parentCID=1234abcd\nRW 1 SPARSE "x"'),
+        lambda job: job.add("data.dsk", content=b"KDMV" + bytes(24) + struct.pack("<QQ", 9, 1)),
         lambda job: job.add("d-000001.vmdk", content='parentCID=1234abcd\nRW 1 SPARSE "x"'),
         lambda job: job.add(
             "d-000001.vmdk",
@@ -223,7 +226,8 @@ DESCRIPTOR = (
             {"p.vmdk", "e 1.vmdk"},
         ),
         (b"KDMV" + bytes(600), set()),
-        (b"KDMV" + bytes(24) + struct.pack("<QQ", 2**60, 1), None),
+        (b"KDMV" + bytes(24) + struct.pack("<QQ", 2**60, 1), {UNTOLD}),
+        (b'parentCID=1234abcd\nRW 1 SPARSE "x"', {UNTOLD, "x"}),
         (b"COWD" + bytes(28) + b"P.vmdk\0junk", {"p.vmdk"}),
         (bytes(9000), None),
     ],
@@ -257,9 +261,12 @@ def test_a_vmx_past_the_limit_is_not_read(job):
     assert job.plan().skip.cause == "limit"
 
 
-def test_another_generations_fresh_iso_does_not_free_an_unreadable_ones(job):
-    job.generation(A, HOUR + 9)
-    job.add(f"{A}_condor.vmx", HOUR + 9, bytes(9))
+@pytest.mark.parametrize("status", [Status.IDLE, Status.RUNNING])
+@pytest.mark.parametrize("age", [HOUR + 9, HOUR - 9])
+def test_another_generations_fresh_iso_does_not_free_an_unreadable_ones(job, age, status):
+    job.job = Directory(status=status, executing=True).job
+    job.generation(A, age)
+    job.add(f"{A}_condor.vmx", age, bytes(9))
     job.add("isoAAAAAA.iso", 9 * HOUR)
     job.add("isoBBBBBB.iso", HOUR)
     log(job, A)
@@ -272,4 +279,7 @@ def test_another_generations_fresh_iso_does_not_free_an_unreadable_ones(job):
 def test_a_vmx_that_leads_to_nothing_keeps_the_isos(job):
     job.generation(A, HOUR)
     job.add("isoAAAAAA.iso", 9 * HOUR)
+    assert not job.going()
+    job.disk("d.vmdk")
+    job.add(f"{A}_condor.vmsd", HOUR, 'snapshot0.disk0.fileName = "d.vmdk"')
     assert not job.going()

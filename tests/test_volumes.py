@@ -5,13 +5,15 @@ import errno
 import itertools
 import os
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from janitor import custody
 from janitor.control import Control
 from janitor.model import JobId
-from janitor.quarantine import disk
+from janitor.quarantine import copying, disk
 from janitor.spool.roots import main_root
 from tests.support import spools
 from tests.support.faults import before_each_change, commit, mounted, real_queue
@@ -167,6 +169,27 @@ def test_a_log_that_cannot_be_written_stops_nothing(pool, janitor):
         janitor.start("--commit", "--verbose", stderr=full_disk).communicate()
     assert names(pool.spool / "janitor-quarantine") == set()
     assert [line["event"] for line in janitor.audit()] == ["delete"]
+
+
+@pytest.mark.parametrize("unreadable", [".vmem", ".vmss", ".iso"])
+def test_one_unreadable_file_holds_back_only_the_vmx_of_a_copy(
+    pool, janitor, monkeypatch, unreadable
+):
+    job, _, stale = spools.vm_job(pool)
+    janitor.run("--commit")
+
+    def copy_out(source, name, target, real=copying.copy_out):
+        if name.endswith(unreadable):
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+        real(source, name, target)
+
+    monkeypatch.setattr(copying, "copy_out", copy_out)
+    root, job_id = main_root(str(pool.spool)), JobId(*map(int, job.split(".")))
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as target:
+        done = custody.restore(janitor.config, root, Control(), job_id, None, Path(target))
+        assert set(os.listdir(target)) == {n for n in stale if not n.endswith((unreadable, ".vmx"))}
+    assert len(done.errors) == 2
+    assert set(quarantined(pool.spool)) == stale
 
 
 def test_a_vmx_does_not_come_back_without_its_memory(pool, janitor, monkeypatch):

@@ -124,12 +124,13 @@ def _require_order(by_time: list[_Step]) -> None:
 def _require_no_recount(by_time: list[_Step], highest: _Step, job: Job) -> None:
     """Frequent or large checkpoints look like one endless transfer, hiding a new count."""
     since, last = by_time[by_time.index(highest) + 1 :], by_time[-1]
-    # The start is given in whole seconds.
-    if highest.arrival < job.started <= last.arrival - 1:
-        detail = f"{last.name} came in a later run than {highest.name}"
+    much_later = last.arrival > highest.arrival + SLACK
+    # The ad gives only the latest start, in whole seconds. There may have been others before it.
+    if highest.arrival < job.started and (much_later or job.started <= last.arrival - 1):
+        detail = f"{last.name} may have come in a later run than {highest.name}"
         raise LeaveAloneError(Cause.OUT_OF_ORDER, detail)
     rising = any(earlier.number < later.number for earlier, later in pairwise(since))
-    if rising and last.arrival > highest.arrival + SLACK:
+    if rising and much_later:
         detail = f"numbers have been rising again since {highest.name} came"
         raise LeaveAloneError(Cause.OUT_OF_ORDER, detail)
 

@@ -109,13 +109,11 @@ class _Judgement:
         members = [entry for stem in self._kept for entry in stem.members.values()]
         unreadable = sandbox.unreadable(members + sandbox.others, (".vmx",))
         self._timestamps_only = bool(unreadable)
+        found = self._old_isos_by_time(unreadable) if unreadable else self._old_isos()
         if self._evidence.job.running:
             # The execute node may run an older generation, and would not send these again.
             return set()
-        if unreadable:
-            found = self._old_isos_by_time(unreadable)
-        else:
-            found = self._old_isos()
+        if not unreadable:
             removable = {*sandbox.isos, *filter(is_delta, sandbox.others)}
             for stem in sandbox.stems:
                 if stem not in self._kept:
@@ -132,8 +130,8 @@ class _Judgement:
             return set()
         if resumed and sandbox.logged():
             return set()
-        if current is not sandbox.stems[0]:
-            detail = f"{current.name} has no settings, and a newer ISO came than it can have"
+        if any(s is not current and s.arrival >= self._transfer_start for s in sandbox.stems):
+            detail = f"{current.name} has no settings, and the newest ISO may be another's"
             raise LeaveAloneError(Cause.CONFLICT, detail)
         newest = max(iso.mtime for iso in sandbox.isos)
         return {iso for iso in old if iso.mtime < newest}
@@ -142,7 +140,7 @@ class _Judgement:
         sandbox = self._sandbox
         old = set(filter(self._is_old, sandbox.isos))
         # A vmx that leads to nothing may have been cut short, before it named its ISO.
-        if old and any(stem.complete and not sandbox.reach(stem) for stem in self._kept):
+        if old and any(stem.complete and not sandbox.reach_of_vmx(stem) for stem in self._kept):
             return set()
         return old
 
@@ -153,7 +151,7 @@ class _Judgement:
             return False
         for stem in self._kept:
             # A vmx that leads to no disk at all may have been cut short.
-            if stem.complete and not any(map(is_disk, sandbox.reach(stem))):
+            if stem.complete and not any(map(is_disk, sandbox.reach_of_vmx(stem))):
                 return True
         staying = self._staying()
         # An extent may be raw data; its descriptor speaks for it.
@@ -163,7 +161,8 @@ class _Judgement:
             for named in sandbox.named_by(disk)
             if is_extent(named)
         }
-        return bool(set(sandbox.unreadable(staying, (".vmsd", ".vmdk"))) - extents)
+        unreadable = sandbox.unreadable(staying, (".vmsd", ".vmdk"))
+        return bool({*unreadable, *filter(sandbox.hides_a_disk, staying)} - extents)
 
     def assessment(self) -> Assessment:
         sandbox = self._sandbox

@@ -11,6 +11,7 @@ from janitor.text import UTF16_MARKS, decode
 
 LOG_HEAD = 256 * 1024
 SECTOR = 512
+UNTOLD = "\0"  # stands for a file that a disk may need, and does not name
 _HEAD = 8 * SECTOR
 
 _SETTING = re.compile(
@@ -75,8 +76,8 @@ def disk_names(read: Callable[[int, int], bytes], size: int) -> set[str] | None:
         if not start and not length:
             return set()  # an extent of a split disk
         if start >= size or length > MAX_FILE_READ:
-            return None
-        return _descriptor_names(read(length, start))
+            return {UNTOLD}
+        return _descriptor_names(read(length, start)) or {UNTOLD}
     if size <= len(head):
         return _descriptor_names(head)
     if _descriptor_names(head) is None and b"descriptorfile" not in head.lower():
@@ -93,5 +94,5 @@ def _descriptor_names(data: bytes) -> set[str] | None:
     text = _text(data)
     parents = _base_names(_PARENT.findall(text))
     if not parents and _PARENT_ID.search(text):
-        return None  # It has a parent, and does not say which.
+        parents = {UNTOLD}
     return parents | _base_names(quoted or bare for quoted, bare in _EXTENT.findall(text)) or None

@@ -86,6 +86,7 @@ class Sandbox:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         self._names: dict[str, set[str] | None] = {}
+        self._hiding: set[str] = set()
         self._references = 0
         self.isos: list[Entry] = []
         self.others: list[Entry] = []
@@ -128,6 +129,8 @@ class Sandbox:
         """The present files that this one refers to. None if it should tell, but does not."""
         if entry.name not in self._names:
             names = self._read_names(entry)
+            if names and vmware_files.UNTOLD in names:
+                self._hiding.add(entry.name)
             self._names[entry.name] = None if names is None else names & self._by_name.keys()
         return self._names[entry.name]
 
@@ -146,6 +149,10 @@ class Sandbox:
             names = vmware_files.disk_names(lambda n, at: read(entry.name, n, at), entry.size)
         return set() if names is None and not lowered.endswith(".vmdk") else names
 
+    def hides_a_disk(self, entry: Entry) -> bool:
+        self.names_in(entry)
+        return entry.name in self._hiding
+
     def has_read(self, entry: Entry) -> bool:
         return entry.name in self._names
 
@@ -158,7 +165,14 @@ class Sandbox:
 
     def reach(self, stem: Stem) -> set[Entry]:
         """What a generation's settings lead to, along disk chains, which may loop."""
-        pending = [e for suffix, e in stem.members.items() if suffix in (".vmx", ".vmsd")]
+        return self._follow(
+            [e for suffix, e in stem.members.items() if suffix in (".vmx", ".vmsd")]
+        )
+
+    def reach_of_vmx(self, stem: Stem) -> set[Entry]:
+        return self._follow([stem.members[".vmx"]])
+
+    def _follow(self, pending: list[Entry]) -> set[Entry]:
         reached: set[Entry] = set()
         while pending:
             for entry in self.named_by(pending.pop()):

@@ -1,5 +1,6 @@
 """A job ad as a Job. Owners choose the types of most attributes. Runs in the child process."""
 
+import posixpath
 import re
 from functools import lru_cache
 from itertools import pairwise
@@ -63,8 +64,10 @@ def _names_in(value: str) -> frozenset[str]:
     """Every top-level name that a path, a list of paths or a disk list could stand for."""
     names: set[str] = set()
     lowered = value.lower()
-    for item in {lowered, *lowered.split(","), *re.split(r"[,:\s]", lowered)}:
-        parts = [part for part in re.split(r"[/\\]", item.strip().strip('"')) if part != "."]
+    items = {lowered, *lowered.split(","), *re.split(r"[,:\s]", lowered)}
+    paths = {item.strip().strip('"').replace("\\", "/") for item in items}
+    for path in paths | set(map(posixpath.normpath, paths)):
+        parts = [part for part in path.split("/") if part != "."]
         # A path may also lead into a top-level directory, from the spool or from the sandbox.
         names.update(inner for outer, inner in pairwise(parts) if outer.endswith(".subproc0"))
         names.update(parts[:1], [part for part in parts if part][-1:])

@@ -14,7 +14,7 @@ from janitor.model import LEFTOVERS
 from janitor.quarantine import copying, store
 from janitor.quarantine.record import Item, State, unescape
 from janitor.quarantine.session import Session
-from janitor.quarantine.stage import EntryStage
+from janitor.quarantine.stage import EntryStage, deliver
 from janitor.quarantine.store import Holding
 from janitor.reasons import Cause
 from janitor.spool import fs
@@ -142,14 +142,13 @@ def _restore_to(
         items = _unobstructed(items, target, result)
         stuck = stage.give_back(target, [unescape(item.name) for item in items])
         abroad = [name for name, error in stuck.items() if error.errno == errno.EXDEV]
-        for name in session.control.track(abroad, "Copying"):
-            try:
-                copying.copy_out(stage.fd, name, target)
-                del stuck[name]
-                result.copied = True
-            except OSError as error:
-                stuck |= {later: error for later in abroad if later in stuck}
-                break  # The vmx files come last, and must not arrive without the rest.
+
+        def copy(name: str) -> None:
+            copying.copy_out(stage.fd, name, target)
+            del stuck[name]
+            result.copied = True
+
+        stuck.update(deliver(session.control.track(abroad, "Copying"), copy))
         _conclude(session, holding, stage, target, items, stuck, result)
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
 from janitor.model import JobId
@@ -13,6 +13,22 @@ from janitor.quarantine.session import new_id
 from janitor.spool import fs
 
 BARE_NAME = re.compile(r"janitor-(staged|doomed)\.([0-9]{1,10})\.([0-9]{1,10})\.(.+)", re.DOTALL)
+
+
+def deliver(vmx_last: Iterable[str], send: Callable[[str], None]) -> dict[str, OSError]:
+    """Returns the names that did not arrive, and why."""
+    stuck: dict[str, OSError] = {}
+    for name in vmx_last:
+        # HTCondor would try to resume from a vmx whose other files are missing.
+        faults = (e for e in stuck.values() if not isinstance(e, FileExistsError))
+        if store.is_vmx(name) and (fault := next(faults, None)):
+            stuck[name] = fault
+            continue
+        try:
+            send(name)
+        except OSError as error:
+            stuck[name] = error
+    return stuck
 
 
 class Stage:
@@ -31,18 +47,10 @@ class Stage:
 
     def give_back(self, target: int, names: Sequence[str]) -> dict[str, OSError]:
         """Each vmx last, and nothing overwritten. Returns what is still here, and why."""
-        stuck: dict[str, OSError] = {}
-        for name in reversed(store.vmx_first(list(names))):
-            # HTCondor would try to resume from a vmx whose other files are missing.
-            faults = (e for e in stuck.values() if not isinstance(e, FileExistsError))
-            if store.is_vmx(name) and (fault := next(faults, None)):
-                stuck[name] = fault
-                continue
-            try:
-                disk.rename_new(self.fd, self.prefix + name, target, name)
-            except OSError as error:
-                stuck[name] = error
-        return stuck
+        return deliver(
+            reversed(store.vmx_first(list(names))),
+            lambda name: disk.rename_new(self.fd, self.prefix + name, target, name),
+        )
 
 
 class EntryStage(Stage):
