@@ -103,7 +103,7 @@ GUARDS = [
     skipped(
         "no vmx back without its files",
         STAGE,
-        "store.is_vmx(name) and (fault := next(faults, None))",
+        "store.is_vmx(name) and (fault := first_fault(stuck))",
         "test_a_vmx_does_not_come_back",
     ),
     Guard(

@@ -62,7 +62,7 @@ def explain(config: Config, queue: Queue, control: Control, job_id: JobId) -> Ex
         plan = min(plans, key=lambda p: p.skip is not None and p.skip.cause is Cause.ELSEWHERE)
         restart_bytes = plan.total or restart_bytes
     else:
-        home = seen.root_of(job) if job else Skip(Cause.ORPHAN, "it is not in the queue")
+        home = seen.root_of(job) if job else survey.ORPHAN
         skip, path = (home, "") if isinstance(home, Skip) else (None, Place(home, job_id).path)
         plan = JobPlan(job_id, job.owner if job else held[-1].record.owner, path, job, skip=skip)
 

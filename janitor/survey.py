@@ -22,6 +22,7 @@ from janitor.spool.directory import JobDirectory
 from janitor.spool.roots import Layout, Place, Root
 
 Observer = Callable[[Evidence, JobPlan], None]
+ORPHAN = Skip(Cause.ORPHAN, "it is not in the queue")
 
 
 class Survey(Struct):
@@ -56,8 +57,7 @@ class Survey(Struct):
         """Whatever goes wrong with one job is that job's verdict, and nobody else's."""
         job = self.jobs.get(place.id)
         if job is None:
-            skip = Skip(Cause.ORPHAN, "it is not in the queue")
-            return JobPlan(place.id, owner_on_disk(place), place.path, None, skip=skip)
+            return JobPlan(place.id, owner_on_disk(place), place.path, None, skip=ORPHAN)
         try:
             self._require_home(place, job)
             with JobDirectory(place) as directory:

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from janitor.checkpoints import undeclared
 from janitor.checkpoints.evidence import Evidence
+from janitor.checkpoints.series import HTCONDORS_OWN
 from janitor.config import Policy
 from janitor.control import Control
 from janitor.errors import LeaveAloneError, describe
@@ -25,7 +26,7 @@ from janitor.spool.roots import Layout, Place, Root, Volume
 from janitor.survey import Survey, owner_on_disk
 from janitor.units import HOUR
 
-_HTCONDORS_OWN = re.compile(
+_SPOOL_FILE = re.compile(
     r"\.schedd_.*|\.pgpass|job_queue\.log.*|.*history.*|Accountant.*|spool_version|SCHEDD\.lock"
     r"|local_univ_execute|.*Offline(Log|Ads).*|checkpoint-cleanup|TokensDatabase.*|startd_disk\.img"
     r"|cluster[0-9]+\.ickpt\.subproc0|condor_submit\.[0-9]+\..*|exe-.*|.*\.ccb_reconnect"
@@ -82,6 +83,9 @@ class Usage(Struct):
     volumes: list[Volume] = []
     errors: list[str] = []
     notices: list[str] = []
+
+    def largest_hints(self) -> list[tuple[JobId, undeclared.Hint]]:
+        return sorted(self.hints.items(), key=lambda item: -item[1].size)
 
     def rows(self, by: By) -> list[Row]:
         """Largest first."""
@@ -157,7 +161,7 @@ def _kinds(plan: JobPlan) -> dict[str, Kind]:
 
 
 def _unclaimed_kind(name: str) -> Kind:
-    if name.startswith("_condor_"):
+    if name.startswith(HTCONDORS_OWN):
         return Kind.HTCONDOR
     return Kind.CORE_DUMP if undeclared.is_core_dump(name) else Kind.OTHER
 
@@ -219,7 +223,7 @@ class Meter:
             self.transfer(place, suffix)
         # A commit may have made the quarantine since the root was listed.
         for parts in sorted({*layout.others, (QUARANTINE,)}):
-            kind = Kind.HTCONDOR if _HTCONDORS_OWN.fullmatch(parts[-1]) else Kind.OTHER
+            kind = Kind.HTCONDOR if _SPOOL_FILE.fullmatch(parts[-1]) else Kind.OTHER
             if parts == (QUARANTINE,):
                 kind = Kind.QUARANTINE
             size = files = 0

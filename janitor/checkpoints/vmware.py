@@ -106,8 +106,7 @@ class _Judgement:
 
     def _candidates(self) -> set[Entry]:
         sandbox = self._sandbox
-        members = [entry for stem in self._kept for entry in stem.members.values()]
-        unreadable = sandbox.unreadable(members + sandbox.others, (".vmx",))
+        unreadable = sandbox.unreadable(self._staying(), (".vmx",))
         self._timestamps_only = bool(unreadable)
         found = self._old_isos_by_time(unreadable) if unreadable else self._old_isos()
         if self._evidence.job.running:
@@ -128,7 +127,7 @@ class _Judgement:
         (current, *others), resumed = self._kept, len(old) == len(sandbox.isos)
         if not old or others or unreadable != [current.members[".vmx"]]:
             return set()
-        if resumed and sandbox.logged():
+        if resumed and sandbox.logged:
             return set()
         if any(s is not current and s.arrival >= self._transfer_start for s in sandbox.stems):
             detail = f"{current.name} has no settings, and the newest ISO may be another's"

@@ -16,7 +16,7 @@ def choose(sandbox: Sandbox, evidence: Evidence) -> tuple[dict[Stem, Why], float
     if not (complete := [stem for stem in stems if stem.complete]):
         raise LeaveAloneError(Cause.NO_COMPLETE, "no generation has both a vmx and a vmss")
     contenders = _contenders(complete)
-    logged = sandbox.logged() if len(stems) > 1 else []
+    logged = sandbox.logged if len(stems) > 1 else []
     if strays := [stem.name for stem in logged if stem.complete and stem not in contenders]:
         detail = f"vmware.log names {strays[0]}, but {contenders[0].name} came in a later transfer"
         raise LeaveAloneError(Cause.CONFLICT, detail)

@@ -116,6 +116,7 @@ class Sandbox:
             index.setdefault(entry.name.lower(), []).append(entry)
         return index
 
+    @cached_property
     def logged(self) -> list[Stem]:
         """The generations that vmware.log says were run."""
         names: set[str] = set()

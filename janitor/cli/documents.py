@@ -12,7 +12,7 @@ from janitor.demo import Demo
 from janitor.explain import Explanation
 from janitor.model import Generation, JobId, JobPlan
 from janitor.quarantine.purge import expiry
-from janitor.quarantine.record import unescape
+from janitor.quarantine.record import names_of
 from janitor.quarantine.restore import Restored
 from janitor.quarantine.session import Ledger
 from janitor.quarantine.store import Holding
@@ -92,7 +92,7 @@ def _hint(job: JobId, hint: Hint) -> Document:
 
 def usage(found: Usage, by: By, top: int | None) -> Document:
     rows = found.rows(by)
-    hints = sorted(found.hints.items(), key=lambda item: -item[1].size)
+    hints = found.largest_hints()
     return {
         "version": VERSION,
         "by": by,
@@ -177,7 +177,7 @@ def restored(done: Restored, job: JobId) -> Document:
         "version": VERSION,
         "job": str(job),
         "target": done.target,
-        "restored": [unescape(item.name) for item in done.items],
+        "restored": names_of(done.items),
         "copied": done.copied,
         "files": done.files,
         "bytes": done.size,

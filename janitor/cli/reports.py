@@ -35,7 +35,7 @@ def usage(page: Page, found: Usage, by: By, top: int | None) -> None:
     about = {s.job: f"{s.owner}, {s.state}" for s in found.shares if s.job[0] != "("}
     shares(page, by, shown, about if by is By.JOB else {})
 
-    hints = sorted(found.hints.items(), key=lambda item: -item[1].size)
+    hints = found.largest_hints()
     if hints:
         at_stake = human_size(sum(hint.size for _, hint in hints))
         page.heading(f"Undeclared series, never touched: {at_stake} in {plural(len(hints), 'job')}")

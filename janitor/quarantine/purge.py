@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from janitor.config import Retention
 from janitor.errors import LeaveAloneError, describe
-from janitor.quarantine.record import State, unescape
+from janitor.quarantine.record import State
 from janitor.quarantine.session import Session
 from janitor.quarantine.stage import EntryStage
 from janitor.quarantine.store import Holding
@@ -42,15 +42,7 @@ def purge(session: Session, holdings: Sequence[Holding]) -> None:
         try:
             with EntryStage(session.quarantine(holding.root), holding.name, holding.state) as stage:
                 stage.become(State.PURGING)
-                names = [unescape(item.name) for item in holding.items]
-                session.audit.add(
-                    "purge",
-                    holding.record.job,
-                    names,
-                    holding.size,
-                    owner=holding.record.owner,
-                    entry=holding.name,
-                )
+                session.audit_entry("purge", holding, holding.items)
                 stage.destroy(session.control.proceed)
         except (OSError, LeaveAloneError) as error:
             session.ledger.errors.append(f"Cannot purge {holding.path}: {describe(error)}.")

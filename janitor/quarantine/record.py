@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated, TypeVar
 from urllib.parse import quote, unquote_to_bytes
@@ -38,6 +39,18 @@ class Item(Struct, frozen=True, omit_defaults=True, gc=False):
     allocated: Count
     files: Count = 1
     needed_by: tuple[str, ...] = ()
+
+
+def size_of(items: Iterable[Item]) -> int:
+    return sum(item.size for item in items)
+
+
+def files_in(items: Iterable[Item]) -> int:
+    return sum(item.files for item in items)
+
+
+def names_of(items: Iterable[Item]) -> list[str]:
+    return [unescape(item.name) for item in items]
 
 
 class Record(Struct, frozen=True):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from janitor.errors import LeaveAloneError, describe
 from janitor.model import JobId
 from janitor.quarantine import disk, purge, restore, stage, store
-from janitor.quarantine.record import State, unescape
+from janitor.quarantine.record import State, names_of, unescape
 from janitor.quarantine.session import Session
 from janitor.quarantine.stage import BARE_NAME, BareStage, EntryStage
 from janitor.quarantine.store import Holding
@@ -63,20 +63,12 @@ def _recover_entry(session: Session, holding: Holding) -> None:
             entry.settle()  # With nowhere to go back to, the files are held like any others.
             return
         with directory:
-            stuck = entry.give_back(directory.fd, [unescape(item.name) for item in items])
+            stuck = entry.give_back(directory.fd, names_of(items))
             os.fsync(directory.fd)
         back = [item for item in items if unescape(item.name) not in stuck]
-        session.audit.add(
-            "recover",
-            job,
-            [unescape(item.name) for item in back],
-            sum(item.size for item in back),
-            owner=holding.record.owner,
-            entry=holding.name,
-        )
-        for error in stuck.values():
-            if not isinstance(error, FileExistsError):
-                raise error
+        session.audit_entry("recover", holding, back)
+        if fault := stage.first_fault(stuck):
+            raise fault
         entry.settle()
 
 
@@ -121,9 +113,8 @@ def _return_bare(session: Session, root: Root, holder: int, job: JobId, names: l
                     continue
                 raise
             session.audit.add("recover", job, [name for name in names if name not in stuck], 0)
-            for fault in stuck.values():
-                if not isinstance(fault, FileExistsError):
-                    raise fault
+            if fault := stage.first_fault(stuck):
+                raise fault
             obsolete = list(stuck)
             break
         # These were to be deleted, and now their job is gone or has sent them again.

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from janitor.errors import JanitorError, LeaveAloneError, describe
 from janitor.model import LEFTOVERS
 from janitor.quarantine import copying, store
-from janitor.quarantine.record import Item, State, unescape
+from janitor.quarantine.record import Item, State, files_in, names_of, size_of, unescape
 from janitor.quarantine.session import Session
 from janitor.quarantine.stage import EntryStage, deliver
 from janitor.quarantine.store import Holding
@@ -31,11 +31,11 @@ class Restored(Struct):
 
     @property
     def size(self) -> int:
-        return sum(item.size for item in self.items)
+        return size_of(self.items)
 
     @property
     def files(self) -> int:
-        return sum(item.files for item in self.items)
+        return files_in(self.items)
 
 
 def select(holdings: Sequence[Holding], wanted: str | None) -> list[tuple[Holding, list[Item]]]:
@@ -125,7 +125,7 @@ def _restore_home(
         restored = note.restored | {item.name for item in items}
         session.write_note(holding.root, job, replace(note, restored=restored))
         stage.become(State.RESTORING)
-        stuck = stage.give_back(directory.fd, [unescape(item.name) for item in items])
+        stuck = stage.give_back(directory.fd, names_of(items))
         _conclude(session, holding, stage, directory.fd, items, stuck, result)
 
 
@@ -140,7 +140,7 @@ def _restore_to(
     result.target = str(to.absolute())
     with fs.Closing(_open_target(to, holding.record.uid)) as target:
         items = _unobstructed(items, target, result)
-        stuck = stage.give_back(target, [unescape(item.name) for item in items])
+        stuck = stage.give_back(target, names_of(items))
         abroad = [name for name, error in stuck.items() if error.errno == errno.EXDEV]
 
         def copy(name: str) -> None:
@@ -192,14 +192,6 @@ def _conclude(
     result.items += back
     result.errors += [f"{name} stays in the quarantine: {e.strerror}." for name, e in stuck.items()]
     if back:
-        session.audit.add(
-            "restore",
-            holding.record.job,
-            [unescape(item.name) for item in back],
-            sum(item.size for item in back),
-            owner=holding.record.owner,
-            entry=holding.name,
-            target=result.target,
-        )
+        session.audit_entry("restore", holding, back, target=result.target)
     os.fsync(target)
     stage.settle()

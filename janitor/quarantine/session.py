@@ -5,7 +5,7 @@ import fcntl
 import hashlib
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -80,7 +80,7 @@ class Session:
             try:
                 # Against a janitor with another state_dir. NFS cannot lock a directory.
                 with contextlib.suppress(OSError):
-                    _lock(fd, f"{root.path}/{QUARANTINE}")
+                    _lock(fd, root.quarantine_path)
             except LockedError:
                 os.close(fd)
                 raise
@@ -105,6 +105,19 @@ class Session:
             if not fs.lstat(roots, name):
                 os.symlink(root.path, name, dir_fd=roots)
                 os.fsync(roots)
+
+    def audit_entry(
+        self, event: str, holding: store.Holding, items: Sequence[record.Item], **more: str
+    ) -> None:
+        self.audit.add(
+            event,
+            holding.record.job,
+            record.names_of(items),
+            record.size_of(items),
+            owner=holding.record.owner,
+            entry=holding.name,
+            **more,
+        )
 
     def write_note(self, root: Root, job: JobId, note: record.Note) -> None:
         with fs.Closing(disk.ensure_directory(self.quarantine(root), record.NOTES)) as notes:

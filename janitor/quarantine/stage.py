@@ -15,13 +15,17 @@ from janitor.spool import fs
 BARE_NAME = re.compile(r"janitor-(staged|doomed)\.([0-9]{1,10})\.([0-9]{1,10})\.(.+)", re.DOTALL)
 
 
+def first_fault(stuck: dict[str, OSError]) -> OSError | None:
+    """A name that is there already is no fault."""
+    return next((e for e in stuck.values() if not isinstance(e, FileExistsError)), None)
+
+
 def deliver(vmx_last: Iterable[str], send: Callable[[str], None]) -> dict[str, OSError]:
     """Returns the names that did not arrive, and why."""
     stuck: dict[str, OSError] = {}
     for name in vmx_last:
         # HTCondor would try to resume from a vmx whose other files are missing.
-        faults = (e for e in stuck.values() if not isinstance(e, FileExistsError))
-        if store.is_vmx(name) and (fault := next(faults, None)):
+        if store.is_vmx(name) and (fault := first_fault(stuck)):
             stuck[name] = fault
             continue
         try:

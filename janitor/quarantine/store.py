@@ -33,15 +33,15 @@ class Holding(Struct, frozen=True):
 
     @property
     def path(self) -> str:
-        return f"{self.root.path}/{QUARANTINE}/{self.name}"
+        return f"{self.root.quarantine_path}/{self.name}"
 
     @property
     def size(self) -> int:
-        return sum(item.size for item in self.items)
+        return record.size_of(self.items)
 
     @property
     def files(self) -> int:
-        return sum(item.files for item in self.items)
+        return record.files_in(self.items)
 
     @property
     def generations(self) -> list[str]:
@@ -54,7 +54,7 @@ class Holding(Struct, frozen=True):
 
 def open_quarantine(root: Root) -> int | None:
     """None if there is none yet. Raises unless it is ours alone."""
-    path = f"{root.path}/{QUARANTINE}"
+    path = root.quarantine_path
     try:
         with fs.Closing(root.open()) as top:
             fd = fs.open_directory(top, QUARANTINE)
@@ -184,7 +184,7 @@ def read_note(root: Root, job: JobId, submitted: int) -> Note:
     except FileNotFoundError:
         return blank
     except ValueError as error:
-        path = f"{root.path}/{QUARANTINE}/{record.NOTES}/{job}"
+        path = f"{root.quarantine_path}/{record.NOTES}/{job}"
         raise LeaveAloneError(Cause.ERROR, f"cannot use {path}: {error}") from error
     return blank if submitted and note.submitted not in (0, submitted) else note
 
@@ -201,7 +201,7 @@ def known_roots(main: Root) -> list[Root]:
     roots = {main.identity: main}
     for name in _names_below(main, record.ROOTS):
         try:
-            path = os.readlink(f"{main.path}/{QUARANTINE}/{record.ROOTS}/{name}")
+            path = os.readlink(f"{main.quarantine_path}/{record.ROOTS}/{name}")
             root = alternate_root(path, main)
         except (OSError, LeaveAloneError):
             continue  # Not mounted now, or retired.

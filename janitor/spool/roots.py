@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from janitor.errors import JanitorError, LeaveAloneError, describe
-from janitor.model import JobId
+from janitor.model import QUARANTINE, JobId
 from janitor.reasons import Cause
 from janitor.spool import fs
 
@@ -32,6 +32,10 @@ class Root(Struct, frozen=True):
     trusted: tuple[int, int]  # root, and the owner of SPOOL
     open_to_all: bool
     mounts: tuple[str, ...]  # below it
+
+    @property
+    def quarantine_path(self) -> str:
+        return f"{self.path}/{QUARANTINE}"
 
     def volume(self) -> Volume:
         status = os.statvfs(self.path)

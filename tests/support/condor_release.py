@@ -34,25 +34,33 @@ def debian_mirror():
     raise RuntimeError("apt knows no Debian mirror here: set DEBIAN_MIRROR, or install HTCondor.")
 
 
+def private_apt(work, settings=None):
+    """An apt-get command that needs no root and leaves the machine's apt state alone."""
+    for directory in ("lists/partial", "cache/archives/partial"):
+        (work / directory).mkdir(parents=True)
+    settings = {
+        "Dir::State::lists": work / "lists",
+        "Dir::Cache": work / "cache",
+        "Debug::NoLocking": "true",
+    } | (settings or {})
+    # A file, not -o: the machine's hooks would empty or refresh its own caches.
+    hooks = "#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n"
+    (work / "apt.conf").write_text(hooks + "".join(f'{k} "{v}";\n' for k, v in settings.items()))
+    return "apt-get", "-c", work / "apt.conf"
+
+
 def download_packages(work, suite, packages):
-    """Fetch packages and all they depend on, without touching the machine's apt state."""
-    for directory in ("lists/partial", "cache/archives/partial", "parts"):
-        (work / directory).mkdir(parents=True, exist_ok=True)
+    """Fetch packages and all they depend on."""
+    (work / "parts").mkdir(parents=True)
     (work / "status").touch()
     source = f"deb [signed-by={DEBIAN_KEYRING}] {debian_mirror()} {suite} main\n"
     (work / "sources.list").write_text(source)
     settings = {
         "Dir::Etc::sourcelist": work / "sources.list",
         "Dir::Etc::sourceparts": work / "parts",
-        "Dir::State::lists": work / "lists",
         "Dir::State::status": work / "status",
-        "Dir::Cache": work / "cache",
-        "Debug::NoLocking": "true",
     }
-    # A file, not -o: the machine's hooks would empty or refresh its own caches.
-    hooks = "#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n"
-    (work / "apt.conf").write_text(hooks + "".join(f'{k} "{v}";\n' for k, v in settings.items()))
-    apt = ("apt-get", "-c", work / "apt.conf")
+    apt = private_apt(work, settings)
     run(*apt, "update", "--error-on=any")
     run(*apt, "install", "-y", "--download-only", "--no-install-recommends", *packages)
     return sorted((work / "cache/archives").glob("*.deb"))

@@ -9,7 +9,7 @@ import urllib.parse
 from functools import cache
 from pathlib import Path
 
-from tests.support.condor_release import cached, run
+from tests.support.condor_release import cached, private_apt, run
 from tests.support.janitor import LOOPBACK, free_port
 from tests.support.pool import wait_for
 
@@ -17,17 +17,11 @@ PROGRAMS = ("prometheus", "promtool")
 
 
 def unpack(tree):
-    """From the machine's own apt sources, without root and without touching apt's state."""
+    """From the machine's own apt sources."""
     if not shutil.which("apt-get"):
         raise RuntimeError("There is no apt here: put prometheus and promtool on PATH.")
     work = tree / "apt"
-    for directory in ("lists/partial", "cache/archives/partial"):
-        (work / directory).mkdir(parents=True)
-    (work / "apt.conf").write_text(
-        "#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n"
-        f'Dir::State::lists "{work}/lists";\nDir::Cache "{work}/cache";\nDebug::NoLocking "true";\n'
-    )
-    apt = ("apt-get", "-c", work / "apt.conf")
+    apt = private_apt(work)
     # One broken source need not matter; if it does, the download says so.
     with contextlib.suppress(RuntimeError):
         run(*apt, "update")
