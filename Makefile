@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest
 
-.PHONY: demo test lint test-systemd bench soak stress guards install uninstall clean
+.PHONY: demo test lint compat test-systemd bench soak stress guards install uninstall clean
 
 demo: $(VENV)/.runtime
 	@$(BIN)/janitor demo
@@ -12,13 +12,17 @@ demo: $(VENV)/.runtime
 test: lint
 	$(BIN)/python -m tests.support.condor_release
 	$(BIN)/python -m tests.support.prometheus
-	$(PYTEST) -n 4 --dist loadgroup -m "not systemd"
+	$(PYTEST) -n 4 --dist loadgroup -m "not systemd" --ignore tests/compat
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs the git history, from which it takes each release.
+compat: $(VENV)/.dev
+	$(PYTEST) -n 3 tests/compat
 
 # Needs root.
 test-systemd: $(VENV)/.dev

@@ -1,0 +1,43 @@
+"""The source of each release, taken from git, and ways to run it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.condor_release import cached, run
+from tests.support.janitor import REPOSITORY, Janitor
+
+RELEASES = {"1.0.0": "17994b8"}
+
+
+def source_of(version):
+    def extract(tree):
+        tree.mkdir()
+        archive = tree / "source.tar"
+        run("git", "archive", "--output", archive, RELEASES[version], "janitor", cwd=REPOSITORY)
+        run("tar", "-xf", archive, "-C", tree)
+
+    return cached("release", RELEASES[version], extract)
+
+
+def script(name, source, *arguments, env=None):
+    """Runs a file beside this one with the janitor package in `source`."""
+    command = [sys.executable, "-P", Path(__file__).with_name(name), *map(str, arguments)]
+    environment = (env or {}) | {"PYTHONPATH": str(source)}
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+
+
+def surface(source):
+    done = script("surface.py", source)
+    assert done.returncode == 0, done.stderr
+    found = json.loads(done.stdout)
+    assert Path(found.pop("file")).is_relative_to(source)
+    return found
+
+
+def released_janitor(version, pool, home):
+    janitor = Janitor(pool, home)
+    janitor.env["PYTHONPATH"] = str(source_of(version))
+    assert janitor.run("--version").stdout.split()[-1] == version
+    return janitor

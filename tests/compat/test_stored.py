@@ -1,0 +1,126 @@
+"""What a release really wrote, in each state, opens in today's janitor."""
+
+import os
+import signal
+
+import pytest
+
+from tests.compat.releases import RELEASES, released_janitor, script
+from tests.support import spools
+from tests.support.faults import mounted
+from tests.support.pool import DAEMON, job_dir
+from tests.support.spools import names, quarantined, snapshot
+
+RENAME, REMOVE = "janitor.quarantine.disk.rename_new", "janitor.quarantine.disk.remove"
+
+
+@pytest.fixture(params=RELEASES)
+def old(request, pool, janitor):
+    """It shares today's configuration and state_dir, as before an upgrade."""
+    return released_janitor(request.param, pool, janitor.home)
+
+
+def kill(old, function, call, *arguments):
+    done = script("killed.py", old.env["PYTHONPATH"], function, call, *arguments, env=old.env)
+    assert done.returncode == -signal.SIGKILL, done.stderr
+
+
+def states(pool):
+    return [path.name for path in pool.spool.glob("janitor-quarantine/*/*.json")]
+
+
+def recover(janitor):
+    assert janitor.json("quarantine", "purge", "--commit")["errors"] == []
+
+
+@pytest.mark.parametrize("make_job", [spools.vm_job, spools.series_job])
+def test_an_entry_is_listed_and_restored(pool, janitor, old, make_job):
+    job, directory, stale = make_job(pool)
+    before = snapshot(directory)
+    old.run("--commit")
+    assert states(pool) == ["held.json"]
+    (then,), (now,) = (j.json("quarantine", "list")["entries"] for j in (old, janitor))
+    assert then.items() <= now.items()
+    assert set(janitor.json("quarantine", "restore", job)["restored"]) == stale
+    assert snapshot(directory) == before
+
+
+def test_an_entry_is_purged_and_the_audit_log_goes_on(pool, janitor, old):
+    job, _, stale = spools.vm_job(pool)
+    old.run("--commit")
+    written = old.audit()
+    assert janitor.json("quarantine", "purge", job, "--commit")["totals"]["files"] == len(stale)
+    assert quarantined(pool.spool) == []
+    *earlier, last = janitor.audit()
+    assert earlier == written
+    assert (last["event"], last["entry"]) == ("purge", written[0]["entry"])
+
+
+def test_a_move_that_was_cut_short_is_undone(pool, janitor, old):
+    _, directory, _ = spools.vm_job(pool)
+    before = snapshot(directory)
+    kill(old, RENAME, 3, "--commit")
+    assert (states(pool), len(quarantined(pool.spool))) == (["moving.json"], 2)
+    recover(janitor)
+    assert (snapshot(directory), states(pool)) == (before, [])
+
+
+def test_a_restore_that_was_cut_short_is_finished(pool, janitor, old):
+    job, directory, _ = spools.vm_job(pool)
+    before = snapshot(directory)
+    old.run("--commit")
+    kill(old, RENAME, 2, "quarantine", "restore", job)
+    assert states(pool) == ["restoring.json"]
+    recover(janitor)
+    assert (snapshot(directory), states(pool)) == (before, [])
+
+
+def test_a_purge_that_was_cut_short_is_finished(pool, janitor, old):
+    job, _, _ = spools.vm_job(pool)
+    old.run("--commit")
+    kill(old, REMOVE, 2, "quarantine", "purge", job, "--commit")
+    assert states(pool) == ["purging.json"]
+    assert janitor.json("quarantine", "list")["entries"] == []
+    recover(janitor)
+    assert (quarantined(pool.spool), states(pool)) == ([], [])
+
+
+def test_a_damaged_entry_is_restored(pool, janitor, old):
+    job, directory, _ = spools.vm_job(pool)
+    before = snapshot(directory)
+    old.run("--commit")
+    next(pool.spool.glob("janitor-quarantine/*/held.json")).write_text("{")
+    assert janitor.json("quarantine", "list")["entries"][0]["damage"]
+    janitor.run("quarantine", "restore", job)
+    assert snapshot(directory) == before
+
+
+def test_a_note_still_keeps_what_was_restored(pool, janitor, old):
+    job, directory, stale = spools.vm_job(pool)
+    old.run("--commit")
+    old.run("quarantine", "restore", job)
+    swept = janitor.job(job, "--commit")
+    assert "restored" in {generation["reason"] for generation in swept["generations"]}
+    assert stale <= names(directory)
+
+
+@pytest.mark.root
+def test_names_staged_on_a_full_volume_go_back(pool, janitor, old):
+    job = pool.held_vm_job()
+    volume = janitor.home / "volume"
+    volume.mkdir()
+    old.configure(action="delete")
+    old.env["_CONDOR_SPOOL"] = janitor.env["_CONDOR_SPOOL"] = str(volume)
+    address = str(pool.spool / ".schedd_address")
+    old.env["_CONDOR_SCHEDD_ADDRESS_FILE"] = address
+    with mounted(volume, "-t", "tmpfs", "-o", "size=256k,mode=0755", "tmpfs"):
+        os.chown(volume, DAEMON.pw_uid, DAEMON.pw_gid)
+        directory = job_dir(volume, job)
+        spools.two_generations(directory)
+        before = snapshot(directory)
+        with pytest.raises(OSError, match="No space"):
+            (volume / "filler").write_bytes(b"x" * 2**20)
+        kill(old, RENAME, 3, "--commit")
+        assert len(list(volume.rglob("janitor-staged.*"))) == 2
+        recover(janitor)
+        assert snapshot(directory) == before
