@@ -3,16 +3,24 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest
 
-.PHONY: demo test lint compat test-systemd bench soak stress guards install uninstall clean
+# The version of HTCondor that tests run on: 23, 25 or installed.
+export HTCONDOR ?= 23
+
+.PHONY: demo test test-unit test-pool lint compat test-systemd bench soak stress guards install uninstall clean
 
 demo: $(VENV)/.runtime
 	@$(BIN)/janitor demo
 
+test: lint test-unit test-pool
+
+test-unit: $(VENV)/.dev
+	$(PYTEST) -n 2 tests/unit
+
 # Most of the time goes to waiting for HTCondor, hence more workers than cores.
-test: lint
+test-pool: $(VENV)/.dev
 	$(BIN)/python -m tests.support.condor_release
 	$(BIN)/python -m tests.support.prometheus
-	$(PYTEST) -n 4 --dist loadgroup -m "not systemd" --ignore tests/compat
+	$(PYTEST) -n 4 --dist loadgroup tests/pool
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -26,7 +34,7 @@ compat: $(VENV)/.dev
 
 # Needs root.
 test-systemd: $(VENV)/.dev
-	$(PYTEST) -m systemd
+	$(PYTEST) tests/system
 
 bench soak stress guards: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.$@ $(ARGS)

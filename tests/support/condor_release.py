@@ -1,4 +1,4 @@
-"""Find real HTCondor programs: the installed ones, or Debian 13's unpacked into a cache."""
+"""Find real HTCondor programs: the installed ones, or Debian's unpacked into a cache."""
 
 import fcntl
 import hashlib
@@ -6,12 +6,14 @@ import os
 import shutil
 import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 # Outside the home directory, because the daemons and jobs run under other accounts.
 CACHE = Path(os.environ.get("JANITOR_TEST_CACHE", f"/var/tmp/janitor-tests-{os.geteuid()}"))
 DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+# The Debian suite that carries each major version of HTCondor. Forky's version still moves.
+SUITES = {"23": "trixie", "25": "forky"}
 
 
 def run(*command, **options):
@@ -82,8 +84,8 @@ def _use_own_libraries(tree):
             run(patchelf, "--force-rpath", "--set-rpath", rpath, program)
 
 
-def _unpack(tree):
-    for package in download_packages(tree / "apt", "trixie", ["condor"]):
+def _unpack(suite, tree):
+    for package in download_packages(tree / "apt", suite, ["condor"]):
         run("dpkg", "-x", package, tree)
     _use_own_libraries(tree)
     shutil.rmtree(tree / "apt")
@@ -107,10 +109,14 @@ def cached(name, recipe, build):
 
 @cache
 def release_dir():
-    """HTCondor's RELEASE_DIR."""
-    if master := shutil.which("condor_master", path=os.environ["PATH"] + ":/usr/sbin"):
-        return Path(master).resolve().parents[1]
-    return cached("condor", "trixie", _unpack) / "usr"
+    """HTCondor's RELEASE_DIR: of the version that $HTCONDOR names, or "installed"."""
+    version = os.environ.get("HTCONDOR", "23")
+    if version in SUITES:
+        return cached("condor", SUITES[version], partial(_unpack, SUITES[version])) / "usr"
+    master = shutil.which("condor_master", path=os.environ["PATH"] + ":/usr/sbin")
+    if version != "installed" or not master:
+        raise RuntimeError(f"No HTCondor {version}: set HTCONDOR to 23, 25 or installed.")
+    return Path(master).resolve().parents[1]
 
 
 if __name__ == "__main__":

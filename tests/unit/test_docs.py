@@ -12,11 +12,10 @@ from janitor import config, model
 from janitor.cli.main import main
 from janitor.cli.manual import EXIT_MEANINGS, contexts
 from janitor.errors import ExitCode
-from janitor.quarantine import record
 from janitor.reasons import Cause, Reason
 from janitor.usage import By, Kind
-from tests.support import spools
 from tests.support.janitor import REPOSITORY, Janitor
+from tests.support.manual import code, rows, section
 
 PAGES = [
     REPOSITORY / "README.md",
@@ -24,20 +23,6 @@ PAGES = [
     *sorted(REPOSITORY.glob("docs/*.md")),
 ]
 COMMANDS = [c for c in contexts(main) if not c.parent or not isinstance(c.command, click.Group)]
-
-
-def section(page, title):
-    text = (REPOSITORY / "docs" / f"{page}.md").read_text()
-    return re.search(rf"^## {title}\n(.*?)(?=^## |\Z)", text, re.MULTILINE | re.DOTALL)[1]
-
-
-def code(text):
-    return re.findall(r"`([^`\n]+)`", text)
-
-
-def rows(text):
-    """Each table row that begins with code: that code, and the row's second cell."""
-    return dict(re.findall(r"^\| `([^`]+)`[^|]*\|([^|]*)\|", text, re.MULTILINE))
 
 
 def name_of(context):
@@ -90,37 +75,6 @@ def test_codes(page, title, codes):
     assert rows(section(page, title)).keys() == set(codes)
 
 
-def keys_in(value):
-    if isinstance(value, dict):
-        return set(value).union(*map(keys_in, value.values()))
-    return set().union(*map(keys_in, value)) if isinstance(value, list) else set()
-
-
-def test_json_and_stored_keys(pool, janitor):
-    job, _, _ = spools.vm_job(pool)
-    for step in range(3):
-        spools.write(pool.job_dir(job) / f"step{step}")
-    commands = [
-        "--commit",
-        "usage",
-        f"explain {job}",
-        "check",
-        "demo",
-        "quarantine list",
-        "quarantine purge --all",
-        f"quarantine restore {job}",
-    ]
-    found = keys_in([janitor.json(*command.split()) for command in commands])
-    assert found <= set(code(section("reference", "JSON")))
-    assert keys_in(janitor.audit()) <= set(code(section("formats", "Audit log")))
-    stored = [
-        name
-        for kind in (record.Record, record.Item, record.Note)
-        for name in kind.__struct_fields__
-    ]
-    assert {*stored, *record.State} <= set(code(section("formats", "Quarantine")))
-
-
 def test_limits():
     text = section("safety", "Limits")
     assert all(
@@ -141,7 +95,7 @@ def test_the_readme_shows_real_output(tmp_path):
 
 
 def test_cited_tests_and_guards_exist():
-    source = "".join(path.read_text() for path in REPOSITORY.glob("tests/test_*.py"))
+    source = "".join(path.read_text() for path in REPOSITORY.glob("tests/*/test_*.py"))
     cited = [
         name for name in code(section("safety", "Promises")) if re.fullmatch(r"test_\w+", name)
     ]

@@ -23,7 +23,7 @@ VM_GAHP_LOG = $(LOG)/VMGahpLog
 @pytest.fixture
 def vm(tmp_path):
     pool = Pool(EXECUTE_NODE + HYPERVISOR)
-    source = (Path(__file__).parent / "support/hypervisor.py").read_text()
+    source = (Path(__file__).parents[1] / "support/hypervisor.py").read_text()
     (pool.home / "hypervisor").write_text(f"#!{PYTHON}\n{source}")
     (pool.home / "hypervisor").chmod(0o755)
     with pool:

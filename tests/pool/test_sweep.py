@@ -140,42 +140,6 @@ def test_the_ad_can_keep_a_job_out(pool, janitor, lines, reason):
     assert swept[other]["remove"]
 
 
-RUNNING = "JobStatus = 2\nJobCurrentStartDate = 100\nJobCurrentStartExecutingDate = 100"
-
-
-@pytest.mark.parametrize(
-    ("state", "reason"),
-    [
-        ("JobStatus = 1", None),
-        ("JobStatus = 5\nHoldReasonCode = undefined", None),
-        ("JobStatus = 5\nHoldReasonCode = 16", "spooling-input"),
-        (RUNNING, None),
-        (RUNNING.replace("= 2", "= 7"), None),
-        ("JobStatus = 2", "starting"),
-        ("JobStatus = 5\nShadowBday = 100", "vacating"),
-        (RUNNING.replace("ExecutingDate = 100", "ExecutingDate = 99"), "starting"),
-        (f"{RUNNING}\nTransferringInput = true", "transferring"),
-        (f"{RUNNING}\nTransferringOutput = true", "transferring"),
-        (f"{RUNNING}\nTransferQueued = true", "transferring"),
-        ("JobStatus = 3", "finished"),
-        ("JobStatus = 4", "finished"),
-        ("JobStatus = 6", "transferring"),
-        ("JobStatus = 99", "bad-ad"),
-        ('JobStatus = 1\nJobUniverse = 11\nJanitorSeries = "a{n}"', "parallel-universe"),
-    ],
-)
-def test_when_a_job_may_be_touched(tmp_path, state, reason):
-    spool = make_dir(tmp_path / "spool", DAEMON)
-    spools.two_generations(job_dir(spool, "7.0"))
-    universe = "" if "JobUniverse" in state else "JobUniverse = 13\n"
-    ads = write(
-        tmp_path / "ads", f'ClusterId = 7\nProcId = 0\n{universe}JobVMType = "VMware"\n{state}'
-    )
-    swept = Janitor(None, tmp_path).job("7.0", "--spool", spool, "--ads", ads)
-    assert swept["skipped"] == reason
-    assert bool(swept["remove"]) == (reason is None)
-
-
 @pytest.mark.parametrize(
     ("path", "hours", "reason"),
     [

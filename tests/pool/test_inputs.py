@@ -1,0 +1,44 @@
+"""Configuration and ads files, as people really save them."""
+
+import pytest
+
+from tests.support.saved import SAVED_AS
+from tests.support.spools import vm_job
+
+
+def test_the_flag_beats_the_environment(janitor, tmp_path):
+    (tmp_path / "other").write_text('policy.action = "delete"')
+    assert janitor.json("--config", tmp_path / "other")["action"] == "delete"
+    janitor.config_file.write_text("[")
+    janitor.run("--config", tmp_path / "other", "quarantine", "list")
+    janitor.run("quarantine", "list", "--config", tmp_path / "other")
+
+
+@pytest.mark.parametrize("style", ["-long", "-json"])
+def test_saved_ads_give_the_schedds_own_plan(pool, janitor, tmp_path, style):
+    vm_job(pool, '+JanitorSkip = Wish > 1\n+Wish = 0\n+Note = "a \\"b\\" C:\\x \u00e9"')
+    vm_job(pool, "+JanitorSkip = Wish > 1\n+Wish = 2")
+    vm_job(pool, '+VMPARAM_Future = "isoOLD000.iso"')
+    live = janitor.json()["jobs"]
+    text = pool.tool("q", "-allusers", style)
+    del janitor.env["CONDOR_CONFIG"]
+    for save in SAVED_AS.values():
+        (tmp_path / "ads").write_bytes(save(text))
+        saved = janitor.json("--spool", pool.spool, "--ads", tmp_path / "ads")["jobs"]
+        assert (saved[0], saved[2]) == (live[0], live[2])
+        assert len(saved[1]["remove"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("ID OWNER SUBMITTED\n", "line 1 is not"),
+        ("ClusterId = 1\nProcId = 0\nProcId = 1\n", "line 3 sets ProcId again"),
+        ("ClusterId = 1\nProcId = 0\nJanitorSkip = 1 +\n", "no expression"),
+        ("Owner = 1\n", "ClusterId"),
+        ('[{"ClusterId": 1', "line 1"),
+    ],
+)
+def test_bad_ads_name_the_cause(pool, janitor, tmp_path, content, message):
+    (tmp_path / "ads").write_text(content)
+    assert message in janitor.fails("--spool", pool.spool, "--ads", tmp_path / "ads", code=2)
