@@ -51,6 +51,14 @@ class Space:
         return self._bytes + int(volume * self._percent / 100)
 
 
+class Size:
+    def __init__(self, written: str) -> None:
+        self.bytes = units.parse_size(written)
+
+    def __str__(self) -> str:
+        return units.human_size(self.bytes)
+
+
 class Address:
     """host:port, or empty for none."""
 
@@ -86,6 +94,7 @@ class Retention(Struct, frozen=True):
 
 class Schedd(Struct, frozen=True):
     timeout: Duration = Duration("60s")
+    condor_config: Path | None = None
 
 
 class Metrics(Struct, frozen=True):
@@ -97,6 +106,42 @@ class SeriesRule(Series, frozen=True):
     constraint: str = "true"
 
 
+class OptIn(Struct, frozen=True):
+    enabled: bool = False
+
+
+class JobOptIn(OptIn, frozen=True):
+    constraint: str = "true"
+
+
+class CoreDumps(JobOptIn, frozen=True):
+    age: Duration = Duration("1d")
+    keep: Annotated[int, Meta(ge=0)] = 1
+
+
+class DeadTransfers(JobOptIn, frozen=True):
+    age: Duration = Duration("1d")
+
+
+class Orphans(OptIn, frozen=True):
+    age: Duration = Duration("2d")
+
+
+class OptInRules(Struct, frozen=True, rename="kebab"):
+    core_dumps: CoreDumps = CoreDumps()
+    dead_transfers: DeadTransfers = DeadTransfers()
+    orphans: Orphans = Orphans()
+    deleted_by_job: JobOptIn = JobOptIn()
+
+    def by_name(self) -> dict[str, OptIn]:
+        return dict(zip(self.__struct_encode_fields__, msgspec.structs.astuple(self), strict=True))
+
+
+class Publish(Struct, frozen=True):
+    enabled: bool = False
+    min_size: Size = Size("100MB")
+
+
 class Config(Struct, frozen=True):
     mode: Mode = Mode.DRY_RUN
     interval: Duration = Duration("5m")
@@ -106,6 +151,8 @@ class Config(Struct, frozen=True):
     schedd: Schedd = Schedd()
     metrics: Metrics = Metrics()
     series: tuple[SeriesRule, ...] = ()
+    rules: OptInRules = OptInRules()
+    publish: Publish = Publish()
 
 
 def locate(option: Path | None) -> Path | None:
@@ -160,13 +207,18 @@ def parse(data: bytes) -> Config:
 def keys(kind: type[Struct] = Config, prefix: str = "") -> list[str]:
     """Every key, with its table before a dot."""
     found = []
-    for item in msgspec.structs.fields(kind):
-        inner = get_args(item.type)[0] if get_origin(item.type) is tuple else item.type
+    for name, outer in _types(kind).items():
+        inner = get_args(outer)[0] if get_origin(outer) is tuple else outer
         if isinstance(inner, type) and issubclass(inner, Struct):
-            found += keys(inner, f"{item.name}.")
+            found += keys(inner, f"{prefix}{name}.")
         else:
-            found.append(prefix + item.name)
+            found.append(prefix + name)
     return found
+
+
+def _types(kind: type[Struct]) -> dict[str, Any]:
+    """`also` is no key: it holds the rest of a `pattern` that is a list."""
+    return {f.encode_name: f.type for f in msgspec.structs.fields(kind) if f.name != "also"}
 
 
 def _tidy(value: Any, kind: Any, key: str) -> Any:
@@ -182,23 +234,33 @@ def _tidy(value: Any, kind: Any, key: str) -> Any:
         raise ValueError(f"{key}: the value is not UTF-8; save the file as UTF-8")
     if not (isinstance(value, dict) and isinstance(kind, type) and issubclass(kind, Struct)):
         return value
-    types = {item.name: item.type for item in msgspec.structs.fields(kind)}
+    types = _types(kind)
     prefix = f"{key}." if key else ""
     if unknown := sorted(value.keys() - types.keys()):
-        raise ValueError(f"unknown key {prefix}{unknown[0]}{_suggestion(unknown[0])}")
-    return {name: _tidy(item, types[name], prefix + name) for name, item in value.items()}
+        raise ValueError(f"unknown key {prefix}{unknown[0]}{_suggestion(unknown[0], prefix)}")
+    table = {name: _tidy(item, types[name], prefix + name) for name, item in value.items()}
+    if kind is SeriesRule and isinstance(patterns := table.get("pattern"), list):
+        if not patterns or not all(isinstance(each, str) for each in patterns):
+            raise ValueError(f"{prefix}pattern: give a pattern in quotes, or a list of them")
+        first, *also = (_tidy(each, str, f"{prefix}pattern") for each in patterns)
+        table |= {"pattern": first, "also": also}
+    return table
 
 
-def _suggestion(name: str) -> str:
-    known = {key.rpartition(".")[2]: key for key in keys()}
-    known |= {table: f"[{table}]" for key in keys() if (table := key.rpartition(".")[0])}
+def _suggestion(name: str, prefix: str) -> str:
+    """Of keys that end alike, the one in the same table, or else the first."""
+    ranked = [*reversed(keys()), *(key for key in keys() if prefix and key.startswith(prefix))]
+    known = {key.rpartition(".")[2]: key for key in ranked}
+    for table in {key.rpartition(".")[0] for key in ranked} - {""}:
+        known |= dict.fromkeys(table.split("."), f"[{table}]")
+    known["rules"] = "[rules.NAME]"
     close = difflib.get_close_matches(name.lower(), known, n=1)
     return f" (did you mean {known[close[0]]}?)" if close else ""
 
 
 def _from_text(kind: type, value: object) -> object:
     if not isinstance(value, str):
-        with_unit = " with its unit," if kind in (Duration, Space) else ""
+        with_unit = " with its unit," if kind in (Duration, Space, Size) else ""
         raise ValueError(f"write the value{with_unit} in quotes, not as {value!r}")
     if kind is Path and (not os.path.isabs(value) or "\0" in value):
         raise ValueError(f"{value!r} is not an absolute path")

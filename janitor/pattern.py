@@ -6,6 +6,7 @@ from janitor.model import Series
 
 NUMBER = "{n}"
 MAX_LENGTH = 255
+MAX_PATTERNS = 16
 MAX_POINTERS = 16
 MAX_POINTER_DEPTH = 8
 DIGITS = re.compile(r"[0-9]+")
@@ -72,7 +73,10 @@ def pointer_parts(glob: str) -> list[str]:
 
 
 def validate(series: Series) -> None:
-    Pattern(series.pattern)
+    if len(series.patterns) > MAX_PATTERNS:
+        raise ValueError(f"there are more than {MAX_PATTERNS} patterns")
+    for text in series.patterns:
+        Pattern(text)
     if series.keep < 1:
         raise ValueError(f"keep must be at least 1, not {series.keep}")
     if len(series.pointers) > MAX_POINTERS:

@@ -46,6 +46,13 @@ def parse_space(text: str) -> tuple[int, float]:
     raise ValueError(f'{text!r} is no size or share: give one with its unit, like "10GB" or "5%"')
 
 
+def parse_size(text: str) -> int:
+    match = re.fullmatch(_QUANTITY, text.lower())
+    if not match or match[2] not in _BYTES:
+        raise ValueError(f'{text!r} is no size: give a number and a unit, like "100MB" or "50GB"')
+    return parse_space(text)[0]
+
+
 def human_size(size: float) -> str:
     """In powers of 1,000."""
     if size < 1000:

@@ -47,7 +47,7 @@ class Janitor:
         self.configure()
 
     def configure(self, series="", **keys):
-        """Keys go by their last part. `settle` is 0s unless given."""
+        """Keys go by their last part; `series` is any further TOML. `settle` is 0s unless given."""
         keys = {
             "state_dir": self.state_dir,
             "settle": "0s",

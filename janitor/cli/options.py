@@ -1,0 +1,42 @@
+"""What several commands' flags have in common."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+Ids = tuple[int, int | None]
+
+
+class JobType(click.ParamType[Ids]):
+    name = "job"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Ids:
+        if not (match := re.fullmatch(r"([0-9]{1,10})(?:\.([0-9]{1,10}))?", str(value).strip())):
+            self.fail(f"{value!r} is no job id; write it like 114.0", param, ctx)
+        return int(match[1]), None if match[2] is None else int(match[2])
+
+
+def _inherit(context: click.Context, param: click.Parameter, value: Any) -> Any:
+    """`janitor --config FILE usage` means the same as `janitor usage --config FILE`."""
+    return value or context.find_root().params.get(param.name or "", value)
+
+
+def config_option(command: F) -> F:
+    return click.option(
+        "--config",
+        type=click.Path(path_type=Path, readable=False),
+        metavar="FILE",
+        callback=_inherit,
+        help="The configuration. Default: $JANITOR_CONFIG, else /etc/janitor/janitor.toml.",
+    )(command)
+
+
+def report_options(command: F) -> F:
+    as_json = click.option(
+        "--json", "as_json", is_flag=True, callback=_inherit, help="Print one JSON document."
+    )
+    return config_option(as_json(command))
