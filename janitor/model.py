@@ -127,6 +127,12 @@ class Job(Struct, frozen=True, gc=False):
     published_bytes: int | None = None  # JanitorSpoolBytes; -1 if it is no whole number
     published_status: str | None = None  # JanitorStatus
     misspelt: tuple[str, ...] = ()  # attributes that look like janitor's, but are not
+    fused: tuple[str, ...] = ()  # lower-cased items of SpooledOutputFiles, which can lack a comma
+
+    def names(self, name: str) -> bool:
+        """Whether its ad names this top-level name."""
+        lowered = name.lower()
+        return lowered in self.named or any(lowered in item for item in self.fused)
 
     @property
     def running(self) -> bool:
