@@ -119,7 +119,7 @@ class Job(Struct, frozen=True, gc=False):
     checkpoints_itself: bool = False  # it has a checkpoint_exit_code
     checkpoints_elsewhere: bool = False  # it has a checkpoint_destination
     checkpoint_list: str = ""  # TransferCheckpoint, as written
-    reconnected: int = 0  # when a shadow last reconnected to it; 0 if none ever did
+    reconnected: int = 0  # 0 if no shadow ever reconnected; else `started` at the earliest
     # Lower-cased base names, like `named`.
     inputs: tuple[str, ...] = ()
     results: tuple[str, ...] = ()

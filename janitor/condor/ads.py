@@ -1,192 +1,156 @@
 """A job ad as a Job. Owners choose the types of most attributes. Runs in the child process."""
 
-import posixpath
-import re
+from difflib import get_close_matches
 from functools import lru_cache
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
-import classad2
 from msgspec.structs import replace
 
 from janitor import pattern
-from janitor.condor.attributes import WORD, Attributes
+from janitor.condor import expressions, named, state
+from janitor.condor.attributes import Attributes
+from janitor.condor.expressions import holds, parse
 from janitor.condor.messages import Rules
-from janitor.errors import ConfigError, LeaveAloneError
-from janitor.model import VM_UNIVERSE, Job, JobId, Series, Status
+from janitor.errors import ConfigError
+from janitor.model import Job, Series
 from janitor.reasons import Cause, Skip
 
-# A projection takes no wildcard, so these are all the VMPARAM_* that HTCondor has defined
-# and that can hold a file's name.
-FILE_ATTRIBUTES = frozenset(
-    """transferinput transferoutput transfercheckpoint cmd in out err userlog x509userproxy
-    vmparam_vm_disk vmparam_xen_disk vmparam_kvm_disk vmparam_xen_kernel vmparam_xen_initrd
-    vmparam_xen_root vmparam_xen_kernel_params vmparam_xen_bootloader vmparam_vmware_dir
-    vmparam_vmware_vmx_file vmparam_vmware_vmdk_files""".split()  # noqa: SIM905 - reads better
+_DECLARATIONS = frozenset(
+    {"janitorskip", "janitorseries", "janitorkeep", "janitorpointers", "janitordropdeleted"}
 )
-STATE_ATTRIBUTES = frozenset(
-    """clusterid procid owner qdate iwd jobuniverse jobstatus jobvmtype holdreasoncode
-    numshadowstarts shadowbday jobcurrentstartdate jobcurrentstartexecutingdate transferringinput
-    transferringoutput transferqueued janitorskip janitorseries janitorkeep
-    janitorpointers""".split()  # noqa: SIM905 - reads better
+FILE_ATTRIBUTES = named.FILE_ATTRIBUTES
+STATE_ATTRIBUTES = state.ATTRIBUTES | _DECLARATIONS
+# A projection takes no wildcard, so a sweep sees only the slips that it asks for.
+LIKELY_SLIPS = frozenset(
+    """janitorserie janitorseris janitorsereis janitorpattern janitorpatterns janitorpointer
+    janitorkeeps janitorkeeplast janitordropdelete janitordropdeletes janitordeleted janitor_skip
+    janitor_series janitor_keep janitor_pointers janitor_drop_deleted""".split()  # noqa: SIM905 - reads better
 )
-_IDENTITY = ("ClusterId", "ProcId", "Owner", "JobStatus")
-_STATUSES = {status.value: status for status in Status}
+_TOO_COSTLY = "an expression in its ad is too costly to evaluate"
 
 
-def _parse(text: str, origin: str) -> Any:
-    """An expression, or None for one that is simply true."""
-    if text.strip().lower() == "true":
-        return None
-    try:
-        # Twice, in different brackets, so that text which closes one cannot pass.
-        if len(classad2.ClassAd(f"[x = ({text}\n); y = {{{text}\n}}]")) == 2:
-            return classad2.ExprTree(f"({text}\n)")
-    except (classad2.ClassAdException, SyntaxError, ValueError):
-        pass
-    raise ConfigError(
-        f"{origin} is not a ClassAd expression: {text!r}. Try it with `condor_q -constraint`."
-    )
+class Findings(NamedTuple):
+    """What the admin's expressions say of one ad."""
 
-
-def _holds(expression: Any, ad: Any) -> bool:
-    if expression is None:
-        return True
-    try:
-        value = expression.eval(ad)
-    except (classad2.ClassAdException, ValueError):
-        return False
-    return type(value) in (bool, int, float) and bool(value)
-
-
-@lru_cache(maxsize=1024)
-def _names_in(value: str) -> frozenset[str]:
-    """Every top-level name that a path, a list of paths or a disk list could stand for."""
-    names: set[str] = set()
-    lowered = value.lower()
-    items = {lowered, *lowered.split(","), *re.split(r"[,:\s]", lowered)}
-    paths = {item.strip().strip('"').replace("\\", "/") for item in items}
-    for path in paths | set(map(posixpath.normpath, paths)):
-        parts = [part for part in path.split("/") if part != "."]
-        # A path may also lead into a top-level directory, from the spool or from the sandbox.
-        names.update(inner for outer, inner in pairwise(parts) if outer.endswith(".subproc0"))
-        names.update(parts[:1], [part for part in parts if part][-1:])
-    return frozenset(names - {""})
+    allowed: bool = True
+    selected: bool = True
+    alternate_root: str = ""
+    site_rules: tuple[int, ...] = ()
+    excluded_from: tuple[str, ...] = ()
 
 
 class Reader:
     def __init__(self, rules: Rules, alternate: str = "") -> None:
-        self._policy = _parse(rules.policy, "policy.constraint")
-        self._selection = _parse(rules.selection, "--constraint")
+        self._policy = parse(rules.policy, "policy.constraint")
+        self._selection = parse(rules.selection, "--constraint")
         self._series = [
-            (_parse(constraint, f"series[{index}].constraint"), series)
+            (parse(constraint, f"series[{index}].constraint"), series)
             for index, (constraint, series) in enumerate(rules.series)
         ]
+        self._opt_in = [
+            (parse(constraint, f"rules.{name}.constraint"), name)
+            for name, constraint in rules.opt_in
+        ]
         try:
-            self.alternate = _parse(alternate, "ALTERNATE_JOB_SPOOL") if alternate else None
+            self.alternate = parse(alternate, "ALTERNATE_JOB_SPOOL") if alternate else None
         except ConfigError:
             self.alternate = None  # HTCondor too falls back to SPOOL.
-        # Every word may be an attribute. The schedd adds those that they refer to in turn.
-        texts = [rules.policy, rules.selection, alternate, *(text for text, _ in rules.series)]
-        self._words = set(WORD.findall(" ".join(texts).lower())) - {"true"}
-        self._has_rules = bool(rules.series) or any(text not in ("", "true") for text in texts)
-        self.projection = sorted(FILE_ATTRIBUTES | STATE_ATTRIBUTES | self._words)
+        every = [self._policy, self._selection, self.alternate]
+        every += [constraint for constraint, _ in (*self._series, *self._opt_in)]
+        self._words = {word for each in every for word in expressions.references(each)}
+        self._constant = None if any(e is not None for e in every) else self._evaluate(None)
+        self.projection = sorted(FILE_ATTRIBUTES | STATE_ATTRIBUTES | self._words | LIKELY_SLIPS)
+
+    def findings(self, ad: Any) -> Findings:
+        """Only for an ad that is known to be cheap to evaluate."""
+        return self._constant or self._evaluate(ad)
+
+    def _evaluate(self, ad: Any) -> Findings:
+        root = None if self.alternate is None else expressions.result(self.alternate, ad)
+        return Findings(
+            holds(self._policy, ad),
+            holds(self._selection, ad),
+            root if type(root) is str else "",
+            tuple(index for index, (rule, _) in enumerate(self._series) if holds(rule, ad)),
+            tuple(name for rule, name in self._opt_in if not holds(rule, ad)),
+        )
 
     def job(self, ad: Any) -> Job:
         attributes = Attributes(ad)
-        cluster, proc, owner, status = map(attributes.value, _IDENTITY)
-        if type(cluster) is not int or type(proc) is not int:
-            raise ValueError("an ad has no whole numbers for ClusterId and ProcId")
-        job = Job(
-            JobId(cluster, proc),
-            _STATUSES.get(status, Status.UNKNOWN) if type(status) is int else Status.UNKNOWN,
-            owner if type(owner) is str else "",
-        )
-        try:
-            if not attributes.readable:
-                raise LeaveAloneError(Cause.BAD_AD, "its ad holds text that is not UTF-8")
-            if self._has_rules:
-                job = self._with_site_rules(job, ad, attributes)
-            job = _with_state(job, attributes)
-            series = self._declared(job, attributes)
-            named = _named_files(attributes) if series or job.universe == VM_UNIVERSE else ()
-        except LeaveAloneError as error:
-            return replace(job, barred=error.skip)
-        return replace(job, series=series, named=named, barred=self._bar(ad, attributes))
-
-    def _with_site_rules(self, job: Job, ad: Any, attributes: Attributes) -> Job:
-        if not attributes.affordable(self._words):
-            raise LeaveAloneError(Cause.BAD_AD, "an expression in its ad is too costly to evaluate")
+        if not attributes.readable:
+            attributes.reject(Cause.BAD_AD, "its ad holds text that is not UTF-8")
+        elif not attributes.affordable(self._words):
+            attributes.reject(Cause.BAD_AD, _TOO_COSTLY)
+        found = Findings() if attributes.fault else self.findings(ad)
+        job = state.read(attributes)
+        series = self._declared(attributes, found)
+        drop_deleted = _drop_deleted(attributes)
         return replace(
             job,
-            selected=_holds(self._selection, ad),
-            alternate_root=self._alternate_root(ad),
-            site_rules=tuple(i for i, (rule, _) in enumerate(self._series) if _holds(rule, ad)),
+            alternate_root=found.alternate_root,
+            series=() if attributes.fault else series,
+            site_rules=found.site_rules,
+            selected=found.selected,
+            barred=attributes.fault or _bar(attributes, found),
+            excluded_from=found.excluded_from,
+            drop_deleted=drop_deleted,
+            misspelt=misspelt(attributes),
         )
 
-    def _alternate_root(self, ad: Any) -> str:
-        try:
-            root = None if self.alternate is None else self.alternate.eval(ad)
-        except (classad2.ClassAdException, ValueError):
-            return ""
-        return root if type(root) is str else ""
-
-    def _bar(self, ad: Any, attributes: Attributes) -> Skip | None:
-        skip = attributes.value("JanitorSkip")
-        if skip is not None and not (type(skip) in (bool, int) and not skip):
-            return Skip(Cause.OPTED_OUT, "its owner set JanitorSkip")
-        if not _holds(self._policy, ad):
-            return Skip(Cause.CONSTRAINT, "it does not meet policy.constraint")
-        return None
-
-    def _declared(self, job: Job, attributes: Attributes) -> tuple[Series, ...]:
-        own = attributes.get("JanitorSeries", "", Cause.BAD_SERIES).strip()
-        bases = [Series(own)] if own else [self._series[index][1] for index in job.site_rules]
+    def _declared(self, attributes: Attributes, found: Findings) -> tuple[Series, ...]:
+        own = [text.strip() for text in attributes.texts("JanitorSeries", Cause.BAD_SERIES)]
+        if any(own):
+            first, *also = dict.fromkeys(own)
+            bases = [Series(first, also=tuple(also))]
+        else:
+            bases = [self._series[index][1] for index in found.site_rules]
         declared = []
         for base in bases:
-            listed = attributes.get("JanitorPointers", "", Cause.BAD_SERIES).split(",")
-            series = Series(
-                base.pattern,
-                attributes.get("JanitorKeep", base.keep, Cause.BAD_SERIES),
-                (*base.pointers, *(glob.strip() for glob in listed if glob.strip())),
+            listed = ",".join(attributes.texts("JanitorPointers", Cause.BAD_SERIES)).split(",")
+            series = replace(
+                base,
+                keep=attributes.get("JanitorKeep", base.keep, Cause.BAD_SERIES),
+                pointers=(*base.pointers, *(glob.strip() for glob in listed if glob.strip())),
             )
-            try:
-                pattern.validate(series)
-            except ValueError as error:
-                raise LeaveAloneError(Cause.BAD_SERIES, f"in its ad, {error}") from error
+            if mistake := _mistake_in(series):
+                attributes.reject(Cause.BAD_SERIES, f"in its ad, {mistake}")
             declared.append(series)
         return tuple(declared)
 
 
-def _with_state(job: Job, attributes: Attributes) -> Job:
-    get = attributes.get
-    if job.status is Status.UNKNOWN:
-        raise LeaveAloneError(Cause.BAD_AD, "JobStatus in its ad is not a known state")
-    log, directory = attributes.value("UserLog"), attributes.value("Iwd")
-    if type(log) is str and type(directory) is str and not log.startswith("/"):
-        log = f"{directory}/{log}"
-    return replace(
-        job,
-        universe=get("JobUniverse", 0),
-        submitted=get("QDate", 0),
-        vm_type=get("JobVMType", "").lower(),
-        hold_code=get("HoldReasonCode", 0),
-        starts=get("NumShadowStarts", 0),
-        started=get("JobCurrentStartDate", 0),
-        has_shadow=get("ShadowBday", 0) > 0,
-        executing=0 < get("JobCurrentStartDate", 0) <= get("JobCurrentStartExecutingDate", 0),
-        transferring=get("TransferringInput", False)
-        or get("TransferringOutput", False)
-        or get("TransferQueued", False),
-        event_log=log if type(log) is str else "",
-    )
+@lru_cache(maxsize=256)
+def _mistake_in(series: Series) -> str:
+    try:
+        pattern.validate(series)
+    except ValueError as error:
+        return str(error)
+    return ""
 
 
-def _named_files(attributes: Attributes) -> tuple[str, ...]:
-    names: set[str] = set()
-    for name in attributes.values.keys() - STATE_ATTRIBUTES:
-        if name in FILE_ATTRIBUTES:
-            names |= _names_in(attributes.get(name, ""))
-        elif name.startswith("vmparam_") and type(value := attributes.value(name)) is str:
-            names |= _names_in(value)
-    return tuple(sorted(names))
+def _drop_deleted(attributes: Attributes) -> bool | None:
+    value = attributes.value("JanitorDropDeleted")
+    if value is None:
+        return None
+    return bool(value) if type(value) is int else attributes.get("JanitorDropDeleted", False)
+
+
+def _bar(attributes: Attributes, found: Findings) -> Skip | None:
+    skip = attributes.value("JanitorSkip")
+    if skip is not None and not (type(skip) in (bool, int) and not skip):
+        return Skip(Cause.OPTED_OUT, "its owner set JanitorSkip")
+    if not found.allowed:
+        return Skip(Cause.CONSTRAINT, "it does not meet policy.constraint")
+    return None
+
+
+def misspelt(attributes: Attributes) -> tuple[str, ...]:
+    """The attributes that look like janitor's, but are not."""
+    return tuple(sorted(filter(_looks_like_ours, attributes.spelt)))
+
+
+@lru_cache(maxsize=4096)
+def _looks_like_ours(name: str) -> bool:
+    lowered = name.lower()
+    if lowered in STATE_ATTRIBUTES or lowered in FILE_ATTRIBUTES:
+        return False
+    return "janitor" in lowered or bool(get_close_matches(lowered, _DECLARATIONS, cutoff=0.85))

@@ -8,10 +8,9 @@ from typing import Any, TypeVar
 import classad2
 import msgspec
 
-from janitor.errors import LeaveAloneError
-from janitor.reasons import Cause
+from janitor.reasons import Cause, Skip
 
-T = TypeVar("T", int, str, bool)
+T = TypeVar("T", int, float, str, bool)
 
 WORD = re.compile(r"[a-z_][a-z0-9_]*")
 # Forty attributes that each name the last one twice would take days to evaluate.
@@ -20,11 +19,13 @@ _UNBOUNDED = re.compile(r"\[|\b(?:eval\w*|\w*regexp\w*|replace\w*)\s*\(")
 _EXPRESSION = "/Expr("
 _TYPE_NAMES = {int: "a whole number", str: "a string", bool: "true or false"}
 _UNUSABLE = object()
+_TOO_COSTLY = object()
 
 
 class Attributes:
     def __init__(self, ad: Any) -> None:
         self._ad = ad
+        self.fault: Skip | None = None  # the first that was met
         self._costs: dict[str, float] = {}
         try:
             # One call, which unlike a look-up evaluates nothing.
@@ -35,28 +36,59 @@ class Attributes:
                 name: _plain(ad, name) for name in ("ClusterId", "ProcId", "Owner", "JobStatus")
             }
             self.readable = False
+        self.spelt: Iterable[str] = values.keys()
         self.values: dict[str, Any] = {name.lower(): value for name, value in values.items()}
 
     def value(self, name: str) -> Any:
         """None if absent or literally undefined. An expression that comes to nothing is doubt."""
         value = self.values.get(name.lower())
-        if type(value) is not str or not value.startswith(_EXPRESSION):
-            return value
+        if type(value) is list and not all(map(_is_text, value)):
+            return self._evaluated(name)
+        if type(value) is str and value.startswith(_EXPRESSION):
+            return self._evaluated(name)
+        return value
+
+    def _evaluated(self, name: str) -> Any:
         if not self.affordable([name.lower()]):
-            return _UNUSABLE
+            return _TOO_COSTLY
         try:
-            return classad2.ExprTree(name).eval(self._ad)
+            value = classad2.ExprTree(name).eval(self._ad)
+            if type(value) is list:
+                return [v.eval(self._ad) if type(v) is classad2.ExprTree else v for v in value]
         except (classad2.ClassAdException, ValueError, OverflowError):
             return _UNUSABLE
+        return value
 
     def get(self, name: str, default: T, cause: Cause = Cause.BAD_AD) -> T:
+        """For an attribute that a decision rests on. A wrong one is this ad's `fault`."""
         value = self.value(name)
-        if value is None:
-            return default
-        if type(value) is not type(default):
-            raise LeaveAloneError(cause, f"{name} in its ad is not {_TYPE_NAMES[type(default)]}")
-        typed: T = value
+        if type(value) is type(default):
+            typed: T = value
+            return typed
+        if value is _TOO_COSTLY:
+            self.reject(Cause.BAD_AD, f"{name} in its ad is too costly to evaluate")
+        elif value is not None:
+            self.reject(cause, f"{name} in its ad is not {_TYPE_NAMES[type(default)]}")
+        return default
+
+    def lenient(self, name: str, default: T) -> T:
+        """For an attribute that only informs."""
+        value = self.value(name)
+        typed: T = value if type(value) is type(default) else default
         return typed
+
+    def texts(self, name: str, cause: Cause = Cause.BAD_AD) -> list[str]:
+        """A string, or a list of them."""
+        value = self.value(name)
+        if type(value) is list and all(type(item) is str for item in value):
+            return value
+        return [value if type(value) is str else self.get(name, "", cause)]
+
+    def listing(self, name: str) -> str:
+        return ",".join(self.texts(name))
+
+    def reject(self, cause: Cause, detail: str) -> None:
+        self.fault = self.fault or Skip(cause, detail)
 
     def affordable(self, names: Iterable[str]) -> bool:
         try:
@@ -81,6 +113,10 @@ class Attributes:
         if _UNBOUNDED.search(text):
             return math.inf
         return len(text) + sum(map(self._cost_of_name, WORD.findall(text)))
+
+
+def _is_text(value: Any) -> bool:
+    return type(value) is str and not value.startswith(_EXPRESSION)
 
 
 def _plain(ad: Any, name: str) -> Any:

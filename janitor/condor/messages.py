@@ -15,11 +15,23 @@ class Rules(Struct, frozen=True):
     policy: str = "true"
     selection: str = "true"
     series: tuple[tuple[str, Series], ...] = ()
+    opt_in: tuple[tuple[str, str], ...] = ()  # a rule's name, and its constraint
+
+
+class ShadowHook(Struct, frozen=True):
+    """The hook that HTCondor's configuration has the shadow run before each start."""
+
+    keyword: str = ""
+    program: str = ""
+    arguments: str = ""  # as written, with macros expanded
+    calls_gate: bool = False  # the site says that this hook of its own calls the start gate
 
 
 class Site(Struct, frozen=True):
     spool: str
     preen_spares_quarantine: bool = True
+    named_roots: tuple[str, ...] = ()  # the absolute paths written in ALTERNATE_JOB_SPOOL
+    hook: ShadowHook = ShadowHook()
 
 
 class Run(Struct):

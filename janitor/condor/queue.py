@@ -9,7 +9,7 @@ from typing import Protocol
 from janitor.condor import messages
 from janitor.condor.child import Child, NoAnswerError
 from janitor.condor.messages import Rules, Run, Site
-from janitor.config import Config
+from janitor.config import Config, JobOptIn
 from janitor.control import Control
 from janitor.errors import ConfigError, JanitorError, ScheddError, SiteError
 from janitor.model import Job, JobId, Series
@@ -31,8 +31,16 @@ class Queue(Protocol):
 
 
 def _rules(config: Config, selection: str) -> Rules:
-    series = tuple((r.constraint, Series(r.pattern, r.keep, r.pointers)) for r in config.series)
-    return Rules(config.policy.constraint, selection, series)
+    series = tuple(
+        (rule.constraint, Series(rule.pattern, rule.keep, rule.pointers, also=rule.also))
+        for rule in config.series
+    )
+    opt_in = tuple(
+        (name, rule.constraint)
+        for name, rule in config.rules.by_name().items()
+        if isinstance(rule, JobOptIn)
+    )
+    return Rules(config.policy.constraint, selection, series, opt_in)
 
 
 class ScheddQueue:

@@ -4,7 +4,7 @@ import os
 import re
 from types import ModuleType
 
-from janitor.condor.messages import Site
+from janitor.condor.messages import ShadowHook, Site
 from janitor.errors import SiteError
 from janitor.model import QUARANTINE
 
@@ -46,7 +46,25 @@ def site() -> Site:
     spared = re.split(
         r"[\s,]+", f"{setting('VALID_SPOOL_FILES')} {setting('SYSTEM_VALID_SPOOL_FILES')}"
     )
-    return Site(spool, not setting("PREEN") or any(map(_spares_quarantine, spared)))
+    texts = re.findall(r'"((?:[^"\\]|\\.)*)"', setting("ALTERNATE_JOB_SPOOL"))
+    return Site(
+        spool,
+        not setting("PREEN") or any(map(_spares_quarantine, spared)),
+        tuple(dict.fromkeys(filter(os.path.isabs, texts))),
+        _shadow_hook(),
+    )
+
+
+def _shadow_hook() -> ShadowHook:
+    def of_shadow(name: str) -> str:
+        return setting(f"SHADOW.{name}") or setting(name)
+
+    keyword = of_shadow("SHADOW_JOB_HOOK_KEYWORD") or of_shadow("SHADOW_DEFAULT_JOB_HOOK_KEYWORD")
+    if not keyword:
+        return ShadowHook()
+    name = f"{keyword}_HOOK_SHADOW_PREPARE_JOB"
+    calls_gate = setting("JANITOR_GATE_CALLED_BY").upper() == keyword.upper()
+    return ShadowHook(keyword, of_shadow(name), of_shadow(f"{name}_ARGS"), calls_gate)
 
 
 def _spares_quarantine(listed: str) -> bool:

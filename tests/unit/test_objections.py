@@ -8,6 +8,7 @@ from tests.support.pool import DAEMON, job_dir, make_dir
 from tests.support.spools import write
 
 RUNNING = "JobStatus = 2\nJobCurrentStartDate = 100\nJobCurrentStartExecutingDate = 100"
+RUNNING += "\nShadowBday = 100"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,142 @@
+"""What a job's ad says, as a Job."""
+
+import classad2
+import pytest
+
+from janitor.condor import ads
+from janitor.condor.messages import Rules
+from janitor.model import Series, Status
+
+DOUBLING = "A0 = 1;" + "".join(f"A{n + 1} = A{n} + A{n};" for n in range(40))
+
+
+def job(text="", rules=None):
+    status = "" if "JobStatus" in text else "JobStatus = 2;"
+    ad = classad2.ClassAd(f'[ClusterId = 7; ProcId = 0; Owner = "ann"; {status} {text}]')
+    return ads.Reader(rules or Rules()).job(ad)
+
+
+def run(started=100, began=100, shadow=100, **more):
+    facts = {"JobCurrentStartDate": started, "JobCurrentStartExecutingDate": began}
+    facts |= {"ShadowBday": shadow, **more}
+    return job(";".join(f"{name} = {value}" for name, value in facts.items()))
+
+
+@pytest.mark.parametrize(
+    ("facts", "executing"),
+    [
+        ({}, True),
+        ({"shadow": "undefined", "began": 105}, False),  # matched, with the last run's dates
+        ({"began": 99}, False),
+        ({"began": 99, "TransferOutStarted": 150}, False),
+        ({"NumShadowStarts": 2}, False),
+        ({"NumShadowStarts": 2, "NumJobReconnects": 1, "shadow": 500}, True),
+        ({"JobLastStartDate": 100, "LastRemoteWallClockTime": 0.0}, False),
+        ({"JobLastStartDate": 90, "LastRemoteWallClockTime": 10.0}, False),
+        ({"JobLastStartDate": 90, "LastRemoteWallClockTime": 9.0}, True),
+        ({"JobLastStartDate": 90, "LastRemoteWallClockTime": 1.0, "NumJobReconnects": 1}, False),
+        ({"JobLastStartDate": 90, "LastRemoteWallClockTime": 900.0, "began": 101}, True),
+        ({"JobLastStartDate": 90}, False),
+        ({"JobLastStartDate": 100, "began": 101}, True),
+        ({"JobLastStartDate": 100, "TransferOutStarted": 100}, False),
+        ({"JobLastStartDate": 100, "TransferOutStarted": 101}, True),
+        ({"JobLastStartDate": 3000, "began": 3000}, False),  # the clock was set back
+        ({"JobLastStartDate": 3000, "began": 3005}, False),
+    ],
+)
+def test_only_a_date_of_this_run_shows_that_it_executes(facts, executing):
+    assert run(**facts).executing is executing
+
+
+def test_a_reconnect_is_never_dated_before_the_run():
+    assert run().reconnected == 0
+    assert run(shadow=500).reconnected == 500
+    assert run(NumJobReconnects=1).reconnected == 100
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'SpooledOutputFiles = "a,Step-1,b"',
+        'SpooledOutputFiles = "a,logStep-1"',
+        'CommonInputFiles = "a, /data/step-1"',
+        'TransferOutputRemaps = "a=b;step-1=/home/ann/best"',
+        'SUBMIT_TransferOutputRemaps = "a = step-1 ; b = c"',
+        'TransferPlugins = "tar,zip=/opt/step-1;x=y"',
+        'ContainerImage = "images/step-1/"',
+        'DAGManNodesLog = "/spool/7/0/cluster7.proc0.subproc0/./step-1"',
+        'ManifestDir = "step-1"',
+        'ScitokensFile = strcat("step", "-1")',
+        'CommonInputCatalogs = "mine"; _x_catalog_mine = "step-1"',
+        'TransferQueueInputList = {TransferQueueInput_a}; TransferQueueInput_a = "osdf://step-1"',
+    ],
+)
+def test_every_attribute_that_names_a_file_protects_it(text):
+    assert job(text).barred is None
+    assert job(text).names("STEP-1")
+    assert not job(text).names("step-2")
+
+
+def test_names_are_sorted_into_inputs_results_and_logs():
+    found = job('Cmd = "run"; TransferOutput = "r"; Err = "e"; TransferCheckpoint = "c"')
+    assert (found.inputs, found.results, found.logs) == (("run",), ("r",), ("e",))
+    assert found.named == ("c", "e", "r", "run")
+
+
+@pytest.mark.parametrize(
+    ("text", "in_spool"),
+    [
+        ('Iwd = "/home/ann"', False),
+        ('Iwd = "/spool/6/0/cluster6.proc0.subproc0"', False),
+        ('Iwd = "/link/7/0//cluster7.proc0.subproc0/"', True),
+        ('Iwd = "/elsewhere"; SUBMIT_Iwd = undefined', True),
+    ],
+)
+def test_a_job_that_lives_in_its_spool_directory_is_known_by_any_path(text, in_spool):
+    assert job(text).in_spool is in_spool
+
+
+@pytest.mark.parametrize("value", ["1.5", "{1}", "[a = 1]", "error", "A40"])
+def test_an_attribute_that_only_informs_bars_no_job(value):
+    names = ("EnteredCurrentStatus", "HoldReason", "JanitorSpoolBytes", "JanitorStatus")
+    found = job(DOUBLING + ";".join(f"{name} = {value}" for name in names))
+    assert (found.barred, found.since, found.hold_reason) == (None, 0, "")
+    assert (found.published_bytes, found.published_status) == (-1, "")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('JanitorSeries = "a{n}"; JanitorKeep = A40', "bad-ad"),
+        ('JanitorSeries = {"a{n}", A40}', "bad-ad"),
+        ('JanitorSeries = {"a{n}", 3}', "bad-series"),
+        ('JanitorSeries = {"a{n}", "b"}', "bad-series"),
+        ('JanitorDropDeleted = "false"', "bad-ad"),
+        ("SpooledOutputFiles = 3", "bad-ad"),
+    ],
+)
+def test_a_faulty_ad_bars_its_job_but_still_informs(text, cause):
+    found = job(f"{DOUBLING} EnteredCurrentStatus = 5; {text}")
+    assert (found.barred.cause, found.series, found.since) == (cause, (), 5)
+
+
+def test_a_list_of_patterns_is_one_declaration():
+    both = Series("a{n}", 3, also=("b{n}",))
+    assert job('JanitorSeries = {"a{n}", strcat("b", "{n}")}; JanitorKeep = 3').series == (both,)
+    assert job(rules=Rules(series=(("true", both),))).series == (both,)
+
+
+def test_each_opt_in_rule_has_its_own_constraint():
+    rules = Rules(opt_in=(("a", 'Owner == "ann"'), ("b", "Missing"), ("c", "true")))
+    assert job(rules=rules).excluded_from == ("b",)
+
+
+def test_the_account_is_the_owner_and_new_states_are_known():
+    found = job('OsUser = "ann2"; JobStatus = 9; TerminationPending = true')
+    assert (found.owner, found.status, found.barred) == ("ann2", Status.BLOCKED, None)
+    assert found.ended
+
+
+def test_attributes_that_look_like_ours_are_pointed_out():
+    found = job('JanitorSereis = 1; JaintorKeep = 1; janitorKEEP = 1; JanitorStatus = ""; Jar = 1')
+    assert found.misspelt == ("JaintorKeep", "JanitorSereis")
