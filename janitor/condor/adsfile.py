@@ -1,4 +1,4 @@
-"""The saved output of `condor_q -long` or `-json`. Runs in the child process."""
+"""The saved output of `condor_q -long` or `-json`, or a history file. Runs in the child process."""
 
 import json
 import re
@@ -15,6 +15,9 @@ from janitor.model import Job, JobId
 
 MAX_BYTES = 2**30
 _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_.]*)\s*=\s*(\S.*)")
+_BLANKS = re.compile(r"\s*")
+_IDENTITY = ("clusterid", "procid")
+_Values = dict[str, tuple[str, Any]]  # by lower-cased name: the name as written, and its value
 
 
 def read(path: str, rules: Rules) -> list[Job]:
@@ -26,6 +29,9 @@ def read(path: str, rules: Rules) -> list[Job]:
             job = reader.job(ad)
             if jobs.setdefault(job.id, job) != job:
                 raise ValueError(f"job {job.id} appears twice, with different ads")
+        if not jobs:
+            # A redirection leaves such a file when condor_q fails, and every job would seem gone.
+            raise ValueError("it holds no ad" if content.strip() else "it is empty")
     except (OSError, ValueError, RecursionError, classad2.ClassAdException) as error:
         raise ConfigError(
             f"Cannot read the ads in {path}: {describe(error)}. "
@@ -45,9 +51,36 @@ def _load(path: str) -> str:
     return content.encode(errors="replace").decode()
 
 
+def _json_items(content: str) -> Iterator[Any]:
+    """There may be several documents: one for each ad, or for each query."""
+    decoder = json.JSONDecoder(object_pairs_hook=_last_values)
+    position = 0
+    while blanks := _BLANKS.match(content, position):
+        if blanks.end() == len(content):
+            return
+        document, position = decoder.raw_decode(content, blanks.end())
+        yield from document if isinstance(document, list) else [document]
+
+
+def _last_values(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values: _Values = {}
+    for name, value in pairs:
+        if not _assign(values, name, value):
+            raise ValueError(f"an ad sets {name} again, to another value")
+    return dict(values.values())
+
+
+def _assign(values: _Values, name: str, value: Any) -> bool:
+    """The last value counts, as in HTCondor. False for another id: two ads have run together."""
+    key = name.lower()
+    if key in _IDENTITY and key in values and values[key][1] != value:
+        return False
+    values[key] = name, value
+    return True
+
+
 def _json_ads(content: str) -> Iterator[Any]:
-    document = json.loads(content)
-    for item in document if isinstance(document, list) else [document]:
+    for item in _json_items(content):
         if not isinstance(item, dict):
             raise ValueError("the JSON is not a list of ads")
         # HTCondor marks an expression by escaping its slashes, which json drops.
@@ -61,26 +94,29 @@ def _json_ads(content: str) -> Iterator[Any]:
 
 
 def _long_ads(content: str) -> Iterator[Any]:
-    """Blank lines part the ads."""
-    lines: dict[str, str] = {}
+    """Blank lines part the ads, and so do the banners of a history file."""
+    values: _Values = {}
     for number, raw in enumerate([*content.split("\n"), ""], start=1):
         line = raw.strip()
-        if not line and lines:
-            yield _long_ad(lines, number)
-            lines = {}
-        if not line or line.startswith(("#", "--")):
-            continue
-        if not (match := _ASSIGNMENT.fullmatch(line)):
-            raise ValueError(f"line {number} is not of the form Name = value")
-        if lines.setdefault(match[1].lower(), line) != line:
-            raise ValueError(f"line {number} sets {match[1]} again, with no blank line before it")
+        if not line or line.startswith("***"):
+            if values:
+                yield _long_ad(values, number)
+            values = {}
+        elif not line.startswith(("#", "--")):
+            if not (match := _ASSIGNMENT.fullmatch(line)):
+                raise ValueError(f"line {number} is not of the form Name = value")
+            if not _assign(values, match[1], match[2]):
+                raise ValueError(
+                    f"line {number} sets {match[1]} again, with no blank line before it"
+                )
 
 
-def _long_ad(lines: dict[str, str], end: int) -> Any:
+def _long_ad(values: _Values, end: int) -> Any:
+    lines = "".join(f"{name} = {value}\n" for name, value in values.values())
     try:
-        ad = classad2.parseOne("\n".join(lines.values()) + "\n", classad2.ParserType.Old)
+        ad = classad2.parseOne(lines, classad2.ParserType.Old)
     except classad2.ClassAdException:
         ad = {}
-    if len(ad) != len(lines):
+    if len(ad) != len(values):
         raise ValueError(f"the ad that ends at line {end - 1} has a value that is no expression")
     return ad
