@@ -1,55 +1,77 @@
 """A job's runs, from its event log. Runs in a child process, which it makes the owner's."""
 
+import codecs
 import os
 import pwd
 import re
 import stat
 import time
-from typing import Any
+from collections import deque
+from typing import TextIO
 
-import htcondor2
-
+from janitor.condor import events
+from janitor.condor.events import Event, Type
 from janitor.condor.messages import Run
 from janitor.errors import JanitorError, describe
-from janitor.model import Job
+from janitor.model import Job, Status
+from janitor.text import plural
 
 MAX_BYTES = 256 * 2**20
-_EVENT = htcondor2.JobEventType
-_ENDINGS = {
-    _EVENT.JOB_EVICTED: "evicted",
-    _EVENT.JOB_TERMINATED: "terminated",
-    _EVENT.JOB_ABORTED: "removed",
-    _EVENT.JOB_HELD: "held",
-    _EVENT.SHADOW_EXCEPTION: "shadow-exception",
-    _EVENT.JOB_RECONNECT_FAILED: "lost",
+MAX_RUNS = 10_000
+MAX_DETAIL = 300
+# Two things this close in time are taken to be one: an eviction and its hold, say.
+MOMENT = 60
+# Looked up now: Python loads a codec on first use, from where the owner may not read.
+_ENCODING = codecs.lookup("utf-8-sig").name
+_ENDINGS: dict[int, str] = {
+    Type.EVICTED: "evicted",
+    Type.TERMINATED: "terminated",
+    Type.ABORTED: "removed",
+    Type.HELD: "held",
+    Type.SHADOW_EXCEPTION: "shadow-exception",
+    Type.RECONNECT_FAILED: "lost",
 }
 
 
 def runs(job: Job) -> list[Run]:
+    return history(job)[0]
+
+
+def history(job: Job) -> tuple[list[Run], list[str]]:
+    """The runs, and remarks on what was left out."""
     if not job.event_log:
         raise JanitorError(
             "The job has no event log. Its owner can add `log = FILE` when submitting."
         )
-    # The bindings need this, and Python loads it on first use, from where the owner may not read.
-    time.strptime("", "")
     _become(job.owner)
-    history = _History()
     try:
         status = os.stat(job.event_log)
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_BYTES:
             raise ValueError("it is not a plain file of at most 256 MiB")
-        open(job.event_log, "rb").close()  # The bindings would not say why they cannot.
-        with htcondor2.JobEventLog(job.event_log) as log:
-            for event in log.events(stop_after=0):
-                if (event.cluster, event.proc) == job.id:
-                    history.add(event)
-        if not history.seen:
-            raise ValueError("it holds no event of this job")
-    except (OSError, ValueError, htcondor2.HTCondorException) as error:
+        with open(job.event_log, encoding=_ENCODING, errors="replace") as stream:
+            return recount(stream, job, time.time())
+    except (OSError, ValueError) as error:
         raise JanitorError(
             f"Cannot read the event log {job.event_log} as {job.owner}: {describe(error)}."
         ) from error
-    return history.runs
+
+
+def recount(stream: TextIO, job: Job, now: float) -> tuple[list[Run], list[str]]:
+    reader = events.Reader(job.id, job.submitted, now)
+    story = _Story()
+    for when, event in reader.events(stream):
+        story.add(when, event)
+    if not reader.seen:
+        raise ValueError(
+            "it holds no event of this job" + (" that can be read" if reader.skipped else "")
+        )
+    story.close(job, now)
+    remarks = []
+    if reader.skipped:
+        remarks.append(f"Skipped {plural(reader.skipped, 'unreadable event')} in the event log.")
+    if story.count > len(story.runs):
+        remarks.append(f"These are the last {len(story.runs):,} of {story.count:,} runs.")
+    return list(story.runs), remarks
 
 
 def _become(owner: str) -> None:
@@ -70,57 +92,82 @@ def _become(owner: str) -> None:
         raise JanitorError(f"Cannot become {owner} to read the event log: {error}.") from error
 
 
-class _History:
+class _Story:
     def __init__(self) -> None:
-        self.runs: list[Run] = []
-        self.seen = False
+        self.runs: deque[Run] = deque(maxlen=MAX_RUNS)
+        self.count = 0
         self._open: Run | None = None
+        self._unexplained: Run | None = None  # ended, and a hold or a removal may yet say why
         self._suspended_at: float | None = None
 
-    def add(self, event: Any) -> None:
-        self.seen = True
-        when = float(event.timestamp)
-        if event.type == _EVENT.SUBMIT:
+    def add(self, when: float, event: Event) -> None:
+        kind = event.event_type_number
+        if kind == Type.SUBMIT:
             # What came before belongs to an earlier job with the same id.
-            self.runs, self._open = [], None
-        elif event.type == _EVENT.EXECUTE:
+            self.runs.clear()
+            self.count, self._open, self._unexplained = 0, None, None
+        elif kind == Type.EXECUTE:
             self._end(when, "lost", "another execute event followed with no eviction between")
-            self._open = Run(_host(event), when)
+            self._open, self._unexplained = Run(_host(event), when), None
             self.runs.append(self._open)
-        elif event.type == _EVENT.JOB_SUSPENDED and self._open:
+            self.count += 1
+        elif self._open is None:
+            if kind in (Type.HELD, Type.ABORTED):
+                self._explain(when, _detail(event))
+        elif kind in _ENDINGS:
+            self._unexplained = None if kind in (Type.HELD, Type.ABORTED) else self._open
+            self._end(when, _ENDINGS[kind], _detail(event))
+        elif kind == Type.SUSPENDED:
             self._resume(when)
             self._open.suspensions += 1
             self._suspended_at = when
-        elif event.type == _EVENT.JOB_UNSUSPENDED:
+        elif kind == Type.UNSUSPENDED:
             self._resume(when)
-        elif event.type in _ENDINGS:
-            self._end(when, _ENDINGS[event.type], _detail(event))
+        elif kind == Type.DISCONNECTED:
+            self._open.detail = "disconnected"
+        elif kind == Type.RECONNECTED:
+            self._open.detail = ""
+
+    def close(self, job: Job, now: float) -> None:
+        """A log does not say that its shadow was killed, but the queue does."""
+        run = self._open
+        if not run or job.running or job.status in (Status.TRANSFERRING_OUTPUT, Status.UNKNOWN):
+            return
+        if job.status is Status.IDLE and run.started > max(job.since, now - MOMENT):
+            return  # It started after the queue was asked.
+        run.ending = "lost"
+        run.detail = f"the log gives it no end, but the job is {job.status.label}"
+
+    def _explain(self, when: float, reason: str) -> None:
+        run, self._unexplained = self._unexplained, None
+        if run and run.ended and when - run.ended <= MOMENT and reason not in run.detail:
+            run.detail = reason if run.detail in reason else f"{reason}; {run.detail}"
 
     def _resume(self, when: float) -> None:
         if self._open and self._suspended_at is not None:
-            self._open.suspended_seconds += when - self._suspended_at
+            self._open.suspended_seconds += max(0, when - self._suspended_at)
         self._suspended_at = None
 
     def _end(self, when: float, ending: str, detail: str) -> None:
         self._resume(when)
-        if self._open:
-            self._open.ended, self._open.ending, self._open.detail = when, ending, detail
+        if run := self._open:
+            # A clock can be set back.
+            run.ended, run.ending, run.detail = max(when, run.started), ending, detail
         self._open = None
 
 
-def _host(event: Any) -> str:
-    address = str(event.get("ExecuteHost", ""))
+def _host(event: Event) -> str:
+    address = event.execute_host
     found = re.search(r"alias=([^&>]+)", address) or re.match(r"<(.+?):[0-9]+[?>]", address)
-    return found[1] if found else address
+    return (found[1] if found else address)[:MAX_DETAIL]
 
 
-def _detail(event: Any) -> str:
-    for name in ("HoldReason", "Reason", "Message"):
-        if event.get(name):
-            return str(event[name]).strip()[:300]
-    if event.get("Checkpointed"):
+def _detail(event: Event) -> str:
+    if words := (event.hold_reason or event.reason or event.message).strip():
+        return words[:MAX_DETAIL]
+    if event.checkpointed:
         return "with a checkpoint"
-    if event.type == _EVENT.JOB_TERMINATED:
-        code, signal = event.get("ReturnValue"), event.get("TerminatedBySignal")
+    if event.event_type_number == Type.TERMINATED:
+        code, signal = event.return_value, event.terminated_by_signal
         return f"exit code {code}" if code is not None else f"signal {signal}"
     return ""
