@@ -108,7 +108,7 @@ def _follow_references(
     log: "_File", ads: dict[bytes, _Ad | None], names: set[bytes], keys: set[bytes] | None
 ) -> bool:
     """Adds to the ads. False if it had to stop short."""
-    missing = _references(ads) - names
+    missing = _references(ads, names)
     followed: set[bytes] = set()
     for _ in range(min(MAX_REREADS, MAX_REREAD_BYTES // log.size)):
         step = set(sorted(missing)[: MAX_REFERENCES - len(followed)])
@@ -119,17 +119,19 @@ def _follow_references(
             if ad is not None:
                 ad.update(found.get(key) or {})
         followed |= step
-        missing = (missing | _references(found)) - names - followed
+        missing = (missing - step) | _references(found, names | followed)
     return not missing
 
 
-def _references(ads: dict[bytes, _Ad | None]) -> set[bytes]:
+def _references(ads: dict[bytes, _Ad | None], known: set[bytes]) -> set[bytes]:
     names: set[bytes] = set()
     values = (value for ad in ads.values() if ad for value in ad.values())
     for expression in {v for v in values if not v.isdigit() and not _is_plain_string(v)}:
-        words = _REFERENCE.findall(expression.lower())
-        names.update(word for word in words[:MAX_REFERENCES] if len(word) <= MAX_NAME_BYTES)
-    return names - _KEYWORDS
+        words = set(_REFERENCE.findall(expression.lower())) - known - _KEYWORDS
+        names.update(word for word in words if len(word) <= MAX_NAME_BYTES)
+        if len(names) > MAX_REFERENCES:
+            break
+    return names
 
 
 def _is_plain_string(value: bytes) -> bool:
