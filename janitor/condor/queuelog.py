@@ -13,6 +13,7 @@ Job 1.0 has the key `1.0` and inherits from `01.-1`. Other keys are users, job s
 import os
 import re
 import stat
+import sys
 from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 from typing import BinaryIO
@@ -25,13 +26,15 @@ BLOCK_BYTES = 2**18
 MAX_VALUE_BYTES = 2**16
 LONG_VALUE_BYTES = 2**9
 MAX_LONG_BYTES = 2**26
-# Each step along references takes another reading of the log.
+# Each step along references takes another reading of the log. Most are alike in all jobs, and
+# are learnt beforehand from a sample.
+SAMPLE_BYTES = 2**22
 MAX_REREADS = 8
-MAX_REREAD_BYTES = 2**31
+MAX_REREAD_BYTES = 2**30
 MAX_REFERENCES = 200
 MAX_NAME_BYTES = 128
 
-_KEY = rb"[0-9]{1,11}\.-?[0-9]{1,10}"
+_KEY = rb"[0-9]{1,11}+\.-?+[0-9]{1,10}+"
 _JOB_KEY = re.compile(rb"([1-9][0-9]*)\.([0-9]+)")
 _CLUSTER_KEY = re.compile(rb"0([1-9][0-9]*)\.-1")
 _HOLE = re.compile(rb"^[^\0\n]*\0.*", re.MULTILINE)
@@ -95,19 +98,23 @@ def read(path: str, attributes: Iterable[str], wanted: Collection[JobId] | None 
     # O_NONBLOCK, or opening a pipe would wait for a writer.
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
         log = _File(file)
+        if log.size > SAMPLE_BYTES:
+            sample = _File(file, SAMPLE_BYTES)
+            names |= _follow_references(sample, _Replay(sample, names, None).ads, names, None)[0]
         replay = _Replay(log, names, keys)
         if not replay.ads and not log.has_header:
             raise ValueError("it is not a job queue's log" if log.size else "it is empty")
         damage = replay.damage()
-        if not _follow_references(log, replay.ads, names, keys):
+        _, missing = _follow_references(log, replay.ads, names, keys)
+        if missing:
             damage.append("some attributes that others refer to were too costly to look up")
     return QueueLog(replay.ads, tuple(damage), log.committed < log.whole, log.modified)
 
 
 def _follow_references(
     log: "_File", ads: dict[bytes, _Ad | None], names: set[bytes], keys: set[bytes] | None
-) -> bool:
-    """Adds to the ads. False if it had to stop short."""
+) -> tuple[set[bytes], set[bytes]]:
+    """Adds to the ads. Gives the names that it looked up, and those at which it stopped short."""
     missing = _references(ads, names)
     followed: set[bytes] = set()
     for _ in range(min(MAX_REREADS, MAX_REREAD_BYTES // log.size)):
@@ -120,7 +127,7 @@ def _follow_references(
                 ad.update(found.get(key) or {})
         followed |= step
         missing = (missing - step) | _references(found, names | followed)
-    return not missing
+    return followed, missing
 
 
 def _references(ads: dict[bytes, _Ad | None], known: set[bytes]) -> set[bytes]:
@@ -141,13 +148,13 @@ def _is_plain_string(value: bytes) -> bool:
 class _File:
     """The log as it was when opened. A schedd only appends to it, or renames another over it."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, limit: int = sys.maxsize) -> None:
         status = os.fstat(file.fileno())
         if not stat.S_ISREG(status.st_mode):
             raise ValueError("it is not a plain file")
         self._file = file
-        self.size, self.modified = status.st_size, status.st_mtime
-        self.has_header = file.read(4) == b"107 "
+        self.size, self.modified = min(status.st_size, limit), status.st_mtime
+        self.has_header = os.pread(file.fileno(), 4, 0) == b"107 "
         self.whole = self._last(b"\n", 0, self.size) + 1  # where the whole lines end
         # A commit takes in all that precedes it, so only the last transaction can be open.
         self.committed = self.whole
@@ -189,29 +196,37 @@ class _File:
             yield offset, b"\n" + block.removesuffix(b"\n") + b"\n"
 
 
-def _any_of(names: Iterable[bytes]) -> bytes:
-    """A pattern for these names in any case. As a tree it is much faster than as a list."""
+def _any_of(names: list[bytes]) -> bytes:
+    """A pattern for these names in any case, forked by initial, which makes it much faster."""
+    branches = [
+        re.escape(initial) + _tree([name[1:] for name in names if name[:1] == initial.lower()])
+        for initial in sorted({n[:1].upper() for n in names} | {n[:1] for n in names})
+    ]
+    return b"(?:%s)" % b"|".join(branches) if branches else b"(?!)"
+
+
+def _tree(names: list[bytes]) -> bytes:
     branches = []
     for first, group in groupby(sorted(names), key=lambda name: name[:1]):
         letter = b"[%s]" % re.escape(first + first.upper())
-        branches.append(letter + _any_of(name[1:] for name in group) if first else b"")
-    return b"(?:%s)" % b"|".join(branches) if branches else b"(?!)"
+        branches.append(letter + _tree([name[1:] for name in group]) if first else b"")
+    return b"(?:%s)" % b"|".join(branches)
 
 
 def _records(names: set[bytes]) -> re.Pattern[bytes]:
     """Finds the lines that matter and those that are garbled. Most lines never reach Python."""
     return re.compile(
-        rb"""\n(?!
-            103\ %(key)s\ (?!%(name)s\ )[!-~]+\ .
-          | 10[56]\ ?[\n#]
-          | 104\ %(key)s\ (?!%(name)s\n)[!-~]+\n
-          | 107\ [0-9]
-          | \Z
-        )(?:
-            103\ (%(key)s)\ ([!-~]+)\ (.+)
-          | (.*)
+        rb"""\n(?:
+            103\ (%(key)s)\ (%(name)s)\ (.++)       # sets one of these attributes
+          | (?!                                     # or is anything else, but not:
+                103\ %(key)s\ [!-~]++\ .
+              | 10[56]\ ?[\n\#]
+              | 104\ %(key)s\ (?!%(name)s\n)[!-~]++\n
+              | 107\ [0-9]
+              | \Z
+            )(.*+)
         )"""
-        % {b"key": _KEY, b"name": _any_of(name[:MAX_NAME_BYTES] for name in names)},
+        % {b"key": _KEY, b"name": _any_of([n for n in names if 0 < len(n) <= MAX_NAME_BYTES])},
         re.VERBOSE,
     )
 
@@ -248,8 +263,7 @@ class _Replay:
                     self._make(key)  # The line that made it may be among those lost.
                 if (ad := ads.get(key)) is not None:
                     kept = self._long(value) if len(value) > LONG_VALUE_BYTES else value
-                    lowered = name.lower()
-                    ad[names.get(lowered, lowered)] = shared.setdefault(kept, kept)
+                    ad[names[name.lower()]] = shared.setdefault(kept, kept)
             elif not (record := _OTHER_RECORD.fullmatch(line)):
                 self._note_garbled(line, offset, block)
             elif record[1]:

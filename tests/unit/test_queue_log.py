@@ -204,6 +204,12 @@ def test_references_that_are_not_followed_are_reported(read, limit):
     assert log.damage == ("some attributes that others refer to were too costly to look up",)
 
 
+def test_references_in_the_sample_need_no_second_reading(read):
+    filler = "103 1.0 Other 1\n" * 1000
+    log = read(REFERRING + filler, ["Skip"], SAMPLE_BYTES=1000, MAX_REREAD_BYTES=8000)
+    assert (log.job(JobId(1, 0))["base"], log.damage) == ("2", ())
+
+
 def test_a_huge_line_takes_little_memory_and_costs_only_its_value(tmp_path):
     huge = f'103 1.0 Owner "{"x" * 40 * 2**20}"\n'
     (tmp_path / "log").write_text(SOUND + huge + "103 1.0 JobStatus 2\n" + huge[:-1])
