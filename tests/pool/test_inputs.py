@@ -37,6 +37,7 @@ def test_saved_ads_give_the_schedds_own_plan(pool, janitor, tmp_path, style):
         ("ClusterId = 1\nProcId = 0\nJanitorSkip = 1 +\n", "no expression"),
         ("Owner = 1\n", "ClusterId"),
         ('[{"ClusterId": 1', "line 1"),
+        ("", "it is empty"),
     ],
 )
 def test_bad_ads_name_the_cause(pool, janitor, tmp_path, content, message):
