@@ -288,6 +288,7 @@ class Assessment(Struct, frozen=True, gc=False):
     pattern: str = ""  # of a series
     remarks: tuple[str, ...] = ()  # on the job's declarations, for its owner
     memory: frozenset[Fact] | None = None  # what to remember from now on; None changes nothing
+    hidden: tuple[str, ...] = ()  # patterns with files, whose site rule an earlier one hides
 
     @property
     def going(self) -> list[Generation]:

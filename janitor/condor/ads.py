@@ -12,7 +12,7 @@ from janitor.condor.attributes import Attributes
 from janitor.condor.expressions import holds, parse
 from janitor.condor.messages import Rules
 from janitor.errors import ConfigError
-from janitor.model import Job, Series
+from janitor.model import Job, Series, Status
 from janitor.reasons import Cause, Skip
 
 _DECLARATIONS = frozenset(
@@ -40,7 +40,8 @@ class Findings(NamedTuple):
 
 
 class Reader:
-    def __init__(self, rules: Rules, alternate: str = "") -> None:
+    def __init__(self, rules: Rules, alternate: str = "", trust_os_user: bool = True) -> None:
+        self._trust_os_user = trust_os_user
         self._policy = parse(rules.policy, "policy.constraint")
         self._selection = parse(rules.selection, "--constraint")
         self._series = [
@@ -59,7 +60,8 @@ class Reader:
         every += [constraint for constraint, _ in (*self._series, *self._opt_in)]
         self._words = {word for each in every for word in expressions.references(each)}
         self._constant = None if any(e is not None for e in every) else self._evaluate(None)
-        self.projection = sorted(FILE_ATTRIBUTES | STATE_ATTRIBUTES | self._words | LIKELY_SLIPS)
+        self.projection = sorted(FILE_ATTRIBUTES | STATE_ATTRIBUTES | self._words)
+        self.selects_by = expressions.job_attributes(self._selection)
 
     def findings(self, ad: Any) -> Findings:
         """Only for an ad that is known to be cheap to evaluate."""
@@ -75,14 +77,20 @@ class Reader:
             tuple(name for rule, name in self._opt_in if not holds(rule, ad)),
         )
 
-    def job(self, ad: Any) -> Job:
+    def factory(self, ad: Any) -> Job:
+        """From a cluster's own ad, which stands for jobs that are yet to be made."""
+        ad["ProcId"] = -1
+        ad["JobStatus"] = int(Status.IDLE)
+        return self.job(ad)
+
+    def job(self, ad: Any, found: Findings | None = None) -> Job:
         attributes = Attributes(ad)
         if not attributes.readable:
             attributes.reject(Cause.BAD_AD, "its ad holds text that is not UTF-8")
         elif not attributes.affordable(self._words):
             attributes.reject(Cause.BAD_AD, _TOO_COSTLY)
-        found = Findings() if attributes.fault else self.findings(ad)
-        job = state.read(attributes)
+        found = Findings() if attributes.fault else found or self.findings(ad)
+        job = state.read(attributes, self._trust_os_user)
         series = self._declared(attributes, found)
         drop_deleted = _drop_deleted(attributes)
         return replace(

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 
 import msgspec
 
@@ -28,7 +29,8 @@ class NoAnswerError(Exception):
 
 
 class Child:
-    def __init__(self, control: Control) -> None:
+    def __init__(self, control: Control, environment: Mapping[str, str] | None = None) -> None:
+        self._environment = environment or {}
         self._control = control
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -41,9 +43,14 @@ class Child:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 bufsize=0,
+                env={**os.environ, **self._environment},
                 start_new_session=True,
             )
         return self._process
+
+    def close_if_ended(self) -> None:
+        if self._process is not None and self._process.poll() is not None:
+            self.close()
 
     def close(self) -> None:
         if self._process is not None:

@@ -4,7 +4,7 @@ The schedd evaluates it on every job in the queue. A chain of `||` costs a step 
 is a binary search, built from numbers alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 
 from janitor.model import JobId
@@ -28,6 +28,30 @@ def covering(ids: Sequence[JobId]) -> str:
         procs = [(low, high, "true") for _, low, high in group]
         cases.append((first, last, _search("ProcId", procs)))
     return _search("ClusterId", cases)
+
+
+def pages(ids: Iterable[JobId], size: int) -> Iterator[str]:
+    """Constraints that together are true for exactly these ids, each for at most `size`."""
+    page: list[JobId] = []
+    ranges = 0
+    for job in sorted(ids):
+        apart = not page or _gap(page[-1], job) != (0, 1)
+        if len(page) == size or (apart and ranges == MAX_RANGES):
+            yield covering(page)
+            page, ranges, apart = [], 0, True
+        page.append(job)
+        ranges += apart
+    if page:
+        yield covering(page)
+
+
+def covering_clusters(clusters: Sequence[int]) -> str:
+    """True for these sorted clusters, and for the ad that each has of its own."""
+    cases = []
+    for _, run in groupby(enumerate(clusters), key=lambda pair: pair[1] - pair[0]):
+        members = [cluster for _, cluster in run]
+        cases.append((members[0], members[-1], "true"))
+    return _search("ClusterId", cases) if cases else "false"
 
 
 def _gap(earlier: JobId, later: JobId) -> tuple[int, int]:

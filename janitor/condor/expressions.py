@@ -10,6 +10,9 @@ from janitor.errors import ConfigError
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _NAME = re.compile(r"\b[A-Za-z_][A-Za-z0-9_]*\b(?!\s*\()")
 _EVAL = re.compile(r"\beval\s*\(", re.IGNORECASE)
+_SCOPE = re.compile(r"\b(?:my|target)\.", re.IGNORECASE)
+_MEMBER = re.compile(r"\.\w+")
+_ALWAYS_THERE = frozenset({"currenttime", "servertime"})
 _KEYWORDS = frozenset({"true", "false", "undefined", "error", "is", "isnt"})
 
 
@@ -42,10 +45,17 @@ def holds(expression: Any, ad: Any) -> bool:
     return type(value) in (bool, int, float) and bool(value)
 
 
-def references(expression: Any) -> dict[str, str]:
-    """The attributes that it may read: in lower case, and as written."""
+def references(expression: Any) -> set[str]:
+    """Every attribute that it may read, in lower case."""
     text = "" if expression is None else str(expression)
     # A string can be evaluated, or serve as a subscript.
     if not _EVAL.search(text) and "[" not in text:
         text = _STRING.sub(" ", text)
-    return {name.lower(): name for name in _NAME.findall(text) if name.lower() not in _KEYWORDS}
+    return set(_NAME.findall(text.lower())) - _KEYWORDS
+
+
+def job_attributes(expression: Any) -> list[str]:
+    """The attributes that it plainly expects of a job, as written."""
+    text = "" if expression is None else _STRING.sub(" ", str(expression))
+    names = _NAME.findall(_MEMBER.sub(" ", _SCOPE.sub(" ", text)))
+    return sorted({name for name in names if name.lower() not in _KEYWORDS | _ALWAYS_THERE})

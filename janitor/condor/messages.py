@@ -4,9 +4,13 @@ import struct
 
 from msgspec import Struct
 
-from janitor.model import Job, JobId, Series
+from janitor.model import Census, Job, JobId, Series
 
 LENGTH = struct.Struct("!Q")  # precedes each message
+# The bindings hold a whole answer in memory, so this bounds the child's size.
+JOBS_PER_QUERY = 25_000
+PUBLISHED = ("JanitorSpoolBytes", "JanitorStatus")
+LOCAL_NAME = "JANITOR_SCHEDD_LOCAL_NAME"  # carries schedd.local_name in the child's environment
 
 
 class Rules(Struct, frozen=True):
@@ -32,6 +36,7 @@ class Site(Struct, frozen=True):
     preen_spares_quarantine: bool = True
     named_roots: tuple[str, ...] = ()  # the absolute paths written in ALTERNATE_JOB_SPOOL
     hook: ShadowHook = ShadowHook()
+    shares_host: bool = False  # its master runs more than one schedd
 
 
 class Run(Struct):
@@ -60,6 +65,47 @@ class AskJobs(Request):
     rules: Rules
     ids: list[JobId]
     with_alternates: bool
+    per_query: int = JOBS_PER_QUERY
+    with_published: bool = False
+    remember: bool = False
+
+
+class AskCensus(Request):
+    rules: Rules
+    clusters: list[int]
+    remember: bool = False
+
+
+class AskUnknownAttributes(Request):
+    rules: Rules
+
+
+class AskMisspelt(Request):
+    rules: Rules
+    job: JobId
+
+
+class AskSettings(Request):
+    names: list[str]
+
+
+class AskLog(Request):
+    """For a census if it has `clusters`, and otherwise for jobs."""
+
+    rules: Rules
+    ids: list[JobId] = []
+    clusters: list[int] | None = None
+
+
+class Edit(Struct, frozen=True):
+    job: JobId
+    name: str
+    value: int | str | None
+
+
+class Publish(Request):
+    rules: Rules
+    edits: list[Edit]
 
 
 class AskAdsFile(Request):
@@ -77,3 +123,7 @@ class Answer(Struct):
     site: Site | None = None
     jobs: list[Job] = []
     runs: list[Run] = []
+    census: Census | None = None
+    settings: dict[str, str] = {}
+    names: list[str] = []  # of attributes
+    notices: list[str] = []

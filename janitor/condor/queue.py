@@ -1,24 +1,24 @@
 """Where a sweep learns about jobs: the schedd, or a fixed list."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from janitor.condor import messages
 from janitor.condor.child import Child, NoAnswerError
-from janitor.condor.messages import Rules, Run, Site
+from janitor.condor.messages import Edit, Rules, Run, Site
 from janitor.config import Config, JobOptIn
 from janitor.control import Control
 from janitor.errors import ConfigError, JanitorError, ScheddError, SiteError
-from janitor.model import Job, JobId, Series
+from janitor.model import Census, Job, JobId, Series
 
-# The bindings hold a whole answer in memory, so this bounds the child's size.
-JOBS_PER_QUERY = 25_000
+JOBS_PER_QUERY = messages.JOBS_PER_QUERY
 # For work that waits on no schedd, and so should not depend on schedd.timeout.
 LOCAL_SECONDS = 60.0
 EVENT_LOG_SECONDS = RULES_SECONDS = 20.0
+QUEUE_LOG_SECONDS = 600.0
 
 
 class Queue(Protocol):
@@ -28,6 +28,12 @@ class Queue(Protocol):
         """Those of these jobs that are in the queue, and all with an alternate spool root."""
 
     def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]: ...
+
+
+@runtime_checkable
+class CensusTaker(Protocol):
+    def census(self, clusters: Collection[int]) -> Census:
+        """Which of these clusters live. An answer that is cut off raises."""
 
 
 def _rules(config: Config, selection: str) -> Rules:
@@ -43,49 +49,154 @@ def _rules(config: Config, selection: str) -> Rules:
     return Rules(config.policy.constraint, selection, series, opt_in)
 
 
+def _environment(config: Config) -> dict[str, str]:
+    """Which schedd a child is to see."""
+    environment = {messages.LOCAL_NAME: getattr(config.schedd, "local_name", "")}
+    if config.schedd.condor_config:
+        environment["CONDOR_CONFIG"] = str(config.schedd.condor_config)
+    return environment
+
+
 class ScheddQueue:
     def __init__(self, config: Config, control: Control, selection: str = "true") -> None:
         self._rules = _rules(config, selection)
         self._seconds = config.schedd.timeout.seconds
-        self._child = Child(control)
+        self._publishes = config.publish.enabled
+        self._child = Child(control, _environment(config))
         self._site: Site | None = None
+        self._remember = False
+        # After jobs(): the attributes that --constraint names and that no job has.
+        self.unknown_attributes: list[str] = []
         self._child.start()  # It loads the bindings while the caller gets ready.
 
     def close(self) -> None:
         self._child.close()
 
+    def refresh(self) -> None:
+        """Call this before each sweep, to keep one queue for many.
+
+        HTCondor's configuration is read again, and an unchanged ad is not.
+        """
+        self._child.close_if_ended()
+        self._site, self._remember = None, True
+
     def site(self) -> Site:
         if self._site is None:
-            try:
-                self._site = self._child.ask(messages.AskSite(LOCAL_SECONDS, self._rules)).site
-            except NoAnswerError as error:
-                raise SiteError(
-                    f"Cannot load HTCondor's configuration: {error}. "
-                    "See whether `condor_config_val SPOOL` works."
-                ) from error
+            self._site = self._ask_locally(messages.AskSite(LOCAL_SECONDS, self._rules)).site
         assert self._site
         return self._site
 
+    def settings(self, names: Iterable[str]) -> dict[str, str]:
+        """From HTCondor's configuration, as the schedd sees it. What is not set is empty."""
+        return self._ask_locally(messages.AskSettings(LOCAL_SECONDS, list(names))).settings
+
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
-        ordered = sorted(ids)
-        found: dict[JobId, Job] = {}
-        for start in range(0, len(ordered) or 1, JOBS_PER_QUERY):
-            page = ordered[start : start + JOBS_PER_QUERY]
-            found |= self._ask(page, self._seconds, with_alternates=start == 0)
+        """With publishing on, also every job whose ad has something published."""
+        self.site()
+        request = messages.AskJobs(
+            self._seconds * (1 + len(ids) // JOBS_PER_QUERY),
+            self._rules,
+            list(ids),
+            with_alternates=True,
+            per_query=JOBS_PER_QUERY,
+            with_published=self._publishes,
+            remember=self._remember,
+        )
+        found = _by_id(self._ask(request))
+        if self._rules.selection != "true":
+            unknown = messages.AskUnknownAttributes(self._seconds, self._rules)
+            self.unknown_attributes = self._ask(unknown).names
         return found
 
     def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:
-        return self._ask(sorted(ids), min(seconds, self._seconds), with_alternates=False)
+        seconds = min(seconds, self._seconds)
+        return _by_id(self._ask(messages.AskJobs(seconds, self._rules, list(ids), False)))
 
-    def _ask(self, ids: list[JobId], seconds: float, with_alternates: bool) -> dict[JobId, Job]:
+    def census(self, clusters: Collection[int]) -> Census:
+        request = messages.AskCensus(self._seconds, self._rules, list(clusters), self._remember)
+        census = self._ask(request).census
+        assert census
+        return census
+
+    def misspelt(self, job_id: JobId) -> tuple[str, ...]:
+        """From the whole ad, of which a sweep sees only a part."""
+        return tuple(self._ask(messages.AskMisspelt(self._seconds, self._rules, job_id)).names)
+
+    def publish(self, changes: Mapping[JobId, Mapping[str, int | str | None]]) -> None:
+        """Sets attributes; None makes one undefined. A job that has left is passed over.
+
+        Each distinct pair of name and value takes a transaction. After a failure, some have
+        been written.
+        """
+        edits = [Edit(job, *pair) for job, values in changes.items() for pair in values.items()]
+        if edits:
+            self._ask(messages.Publish(self._seconds, self._rules, edits))
+
+    def logged(self) -> "LoggedQueue":
+        """It shares this queue's child, so it needs no closing."""
+        return LoggedQueue(self.site(), self._child, self._rules)
+
+    def _ask_locally(self, request: messages.Request) -> messages.Answer:
         try:
-            answer = self._child.ask(messages.AskJobs(seconds, self._rules, ids, with_alternates))
+            return self._child.ask(request)
+        except NoAnswerError as error:
+            raise SiteError(
+                f"Cannot load HTCondor's configuration: {error}. "
+                "See whether `condor_config_val SPOOL` works."
+            ) from error
+
+    def _ask(self, request: messages.Request) -> messages.Answer:
+        try:
+            return self._child.ask(request)
         except NoAnswerError as error:
             raise ScheddError(
                 f"The schedd did not answer: {error}. "
                 "See whether `condor_q` works; if it is only slow, raise schedd.timeout."
             ) from error
-        return {job.id: job for job in answer.jobs}
+
+
+class LoggedQueue:
+    """The queue as its log has it. That lags the schedd, so it serves reports and never a move."""
+
+    def __init__(self, site: Site, child: Child, rules: Rules) -> None:
+        self._site, self._child, self._rules = site, child, rules
+        # These are known after jobs() or census(), which read the log.
+        self.notices: list[str] = []
+        self.unknown_attributes: list[str] = []
+
+    @property
+    def whole(self) -> bool:
+        """If not, a job that is missing need not be an orphan."""
+        return not self.notices
+
+    def site(self) -> Site:
+        return self._site
+
+    def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
+        answer = self._ask(messages.AskLog(QUEUE_LOG_SECONDS, self._rules, list(ids)))
+        self.unknown_attributes = answer.names
+        return _by_id(answer)
+
+    def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:  # noqa: ARG002 - the protocol's
+        raise ScheddError("Nothing moves on the word of the queue's log. Start the schedd.")
+
+    def census(self, clusters: Collection[int]) -> Census:
+        request = messages.AskLog(QUEUE_LOG_SECONDS, self._rules, clusters=list(clusters))
+        census = self._ask(request).census
+        assert census
+        return census
+
+    def _ask(self, request: messages.AskLog) -> messages.Answer:
+        try:
+            answer = self._child.ask(request)
+        except NoAnswerError as error:
+            raise JanitorError(f"Cannot read the queue's log: {error}.") from error
+        self.notices = answer.notices
+        return answer
+
+
+def _by_id(answer: messages.Answer) -> dict[JobId, Job]:
+    return {job.id: job for job in answer.jobs}
 
 
 class FixedQueue:

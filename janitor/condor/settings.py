@@ -2,10 +2,14 @@
 
 import os
 import re
+import sys
+from collections.abc import Sequence
+from functools import cache
 from types import ModuleType
 
-from janitor.condor.messages import ShadowHook, Site
-from janitor.errors import SiteError
+from janitor.condor.messages import LOCAL_NAME, ShadowHook, Site
+from janitor.condor.neighbours import local_schedds
+from janitor.errors import ConfigError, SiteError
 from janitor.model import QUARANTINE
 
 _NONE_FOUND = (
@@ -14,6 +18,7 @@ _NONE_FOUND = (
 )
 
 
+@cache
 def bindings() -> ModuleType:
     """Import them only once it is clear that they will not make up a configuration."""
     named = os.environ.get("CONDOR_CONFIG", "")
@@ -22,11 +27,19 @@ def bindings() -> ModuleType:
             open(named, "rb").close()
         except OSError as error:
             raise SiteError(_NONE_FOUND.format(where=f" at {named} ({error.strerror})")) from error
+    loaded = "htcondor2" in sys.modules
     import htcondor2
 
     # The bindings set this themselves when they find nothing.
     if os.environ.get("CONDOR_CONFIG") == os.devnull and not _spool_in_environment():
         raise SiteError(_NONE_FOUND.format(where=""))
+    if local_name := os.environ.get(LOCAL_NAME):
+        htcondor2.set_subsystem(local_name, htcondor2.SubsystemType.Tool)
+    if loaded or local_name:
+        htcondor2.reload_config()
+    # A misspelt name would quietly give the first schedd's spool.
+    if local_name and not htcondor2.param.get(f"{local_name}.SPOOL"):
+        raise ConfigError(f"schedd.local_name: HTCondor's configuration has no {local_name}.SPOOL.")
     module: ModuleType = htcondor2
     return module
 
@@ -36,10 +49,21 @@ def _spool_in_environment() -> bool:
 
 
 def setting(name: str) -> str:
-    return str(bindings().param.get(name) or "").strip()
+    """As the schedd sees it."""
+    param = bindings().param
+    for scope in filter(None, (os.environ.get(LOCAL_NAME), "SCHEDD")):
+        if value := param.get(f"{scope}.{name}"):
+            return str(value).strip()
+    return str(param.get(name) or "").strip()
+
+
+def several(names: Sequence[str]) -> dict[str, str]:
+    return {name: setting(name) for name in names}
 
 
 def site() -> Site:
+    """Reads the configuration anew."""
+    bindings.cache_clear()
     spool = setting("SPOOL")
     if not os.path.isabs(spool):
         raise SiteError(f"HTCondor's SPOOL is {spool!r}, not an absolute path. Correct it.")
@@ -52,6 +76,7 @@ def site() -> Site:
         not setting("PREEN") or any(map(_spares_quarantine, spared)),
         tuple(dict.fromkeys(filter(os.path.isabs, texts))),
         _shadow_hook(),
+        len(local_schedds(several)) > 1,
     )
 
 

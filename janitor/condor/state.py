@@ -18,24 +18,20 @@ ATTRIBUTES = frozenset(
 _STATUSES = {status.value: status for status in Status}
 
 
-def job_id(attributes: Attributes) -> JobId:
+def _job_id(attributes: Attributes) -> JobId:
     cluster, proc = attributes.value("ClusterId"), attributes.value("ProcId")
     if type(cluster) is not int or type(proc) is not int:
         raise ValueError("an ad has no whole numbers for ClusterId and ProcId")
     return JobId(cluster, proc)
 
 
-def status(attributes: Attributes) -> Status:
+def _status(attributes: Attributes) -> Status:
     return _STATUSES.get(attributes.lenient("JobStatus", 0), Status.UNKNOWN)
 
 
-def owner(attributes: Attributes) -> str:
-    return attributes.lenient("OsUser", "") or attributes.lenient("Owner", "")
-
-
-def read(attributes: Attributes) -> Job:
+def read(attributes: Attributes, trust_os_user: bool) -> Job:
     get, lenient, value = attributes.get, attributes.lenient, attributes.value
-    job, state = job_id(attributes), status(attributes)
+    job, state = _job_id(attributes), _status(attributes)
     if state is Status.UNKNOWN:
         attributes.reject(Cause.BAD_AD, "JobStatus in its ad is not a known state")
     directory, log = get("Iwd", ""), lenient("UserLog", "")
@@ -47,7 +43,7 @@ def read(attributes: Attributes) -> Job:
     return Job(
         job,
         state,
-        owner(attributes),
+        (lenient("OsUser", "") if trust_os_user else "") or lenient("Owner", ""),
         universe=get("JobUniverse", 0),
         submitted=get("QDate", 0),
         vm_type=get("JobVMType", "").lower(),

@@ -12,34 +12,30 @@ from janitor.condor import messages
 from janitor.errors import JanitorError
 from janitor.text import printable
 
+_WITHOUT_SITE = messages.CheckRules | messages.AskAdsFile | messages.AskRuns
 _REQUEST = msgspec.msgpack.Decoder(
-    messages.CheckRules
+    _WITHOUT_SITE
     | messages.AskSite
+    | messages.AskSettings
     | messages.AskJobs
-    | messages.AskAdsFile
-    | messages.AskRuns
+    | messages.AskCensus
+    | messages.AskUnknownAttributes
+    | messages.AskMisspelt
+    | messages.AskLog
+    | messages.Publish
 )
 
 
 def _answer(request: messages.Request) -> messages.Answer:
-    if not isinstance(request, messages.AskSite | messages.AskJobs):
-        # These do not need the site's configuration, and the bindings read it on import.
-        os.environ["CONDOR_CONFIG"] = os.devnull
+    if not isinstance(request, _WITHOUT_SITE):
+        return _answer_from_site(request)
+    os.environ["CONDOR_CONFIG"] = os.devnull  # The bindings read it on import.
     match request:
         case messages.CheckRules():
             from janitor.condor import ads
 
             ads.Reader(request.rules)
             return messages.Answer()
-        case messages.AskSite():
-            from janitor.condor import ads, settings
-
-            ads.Reader(request.rules)  # A bad expression is reported before anything else.
-            return messages.Answer(site=settings.site())
-        case messages.AskJobs():
-            from janitor.condor import schedd
-
-            return messages.Answer(jobs=schedd.query(request))
         case messages.AskAdsFile():
             from janitor.condor import adsfile
 
@@ -48,11 +44,39 @@ def _answer(request: messages.Request) -> messages.Answer:
             from janitor.condor import eventlog
 
             return messages.Answer(runs=eventlog.runs(request.job))
-    raise TypeError(request)
+
+
+def _answer_from_site(request: messages.Request) -> messages.Answer:
+    from janitor.condor import ads, census, edits, schedd, settings
+
+    answer = messages.Answer()
+    match request:
+        case messages.AskSite():
+            ads.Reader(request.rules)  # A bad expression is reported before anything else.
+            schedd.memory.begin_sweep()
+            gc.collect(0)
+            answer.site = settings.site()
+        case messages.AskSettings():
+            answer.settings = settings.several(request.names)
+        case messages.AskJobs():
+            answer.jobs = schedd.query(request)
+        case messages.AskCensus():
+            answer.census = census.take(request)
+        case messages.AskUnknownAttributes():
+            answer.names = schedd.unknown_attributes(request.rules)
+        case messages.AskMisspelt():
+            answer.names = schedd.misspelt(request.rules, request.job)
+        case messages.Publish():
+            edits.publish(request)
+        case messages.AskLog():
+            from janitor.condor import logged
+
+            return logged.answer(request)
+    return answer
 
 
 def main() -> None:
-    gc.disable()  # Ads form no cycles, and this process lives for one sweep.
+    gc.disable()  # Ads form no cycles. What else does is collected between sweeps.
     requests = sys.stdin.buffer
     with os.fdopen(os.dup(1), "wb") as answers, open(os.devnull, "wb") as nowhere:
         # Whatever the bindings print must stay out of the answers.

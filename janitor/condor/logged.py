@@ -1,0 +1,91 @@
+"""The queue as its log has it, for reports while the schedd is dead. Runs in the child process."""
+
+import contextlib
+import os
+from collections.abc import Collection
+from functools import lru_cache
+from typing import Any
+
+import classad2
+
+from janitor.condor import queuelog, schedd, settings
+from janitor.condor.messages import Answer, AskLog, Rules
+from janitor.errors import JanitorError, ScheddError, describe
+from janitor.model import Census, Job, JobId
+
+
+class _Log:
+    def __init__(self, rules: Rules) -> None:
+        version = ""
+        with contextlib.suppress(ScheddError):  # A schedd that crashed leaves its address file.
+            version = schedd.address()[1]
+        self._reader = schedd.reader_for(rules, version)
+        self._path = settings.setting("JOB_QUEUE_LOG") or os.path.join(
+            settings.setting("SPOOL"), "job_queue.log"
+        )
+        try:
+            self._log = queuelog.read(self._path, self._reader.projection)
+        except (OSError, ValueError) as error:
+            raise JanitorError(
+                f"Cannot read the queue's log {self._path}: {describe(error)}."
+            ) from error
+        self._garbled = False
+
+    def notices(self) -> list[str]:
+        damage = [*self._log.damage, *(["some values are garbled"] if self._garbled else [])]
+        return [f"The queue's log {self._path} is damaged: {each}." for each in damage]
+
+    def jobs(self, ids: Collection[JobId]) -> list[Job]:
+        asked = set(ids)
+        candidates = asked if self._reader.alternate is None else self._log.ids
+        jobs = (self._job(job) for job in candidates)
+        return [job for job in jobs if job and (job.id in asked or job.alternate_root)]
+
+    def _job(self, job: JobId) -> Job | None:
+        texts = self._log.job(job)
+        return self._reader.job(self._ad(texts)) if texts else None
+
+    def census(self, clusters: Collection[int]) -> Census:
+        members = {job.cluster: job for job in reversed(self._log.ids)}
+        living = {}
+        for cluster in clusters:
+            if cluster in members and (job := self._job(members[cluster])):
+                living[cluster] = job
+            elif texts := self._log.cluster(cluster):
+                living[cluster] = self._reader.factory(self._ad(texts))
+        return Census(min(max(self._log.cluster_ids, default=0), max([1, *clusters])), living)
+
+    def unknown_attributes(self) -> list[str]:
+        return [
+            name
+            for name in self._reader.selects_by
+            if not any(name.lower() in texts for _, texts in self._log.jobs())
+        ]
+
+    def _ad(self, texts: dict[str, str]) -> Any:
+        if ad := _parsed(texts):
+            return ad
+        self._garbled = True
+        sound = {name: text if _parsed({name: text}) else "error" for name, text in texts.items()}
+        return _parsed(sound)
+
+
+def _parsed(texts: dict[str, str]) -> Any:
+    lines = "".join(f"{name} = {text}\n" for name, text in texts.items())
+    try:
+        ad = classad2.parseOne(lines, classad2.ParserType.Old)
+    except (classad2.ClassAdException, ValueError):
+        return None
+    return ad if len(ad) == len(texts) else None
+
+
+_log = lru_cache(maxsize=1)(_Log)
+
+
+def answer(request: AskLog) -> Answer:
+    """The log is read once, so that all answers agree."""
+    log = _log(request.rules)
+    if request.clusters is not None:
+        return Answer(census=log.census(request.clusters), notices=log.notices())
+    jobs = log.jobs(request.ids)
+    return Answer(jobs=jobs, names=log.unknown_attributes(), notices=log.notices())
