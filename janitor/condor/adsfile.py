@@ -25,8 +25,12 @@ def read(path: str, rules: Rules) -> list[Job]:
     jobs: dict[JobId, Job] = {}
     try:
         content = _load(path)
-        for ad in _json_ads(content) if content.lstrip()[:1] in ("[", "{") else _long_ads(content):
-            job = reader.job(ad)
+        parse = _json_ads if content.lstrip()[:1] in ("[", "{") else _long_ads
+        for where, ad in parse(content):
+            try:
+                job = reader.job(ad)
+            except ValueError as error:
+                raise ValueError(f"{error} ({where})") from error
             if jobs.setdefault(job.id, job) != job:
                 raise ValueError(f"job {job.id} appears twice, with different ads")
         if not jobs:
@@ -79,28 +83,29 @@ def _assign(values: _Values, name: str, value: Any) -> bool:
     return True
 
 
-def _json_ads(content: str) -> Iterator[Any]:
-    for item in _json_items(content):
+def _json_ads(content: str) -> Iterator[tuple[str, Any]]:
+    for number, item in enumerate(_json_items(content), start=1):
         if not isinstance(item, dict):
             raise ValueError("the JSON is not a list of ads")
         # HTCondor marks an expression by escaping its slashes, which json drops.
         written = re.sub(
             r'": "/Expr\((.*)\)/"(,?)$',
             r'": "\\/Expr(\1)\\/"\2',
-            json.dumps(item, indent=0, ensure_ascii=False),
+            json.dumps(item, indent=0, ensure_ascii=False, allow_nan=False),
             flags=re.MULTILINE,
         )
-        yield classad2.parseOne(written, classad2.ParserType.JSON)
+        yield f"ad number {number}", classad2.parseOne(written, classad2.ParserType.JSON)
 
 
-def _long_ads(content: str) -> Iterator[Any]:
+def _long_ads(content: str) -> Iterator[tuple[str, Any]]:
     """Blank lines part the ads, and so do the banners of a history file."""
     values: _Values = {}
     for number, raw in enumerate([*content.split("\n"), ""], start=1):
         line = raw.strip()
         if not line or line.startswith("***"):
             if values:
-                yield _long_ad(values, number)
+                where = f"the ad that ends at line {number - 1}"
+                yield where, _long_ad(values, where)
             values = {}
         elif not line.startswith(("#", "--")):
             if not (match := _ASSIGNMENT.fullmatch(line)):
@@ -111,12 +116,12 @@ def _long_ads(content: str) -> Iterator[Any]:
                 )
 
 
-def _long_ad(values: _Values, end: int) -> Any:
+def _long_ad(values: _Values, where: str) -> Any:
     lines = "".join(f"{name} = {value}\n" for name, value in values.values())
     try:
         ad = classad2.parseOne(lines, classad2.ParserType.Old)
     except classad2.ClassAdException:
         ad = {}
     if len(ad) != len(values):
-        raise ValueError(f"the ad that ends at line {end - 1} has a value that is no expression")
+        raise ValueError(f"{where} has a value that is no expression")
     return ad

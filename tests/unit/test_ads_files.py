@@ -84,3 +84,15 @@ def test_a_file_with_no_ad_is_not_an_empty_queue(states, content, message):
     for save in SAVED_AS.values():
         with pytest.raises(ConfigError, match=message):
             states(content, save)
+
+
+@pytest.mark.parametrize(
+    ("content", "where"),
+    [
+        (ONE + " \nJanitorSkip = true\n", "the ad that ends at line 5"),
+        (f'[{JSON_ONE}, {{"ClusterId": "2", "ProcId": 0}}]', "ad number 2"),
+    ],
+)
+def test_an_ad_with_no_id_is_pointed_out(states, content, where):
+    with pytest.raises(ConfigError, match=f"ClusterId and ProcId .{where}"):
+        states(content)
