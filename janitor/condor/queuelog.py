@@ -52,10 +52,12 @@ class QueueLog:
         self,
         ads: dict[bytes, _Ad | None],
         damage: tuple[str, ...],
+        whole: bool,
         open_transaction: bool,
         modified: float,
     ) -> None:
         self.damage = damage
+        self.whole = whole  # It lacks no job that the next schedd will find in it.
         self.open_transaction = open_transaction  # as after any sudden death: nothing is lost
         self.modified = modified
         self._jobs: dict[JobId, _Ad | None] = {}
@@ -108,7 +110,9 @@ def read(path: str, attributes: Iterable[str], wanted: Collection[JobId] | None 
         _, missing = _follow_references(log, replay.ads, names, keys)
         if missing:
             damage.append("some attributes that others refer to were too costly to look up")
-    return QueueLog(replay.ads, tuple(damage), log.committed < log.whole, log.modified)
+    return QueueLog(
+        replay.ads, tuple(damage), replay.whole, log.committed < log.lines_end, log.modified
+    )
 
 
 def _follow_references(
@@ -155,11 +159,11 @@ class _File:
         self._file = file
         self.size, self.modified = min(status.st_size, limit), status.st_mtime
         self.has_header = os.pread(file.fileno(), 4, 0) == b"107 "
-        self.whole = self._last(b"\n", 0, self.size) + 1  # where the whole lines end
+        self.lines_end = self._last(b"\n", 0, self.size) + 1
         # A commit takes in all that precedes it, so only the last transaction can be open.
-        self.committed = self.whole
-        commit = self._last(b"\n106", 0, self.whole) + 1
-        if (begin := self._first(b"\n105", commit, self.whole)) >= 0:
+        self.committed = self.lines_end
+        commit = self._last(b"\n106", 0, self.lines_end) + 1
+        if (begin := self._first(b"\n105", commit, self.lines_end)) >= 0:
             self.committed = begin + 1
 
     def _window(self, start: int, end: int, needle: bytes) -> bytes:
@@ -249,7 +253,7 @@ class _Replay:
         for offset, block in log.blocks(0, log.committed):
             self._unpaired += block.count(b"\n105") - block.count(b"\n106")
             self._apply(records.findall(block), offset, block)
-        for offset, block in log.blocks(log.committed, log.whole):
+        for offset, block in log.blocks(log.committed, log.lines_end):
             for key, _, _, line in records.findall(block):
                 if not key and not _OTHER_RECORD.fullmatch(line):
                     self._note_garbled(line, offset, block)
@@ -302,6 +306,10 @@ class _Replay:
             self._first_garbled = offset + block.find(b"\n" + line + b"\n")
         self._garbled += 1
 
+    @property
+    def whole(self) -> bool:
+        return self._log.has_header and not (self._garbled or self._unpaired)
+
     def damage(self) -> list[str]:
         found = []
         if not self._log.has_header:
@@ -311,7 +319,7 @@ class _Replay:
             found.append(f"{lines} garbled, the first at byte {self._first_garbled:,}")
         if self._unpaired:
             found.append("a transaction lacks its beginning or its end")
-        if self._log.whole < self._log.size:
+        if self._log.lines_end < self._log.size:
             found.append("its last line is cut short")
         if self._longest < MAX_VALUE_BYTES:
             found.append("it holds too many long values to read them all")

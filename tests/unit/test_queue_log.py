@@ -126,6 +126,7 @@ def test_a_torn_log_gives_what_was_committed_before_the_tear(read, records, data
     jobs, _, is_open = model(records[: torn.count(b"\n") - 1])
     assert (dict(log.jobs()), log.open_transaction) == (jobs, is_open)
     assert log.damage == (() if torn.endswith(b"\n") else ("its last line is cut short",))
+    assert log.whole
 
 
 @given(logs(), st.data(), BLOCKS)
@@ -139,6 +140,7 @@ def test_garbage_is_reported_and_loses_no_job(read, records, data, block):
     before = b"".join(lines[:place])
     log = read(before + garbage + b"\n" + b"".join(lines[place:]), ASKED, BLOCK_BYTES=block)
     assert log.damage == (f"1 line is garbled, the first at byte {len(before):,}",)
+    assert not log.whole
     assert set(log.ids) >= set(model(records)[0])
 
 
@@ -168,6 +170,7 @@ def test_a_job_outlives_the_line_that_made_it(read):
 def test_missing_lines_are_reported(read, content, damage):
     log = read(content)
     assert (log.ids, log.damage) == ([JobId(1, 0), JobId(1, 1)], (damage,))
+    assert not log.whole
 
 
 @pytest.mark.parametrize(
