@@ -67,6 +67,11 @@ class Address:
         match = re.fullmatch(r"(?:\[([^]]+)\]|([^:\s/]+)):([0-9]{1,5})", self._written)
         if self._written and not (match and int(match[3]) < 2**16):
             raise ValueError(f'{written!r} is no address: write "127.0.0.1:9817", or "" for none')
+        if match and match[2]:
+            try:
+                match[2].encode("idna")  # as binding to it would
+            except UnicodeError:
+                raise ValueError(f"{match[2]!r} is no host name or address") from None
         self.endpoint = (match[1] or match[2], int(match[3])) if match else None
 
     def __str__(self) -> str:
@@ -95,6 +100,7 @@ class Retention(Struct, frozen=True):
 class Schedd(Struct, frozen=True):
     timeout: Duration = Duration("60s")
     condor_config: Path | None = None
+    local_name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_]*$")] = ""
 
 
 class Metrics(Struct, frozen=True):

@@ -1,22 +1,31 @@
 """Looking after what is in quarantine: list, restore, purge."""
 
 import contextlib
+import math
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from janitor.condor.queue import ScheddQueue
 from janitor.config import Config, Retention
 from janitor.control import Control
-from janitor.errors import JanitorError, LeaveAloneError, LockedError, describe
+from janitor.errors import (
+    JanitorError,
+    LeaveAloneError,
+    LockedError,
+    ScheddError,
+    StoppedError,
+    describe,
+)
 from janitor.model import JobId, JobSelector
+from janitor.quarantine import home, recovery, signs, store
 from janitor.quarantine import purge as purging
-from janitor.quarantine import recovery, store
 from janitor.quarantine import restore as restoring
 from janitor.quarantine.record import State
 from janitor.quarantine.session import Ledger, Session, begin, new_id
 from janitor.quarantine.store import Holding
-from janitor.spool.roots import Root
+from janitor.spool.roots import Layout, Root
 
 
 @contextlib.contextmanager
@@ -26,6 +35,7 @@ def recovered(
     """The lock, with whatever a crash left behind put right."""
     with begin(config.state_dir, main, control, ledger, sweep_id or new_id()) as session:
         recover(session, store.known_roots(main))
+        signs.clear(main)  # Starts that wait for a killed janitor may go on now.
         yield session
 
 
@@ -59,6 +69,27 @@ def due(holdings: Sequence[Holding], policy: Retention) -> list[Holding]:
         for group in volumes.values()
         for holding in purging.due(group, policy, os.statvfs(group[0].root.path), time.time())
     ]
+
+
+def forget_departed(
+    session: Session, layouts: Iterable[Layout], holdings: Sequence[Holding]
+) -> None:
+    """Drops the notes on jobs that have left nothing behind that could come back."""
+    for layout in layouts:
+        if layout.errors or layout.notices:
+            continue  # Some of its jobs may be out of sight.
+        if not (noted := store.noted_jobs(layout.root)):
+            continue
+        places = [*layout.places, *(p for p, _ in layout.transfers), *layout.cluster_files.values()]
+        present = {place.id for place in places}
+        present |= {holding.record.job for holding in holdings if holding.record.of_orphan}
+        for job in noted - set(map(str, present)):
+            try:
+                session.forget(layout.root, job)
+            except OSError as error:
+                session.ledger.errors.append(
+                    f"Cannot drop the note on job {job}: {error.strerror}."
+                )
 
 
 def purge(
@@ -103,7 +134,9 @@ def restore(
     job: JobId,
     generation: str | None,
     to: Path | None,
+    queue: ScheddQueue | None = None,
 ) -> restoring.Restored:
+    """Without a queue, only the disk can tell whether the job is still the same."""
     ledger = Ledger()
     with recovered(config, main, control, ledger) as session:
         holdings = [h for h in reversed(held(store.known_roots(main), job)) if h.items]
@@ -115,10 +148,28 @@ def restore(
         chosen = restoring.select(holdings, generation)
         if not chosen:
             names = sorted({name for holding in holdings for name in holding.generations})
+            listed = ", ".join([*names[:40], "..."] if len(names) > 40 else names)
             raise JanitorError(
-                f"The quarantine holds no generation {generation} of job {job}, only: "
-                f"{', '.join(names[:40])}{', ...' * (len(names) > 40)}."
+                f"The quarantine holds no generation {generation} of job {job}, only: {listed}."
             )
-        result = restoring.restore(session, chosen, to)
+        result = restoring.restore(session, chosen, to, None if to else _welcome(queue, job))
     result.errors += ledger.errors
     return result
+
+
+def _welcome(queue: ScheddQueue | None, job: JobId) -> Callable[[Holding], None]:
+    """By the schedd's word, or else by its log's, or else by the disk's."""
+    if queue is None:
+        return home.require_same_by_disk
+    try:
+        found = queue.recheck([job], math.inf).get(job)
+    except ScheddError:
+        try:
+            found = queue.logged().jobs([job]).get(job)
+        except StoppedError:
+            raise
+        except JanitorError:
+            found = None
+        if found is None:
+            return home.require_same_by_disk
+    return lambda holding: home.require_welcome(holding, found)

@@ -38,7 +38,9 @@ class Explanation(Struct):
 
 
 def explain(config: Config, queue: Queue, control: Control, job_id: JobId) -> Explanation:
-    seen = survey.take(queue, survey.main_root(queue), lambda other: other == job_id, [job_id])
+    seen = survey.take(
+        queue, survey.main_root(queue), lambda other: other == job_id, [job_id], config.rules
+    )
     job = seen.jobs.get(job_id)
     places = [place for place in seen.places if place.id == job_id]
     held = custody.held(seen.roots, job_id)

@@ -1,28 +1,36 @@
 """One look at the queue and the spool, from which sweeps and reports are made."""
 
+import contextlib
 import os
 import pwd
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from janitor import checkpoints
+from janitor import examination
 from janitor.checkpoints.evidence import Evidence
-from janitor.condor.queue import Queue
-from janitor.config import Policy
-from janitor.errors import JanitorError, LeaveAloneError, describe, skip_for
-from janitor.model import Job, JobId, JobPlan
-from janitor.plan import plan_job
+from janitor.condor.queue import CensusTaker, Queue, ScheddQueue
+from janitor.config import OptInRules, Policy
+from janitor.errors import (
+    JanitorError,
+    LeaveAloneError,
+    ScheddError,
+    StoppedError,
+    describe,
+    skip_for,
+)
+from janitor.model import Census, Job, JobId, JobPlan, Origin, Source, Status
 from janitor.quarantine import store
 from janitor.reasons import Cause, Skip
-from janitor.spool import fs, listing, roots
-from janitor.spool.directory import JobDirectory
+from janitor.spool import fs, remains, roots
 from janitor.spool.roots import Layout, Place, Root
 
 Observer = Callable[[Evidence, JobPlan], None]
-ORPHAN = Skip(Cause.ORPHAN, "it is not in the queue")
+Wanted = Callable[[JobId], bool]
+ORPHAN = examination.ORPHAN
+FEW_ORPHANS = 10  # So many say nothing about the queue, whatever their share.
 
 
 class Survey(Struct):
@@ -34,10 +42,24 @@ class Survey(Struct):
     # By the text in the ad: the root that it stands for, or why it is none.
     alternates: dict[str, Root | Skip] = {}
     noted: dict[str, set[str]] = {}
+    rules: OptInRules = OptInRules()
+    source: Source = Source.SCHEDD
+    # Taken only if some cluster with files in the spool has no job in `jobs`.
+    census: Census | None = None
+    clusters: dict[int, Job] = {}  # the living ones with files in the spool, each by one job
+    orphans: dict[Place, tuple[Origin, ...]] = {}
+    doubts: dict[str, Skip] = {}  # by root: why its orphans may be none
+    for_report: bool = False  # No move follows, so the quarantine may be out of sight.
+    hidden: list[str] = []  # the quarantines that this account cannot read
 
     @property
     def places(self) -> list[Place]:
         return [place for layout in self.layouts for place in layout.places]
+
+    @property
+    def subjects(self) -> list[Place]:
+        """All that gets a plan: each job's directory, and each orphan even if it has none."""
+        return [*(place for place in self.places if place.id in self.jobs), *self.orphans]
 
     @property
     def roots(self) -> list[Root]:
@@ -48,61 +70,80 @@ class Survey(Struct):
 
     def add(self, layout: Layout) -> None:
         # Without its notes, a sweep would take what was restored.
-        self.noted[layout.root.path] = store.noted_jobs(layout.root)
+        hidden = self.for_report and not store.is_readable(layout.root)
+        self.noted[layout.root.path] = set() if hidden else store.noted_jobs(layout.root)
+        self.hidden += [layout.root.quarantine_path] if hidden else []
         self.layouts.append(layout)
         self.errors += layout.errors
         self.notices += layout.notices
 
     def examine(self, place: Place, policy: Policy, observer: Observer | None = None) -> JobPlan:
-        """Whatever goes wrong with one job is that job's verdict, and nobody else's."""
+        with self.examined(place, policy) as (plan, evidence):
+            if observer and evidence:
+                observer(evidence, plan)
+            return plan
+
+    @contextlib.contextmanager
+    def examined(self, place: Place, policy: Policy) -> Iterator[tuple[JobPlan, Evidence | None]]:
+        """The plan, and the evidence for it if the job could be read. That is open meanwhile."""
         job = self.jobs.get(place.id)
-        if job is None:
-            return JobPlan(place.id, owner_on_disk(place), place.path, None, skip=ORPHAN)
-        try:
-            self._require_home(place, job)
-            with JobDirectory(place) as directory:
-                return self._plan(directory, job, policy, observer)
-        except Exception as error:
-            return JobPlan(job.id, job.owner, place.path, job, skip=skip_for(error))
+        has_note = str(place.id) in self.noted[place.root.path]
+        with contextlib.ExitStack() as opened:
+            result: tuple[JobPlan, Evidence | None]
+            try:
+                if job is None:
+                    doubt, origins = self.doubt_of(place), self.orphans.get(place, (Origin.LEVEL,))
+                    unknown = Job(place.id, Status.UNKNOWN, owner_on_disk(place))
+                    subject = examination.Subject(place, unknown, has_note, policy, self.rules)
+                    result = examination.of_orphan(subject, origins, doubt)
+                else:
+                    self._require_home(place, job)
+                    subject = examination.Subject(place, job, has_note, policy, self.rules)
+                    result = examination.of_job(subject, opened)
+            # Whatever goes wrong with one job is that job's verdict, and nobody else's.
+            except Exception as error:
+                owner = job.owner if job else owner_on_disk(place)
+                skip = skip_for(error) if job or self.rules.orphans.enabled else ORPHAN
+                result = JobPlan(place.id, owner, place.path, job, skip=skip), None
+            yield result
+
+    def doubt_of(self, orphan: Place) -> Skip | None:
+        if doubt := self.doubts.get(orphan.root.path):
+            return doubt
+        if self.census is None:
+            return Skip(Cause.QUEUE_IN_DOUBT, "only a schedd can say that it is not in the queue")
+        if not self.census.highest_cluster:
+            return Skip(Cause.QUEUE_IN_DOUBT, "the queue is empty")
+        if orphan.id.cluster > self.census.highest_cluster:
+            return Skip(Cause.QUEUE_IN_DOUBT, "its cluster is above the highest in the queue")
+        return None
 
     def _require_home(self, place: Place, job: Job) -> None:
+        if not job.status and self.source is not Source.SCHEDD:
+            return  # No ad says where it belongs.
         home = self.root_of(job)
         if isinstance(home, Skip):
             raise LeaveAloneError(home.cause, home.detail)
-        used = (
-            replace(place, root=home, flat=False).path
-            if place.flat or home.path != place.root.path
-            else ""
-        )
-        if home.path != place.root.path or (place.flat and os.path.lexists(used)):
-            raise LeaveAloneError(Cause.ELSEWHERE, f"HTCondor keeps its files in {used}")
-
-    def _plan(
-        self, directory: JobDirectory, job: Job, policy: Policy, observer: Observer | None
-    ) -> JobPlan:
-        place, now = directory.place, time.time()
-        transfer = directory.transfer(now)
-        entries = directory.entries()
-        evidence = Evidence(
-            job, entries, directory, now, link_targets=directory.link_targets(entries)
-        )
-        if (noted := self.noted[place.root.path]) and str(job.id) in noted:
-            restored, swept = store.pins(place.root, job)
-            evidence = replace(evidence, restored=restored, swept_this_run=swept)
-        plan = plan_job(place.path, evidence, checkpoints.assess(evidence), transfer, policy)
-        if plan.assessment.going:
-            plan = replace(plan, fingerprint=listing.fingerprint(evidence.entries))
-        if observer:
-            observer(evidence, plan)
-        return plan
+        if place.flat or home.path != place.root.path:
+            used = replace(place, root=home, flat=False).path
+            if home.path != place.root.path or os.path.lexists(used):
+                raise LeaveAloneError(Cause.ELSEWHERE, f"HTCondor keeps its files in {used}")
 
 
 def owner_on_disk(place: Place, suffix: str = "") -> str:
-    try:
-        with fs.Closing(place.root.open(place.levels)) as parent:
-            uid = os.lstat(place.name + suffix, dir_fd=parent).st_uid
-    except (OSError, LeaveAloneError):
-        return ""
+    """Of its directory, or failing that of anything else that the job has left."""
+    candidates = [(place.levels, place.name + ending) for ending in (suffix, ".tmp", ".swap")]
+    candidates += [(place.levels[:1], name) for name in remains.candidates(place, Origin.CLUSTER)]
+    for levels, name in candidates:
+        with contextlib.suppress(OSError, LeaveAloneError):
+            with fs.Closing(place.root.open(levels)) as parent:
+                uid = os.lstat(name, dir_fd=parent).st_uid
+            return account_name(uid)
+    return ""
+
+
+@lru_cache(maxsize=4096)
+def account_name(uid: int) -> str:
     try:
         return pwd.getpwuid(uid).pw_name
     except KeyError:
@@ -116,46 +157,159 @@ def main_root(queue: Queue) -> Root:
 def take(
     queue: Queue,
     main: Root,
-    wanted: Callable[[JobId], bool] = lambda _: True,
+    wanted: Wanted = lambda _: True,
+    also: Iterable[JobId] = (),
+    rules: OptInRules | None = None,
+) -> Survey:
+    """Each root is listed before the schedd is asked, so a job that it does not know has left."""
+    return _fill(Survey(main, rules=rules or OptInRules()), queue, wanted, also)
+
+
+def take_for_report(
+    queue: ScheddQueue,
+    main: Root,
+    rules: OptInRules,
+    wanted: Wanted = lambda _: True,
     also: Iterable[JobId] = (),
 ) -> Survey:
-    """The spool is listed first, so a directory whose job the schedd does not know is an orphan."""
-    survey = Survey(main)
+    """By the best source that there is, and by any account. No move may follow from it."""
+    try:
+        return _fill(Survey(main, rules=rules, for_report=True), queue, wanted, also)
+    except ScheddError as error:
+        return take_without_schedd(queue, main, rules, error, wanted, also)
+
+
+def take_without_schedd(
+    queue: ScheddQueue,
+    main: Root,
+    rules: OptInRules,
+    failure: ScheddError,
+    wanted: Wanted = lambda _: True,
+    also: Iterable[JobId] = (),
+) -> Survey:
+    """By the queue's log, or failing that by the owners of the directories."""
+    survey = Survey(main, rules=rules, source=Source.QUEUE_LOG, for_report=True)
+    try:
+        logged = queue.logged()
+        _fill(survey, logged, wanted, also)
+        notices, whole = logged.notices, logged.whole
+    except StoppedError:
+        raise
+    except JanitorError as error:
+        survey = Survey(main, rules=rules, source=Source.DISK, for_report=True)
+        _list_roots(survey, queue)
+        notices, whole = [str(error)], False
+    survey.notices[:0] = [str(failure), *notices]
+    if not whole:
+        # With no whole queue, no directory can be called an orphan.
+        unknown = Skip(Cause.NO_SCHEDD, "neither the schedd nor its log tells of it")
+        for place in _job_places(survey):
+            if place.id not in survey.jobs and wanted(place.id):
+                owner = owner_on_disk(place)
+                survey.jobs[place.id] = Job(place.id, Status.UNKNOWN, owner, barred=unknown)
+        survey.orphans, survey.census = {}, None
+    return survey
+
+
+def _fill(survey: Survey, queue: Queue, wanted: Wanted, also: Iterable[JobId]) -> Survey:
+    _list_roots(survey, queue)
+    asked = {*(place.id for place in _job_places(survey) if wanted(place.id)), *also}
+    survey.jobs = queue.jobs(asked)
+    _add_claimed_roots(survey)
+    present = {place.id for place in _job_places(survey)}
+    # Whether one orphan is one depends on how many there are.
+    if any(map(wanted, present - survey.jobs.keys())) and (unasked := present - asked):
+        survey.jobs = queue.jobs(unasked) | survey.jobs
+        _add_claimed_roots(survey)
+        asked |= unasked
+    _find_orphans(survey, queue, wanted, asked)
+    return survey
+
+
+def _job_places(survey: Survey) -> Iterator[Place]:
+    for layout in survey.layouts:
+        yield from layout.places
+        for place, _ in layout.transfers:
+            yield place
+
+
+def _find_orphans(survey: Survey, queue: Queue, wanted: Wanted, asked: set[JobId]) -> None:
+    gone = [p for p in _job_places(survey) if p.id not in survey.jobs and p.id in asked]
+    survey.orphans = {place: (Origin.LEVEL,) for place in gone if wanted(place.id)}
+    survey.clusters = {job.cluster: found for job, found in survey.jobs.items()}
+    with_files = {
+        place
+        for layout in survey.layouts
+        for place in layout.cluster_files.values()
+        if wanted(place.id) and place.id.cluster not in survey.clusters
+    }
+    unsure = {place.id.cluster for place in (*survey.orphans, *with_files)}
+    if unsure and isinstance(queue, CensusTaker):
+        survey.census = queue.census(unsure)
+        survey.clusters = survey.census.clusters | survey.clusters
+        for place in with_files:
+            if place.id.cluster not in survey.clusters:
+                survey.orphans[place] = (*survey.orphans.get(place, ()), Origin.CLUSTER)
+    if survey.orphans:
+        _doubt_roots(survey, queue, asked)
+
+
+def _doubt_roots(survey: Survey, queue: Queue, asked: set[JobId]) -> None:
+    """A full spool has wiped queues, and two schedds can share an alternate root."""
+
+    def mostly_orphans(places: list[Place]) -> Skip | None:
+        count = sum(place.id in asked and place.id not in survey.jobs for place in places)
+        if count <= max(FEW_ORPHANS, len(places) / 2):
+            return None
+        detail = f"{count:,} of {len(places):,} job directories are not in the queue"
+        return Skip(Cause.QUEUE_IN_DOUBT, detail)
+
+    overall = mostly_orphans(survey.places)
+    for layout in survey.layouts:
+        doubt = overall or mostly_orphans(layout.places)
+        if not doubt and layout.root != survey.main and queue.site().shares_host:
+            doubt = Skip(Cause.QUEUE_IN_DOUBT, "another schedd of this host may use that root")
+        if doubt:
+            survey.doubts[layout.root.path] = doubt
+
+
+def _list_roots(survey: Survey, queue: Queue) -> None:
+    main = survey.main
     try:
         survey.add(roots.scan(main))
     except (OSError, LeaveAloneError) as error:
         raise JanitorError(f"Cannot list the spool {main.path}: {describe(error)}.") from error
-    for root in store.known_roots(main)[1:]:
-        _add_alternate(survey, root, None)
-    ids = {place.id for place in survey.places}
-    ids.update(place.id for layout in survey.layouts for place, _ in layout.transfers)
-    survey.jobs = queue.jobs({*filter(wanted, ids), *also})
+    for root in [] if survey.hidden else store.known_roots(main)[1:]:
+        _add_alternate(survey, root)
+    for path in queue.site().named_roots:
+        # Such a path may be only the beginning of one, so it must show that it is a root.
+        with contextlib.suppress(OSError, LeaveAloneError):
+            root = roots.alternate_root(path, main)
+            if root not in survey.roots and roots.scan(root).places:
+                _add_alternate(survey, root)
 
-    claims: dict[str, set[JobId]] = {}
+
+def _add_claimed_roots(survey: Survey) -> None:
+    """An ad can name any directory. It is a root only if HTCondor has put that job there."""
+    claims: dict[str, list[JobId]] = {}
     for job in survey.jobs.values():
-        if job.alternate_root:
-            claims.setdefault(job.alternate_root, set()).add(job.id)
+        if job.alternate_root and job.alternate_root not in survey.alternates:
+            claims.setdefault(job.alternate_root, []).append(job.id)
     for path, claimants in claims.items():
         try:
-            root = survey.alternates[path] = roots.alternate_root(path, main)
+            root = survey.alternates[path] = roots.alternate_root(path, survey.main)
         except (OSError, LeaveAloneError) as error:
-            survey.alternates[path] = Skip(
-                Cause.UNSAFE_PATH, f"its root is unusable: {describe(error)}"
-            )
+            detail = f"its root is unusable: {describe(error)}"
+            survey.alternates[path] = Skip(Cause.UNSAFE_PATH, detail)
             continue
-        if all(layout.root.path != root.path for layout in survey.layouts):
-            _add_alternate(survey, root, claimants)
-    return survey
+        places = (Place(root, job, flat) for job in claimants for flat in (False, True))
+        known = any(layout.root.path == root.path for layout in survey.layouts)
+        if not known and any(os.path.lexists(place.path) for place in places):
+            _add_alternate(survey, root)
 
 
-def _add_alternate(survey: Survey, root: Root, claimants: set[JobId] | None) -> None:
-    """An ad can name any directory. It is a root only if HTCondor has put that job there."""
+def _add_alternate(survey: Survey, root: Root) -> None:
     try:
-        if claimants is None or any(
-            os.path.lexists(Place(root, job, flat).path)
-            for job in claimants
-            for flat in (False, True)
-        ):
-            survey.add(roots.scan(root))
+        survey.add(roots.scan(root))
     except (OSError, LeaveAloneError, JanitorError) as error:
         survey.errors.append(f"Cannot use the spool root {root.path}: {describe(error)}")

@@ -2,30 +2,42 @@
 
 import contextlib
 import time
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct, field
 
-from janitor import custody, survey
-from janitor.condor.queue import Queue
+from janitor import custody, notices, rules, survey, usage
+from janitor.cache import Cache
+from janitor.checkpoints.evidence import Evidence
+from janitor.condor.queue import Queue, ScheddQueue
 from janitor.config import Action, Config, Mode
 from janitor.control import Control
-from janitor.errors import ExitCode, JanitorError, LeaveAloneError, SiteError, describe
-from janitor.model import QUARANTINE, JobId, JobPlan, JobSelector
+from janitor.errors import (
+    ExitCode,
+    JanitorError,
+    LeaveAloneError,
+    ScheddError,
+    SiteError,
+    describe,
+    skip_for,
+)
+from janitor.model import QUARANTINE, Amount, Generation, JobId, JobPlan, JobSelector, Origin, Price
 from janitor.parallel import map_items
-from janitor.plan import leave_alone, ranked, within_limit
+from janitor.plan import leave_alone, ranked, total_prices, within_limit
 from janitor.quarantine import commit, purge, recovery, store
 from janitor.quarantine.session import Ledger, Session, new_id
+from janitor.quarantine.store import Holding
 from janitor.reasons import Cause, Skip
 from janitor.spool.roots import Place, Root, Volume
 from janitor.survey import Survey
+from janitor.usage import Appraisal, Usage
 
 PREEN_LINE = f"VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) {QUARANTINE}"
 PREEN_REFUSAL = (
     "condor_preen would delete the quarantine. Add this line to HTCondor's configuration, "
     f"for instance in /etc/condor/config.d/99-janitor.conf:  {PREEN_LINE}"
 )
+_PREEN = Skip(Cause.PREEN, "it needs the quarantine, which condor_preen would delete")
 
 
 class Sweep(Struct):
@@ -41,6 +53,9 @@ class Sweep(Struct):
     volumes: list[Volume] = []
     failure: JanitorError | None = None
     seconds: float = 0
+    holdings: list[Holding] = []  # the quarantine afterwards; in a dry run, now
+    prices: list[Price] = []  # of the rules that are off
+    usage: Usage | None = None  # of the whole spool afterwards, if the sweep was whole
 
     @property
     def swept(self) -> list[JobPlan]:
@@ -54,13 +69,33 @@ class Sweep(Struct):
     def files(self) -> int:
         return sum(plan.files for plan in self.plans)
 
+    def fate_of(self, group: Generation) -> Action:
+        return Action.QUARANTINE if group.always_quarantine else self.action
+
+    @property
+    def by_rule(self) -> dict[tuple[str, Action], Amount]:
+        """What each rule took, or would, and where that went."""
+        amounts: dict[tuple[str, Action], Amount] = {}
+        for plan in self.swept:
+            for group in plan.assessment.going:
+                key = group.rule, self.fate_of(group)
+                amounts[key] = amounts.get(key, Amount()) + group.amount
+        return amounts
+
+    def amount(self, action: Action) -> Amount:
+        return sum((a for (_, fate), a in self.by_rule.items() if fate is action), Amount())
+
     @property
     def quarantined(self) -> int:
-        return self.gain if self.action is Action.QUARANTINE else 0
+        return self.amount(Action.QUARANTINE).size
 
     @property
     def freed(self) -> int:
-        return self.gain - self.quarantined + sum(h.size for h in self.ledger.purged)
+        return self.amount(Action.DELETE).size + sum(h.size for h in self.ledger.purged)
+
+    @property
+    def freed_on_disk(self) -> int:
+        return self.amount(Action.DELETE).allocated + sum(h.allocated for h in self.ledger.purged)
 
     @property
     def changed_spool(self) -> bool:
@@ -88,22 +123,30 @@ class Scope(Struct, frozen=True):
 
 
 def run(
-    config: Config, queue: Queue, control: Control, mode: Mode, scope: Scope | None = None
+    config: Config,
+    queue: Queue,
+    control: Control,
+    mode: Mode,
+    scope: Scope | None = None,
+    cache: Cache[Appraisal] | None = None,
 ) -> Sweep:
-    """An expected failure is returned, with whatever was done before it."""
+    """An expected failure is returned, with whatever was done before it.
+
+    The service gives its cache. With a dead schedd, its sweep still measures and purges.
+    """
     scope = scope or Scope()
     sweep = Sweep(mode, config.policy.action, whole=not (scope.jobs or scope.constrained))
     began = time.monotonic()
     main = None
     try:
         main = survey.main_root(queue)
-        carry_out = _commit if mode is Mode.COMMIT else _dry_run
-        carry_out(sweep, main, config, queue, control, scope)
+        _Sweeper(sweep, main, config, queue, control, scope, cache).run()
         _require_permission(sweep)
     except JanitorError as error:
         sweep.failure = error
     except (OSError, LeaveAloneError) as error:
         sweep.failure = JanitorError(f"Cannot use the spool: {describe(error)}. Check its volume.")
+    sweep.notices += sweep.ledger.notices
     # Also after a failure: a full spool is a likely reason for a dead schedd.
     for root in sweep.survey.roots if sweep.survey else [main] if main else []:
         with contextlib.suppress(OSError):
@@ -112,122 +155,176 @@ def run(
     return sweep
 
 
-def _preen_objects(config: Config, queue: Queue) -> bool:
-    return config.policy.action is Action.QUARANTINE and not queue.site().preen_spares_quarantine
+class _Sweeper(Struct):
+    sweep: Sweep
+    main: Root
+    config: Config
+    queue: Queue
+    control: Control
+    scope: Scope
+    cache: Cache[Appraisal] | None
 
+    def run(self) -> None:
+        if self.sweep.mode is Mode.DRY_RUN:
+            self._dry_run()
+            return
+        ledger = self.sweep.ledger
+        with custody.recovered(self.config, self.main, self.control, ledger, self.sweep.id) as lock:
+            self._commit(lock)
 
-def _dry_run(
-    sweep: Sweep, main: Root, config: Config, queue: Queue, control: Control, scope: Scope
-) -> None:
-    if _preen_objects(config, queue):
-        sweep.notices.append(f"A commit would refuse: {PREEN_REFUSAL}")
-    seen = sweep.survey = survey.take(queue, main, scope.includes)
-    sweep.plans = _plan(sweep, seen, config, control, scope)[0]
-    roots = seen.roots
-    if any(map(recovery.is_needed, roots)):
-        sweep.notices.append(
-            "A commit is under way or was cut short. The next one first puts its files back."
-        )
-    holdings = custody.held(roots)
-    sweep.held = sum(holding.size for holding in holdings)
-    sweep.ledger.purged = custody.due(holdings, config.quarantine)
+    def _preen_objects(self) -> bool:
+        quarantines = self.config.policy.action is Action.QUARANTINE
+        return quarantines and not self.queue.site().preen_spares_quarantine
 
+    def _dry_run(self) -> None:
+        sweep = self.sweep
+        if self._preen_objects():
+            sweep.notices.append(f"A commit would refuse: {PREEN_REFUSAL}")
+        seen = self._survey(None)
+        appraisals = self._appraise(seen)
+        sweep.plans = self._plans(seen, appraisals.values())
+        if any(map(recovery.is_needed, seen.roots)):
+            sweep.notices.append(
+                "A commit is under way or was cut short. The next one first puts its files back."
+            )
+        self._conclude(seen, appraisals.values(), custody.held(seen.roots))
+        sweep.ledger.purged = custody.due(sweep.holdings, self.config.quarantine)
 
-def _commit(
-    sweep: Sweep, main: Root, config: Config, queue: Queue, control: Control, scope: Scope
-) -> None:
-    with custody.recovered(config, main, control, sweep.ledger, sweep.id) as session:
-        if _preen_objects(config, queue):
+    def _commit(self, session: Session) -> None:
+        sweep = self.sweep
+        if self._preen_objects():
             raise SiteError(f"Nothing was moved: {PREEN_REFUSAL}")
-        known = {root.path for root in store.known_roots(main)}
-        seen = sweep.survey = survey.take(queue, main, scope.includes)
-        roots = seen.roots
-        custody.recover(session, [root for root in roots if root.path not in known])
+        known = {root.path for root in store.known_roots(self.main)}
+        seen = self._survey(session)
+        custody.recover(session, [root for root in seen.roots if root.path not in known])
         # Before the moves, which may need the room.
-        holdings = custody.held(roots)
-        purge.purge(session, custody.due(holdings, config.quarantine))
-        _forget_departed(session, seen)
+        holdings = self._purge(session, seen.roots)
+        custody.forget_departed(session, seen.layouts, holdings)
 
-        plans, places = _plan(sweep, seen, config, control, scope)
-        work = [(places[plan.path], plan) for plan in plans if plan.assessment.going]
+        appraisals = self._appraise(seen)
+        places = {path: appraisal.place for path, appraisal in appraisals.items()}
+        plans = self._plans(seen, appraisals.values())
+        plans = [_remembered(session, places.get(plan.path), plan) for plan in plans]
+        work = [(places[plan.path], plan) for plan in plans if plan.order]
         outcomes: dict[JobId, JobPlan] = {}
         try:
-            commit.carry_out(work, config.policy.action, queue, session, outcomes)
+            commit.carry_out(work, self.config.policy.action, self.queue, session, outcomes)
         finally:
             stopped = Skip(Cause.STOPPED, "the sweep ended early")
             sweep.plans = ranked(
-                outcomes.get(plan.id) or leave_alone(plan, stopped)
-                if plan.assessment.going
-                else plan
+                outcomes.get(plan.id) or leave_alone(plan, stopped) if plan.order else plan
                 for plan in plans
             )
-        purged = {holding.path for holding in sweep.ledger.purged}
-        sweep.held = sweep.quarantined + sum(h.size for h in holdings if h.path not in purged)
+        for place, _ in work:
+            self.control.beat()
+            appraisals[place.path] = usage.appraise(seen, place, self.config.policy)[0]
+        self._conclude(seen, appraisals.values(), custody.held(seen.roots) if work else holdings)
 
-
-def _plan(
-    sweep: Sweep, seen: Survey, config: Config, control: Control, scope: Scope
-) -> tuple[list[JobPlan], dict[str, Place]]:
-    def concerns(place: Place) -> bool:
-        job = seen.jobs.get(place.id)
-        return job.concerns_sweep and job.selected if job else not scope.constrained
-
-    places = {p.path: p for p in seen.places if scope.includes(p.id) and concerns(p)}
-    examine = partial(seen.examine, policy=config.policy)
-    plans = map_items(examine, list(places.values()), control, "Planning")
-    plans += _rootless(seen, scope, {plan.id for plan in plans})
-    sweep.ledger.errors += seen.errors
-    sweep.notices += seen.notices + _unmatched_jobs(plans, scope)
-    if sweep.whole:
-        sweep.notices += _unmatched_rules(seen, plans, config)
-    return within_limit(plans, config.policy), places
-
-
-def _rootless(seen: Survey, scope: Scope, planned: set[JobId]) -> list[JobPlan]:
-    """Jobs whose alternate root is missing, or may not be used."""
-    return [
-        JobPlan(job.id, job.owner, job.alternate_root, job, skip=home)
-        for job in seen.jobs.values()
-        if job.alternate_root and job.concerns_sweep and job.selected
-        if scope.includes(job.id) and job.id not in planned
-        if isinstance(home := seen.root_of(job), Skip)
-    ]
-
-
-def _unmatched_jobs(plans: list[JobPlan], scope: Scope) -> list[str]:
-    return [
-        f"--job {selector} matches no job that has checkpoints to sweep; try `janitor explain`."
-        for selector in scope.jobs
-        if not any(selector.matches(plan.id) for plan in plans)
-    ]
-
-
-def _unmatched_rules(seen: Survey, plans: list[JobPlan], config: Config) -> list[str]:
-    notices = []
-    met = {index for job in seen.jobs.values() for index in job.site_rules}
-    used = {plan.assessment.pattern for plan in plans}
-    for index, rule in enumerate(config.series):
-        if index not in met or rule.pattern not in used:
-            why = (
-                "its pattern finds no files"
-                if index in met
-                else "none with a spool directory meets its constraint"
+    def _survey(self, session: Session | None) -> Survey:
+        settings = self.config.rules
+        try:
+            self.sweep.survey = survey.take(
+                self.queue, self.main, self.scope.includes, (), settings
             )
-            notices.append(f"The [[series]] rule for {rule.pattern} matches no job: {why}.")
-    return notices
+        except ScheddError as error:
+            if self.cache is not None and isinstance(self.queue, ScheddQueue):
+                roots = store.known_roots(self.main)
+                holdings = self._purge(session, roots) if session else custody.held(roots)
+                seen = survey.take_without_schedd(self.queue, self.main, settings, error)
+                self._conclude(seen, self._appraise(seen).values(), holdings)
+            raise
+        return self.sweep.survey
+
+    def _purge(self, session: Session, roots: Sequence[Root]) -> list[Holding]:
+        """Returns what is left."""
+        holdings = custody.held(roots)
+        purge.purge(session, custody.due(holdings, self.config.quarantine))
+        purged = {holding.path for holding in self.sweep.ledger.purged}
+        return [holding for holding in holdings if holding.path not in purged]
+
+    def _appraise(self, seen: Survey) -> dict[str, Appraisal]:
+        """The one walk over the jobs' directories, by path."""
+
+        def judge(place: Place) -> tuple[Appraisal, JobPlan, Evidence | None]:
+            with seen.examined(place, self.config.policy) as (plan, evidence):
+                return usage.appraisal_of(place, plan, evidence), plan, evidence
+
+        places = [place for place in seen.subjects if self._in_scope(seen, place)]
+        if self.cache is None:
+            found = map_items(lambda place: judge(place)[0], places, self.control, "Planning")
+        else:
+            committing = self.sweep.mode is Mode.COMMIT
+            self.cache.begin(self.config, places)
+            found = [
+                self.cache.get(seen, place, committing, judge)
+                for place in self.control.track(places, "Planning")
+            ]
+        return {appraisal.place.path: appraisal for appraisal in found}
+
+    def _in_scope(self, seen: Survey, place: Place) -> bool:
+        job = seen.jobs.get(place.id)
+        return self.scope.includes(place.id) and (
+            job.selected if job else not self.scope.constrained
+        )
+
+    def _plans(self, seen: Survey, appraisals: Iterable[Appraisal]) -> list[JobPlan]:
+        sweep = self.sweep
+        plans = [a.plan for a in appraisals if a.plan and self._is_reported(seen, a.place, a.plan)]
+        plans += self._rootless(seen, {plan.id for plan in plans})
+        if not self.queue.site().preen_spares_quarantine and not self._preen_objects():
+            plans = [leave_alone(p, _PREEN) if _needs_quarantine(p) else p for p in plans]
+        sweep.ledger.errors += seen.errors
+        sweep.notices += seen.notices + notices.unmatched_jobs(plans, self.scope.jobs)
+        sweep.notices += notices.of_declarations(plans)
+        if sweep.whole:
+            sweep.notices += notices.unmatched_rules(seen, plans, self.config)
+        return within_limit(plans, self.config.policy)
+
+    def _is_reported(self, seen: Survey, place: Place, plan: JobPlan) -> bool:
+        """Every job is priced, but a report leaves out those that no rule has to do with."""
+        if plan.job is None:
+            has_directory = Origin.LEVEL in seen.orphans[place]
+            return has_directory or self.config.rules.orphans.enabled
+        if plan.job.concerns_sweep or plan.job.misspelt or plan.assessment.generations:
+            return True
+        return plan.failed and rules.opted_in(plan.job, self.config.rules)
+
+    def _rootless(self, seen: Survey, planned: set[JobId]) -> list[JobPlan]:
+        """Jobs whose alternate root is missing, or may not be used."""
+        return [
+            JobPlan(job.id, job.owner, job.alternate_root, job, skip=home)
+            for job in seen.jobs.values()
+            if job.alternate_root and job.concerns_sweep and job.selected
+            if self.scope.includes(job.id) and job.id not in planned
+            if isinstance(home := seen.root_of(job), Skip)
+        ]
+
+    def _conclude(
+        self, seen: Survey, appraisals: Collection[Appraisal], holdings: list[Holding]
+    ) -> None:
+        sweep = self.sweep
+        sweep.holdings, sweep.held = holdings, sum(holding.size for holding in holdings)
+        sweep.prices = total_prices(a.plan for a in appraisals if a.plan)
+        if sweep.whole:
+            sweep.usage = usage.tally(seen, appraisals, self.control)
 
 
-def _forget_departed(session: Session, seen: Survey) -> None:
-    for layout in seen.layouts:
-        if layout.errors or layout.notices:
-            continue  # Some of its jobs may be out of sight.
-        for job in seen.noted[layout.root.path] - {str(place.id) for place in layout.places}:
-            try:
-                session.forget(layout.root, job)
-            except OSError as error:
-                session.ledger.errors.append(
-                    f"Cannot drop the note on job {job}: {error.strerror}."
-                )
+def _needs_quarantine(plan: JobPlan) -> bool:
+    """Even though the action is to delete."""
+    assessment = plan.assessment
+    return bool(assessment.memory) or any(group.always_quarantine for group in assessment.going)
+
+
+def _remembered(session: Session, place: Place | None, plan: JobPlan) -> JobPlan:
+    """What a rule must remember is on the disk before the evidence for it can go."""
+    memory = plan.assessment.memory
+    if place is None or plan.job is None or memory is None or plan.skip is _PREEN:
+        return plan
+    try:
+        session.remember(place.root, plan.job, memory)
+    except (OSError, LeaveAloneError) as error:
+        return leave_alone(plan, skip_for(error))
+    return plan
 
 
 def _require_permission(sweep: Sweep) -> None:

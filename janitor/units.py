@@ -64,6 +64,13 @@ def human_size(size: float) -> str:
     return f"{size / 1000:.1f} EB"
 
 
+def human_space(size: int, allocated: int) -> str:
+    """A size, with its space on the disk where the two differ by more than rounding to blocks."""
+    if abs(size - allocated) <= max(size / 10, 2**20):
+        return human_size(size)
+    return f"{human_size(allocated)} on the disk ({human_size(size)} in file sizes)"
+
+
 def human_duration(seconds: float) -> str:
     """The two largest units."""
     if 0 < seconds < 1:

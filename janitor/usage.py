@@ -17,7 +17,7 @@ from janitor.checkpoints.series import HTCONDORS_OWN
 from janitor.config import Policy
 from janitor.control import Control
 from janitor.errors import LeaveAloneError, describe
-from janitor.model import QUARANTINE, Form, JobId, JobPlan, Verdict
+from janitor.model import QUARANTINE, Form, JobId, JobPlan, Kind, Verdict
 from janitor.parallel import map_items
 from janitor.reasons import Cause, Reason
 from janitor.spool import fs, tree
@@ -26,24 +26,13 @@ from janitor.spool.roots import Layout, Place, Root, Volume
 from janitor.survey import Survey, owner_on_disk
 from janitor.units import HOUR
 
+__all__ = ["Kind"]
+
 _SPOOL_FILE = re.compile(
     r"\.schedd_.*|\.pgpass|job_queue\.log.*|.*history.*|Accountant.*|spool_version|SCHEDD\.lock"
     r"|local_univ_execute|.*Offline(Log|Ads).*|checkpoint-cleanup|TokensDatabase.*|startd_disk\.img"
     r"|cluster[0-9]+\.ickpt\.subproc0|condor_submit\.[0-9]+\..*|exe-.*|.*\.ccb_reconnect"
 )
-
-
-class Kind(StrEnum):
-    CURRENT = "current-checkpoint"
-    SUPERSEDED = "superseded"
-    CORE_DUMP = "core-dump"
-    DEAD_TRANSFER = "dead-transfer"
-    ORPHAN = "orphan"
-    QUARANTINE = "quarantine"
-    HTCONDOR = "htcondor"
-    OTHER = "other"
-
-    __hash__ = str.__hash__  # Enum's own is written in Python, and this is looked up per file.
 
 
 class By(StrEnum):
@@ -107,23 +96,28 @@ class Appraisal(Struct):
     kinds: dict[str, Kind] = {}  # by name, for that walk
     gain: int = 0
     hint: undeclared.Hint | None = None
+    plan: JobPlan | None = None
 
 
 def appraise(seen: Survey, place: Place, policy: Policy) -> tuple[Appraisal, JobPlan]:
-    appraisal = Appraisal(place)
+    with seen.examined(place, policy) as (plan, evidence):
+        return appraisal_of(place, plan, evidence), plan
 
-    def observe(evidence: Evidence, plan: JobPlan) -> None:
-        kinds, entries = _kinds(plan), evidence.entries
-        appraisal.gain = plan.gain
-        # A listing serves unless it has links, which may share their bytes with other names.
-        if Form.IRREGULAR in [entry.form for entry in entries]:
-            appraisal.kinds = kinds
-        else:
-            appraisal.totals = _totals([(e.name, e.size, e.files) for e in entries], kinds)
-        with contextlib.suppress(LeaveAloneError):  # A hint is never worth an error.
-            appraisal.hint = undeclared.find(evidence, kinds)
 
-    return appraisal, seen.examine(place, policy, observe)
+def appraisal_of(place: Place, plan: JobPlan, evidence: Evidence | None) -> Appraisal:
+    """While the evidence is open, so that one walk serves sweeps and reports."""
+    appraisal = Appraisal(place, gain=plan.gain, plan=plan)
+    if evidence is None or plan.job is None:
+        return appraisal
+    kinds, entries = _kinds(plan), evidence.entries
+    # A listing serves unless it has links, which may share their bytes with other names.
+    if Form.IRREGULAR in [entry.form for entry in entries]:
+        appraisal.kinds = kinds
+    else:
+        appraisal.totals = _totals([(e.name, e.size, e.files) for e in entries], kinds)
+    with contextlib.suppress(OSError, LeaveAloneError):  # A hint is never worth an error.
+        appraisal.hint = undeclared.find(evidence, kinds)
+    return appraisal
 
 
 def _totals(sizes: Iterable[tuple[str, int, int]], kinds: dict[str, Kind]) -> dict[Kind, list[int]]:
@@ -138,9 +132,14 @@ def _totals(sizes: Iterable[tuple[str, int, int]], kinds: dict[str, Kind]) -> di
 
 def measure(seen: Survey, policy: Policy | None, control: Control) -> Usage:
     """Without a policy nothing is planned: sizes are exact, but checkpoints count as other."""
-    meter = Meter(seen, control)
     work = (lambda place: appraise(seen, place, policy)[0]) if policy else Appraisal
-    for appraisal in map_items(work, seen.places, control, "Measuring"):
+    return tally(seen, map_items(work, seen.subjects, control, "Measuring"), control)
+
+
+def tally(seen: Survey, appraisals: Iterable[Appraisal], control: Control) -> Usage:
+    """The jobs as appraised, and all that lies around them."""
+    meter = Meter(seen, control)
+    for appraisal in appraisals:
         meter.job(appraisal)
     for layout in seen.layouts:
         meter.around_jobs(layout)
@@ -154,7 +153,8 @@ def _kinds(plan: JobPlan) -> dict[str, Kind]:
         # A generation that only the job's state holds back is superseded all the same.
         held_back = generation.reason is Reason.LEFT_ALONE and not assessment.doubt
         superseded = generation.verdict is Verdict.REMOVE or held_back
-        kinds |= dict.fromkeys(generation.files, Kind.SUPERSEDED if superseded else Kind.CURRENT)
+        kind = generation.kind or (Kind.SUPERSEDED if superseded else Kind.CURRENT)
+        kinds |= dict.fromkeys(generation.files, kind)
     if assessment.leftovers:
         kinds |= dict.fromkeys(assessment.leftovers.files, Kind.SUPERSEDED)
     return kinds

@@ -8,7 +8,7 @@ _RULES = (vmware.assess, libvirt.assess, series.assess)
 
 
 def assess(evidence: Evidence) -> Assessment:
-    """The first rule that recognises anything decides."""
+    """By the first rule that recognises anything. A sweep hears all of `janitor.rules`."""
     for rule in _RULES:
         if assessment := rule(evidence):
             return assessment

@@ -1,12 +1,13 @@
-"""What every checkpoint rule is given, and the laws that they share."""
+"""What every rule is given, and the laws that they share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
 from msgspec import Struct
 
+from janitor.config import OptInRules
 from janitor.errors import LeaveAloneError
-from janitor.model import MAX_FILE_READ, Entry, Form, Job
+from janitor.model import MAX_FILE_READ, Entry, Fact, Form, Job, Origin, relative_path
 from janitor.reasons import Cause, Reason, Skip
 from janitor.units import MINUTE, SECOND, human_size
 
@@ -22,6 +23,16 @@ class Contents(Protocol):
     def children(self, path: str) -> list[Entry]: ...
 
 
+class Unread:
+    """The contents of a listing whose directory is not open."""
+
+    def read(self, path: str, length: int, offset: int = 0) -> bytes:  # noqa: ARG002 - the protocol's
+        return b""
+
+    def children(self, path: str) -> list[Entry]:  # noqa: ARG002 - the protocol's
+        return []
+
+
 class Evidence(Struct, frozen=True):
     job: Job
     entries: Sequence[Entry]
@@ -30,6 +41,26 @@ class Evidence(Struct, frozen=True):
     restored: frozenset[str] = frozenset()
     swept_this_run: frozenset[str] = frozenset()
     link_targets: frozenset[str] = frozenset()
+    memory: frozenset[Fact] = frozenset()
+    settings: OptInRules = OptInRules()
+    incoming: Sequence[Entry] = ()  # what lies in the job's .tmp directory
+    # Of a job that is not in the queue, whose `entries` are empty.
+    remains: Mapping[Origin, Sequence[Entry]] = {}
+    doubt_of_queue: Skip | None = None
+
+    @property
+    def listing(self) -> Mapping[Origin, Sequence[Entry]]:
+        """Every name that a rule may claim."""
+        return self.remains or {Origin.DIRECTORY: self.entries, Origin.TRANSFER: self.incoming}
+
+    def pin_outside(self, origin: Origin, entries: Iterable[Entry]) -> Why | None:
+        """As `pin`, for names that are not in the job's directory."""
+        for entry in entries:
+            if entry.form is Form.IRREGULAR:
+                return Reason.IRREGULAR, f"{entry.name} is, or holds, a link or a special file"
+            if relative_path(self.job.id, origin, entry.name) in self.restored:
+                return Reason.RESTORED, "it was restored from the quarantine"
+        return None
 
     def pin(self, entries: Iterable[Entry]) -> Why | None:
         """Why these files must stay, whatever their rule says."""
@@ -37,7 +68,7 @@ class Evidence(Struct, frozen=True):
             name = entry.name
             if entry.form is Form.IRREGULAR:
                 return Reason.IRREGULAR, f"{name} is, or holds, a link or a special file"
-            if name.lower() in self.job.named:
+            if self.job.names(name):
                 return Reason.NAMED_IN_AD, f"the job's ad names {name}"
             if name in self.link_targets:
                 return Reason.REFERENCED, f"a link leads to {name}"

@@ -8,7 +8,7 @@ from msgspec import Struct
 from janitor.checkpoints.evidence import SLACK, Evidence, Why, seconds, transfer_start
 from janitor.checkpoints.pointers import Pointers
 from janitor.errors import LeaveAloneError
-from janitor.model import Assessment, Entry, Form, Generation, Job, Series, Verdict
+from janitor.model import VM_UNIVERSE, Assessment, Entry, Form, Generation, Job, Series, Verdict
 from janitor.pattern import DIGITS, NUMBER, Pattern
 from janitor.reasons import Cause, Reason
 
@@ -22,6 +22,11 @@ class _Step(Struct, eq=False):
     members: list[Entry]
     arrival: float
     size: int
+
+
+def claims(evidence: Evidence) -> list[Assessment]:
+    found = None if evidence.job.universe == VM_UNIVERSE else assess(evidence)
+    return [found] if found else []
 
 
 def assess(evidence: Evidence) -> Assessment | None:
@@ -138,8 +143,7 @@ def _require_no_recount(by_time: list[_Step], highest: _Step, job: Job) -> None:
 def _is_checkpoint(step: _Step, evidence: Evidence) -> bool:
     """Only these take a keep slot. What the ad names may be an input."""
     return step.size > 0 and not any(
-        entry.form is Form.IRREGULAR or entry.name.lower() in evidence.job.named
-        for entry in step.members
+        entry.form is Form.IRREGULAR or evidence.job.names(entry.name) for entry in step.members
     )
 
 

@@ -21,6 +21,10 @@ KIND = "vmware"
 _NAME = attrgetter("name")
 
 
+def is_vmx(name: str) -> bool:
+    return name.lower().endswith(".vmx")
+
+
 def assess(evidence: Evidence) -> Assessment | None:
     if evidence.job.universe != VM_UNIVERSE or evidence.job.vm_type != KIND:
         return None
@@ -28,7 +32,7 @@ def assess(evidence: Evidence) -> Assessment | None:
     if not sandbox.stems:
         return None
     try:
-        return _Judgement(sandbox, evidence).assessment()
+        return _Judgement(sandbox, evidence).judge()
     except LeaveAloneError as error:
         why = Reason.LEFT_ALONE, error.skip.detail
         generations = tuple(_generation(stem, Verdict.KEEP, why, []) for stem in sandbox.stems)
@@ -58,12 +62,16 @@ class _Judgement:
         self._reach: dict[Stem, set[Entry]] = {}
         self._going: set[Entry] = set()  # ISOs and disks
         self._timestamps_only = False
+
+    def judge(self) -> Assessment:
+        sandbox = self._sandbox
         for stem in sandbox.stems:
             if stem not in self._kept and (pin := self._pin(stem)):
                 self._kept[stem] = pin
         # Most jobs have nothing to lose, and no file of theirs needs opening.
         if len(self._kept) < len(sandbox.stems) or any(map(self._is_old, sandbox.isos)):
             self._settle()
+        return self._assessment()
 
     def _pin(self, stem: Stem) -> Why | None:
         files = stem.files()
@@ -163,10 +171,11 @@ class _Judgement:
         unreadable = sandbox.unreadable(staying, (".vmsd", ".vmdk"))
         return bool({*unreadable, *filter(sandbox.hides_a_disk, staying)} - extents)
 
-    def assessment(self) -> Assessment:
+    def _assessment(self) -> Assessment:
         sandbox = self._sandbox
         current = [stem.name for stem, why in self._kept.items() if why[0] is Reason.CURRENT]
-        basis = ", by timestamps alone: a vmx that stays has no settings" * self._timestamps_only
+        by_time = ", by timestamps alone: a vmx that stays has no settings"
+        basis = by_time if self._timestamps_only else ""
         superseded = (
             Reason.SUPERSEDED,
             f"superseded by {(current or ['the latest transfer'])[0]}{basis}",

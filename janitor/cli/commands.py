@@ -17,7 +17,7 @@ from janitor import demo as demonstration
 from janitor import explain as explaining
 from janitor import sweep as sweeping
 from janitor import usage as measuring
-from janitor.cli import documents, explain_report, reports, sweep_report
+from janitor.cli import demo_report, documents, explain_report, reports, sweep_report
 from janitor.cli.terminal import Page, ProgressBar, complain
 from janitor.condor.queue import FixedQueue, Queue, ScheddQueue, read_ads
 from janitor.config import Config, Mode
@@ -171,7 +171,9 @@ def usage(config: Path | None, as_json: bool, by: str, top: int | None) -> ExitC
     settings, grouping = _load(config), measuring.By(by)
     with _working() as control, contextlib.closing(ScheddQueue(settings, control)) as queue:
         found = measuring.measure(
-            survey.take(queue, survey.main_root(queue)), settings.policy, control
+            survey.take_for_report(queue, survey.main_root(queue), settings.rules),
+            settings.policy,
+            control,
         )
     _show(
         as_json,
@@ -197,10 +199,9 @@ def restore(
     config: Path | None, as_json: bool, job: Ids, generation: str | None, to: Path | None
 ) -> ExitCode:
     settings, job_id = _load(config), _one_job(job)
-    with _working() as control:
-        done = custody.restore(
-            settings, _main_root(settings, control), control, job_id, generation, to
-        )
+    with _working() as control, contextlib.closing(ScheddQueue(settings, control)) as queue:
+        main = survey.main_root(queue)
+        done = custody.restore(settings, main, control, job_id, generation, to, queue)
     for error in done.errors:
         complain(error)
     if not done.items:
@@ -256,5 +257,5 @@ def demo(config: Path | None, as_json: bool) -> ExitCode:
         _load(config)  # Checked, but not applied: the demo shows the defaults.
     with _working() as control:
         done = demonstration.run(control)
-    _show(as_json, lambda: documents.demo(done), lambda page: sweep_report.demo(page, done))
+    _show(as_json, lambda: documents.demo(done), lambda page: demo_report.write(page, done))
     return ExitCode.DONE if done.identical else ExitCode.FAILED

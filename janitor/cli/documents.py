@@ -1,75 +1,29 @@
 """The JSON documents. Keys are a public contract: add, but never rename or remove."""
 
 from collections.abc import Sequence
-from typing import Any
-
-from msgspec import Raw
 
 from janitor.check import Finding
 from janitor.checkpoints.undeclared import Hint
+from janitor.cli import sweep_document
 from janitor.config import Config, Mode
 from janitor.demo import Demo
 from janitor.explain import Explanation
-from janitor.model import Generation, JobId, JobPlan
+from janitor.model import JobId
 from janitor.quarantine.purge import expiry
 from janitor.quarantine.record import names_of
 from janitor.quarantine.restore import Restored
 from janitor.quarantine.session import Ledger
 from janitor.quarantine.store import Holding
 from janitor.sweep import Sweep
-from janitor.text import to_json
 from janitor.units import iso_time
 from janitor.usage import By, Row, Usage
 
-VERSION = 1
-Document = dict[str, Any]
-
-
-def _generation(group: Generation) -> Document:
-    return {
-        "name": group.name,
-        "verdict": group.verdict,
-        "reason": group.reason,
-        "detail": group.detail,
-        "arrived": iso_time(group.arrival),
-        "bytes": group.size,
-        "files": group.files,
-    }
-
-
-def _job(plan: JobPlan) -> Document:
-    assessment = plan.assessment
-    return {
-        "id": str(plan.id),
-        "owner": plan.owner,
-        "state": plan.state,
-        "spool": plan.path,
-        "skipped": plan.skip.cause if plan.skip else None,
-        "detail": plan.skip.detail if plan.skip else None,
-        "rule": assessment.kind,
-        "timestamps_only": assessment.timestamps_only,
-        "bytes": plan.gain,
-        "remove": plan.remove,
-        "generations": [_generation(group) for group in assessment.generations],
-        "leftovers": _generation(assessment.leftovers) if assessment.leftovers else None,
-    }
+VERSION = sweep_document.VERSION
+Document = sweep_document.Document
 
 
 def sweep(done: Sweep) -> Document:
-    return {
-        "version": VERSION,
-        "mode": done.mode,
-        "action": done.action,
-        "sweep": done.id,
-        # Encoded one by one: as dicts, 10,000 jobs take more memory than the sweep itself.
-        "jobs": [Raw(to_json(_job(plan))) for plan in done.plans],
-        "totals": {"jobs": len(done.swept), "files": done.files, "bytes": done.gain},
-        "quarantined_bytes": done.quarantined,
-        "freed_bytes": done.freed,
-        "purged": [holding.name for holding in done.ledger.purged],
-        "notices": done.notices,
-        "errors": done.ledger.errors + ([str(done.failure)] if done.failure else []),
-    }
+    return sweep_document.sweep(done)
 
 
 def _amounts(row: Row) -> Document:
@@ -111,7 +65,7 @@ def explanation(found: Explanation, config: Config) -> Document:
     plan = found.plan
     return {
         "version": VERSION,
-        **_job(plan),
+        **sweep_document.job(plan),
         "remedy": plan.skip.cause.remedy if plan.skip else None,
         "kinds": _rows(found.kinds),
         "restart_bytes": found.restart_bytes,
@@ -146,7 +100,9 @@ def _holding(holding: Holding, config: Config) -> Document:
         "expires": None if holding.damage else iso_time(expiry(holding, config.quarantine)),
         "unfinished": holding.unfinished,
         "damage": holding.damage or None,
+        "origin": holding.record.origin,
         "bytes": holding.size,
+        "allocated_bytes": holding.allocated,
         "files": holding.files,
         "generations": holding.generations,
     }
@@ -160,6 +116,7 @@ def held(entries: Sequence[Holding], config: Config) -> Document:
             "entries": len(entries),
             "files": sum(holding.files for holding in entries),
             "bytes": sum(holding.size for holding in entries),
+            "allocated_bytes": sum(holding.allocated for holding in entries),
         },
     }
 
@@ -181,6 +138,7 @@ def restored(done: Restored, job: JobId) -> Document:
         "copied": done.copied,
         "files": done.files,
         "bytes": done.size,
+        "allocated_bytes": done.allocated,
         "errors": done.errors,
     }
 

@@ -12,7 +12,7 @@ from janitor.quarantine.restore import Restored
 from janitor.quarantine.session import Ledger
 from janitor.quarantine.store import Holding, is_vmx
 from janitor.text import plural
-from janitor.units import human_duration, human_size, local_time
+from janitor.units import human_duration, human_size, human_space, local_time
 from janitor.usage import By, Row, Usage
 
 DEFAULT_TOP = 20
@@ -103,7 +103,7 @@ def _holding_row(holding: Holding, config: Config) -> list[Cell]:
 
 
 def _amount(entries: Sequence[Holding]) -> str:
-    size = human_size(sum(holding.size for holding in entries))
+    size = human_space(sum(h.size for h in entries), sum(h.allocated for h in entries))
     return f"{size} in {plural(len(entries), 'entry', 'entries')}"
 
 

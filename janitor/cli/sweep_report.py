@@ -1,15 +1,16 @@
 """A sweep, for people."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from janitor.cli.terminal import Cell, Page
 from janitor.config import Action, Config, Mode
 from janitor.demo import Demo
-from janitor.model import Generation, JobPlan, Verdict
-from janitor.reasons import Cause, Reason
+from janitor.model import Amount, Generation, JobPlan, Price, Verdict
+from janitor.reasons import Cause
 from janitor.sweep import Sweep
 from janitor.text import plural
-from janitor.units import human_size, local_time
+from janitor.units import human_size, human_space, local_time
 
 FEW_JOBS = 3  # Up to this many are shown generation by generation.
 FEW_GENERATIONS = 30
@@ -31,29 +32,34 @@ def policy_sentence(config: Config) -> str:
 
 
 def generations(page: Page, plan: JobPlan, most: int | None = None) -> None:
+    """A row for each claim, and below them what each reason means here."""
     assessment = plan.assessment
     groups = [*assessment.generations, *filter(None, [assessment.leftovers])]
     page.table(
-        ["verdict", "generation", "arrived", ">size", ">names", "reason"],
-        map(_generation_row, groups[:most]),
+        ["verdict", "generation", "arrived", ">size", "reason"], map(_generation_row, groups[:most])
     )
     if most and len(groups) > most:
         page.line(f"  ... and {len(groups) - most:,} more; --verbose lists them all.")
+    for why in dict.fromkeys(map(_why, groups[:most])):
+        page.line(("  - " + why, "dim"))
+
+
+def _why(group: Generation) -> str:
+    said = group.detail.startswith(group.reason)
+    return group.detail if said else f"{group.reason}: {group.detail}"
 
 
 def _generation_row(group: Generation) -> list[Cell]:
-    style = "yellow" if group.verdict is Verdict.REMOVE else "green"
-    why = (
-        group.detail if group.detail.startswith(group.reason) else f"{group.reason}: {group.detail}"
-    )
-    size, count = human_size(group.size), f"{len(group.files):,}"
-    return [(group.verdict, style), group.name, local_time(group.arrival), size, count, why]
+    verdict = (group.verdict, "yellow" if group.verdict is Verdict.REMOVE else "green")
+    return [verdict, group.name, local_time(group.arrival), human_size(group.size), group.reason]
 
 
 def write(page: Page, sweep: Sweep, config: Config, verbose: bool = False) -> None:
     dry = sweep.mode is Mode.DRY_RUN
     page.line(("Dry run: nothing is changed." if dry else f"Commit {sweep.id}.", "bold"))
     page.line(policy_sentence(config))
+    if enabled := [name for name, rule in config.rules.by_name().items() if rule.enabled]:
+        page.line(f"Also on: {', '.join(enabled)}.")
     quiet = [plan for plan in sweep.plans if not plan.skip and not plan.assessment.going]
     if verbose or len(sweep.swept) <= FEW_JOBS:
         for plan in sweep.swept:
@@ -69,11 +75,13 @@ def write(page: Page, sweep: Sweep, config: Config, verbose: bool = False) -> No
     page.gap()
     if quiet:
         page.line(f"Nothing is superseded in {plural(len(quiet), 'job')}.")
-    _totals(page, sweep)
+    totals(page, sweep)
+    if dry:
+        _prices(page, sweep.prices)
 
 
 def _job_in_full(page: Page, plan: JobPlan, most: int | None) -> None:
-    gain = f"{human_size(plan.gain)} of {human_size(plan.total)} superseded"
+    gain = f"{human_size(plan.gain)} of {human_size(plan.total)} can go"
     page.heading(f"Job {plan.id} ({plan.owner}, {plan.state}): {gain}")
     page.line(("  " + plan.path, "dim"))
     if plan.assessment.generations:
@@ -87,12 +95,10 @@ def _jobs_in_brief(page: Page, plans: Sequence[JobPlan]) -> None:
 
 
 def _job_row(plan: JobPlan) -> list[Cell]:
-    assessment = plan.assessment
-    going = sum(g.verdict is Verdict.REMOVE for g in assessment.generations)
-    current = [g.name for g in assessment.generations if g.reason is Reason.CURRENT]
-    why = f"{going:,} of {plural(len(assessment.generations), 'generation')} superseded"
-    why += f"; {current[0]} is current" if current else "; all of the latest transfer stay"
-    why += " (by timestamps alone)" * assessment.timestamps_only
+    reasons = Counter(group.reason for group in plan.assessment.going)
+    why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
+    if plan.assessment.timestamps_only:
+        why += " (by timestamps alone)"
     sizes = human_size(plan.gain), human_size(plan.total)
     return [str(plan.id), plan.owner, plan.state, *sizes, f"{plan.files:,}", why]
 
@@ -101,7 +107,7 @@ def _left_alone(page: Page, plans: Sequence[JobPlan], most: int | None) -> None:
     by_cause: dict[Cause, list[list[Cell]]] = {}
     for plan in plans:
         if plan.skip:
-            waiting = f" ({human_size(plan.waiting)} superseded)" if plan.waiting else ""
+            waiting = f" ({human_size(plan.waiting)} could go)" if plan.waiting else ""
             detail = (plan.skip.detail + waiting, "red" if plan.failed else "")
             by_cause.setdefault(plan.skip.cause, []).append([str(plan.id), plan.owner, detail])
     for cause, rows in by_cause.items():
@@ -112,38 +118,57 @@ def _left_alone(page: Page, plans: Sequence[JobPlan], most: int | None) -> None:
             page.line(f"  ... and {len(rows) - most:,} more; --verbose lists them all.")
 
 
-def _totals(page: Page, sweep: Sweep) -> None:
+def totals(page: Page, sweep: Sweep) -> None:
     dry = sweep.mode is Mode.DRY_RUN
-    verb = f"Would {sweep.action}" if dry else f"{sweep.action.capitalize()}d"
-    files, jobs = plural(sweep.files, "file"), plural(len(sweep.swept), "job")
-    what = f"{human_size(sweep.gain)} in {files} of {jobs}"
-    page.line((f"{verb} {what}." if sweep.swept else f"{verb} nothing.", "bold"))
+    if len({rule for rule, _ in sweep.by_rule}) > 1:
+        page.table(["rule", "action", ">size", ">files"], map(_rule_row, sweep.by_rule.items()))
+    fates = {action for _, action in sweep.by_rule} or {sweep.action}
+    for action in sorted(fates):
+        verb = f"Would {action}" if dry else f"{action.capitalize()}d"
+        page.line((f"{verb} {_what_goes(sweep, action)}.", "bold"))
     if sweep.ledger.recovered:
         page.line(f"Put right {plural(sweep.ledger.recovered, 'entry', 'entries')} after a crash.")
-    freed = f"{'Would free' if dry else 'Freed'} {human_size(sweep.freed)}"
+    freed = f"{'Would free' if dry else 'Freed'} {human_space(sweep.freed, sweep.freed_on_disk)}"
     if purged := sweep.ledger.purged:
-        freed += (
-            f", with the purge of {plural(len(purged), 'quarantine entry', 'quarantine entries')}"
-        )
+        entries = plural(len(purged), "quarantine entry", "quarantine entries")
+        freed += f", with the purge of {entries}"
     if sweep.quarantined:
         freed += "; quarantined bytes are freed when they are purged"
-    page.line(f"{freed}.", f" The quarantine holds {human_size(sweep.held)}." if sweep.held else "")
+    page.line(f"{freed}.")
+    if sweep.held:
+        page.line(f"The quarantine holds {human_size(sweep.held)}.")
     if sweep.swept and dry:
         page.line("On the access point, --commit in place of --dry-run carries this out.")
     elif sweep.quarantined:
-        page.line(f"To undo it for a job: janitor quarantine restore {sweep.swept[0].id}")
+        job = _jobs_with(sweep, Action.QUARANTINE)[0].id
+        page.line(f"To undo it for a job: janitor quarantine restore {job}")
+
+
+def _rule_row(item: tuple[tuple[str, Action], Amount]) -> list[Cell]:
+    (rule, action), amount = item
+    return [rule, action, human_size(amount.size), f"{amount.files:,}"]
+
+
+def _jobs_with(sweep: Sweep, action: Action) -> list[JobPlan]:
+    return [p for p in sweep.swept if action in map(sweep.fate_of, p.assessment.going)]
+
+
+def _what_goes(sweep: Sweep, action: Action) -> str:
+    if not sweep.swept:
+        return "nothing"
+    amount, jobs = sweep.amount(action), plural(len(_jobs_with(sweep, action)), "job")
+    return f"{human_size(amount.size)} in {plural(amount.files, 'file')} of {jobs}"
+
+
+def _prices(page: Page, prices: Sequence[Price]) -> None:
+    if worthwhile := [price for price in prices if price.extra.size]:
+        page.gap()
+    for price in worthwhile:
+        gain = human_space(price.extra.size, price.extra.allocated)
+        page.line(f"Off: {price.rule} would free {gain}; set rules.{price.rule}.enabled = true")
 
 
 def demo(page: Page, done: Demo) -> None:
-    page.line("A spool reported to the condor-users list, rebuilt from temporary sparse files.")
-    page.heading("$ janitor --dry-run")
-    write(page, done.dry_run, done.config)
-    page.heading("$ janitor --commit")
-    _totals(page, done.commit)
-    page.line(f"The job's directory now holds {plural(done.remaining, 'file')}.")
-    page.heading(f"$ janitor quarantine restore {done.commit.plans[0].id}")
-    page.line(f"Restored {plural(len(done.restored.items), 'file')}.")
-    if done.identical:
-        page.line("Every name, inode, size, time, mode and owner is as it was.")
-    else:
-        page.line(("The directory differs from what it was. Please report this.", "red"))
+    from janitor.cli import demo_report  # It is built on this module.
+
+    demo_report.write(page, done)

@@ -53,5 +53,6 @@ def build(directory: Path, *, zeros: bool = False) -> None:
     for name, size, time, content in _listing():
         with (directory / name).open("xb") as stream:
             stream.write(b"" if zeros else content)
-            stream.truncate(size)
+            stream.flush()
+            os.ftruncate(stream.fileno(), size)
         os.utime(directory / name, (time, time))

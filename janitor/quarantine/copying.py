@@ -25,7 +25,7 @@ def copy_out(source: int, name: str, target: int) -> None:
             disk.rename_new(fd, name, target, name)
         finally:
             disk.remove(fd, name)
-            os.rmdir(workshop, dir_fd=target)
+            disk.remove_empty(target, workshop)
 
 
 def _copy(source: int, name: str, target: int, depth: int) -> None:

@@ -1,4 +1,7 @@
-"""The file operations that change things, relative to open directories."""
+"""The one door: every call in janitor that moves or removes a file is in this module.
+
+`make lint` fails on such a call anywhere else. Each works relative to an open directory.
+"""
 
 import contextlib
 import ctypes
@@ -29,6 +32,16 @@ def rename_new(source: int, name: str, target: int, new_name: str) -> None:
     os.rename(name, new_name, src_dir_fd=source, dst_dir_fd=target)
 
 
+def rename_record(entry: int, old: str, new: str) -> None:
+    """For janitor's own records, whose name is their entry's state."""
+    os.rename(old, new, src_dir_fd=entry, dst_dir_fd=entry)
+
+
+def remove_empty(parent: int, name: str) -> None:
+    """Fails unless the directory is empty."""
+    os.rmdir(name, dir_fd=parent)
+
+
 def ensure_directory(parent: int, name: str) -> int:
     with contextlib.suppress(FileExistsError):
         os.mkdir(name, 0o700, dir_fd=parent)
@@ -40,18 +53,20 @@ def create(parent: int, name: str) -> int:
     return os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent)
 
 
-def write_durably(parent: int, name: str, data: bytes) -> None:
+def write_durably(parent: int, name: str, data: bytes, mode: int = 0o600) -> None:
     with open(create(parent, name), "wb") as stream:
+        os.fchmod(stream.fileno(), mode)  # whatever the umask
         stream.write(data)
         stream.flush()
         os.fsync(stream.fileno())
 
 
-def replace_durably(parent: int, name: str, data: bytes) -> None:
+def replace_durably(parent: int, name: str, data: bytes, mode: int = 0o600) -> None:
+    """For janitor's own files: a note, or the metrics' text file."""
     draft = f"{name}.new"
     remove(parent, draft)
     try:
-        write_durably(parent, draft, data)
+        write_durably(parent, draft, data, mode)
         os.rename(draft, name, src_dir_fd=parent, dst_dir_fd=parent)
     except OSError:
         remove(parent, draft)

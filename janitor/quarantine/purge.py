@@ -30,9 +30,11 @@ def due(
         if holding.state is not State.HELD or holding.damage:
             continue
         short = wanted and (free < wanted or (volume.f_files and inodes < _LAST_INODES))
-        if now >= expiry(holding, policy) or (short and now - holding.record.time >= HOUR):
+        # An orphan may be all that is left of a queue that a full spool has wiped.
+        early = short and now - holding.record.time >= HOUR and not holding.record.of_orphan
+        if early or now >= expiry(holding, policy):
             chosen.append(holding)
-            free += sum(item.allocated for item in holding.items)
+            free += holding.allocated
             inodes += holding.files + 3
     return chosen
 

@@ -10,14 +10,19 @@ from urllib.parse import quote, unquote_to_bytes
 import msgspec
 from msgspec import Meta, Struct
 
-from janitor.model import JobId
+from janitor.model import Fact, JobId, Origin
 
 VERSION = 1
+# For entries that format 1 would restore to the wrong place.
+VERSION_WITH_ORIGIN = 2
 MAX_BYTES = 64 * 2**20
 FILES = "files"
 NOTES = "notes"
 ROOTS = "roots"
-ENTRY_NAME = re.compile(r"([0-9]{1,10})\.([0-9]{1,10})-([0-9]{8}T[0-9]{6}Z)-[0-9a-f]{8}")
+# The origin is in the name too, so that it outlives a damaged record.
+ENTRY_NAME = re.compile(
+    r"([0-9]{1,10})\.([0-9]{1,10})-([0-9]{8}T[0-9]{6}Z)-[0-9a-f]{8}(?:-(transfer|level|cluster))?"
+)
 
 _PLAIN = re.compile(r"[A-Za-z0-9_.~-]*")
 Count = Annotated[int, Meta(ge=0)]
@@ -39,10 +44,15 @@ class Item(Struct, frozen=True, omit_defaults=True, gc=False):
     allocated: Count
     files: Count = 1
     needed_by: tuple[str, ...] = ()
+    rule: str = ""
 
 
 def size_of(items: Iterable[Item]) -> int:
     return sum(item.size for item in items)
+
+
+def allocated_to(items: Iterable[Item]) -> int:
+    return sum(item.allocated for item in items)
 
 
 def files_in(items: Iterable[Item]) -> int:
@@ -53,7 +63,7 @@ def names_of(items: Iterable[Item]) -> list[str]:
     return [unescape(item.name) for item in items]
 
 
-class Record(Struct, frozen=True):
+class Record(Struct, frozen=True, omit_defaults=True):
     version: int
     job: JobId
     owner: str
@@ -61,7 +71,17 @@ class Record(Struct, frozen=True):
     submitted: int
     flat: bool
     time: Annotated[float, Meta(ge=0)]
-    items: tuple[Item, ...]  # in the order in which they moved
+    items: tuple[Item, ...]
+    origin: Origin = Origin.DIRECTORY
+    starts: int = 0  # the job's NumShadowStarts, for a transfer
+
+    @property
+    def of_orphan(self) -> bool:
+        return self.origin in (Origin.LEVEL, Origin.CLUSTER)
+
+
+def version_for(origin: Origin) -> int:
+    return VERSION if origin is Origin.DIRECTORY else VERSION_WITH_ORIGIN
 
 
 class Note(Struct, frozen=True):
@@ -72,6 +92,7 @@ class Note(Struct, frozen=True):
     restored: frozenset[str] = frozenset()
     run: int = 0  # NumShadowStarts of the run during which `swept` went
     swept: frozenset[str] = frozenset()
+    memory: frozenset[Fact] = frozenset()
 
 
 class _Versioned(Struct):
@@ -98,7 +119,7 @@ def decode(data: bytes, kind: type[T]) -> T:
     """Raises ValueError, and nothing else, for whatever is wrong with it."""
     try:
         version = msgspec.json.decode(data, type=_Versioned).version
-        if version != VERSION:
+        if version not in (VERSION, VERSION_WITH_ORIGIN):
             raise ValueError(f"it has format {version}, which needs a newer janitor")
         return msgspec.json.decode(data, type=kind)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

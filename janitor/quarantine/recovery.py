@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator
 
 from janitor.errors import LeaveAloneError, describe
-from janitor.model import JobId
-from janitor.quarantine import disk, purge, restore, stage, store
+from janitor.model import JobId, Origin
+from janitor.quarantine import disk, home, purge, stage, store
 from janitor.quarantine.record import State, names_of, unescape
 from janitor.quarantine.session import Session
 from janitor.quarantine.stage import BARE_NAME, BareStage, EntryStage
@@ -55,16 +55,23 @@ def _recover_entry(session: Session, holding: Holding) -> None:
     job, items = holding.record.job, list(holding.items)
     if holding.state is State.RESTORING:
         intended = store.read_note(holding.root, job, holding.record.submitted).restored
-        items = [item for item in items if item.name in intended]
-    with EntryStage(quarantine, holding.name, holding.state) as entry:
-        try:
-            directory = restore.home_of(holding)
-        except LeaveAloneError:
-            entry.settle()  # With nowhere to go back to, the files are held like any others.
+        items = [item for item in items if holding.noted_as(item) in intended]
+    with (
+        EntryStage(quarantine, holding.name, holding.state) as entry,
+        contextlib.ExitStack() as stack,
+    ):
+        if holding.record.origin is Origin.TRANSFER:
+            # The job may have started since, and they would join its next checkpoint.
+            session.audit_entry("quarantine", holding, holding.items, reason="a run was cut short")
+            entry.settle()
             return
-        with directory:
-            stuck = entry.give_back(directory.fd, names_of(items))
-            os.fsync(directory.fd)
+        try:
+            target, _ = stack.enter_context(home.opened(holding))
+        except LeaveAloneError:
+            entry.settle()  # With nowhere to go back to, they stay like any others.
+            return
+        stuck = entry.give_back(target, names_of(items))
+        os.fsync(target)
         back = [item for item in items if unescape(item.name) not in stuck]
         session.audit_entry("recover", holding, back)
         if fault := stage.first_fault(stuck):

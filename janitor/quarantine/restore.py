@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,12 +11,19 @@ from msgspec.structs import replace
 
 from janitor.errors import JanitorError, LeaveAloneError, describe
 from janitor.model import LEFTOVERS
-from janitor.quarantine import copying, store
-from janitor.quarantine.record import Item, State, files_in, names_of, size_of, unescape
+from janitor.quarantine import copying, home, store
+from janitor.quarantine.record import (
+    Item,
+    State,
+    allocated_to,
+    files_in,
+    names_of,
+    size_of,
+    unescape,
+)
 from janitor.quarantine.session import Session
-from janitor.quarantine.stage import EntryStage, deliver
+from janitor.quarantine.stage import EntryStage, send_each
 from janitor.quarantine.store import Holding
-from janitor.reasons import Cause
 from janitor.spool import fs
 from janitor.spool.directory import JobDirectory
 
@@ -32,6 +39,10 @@ class Restored(Struct):
     @property
     def size(self) -> int:
         return size_of(self.items)
+
+    @property
+    def allocated(self) -> int:
+        return allocated_to(self.items)
 
     @property
     def files(self) -> int:
@@ -65,28 +76,22 @@ def _users(item: Item) -> set[str]:
 
 
 def home_of(holding: Holding) -> JobDirectory:
-    """The job's directory, provided that it is still the same owner's."""
-    try:
-        directory = JobDirectory(holding.place)
-    except LeaveAloneError:
-        if not holding.damage or holding.root.open_to_all:
-            raise
-        directory = JobDirectory(replace(holding.place, flat=True))
-    unknown = holding.damage and holding.record.uid == 0
-    if os.fstat(directory.fd).st_uid != holding.record.uid and not unknown:
-        with directory:
-            raise LeaveAloneError(Cause.UNSAFE_PATH, "its directory has another owner now")
-    return directory
+    return home.home_of(holding)
 
 
 def restore(
-    session: Session, chosen: Sequence[tuple[Holding, list[Item]]], to: Path | None
+    session: Session,
+    chosen: Sequence[tuple[Holding, list[Item]]],
+    to: Path | None,
+    require_welcome: Callable[[Holding], None] | None = None,
 ) -> Restored:
     """Give the newest entry first: of two copies of a name, the first wins."""
     result = Restored()
     for holding, items in chosen:
         session.control.proceed()
         try:
+            if to is None and require_welcome:
+                require_welcome(holding)
             with EntryStage(session.quarantine(holding.root), holding.name, holding.state) as stage:
                 if to is None:
                     _restore_home(session, holding, stage, items, result)
@@ -115,18 +120,21 @@ def _unobstructed(items: list[Item], target: int, result: Restored) -> list[Item
 def _restore_home(
     session: Session, holding: Holding, stage: EntryStage, items: list[Item], result: Restored
 ) -> None:
-    with home_of(holding) as directory:
-        result.target = directory.place.path
-        if not (items := _unobstructed(items, directory.fd, result)):
+    with home.opened(holding) as (target, path):
+        result.target = path
+        items = _unobstructed(items, target, result)
+        # The job's own directory speaks for the whole restore.
+        result.target = path if holding.record.of_orphan else path.removesuffix(".tmp")
+        if not items:
             return
         # The note keeps later sweeps off these names, and tells recovery what to finish.
         job = holding.record.job
         note = store.read_note(holding.root, job, holding.record.submitted)
-        restored = note.restored | {item.name for item in items}
+        restored = note.restored | set(map(holding.noted_as, items))
         session.write_note(holding.root, job, replace(note, restored=restored))
         stage.become(State.RESTORING)
-        stuck = stage.give_back(directory.fd, names_of(items))
-        _conclude(session, holding, stage, directory.fd, items, stuck, result)
+        stuck = stage.give_back(target, names_of(items))
+        _conclude(session, holding, stage, target, items, stuck, result)
 
 
 def _restore_to(
@@ -148,7 +156,7 @@ def _restore_to(
             del stuck[name]
             result.copied = True
 
-        stuck.update(deliver(session.control.track(abroad, "Copying"), copy))
+        stuck.update(send_each(session.control.track(abroad, "Copying"), copy))
         _conclude(session, holding, stage, target, items, stuck, result)
 
 

@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from janitor.control import Control
 from janitor.errors import JanitorError, LockedError
-from janitor.model import QUARANTINE, JobId
+from janitor.model import QUARANTINE, Fact, Job, JobId
 from janitor.quarantine import disk, record, store
 from janitor.quarantine.audit import Audit
 from janitor.spool import fs
@@ -26,6 +27,7 @@ class Ledger(Struct):
     recovered: int = 0
     rollbacks: int = 0
     errors: list[str] = []
+    notices: list[str] = []
 
 
 def new_id() -> str:
@@ -116,12 +118,19 @@ class Session:
             record.size_of(items),
             owner=holding.record.owner,
             entry=holding.name,
+            origin=holding.record.origin,
             **more,
         )
 
     def write_note(self, root: Root, job: JobId, note: record.Note) -> None:
         with fs.Closing(disk.ensure_directory(self.quarantine(root), record.NOTES)) as notes:
             disk.replace_durably(notes, str(job), record.encode(note))
+
+    def remember(self, root: Root, job: Job, memory: frozenset[Fact]) -> None:
+        self.register(root)
+        facts = frozenset(replace(fact, name=record.escape(fact.name)) for fact in memory)
+        note = store.read_note(root, job.id, job.submitted)
+        self.write_note(root, job.id, replace(note, memory=facts))
 
     def forget(self, root: Root, job: str) -> None:
         with fs.Closing(fs.open_directory(self.quarantine(root), record.NOTES)) as notes:

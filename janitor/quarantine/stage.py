@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
-from janitor.model import JobId
-from janitor.quarantine import disk, record, store
+from janitor import rules
+from janitor.model import JobId, Origin
+from janitor.quarantine import disk, record
 from janitor.quarantine.record import Record, State
 from janitor.quarantine.session import new_id
 from janitor.spool import fs
@@ -20,12 +21,11 @@ def first_fault(stuck: dict[str, OSError]) -> OSError | None:
     return next((e for e in stuck.values() if not isinstance(e, FileExistsError)), None)
 
 
-def deliver(vmx_last: Iterable[str], send: Callable[[str], None]) -> dict[str, OSError]:
-    """Returns the names that did not arrive, and why."""
+def send_each(names: Iterable[str], send: Callable[[str], None]) -> dict[str, OSError]:
+    """Give keystones last: none comes without the rest. Returns what did not arrive, and why."""
     stuck: dict[str, OSError] = {}
-    for name in vmx_last:
-        # HTCondor would try to resume from a vmx whose other files are missing.
-        if store.is_vmx(name) and (fault := first_fault(stuck)):
+    for name in names:
+        if rules.is_keystone(name) and (fault := first_fault(stuck)):
             stuck[name] = fault
             continue
         try:
@@ -33,6 +33,10 @@ def deliver(vmx_last: Iterable[str], send: Callable[[str], None]) -> dict[str, O
         except OSError as error:
             stuck[name] = error
     return stuck
+
+
+def deliver(vmx_last: Iterable[str], send: Callable[[str], None]) -> dict[str, OSError]:
+    return send_each(vmx_last, send)
 
 
 class Stage:
@@ -50,9 +54,9 @@ class Stage:
         disk.rename_new(source, name, self.fd, self.prefix + name)
 
     def give_back(self, target: int, names: Sequence[str]) -> dict[str, OSError]:
-        """Each vmx last, and nothing overwritten. Returns what is still here, and why."""
-        return deliver(
-            reversed(store.vmx_first(list(names))),
+        """Nothing is overwritten. Returns what is still here, and why."""
+        return send_each(
+            reversed(rules.in_leaving_order(names)),
             lambda name: disk.rename_new(self.fd, self.prefix + name, target, name),
         )
 
@@ -71,6 +75,8 @@ class EntryStage(Stage):
         """The record is on the disk before any file moves."""
         stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(described.time))
         name = f"{described.job}-{stamp}-{new_id()}"
+        if described.origin is not Origin.DIRECTORY:
+            name += f"-{described.origin}"
         os.mkdir(name, 0o700, dir_fd=quarantine)
         try:
             with fs.Closing(fs.open_directory(quarantine, name)) as entry:
@@ -88,7 +94,7 @@ class EntryStage(Stage):
             return
         with fs.Closing(fs.open_directory(self._quarantine, self.name)) as entry:
             if self._state is not None:
-                os.rename(self._state, state, src_dir_fd=entry, dst_dir_fd=entry)
+                disk.rename_record(entry, self._state, state)
             else:
                 os.close(disk.create(entry, state))
             # Losing a step to HELD is harmless: the next run would undo or finish the work.
@@ -115,23 +121,31 @@ def discard(quarantine: int, name: str) -> None:
     with fs.Closing(fs.open_directory(quarantine, name)) as entry:
         present = os.listdir(entry)
         if record.FILES in present:
-            os.rmdir(record.FILES, dir_fd=entry)
+            disk.remove_empty(entry, record.FILES)
         for state in State:
             if state in present:
-                os.unlink(state, dir_fd=entry)
-    os.rmdir(name, dir_fd=quarantine)
+                disk.remove(entry, state)
+    disk.remove_empty(quarantine, name)
 
 
 class BareStage(Stage):
     """For deleting on a volume too full for a record: each name says where it came from."""
 
-    def __init__(self, holder: int, job: JobId) -> None:
-        super().__init__(os.dup(holder), f"janitor-staged.{job}.")
+    def __init__(self, holder: int, job: JobId, *, one_way: bool = False) -> None:
+        """After a crash, staged names go back to the job's directory, and doomed ones do not."""
         self._doomed = f"janitor-doomed.{job}."
+        if one_way:
+            self._doomed += f"{new_id()}."
+        super().__init__(os.dup(holder), self._doomed if one_way else f"janitor-staged.{job}.")
+
+    def doom(self, names: Sequence[str]) -> None:
+        """Before any deletion, so that a half-deleted directory is never put back."""
+        if self.prefix != self._doomed:
+            for name in names:
+                disk.rename_new(self.fd, self.prefix + name, self.fd, self._doomed + name)
+            self.prefix = self._doomed
 
     def destroy(self, names: Sequence[str], proceed: Callable[[], None]) -> None:
-        for name in names:
-            # Renamed first, so that a half-deleted directory is never put back.
-            disk.rename_new(self.fd, self.prefix + name, self.fd, self._doomed + name)
+        self.doom(names)
         for name in names:
             disk.remove(self.fd, self._doomed + name, proceed)

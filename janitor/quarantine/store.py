@@ -3,18 +3,21 @@
 import os
 import stat
 from datetime import datetime
+from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from janitor import model, rules
 from janitor.errors import JanitorError, LeaveAloneError, describe
-from janitor.model import QUARANTINE, Job, JobId
+from janitor.model import QUARANTINE, Fact, Job, JobId, Origin, relative_path
 from janitor.quarantine import record
 from janitor.quarantine.record import Item, Note, Record, State
 from janitor.reasons import Cause
 from janitor.spool import fs, listing
 from janitor.spool.roots import Place, Root, alternate_root
 
-BLOCK = 512
+BLOCK = model.BLOCK
 
 
 class Holding(Struct, frozen=True):
@@ -38,6 +41,15 @@ class Holding(Struct, frozen=True):
     @property
     def size(self) -> int:
         return record.size_of(self.items)
+
+    @property
+    def allocated(self) -> int:
+        return record.allocated_to(self.items)
+
+    def noted_as(self, item: Item) -> str:
+        """How the job's note names an item."""
+        name = record.unescape(item.name)
+        return record.escape(relative_path(self.record.job, self.record.origin, name))
 
     @property
     def files(self) -> int:
@@ -75,6 +87,13 @@ def open_quarantine(root: Root) -> int | None:
     return fd
 
 
+def is_readable(root: Root) -> bool:
+    """False if there is a quarantine, and this account may not look into it."""
+    return os.access(root.quarantine_path, os.R_OK | os.X_OK) or not os.path.lexists(
+        root.quarantine_path
+    )
+
+
 def _read(parent: int, name: str) -> bytes:
     with open(fs.open_file(parent, name), "rb") as stream:
         return stream.read(record.MAX_BYTES)
@@ -105,7 +124,7 @@ def _holding(root: Root, quarantine: int, name: str, skip_held: bool) -> Holding
                 return Holding(root, name, state or State.PURGING, salvaged, ())
             with fs.Closing(fs.open_directory(entry, record.FILES)) as files:
                 try:
-                    kept, items = _recorded(entry, state, salvaged.job, set(os.listdir(files)))
+                    kept, items = _recorded(entry, state, salvaged, set(os.listdir(files)))
                     return Holding(root, name, state, kept, items)
                 except (OSError, ValueError, LeaveAloneError) as error:
                     salvaged = _salvage(name, files)
@@ -118,14 +137,15 @@ def _holding(root: Root, quarantine: int, name: str, skip_held: bool) -> Holding
 
 
 def _recorded(
-    entry: int, state: State | None, job: JobId, present: set[str]
+    entry: int, state: State | None, named: Record, present: set[str]
 ) -> tuple[Record, tuple[Item, ...]]:
     if state is None:
         raise ValueError("it is missing")
     kept = record.decode(_read(entry, state), Record)
     # Only names that the directory itself lists are ever used as paths.
     items = tuple(item for item in kept.items if record.unescape(item.name) in present)
-    if kept.job != job or len({record.unescape(item.name) for item in items}) != len(present):
+    complete = len({record.unescape(item.name) for item in items}) == len(present)
+    if (kept.job, kept.origin) != (named.job, named.origin) or not complete:
         raise ValueError("it does not match the entry")
     return kept, items
 
@@ -139,7 +159,7 @@ def _salvage(name: str, files: int | None) -> Record:
         time = 0
     items, uid = [], 0
     if files is not None:
-        for found in vmx_first(os.listdir(files)):
+        for found in rules.in_leaving_order(os.listdir(files)):
             status = os.lstat(found, dir_fd=files)
             size, blocks, count = status.st_size, status.st_blocks, 1
             if stat.S_ISDIR(status.st_mode):
@@ -147,16 +167,16 @@ def _salvage(name: str, files: int | None) -> Record:
             items.append(Item(record.escape(found), "unknown", size, blocks * BLOCK, count))
             uid = uid or status.st_uid
     job = JobId(int(match[1]), int(match[2]))
-    return Record(record.VERSION, job, "", uid, 0, False, time, tuple(items))
+    origin = Origin(match[4] or Origin.DIRECTORY)
+    return Record(record.version_for(origin), job, "", uid, 0, False, time, tuple(items), origin)
 
 
 def is_vmx(name: str) -> bool:
-    return name.lower().endswith(".vmx")
+    return rules.is_keystone(name)
 
 
 def vmx_first(names: list[str]) -> list[str]:
-    """The order in which files leave. They come back in the opposite one."""
-    return sorted(names, key=lambda name: not is_vmx(name))
+    return rules.in_leaving_order(names)
 
 
 def noted_jobs(root: Root) -> set[str]:
@@ -189,11 +209,27 @@ def read_note(root: Root, job: JobId, submitted: int) -> Note:
     return blank if submitted and note.submitted not in (0, submitted) else note
 
 
-def pins(root: Root, job: Job) -> tuple[frozenset[str], frozenset[str]]:
-    """The names that were restored, and those that went during the job's present run."""
+class Noted(NamedTuple):
+    """What a job's note means for the rules."""
+
+    restored: frozenset[str] = frozenset()
+    swept_this_run: frozenset[str] = frozenset()
+    memory: frozenset[Fact] = frozenset()
+
+
+def noted(root: Root, job: Job) -> Noted:
     note = read_note(root, job.id, job.submitted)
     swept = note.swept if job.running and note.run == job.starts else frozenset()
-    return frozenset(map(record.unescape, note.restored)), frozenset(map(record.unescape, swept))
+    return Noted(
+        frozenset(map(record.unescape, note.restored)),
+        frozenset(map(record.unescape, swept)),
+        frozenset(replace(fact, name=record.unescape(fact.name)) for fact in note.memory),
+    )
+
+
+def pins(root: Root, job: Job) -> tuple[frozenset[str], frozenset[str]]:
+    """The names that were restored, and those that went during the job's present run."""
+    return noted(root, job)[:2]
 
 
 def known_roots(main: Root) -> list[Root]:

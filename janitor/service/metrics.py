@@ -1,6 +1,5 @@
 """Prometheus metrics. Sweeps set them, so a scrape does no I/O and waits for nothing."""
 
-import contextlib
 import os
 import platform
 import threading
@@ -24,13 +23,14 @@ from prometheus_client.parser import text_string_to_metric_families
 from janitor import __version__
 from janitor.config import Address, Mode
 from janitor.control import Control
-from janitor.errors import ExitCode, JanitorError, ScheddError, StoppedError
+from janitor.errors import ExitCode, JanitorError, ScheddError
 from janitor.model import Status
-from janitor.quarantine.session import new_id
+from janitor.quarantine import disk
 from janitor.reasons import Cause
+from janitor.spool import fs
 from janitor.sweep import Sweep
 from janitor.text import printable
-from janitor.usage import By, Kind, Usage, measure
+from janitor.usage import By, Kind, Usage
 
 TOP_OWNERS = 10
 RESULTS = {
@@ -116,11 +116,8 @@ class Metrics:
         self._sweeps.labels("failure").inc()
         self.count_error("internal")
 
-    def record(self, sweep: Sweep, control: Control) -> None:
-        usage = None
-        if sweep.survey and sweep.whole and not sweep.failure:
-            with contextlib.suppress(StoppedError):
-                usage = measure(sweep.survey, None, control)
+    def record(self, sweep: Sweep, control: Control) -> None:  # noqa: ARG002 - released
+        usage = sweep.usage
         with self._lock:
             result = result_of(sweep)
             self._sweeps.labels(result).inc()
@@ -184,15 +181,10 @@ class Metrics:
 
     def write(self, path: Path) -> None:
         """Atomically, and readable by node_exporter whatever the umask."""
-        draft = path.with_name(f".{path.name}.{new_id()}")
         try:
-            with draft.open("xb") as stream:
-                os.fchmod(stream.fileno(), 0o644)
-                stream.write(generate_latest(self.registry))
-            draft.replace(path)
+            with fs.Closing(os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY)) as parent:
+                disk.replace_durably(parent, path.name, generate_latest(self.registry), 0o644)
         except OSError as error:
-            if os.path.lexists(draft):
-                draft.unlink()
             raise JanitorError(
                 f"Cannot write metrics.textfile {path}: {error.strerror}."
             ) from error

@@ -3,8 +3,8 @@
 import contextlib
 import errno
 import os
-from collections.abc import Iterable
-from typing import Self
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple, Self
 
 from janitor.errors import LeaveAloneError
 from janitor.model import MAX_JOB_READ, Entry, Form
@@ -18,13 +18,27 @@ COMMIT_MARKER = ".ccommit.con"
 _LEAST_READ = 4096
 
 
+class Incoming(NamedTuple):
+    """What lies in a job's .tmp directory."""
+
+    entries: Sequence[Entry] = ()
+    obstacle: Skip | None = None  # whatever their age
+
+    def transfer(self, now: float) -> Skip | None:
+        if self.obstacle or not self.entries:
+            return self.obstacle
+        if now - max(entry.mtime for entry in self.entries) / SECOND < HOUR:
+            return Skip(Cause.TRANSFERRING, "a file arrived in its .tmp directory in the last hour")
+        return None
+
+
 class JobDirectory:
     def __init__(self, place: Place) -> None:
         self.place = place
         self._name = place.name
         self._budget = MAX_JOB_READ
         if place.root.mounts:
-            _refuse_mounts(place)
+            refuse_mounts(place)
         self._parent = -1
         try:
             self._parent = place.root.open(place.levels)
@@ -47,8 +61,9 @@ class JobDirectory:
         os.close(self.fd)
         os.close(self._parent)
 
-    def entries(self) -> list[Entry]:
-        return listing.entries_of(self.fd, listing.names_in(self.fd))
+    def entries(self, only: Collection[str] | None = None) -> list[Entry]:
+        names = listing.names_in(self.fd)
+        return listing.entries_of(self.fd, names if only is None else set(names).intersection(only))
 
     def link_targets(self, entries: Iterable[Entry]) -> frozenset[str]:
         """The names here that top-level links lead to, going by their text alone."""
@@ -66,24 +81,27 @@ class JobDirectory:
         return status is not None and (status.st_dev, status.st_ino) == fs.identity(self.fd)
 
     def transfer(self, now: float) -> Skip | None:
+        return self.incoming().transfer(now)
+
+    def open_incoming(self) -> int:
+        return fs.open_directory(self._parent, self._name + ".tmp")
+
+    def incoming(self) -> Incoming:
         """The schedd learns of transfers late, so the disk is asked too."""
         if fs.lstat(self._parent, self._name + ".swap"):
-            return Skip(Cause.COMMIT_PENDING, "HTCondor is committing a checkpoint")
+            return Incoming((), Skip(Cause.COMMIT_PENDING, "HTCondor is committing a checkpoint"))
         try:
-            incoming = fs.open_directory(self._parent, self._name + ".tmp")
+            fd = self.open_incoming()
         except FileNotFoundError:
-            return None
+            return Incoming()
         except NotADirectoryError:
-            return Skip(Cause.UNSAFE_PATH, "its .tmp directory is a link or a file")
-        with fs.Closing(incoming):
-            if not (names := listing.names_in(incoming)):
-                return None
+            return Incoming((), Skip(Cause.UNSAFE_PATH, "its .tmp directory is a link or a file"))
+        with fs.Closing(fd):
+            names = listing.names_in(fd)
             if COMMIT_MARKER in names:
-                return Skip(Cause.COMMIT_PENDING, "a checkpoint has arrived and awaits its commit")
-            newest = max(entry.mtime for entry in listing.entries_of(incoming, names))
-        if now - newest / SECOND < HOUR:
-            return Skip(Cause.TRANSFERRING, "a file arrived in its .tmp directory in the last hour")
-        return None
+                detail = "a checkpoint has arrived and awaits its commit"
+                return Incoming((), Skip(Cause.COMMIT_PENDING, detail))
+            return Incoming(listing.entries_of(fd, names))
 
     def read(self, path: str, length: int, offset: int = 0) -> bytes:
         self._spend(length)
@@ -125,7 +143,7 @@ class JobDirectory:
             raise LeaveAloneError(Cause.LIMIT, detail)
 
 
-def _refuse_mounts(place: Place) -> None:
+def refuse_mounts(place: Place) -> None:
     """By the mount table, since even a stat of a dead mount can hang."""
     path = place.path
     for point in place.root.mounts:

@@ -2,11 +2,11 @@
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import islice
 
 from janitor.errors import LeaveAloneError
-from janitor.model import MAX_DEPTH, MAX_NAMES, MAX_TREE_ENTRIES, Entry, Form
+from janitor.model import MAX_DEPTH, MAX_NAMES, MAX_TREE_ENTRIES, Entry, Form, Origin
 from janitor.reasons import Cause
 from janitor.spool import tree
 
@@ -63,12 +63,16 @@ def _directory(fd: int, name: str, top: os.stat_result, room: int) -> tuple[Entr
         size, blocks, files = size + s.st_size, blocks + s.st_blocks, files + 1
         newest = s.st_mtime_ns if newest is None else max(newest, s.st_mtime_ns)
     mtime = top.st_mtime_ns if newest is None else newest
-    return Entry(name, form, size, mtime, top.st_ino, 0, blocks, files, digest), room
+    return Entry(name, form, size, mtime, top.st_ino, top.st_ctime_ns, blocks, files, digest), room
 
 
 def fingerprint(entries: Iterable[Entry]) -> int:
     """Changes with any name, inode, size or time. Valid within one process."""
     return hash(frozenset(entries))
+
+
+def fingerprint_of(listing: Mapping[Origin, Iterable[Entry]]) -> int:
+    return hash(frozenset((origin, entry) for origin in listing for entry in listing[origin]))
 
 
 def measure(parent: int, name: str) -> tuple[int, int, int]:

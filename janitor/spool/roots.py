@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from janitor.errors import JanitorError, LeaveAloneError, describe
-from janitor.model import QUARANTINE, JobId
+from janitor.model import QUARANTINE, JobId, Origin
 from janitor.reasons import Cause
 from janitor.spool import fs
 
@@ -20,10 +20,17 @@ _JOB_NAME = re.compile(
 )
 
 
+_CLUSTER_FILE = re.compile(
+    r"cluster([1-9][0-9]{0,9})\.ickpt\.subproc0|condor_submit\.([1-9][0-9]{0,9})\.(?:digest|items)"
+)
+
+
 class Volume(NamedTuple):
     root: str
     free: int
     size: int
+    inodes: int = 0  # 0 where the file system has no fixed number
+    free_inodes: int = 0
 
 
 class Root(Struct, frozen=True):
@@ -39,9 +46,8 @@ class Root(Struct, frozen=True):
 
     def volume(self) -> Volume:
         status = os.statvfs(self.path)
-        return Volume(
-            self.path, status.f_bavail * status.f_frsize, status.f_blocks * status.f_frsize
-        )
+        free, size = status.f_bavail * status.f_frsize, status.f_blocks * status.f_frsize
+        return Volume(self.path, free, size, status.f_files, status.f_favail)
 
     def open(self, levels: Sequence[str] = (), *, trusting: bool = False) -> int:
         """The root, or one of its numbered levels. Only counting bytes may trust any owner."""
@@ -69,9 +75,13 @@ class Place(Struct, frozen=True, gc=False):
     def levels(self) -> tuple[str, ...]:
         return () if self.flat else (str(self.id.cluster % BUCKETS), str(self.id.proc % BUCKETS))
 
+    def levels_of(self, origin: Origin) -> tuple[str, ...]:
+        """Those that lead to a cluster's files, or else to a job's directories."""
+        return self.levels[:1] if origin is Origin.CLUSTER else self.levels
+
     @property
     def name(self) -> str:
-        return f"cluster{self.id.cluster}.proc{self.id.proc}.subproc0"
+        return self.id.directory_name
 
     @property
     def path(self) -> str:
@@ -87,6 +97,17 @@ class Layout(Struct):
     others: list[tuple[str, ...]] = []
     errors: list[str] = []
     notices: list[str] = []
+
+    @property
+    def cluster_files(self) -> dict[tuple[str, ...], Place]:
+        """Those among `others` that are a cluster's, each with the place of its job 0."""
+        found = {}
+        for parts in self.others:
+            if match := _CLUSTER_FILE.fullmatch(parts[-1]):
+                place = Place(self.root, JobId(int(match[1] or match[2]), 0), len(parts) == 1)
+                if place.levels[:1] == parts[:-1] and not (place.flat and self.root.open_to_all):
+                    found[parts] = place
+        return found
 
 
 def _foreign(path: str) -> LeaveAloneError:
@@ -120,7 +141,12 @@ def alternate_root(path: str, main: Root) -> Root:
     """The path may come from an ad, so its owner decides whether it is a root."""
     if not os.path.isabs(path) or "\0" in path:
         raise LeaveAloneError(Cause.UNSAFE_PATH, f"its spool root {path} is no absolute path")
-    return _root(path, main.trusted[1])
+    root = _root(path, main.trusted[1])
+    # Another schedd's jobs have the same ids as ours.
+    marks = (os.path.join(root.path, name) for name in ("spool_version", "job_queue.log"))
+    if root.identity != main.identity and any(map(os.path.lexists, marks)):
+        raise LeaveAloneError(Cause.UNSAFE_PATH, f"{path} is the SPOOL of another schedd")
+    return root
 
 
 def scan(root: Root) -> Layout:

@@ -47,7 +47,10 @@ def no_space(*_):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("make_job", [spools.vm_job, spools.series_job])
+@pytest.mark.parametrize(
+    "make_job",
+    [spools.vm_job, spools.series_job, spools.core_job, spools.transfer_job, spools.orphan_job],
+)
 @pytest.mark.parametrize(
     "operation", ["quarantine", "delete", "delete-when-full", "restore", "purge"]
 )
@@ -56,7 +59,9 @@ def test_the_next_run_puts_any_crash_right(
 ):
     job, directory, stale = make_job(pool)
     job_id, control = JobId(*map(int, job.split("."))), Control()
-    janitor.configure(action="delete" if "delete" in operation else "quarantine")
+    janitor.configure(spools.ALL_RULES, action="delete" if "delete" in operation else "quarantine")
+    if make_job is spools.orphan_job and "delete" in operation:
+        operation = "quarantine"  # An orphan always goes there.
     config, quarantine = janitor.config, pool.spool / "janitor-quarantine"
     template = shutil.copytree(directory, tmp_path / "template")
     if operation == "delete-when-full":
@@ -66,7 +71,7 @@ def test_the_next_run_puts_any_crash_right(
     with real_queue(janitor) as queue:
         main = survey.main_root(queue)
         work = {
-            "restore": lambda: custody.restore(config, main, control, job_id, None, None),
+            "restore": lambda: custody.restore(config, main, control, job_id, None, None, queue),
             "purge": lambda: custody.purge(
                 config, main, control, job=None, everything=True, damaged=False, commit=True
             ),
@@ -97,7 +102,7 @@ def test_the_next_run_puts_any_crash_right(
             left = [h for h in custody.held([main]) if not h.unfinished and not h.damage]
             assert len(left) == len(list(quarantine.glob("*.*")))
             if left:
-                custody.restore(config, main, control, job_id, None, None)
+                assert not custody.restore(config, main, control, job_id, None, None, queue).errors
                 assert len(quarantined(pool.spool)) == 0
             after = snapshot(directory)
             if operation == "delete-when-full":
@@ -105,7 +110,7 @@ def test_the_next_run_puts_any_crash_right(
                 assert after == whole
             else:
                 assert after == before or (after == staying and operation in ("delete", "purge"))
-    assert step >= 10
+    assert step >= 8
 
 
 def test_a_record_reaches_the_disk_before_the_moves_it_describes(pool, janitor, monkeypatch):

@@ -118,7 +118,7 @@ def test_each_commit_applies_retention_and_min_free(pool, janitor, swept, hours,
     "damage",
     [
         lambda path: path.write_bytes(path.read_bytes()[:50]),
-        lambda path: path.write_text(path.read_text().replace('"version":1', '"version":2')),
+        lambda path: path.write_text(path.read_text().replace('"version":1', '"version":3')),
         lambda path: path.write_text(
             path.read_text().replace(f'"{OLD}_condor.vmx"', '"..%2F..%2Fx"')
         ),

@@ -1,10 +1,9 @@
 """A job directory held in memory, for the pure rules."""
 
-from janitor import checkpoints
 from janitor.checkpoints.evidence import Evidence
 from janitor.config import Policy
 from janitor.model import VM_UNIVERSE, Entry, Form, Job, JobId, Status
-from janitor.plan import plan_job
+from janitor.plan import decide
 
 NOW = 1_000_000_000
 MINUTE, HOUR = 60, 3600
@@ -38,10 +37,14 @@ class Directory:
     def children(self, path):
         return []
 
-    def plan(self, order=None, **pins):
+    def evidence(self, order=None, **pins):
         entries = [self.entries[name] for name in order or self.entries]
-        evidence = Evidence(self.job, entries, self, NOW, **pins)
-        return plan_job("/job", evidence, checkpoints.assess(evidence), None, Policy())
+        return Evidence(self.job, entries, self, NOW, **pins)
+
+    def plan(self, order=None, **pins):
+        plan = decide("/job", self.evidence(order, **pins), None, Policy())
+        assert not plan.failed, plan.skip  # The guard must agree with sound rules.
+        return plan
 
     def reasons(self):
         return {g.name: str(g.reason) for g in self.plan().assessment.generations}

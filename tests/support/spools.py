@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from janitor.demo import reported
-from tests.support.pool import OWNER
+from tests.support.pool import OWNER, wait_for
 
 HOUR = 3600
 OLD, NEW = "vmOLD000", "vmNEW000"
@@ -77,6 +77,45 @@ def series_job(pool, extra="", steps=4):
         for name in ("state", "shards/0"):
             write(directory / f"step-{step}" / name, f"step {step}", ago(steps + 2 - step))
     return job, directory, {f"step-{step}" for step in range(1, steps - 1)}
+
+
+ALL_RULES = "".join(
+    f"rules.{rule}.enabled = true\n" for rule in ("core-dumps", "dead-transfers", "orphans")
+)
+CORE = b"\x7fELF\x02\x01\x01" + bytes(9) + b"\x04\x00" + bytes(200)
+
+
+def beside(directory, suffix):
+    return directory.with_name(directory.name + suffix)
+
+
+def core_job(pool, extra=""):
+    """A held job with three old cores, of which the newest stays."""
+    job, directory = vanilla_job(pool, extra)
+    for pid in (1, 2, 3):
+        write(directory / f"core.{pid}", CORE, ago(40 - pid))
+    return job, directory, {"core.1", "core.2"}
+
+
+def transfer_job(pool, extra=""):
+    """A held job with a dead transfer. The directory that it gives is the .tmp."""
+    job, directory = vanilla_job(pool, extra)
+    write(directory / "state", when=ago(50))
+    for name in ("state", "out/half"):
+        write(beside(directory, ".tmp") / name, "torn", ago(40))
+    return job, beside(directory, ".tmp"), {"state", "out"}
+
+
+def orphan_job(pool):
+    """A job that left, before one that is queued. The directory that it gives is the level."""
+    job, directory = vanilla_job(pool)
+    pool.tool("rm", job)
+    wait_for(lambda: not pool.ad(job) and not directory.exists(), "the job to leave")
+    vanilla_job(pool)
+    directory = pool.job_dir(job)
+    for name in ("state", "out/result"):
+        write(directory / name, when=ago(100))
+    return job, directory.parent, {directory.name, directory.name + ".tmp"}
 
 
 def names(directory):

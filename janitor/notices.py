@@ -1,0 +1,53 @@
+"""What a sweep points out about flags, rules and declarations that do not do what was meant."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from janitor.config import Config
+from janitor.model import JobPlan, JobSelector
+from janitor.survey import Survey
+from janitor.text import plural
+
+
+def unmatched_jobs(plans: Sequence[JobPlan], selectors: Sequence[JobSelector]) -> list[str]:
+    return [
+        f"--job {selector} matches no job that has anything to sweep; try `janitor explain`."
+        for selector in selectors
+        if not any(selector.matches(plan.id) for plan in plans)
+    ]
+
+
+def of_declarations(plans: Sequence[JobPlan]) -> list[str]:
+    """Each remark once, however many jobs it is about."""
+    jobs: dict[str, list[JobPlan]] = {}
+    for plan in plans:
+        misspelt = plan.job.misspelt if plan.job else ()
+        remarks = [f"janitor knows no attribute {name}" for name in misspelt]
+        for remark in dict.fromkeys([*remarks, *plan.assessment.remarks]):
+            jobs.setdefault(remark, []).append(plan)
+    return [f"{_naming(about)}: {remark}." for remark, about in sorted(jobs.items())]
+
+
+def _naming(plans: Sequence[JobPlan]) -> str:
+    first = f"Job {min(plan.id for plan in plans)}"
+    return f"{first} and {len(plans) - 1:,} more" if len(plans) > 1 else first
+
+
+def unmatched_rules(seen: Survey, plans: Sequence[JobPlan], config: Config) -> list[str]:
+    """Site rules that apply to no job, or that an earlier one hides."""
+    met = {index for job in seen.jobs.values() for index in job.site_rules}
+    used = {pattern for plan in plans for pattern in plan.patterns}
+    hidden = Counter(pattern for plan in plans for pattern in plan.assessment.hidden)
+    notices = []
+    for index, rule in enumerate(config.series):
+        for pattern in rule.patterns:
+            subject = f"The [[series]] rule for {pattern}"
+            if index not in met:
+                why = "none with a spool directory meets its constraint"
+                notices.append(f"{subject} matches no job: {why}.")
+            elif hidden[pattern]:
+                jobs = plural(hidden[pattern], "job")
+                notices.append(f"{subject} is hidden in {jobs}: only the first that fits applies.")
+            elif pattern not in used:
+                notices.append(f"{subject} matches no job: its pattern finds no files.")
+    return notices

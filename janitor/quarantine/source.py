@@ -1,0 +1,82 @@
+"""The directories that one move takes from, held open and watched for any change."""
+
+import contextlib
+import os
+from collections.abc import Mapping, Sequence
+
+from janitor.errors import LeaveAloneError
+from janitor.model import Entry, JobPlan, Origin
+from janitor.reasons import Cause
+from janitor.spool import fs
+from janitor.spool.directory import JobDirectory
+from janitor.spool.remains import Remains
+from janitor.spool.roots import Place
+
+Listing = Mapping[Origin, Sequence[Entry]]
+
+
+class JobSource:
+    """A queued job's directory and its .tmp."""
+
+    def __init__(self, place: Place, plan: JobPlan, opened: contextlib.ExitStack) -> None:
+        self._directory = opened.enter_context(JobDirectory(place))
+        self._opened = opened
+        self._witnesses = plan.witnesses
+        self._status = os.fstat(self._directory.fd)
+        self.judged = self.listing()
+
+    def fd_of(self, origin: Origin) -> int:
+        if origin is Origin.DIRECTORY:
+            return self._directory.fd
+        return self._opened.enter_context(fs.Closing(self._directory.open_incoming()))
+
+    def uid_of(self, _: Origin) -> int:
+        return self._status.st_uid
+
+    def listing(self) -> Listing:
+        incoming = self._incoming()
+        return {
+            Origin.DIRECTORY: self._directory.entries(self._witnesses),
+            Origin.TRANSFER: incoming,
+        }
+
+    def _incoming(self) -> Sequence[Entry]:
+        if not self._directory.in_place():
+            raise LeaveAloneError(Cause.CHANGED, "its directory was moved or removed")
+        entries, obstacle = self._directory.incoming()
+        if obstacle:
+            raise LeaveAloneError(obstacle.cause, obstacle.detail)
+        return entries
+
+    def require_quiet(self) -> None:
+        """The quick check between the schedd's answer and the move."""
+        if set(self._incoming()) != set(self.judged[Origin.TRANSFER]):
+            raise LeaveAloneError(Cause.TRANSFERRING, "a file arrived in its .tmp directory")
+        changed = os.fstat(self._directory.fd).st_ctime_ns != self._status.st_ctime_ns
+        if changed and self._witnesses is None:
+            raise LeaveAloneError(Cause.CHANGED, "its directory changed after the plan was made")
+
+
+class OrphanSource:
+    """The levels that hold an orphan."""
+
+    def __init__(self, place: Place, plan: JobPlan, opened: contextlib.ExitStack) -> None:
+        origins = {claim.origin for claim in plan.assessment.generations}
+        self._remains = opened.enter_context(Remains(place, origins))
+        self.judged = self.listing()
+
+    def fd_of(self, origin: Origin) -> int:
+        return self._remains.fd_of(origin)
+
+    def uid_of(self, origin: Origin) -> int:
+        return os.lstat(self.judged[origin][0].name, dir_fd=self.fd_of(origin)).st_uid
+
+    def listing(self) -> Listing:
+        return self._remains.listing()
+
+    def require_quiet(self) -> None:
+        for origin, entries in self.judged.items():
+            for entry in entries:
+                status = fs.lstat(self.fd_of(origin), entry.name)
+                if status is None or status.st_ctime_ns != entry.ctime:
+                    raise LeaveAloneError(Cause.CHANGED, f"{entry.name} changed after the plan")

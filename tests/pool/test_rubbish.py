@@ -1,0 +1,240 @@
+"""Core dumps, dead transfers and orphans, under a real schedd."""
+
+import json
+import os
+
+import pytest
+
+from janitor.quarantine import disk
+from tests.support import spools
+from tests.support.faults import commit, real_queue
+from tests.support.janitor import Janitor
+from tests.support.pool import DAEMON, Pool, job_dir, make_dir, wait_for
+from tests.support.spools import ALL_RULES, CORE, ago, beside, names, quarantined, snapshot, write
+
+MAKERS = [spools.core_job, spools.transfer_job, spools.orphan_job]
+RULE_OF = dict(zip(MAKERS, ["core-dumps", "dead-transfers", "orphans"], strict=True))
+
+
+def test_one_job_loses_exactly_the_right_files_and_is_restored_whole(pool, janitor):
+    job, directory, steps = spools.series_job(pool, "transfer_input_files = /etc/core.input")
+    for name, hours in (("core.1", 50), ("core.2", 40), ("core.input", 60)):
+        write(directory / name, CORE, ago(hours))
+    write(directory / "core.py", "import os\n" * 20, ago(60))
+    write(beside(directory, ".tmp") / "step-5/state", "torn", ago(30))
+    before = snapshot(directory.parent)
+    janitor.configure(ALL_RULES)
+    expected = {*steps, "core.1", f"../{directory.name}.tmp/step-5"}
+    assert set(janitor.job(job)["remove"]) == expected
+    assert snapshot(directory.parent) == before
+
+    done = janitor.json("--commit")
+
+    assert set(done["jobs"][0]["remove"]) == expected
+    assert names(directory) == {"step-3", "step-4", "core.2", "core.input", "core.py"}
+    assert names(beside(directory, ".tmp")) == set()
+    by_rule = {"series": 24, "core-dumps": len(CORE), "dead-transfers": 4}
+    assert {row["rule"]: row["bytes"] for row in done["rules"]} == by_rule
+    assert {line["rule"]: line["bytes"] for line in janitor.audit()} == by_rule
+    janitor.run("quarantine", "restore", job)
+    assert snapshot(directory.parent) == before
+    assert janitor.json("--commit")["totals"]["files"] == 0
+
+
+@pytest.mark.parametrize("make_job", MAKERS)
+def test_a_rule_is_off_but_priced_until_the_site_turns_it_on(pool, janitor, make_job):
+    job, directory, stale = make_job(pool)
+    before, rule = snapshot(directory), RULE_OF[make_job]
+    (price,) = janitor.json("--commit")["rules_off"]
+    assert snapshot(directory) == before
+    line = janitor.run().stdout.splitlines()[-1]
+    assert line.startswith(f"Off: {rule} would free {price['bytes']} B; set ")
+
+    janitor.configure(line.partition("; set ")[2])
+    assert janitor.json("--commit")["totals"]["bytes"] == price["bytes"]
+    assert set(quarantined(pool.spool)) == stale
+    janitor.run("quarantine", "restore", job)
+    assert snapshot(directory) == before
+    assert janitor.json("--commit")["totals"]["jobs"] == 0
+
+
+def test_delete_spares_only_orphans_and_the_limit_counts_all(pool, janitor):
+    made = [make_job(pool) for make_job in MAKERS]
+    janitor.configure(ALL_RULES, action="delete", max_jobs_per_sweep=2)
+    assert janitor.json("--commit")["totals"]["jobs"] == 2
+    assert janitor.json("--commit")["totals"]["jobs"] == 1
+    assert [stale & names(directory) for _, directory, stale in made] == [set()] * 3
+    assert set(quarantined(pool.spool)) == made[2][2]
+
+
+def test_a_constraint_limits_a_rule(pool, janitor):
+    job, _, _ = spools.core_job(pool, '+Team = "a"')
+    spools.core_job(pool, '+Team = "b"')
+    janitor.configure(f"{ALL_RULES}rules.core-dumps.constraint = 'Team == \"a\"'")
+    assert [entry["id"] for entry in janitor.json()["jobs"] if entry["remove"]] == [job]
+
+
+@pytest.mark.parametrize("make_job", MAKERS)
+def test_a_file_that_changes_during_the_move_cancels_it(pool, janitor, monkeypatch, make_job):
+    _, directory, stale = make_job(pool)
+    janitor.configure(ALL_RULES, action="delete")
+    victim = next(path for path in sorted(directory.rglob("*")) if path.is_file())
+    with victim.open("a") as stream, real_queue(janitor) as queue:
+
+        def rename(*arguments, real=disk.rename_new):
+            print("more", file=stream, flush=True)
+            real(*arguments)
+
+        monkeypatch.setattr(disk, "rename_new", rename)
+        (plan,) = commit(janitor, queue).plans
+    assert plan.skip.cause == "rolled-back"
+    if make_job is spools.transfer_job:
+        assert set(quarantined(pool.spool)) == stale
+    else:
+        assert stale <= names(directory)
+
+
+@pytest.mark.parametrize("obstacle", [".tmp/.ccommit.con", ".swap/state"])
+def test_a_transfer_that_awaits_its_commit_is_not_dead(pool, janitor, obstacle):
+    job, incoming, _ = spools.transfer_job(pool)
+    write(incoming.parent / (incoming.stem + obstacle), when=ago(40))
+    janitor.configure(ALL_RULES)
+    assert janitor.json("--commit")["totals"]["jobs"] == 0
+    assert janitor.json("explain", job)["skipped"] == "commit-pending"
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_a_dead_transfer_does_not_come_back_to_a_job_that_has_run(pool, janitor, tmp_path, damaged):
+    job, incoming, stale = spools.transfer_job(pool)
+    janitor.configure(ALL_RULES)
+    janitor.run("--commit")
+    if damaged:
+        next(pool.spool.glob("janitor-quarantine/*/held.json")).write_text("{")
+    pool.edit(job, NumShadowStarts="1")
+    assert "has run since" in janitor.fails("quarantine", "restore", job, code=1)
+    assert names(incoming) == set()
+    assert names(pool.job_dir(job)) == {"state"}
+    janitor.run("quarantine", "restore", job, "--to", tmp_path / "out")
+    assert names(tmp_path / "out") == stale
+
+
+def test_an_orphan_with_anything_young_in_it_stays(pool, janitor):
+    job, level, _ = spools.orphan_job(pool)
+    write(beside(pool.job_dir(job), ".tmp") / "arriving", when=ago(47))
+    janitor.configure(ALL_RULES)
+    assert "less than 2d ago" in janitor.job(job, "--commit")["detail"]
+    assert len(names(level)) == 2
+
+
+def test_a_clusters_files_go_only_with_the_cluster(pool, janitor):
+    job, level, stale = spools.orphan_job(pool)
+    factory = pool.submit("executable = /bin/true\nhold = true\nmax_materialize = 0", 3)
+    dead, living = (each.split(".")[0] for each in (job, factory))
+    files = {f"cluster{dead}.ickpt.subproc0", f"condor_submit.{dead}.items"}
+    for name in (*files, f"_condor_creds.{dead}"):
+        write(level.parent / name, when=ago(100))
+    digest = pool.spool / living / f"condor_submit.{living}.digest"
+    os.utime(digest, (ago(100),) * 2)
+    spools.vanilla_job(pool)
+    janitor.configure(ALL_RULES)
+    janitor.run("--commit")
+    assert set(quarantined(pool.spool)) == stale | files
+    assert digest.exists()
+
+    level.rmdir()  # as HTCondor does with an empty level
+    janitor.run("quarantine", "restore", dead)
+    assert (names(level), level.stat().st_uid) == (stale, DAEMON.pw_uid)
+    assert janitor.json("--commit")["totals"]["jobs"] == 0
+
+
+def test_too_many_orphans_mean_that_the_queue_is_wrong(pool, janitor):
+    job, _ = spools.vanilla_job(pool)
+    cluster = job.split(".")[0]
+    janitor.configure(ALL_RULES)
+    for proc in range(1, 11):
+        write(pool.job_dir(f"{cluster}.{proc}") / "state", when=ago(100))
+    assert janitor.json()["totals"]["jobs"] == 10
+    write(pool.job_dir(f"{cluster}.11") / "state", when=ago(100))
+    for scope in ([], ["--job", f"{cluster}.3"]):
+        assert {j["skipped"] for j in janitor.json("--commit", *scope)["jobs"]} == {
+            "queue-in-doubt"
+        }
+
+
+def test_saved_ads_prove_no_orphan(pool, janitor, tmp_path):
+    job, _, _ = spools.orphan_job(pool)
+    (tmp_path / "ads").write_text(pool.tool("q", "-allusers", "-long"))
+    janitor.configure(ALL_RULES)
+    found = janitor.job(job, "--spool", pool.spool, "--ads", tmp_path / "ads")
+    assert found["skipped"] == "queue-in-doubt"
+
+
+def test_min_free_never_purges_an_orphan_early(pool, janitor):
+    orphan, _, stale = spools.orphan_job(pool)
+    other, _, _ = spools.core_job(pool)
+    janitor.configure(ALL_RULES, min_free="100%")
+    janitor.run("--commit")
+    for job in (orphan, other):
+        spools.backdate(pool.spool, job, 2)
+    janitor.run("--commit")
+    assert set(quarantined(pool.spool)) == stale
+    spools.backdate(pool.spool, orphan, 73)
+    janitor.run("--commit")
+    assert quarantined(pool.spool) == []
+
+
+def test_a_purge_says_what_the_disk_gets(pool, janitor):
+    _, directory, _ = spools.core_job(pool)
+    write(directory / "core.1", CORE, ago(50), size=40 * 10**9)
+    on_disk = sum((directory / name).stat().st_blocks * 512 for name in ("core.1", "core.2"))
+    janitor.configure(ALL_RULES)
+    assert janitor.json("--commit")["totals"]["allocated_bytes"] == on_disk
+    assert janitor.json("quarantine", "purge", "--all")["totals"]["allocated_bytes"] == on_disk
+    said = janitor.run("quarantine", "purge", "--all", "--commit").stdout
+    assert f"Freed {on_disk / 1000:.1f} kB on the disk (40.0 GB in file sizes)" in said
+
+
+def test_orphans_in_an_alternate_root_and_a_schedd_that_lost_its_queue(tmp_path):
+    rule = 'ALTERNATE_JOB_SPOOL = ifThenElse(Big =?= true, "@HOME@/big", undefined)'
+    with Pool(rule) as pool:
+        janitor = Janitor(pool, tmp_path)
+        janitor.configure(ALL_RULES)
+        swept, directory, _ = spools.series_job(pool)
+        spools.vanilla_job(pool)
+        later, precious = spools.vanilla_job(pool)
+        write(precious / "state", when=ago(100))
+        root = make_dir(pool.home / "big", DAEMON)
+        orphan = write(job_dir(root, "2.7") / "state", when=ago(100))
+        assert janitor.json("--commit")["totals"]["jobs"] == 2
+        assert quarantined(root) == [orphan.parent.name, orphan.parent.name + ".tmp"]
+        (record,) = root.glob("janitor-quarantine/*/held.json")
+        assert json.loads(record.read_text())["version"] == 2
+        janitor.run("quarantine", "restore", "2.7")
+        assert orphan.exists()
+
+        pool.stop()
+        for path in (*pool.spool.glob("job_queue.log*"), *pool.spool.glob(".schedd_address")):
+            path.unlink()
+        pool.__enter__()
+        before = snapshot(pool.spool / later.split(".")[0])
+        assert janitor.job(later, "--commit")["detail"] == "the queue is empty"
+
+        # Ids begin again.
+        assert spools.vanilla_job(pool)[0] == swept
+        assert "above the highest" in janitor.job(later, "--commit")["detail"]
+        assert snapshot(pool.spool / later.split(".")[0]) == before
+        present = names(directory)
+        assert "an earlier job" in janitor.fails("quarantine", "restore", swept, code=1)
+        wait_for(lambda: "QDate" in (pool.spool / "job_queue.log").read_text(), "the queue's log")
+        pool.stop()
+        assert "an earlier job" in janitor.fails("quarantine", "restore", swept, code=1)
+        assert names(directory) == present
+
+
+def test_another_schedds_spool_is_no_alternate_root(tmp_path):
+    with Pool("ALTERNATE_JOB_SPOOL = Root") as pool:
+        other = make_dir(pool.home / "other", DAEMON)
+        (other / "spool_version").touch()
+        job = pool.held_vm_job(f'+Root = "{other}"')
+        spools.two_generations(job_dir(other, job))
+        assert "another schedd" in Janitor(pool, tmp_path).job(job, "--commit")["detail"]

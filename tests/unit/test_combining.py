@@ -1,0 +1,167 @@
+"""How the claims of several rules combine, and what a rule that is off would free."""
+
+import pytest
+from msgspec.structs import replace
+
+from janitor import config, rules
+from janitor.config import Policy
+from janitor.model import Assessment, Entry, Form, Series, Status
+from janitor.plan import decide
+from janitor.reasons import Cause, Skip
+from janitor.rules.rule import Rule
+from tests.support.memory import HOUR, NOW, Directory
+from tests.support.spools import ALL_RULES, CORE
+
+ON = config.parse(ALL_RULES.encode()).rules
+DAY = 24 * HOUR
+DEAD = [Entry("half", Form.FILE, 7, (NOW - 2 * DAY) * 10**9)]
+SERIES, CORES, TRANSFER = {"s1", "s2"}, {"core.1"}, {"../cluster1.proc0.subproc0.tmp/half"}
+
+
+def busy_job(pattern="s{n}", **job):
+    directory = Directory(**{"universe": 5, "series": (Series(pattern),)} | job)
+    for step in range(1, 5):
+        directory.add(f"s{step}", (10 - step) * DAY)
+    for pid in (1, 2):
+        directory.add(f"core.{pid}", (4 - pid) * DAY, CORE)
+    return directory
+
+
+def going(directory, settings=ON):
+    return set(directory.plan(settings=settings, incoming=DEAD).remove)
+
+
+def test_every_rule_sees_the_job():
+    assert going(busy_job()) == SERIES | CORES | TRANSFER
+
+
+def test_a_rule_that_is_off_is_priced_and_takes_nothing():
+    plan = busy_job().plan(incoming=DEAD)
+    assert set(plan.remove) == SERIES
+    prices = {price.rule: price.extra.size for price in plan.prices}
+    assert prices == {"core-dumps": len(CORE), "dead-transfers": 7}
+
+
+def test_any_keep_beats_any_remove():
+    job = busy_job("core.{n}")
+    assert going(job) == TRANSFER
+    claims = job.plan(settings=ON).assessment.generations
+    assert [(g.rule, g.name) for g in claims if g.reason == "kept-by-another-rule"] == [
+        ("core-dumps", "core.1")
+    ]
+
+
+def test_a_keep_of_a_rule_that_is_off_counts_for_nothing():
+    job = busy_job("core.{n}")
+    job.add("core.3", HOUR, "no core")
+    job.add("core.4", HOUR / 2, "no core")
+    assert going(job, config.OptInRules()) == {"core.1", "core.2"}
+    assert going(job) == {"core.1"} | TRANSFER
+
+
+def test_a_name_that_two_rules_take_counts_once():
+    job = busy_job("core.{n}")
+    job.add("core.3", HOUR, "no core")
+    assert job.plan(settings=ON).gain == len(CORE)
+    (price,) = job.plan().prices
+    assert (price.alone.size, price.extra.size) == (len(CORE), 0)
+
+
+def test_a_doubt_keeps_only_what_its_rule_would_have_judged():
+    job = busy_job()
+    job.add("s9", -DAY)
+    assert going(job) == CORES | TRANSFER
+
+
+@pytest.mark.parametrize(
+    ("job", "expected"),
+    [
+        ({"barred": Skip(Cause.OPTED_OUT, "")}, set()),
+        ({"status": Status.COMPLETED}, set()),
+        ({"status": Status.BLOCKED}, set()),
+        ({"ended": True}, set()),
+        ({"status": Status.RUNNING}, set()),
+        ({"status": Status.RUNNING, "executing": True}, SERIES | CORES),
+        ({"in_spool": True}, CORES | TRANSFER),
+        ({"in_spool": True, "status": Status.RUNNING, "executing": True}, set()),
+        ({"in_spool": True, "status": Status.RUNNING, "universe": 7}, CORES),
+        ({"status": Status.RUNNING, "universe": 12}, CORES),
+        ({"excluded_from": ("core-dumps",)}, SERIES | TRANSFER),
+        ({"named": ("core.1",)}, SERIES | TRANSFER),
+    ],
+)
+def test_what_binds_which_rule(job, expected):
+    assert going(busy_job(**job)) == expected
+
+
+def test_a_job_that_may_not_be_touched_has_no_price():
+    assert busy_job(status=Status.COMPLETED).plan(incoming=DEAD).prices == ()
+
+
+def test_only_checkpoints_wait_for_a_directory_to_settle():
+    job = busy_job()
+    job.add("log", 1)
+    assert going(job) == CORES | TRANSFER
+
+
+@pytest.mark.parametrize(
+    ("cause", "age", "moves"),
+    [
+        (Cause.TRANSFERRING, "1d", False),
+        (Cause.TRANSFERRING, "10m", True),
+        (Cause.COMMIT_PENDING, "10m", False),
+    ],
+)
+def test_a_recent_transfer_binds_all_rules_unless_the_site_calls_it_dead(cause, age, moves):
+    settings = config.parse(f'{ALL_RULES}rules.dead-transfers.age = "{age}"'.encode()).rules
+    recent = [replace(DEAD[0], mtime=(NOW - HOUR // 2) * 10**9)]
+    evidence = busy_job().evidence(settings=settings, incoming=recent)
+    plan = decide("/job", evidence, Skip(cause, ""), Policy())
+    assert set(plan.remove) == (SERIES | CORES | TRANSFER if moves else set())
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "goes"),
+    [
+        ("core", CORE, True),
+        ("solver.core", CORE, True),
+        ("core.solver.17.1700000000", CORE, True),
+        ("core.7", CORE[:5] + b"\x02" + CORE[6:16] + b"\x00\x04" + CORE[18:], True),
+        ("core.7", CORE[:16] + b"\x02\x00" + CORE[18:], False),
+        ("core.7", CORE[:16] + b"\x00\x04" + CORE[18:], False),
+        ("core.py", b"import os\n" * 20, False),
+        ("core", b"", False),
+        ("score", CORE, False),
+        ("cores", CORE, False),
+    ],
+)
+def test_a_core_needs_both_its_name_and_its_header(name, content, goes):
+    job = Directory(universe=5)
+    job.add("core.newest", 2 * DAY, CORE)
+    job.add(name, 3 * DAY, content)
+    assert job.plan(settings=ON).remove == ([name] if goes else [])
+
+
+def test_a_young_core_stays_even_if_none_need_to():
+    job = Directory(universe=5)
+    job.add("core.1", DAY + 1, CORE)
+    job.add("core.2", DAY - 1, CORE)
+    settings = config.parse(f"{ALL_RULES}rules.core-dumps.keep = 0".encode()).rules
+    assert job.plan(settings=settings).remove == ["core.1"]
+
+
+def test_a_rule_that_is_off_cannot_fail_a_job(monkeypatch):
+    def unreadable(_):
+        raise PermissionError
+
+    off = Rule("faulty", unreadable, lambda _: config.OptIn())
+    monkeypatch.setattr(rules, "RULES", (*rules.RULES, off))
+    assert set(busy_job().plan().remove) == SERIES
+
+
+def test_a_rule_with_no_guard_takes_nothing(monkeypatch):
+    job = busy_job(series=())
+    claims = busy_job().plan().assessment.generations
+    monkeypatch.setattr(rules, "RULES", (Rule("new", lambda _: [Assessment("new", claims)]),))
+    plan = decide("/job", job.evidence(), None, Policy())
+    assert (plan.remove, plan.failed) == ([], True)

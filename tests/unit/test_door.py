@@ -1,0 +1,37 @@
+"""Lint fails on any call that moves or removes a file, outside the one module that may."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests import door
+from tests.support.janitor import REPOSITORY
+
+
+def is_refused(code, path="janitor/usage.py"):
+    ruff = [sys.executable, "-m", "ruff", "check", "--select=TID251", "--stdin-filename", path]
+    done = subprocess.run(ruff, input=code.encode(), cwd=REPOSITORY, check=False)
+    return bool(done.returncode or door.offences(code))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import os; os.unlink(a)",
+        "import os as o; o.remove(a)",
+        "from os import rename as r",
+        "import os; os.replace(a, b)",
+        "import shutil",
+        "path.unlink()",
+        "path.rename(other)",
+        "path.replace(other)",
+        "stream.truncate()",
+    ],
+)
+def test_each_spelling_of_a_removal_is_refused(code):
+    assert is_refused(code)
+
+
+def test_text_may_be_replaced():
+    assert not is_refused("text.replace(a, b); names.remove(a)")
