@@ -1,0 +1,133 @@
+"""Whether janitor can work here. Read-only."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from janitor import config as configuration
+from janitor import sweep
+from janitor.check import metrics, schedds, services, volumes
+from janitor.check.finding import Finding, failed, warning
+from janitor.condor.messages import Site
+from janitor.condor.queue import ScheddQueue
+from janitor.config import Action, Config, Mode
+from janitor.control import Control
+from janitor.errors import ConfigError, ExitCode, JanitorError, ScheddError
+from janitor.gate import probe
+from janitor.quarantine.audit import FILE as AUDIT_FILE
+from janitor.spool.roots import Root
+from janitor.text import plural
+
+__all__ = ["Finding", "check"]
+
+
+def check(path: Path | None, control: Control) -> list[Finding]:
+    try:
+        config = configuration.load(path)
+    except ConfigError as error:
+        return [Finding("configuration", str(error), ExitCode.USAGE)]
+    with closing(ScheddQueue(config, control)) as queue:
+        return list(_findings(path, config, queue, control))
+
+
+def _findings(
+    path: Path | None, config: Config, queue: ScheddQueue, control: Control
+) -> Iterator[Finding]:
+    source = f"{path} is valid" if path else "no file, so the defaults apply"
+    configured = Finding("configuration", f"{source}; the service's mode is {config.mode}")
+    try:
+        site = queue.site()
+    except ConfigError as error:
+        yield Finding("configuration", str(error), ExitCode.USAGE)
+        return
+    except JanitorError as error:
+        control.proceed()
+        yield from (configured, failed("htcondor", error), *metrics.examine(config.metrics))
+        return
+    yield from (configured, Finding("htcondor", f"SPOOL is {site.spool}"))
+    yield from (_preen(site, config), _gate(site, config), _state_dir(config.state_dir))
+    yield from metrics.examine(config.metrics)
+
+    try:
+        roots = volumes.configured_roots(site)
+    except JanitorError as error:
+        yield failed("spool", error)
+        return
+    trial = sweep.run(config, queue, control, Mode.DRY_RUN)
+    control.proceed()
+    if trial.survey:
+        roots = list({root.path: root for root in (*roots, *trial.survey.roots)}.values())
+    yield from _trial(trial, roots)
+    yield from _host(path, config, queue, roots, control)
+    control.proceed()
+
+
+def _preen(site: Site, config: Config) -> Finding:
+    if site.preen_spares_quarantine:
+        return Finding("preen", "condor_preen is off, or spares the quarantine")
+    report = warning if config.policy.action is Action.DELETE else failed
+    return report("preen", sweep.PREEN_REFUSAL)
+
+
+def _gate(site: Site, config: Config) -> Finding:
+    state = probe.examine(site, commits=config.mode is Mode.COMMIT)
+    code = ExitCode.FAILED if state.failed else ExitCode.DONE
+    return Finding("gate", state.detail, code, state.warning)
+
+
+def _state_dir(path: Path) -> Finding:
+    nearest = next(p for p in (path / AUDIT_FILE, path, *path.parents) if os.path.exists(p))
+    if not os.access(nearest, os.W_OK) or not (nearest.is_dir() or nearest.parent == path):
+        return failed(
+            "state_dir", f"Cannot write to {nearest}. Run as its owner, or set state_dir."
+        )
+    if os.path.exists(path) and path.stat().st_mode & 0o007:
+        return warning("state_dir", f"Any user could hold the lock on {path}. Give it mode 0700.")
+    return Finding("state_dir", f"{path} can hold the lock and the audit log")
+
+
+def _trial(trial: sweep.Sweep, roots: list[Root]) -> Iterator[Finding]:
+    """The volumes are judged whatever became of it: a full one is why many a schedd is dead."""
+    schedd_failed = isinstance(trial.failure, ScheddError)
+    seen = None if schedd_failed else trial.survey
+    if seen:
+        yield Finding(
+            "schedd", f"it answers; {plural(len(seen.jobs), 'job')} with a spool directory"
+        )
+        yield from (failed("spool", error) for error in seen.errors)
+    else:
+        yield failed("schedd" if schedd_failed else "spool", trial.failure)
+    for root in roots:
+        yield from volumes.examine(root)
+    if seen:
+        yield _permissions(trial)
+        yield from (warning("sweep", n) for n in trial.notices if sweep.PREEN_LINE not in n)
+
+
+def _permissions(trial: sweep.Sweep) -> Finding:
+    if trial.failure:
+        return failed("permissions", trial.failure)
+    if unread := [(plan.id, plan.skip) for plan in trial.plans if plan.failed and plan.skip]:
+        job, skip = unread[0]
+        detail = f"{plural(len(unread), 'job')} cannot be read, such as {job}: {skip.detail}."
+        return failed("permissions", f"{detail} {skip.cause.remedy}")
+    return Finding("permissions", "every job directory that a sweep needs can be read")
+
+
+def _host(
+    path: Path | None, config: Config, queue: ScheddQueue, roots: list[Root], control: Control
+) -> Iterator[Finding]:
+    installed = []
+    try:
+        installed = services.installed()
+        for service in installed:
+            if service.uses(path):
+                yield from services.examine(service, config, queue, roots)
+    except JanitorError as error:
+        yield warning("service", error)
+    others = [service for service in installed if not service.uses(path)]
+    try:
+        yield from schedds.examine(config, queue, others, control)
+    except JanitorError as error:
+        yield warning("schedds", error)

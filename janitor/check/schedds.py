@@ -1,0 +1,145 @@
+"""The other schedds on this host: whether each has a janitor, and what they share with this one."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import Struct
+
+from janitor import config as configuration
+from janitor.check.finding import Finding, failed, warning
+from janitor.check.services import Service
+from janitor.check.volumes import configured_roots
+from janitor.condor.neighbours import local_schedds
+from janitor.condor.queue import ScheddQueue
+from janitor.config import Config, Schedd
+from janitor.control import Control
+from janitor.errors import JanitorError
+
+# Where HTCondor's packages put their configuration, with a name for each one's janitor.
+STANDARD = Path("/etc/condor/condor_config")
+PACKAGED = {STANDARD: "condor", Path("/etc/condor-ce/condor_config"): "ce"}
+
+
+class Spool(Struct, frozen=True):
+    schedd: Schedd
+    roots: list[str]  # SPOOL first
+    alternate: str  # ALTERNATE_JOB_SPOOL
+    local_names: list[str]  # of all schedds under its master
+
+    @property
+    def path(self) -> str:
+        return self.roots[0]
+
+
+def examine(
+    config: Config, queue: ScheddQueue, others: Sequence[Service], control: Control
+) -> Iterator[Finding]:
+    ours = _spool(config.schedd, queue)
+    watched: dict[str, Spool] = {}
+    for service in (service for service in others if service.enabled or service.pid):
+        try:
+            theirs = configuration.load(service.config_file)
+            yield from _clashes(config, theirs, service)
+            spool = _look_up(_schedd_of(service, theirs), control)
+        except JanitorError as error:
+            yield warning("schedds", f"{service.unit}: {error}")
+            continue
+        if spool.path == ours.path:
+            yield warning("schedds", f"{service.unit} watches {ours.path} too.")
+        watched[spool.path] = spool
+
+    spools = {ours.path: ours} | watched
+    for found in _discover(list(spools.values()), control):
+        if isinstance(found, Finding):
+            yield found
+        elif found.path not in spools:
+            spools[found.path] = found
+            detail = f"No janitor watches {found.path}, another schedd's spool."
+            yield warning("schedds", f"{detail} Run `{_command_to_watch(found.schedd)}`.")
+    for path in sorted(spools.keys() - {ours.path}):
+        if path in watched:
+            yield Finding("schedds", f"{path} has a janitor of its own")
+        yield from _overlaps(ours, spools[path], config)
+
+
+def _schedd_of(service: Service, config: Config) -> Schedd:
+    """A service does not inherit this command's CONDOR_CONFIG."""
+    named = config.schedd.condor_config or service.condor_config
+    file = Path(named) if named else STANDARD if STANDARD.exists() else None
+    return Schedd(condor_config=file, local_name=config.schedd.local_name)
+
+
+def _spool(schedd: Schedd, queue: ScheddQueue) -> Spool:
+    roots = [root.path for root in configured_roots(queue.site())]
+    alternate = queue.settings(["ALTERNATE_JOB_SPOOL"])["ALTERNATE_JOB_SPOOL"]
+    return Spool(schedd, roots, alternate, local_schedds(queue.settings))
+
+
+def _look_up(schedd: Schedd, control: Control) -> Spool:
+    with closing(ScheddQueue(Config(schedd=schedd), control)) as queue:
+        return _spool(schedd, queue)
+
+
+def _discover(known: list[Spool], control: Control) -> Iterator[Spool | Finding]:
+    """The packaged schedds, and all that share a master with one that is known."""
+    asked = {(spool.schedd.condor_config, spool.schedd.local_name.upper()) for spool in known}
+    waiting = [(spool.schedd.condor_config, name) for spool in known for name in spool.local_names]
+    waiting += [(file, "") for file in PACKAGED if os.path.exists(file)]
+    while waiting:
+        file, name = wanted = waiting.pop(0)
+        if wanted in asked:
+            continue
+        asked.add(wanted)
+        try:
+            spool = _look_up(Schedd(condor_config=file, local_name=name), control)
+        except JanitorError as error:
+            yield warning(
+                "schedds", f"Cannot look at the schedd {name or file or 'SCHEDD'}: {error}"
+            )
+            continue
+        waiting += [(file, other) for other in spool.local_names]
+        if name in spool.local_names:
+            yield spool
+
+
+def _command_to_watch(schedd: Schedd) -> str:
+    file, local_name = schedd.condor_config, schedd.local_name
+    name = local_name.lower() or (file and PACKAGED.get(file)) or "NAME"
+    words = ["janitor-setup add", name]
+    if file and not (local_name and file == STANDARD):
+        words.append(f"--condor-config {file}")
+    if local_name:
+        words.append(f"--local-name {local_name}")
+    return " ".join(words)
+
+
+def _clashes(ours: Config, theirs: Config, service: Service) -> Iterator[Finding]:
+    for key, mine, other in (
+        ("state_dir", ours.state_dir, theirs.state_dir),
+        ("metrics.listen", ours.metrics.listen.endpoint, theirs.metrics.listen.endpoint),
+        ("metrics.textfile", ours.metrics.textfile, theirs.metrics.textfile),
+    ):
+        if mine and mine == other:
+            yield warning("schedds", f"{service.unit} has the same {key}. Give each its own.")
+
+
+def _overlaps(ours: Spool, theirs: Spool, config: Config) -> Iterator[Finding]:
+    """Job ids are unique within one schedd only, and a directory does not say whose it is."""
+    common = sorted({*ours.roots} & {*theirs.roots})
+    if common or (ours.alternate and ours.alternate == theirs.alternate):
+        shared = common[0] if common else "ALTERNATE_JOB_SPOOL"
+        report = failed if config.rules.orphans.enabled else warning
+        yield report(
+            "schedds",
+            f"The schedd of {theirs.path} shares {shared} with this one, so its jobs there "
+            "look like orphans. Give each schedd its own alternate roots.",
+        )
+    for inner, outer in ((theirs.path, ours.path), (ours.path, theirs.path)):
+        if Path(inner).is_relative_to(outer):
+            yield warning(
+                "schedds",
+                f"{inner} lies inside {outer}, so it counts in both. "
+                "condor_preen deletes it unless VALID_SPOOL_FILES names it.",
+            )

@@ -1,0 +1,107 @@
+"""The installed services, and what their sandbox lets them reach."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from janitor.check.finding import Finding, failed, warning
+from janitor.condor.queue import ScheddQueue
+from janitor.config import DEFAULT_FILE, Config, Mode
+from janitor.errors import JanitorError
+from janitor.spool.roots import Root
+
+_SECONDS = 30
+
+
+class Service(Struct, frozen=True):
+    config_file: Path
+    unit: str
+    pid: int  # 0 unless it runs
+    enabled: bool
+    condor_config: str  # from its environment
+
+    def uses(self, path: Path | None) -> bool:
+        return path is not None and os.path.realpath(path) == os.path.realpath(self.config_file)
+
+
+def installed() -> list[Service]:
+    """One for each configuration file that has a unit."""
+    if not os.path.isdir("/run/systemd/system"):
+        return []
+    found = []
+    for path in sorted(DEFAULT_FILE.parent.glob("*.toml")):
+        unit = "janitor" if path == DEFAULT_FILE else f"janitor@{path.stem}"
+        wanted = "--property=LoadState,MainPID,UnitFileState,Environment"
+        lines = _output("systemctl", "show", wanted, f"{unit}.service")
+        shown = dict(line.split("=", 1) for line in lines)
+        if shown.get("LoadState") == "loaded":
+            environment = dict(word.split("=", 1) for word in shlex.split(shown["Environment"]))
+            pid, enabled = int(shown["MainPID"]), shown["UnitFileState"] == "enabled"
+            found.append(Service(path, unit, pid, enabled, environment.get("CONDOR_CONFIG", "")))
+    return found
+
+
+def examine(
+    service: Service, config: Config, queue: ScheddQueue, roots: Sequence[Root]
+) -> list[Finding]:
+    """`check` runs outside the sandbox, so it looks through the running service's own mounts."""
+    unit, view = service.unit, f"/proc/{service.pid}/root"
+    if not service.pid:
+        return [warning("service", f"{unit} is not running. See `systemctl status {unit}`.")]
+    if not os.path.isdir(view):
+        return [Finding("service", f"{unit} runs; only root can look into its sandbox")]
+    found = []
+    if hidden := [path for path in _read_paths(config, queue) if _is_hidden(path, view)]:
+        detail = f"{unit} cannot see {hidden[0]} from its sandbox."
+        found.append(failed("service", f"{detail} Run `janitor-setup refresh`."))
+    report = failed if config.mode is Mode.COMMIT else warning
+    for path in filter(os.path.isdir, _written_paths(config, roots)):
+        lines = f"ReadWritePaths={path}"
+        if _is_hidden(path, view):
+            lines += " and ProtectHome=read-only"
+        elif not os.statvfs(view + os.path.realpath(path)).f_flag & os.ST_RDONLY:
+            continue
+        remedy = f"Add {lines} with `systemctl edit {unit}`, and restart it."
+        found.append(report("service", f"{unit} cannot write in {path}. {remedy}"))
+    return found or [Finding("service", f"{unit} runs, and reaches all that it needs")]
+
+
+def _is_hidden(path: str, view: str) -> bool:
+    """A link can be hidden, and so can its target."""
+    seen = os.path.lexists(view + path) and os.path.exists(view + os.path.realpath(path))
+    return os.path.isabs(path) and os.path.exists(path) and not seen
+
+
+def _read_paths(config: Config, queue: ScheddQueue) -> Iterator[str]:
+    names = ["SPOOL", "SCHEDD_ADDRESS_FILE", "JOB_QUEUE_LOG"]
+    settings = queue.settings(["BIN", *names])
+    environment = {"PATH": os.pathsep.join([*os.get_exec_path(), settings["BIN"] or "/usr/bin"])}
+    if config.schedd.condor_config:
+        environment["CONDOR_CONFIG"] = str(config.schedd.condor_config)
+    # The bindings cannot list the files that they read.
+    yield from map(str.strip, _output("condor_config_val", "-config", **environment))
+    yield from (settings[name] for name in names)
+
+
+def _written_paths(config: Config, roots: Sequence[Root]) -> list[str]:
+    textfile = config.metrics.textfile
+    paths = [*(root.path for root in roots), str(config.state_dir)]
+    return [*paths, str(textfile.parent)] if textfile else paths
+
+
+def _output(*command: str, **environment: str) -> list[str]:
+    try:
+        done = subprocess.run(
+            command,
+            env=os.environ | environment,
+            capture_output=True,
+            timeout=_SECONDS,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise JanitorError(f"Cannot run {command[0]}: {error}.") from error
+    return os.fsdecode(done.stdout).splitlines()
