@@ -1,14 +1,14 @@
-# What install.sh and uninstall.sh share.
+# What install.sh, setup.sh and uninstall.sh share.
 # shellcheck shell=sh disable=SC2034
 
 # A venv cannot be moved, so each install builds its own and LINK names the one in use.
 LINK=/opt/janitor
 VENVS=/opt/janitor-venvs
 COMMAND=/usr/local/bin/janitor
-CONFIG=/etc/janitor/janitor.toml
+SETUP=/usr/local/sbin/janitor-setup
+CONFIGS=/etc/janitor
 UNIT=/usr/local/lib/systemd/system/janitor.service
-DROP_INS=/etc/systemd/system/janitor.service.d
-SITE_DROP_IN=$DROP_INS/10-installer.conf
+TEMPLATE=/usr/local/lib/systemd/system/janitor@.service
 FRAGMENT=99-janitor.conf
 MANUAL=/usr/local/share/man/man8/janitor.8
 BASH_COMPLETION=/usr/local/share/bash-completion/completions/janitor
@@ -16,12 +16,12 @@ ZSH_COMPLETION=/usr/local/share/zsh/site-functions/_janitor
 FISH_COMPLETION=/usr/local/share/fish/vendor_completions.d/janitor.fish
 
 # A CONDOR_CONFIG given once holds for later upgrades and the uninstall.
-if [ -f "${CONDOR_CONFIG:-}" ]; then
-    CONDOR_CONFIG=$(realpath -s -- "$CONDOR_CONFIG")
+REMEMBERED=${CONDOR_CONFIG:-}
+if [ -f "$REMEMBERED" ]; then
+    REMEMBERED=$(realpath -s -- "$REMEMBERED")
 elif [ -z "${CONDOR_CONFIG+given}" ] && [ -r "$LINK/share/condor-config" ]; then
-    CONDOR_CONFIG=$(cat "$LINK/share/condor-config")
+    REMEMBERED=$(cat "$LINK/share/condor-config")
 fi
-if [ -n "${CONDOR_CONFIG:-}" ]; then export CONDOR_CONFIG; else unset CONDOR_CONFIG; fi
 
 say() { printf '%s\n' "$*"; }
 
@@ -30,23 +30,86 @@ die() {
     exit 1
 }
 
-require_root() {
-    [ "$(id -u)" = 0 ] || die "This needs root. Run: sudo make $1"
-}
+require_root() { [ "$(id -u)" = 0 ] || die "This needs root. Run it with sudo."; }
 
 has_systemd() { [ -d /run/systemd/system ]; }
 
+put() { install -D -m 0644 "$1" "$2"; }
+
+lock() {
+    mkdir -p "$VENVS"
+    exec 9<"$VENVS"
+    flock -n 9 || die "Another install or uninstall is running. Try again when it is done."
+}
+
+# An instance is the janitor of one schedd. The first is called janitor.
+name_instance() {
+    CONFIG=$CONFIGS/$1.toml
+    if [ "$1" = janitor ]; then
+        SERVICE=janitor.service STATE=/var/lib/janitor
+    else
+        SERVICE=janitor@$1.service STATE=/var/lib/janitor-$1
+    fi
+    DROP_INS=/etc/systemd/system/$SERVICE.d
+    SITE_DROP_IN=$DROP_INS/10-installer.conf
+}
+
+# The first, and each other that was set up, be it by janitor-setup or by hand.
+instances() (
+    say janitor
+    for file in "$CONFIGS"/*.toml; do
+        name=$(basename "$file" .toml)
+        [ -f "$file" ] && [ "$name" != janitor ] || continue
+        name_instance "$name"
+        if [ -f "$SITE_DROP_IN" ] || is_in_use; then say "$name"; fi
+    done
+)
+
+is_in_use() {
+    systemctl is-enabled --quiet "$SERVICE" 2>/dev/null ||
+        systemctl is-active --quiet "$SERVICE" 2>/dev/null
+}
+
+# A key of [schedd]. Empty if the file is missing or bad, which the service reports itself.
+schedd_key() {
+    "$LINK/bin/python" -I -c '
+import pathlib, sys, janitor.config
+print(getattr(janitor.config.load(pathlib.Path(sys.argv[1])).schedd, sys.argv[2]) or "")
+' "$CONFIG" "$1" 2>/dev/null || true
+}
+
+# Makes all that follows speak of this instance and its schedd.
+use_instance() {
+    name_instance "$1"
+    condor_config=$(schedd_key condor_config)
+    [ "$1" != janitor ] || condor_config=${condor_config:-$REMEMBERED}
+    use_schedd "$condor_config" "$(schedd_key local_name)"
+}
+
+use_schedd() {
+    if [ -n "$1" ]; then export CONDOR_CONFIG="$1"; else unset CONDOR_CONFIG; fi
+    LOCAL_NAME=$2
+    spool=$(condor_setting SPOOL)
+    fragment=$(fragment_path)
+}
+
 # Empty if it is not set, or if there is no HTCondor to ask.
-condor_setting() { condor_config_val "$1" 2>/dev/null || true; }
+condor_setting() {
+    condor_config_val ${LOCAL_NAME:+-local-name "$LOCAL_NAME"} "$1" 2>/dev/null || true
+}
+
+# Each file of HTCondor's configuration, the included ones too.
+condor_files() { condor_setting -config | sed -n 's|^[[:space:]]*/|/|p'; }
+
+condor_directories() { condor_setting LOCAL_CONFIG_DIR | tr ', ' '[\n*]' | sed -n '\|^/|p'; }
 
 # Where the fragment belongs: the last LOCAL_CONFIG_DIR, since a later one could override it.
 # Empty if HTCondor reads no such directory.
 fragment_path() {
-    if [ -z "$(condor_setting SPOOL)" ]; then
+    if [ -z "$spool" ]; then
         say "/etc/condor/config.d/$FRAGMENT"
     else
-        condor_setting LOCAL_CONFIG_DIR | tr ', ' '[\n*]' | sed -n "\|^/|s|/*\$|/$FRAGMENT|p" |
-            tail -n 1
+        condor_directories | sed -n "\$s|/*\$|/$FRAGMENT|p"
     fi
 }
 
@@ -55,8 +118,132 @@ fragment_is_edited() {
     ! cmp -s "$1" "$SOURCE/config/$FRAGMENT" && ! cmp -s "$1" "$2/share/$FRAGMENT"
 }
 
-lock() {
-    mkdir -p "$VENVS"
-    exec 9<"$VENVS"
-    flock -n 9 || die "Another install or uninstall is running. Try again when it is done."
+# Takes the venv that wrote the present fragment.
+install_fragment() {
+    if [ -z "$fragment" ]; then
+        say "HTCondor has no LOCAL_CONFIG_DIR. Add this to its configuration, then condor_reconfig:"
+        say "    $(grep -v '^#' "$SOURCE/config/$FRAGMENT")"
+    elif [ -e "$fragment" ] && fragment_is_edited "$fragment" "$1"; then
+        say "Kept $fragment, which was edited."
+    elif ! cmp -s "$SOURCE/config/$FRAGMENT" "$fragment"; then
+        put "$SOURCE/config/$FRAGMENT" "$fragment"
+        say "Wrote $fragment. Run condor_reconfig."
+    fi
+}
+
+# As one word of a unit file.
+quoted() { say "$1" | sed 's/[\\"]/\\&/g; s/%/%%/g; s/.*/"&"/'; }
+
+# What the service must be able to read.
+needed_paths() {
+    say "$CONFIG"
+    say "${CONDOR_CONFIG:-}"
+    condor_files
+    condor_directories
+    for setting in SPOOL FS_LOCAL_DIR SCHEDD_ADDRESS_FILE JOB_QUEUE_LOG; do
+        condor_setting "$setting"
+    done
+}
+
+# A link in a home is hidden as well as a link's target.
+needs_homes() {
+    needed_paths | while IFS= read -r path; do
+        say "$path"
+        readlink -m -- "${path:-/}"
+    done | grep -Eq '^/(home|root|run/user)/'
+}
+
+# What this site needs beyond the shipped unit.
+site_settings() {
+    case $SERVICE:$spool in
+        *: | janitor.service:/var/spool/condor | janitor.service:/var/lib/condor/spool) ;;
+        *) say "ReadWritePaths=$(quoted "-$spool")" ;;
+    esac
+    authentication=$(condor_setting FS_LOCAL_DIR)
+    case $authentication in
+        '' | /tmp) ;;
+        *) say "ReadWritePaths=$(quoted "-$authentication")" ;;
+    esac
+    if [ "$SERVICE" = janitor.service ] && [ -n "$REMEMBERED" ]; then
+        say "Environment=$(quoted "CONDOR_CONFIG=$REMEMBERED")"
+    fi
+    ! needs_homes || say "ProtectHome=read-only"
+}
+
+write_drop_in() {
+    # With no HTCondor to ask, what an earlier install learned is the best there is.
+    [ -n "$spool" ] || [ ! -f "$SITE_DROP_IN" ] || return 0
+    settings=$(site_settings)
+    if [ -z "$settings" ]; then
+        rm -f "$SITE_DROP_IN"
+        return
+    fi
+    mkdir -p "$DROP_INS"
+    {
+        say "# Every install rewrites this. For your own settings: systemctl edit $SERVICE"
+        [ -z "$spool" ] || printf '[Unit]\nRequiresMountsFor=%s\n' "$(quoted "$spool")"
+        printf '[Service]\n%s\n' "$settings"
+    } >"$SITE_DROP_IN"
+    say "Wrote $SITE_DROP_IN for this site's paths."
+}
+
+# Takes the names of units. Shows the log of one that does not start.
+restart() {
+    systemctl daemon-reload || return
+    outcome=0
+    for unit; do
+        systemctl reset-failed "$unit" 2>/dev/null || true
+        systemctl restart "$unit" && continue
+        journalctl --unit "$unit" --lines 15 --no-pager --output cat >&2 || true
+        outcome=1
+    done
+    return "$outcome"
+}
+
+stop_instance() {
+    systemctl stop "$SERVICE" || die "$SERVICE did not stop, so nothing was removed."
+    systemctl disable --quiet "$SERVICE"
+    systemctl reset-failed "$SERVICE" 2>/dev/null || true
+}
+
+# Its notes and its links to other roots are no user's files.
+holds_files() {
+    [ -d "$1" ] && [ -n "$(find "$1" -mindepth 1 -maxdepth 1 ! -name notes ! -name roots)" ]
+}
+
+# Each quarantine of these spools that holds files, those on alternate roots included.
+quarantines() {
+    for main; do
+        [ -n "$main" ] || continue
+        for root in "$main" "$main"/janitor-quarantine/roots/*; do
+            if holds_files "$root/janitor-quarantine"; then
+                readlink -f "$root/janitor-quarantine"
+            fi
+        done
+    done
+}
+
+# Of an instance that has stopped. Its data stays.
+remove_instance() {
+    rm -f "$SITE_DROP_IN"
+    rmdir "$DROP_INS" 2>/dev/null || true
+    # With no janitor to end a move, its signs would only delay a start.
+    [ -z "$spool" ] || rm -rf "$spool/janitor-gate"
+    [ ! -e "$CONFIG" ] || say "Kept the configuration: $CONFIG"
+    [ ! -d "$DROP_INS" ] || say "Kept your drop-ins: $DROP_INS"
+    [ ! -d "$STATE" ] || say "Kept the state directory, with any audit log: $STATE"
+    condor_files | while IFS= read -r file; do
+        if grep -qs '^[^#]*JANITOR_HOOK' "$file"; then
+            say "Kept the start gate in $file. Jobs start with it or without."
+        fi
+        if grep -qsi '^[^#]*HOLD.*JanitorSpoolBytes' "$file"; then
+            say "Nothing updates JanitorSpoolBytes now: take the ceiling out of $file."
+        fi
+    done
+}
+
+report_quarantines() {
+    [ -n "$1" ] || return 0
+    say "$1" | sed 's/^/Kept the quarantine: /'
+    say "Nothing purges it now. To restore from it, install again; to free the space, delete it."
 }

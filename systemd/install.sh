@@ -1,5 +1,6 @@
 #!/bin/sh
 # Installs or upgrades janitor and its service. Run it as `sudo make install`.
+# From a wheel, janitor/install runs it with the wheel as its argument.
 #   PYTHON         the interpreter; by default the first suitable one
 #   BINDINGS       a version of the htcondor bindings, or "latest"; by default the one in use
 #   CONDOR_CONFIG  HTCondor's configuration, if it is not in a standard place
@@ -8,6 +9,9 @@ umask 022
 SOURCE=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 # shellcheck source=systemd/common.sh
 . "$SOURCE/systemd/common.sh"
+PACKAGE=${1:-$SOURCE}
+# It has a wheel, and schedds from 23.0 on accept it.
+ADVISED_BINDINGS=25.0.11
 
 # Prints the interpreter's real path, or fails and prints what is wrong with it.
 vet_python() {
@@ -25,7 +29,7 @@ try:
     from ensurepip import version
     import venv
 except ImportError:
-    sys.exit(f"{name} has no venv module. On Debian or Ubuntu: apt install python3-venv")
+    sys.exit(f"{name} has no venv module.")
 print(real)
 PYTHON
 }
@@ -43,7 +47,9 @@ choose_python() {
         done
     fi
     die "$problem
-Install Python 3.11 or later for the whole system, or name one: sudo make install PYTHON=..."
+Install Python 3.11 or later for the whole system, or name one with PYTHON=PATH.
+    On EL or Fedora:      dnf install python3.12
+    On Debian or Ubuntu:  apt install python3-venv"
 }
 
 bindings_in() {
@@ -67,70 +73,46 @@ build() {
     say "Building $new with $python and $requirement"
     "$python" -I -m venv "$new" || die "Cannot create a venv in $new."
     "$new/bin/python" -I -m pip install --quiet --disable-pip-version-check \
-        "$SOURCE" "$requirement" ||
-        die "pip failed; see above. For other bindings, add BINDINGS=VERSION or BINDINGS=latest."
+        --only-binary htcondor "$PACKAGE" "$requirement" ||
+        die "pip failed; see above. If the bindings have no wheel, add BINDINGS=$ADVISED_BINDINGS."
     "$new/bin/python" -I -c 'import janitor.cli.commands, janitor.service.daemon' ||
         die "The new version cannot be imported; see above."
     CONDOR_CONFIG=/dev/null "$new/bin/python" -I -c 'import htcondor2' ||
-        die "The htcondor bindings do not load here. Try others with BINDINGS=VERSION."
-    mkdir -p "$new/share"
+        die "The htcondor bindings do not load here. Try BINDINGS=$ADVISED_BINDINGS."
     cp "$SOURCE/config/$FRAGMENT" "$new/share/"
-    say "${CONDOR_CONFIG:-}" >"$new/share/condor-config"
+    say "$REMEMBERED" >"$new/share/condor-config"
     "$new/bin/janitor" manual >"$new/share/janitor.8"
     for shell in bash zsh fish; do
         "$new/bin/janitor" completion "$shell" >"$new/share/completion.$shell"
     done
     # For going back, should the new version not start.
     mkdir "$new/undo"
-    for file in "$UNIT" "$SITE_DROP_IN"; do
-        [ ! -f "$file" ] || cp "$file" "$new/undo/"
+    for file in $(unit_files); do
+        [ ! -f "$file" ] || cp --parents "$file" "$new/undo/"
     done
 }
 
-put() { install -D -m 0644 "$1" "$2"; }
+unit_files() {
+    say "$UNIT" "$TEMPLATE"
+    for name in $names; do
+        name_instance "$name"
+        say "$SITE_DROP_IN"
+    done
+}
+
+# The first, even if it was stopped, and each other that runs.
+services_to_restart() {
+    for name in $names; do
+        name_instance "$name"
+        if [ "$name" = janitor ] || systemctl is-active --quiet "$SERVICE"; then
+            say "$SERVICE"
+        fi
+    done
+}
 
 point_at() {
     ln -sfn "$1" "$LINK.new"
     mv -T "$LINK.new" "$LINK"
-}
-
-# As one word of a unit file.
-quoted() { say "$1" | sed 's/[\\"]/\\&/g; s/%/%%/g; s/.*/"&"/'; }
-
-# What this site needs beyond the shipped unit.
-site_settings() {
-    case $spool in
-        '' | /var/spool/condor | /var/lib/condor/spool) ;;
-        *) say "ReadWritePaths=$(quoted "-$spool")" ;;
-    esac
-    authentication=$(condor_setting FS_LOCAL_DIR)
-    case $authentication in
-        '' | /tmp) ;;
-        *) say "ReadWritePaths=$(quoted "-$authentication")" ;;
-    esac
-    [ -z "${CONDOR_CONFIG:-}" ] || say "Environment=$(quoted "CONDOR_CONFIG=$CONDOR_CONFIG")"
-    for path in "$spool" "$authentication" "${CONDOR_CONFIG:-}" "$fragment"; do
-        case $(readlink -m -- "${path:-/}") in
-            /home/* | /root/*) say "ProtectHome=read-only" && break ;;
-        esac
-    done
-}
-
-write_drop_in() {
-    # With no HTCondor to ask, what an earlier install learned is the best there is.
-    [ -n "$spool" ] || [ ! -f "$SITE_DROP_IN" ] || return 0
-    settings=$(site_settings)
-    if [ -z "$settings" ]; then
-        rm -f "$SITE_DROP_IN"
-        return
-    fi
-    mkdir -p "$DROP_INS"
-    {
-        say "# Every install rewrites this. For your own settings: systemctl edit janitor"
-        [ -z "$spool" ] || printf '[Unit]\nRequiresMountsFor=%s\n' "$(quoted "$spool")"
-        printf '[Service]\n%s\n' "$settings"
-    } >"$SITE_DROP_IN"
-    say "Wrote $SITE_DROP_IN for this site's paths."
 }
 
 install_configuration() {
@@ -142,31 +124,14 @@ install_configuration() {
     fi
 }
 
-install_fragment() {
-    if [ -z "$fragment" ]; then
-        say "HTCondor has no LOCAL_CONFIG_DIR. Add this to its configuration, then condor_reconfig:"
-        say "    $(grep -v '^#' "$SOURCE/config/$FRAGMENT")"
-    elif [ -e "$fragment" ] && fragment_is_edited "$fragment" "$old"; then
-        say "Kept $fragment, which was edited."
-    elif ! cmp -s "$SOURCE/config/$FRAGMENT" "$fragment"; then
-        put "$SOURCE/config/$FRAGMENT" "$fragment"
-        say "Wrote $fragment. Run condor_reconfig."
-    fi
-}
-
-restart() {
-    systemctl daemon-reload || return
-    systemctl reset-failed janitor.service 2>/dev/null || true
-    systemctl restart janitor.service
-}
-
 go_back() {
     point_at "$old"
-    rm -f "$SITE_DROP_IN"
-    for file in "$UNIT" "$SITE_DROP_IN"; do
-        [ ! -f "$new/undo/${file##*/}" ] || put "$new/undo/${file##*/}" "$file"
+    for file in $(unit_files); do
+        rm -f "$file"
+        [ ! -f "$new/undo$file" ] || put "$new/undo$file" "$file"
     done
-    restart || say "The previous version does not start either." >&2
+    # shellcheck disable=SC2086
+    restart $services || say "The previous version does not start either." >&2
 }
 
 # However this script ends, an upgrade is either whole or undone.
@@ -183,13 +148,13 @@ finish() {
     fi
 }
 
-require_root install
-has_systemd || die "systemd is not running here. Without it: pip install . && janitor serve"
+require_root
+has_systemd || die "systemd is not running here. Without it, install with pip and run: janitor serve"
 [ -L "$LINK" ] || [ ! -e "$LINK" ] || die "$LINK was not made by this installer. Move it away."
 choose_python
 lock
-spool=$(condor_setting SPOOL)
-fragment=$(fragment_path)
+names=$(instances)
+services=$(services_to_restart)
 old=$(readlink "$LINK" || true)
 new=$(mktemp -d "$VENVS/$(date -u +%Y%m%d)-XXXXXX")
 stage=building
@@ -199,20 +164,25 @@ chmod 0755 "$new"
 build
 
 stage=switching
-install_configuration
-install_fragment
-put "$SOURCE/systemd/janitor.service" "$UNIT"
-write_drop_in
 point_at "$new"
+name_instance janitor
+install_configuration
+put "$SOURCE/systemd/janitor.service" "$UNIT"
+put "$SOURCE/systemd/janitor@.service" "$TEMPLATE"
+for name in $names; do
+    use_instance "$name"
+    install_fragment "$old"
+    write_drop_in
+done
 mkdir -p "${COMMAND%/*}"
 ln -sfn "$LINK/bin/janitor" "$COMMAND"
-if ! restart; then
-    journalctl --unit janitor.service --lines 15 --no-pager --output cat >&2 || true
+# shellcheck disable=SC2086
+restart $services ||
     die "The service did not start; its log is above. Mend the cause and install again."
-fi
 
 stage=running
 systemctl enable --quiet janitor.service
+install -D -m 0755 "$SOURCE/systemd/setup.sh" "$SETUP"
 put "$new/share/janitor.8" "$MANUAL"
 put "$new/share/completion.bash" "$BASH_COMPLETION"
 put "$new/share/completion.zsh" "$ZSH_COMPLETION"
@@ -223,9 +193,11 @@ for venv in "$VENVS"/*; do
     [ "$venv" = "$new" ] || [ "$venv" = "$old" ] || rm -rf "$venv"
 done
 
+use_instance janitor
 [ -n "$spool" ] ||
     say "condor_config_val found no HTCondor. If its paths are not the standard ones, install
 again with it on PATH."
 [ -z "$(condor_setting ALTERNATE_JOB_SPOOL)" ] ||
-    say "ALTERNATE_JOB_SPOOL is set: each of its roots needs ReadWritePaths; see docs/service.md."
-say "Running: $("$COMMAND" --version), with htcondor $(bindings_in "$new"). Next: janitor check"
+    say "ALTERNATE_JOB_SPOOL is set: janitor check says what the service needs for its roots."
+say "Running: $("$COMMAND" --version), with htcondor $(bindings_in "$new")."
+say "Next: janitor check"

@@ -1,30 +1,16 @@
 #!/bin/sh
-# Removes janitor and its service, but no data. Run it as `sudo make uninstall`.
+# Removes janitor and its services, but no data.
+# Run it as `sudo make uninstall` or `sudo janitor-setup uninstall`.
 set -eu
 SOURCE=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 # shellcheck source=systemd/common.sh
 . "$SOURCE/systemd/common.sh"
 
-# Its notes and its links to other roots are no user's files.
-holds_files() {
-    [ -d "$1" ] && [ -n "$(find "$1" -mindepth 1 -maxdepth 1 ! -name notes ! -name roots)" ]
-}
-
-# Each quarantine that holds files, those on alternate roots included.
-quarantines() {
-    for main in "${spool:-/var/spool/condor}" /var/spool/condor /var/lib/condor/spool; do
-        for root in "$main" "$main"/janitor-quarantine/roots/*; do
-            if holds_files "$root/janitor-quarantine"; then
-                readlink -f "$root/janitor-quarantine"
-            fi
-        done
-    done | sort -u
-}
-
+# Schedds can share a fragment, so every one stays while any quarantine may hold files.
 remove_fragment() {
-    if [ -n "$held" ]; then
+    if [ -n "$filled" ]; then
         say "Kept $fragment: without it, condor_preen would delete the quarantine."
-    elif [ ! -d "$spool" ]; then
+    elif [ -n "$unseen" ]; then
         say "Kept $fragment: SPOOL was not found, and may hold a quarantine."
     elif fragment_is_edited "$fragment" "$LINK"; then
         say "Kept $fragment, which was edited."
@@ -34,33 +20,36 @@ remove_fragment() {
     fi
 }
 
-require_root uninstall
+require_root
 [ -L "$LINK" ] || [ ! -e "$LINK" ] || die "$LINK was not made by the installer. Remove it by hand."
 lock
+names=$(instances)
 # First, so that no sweep fills a quarantine after it was found empty.
 if has_systemd && [ -f "$UNIT" ]; then
-    systemctl stop janitor.service || die "The service did not stop, so nothing was removed."
-    systemctl disable --quiet janitor.service
-    systemctl reset-failed janitor.service 2>/dev/null || true
+    for name in $names; do
+        name_instance "$name"
+        stop_instance
+    done
 fi
 
-spool=$(condor_setting SPOOL)
-fragment=$(fragment_path)
-held=$(quarantines)
-[ ! -e "$fragment" ] || remove_fragment
+set -- /var/spool/condor /var/lib/condor/spool
+unseen=
+for name in $names; do
+    use_instance "$name"
+    set -- "$@" "$spool"
+    [ -d "$spool" ] || unseen=yes
+done
+filled=$(quarantines "$@" | sort -u)
+for name in $names; do
+    use_instance "$name"
+    [ ! -e "$fragment" ] || remove_fragment
+    remove_instance
+done
 
 [ "$(readlink "$COMMAND")" != "$LINK/bin/janitor" ] || rm "$COMMAND"
-rm -f "$UNIT" "$SITE_DROP_IN" "$LINK" "$MANUAL" \
+rm -f "$UNIT" "$TEMPLATE" "$SETUP" "$LINK" "$MANUAL" \
     "$BASH_COMPLETION" "$ZSH_COMPLETION" "$FISH_COMPLETION"
 rm -rf "$VENVS"
-rmdir "$DROP_INS" 2>/dev/null || true
 ! has_systemd || systemctl daemon-reload
+report_quarantines "$filled"
 say "Removed the service and the program."
-
-[ ! -e "$CONFIG" ] || say "Kept the configuration: $CONFIG"
-[ ! -d "$DROP_INS" ] || say "Kept your drop-ins: $DROP_INS"
-[ ! -d /var/lib/janitor ] || say "Kept the state directory, with any audit log: /var/lib/janitor"
-if [ -n "$held" ]; then
-    say "$held" | sed 's/^/Kept the quarantine: /'
-    say "Nothing purges it now. To restore from it, install again; to free the space, delete it."
-fi

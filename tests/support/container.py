@@ -18,10 +18,11 @@ SUITE = "bookworm"
 PACKAGES = "systemd,dbus,make,python3,python3-venv"
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 SOURCE = "/root/janitor"
-OLDER_BINDINGS = "25.10.1"
+OLDER_BINDINGS = "25.0.11"  # which the installer advises
 
 CONDOR_UNIT = """\
 [Service]
+Environment=CONDOR_CONFIG=/etc/{name}/condor_config
 ExecStart={release}/sbin/condor_master -f
 KillSignal=SIGQUIT
 KillMode=mixed
@@ -93,7 +94,12 @@ class Container:
         self.home = Path(tempfile.mkdtemp(prefix="container-", dir=CACHE))
         self.root = self.home / "root"
         run("cp", "-a", "--reflink=auto", base, self.root)
-        self.nspawn = self.init = self.spool = None
+        self.nspawn = self.init = None
+        self.spools = {}
+
+    @property
+    def spool(self):
+        return self.spools["condor"]
 
     def path(self, inside):
         return self.root / str(inside).lstrip("/")
@@ -183,36 +189,44 @@ class Container:
             shutil.copy(REPOSITORY / name, source)
         return source
 
-    def start_condor(self, spool, settings=""):
-        """A new schedd, configured from /etc/condor like a packaged one."""
-        self.sh("systemctl stop condor", code=None)
-        home = "/var/lib/condor"
+    def start_condor(self, spool, settings="", name="condor"):
+        """A new master and schedd, configured from /etc/condor (or /etc/NAME) as in a package."""
+        self.sh(f"systemctl stop {name}", code=None)
+        home = f"/var/lib/{name}"
         shutil.rmtree(self.path(home), ignore_errors=True)
-        if self.spool:
-            shutil.rmtree(self.spool, ignore_errors=True)
-        for directory in (home, *(f"{home}/{name}" for name in ("log", "execute", "lock")), spool):
+        if name in self.spools:
+            shutil.rmtree(self.spools[name], ignore_errors=True)
+        for directory in (home, *(f"{home}/{part}" for part in ("log", "execute", "lock")), spool):
             self.path(directory).parent.mkdir(parents=True, exist_ok=True)
             make_dir(self.path(directory), DAEMON)
         make_dir(self.path(f"{home}/secrets"), ME, 0o700)
         make_dir(self.path("/srv/work"), OWNER)
-        self.spool = self.path(spool)
+        self.spools[name] = self.path(spool)
         packaged = (
             f"SPOOL = {spool}\nPREEN = $(SBIN)/condor_preen\n"
-            "LOCAL_CONFIG_FILE =\nLOCAL_CONFIG_DIR = /etc/condor/config.d\n"
+            f"LOCAL_CONFIG_FILE =\nLOCAL_CONFIG_DIR = /etc/{name}/config.d\n"
         )
         common = CONFIG.format(release=self.release, home=home, daemon=DAEMON, me=ME)
-        self.write("/etc/condor/condor_config", common + packaged)
-        self.write("/etc/condor/config.d/50-site.conf", settings)
-        self.write("/etc/systemd/system/condor.service", CONDOR_UNIT.format(release=self.release))
+        self.write(f"/etc/{name}/condor_config", common + packaged)
+        self.write(f"/etc/{name}/config.d/50-site.conf", settings)
+        unit = CONDOR_UNIT.format(release=self.release, name=name)
+        self.write(f"/etc/systemd/system/{name}.service", unit)
         self.sh(f"ln -sf {self.release}/bin/condor_* {self.release}/sbin/condor_* /usr/bin")
-        self.sh("systemctl daemon-reload; systemctl start condor")
-        wait_for(lambda: "Total for" in self.sh("condor_q -totals", code=None), "the schedd")
+        self.sh(f"systemctl daemon-reload; systemctl start {name}")
+        self.wait_for_schedd(f"CONDOR_CONFIG=/etc/{name}/condor_config")
+
+    def wait_for_schedd(self, environment):
+        ask = f"{environment} condor_q -totals"
+        wait_for(lambda: "Total for" in self.sh(ask, code=None), "the schedd")
+
+    def submit(self, description, environment=""):
+        """Returns the job's id."""
+        command = f"cd /srv/work; {environment} condor_submit -terse -"
+        return self.sh(command, user=OWNER, stdin=f"{description}\nqueue\n").split()[0]
 
     def held_vm_job(self, root=None):
         """Returns the host's view of its directory."""
-        description = f"{VM_JOB}hold = true\nqueue\n"
-        job = self.sh("cd /srv/work; condor_submit -terse -", user=OWNER, stdin=description)
-        return job_dir(root or self.spool, job.split()[0])
+        return job_dir(root or self.spool, self.submit(f"{VM_JOB}hold = true"))
 
 
 if __name__ == "__main__":

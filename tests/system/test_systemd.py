@@ -1,93 +1,18 @@
 """The shipped unit, installed by `make install`, under a real systemd and beside a real schedd."""
 
-import json
 import re
 import shutil
 
 import pytest
 
 from tests.support.condor_release import run
-from tests.support.container import OLDER_BINDINGS, SOURCE, Container, require_tools
+from tests.support.container import OLDER_BINDINGS, SOURCE, require_tools
 from tests.support.janitor import REPOSITORY, samples
 from tests.support.pool import DAEMON, OWNER, make_dir, wait_for
+from tests.support.service import CONFIG, DEBIAN, DROP_INS, FRAGMENT, RPM
 from tests.support.spools import names, quarantined, snapshot, two_generations
 
 pytestmark = [pytest.mark.systemd, pytest.mark.root, pytest.mark.xdist_group("systemd")]
-
-DEBIAN, RPM = "/var/spool/condor", "/var/lib/condor/spool"
-CONFIG = "/etc/janitor/janitor.toml"
-FRAGMENT = "/etc/condor/config.d/99-janitor.conf"
-DROP_INS = "/etc/systemd/system/janitor.service.d"
-SCRAPE = "import urllib.request as u; print(u.urlopen('http://127.0.0.1:9817').read().decode())"
-
-
-class Service:
-    """What an admin does."""
-
-    def __init__(self, box):
-        self.box = box
-
-    def make(self, arguments, code=0):
-        return self.box.sh(f"cd {SOURCE}; make {arguments}", code=code)
-
-    def show(self, name):
-        return self.box.sh(f"systemctl show janitor --value --property {name}").strip()
-
-    def events(self, name):
-        """Those of the present or last run of the service."""
-        run_id = self.show("InvocationID")
-        lines = self.box.sh(f"journalctl -o cat _SYSTEMD_INVOCATION_ID={run_id}").splitlines()
-        events = [json.loads(line) for line in lines if line.startswith("{")]
-        return [event for event in events if event["event"] == name]
-
-    def wait_for(self, name, after=0):
-        return wait_for(lambda: self.events(name)[after:], f"{name} in the journal")[0]
-
-    def sweep(self):
-        self.wait_for("sweep")
-        before = len(self.events("sweep"))
-        self.box.sh("systemctl kill --kill-who=main --signal=USR1 janitor")
-        return self.wait_for("sweep", before)
-
-    def edit(self, inside, old, new):
-        text = self.box.path(inside).read_text()
-        assert text.count(old) == 1
-        self.box.path(inside).write_text(text.replace(old, new))
-
-    def reload(self):
-        before = len(self.events("reloaded"))
-        self.box.sh("systemctl reload janitor")
-        return self.wait_for("reloaded", before)
-
-    def commit(self):
-        self.edit(CONFIG, 'mode = "dry-run"', 'mode = "commit"')
-        assert self.reload()["mode"] == "commit"
-        return self.sweep()
-
-    def metrics(self):
-        return samples(self.box.sh("python3 -", stdin=SCRAPE))
-
-
-@pytest.fixture(scope="module")
-def container():
-    with Container() as box:
-        yield box
-
-
-@pytest.fixture
-def box(container):
-    """With a fresh checkout and no trace of an earlier install."""
-    container.copy_source()
-    yield container
-    print(container.sh("journalctl -u janitor -n 25 -o cat"))
-    container.copy_source()
-    container.sh(f"make -C {SOURCE} uninstall")
-    container.sh(f"rm -rf /etc/janitor /var/lib/janitor {DROP_INS} {FRAGMENT}")
-
-
-@pytest.fixture
-def service(box):
-    return Service(box)
 
 
 def test_hardening_scores_three_or_better():
@@ -170,8 +95,9 @@ def test_another_spool_and_an_alternate_root(box, service):
     assert service.commit()["result"] == "partial"
     assert (quarantined(box.spool), quarantined(big)) == (sorted(stale), [])
 
-    box.write(f"{DROP_INS}/override.conf", "[Service]\nReadWritePaths=/srv/big\n")
-    box.sh("systemctl daemon-reload; systemctl restart janitor")
+    (finding,) = service.findings("service", code=1)
+    service.override(re.search(r"ReadWritePaths=/srv/big\b", finding)[0])
+    assert service.findings("service")[0].startswith("ok")
     assert service.wait_for("sweep")["result"] == "success"
     assert quarantined(big) == sorted(stale)
 
@@ -194,8 +120,7 @@ def test_a_schedd_that_demands_authentication_accepts_the_service(box, service):
     assert "root@localhost" in log.read_text()
 
     # That was FS authentication indeed: it fails without the host's /tmp.
-    box.write(f"{DROP_INS}/override.conf", "[Service]\nInaccessiblePaths=/tmp\n")
-    box.sh("systemctl daemon-reload; systemctl restart janitor")
+    service.override("InaccessiblePaths=/tmp")
     assert "AUTHENTICATE" in service.wait_for("sweep")["error"]
 
     box.start_condor(DEBIAN, demands.format("IDTOKENS"))
@@ -210,6 +135,28 @@ def test_a_condor_config_elsewhere_is_remembered(box, service):
         service.make(arguments)
         assert service.wait_for("sweep")["result"] == "success"
     assert f"Removed {FRAGMENT}" in service.make("uninstall")
+
+
+def test_check_and_the_installer_see_configuration_in_a_home(box, service):
+    included, line = "/home/admin/site.conf", "include : /home/admin/site.conf\n"
+    box.write(included, "MAX_JOBS_RUNNING = 7\n")
+    box.start_condor(DEBIAN, line)
+    service.make("install")
+    assert service.wait_for("sweep")["result"] == "success"
+
+    box.write("/etc/condor/config.d/50-site.conf", "")
+    box.sh("janitor-setup refresh")
+    assert service.show("ProtectHome") == "yes"
+    box.write("/etc/condor/config.d/50-site.conf", line)
+    assert service.sweep()["result"] == "failure"
+    (finding,) = service.findings("service", code=1)
+    assert f"cannot see {included}" in finding
+
+    box.sh(re.search("`(.*)`", finding)[1])
+    assert service.wait_for("sweep")["result"] == "success"
+    assert service.findings("service")[0].startswith("ok")
+    box.sh("systemctl stop janitor")
+    assert service.findings("service")[0].startswith("warning: janitor is not running")
 
 
 def test_an_upgrade_keeps_what_the_admin_chose_and_a_failed_one_changes_nothing(box, service):
@@ -235,7 +182,8 @@ def test_an_upgrade_keeps_what_the_admin_chose_and_a_failed_one_changes_nothing(
         return box.sh("readlink /opt/janitor; ls /opt/janitor-venvs; systemctl cat janitor")
 
     working, pid = installed(), service.show("MainPID")
-    assert "pip failed" in service.make("install BINDINGS=0.0.0", code=2)
+    # The advice names the wheel that was installed above.
+    assert f"BINDINGS={OLDER_BINDINGS}" in service.make("install BINDINGS=0.0.0", code=2)
     assert (installed(), service.show("MainPID")) == (working, pid)
 
     service.edit(daemon, '"upgraded"', "1 / 0")
@@ -266,17 +214,18 @@ def test_the_watchdog_replaces_a_frozen_daemon_but_a_bad_configuration_stays_dow
 def test_the_installer_refuses_clearly_and_leaves_nothing(box, service):
     box.sh(f"rm -rf /srv/checkout; cp -r {SOURCE} /srv/checkout")
     for target in ("install", "uninstall"):
-        assert f"sudo make {target}" in box.sh(f"make -C /srv/checkout {target}", 2, OWNER)
+        assert "Run it with sudo" in box.sh(f"make -C /srv/checkout {target}", 2, OWNER)
     assert "not found" in service.make("install PYTHON=python9", code=2)
-    assert "3.11 or later" in service.make("install PYTHON=false", code=2)
+    said = service.make("install PYTHON=false", code=2)
+    assert all(hint in said for hint in ("3.11 or later", "dnf install", "apt install"))
     box.sh("mkdir -p /root/bin; cp /usr/bin/python3 /root/bin")
     assert "home directory" in service.make("install PYTHON=/root/bin/python3", code=2)
     hidden = f"mount -t tmpfs none /usr/lib/python3.11/ensurepip; make -C {SOURCE} install"
-    assert "python3-venv" in box.sh(f"unshare --mount sh -ec '{hidden}'", code=2)
+    assert "no venv module" in box.sh(f"unshare --mount sh -ec '{hidden}'", code=2)
     assert box.sh("find /opt /usr/local /etc -name '*janitor*'") == ""
 
 
-def test_a_default_python_in_a_home_gives_way_to_the_systems(box, service):
+def test_a_python_in_a_home_gives_way_and_errors_have_their_priority(box, service):
     box.sh("systemctl stop condor || true; rm -f /usr/bin/condor_config_val")
     box.sh("mkdir -p /root/bin; cp /usr/bin/python3 /root/bin")
     said = box.sh(f"PATH=/root/bin:$PATH make -C {SOURCE} install")
@@ -284,4 +233,8 @@ def test_a_default_python_in_a_home_gives_way_to_the_systems(box, service):
     assert "found no HTCondor" in said
     assert service.wait_for("sweep")["result"] == "failure"
     assert service.show("ActiveState") == "active"
+    run_id = service.show("InvocationID")
+    errors = box.sh(f"journalctl -p err -o cat _SYSTEMD_INVOCATION_ID={run_id}")
+    assert '"failure"' in errors
+    assert '"started"' not in errors
     assert "may hold a quarantine" in service.make("uninstall")

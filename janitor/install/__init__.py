@@ -1,0 +1,1 @@
+"""Runs the installer straight from a wheel."""

@@ -1,0 +1,32 @@
+import pytest
+
+from tests.support.container import SOURCE, Container
+from tests.support.service import Service
+
+LEFT_BEHIND = (
+    "/etc/janitor /var/lib/janitor* /etc/systemd/system/janitor* /etc/condor/config.d/* "
+    "/etc/condor-ce /var/lib/condor-ce /srv/big"
+)
+
+
+@pytest.fixture(scope="session")
+def container():
+    with Container() as box:
+        yield box
+
+
+@pytest.fixture
+def box(container):
+    """With a fresh checkout and no trace of an earlier install."""
+    container.copy_source()
+    yield container
+    print(container.sh("journalctl -u 'janitor*' -n 25 -o cat", code=None))
+    container.copy_source()
+    container.sh(f"make -C {SOURCE} uninstall")
+    container.sh("systemctl stop condor-ce", code=None)
+    container.sh(f"rm -rf {LEFT_BEHIND}")
+
+
+@pytest.fixture
+def service(box):
+    return Service(box)
