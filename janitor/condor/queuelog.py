@@ -22,10 +22,11 @@ from janitor.model import JobId
 from janitor.text import plural
 
 BLOCK_BYTES = 2**18
-# A longer value reads as `error`. So does a long one, once long ones take too much memory.
+# A longer value reads as `error`. So does a long one, once the ads take too much memory.
 MAX_VALUE_BYTES = 2**16
-LONG_VALUE_BYTES = 2**9
-MAX_LONG_BYTES = 2**26
+LONG_VALUE_BYTES = 2**8
+MAX_ADS_BYTES = 2**27
+TIDY_EVERY_BYTES = 2**25
 # Each step along references takes another reading of the log. Most are alike in all jobs, and
 # are learnt beforehand from a sample.
 SAMPLE_BYTES = 2**22
@@ -35,41 +36,52 @@ MAX_REFERENCES = 200
 MAX_NAME_BYTES = 128
 
 _KEY = rb"[0-9]{1,11}+\.-?+[0-9]{1,10}+"
-_JOB_KEY = re.compile(rb"([1-9][0-9]*)\.([0-9]+)")
+_JOB_KEY = re.compile(rb"([1-9][0-9]*)\.(0|[1-9][0-9]*)")
 _CLUSTER_KEY = re.compile(rb"0([1-9][0-9]*)\.-1")
 _HOLE = re.compile(rb"^[^\0\n]*\0.*", re.MULTILINE)
 # Strings, calls and numbers are matched only to be passed over.
 _REFERENCE = re.compile(rb'"(?:[^"\\]|\\.)*"?|\w+ *\(|[0-9]\w*|(\w+)')
 _KEYWORDS = {b"", b"true", b"false", b"undefined", b"error", b"is", b"isnt", b"my", b"target"}
 
-_Ad = dict[bytes, bytes]
+# An ad is a row of changes, each "\nNUMBER VALUE", in a third of the memory of a dict. The number
+# stands for a name. The last change counts, and one with no value is a deletion.
+_Ads = dict[bytes, bytearray | None]  # None for a job that lives but is not wanted
+_EXPRESSION = re.compile(rb'\n[0-9]+ (?![0-9]+$|"[^"\n]*"$|true$|false$)(.+)', re.MULTILINE)
+
+
+def _settled(ad: bytearray) -> dict[bytes, bytes]:
+    changes = (change.partition(b" ") for change in bytes(ad).split(b"\n"))
+    last = {number: value for number, _, value in changes}
+    return {number: value for number, value in last.items() if value}
+
+
+class _Numbers:
+    """The numbers that stand for names."""
+
+    def __init__(self) -> None:
+        self.names: dict[bytes, str] = {}
+        self.prefixes: dict[bytes, bytes] = {}
+
+    def add(self, names: set[bytes]) -> None:
+        for name in names - self.prefixes.keys():
+            number = b"%d" % len(self.names)
+            self.names[number], self.prefixes[name] = name.decode(), b"\n%s " % number
 
 
 class QueueLog:
     """An ad maps lower-cased names to expressions, spelt as by `condor_q -long`."""
 
-    def __init__(
-        self,
-        ads: dict[bytes, _Ad | None],
-        damage: tuple[str, ...],
-        whole: bool,
-        open_transaction: bool,
-        modified: float,
-    ) -> None:
-        self.damage = damage
-        self.whole = whole  # It lacks no job that the next schedd will find in it.
-        self.open_transaction = open_transaction  # as after any sudden death: nothing is lost
-        self.modified = modified
-        self._jobs: dict[JobId, _Ad | None] = {}
-        self._clusters: dict[int, _Ad] = {}
-        for key, ad in ads.items():
-            if job := _JOB_KEY.fullmatch(key):
-                self._jobs[JobId(int(job[1]), int(job[2]))] = ad
-                self._clusters.setdefault(int(job[1]), {})
-            elif cluster := _CLUSTER_KEY.fullmatch(key):
-                self._clusters[int(cluster[1])] = ad or {}
-        self.ids = sorted(self._jobs)  # of every live job, wanted or not
-        self.cluster_ids = sorted(self._clusters)  # a factory may have no job just now
+    def __init__(self, log: "_File", replay: "_Replay", damage: list[str]) -> None:
+        self.damage = tuple(damage)
+        self.whole = replay.whole  # It lacks no job that the next schedd will find in it.
+        self.open_transaction = log.committed < log.lines_end  # usual after a sudden death
+        self.modified = log.modified
+        self._ads, self._names = replay.ads, replay.numbers.names
+        jobs = filter(None, map(_JOB_KEY.fullmatch, self._ads))
+        self.ids = sorted(JobId(int(job[1]), int(job[2])) for job in jobs)  # wanted or not
+        clusters = filter(None, map(_CLUSTER_KEY.fullmatch, self._ads))
+        # A factory may have no job just now, and in a damaged log a job may have no cluster ad.
+        self.cluster_ids = sorted({job.cluster for job in self.ids} | {int(c[1]) for c in clusters})
 
     def jobs(self) -> Iterator[tuple[JobId, dict[str, str]]]:
         """Those that are wanted and live."""
@@ -78,19 +90,20 @@ class QueueLog:
                 yield job, ad
 
     def job(self, job: JobId) -> dict[str, str] | None:
-        if (own := self._jobs.get(job)) is None:
+        if (own := self._texts(b"%d.%d" % job)) is None:
             return None
-        identity = {"clusterid": str(job.cluster), "procid": str(job.proc)}
-        return _texts(self._clusters[job.cluster] | own) | identity
+        inherited = self._texts(b"0%d.-1" % job.cluster) or {}
+        return inherited | own | {"clusterid": str(job.cluster), "procid": str(job.proc)}
 
     def cluster(self, cluster: int) -> dict[str, str] | None:
-        if cluster not in self._clusters:
+        if (own := self._texts(b"0%d.-1" % cluster)) is None:
             return None
-        return _texts(self._clusters[cluster]) | {"clusterid": str(cluster), "procid": "-1"}
+        return own | {"clusterid": str(cluster), "procid": "-1"}
 
-
-def _texts(ad: _Ad) -> dict[str, str]:
-    return {name.decode(): value.decode(errors="replace") for name, value in ad.items()}
+    def _texts(self, key: bytes) -> dict[str, str] | None:
+        if (ad := self._ads.get(key)) is None:
+            return None
+        return {self._names[n]: value.decode(errors="replace") for n, value in _settled(ad).items()}
 
 
 def read(path: str, attributes: Iterable[str], wanted: Collection[JobId] | None = None) -> QueueLog:
@@ -102,51 +115,44 @@ def read(path: str, attributes: Iterable[str], wanted: Collection[JobId] | None 
         log = _File(file)
         if log.size > SAMPLE_BYTES:
             sample = _File(file, SAMPLE_BYTES)
-            names |= _follow_references(sample, _Replay(sample, names, None).ads, names, None)[0]
+            names |= _follow_references(sample, _Replay(sample, names, None), names, None)[0]
         replay = _Replay(log, names, keys)
         if not replay.ads and not log.has_header:
             raise ValueError("it is not a job queue's log" if log.size else "it is empty")
         damage = replay.damage()
-        _, missing = _follow_references(log, replay.ads, names, keys)
+        _, missing = _follow_references(log, replay, names, keys)
         if missing:
             damage.append("some attributes that others refer to were too costly to look up")
-    return QueueLog(
-        replay.ads, tuple(damage), replay.whole, log.committed < log.lines_end, log.modified
-    )
+    return QueueLog(log, replay, damage)
 
 
 def _follow_references(
-    log: "_File", ads: dict[bytes, _Ad | None], names: set[bytes], keys: set[bytes] | None
+    log: "_File", replay: "_Replay", names: set[bytes], keys: set[bytes] | None
 ) -> tuple[set[bytes], set[bytes]]:
     """Adds to the ads. Gives the names that it looked up, and those at which it stopped short."""
-    missing = _references(ads, names)
+    missing = _references(replay.ads, names)
     followed: set[bytes] = set()
     for _ in range(min(MAX_REREADS, MAX_REREAD_BYTES // log.size)):
         step = set(sorted(missing)[: MAX_REFERENCES - len(followed)])
         if not step:
             break
-        found = _Replay(log, step, keys).ads
-        for key, ad in ads.items():
+        found = _Replay(log, step, keys, replay.numbers).ads
+        for key, ad in replay.ads.items():
             if ad is not None:
-                ad.update(found.get(key) or {})
+                ad.extend(found.get(key) or b"")
         followed |= step
         missing = (missing - step) | _references(found, names | followed)
     return followed, missing
 
 
-def _references(ads: dict[bytes, _Ad | None], known: set[bytes]) -> set[bytes]:
+def _references(ads: _Ads, known: set[bytes]) -> set[bytes]:
     names: set[bytes] = set()
-    values = (value for ad in ads.values() if ad for value in ad.values())
-    for expression in {v for v in values if not v.isdigit() and not _is_plain_string(v)}:
+    for expression in {text for ad in ads.values() if ad for text in _EXPRESSION.findall(ad)}:
         words = set(_REFERENCE.findall(expression.lower())) - known - _KEYWORDS
         names.update(word for word in words if len(word) <= MAX_NAME_BYTES)
         if len(names) > MAX_REFERENCES:
             break
     return names
-
-
-def _is_plain_string(value: bytes) -> bool:
-    return value.startswith(b'"') and value.find(b'"', 1) == len(value) - 1
 
 
 class _File:
@@ -239,35 +245,43 @@ _OTHER_RECORD = re.compile(rb"101 (%s) .*|102 (%s) ?|104 (%s) ([!-~]+)" % (_KEY,
 
 
 class _Replay:
-    """One reading of the log. An ad that lives but is not wanted is None."""
+    """One reading of the log."""
 
-    def __init__(self, log: _File, names: set[bytes], keys: set[bytes] | None) -> None:
-        self.ads: dict[bytes, _Ad | None] = {}
-        self._log = log
-        self._names = {name: name for name in names}  # so that all ads share one copy of each
-        self._keys = keys
+    def __init__(
+        self,
+        log: _File,
+        names: set[bytes],
+        keys: set[bytes] | None,
+        numbers: _Numbers | None = None,
+    ) -> None:
+        self.ads: _Ads = {}
+        self.numbers = numbers or _Numbers()
+        self.numbers.add(names)
+        self._log, self._keys = log, keys
         self._garbled = self._first_garbled = self._unpaired = 0
         self._longest = MAX_VALUE_BYTES
-        self._long_bytes = 0
+        self._tidy_bytes = tidied_at = 0
         records = _records(names)
         for offset, block in log.blocks(0, log.committed):
             self._unpaired += block.count(b"\n105") - block.count(b"\n106")
             self._apply(records.findall(block), offset, block)
+            if offset - tidied_at > TIDY_EVERY_BYTES:
+                tidied_at = offset
+                self._tidy()
         for offset, block in log.blocks(log.committed, log.lines_end):
             for key, _, _, line in records.findall(block):
                 if not key and not _OTHER_RECORD.fullmatch(line):
                     self._note_garbled(line, offset, block)
 
     def _apply(self, records: list[tuple[bytes, ...]], offset: int, block: bytes) -> None:
-        ads, names = self.ads, self._names
-        shared: dict[bytes, bytes] = {}  # Neighbours have most of their values in common.
+        ads, prefixes, longest = self.ads, self.numbers.prefixes, self._longest
         for key, name, value, line in records:
             if key:
-                if key not in ads and (self._garbled or not self._log.has_header):
-                    self._make(key)  # The line that made it may be among those lost.
-                if (ad := ads.get(key)) is not None:
-                    kept = self._long(value) if len(value) > LONG_VALUE_BYTES else value
-                    ad[names[name.lower()]] = shared.setdefault(kept, kept)
+                if (ad := ads.get(key)) is None and (self._garbled or not self._log.has_header):
+                    ad = self._make(key)  # The line that made it may be among those lost.
+                if ad is not None:
+                    ad += prefixes[name.lower()]
+                    ad += value if len(value) <= longest else b"error"
             elif not (record := _OTHER_RECORD.fullmatch(line)):
                 self._note_garbled(line, offset, block)
             elif record[1]:
@@ -275,31 +289,32 @@ class _Replay:
             elif record[2]:
                 ads.pop(record[2], None)
             else:
-                self._delete(record[3], record[4].lower())
+                self._delete(record[3], prefixes[record[4].lower()])
 
-    def _make(self, key: bytes) -> None:
-        is_job = _JOB_KEY.fullmatch(key) is not None
-        wanted = (self._keys is None or key in self._keys) if is_job else key.endswith(b".-1")
-        self.ads.setdefault(key, {} if wanted else None)
+    def _make(self, key: bytes) -> bytearray | None:
+        if _JOB_KEY.fullmatch(key):
+            wanted = self._keys is None or key in self._keys
+            return self.ads.setdefault(key, bytearray() if wanted else None)
+        return self.ads.setdefault(key, bytearray()) if _CLUSTER_KEY.fullmatch(key) else None
 
-    def _delete(self, key: bytes, name: bytes) -> None:
+    def _delete(self, key: bytes, prefix: bytes) -> None:
         if (ad := self.ads.get(key)) is not None:
-            ad.pop(name, None)
+            ad += prefix
             # As in the schedd, the cluster's value does not show through.
-            if name in (self.ads.get(b"0%s.-1" % key.partition(b".")[0]) or ()):
-                ad[name] = b"undefined"
+            cluster = self.ads.get(b"0%s.-1" % key.partition(b".")[0]) or b""
+            _, found, after = cluster.rpartition(prefix)
+            if found and after[:1] not in (b"", b"\n"):
+                ad += b"undefined"
 
-    def _long(self, value: bytes) -> bytes:
-        if len(value) > self._longest:
-            return b"error"
-        self._long_bytes += len(value)
-        if self._long_bytes > MAX_LONG_BYTES:
-            # Many may since have been replaced, or have left with their jobs.
-            self._long_bytes = 0
-            kept = {v for ad in self.ads.values() if ad for v in ad.values()}
-            if sum(len(v) for v in kept if len(v) > LONG_VALUE_BYTES) > MAX_LONG_BYTES:
+    def _tidy(self) -> None:
+        """Drops the changes that no longer count, once they may be half of all."""
+        ads = list(filter(None, self.ads.values()))
+        if sum(map(len, ads)) > max(TIDY_EVERY_BYTES, 2 * self._tidy_bytes):
+            for ad in ads:
+                ad[:] = b"".join(b"\n%s %s" % change for change in _settled(ad).items())
+            self._tidy_bytes = sum(map(len, ads))
+            if self._tidy_bytes > MAX_ADS_BYTES // 2:
                 self._longest = LONG_VALUE_BYTES
-        return value
 
     def _note_garbled(self, line: bytes, offset: int, block: bytes) -> None:
         if not self._garbled:

@@ -109,7 +109,7 @@ BLOCKS = st.sampled_from([1, 2, 3, 7, 50, 2**18])
 @given(logs(), st.none() | st.sets(st.sampled_from([*JOBS.values(), JobId(9, 9)])), BLOCKS)
 def test_a_sound_log_reads_as_the_model_does(read, records, wanted, block):
     jobs, clusters, is_open = model(records)
-    log = read(written(records), ASKED, wanted, BLOCK_BYTES=block)
+    log = read(written(records), ASKED, wanted, BLOCK_BYTES=block, TIDY_EVERY_BYTES=block)
     assert dict(log.jobs()) == {j: ad for j, ad in jobs.items() if wanted is None or j in wanted}
     assert log.ids == sorted(jobs)
     assert log.cluster_ids == sorted({*clusters, *(job.cluster for job in jobs)})
@@ -229,9 +229,15 @@ def test_a_huge_line_takes_little_memory_and_costs_only_its_value(tmp_path):
 def test_only_the_long_values_that_live_count_against_the_limit(read):
     def log_of(ending):
         job = '101 2.{0} Job Machine\n103 2.{0} Owner "{0:01000}"\n' + ending
-        return read(SOUND + "".join(map(job.format, range(50))), MAX_LONG_BYTES=5000)
+        return read(
+            SOUND + "".join(map(job.format, range(50))),
+            MAX_ADS_BYTES=9000,
+            TIDY_EVERY_BYTES=1000,
+            BLOCK_BYTES=99,
+        )
 
     assert log_of("102 2.{0}\n").damage == ()
+    assert log_of('103 2.{0} Owner "a"\n').damage == ()
     full = log_of("")
     assert full.damage == ("it holds too many long values to read them all",)
     assert (len(full.ids), full.job(JobId(2, 49))["owner"]) == (52, "error")
