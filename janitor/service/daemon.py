@@ -15,6 +15,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from janitor import __version__, sweep
 from janitor import config as configuration
+from janitor.cache import Cache
 from janitor.condor.queue import ScheddQueue, check_rules
 from janitor.config import Config, Mode
 from janitor.control import Control
@@ -24,6 +25,7 @@ from janitor.service.journal import Journal
 from janitor.service.metrics import Metrics, result_of
 from janitor.service.notify import Notifier
 from janitor.units import human_size
+from janitor.usage import Appraisal
 
 # Then it exits regardless. Every step survives a kill, so the next start puts things right.
 STOP_SECONDS = 8
@@ -34,6 +36,15 @@ def _load(option: Path | None) -> Config:
     config = configuration.load(configuration.locate(option))
     check_rules(config)
     return config
+
+
+class _Kept:
+    """What sweeps share for as long as one configuration is in force."""
+
+    def __init__(self, config: Config, control: Control) -> None:
+        self.config = config
+        self.schedd = ScheddQueue(config, control)
+        self.cache: Cache[Appraisal] = Cache()
 
 
 class Daemon:
@@ -49,6 +60,7 @@ class Daemon:
         self._journal = Journal()
         self._sweeping = threading.Lock()
         self._requested = False
+        self._kept: _Kept | None = None  # used under that lock only
         self._metrics = Metrics(self._config.mode)
         if self._config.metrics.textfile:
             self._metrics.resume(self._config.metrics.textfile)
@@ -142,6 +154,8 @@ class Daemon:
         if not self._sweeping.acquire(timeout=STOP_SECONDS):
             self._log.warning("stopped during a sweep; the next start finishes or undoes it")
             os._exit(0)
+        if self._kept:
+            self._kept.schedd.close()
         self._sweeping.release()
         self._log.info("stopped")
 
@@ -165,6 +179,13 @@ class Daemon:
                     self._metrics.count_error("metrics")
                     self._log.error("error", detail=str(error))
 
+    def _kept_for(self, config: Config) -> _Kept:
+        if self._kept is None or self._kept.config is not config:
+            if self._kept:
+                self._kept.schedd.close()
+            self._kept = _Kept(config, self._control)
+        return self._kept
+
     def _sweep_once(self, config: Config) -> None:
         with contextlib.ExitStack() as stack:
             try:
@@ -174,8 +195,9 @@ class Daemon:
             except JanitorError as error:
                 done = sweep.Sweep(config.mode, config.policy.action, failure=error)
             else:
-                schedd = stack.enter_context(contextlib.closing(ScheddQueue(config, self._control)))
-                done = sweep.run(config, schedd, self._control, config.mode)
+                kept = self._kept_for(config)
+                kept.schedd.refresh()
+                done = sweep.run(config, kept.schedd, self._control, config.mode, cache=kept.cache)
         self._metrics.record(done, self._control)
         self._journal.record(done)
         gain = f"{human_size(done.gain)} {'swept' if config.mode is Mode.COMMIT else 'reclaimable'}"

@@ -12,12 +12,18 @@ class Journal:
     """A line about a plan, a job left alone or a notice is logged only when it is news."""
 
     def __init__(self) -> None:
-        self._known: set[int] = set()
+        self._plans: set[int] = set()
+        self._notices: set[str] = set()
 
     def record(self, sweep: Sweep) -> None:
         log = structlog.get_logger().bind(sweep=sweep.id)
         if sweep.failure is None:
-            self._record_news(sweep)
+            self._record_plans(sweep)
+        for notice in dict.fromkeys(sweep.notices):
+            # The ledger's are events, such as a job held after a roll-back, and so always news.
+            if notice in sweep.ledger.notices or notice not in self._notices:
+                log.warning("notice", detail=notice)
+        self._notices = set(sweep.notices)
         for error in sweep.ledger.errors:
             log.error("error", detail=error)
         summary = {
@@ -26,7 +32,7 @@ class Journal:
             "jobs": len(sweep.swept),
             "files": sweep.files,
             "bytes": sweep.gain,
-            "skipped": sum(plan.skip is not None for plan in sweep.plans),
+            "skipped": sum(1 for plan in sweep.plans if plan.skip),
             "seconds": round(sweep.seconds, 3),
         }
         if sweep.mode is Mode.COMMIT:
@@ -38,12 +44,12 @@ class Journal:
         else:
             log.error("sweep", **summary, error=str(sweep.failure))
 
-    def _record_news(self, sweep: Sweep) -> None:
+    def _record_plans(self, sweep: Sweep) -> None:
         log = structlog.get_logger().bind(sweep=sweep.id)
-        earlier, self._known = self._known, set()
+        earlier, self._plans = self._plans, set()
 
         def is_news(*facts: object) -> bool:
-            self._known.add(hash(facts))
+            self._plans.add(hash(facts))
             return hash(facts) not in earlier
 
         for plan in sweep.plans:
@@ -57,12 +63,9 @@ class Journal:
             elif (
                 sweep.mode is Mode.DRY_RUN
                 and plan.files
-                and is_news(sweep.action, plan.id, *plan.remove)
+                and is_news(sweep.action, plan.id, plan.order)
             ):
                 why = plan.assessment.going[0].detail
                 log.info(
                     f"would {sweep.action}", **who, files=plan.files, bytes=plan.gain, detail=why
                 )
-        for notice in sweep.notices:
-            if is_news(notice):
-                log.warning("notice", detail=notice)

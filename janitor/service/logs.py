@@ -2,12 +2,36 @@
 
 import contextlib
 import logging
+import os
 import sys
+import syslog
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
 from janitor.text import printable
+
+_PRIORITIES = {
+    "critical": syslog.LOG_CRIT,
+    "error": syslog.LOG_ERR,
+    "warning": syslog.LOG_WARNING,
+    "info": syslog.LOG_INFO,
+    "debug": syslog.LOG_DEBUG,
+}
+_as_json = structlog.processors.JSONRenderer()
+
+
+def _goes_to_journal() -> bool:
+    """The variable alone is not enough: it is inherited by a process whose log is redirected."""
+    if stream := os.environ.get("JOURNAL_STREAM"):
+        status = os.fstat(sys.stderr.fileno())
+        return stream == f"{status.st_dev}:{status.st_ino}"
+    return False
+
+
+def _for_journal(logger: WrappedLogger, method: str, event: EventDict) -> str:
+    """journald takes the prefix off, and files the line at that priority."""
+    return f"<{_PRIORITIES[event['level']]}>{_as_json(logger, method, event)!s}"
 
 
 def _as_text(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
@@ -31,7 +55,7 @@ class _StandardError:
 
 
 def configure(level: int) -> None:
-    renderer: Processor = structlog.processors.JSONRenderer()
+    renderer: Processor = _for_journal if _goes_to_journal() else _as_json
     if sys.stderr.isatty():
         renderer = structlog.dev.ConsoleRenderer(
             sort_keys=False, exception_formatter=structlog.dev.plain_traceback

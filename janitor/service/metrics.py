@@ -137,6 +137,7 @@ class Metrics:
                 self.count_error(sweep.failure.kind)
             if usage:
                 self._record_usage(usage)
+                self._held.set(sweep.held)
             for volume in sweep.volumes:
                 self._free.labels(printable(volume.root)).set(volume.free)
 

@@ -150,7 +150,7 @@ import sys, threading
 from janitor import sweep
 from janitor.cli.main import main
 faults = [lambda: threading.Event().wait(), lambda: 1 / 0]
-sweep.run = lambda *_: faults.pop()()
+sweep.run = lambda *_, **__: faults.pop()()
 main(sys.argv[2:])
 """
 
