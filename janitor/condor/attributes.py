@@ -28,25 +28,22 @@ class Attributes:
         self.fault: Skip | None = None  # the first that was met
         self._costs: dict[str, float] = {}
         try:
-            # One call, which unlike a look-up evaluates nothing.
-            values = msgspec.json.decode(ad.printJson())
+            text = ad.printJson()  # One call, which unlike a look-up evaluates nothing.
+            values = msgspec.json.decode(text)
+            self._has_expressions = "Expr(" in text
             self.readable = True
         except (ValueError, RecursionError, msgspec.DecodeError):
             values = {
                 name: _plain(ad, name) for name in ("ClusterId", "ProcId", "Owner", "JobStatus")
             }
-            self.readable = False
+            self.readable = self._has_expressions = False
         self.spelt: Iterable[str] = values.keys()
         self.values: dict[str, Any] = {name.lower(): value for name, value in values.items()}
 
     def value(self, name: str) -> Any:
         """None if absent or literally undefined. An expression that comes to nothing is doubt."""
         value = self.values.get(name.lower())
-        if type(value) is list and not all(map(_is_text, value)):
-            return self._evaluated(name)
-        if type(value) is str and value.startswith(_EXPRESSION):
-            return self._evaluated(name)
-        return value
+        return self._evaluated(name) if self._has_expressions and _is_expression(value) else value
 
     def _evaluated(self, name: str) -> Any:
         if not self.affordable([name.lower()]):
@@ -61,6 +58,8 @@ class Attributes:
 
     def get(self, name: str, default: T, cause: Cause = Cause.BAD_AD) -> T:
         """For an attribute that a decision rests on. A wrong one is this ad's `fault`."""
+        if name.lower() not in self.values:  # Most are absent, and this runs for every job.
+            return default
         value = self.value(name)
         if type(value) is type(default):
             typed: T = value
@@ -82,10 +81,13 @@ class Attributes:
         value = self.value(name)
         if type(value) is list and all(type(item) is str for item in value):
             return value
-        return [value if type(value) is str else self.get(name, "", cause)]
+        return [self.get(name, "", cause)]
 
     def listing(self, name: str) -> str:
-        return ",".join(self.texts(name))
+        value = self.value(name)
+        if value is None:
+            return ""
+        return value if type(value) is str else ",".join(self.texts(name))
 
     def reject(self, cause: Cause, detail: str) -> None:
         self.fault = self.fault or Skip(cause, detail)
@@ -115,8 +117,10 @@ class Attributes:
         return len(text) + sum(map(self._cost_of_name, WORD.findall(text)))
 
 
-def _is_text(value: Any) -> bool:
-    return type(value) is str and not value.startswith(_EXPRESSION)
+def _is_expression(value: Any) -> bool:
+    if type(value) is list:
+        return any(map(_is_expression, value))
+    return type(value) is str and value.startswith(_EXPRESSION)
 
 
 def _plain(ad: Any, name: str) -> Any:

@@ -5,12 +5,14 @@ from janitor.condor.messages import AskCensus
 from janitor.condor.schedd import Schedd
 from janitor.model import Census, Job, JobId, Status
 
-FIRST_LIMIT = 200
+# A cluster can have 100,000 jobs and one will do, so few of them are asked for at first.
+STRIDES = (32, 1)
 
 
 def take(request: AskCensus) -> Census:
     schedd = Schedd(request.rules)
-    highest, living = _sample(schedd, set(request.clusters))
+    living = _members(schedd, set(request.clusters))
+    highest = _highest(schedd, max(living, default=0), max([1, *request.clusters]))
     jobs = schedd.jobs([job for job in living.values() if job.proc >= 0], request.remember)
     if factories := sorted(job.cluster for job in living.values() if job.proc < 0):
         wanted = f"{constraint.covering_clusters(factories)} && (ProcId ?: -1) < 0"
@@ -22,28 +24,28 @@ def take(request: AskCensus) -> Census:
     return Census(highest, clusters)
 
 
-def _sample(schedd: Schedd, clusters: set[int]) -> tuple[int, dict[int, JobId]]:
-    """The highest id, and one job of each cluster.
-
-    A cluster can have 100,000 jobs, so the answers are limited. Each settles some clusters, and
-    only one that stays below its limit shows that the rest are gone.
-    """
-    top = max([1, *clusters])
-    highest, limit = 0, FIRST_LIMIT + 2 * len(clusters)
+def _members(schedd: Schedd, clusters: set[int]) -> dict[int, JobId]:
+    """One job of each cluster that lives, or else the cluster's own ad."""
     living: dict[int, JobId] = {}
-    open_clusters = set(clusters)
-    while open_clusters or highest < top:
-        wanted = constraint.covering_clusters(sorted(open_clusters))
-        if highest < top:
-            wanted += f" || ClusterId > {highest}"
-        found = schedd.ids(wanted, limit=limit, opts=schedd.bindings.QueryOpt.IncludeClusterAd)
-        for job in found:
-            highest = max(highest, job.cluster)
-            if job.cluster in open_clusters:
-                living[job.cluster] = job
-                if job.proc >= 0:
-                    open_clusters.remove(job.cluster)
-        if len(found) < limit:
-            break
-        limit *= 2
-    return min(highest, top), living
+    for stride in STRIDES:
+        if clusters:
+            found = _sample(schedd, constraint.covering_clusters(sorted(clusters)), stride)
+            living |= {job.cluster: job for job in sorted(found)}
+            clusters = clusters - {job.cluster for job in found if job.proc >= 0}
+    return living
+
+
+def _highest(schedd: Schedd, known: int, cap: int) -> int:
+    if known >= cap or _sample(schedd, f"ClusterId >= {cap}", stride=1, limit=1):
+        return cap
+    # Every cluster has an ad of its own, so the widest stride misses none.
+    higher = _sample(schedd, f"ClusterId > {known}", STRIDES[0])
+    return min(max([known, *(job.cluster for job in higher)]), cap)
+
+
+def _sample(schedd: Schedd, wanted: str, stride: int, limit: int = -1) -> list[JobId]:
+    return schedd.ids(
+        f"{wanted} && ((ProcId ?: -1) < 0 || ProcId % {stride} == 0)",
+        limit=limit,
+        opts=schedd.bindings.QueryOpt.IncludeClusterAd,
+    )

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
@@ -12,6 +13,9 @@ from janitor.condor import queuelog, schedd, settings
 from janitor.condor.messages import Answer, AskLog, Rules
 from janitor.errors import JanitorError, ScheddError, describe
 from janitor.model import Census, Job, JobId
+
+# In the old syntax a backslash escapes only a quote, and not the one that ends the line.
+_BARE_BACKSLASH = re.compile(r'\\(?!"(?!\n))')
 
 
 class _Log:
@@ -29,15 +33,17 @@ class _Log:
             raise JanitorError(
                 f"Cannot read the queue's log {self._path}: {describe(error)}."
             ) from error
+        self.whole = self._log.whole
         self._garbled = False
 
     def notices(self) -> list[str]:
         damage = [*self._log.damage, *(["some values are garbled"] if self._garbled else [])]
         return [f"The queue's log {self._path} is damaged: {each}." for each in damage]
 
-    def jobs(self, ids: Collection[JobId]) -> list[Job]:
+    def jobs(self, ids: Collection[JobId], with_alternates: bool) -> list[Job]:
         asked = set(ids)
-        candidates = asked if self._reader.alternate is None else self._log.ids
+        everywhere = with_alternates and self._reader.alternate is not None
+        candidates = self._log.ids if everywhere else asked
         jobs = (self._job(job) for job in candidates)
         return [job for job in jobs if job and (job.id in asked or job.alternate_root)]
 
@@ -71,10 +77,11 @@ class _Log:
 
 
 def _parsed(texts: dict[str, str]) -> Any:
-    lines = "".join(f"{name} = {text}\n" for name, text in texts.items())
+    """The bindings parse the new syntax far faster than the log's old one."""
+    lines = "".join([f"'{name}' = {text}\n;" for name, text in texts.items()])
     try:
-        ad = classad2.parseOne(lines, classad2.ParserType.Old)
-    except (classad2.ClassAdException, ValueError):
+        ad = classad2.ClassAd("[" + _BARE_BACKSLASH.sub(r"\\\\", lines) + "]")
+    except (classad2.ClassAdException, SyntaxError, ValueError):
         return None
     return ad if len(ad) == len(texts) else None
 
@@ -85,7 +92,10 @@ _log = lru_cache(maxsize=1)(_Log)
 def answer(request: AskLog) -> Answer:
     """The log is read once, so that all answers agree."""
     log = _log(request.rules)
-    if request.clusters is not None:
-        return Answer(census=log.census(request.clusters), notices=log.notices())
-    jobs = log.jobs(request.ids)
-    return Answer(jobs=jobs, names=log.unknown_attributes(), notices=log.notices())
+    if request.clusters is None:
+        found = Answer(jobs=log.jobs(request.ids, request.first_page))
+        found.names = log.unknown_attributes() if request.first_page else []
+    else:
+        found = Answer(census=log.census(request.clusters))
+    found.notices, found.whole = log.notices(), log.whole
+    return found

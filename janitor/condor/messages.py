@@ -95,6 +95,7 @@ class AskLog(Request):
     rules: Rules
     ids: list[JobId] = []
     clusters: list[int] | None = None
+    first_page: bool = True
 
 
 class Edit(Struct, frozen=True):
@@ -121,9 +122,11 @@ class Answer(Struct):
     failure: str = ""
     failure_class: str = ""
     site: Site | None = None
+    incarnation: int = 0  # of the schedd
     jobs: list[Job] = []
     runs: list[Run] = []
     census: Census | None = None
     settings: dict[str, str] = {}
     names: list[str] = []  # of attributes
     notices: list[str] = []
+    whole: bool = True  # the queue's log lacks no job

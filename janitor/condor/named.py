@@ -56,21 +56,28 @@ class Names(NamedTuple):
 
 
 def read(attributes: Attributes) -> Names:
-    present = FILE_ATTRIBUTES.intersection(attributes.values)
-    found = {name: _names_in(attributes.listing(name)) for name in present}
+    texts = []
     for name in attributes.values:
-        if name.startswith(_FAMILIES) and type(value := attributes.value(name)) is str:
-            found[name] = _names_in(value)
+        if name in FILE_ATTRIBUTES:
+            texts.append((name, attributes.listing(name)))
+        elif name.startswith(_FAMILIES) and type(value := attributes.value(name)) is str:
+            texts.append((name, value))
+    return _sorted_out(tuple(texts))
+
+
+@lru_cache(maxsize=64)  # The jobs of a cluster often name the same files.
+def _sorted_out(texts: tuple[tuple[str, str], ...]) -> Names:
+    found = {name: _names_in(text) for name, text in texts}
 
     def among(names: Iterable[str]) -> tuple[str, ...]:
         return tuple(sorted(set().union(*[found[name] for name in names])))
 
-    spooled = attributes.listing("SpooledOutputFiles").lower()
+    spooled = dict(texts).get("spooledoutputfiles", "").lower()
     return Names(
         among(found),
         among(found.keys() - _NO_INPUTS),
-        among(present & _RESULTS),
-        among(present & _LOGS),
+        among(found.keys() & _RESULTS),
+        among(found.keys() & _LOGS),
         tuple(spooled.split(",")) if spooled else (),
     )
 

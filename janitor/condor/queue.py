@@ -15,6 +15,7 @@ from janitor.errors import ConfigError, JanitorError, ScheddError, SiteError
 from janitor.model import Census, Job, JobId, Series
 
 JOBS_PER_QUERY = messages.JOBS_PER_QUERY
+LOGGED_JOBS_PER_PAGE = 5000
 # For work that waits on no schedd, and so should not depend on schedd.timeout.
 LOCAL_SECONDS = 60.0
 EVENT_LOG_SECONDS = RULES_SECONDS = 20.0
@@ -51,7 +52,7 @@ def _rules(config: Config, selection: str) -> Rules:
 
 def _environment(config: Config) -> dict[str, str]:
     """Which schedd a child is to see."""
-    environment = {messages.LOCAL_NAME: getattr(config.schedd, "local_name", "")}
+    environment = {messages.LOCAL_NAME: config.schedd.local_name}
     if config.schedd.condor_config:
         environment["CONDOR_CONFIG"] = str(config.schedd.condor_config)
     return environment
@@ -64,6 +65,7 @@ class ScheddQueue:
         self._publishes = config.publish.enabled
         self._child = Child(control, _environment(config))
         self._site: Site | None = None
+        self._incarnation: int | None = None
         self._remember = False
         # After jobs(): the attributes that --constraint names and that no job has.
         self.unknown_attributes: list[str] = []
@@ -82,7 +84,12 @@ class ScheddQueue:
 
     def site(self) -> Site:
         if self._site is None:
-            self._site = self._ask_locally(messages.AskSite(LOCAL_SECONDS, self._rules)).site
+            request = messages.AskSite(LOCAL_SECONDS, self._rules)
+            answer = self._ask_locally(request)
+            if self._incarnation not in (None, answer.incarnation):
+                self._child.close()  # A schedd that has restarted rejects the child's sessions.
+                answer = self._ask_locally(request)
+            self._site, self._incarnation = answer.site, answer.incarnation
         assert self._site
         return self._site
 
@@ -163,19 +170,22 @@ class LoggedQueue:
         # These are known after jobs() or census(), which read the log.
         self.notices: list[str] = []
         self.unknown_attributes: list[str] = []
-
-    @property
-    def whole(self) -> bool:
-        """If not, a job that is missing need not be an orphan."""
-        return not self.notices
+        self.whole = True  # If not, a job that is missing need not be an orphan.
 
     def site(self) -> Site:
         return self._site
 
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
-        answer = self._ask(messages.AskLog(QUEUE_LOG_SECONDS, self._rules, list(ids)))
-        self.unknown_attributes = answer.names
-        return _by_id(answer)
+        ordered = sorted(ids)
+        found: dict[JobId, Job] = {}
+        for start in range(0, len(ordered) or 1, LOGGED_JOBS_PER_PAGE):
+            page = ordered[start : start + LOGGED_JOBS_PER_PAGE]
+            request = messages.AskLog(QUEUE_LOG_SECONDS, self._rules, page, first_page=not start)
+            answer = self._ask(request)
+            found |= _by_id(answer)
+            if request.first_page:
+                self.unknown_attributes = answer.names
+        return found
 
     def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:  # noqa: ARG002 - the protocol's
         raise ScheddError("Nothing moves on the word of the queue's log. Start the schedd.")
@@ -191,7 +201,7 @@ class LoggedQueue:
             answer = self._child.ask(request)
         except NoAnswerError as error:
             raise JanitorError(f"Cannot read the queue's log: {error}.") from error
-        self.notices = answer.notices
+        self.notices, self.whole = answer.notices, answer.whole
         return answer
 
 

@@ -1,5 +1,6 @@
 """Queries to this machine's schedd. Runs in the child process."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
@@ -36,6 +37,14 @@ def address() -> tuple[str, str]:
             f"Cannot find the schedd: {error.strerror}: {path or 'SCHEDD_ADDRESS_FILE'}. "
             "Start HTCondor on this machine, and see whether `condor_q` works."
         ) from error
+
+
+def incarnation() -> int:
+    """Changes when the schedd restarts, though its address may stay the same."""
+    try:
+        return os.stat(settings.setting("SCHEDD_ADDRESS_FILE")).st_mtime_ns
+    except OSError:
+        return 0
 
 
 def reader_for(rules: Rules, schedd_version: str) -> ads.Reader:

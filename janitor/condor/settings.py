@@ -16,6 +16,10 @@ _NONE_FOUND = (
     "No HTCondor configuration was found{where}. Run janitor on an access point, or set "
     "CONDOR_CONFIG. Without HTCondor, try `janitor demo`."
 )
+_OF_A_LOCAL_SCHEDD = {
+    "SPOOL": "Check the name.",
+    "SCHEDD_ADDRESS_FILE": "Set it to $({}.SPOOL)/.schedd_address, and restart that schedd.",
+}
 
 
 @cache
@@ -37,9 +41,13 @@ def bindings() -> ModuleType:
         htcondor2.set_subsystem(local_name, htcondor2.SubsystemType.Tool)
     if loaded or local_name:
         htcondor2.reload_config()
-    # A misspelt name would quietly give the first schedd's spool.
-    if local_name and not htcondor2.param.get(f"{local_name}.SPOOL"):
-        raise ConfigError(f"schedd.local_name: HTCondor's configuration has no {local_name}.SPOOL.")
+    # Without these, the first schedd's spool or queue would quietly stand in.
+    for name, remedy in _OF_A_LOCAL_SCHEDD.items():
+        if local_name and not htcondor2.param.get(f"{local_name}.{name}"):
+            raise ConfigError(
+                f"schedd.local_name: HTCondor's configuration has no {local_name}.{name}. "
+                + remedy.format(local_name)
+            )
     module: ModuleType = htcondor2
     return module
 

@@ -56,6 +56,7 @@ def _answer_from_site(request: messages.Request) -> messages.Answer:
             schedd.memory.begin_sweep()
             gc.collect(0)
             answer.site = settings.site()
+            answer.incarnation = schedd.incarnation()
         case messages.AskSettings():
             answer.settings = settings.several(request.names)
         case messages.AskJobs():

@@ -7,9 +7,11 @@ import threading
 
 import pytest
 
-from janitor import checkpoints
+from janitor import rules
 from janitor.condor.schedd import refusal
+from janitor.errors import ScheddError
 from janitor.quarantine.session import locked
+from janitor.rules.rule import Rule
 from tests.support.faults import WITHOUT_PRIVILEGE, children, commit, frozen, real_queue
 from tests.support.janitor import Janitor
 from tests.support.pool import IS_ROOT, VM_JOB, Pool, wait_for
@@ -64,6 +66,15 @@ def test_other_refusals_are_not_blamed_on_the_bindings():
     assert "newer" not in refusal("errmsg=AUTHENTICATE:1004:Failed using FS", older, newer)
 
 
+@pytest.mark.parametrize(
+    ("schedd", "advised"),
+    [("23.9.6", "24.0.21"), ("24.7.3", "24.0.21"), ("24.12.4", "24.12.21"), ("25.3.1", "25.0.11")],
+)
+def test_the_bindings_that_are_advised_have_a_wheel(schedd, advised):
+    mismatch = "errmsg=FS:1007:Directory name doesn't match server's network address"
+    assert f"BINDINGS={advised}," in refusal(mismatch, schedd, "25.14.1")
+
+
 def test_a_schedd_that_is_frozen(pool, janitor, untouched):
     janitor.configure(timeout="1s")
     with frozen(pool):
@@ -83,11 +94,10 @@ def test_a_signal_while_the_schedd_hangs(pool, janitor, untouched, victim, numbe
     assert not os.path.exists(f"/proc/{query}")
 
 
-def test_an_answer_that_is_cut_off_is_no_queue(pool, janitor, untouched, tmp_path):
+@pytest.fixture
+def cut_off(pool, janitor, tmp_path):
     """A relay passes on the real schedd's first bytes, then dies as a schedd would."""
-    first = pool.submit(f"{VM_JOB}hold = true", 200).split(".")[0]
-    for proc in range(200):
-        pool.job_dir(f"{first}.{proc}")
+    first = pool.submit(f"{VM_JOB}hold = true", 2000).split(".")[0]
     address, version = (pool.spool / ".schedd_address").read_text().splitlines()[:2]
     port = int(address.split(":")[1].split("?")[0])
     passed = []
@@ -98,7 +108,7 @@ def test_an_answer_that_is_cut_off_is_no_queue(pool, janitor, untouched, tmp_pat
             socket.create_connection(("127.0.0.1", port)) as schedd,
         ):
             threading.Thread(target=pump, args=(client, schedd), daemon=True).start()
-            while sum(passed) < 30_000 and (chunk := schedd.recv(1000)):
+            while sum(passed) < 3000 and (chunk := schedd.recv(100)):
                 passed.append(client.send(chunk))
             client.shutdown(socket.SHUT_RDWR)
 
@@ -110,8 +120,19 @@ def test_an_answer_that_is_cut_off_is_no_queue(pool, janitor, untouched, tmp_pat
         threading.Thread(target=relay, args=(listener,), daemon=True).start()
         (tmp_path / "address").write_text(f"<127.0.0.1:{listener.getsockname()[1]}>\n{version}\n")
         janitor.env["_CONDOR_SCHEDD_ADDRESS_FILE"] = str(tmp_path / "address")
-        assert "Cannot query the schedd" in janitor.fails("--commit", code=1)
-    assert sum(passed) >= 30_000
+        yield first
+    assert sum(passed) >= 3000
+
+
+def test_an_answer_that_is_cut_off_is_no_queue(pool, janitor, untouched, cut_off):
+    for proc in range(200):
+        pool.job_dir(f"{cut_off}.{proc}")
+    assert "Cannot query the schedd" in janitor.fails("--commit", code=1)
+
+
+def test_an_answer_that_is_cut_off_is_no_census(janitor, cut_off):
+    with real_queue(janitor) as queue, pytest.raises(ScheddError, match="Cannot query"):
+        queue.census([int(cut_off)])
 
 
 @pytest.mark.parametrize("named", ["/nonexistent/condor_config", os.devnull])
@@ -207,10 +228,10 @@ def test_a_bug_that_one_job_triggers_does_not_stop_the_others(pool, janitor, mon
     vm_job(pool, '+Out = "trigger"')
     vm_job(pool)
 
-    def assess(evidence, real=checkpoints.assess):
-        return 1 / 0 if "trigger" in evidence.job.named else real(evidence)
+    def claims(evidence):
+        return 1 / 0 if evidence.job.names("trigger") else []
 
-    monkeypatch.setattr(checkpoints, "assess", assess)
+    monkeypatch.setattr(rules, "RULES", (*rules.RULES, Rule("faulty", claims)))
     with real_queue(janitor) as queue:
         done = commit(janitor, queue)
     assert (done.exit_code, len(done.swept)) == (3, 1)

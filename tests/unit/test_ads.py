@@ -1,11 +1,16 @@
 """What a job's ad says, as a Job."""
 
+from unittest import mock
+
 import classad2
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from janitor.condor import ads
+from janitor.condor import ads, constraint
+from janitor.condor.memory import Memory
 from janitor.condor.messages import Rules
-from janitor.model import Series, Status
+from janitor.model import JobId, Series, Status
 
 DOUBLING = "A0 = 1;" + "".join(f"A{n + 1} = A{n} + A{n};" for n in range(40))
 
@@ -140,3 +145,28 @@ def test_the_account_is_the_owner_and_new_states_are_known():
 def test_attributes_that_look_like_ours_are_pointed_out():
     found = job('JanitorSereis = 1; JaintorKeep = 1; janitorKEEP = 1; JanitorStatus = ""; Jar = 1')
     assert found.misspelt == ("JaintorKeep", "JanitorSereis")
+
+
+def test_an_ad_is_read_once_and_forgotten_when_it_goes():
+    memory, reader = Memory(), ads.Reader(Rules())
+
+    def sweep(now, status=1):
+        memory.begin_sweep()
+        text = f"[ClusterId = 7; ProcId = 0; JobStatus = {status}; ServerTime = {now}]"
+        return memory.job(reader, classad2.ClassAd(text))
+
+    first = sweep(1)
+    assert sweep(2) is first
+    assert sweep(3, status=5).status is Status.HELD
+    assert sweep(4) is not first
+
+
+@given(st.sets(st.builds(JobId, st.integers(1, 6), st.integers(0, 6))), st.integers(1, 9))
+def test_pages_ask_for_exactly_the_wanted_jobs(ids, size):
+    with mock.patch.object(constraint, "MAX_RANGES", 3):
+        pages = [classad2.ExprTree(page) for page in constraint.pages(ids, size)]
+    every = [JobId(cluster, proc) for cluster in range(8) for proc in range(8)]
+    queue = {job: classad2.ClassAd({"ClusterId": job.cluster, "ProcId": job.proc}) for job in every}
+    answers = [[job for job, ad in queue.items() if page.eval(ad)] for page in pages]
+    assert [job for answer in answers for job in answer] == sorted(ids)
+    assert all(len(answer) <= size for answer in answers)

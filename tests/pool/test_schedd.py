@@ -1,0 +1,293 @@
+"""What janitor learns from a real schedd, and what it says to it."""
+
+import os
+import signal
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+
+from janitor import config
+from janitor.condor.plain import values
+from janitor.condor.queue import CensusTaker, FixedQueue, ScheddQueue
+from janitor.control import Control
+from janitor.errors import JanitorError, ScheddError
+from janitor.model import Census, JobId, Status
+from tests.support.faults import children, frozen
+from tests.support.janitor import free_port
+from tests.support.pool import EXECUTE_NODE, Pool, wait_for
+from tests.support.spools import names, vm_job
+
+HELD = "executable = /bin/true\ntransfer_executable = false\nhold = true\n"
+DOUBLING = "+A0 = 1\n" + "".join(f"+A{n + 1} = A{n} + A{n}\n" for n in range(40))
+
+
+def submit(pool, extra="", count=1, base=HELD):
+    return JobId(*map(int, pool.submit(base + extra, count).split(".")))
+
+
+def queue_of(pool, settings="", selection="true", timeout="20s"):
+    text = f'[schedd]\ncondor_config = "{pool.config}"\ntimeout = "{timeout}"\n{settings}'
+    return closing(ScheddQueue(config.parse(text.encode()), Control(), selection))
+
+
+def configure(pool, line):
+    with (pool.home / "local.conf").open("a") as local:
+        local.write(f"\n{line}\n")
+
+
+@contextmanager
+def no_worker_stuck(pool):
+    schedd = pool.schedd_pid()
+    try:
+        yield
+        wait_for(lambda: not children(schedd), "the schedd's workers to end", 10)
+    finally:
+        for worker in children(schedd):
+            os.kill(worker, signal.SIGKILL)
+
+
+def test_a_costly_ad_is_named_and_the_others_are_swept(pool, janitor):
+    costly = submit(pool, DOUBLING + '+JanitorSeries = "step-{n}"\n+JanitorKeep = A40')
+    pool.job_dir(str(costly))
+    _, directory, stale = vm_job(pool)
+    janitor.configure(timeout="10s")
+    with no_worker_stuck(pool):
+        assert janitor.job(str(costly), "--commit")["skipped"] == "bad-ad"
+    assert not stale & names(directory)
+
+
+def test_no_route_leads_the_schedd_into_a_costly_ad(tmp_path):
+    barring = ["Team", "Disk", "TransferOutput", "JanitorPointers"]
+    informing = ["HoldReason", "JanitorSpoolBytes", "JanitorStatus", "JanitorSerie", "Colour"]
+    alternate = f'ALTERNATE_JOB_SPOOL = Disk > 0 ? "{tmp_path}" : undefined'
+    rules = "[publish]\nenabled = true\n[rules.core-dumps]\nconstraint = 'Team > 0'"
+    with Pool(alternate) as pool, no_worker_stuck(pool):
+        ids = {name: submit(pool, DOUBLING + '+JanitorSeries = "a{n}"') for name in barring}
+        ids |= {name: submit(pool, DOUBLING) for name in informing}
+        elsewhere = submit(pool, "+Disk = 1")
+        for name, job in ids.items():
+            pool.edit(str(job), **{name: "A40"})
+        with queue_of(pool, rules, "Absent =?= undefined", "10s") as queue:
+            assert queue.site().named_roots == (str(tmp_path),)
+            unasked = queue.jobs([])
+            assert unasked.keys() == {elsewhere} | {
+                ids[name] for name in ("Disk", "JanitorSpoolBytes", "JanitorStatus")
+            }
+            jobs = queue.jobs(ids.values())
+            assert [name for name, job in ids.items() if jobs[job].barred] == barring
+            assert queue.recheck(ids.values(), 10) == {job: jobs[job] for job in ids.values()}
+            assert len(queue.census([job.cluster for job in ids.values()]).clusters) == len(ids)
+            assert queue.misspelt(ids["JanitorSerie"]) == ("JanitorSerie",)
+            queue.publish({job: {"JanitorSpoolBytes": 1} for job in ids.values()})
+            assert {job.published_bytes for job in queue.recheck(ids.values(), 10).values()} == {1}
+
+
+@pytest.mark.parametrize(
+    ("value", "plain"),
+    [
+        *((v, True) for v in ("1", "-2.5", "true", "undefined", '"A40 + x"', '{"a", 1}')),
+        *((v, False) for v in ("A40", "true1", "E", '{"a", A40}', "[a = A40]", "time()")),
+        (r'{"\"", A40, "\""}', False),
+    ],
+)
+def test_the_schedd_tells_a_plain_value_from_a_reference(pool, value, plain):
+    job = submit(pool, f"+Value = {value}")
+    test = f"ClusterId == {job.cluster} && {values(['value', 'absent'])}"
+    assert bool(pool.tool("q", "-allusers", "-constraint", test, "-af", "ProcId")) is plain
+
+
+def test_what_a_projection_cannot_show_is_still_seen(pool):
+    slip = submit(pool, '+JanitorSerie = "a{n}"\n+JanitorKepe = 1')
+    rare = submit(pool, "+JanitorKepe = 1")
+    catalog = submit(pool, '+_x_catalog_mine = "shared-1"')
+    pool.edit(str(catalog), CommonInputCatalogs='"mine"')
+    with queue_of(pool, selection='Ownr == "Nobody" || MY.JanitorKepe') as queue:
+        jobs = queue.jobs([slip, rare, catalog])
+        assert jobs[slip].misspelt == ("JanitorKepe", "JanitorSerie")
+        assert queue.misspelt(rare) == ("JanitorKepe",)
+        assert jobs[catalog].names("shared-1")
+        assert queue.unknown_attributes == ["Ownr"]
+
+
+def test_an_owner_cannot_name_another_account(pool):
+    honest, forged = submit(pool), submit(pool)
+    try:
+        pool.tool("qedit", str(forged), "OsUser", '"root"', as_owner=True)
+    except RuntimeError:
+        assert pool.ad(str(forged))["OsUser"] != "root"  # This schedd refuses.
+    with queue_of(pool) as queue:
+        jobs = queue.jobs([honest, forged])
+    assert jobs[forged].owner == jobs[honest].owner != ""
+
+
+def test_a_census_finds_every_cluster_that_lives():
+    with Pool() as pool, queue_of(pool, selection="ProcId > 0") as queue:
+        assert isinstance(queue, CensusTaker)
+        assert not isinstance(FixedQueue(Path(), []), CensusTaker)
+        assert queue.census([5]) == Census(0, {})
+        gone, thinned = submit(pool).cluster, submit(pool, count=40).cluster
+        idle = HELD.replace("hold = true", "max_materialize = 1")
+        factory, last = submit(pool, count=5, base=idle).cluster, submit(pool).cluster
+        wait_for(lambda: pool.ad(f"{factory}.0"), "the factory's first job")
+        pool.tool("hold", str(factory))  # which pauses it
+        pool.tool("rm", str(gone), f"{thinned}.0", f"{thinned}.32", f"{factory}.0")
+        wait_for(lambda: len(pool.tool("q", "-allusers", "-af", "ProcId").split()) == 39, "that")
+        owner = pool.ad(str(last))["Owner"]
+
+        for taker in (queue, queue.logged()):
+            if taker is not queue:
+                pool.stop()  # The log lags a schedd that runs.
+            census = taker.census([gone, thinned, factory, 99])
+            assert census.highest_cluster == last
+            assert {
+                cluster: (job.owner, job.status, job.selected)
+                for cluster, job in census.clusters.items()
+            } == {thinned: (owner, Status.HELD, True), factory: (owner, Status.IDLE, False)}
+            assert taker.census([gone]) == Census(gone, {})
+            assert taker.census([]).highest_cluster == 1
+
+
+def test_published_text_stays_text_and_a_job_that_left_spoils_nothing(pool):
+    texts = ['say "A40" or é', "ends in \\", '\\" + A40 + "', "two\nlines"]
+    first = submit(pool, "+JanitorSpoolBytes = 0", len(texts))
+    ids = [first._replace(proc=proc) for proc in range(len(texts))]
+    left = [first._replace(proc=99), JobId(first.cluster + 99, 0)]
+    with queue_of(pool) as queue:
+        queue.publish({job: {"JanitorSpoolBytes": 2**40} for job in ids + left})
+        queue.publish({job: {"JanitorStatus": text} for job, text in zip(ids, texts, strict=True)})
+        jobs = queue.jobs(ids)
+        assert {job.published_bytes for job in jobs.values()} == {2**40}
+        assert [jobs[job].published_status for job in ids] == [*texts[:-1], "two\\nlines"]
+
+        queue.publish({first: {"JanitorSpoolBytes": None, "JanitorStatus": None}})
+        cleared = queue.jobs([first])[first]
+        assert (cleared.published_bytes, cleared.published_status) == (None, None)
+        with pytest.raises(ScheddError, match="refused to set ClusterId"):
+            queue.publish({first: {"ClusterId": 0}})
+
+
+def test_a_frozen_schedd_fails_every_call_within_its_deadline(pool):
+    job = submit(pool)
+    with queue_of(pool, timeout="1s") as queue, frozen(pool):
+        for call in (lambda: queue.census([1]), lambda: queue.publish({job: {"A": 1}})):
+            with pytest.raises(ScheddError, match="within 1s"):
+                call()
+
+
+def test_a_queue_that_is_kept_notices_every_change(tmp_path):
+    # On a fixed port, the restarted schedd has its old address but not its old sessions.
+    with Pool(f"SCHEDD_ARGS = -p {free_port()}") as pool:
+        soon = int(time.time()) + 6
+        plain = submit(pool, f"+Until = {soon}")
+        timed = submit(pool, f"+JanitorSkip = time() < {soon}")
+
+        with queue_of(pool, selection="time() < Until") as queue:
+
+            def sweep():
+                queue.refresh()
+                jobs = queue.jobs([plain, timed])
+                return jobs[plain], jobs[timed]
+
+            first = sweep()
+            assert (first[0].selected, bool(first[1].barred)) == (True, True)
+            wait_for(lambda: time.time() > soon, "the clock")
+            later = sweep()
+            assert (later[0].selected, bool(later[1].barred)) == (False, False)
+            assert sweep() == later
+
+            pool.edit(str(plain), JanitorSkip="true")
+            assert sweep()[0].barred
+            configure(pool, f'ALTERNATE_JOB_SPOOL = "{tmp_path}"')
+            assert sweep()[0].alternate_root == str(tmp_path)
+
+            queue.publish({plain: {"JanitorSpoolBytes": 1}})
+            schedd = pool.schedd_pid()
+            os.kill(schedd, signal.SIGKILL)
+            wait_for(lambda: pool.schedd_pid() != schedd, "a new schedd")
+            pool.wait_for_schedd()
+            assert sweep()[0].barred
+            queue.publish({plain: {"JanitorSpoolBytes": 2}})
+
+            (child,) = _workers()
+            os.kill(child, signal.SIGKILL)
+            os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+            assert sweep()[0].barred
+
+
+def _workers():
+    for pid in children(os.getpid()):
+        if b"janitor.condor.worker" in Path(f"/proc/{pid}/cmdline").read_bytes():
+            yield pid
+
+
+def test_the_log_tells_what_the_schedd_told_but_moves_nothing():
+    with Pool() as pool:
+        ids = [
+            submit(pool, '+JanitorSeries = {"a{n}", "b{n}"}\noutput = back\\slash'),
+            submit(pool, '+Team = Base + 1\n+Base = 1\n+JanitorStatus = "say \\"é\\""'),
+        ]
+        settings = "[policy]\nconstraint = 'Team == 2'"
+        with queue_of(pool, settings, "Ownr || true") as queue:
+            queue.publish({ids[0]: {"JanitorStatus": 'a \\" and a last \\'}})
+            told = queue.jobs(ids)
+            pool.stop()
+            logged = queue.logged()
+            assert logged.jobs([*ids, JobId(99, 0)]) == told
+            assert (logged.whole, logged.notices, logged.unknown_attributes) == (True, [], ["Ownr"])
+            with pytest.raises(ScheddError):
+                logged.recheck(ids, 10)
+
+        log = pool.spool / "job_queue.log"
+        with log.open("a") as stream:
+            stream.write(f"garbage\n103 {ids[0]} JanitorKeep (((\n")
+        with queue_of(pool, settings) as queue:
+            logged = queue.logged()
+            jobs = logged.jobs(ids)
+            assert (logged.whole, len(logged.notices)) == (False, 2)
+            assert (jobs[ids[0]].barred.cause, jobs[ids[1]]) == ("bad-series", told[ids[1]])
+
+        log.unlink()
+        with queue_of(pool) as queue, pytest.raises(JanitorError, match=r"job_queue\.log"):
+            queue.logged().jobs(ids)
+
+
+def test_a_job_executes_only_once_this_run_does():
+    with Pool(EXECUTE_NODE) as pool, queue_of(pool) as queue:
+        hook, go = pool.home / "hook", pool.home / "go"
+        hook.write_text(f"#!/bin/sh\ncat >/dev/null\nuntil [ -e {go} ]; do sleep 0.1; done\n")
+        hook.chmod(0o755)
+        configure(pool, f"SHADOW_JOB_HOOK_KEYWORD = T\nT_HOOK_SHADOW_PREPARE_JOB = {hook}")
+        small = "request_memory = 32\nrequest_disk = 1024\nshould_transfer_files = YES\n"
+        job = submit(pool, small, base="executable = /bin/sleep\narguments = 600\n")
+
+        def now(wanted, what):
+            return wait_for(lambda: wanted(j := queue.recheck([job], 20)[job]) and j, what)
+
+        for run in (1, 2):
+            assert not now(lambda j, run=run: j.starts == run, "the shadow").executing
+            go.touch()
+            assert now(lambda j: j.executing, "execution").reconnected == 0
+            go.unlink()
+            if run == 1:
+                pool.tool("vacate_job", str(job))
+
+        ad = pool.ad(str(job))
+        last_end = ad["JobLastStartDate"] + ad["LastRemoteWallClockTime"]
+        assert ad["JobStartDate"] <= last_end <= ad["JobCurrentStartDate"]
+
+        go.touch()
+        time.sleep(1)  # so that the new shadow has a date of its own
+        os.kill(pool.schedd_pid(), signal.SIGKILL)
+        wait_for(lambda: "reconnect" in (pool.home / "log/ShadowLog").read_text().lower(), "that")
+        assert now(lambda j: j.reconnected > j.started, "the reconnect").executing
+
+
+def test_a_spooled_job_lives_in_its_directory(pool):
+    text = f"{HELD.replace('hold = true', '')}queue\n"
+    job = pool.tool("submit", "-terse", "-spool", "-", as_owner=True, input=text).split()[0]
+    spooled, ordinary = JobId(*map(int, job.split("."))), submit(pool)
+    with queue_of(pool) as queue:
+        jobs = queue.jobs([spooled, ordinary])
+    assert (jobs[spooled].in_spool, jobs[ordinary].in_spool) == (True, False)
