@@ -1,24 +1,44 @@
-"""Sweep without pause while real jobs start again and again, and count the holds."""
+"""Sweep without pause while real jobs start again and again in a long queue, and count the holds.
+
+With the gate any hold is a failure. Without it, finding none is: the race was not provoked.
+"""
 
 import argparse
 import collections
+import contextlib
 import logging
+import os
 import re
+import shutil
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from janitor.gate import hook
 from janitor.service import logs
 from tests.support import spools
 from tests.support.faults import commit, real_queue
 from tests.support.janitor import Janitor
 from tests.support.pool import EXECUTE_NODE, Pool
 
-SETTINGS = "NUM_CPUS = 2\nSHADOW_WORKLIFE = {worklife}\n"
-JOBS, PARTS = 6, 25
+SETTINGS = """\
+NUM_CPUS = 2
+SCHEDD_INTERVAL = 5
+SCHEDD_INTERVAL_TIMESLICE = 1
+MAX_JOBS_PER_SUBMISSION = 1000000
+MAX_JOBS_PER_OWNER = 1000000
+MAX_SHADOW_LOG = 1000000000
+# A shadow serves a few starts, so that both new and reused ones meet the gate.
+SHADOW_WORKLIFE = 10
+"""
+FILLER = "executable = /bin/true\ntransfer_executable = false\nhold = true"
+JOBS, PARTS = 4, 25
 # It fails unless it was given both generations that must stay, and then queues again.
-PROGRAM = f'#!/bin/sh\n[ "$(ls part*-8 part*-9 | wc -l)" = {2 * PARTS} ]\n'
+PROGRAM = f"""\
+#!/bin/sh
+[ "$(ls part*-8 part*-9 | wc -l)" = {2 * PARTS} ]
+"""
 JOB = """\
 executable = program
 should_transfer_files = YES
@@ -30,61 +50,98 @@ on_exit_remove = false
 on_exit_hold = ExitCode != 0
 +JanitorSeries = "part*-{n}"
 """
+STAGES = 10  # Sweeps must take files in each.
 
 
-def add_generations(directory, numbers):
+def add_generations(directory, numbers, aside):
+    """Each file appears whole, as in a commit of HTCondor's."""
     for number in numbers:
         for part in range(PARTS):
             if not (path := directory / f"part{part}-{number}").exists():
-                spools.write(path, when=spools.ago(20 - number))
+                spools.write(aside, when=spools.ago(20 - number)).rename(path)
 
 
-def run(starts, worklife):
-    with (
-        tempfile.TemporaryDirectory() as home,
-        Pool(EXECUTE_NODE + SETTINGS.format(worklife=worklife)) as pool,
-    ):
-        janitor = Janitor(pool, Path(home))
-        janitor.configure(action="delete")
+class Stress:
+    def __init__(self, pool, home, filler):
+        self.pool = pool
+        self.janitor = Janitor(pool, home)
+        self.janitor.configure(action="delete")
+        self.counts = collections.Counter()
+        self.takes = collections.Counter()  # by stage of the run
+        self.holds = []
+        for _ in range(filler // 5000):
+            pool.submit(FILLER, 5000)
         spools.write(pool.work / "program", PROGRAM).chmod(0o755)
-        directories = [pool.job_dir(pool.submit(JOB)) for _ in range(JOBS)]
-        for directory in directories:
-            add_generations(directory, (8, 9))
-        pool.tool("release", "-all")
-        outcomes, events, deadline = collections.Counter(), "", time.monotonic() + 10 * starts
-        with real_queue(janitor) as queue:
-            while events.count("Job executing") < starts and time.monotonic() < deadline:
-                for directory in directories:
-                    add_generations(directory, (1, 2))
-                done = commit(janitor, queue)
-                outcomes["sweeps"] += 1
-                outcomes.update(
-                    str(p.skip.cause) if p.skip else "swept"
-                    for p in done.plans
-                    if p.skip or p.files
-                )
-                events = (pool.work / "events").read_text()
-                if events.count("Job was held") > outcomes["released"]:
-                    outcomes["released"] = events.count("Job was held")
-                    pool.tool("release", "-all")
-    holds = re.findall(r"Job was held.\n\s*(.*)", events)
-    print(
-        f"SHADOW_WORKLIFE {worklife}: {events.count('Job executing')} starts, {len(holds)} holds",
-        dict(outcomes),
-        *holds,
-        sep="\n",
-    )
-    return len(holds) or events.count("Job executing") < starts
+        self.jobs = [pool.submit(JOB) for _ in range(JOBS)]
+        self.directories = [pool.job_dir(job) for job in self.jobs]
+
+    def add(self, numbers):
+        for directory in self.directories:
+            add_generations(directory, numbers, self.pool.home / "aside")
+
+    def run(self, starts):
+        self.add((8, 9))
+        self.pool.tool("release", *self.jobs)
+        began = time.monotonic()
+        os.nice(10)  # as under the systemd unit
+        with real_queue(self.janitor) as queue:
+            while self.counts["starts"] < starts and time.monotonic() < began + 20 * starts:
+                self.add((1, 2))
+                stage = STAGES * self.counts["starts"] // starts
+                self.count_sweep(commit(self.janitor, queue), stage)
+                self.count_events((self.pool.work / "events").read_text())
+                if STAGES * self.counts["starts"] // starts > stage:
+                    print(f"{time.monotonic() - began:5.0f} s  {self.summary()}", flush=True)
+
+    def count_sweep(self, done, stage):
+        self.counts["sweeps"] += 1
+        self.counts["sweeps that took files"] += bool(done.files)
+        self.counts["files taken"] += done.files
+        self.counts["roll-backs"] += done.ledger.rollbacks
+        self.counts["failed sweeps"] += bool(done.exit_code)
+        self.counts["holds that janitor named"] += sum("condor_release" in n for n in done.notices)
+        self.takes[stage] += bool(done.files)
+        if done.exit_code:
+            print(done.failure, *done.ledger.errors, *(p.skip for p in done.plans if p.failed))
+
+    def count_events(self, text):
+        self.holds = re.findall(r"\(([0-9.]+)\) (.*) Job was held.\n\s*(.*)", text)
+        self.counts["starts"] = text.count("Job executing")
+        self.counts["holds"] = len(self.holds)
+        self.counts["requeues"] = text.count("janitor is still moving")
+        if len(self.holds) > text.count("Job was released") - JOBS:
+            # The log can be ahead of the queue; then the next round tries again.
+            with contextlib.suppress(RuntimeError):
+                self.pool.tool("release", *self.jobs)
+
+    def summary(self):
+        return ", ".join(f"{count} {what}" for what, count in self.counts.items())
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--starts", type=int, default=200, help="with new shadows, and again with reused ones"
-    )
-    starts = parser.parse_args().starts
+    parser.add_argument("--starts", type=int, default=1000)
+    parser.add_argument("--filler", type=int, default=50_000, help="held jobs in the queue")
+    parser.add_argument("--without-gate", action="store_true")
+    parser.add_argument("--keep-logs", type=Path, metavar="DIR", help="to explain a hold from")
+    options = parser.parse_args()
     logs.configure(logging.ERROR)
-    sys.exit(any([run(starts, 0), run(starts, 3600)]))
+    gate = "" if options.without_gate else hook.FRAGMENT
+    with tempfile.TemporaryDirectory() as home, Pool(EXECUTE_NODE + SETTINGS + gate) as pool:
+        print(pool.tool("version").splitlines()[0], "with the gate" if gate else "without the gate")
+        stress = Stress(pool, Path(home), options.filler)
+        try:
+            stress.run(options.starts)
+        finally:
+            if options.keep_logs:
+                for kept in (pool.home / "log", pool.work, stress.janitor.state_dir):
+                    shutil.copytree(kept, options.keep_logs / kept.name, dirs_exist_ok=True)
+    takes = [stress.takes[stage] for stage in range(STAGES)]
+    print(stress.summary(), f"Sweeps that took files, by tenth of the run: {takes}", sep="\n")
+    for hold in stress.holds:
+        print(*hold)
+    provoked = all(takes) and stress.counts["starts"] >= options.starts
+    sys.exit(not provoked or bool(stress.holds) == bool(gate))
 
 
 if __name__ == "__main__":

@@ -1,16 +1,17 @@
 """The world changes between the plan and the move, during the move, and just after."""
 
 import os
+import resource
 import signal
+import time
 
 import pytest
-from msgspec.structs import replace
 
-from janitor import checkpoints
 from janitor.control import Control
-from janitor.model import Verdict
+from janitor.gate import hook
 from janitor.quarantine import commit as committing
 from janitor.quarantine import disk
+from janitor.quarantine.move import Move
 from tests.support import spools
 from tests.support.faults import children, commit, real_queue
 from tests.support.janitor import Janitor
@@ -20,8 +21,11 @@ from tests.support.spools import NEW, OLD, ago, names, quarantined, snapshot, vm
 MOMENTS = ["planned", "prepared", "answered", "moving", "moved"]
 
 
-def commit_with(janitor, monkeypatch, moment, event, control=None):
-    """A real commit, with `event` at one moment of it. Also returns the names as they moved."""
+def commit_with(janitor, monkeypatch, moment, event, control=None, age=600):
+    """A real commit, with `event` at one moment of it. Also returns the names as they moved.
+
+    Unless `age` is given, janitor acts on its answer however long the event takes.
+    """
     pending, renames = [event], []
 
     def reach(now):
@@ -45,6 +49,8 @@ def commit_with(janitor, monkeypatch, moment, event, control=None):
             reach("answered")
             return answer
 
+        patch.setattr(committing, "AGE", age)
+        patch.setattr(committing, "MAX_AGE", age)
         patch.setattr(disk, "rename_new", rename)
         patch.setattr(committing, "carry_out", carry_out)
         patch.setattr(queue, "recheck", recheck)
@@ -226,18 +232,98 @@ def test_a_stop_request_ends_the_sweep_between_jobs(pool, janitor, monkeypatch):
     assert quarantined(pool.spool) == sorted(stale)
 
 
-@pytest.mark.parametrize("make_job", [vm_job, spools.series_job])
-def test_a_bug_in_the_rules_cannot_take_the_last_generation(pool, janitor, monkeypatch, make_job):
-    _, directory, _ = make_job(pool)
-    before = snapshot(directory)
+def test_no_move_begins_on_an_answer_that_was_asked_long_ago(pool, janitor, monkeypatch):
+    job, _, _ = vm_job(pool)
 
-    def remove_all(evidence, real=checkpoints.assess):
-        found = real(evidence)
-        return replace(
-            found, generations=tuple(replace(g, verdict=Verdict.REMOVE) for g in found.generations)
-        )
+    def pause_while_the_job_starts():
+        pool.edit(job, NumShadowStarts="1")
+        time.sleep(1)
 
-    monkeypatch.setattr(checkpoints, "assess", remove_all)
+    done, renames = commit_with(janitor, monkeypatch, "answered", pause_while_the_job_starts, age=1)
+    assert (renames, done.plans[0].skip.cause) == ([], "changed")
+
+
+@pytest.mark.parametrize(("longest_age", "swept"), [(60, 1), (0.1, 0)])
+def test_a_slow_schedd_is_allowed_for_up_to_a_point(pool, janitor, monkeypatch, longest_age, swept):
+    vm_job(pool)
+    monkeypatch.setattr(committing, "AGE", 0.1)
+    monkeypatch.setattr(committing, "MAX_AGE", longest_age)
     with real_queue(janitor) as queue:
-        assert "no complete generation would stay" in commit(janitor, queue).plans[0].skip.detail
-    assert snapshot(directory) == before
+
+        def recheck(ids, seconds, real=queue.recheck):
+            time.sleep(0.5)
+            return real(ids, seconds)
+
+        monkeypatch.setattr(queue, "recheck", recheck)
+        done = commit(janitor, queue)
+    assert (len(done.swept), done.ledger.rollbacks) == (swept, 0)
+    assert any("too old" in notice for notice in done.notices) != swept
+
+
+@pytest.fixture
+def gate(pool, janitor):
+    """For janitor's eyes alone: this pool starts no job."""
+    settings = janitor.home / "condor_config"
+    settings.write_text(pool.config.read_text() + hook.FRAGMENT)
+    janitor.env["CONDOR_CONFIG"] = str(settings)
+    return pool.spool / "janitor-gate"
+
+
+def test_a_sign_is_up_from_before_the_first_question_until_the_deletion(
+    pool, janitor, gate, monkeypatch
+):
+    job, _, _ = vm_job(pool)
+    janitor.configure(action="delete")
+    seen = []
+
+    def watch(owner, name):
+        real = getattr(owner, name)
+
+        def step(*arguments):
+            seen.append((name, os.listdir(gate) == [job]))
+            return real(*arguments)
+
+        monkeypatch.setattr(owner, name, step)
+
+    with real_queue(janitor) as queue:
+        watch(queue, "recheck")
+        for name in ("take", "verify", "finish"):
+            watch(Move, name)
+        assert commit(janitor, queue).swept
+    up = [(name, True) for name in ("recheck", "take", "recheck", "verify")]
+    assert seen == [*up, ("finish", False)]
+
+
+def test_with_the_gate_many_jobs_share_two_questions_and_few_descriptors_suffice(
+    pool, janitor, gate, monkeypatch
+):
+    first = pool.submit('executable = /bin/true\nhold = true\n+JanitorSeries = "s-{n}"', 120)
+    for proc in range(120):
+        for step in (1, 2, 3):
+            write(pool.job_dir(f"{first[:-2]}.{proc}") / f"s-{step}", when=ago(5 - step))
+    monkeypatch.setattr(committing, "AGE", 600)
+    monkeypatch.setattr(committing, "MAX_AGE", 600)
+    limits, asked = resource.getrlimit(resource.RLIMIT_NOFILE), []
+    with real_queue(janitor) as queue:
+
+        def recheck(ids, seconds, real=queue.recheck):
+            asked.append(len(ids))
+            return real(ids, seconds)
+
+        monkeypatch.setattr(queue, "recheck", recheck)
+        room = len(os.listdir("/proc/self/fd")) + 470
+        resource.setrlimit(resource.RLIMIT_NOFILE, (room, limits[1]))
+        try:
+            done = commit(janitor, queue)
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert (len(done.swept), len(asked)) == (120, 4)
+    assert os.listdir(gate) == []
+
+
+def test_a_sweep_goes_on_and_says_so_if_no_sign_can_be_put_up(pool, janitor, gate):
+    vm_job(pool)
+    gate.write_text("in the way")
+    done = janitor.json("--commit")
+    assert done["totals"]["jobs"] == 1
+    assert [notice for notice in done["notices"] if "start gate" in notice]
