@@ -57,9 +57,7 @@ def explain(config: Config, queue: Queue, control: Control, job_id: JobId) -> Ex
         plans.append(plan)
     restart_bytes = sum(share.size for share in meter.usage.shares)
     for layout in seen.layouts:
-        for place, suffix in layout.transfers:
-            if place.id == job_id:
-                meter.transfer(place, suffix)
+        meter.transfers([transfer for transfer in layout.transfers if transfer[0].id == job_id])
     if plans:
         plan = min(plans, key=lambda p: p.skip is not None and p.skip.cause is Cause.ELSEWHERE)
         restart_bytes = plan.total or restart_bytes

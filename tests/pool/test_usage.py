@@ -35,8 +35,8 @@ def test_every_byte_is_counted_once_and_by_kind(pool, janitor):
     reports = {by: janitor.json("usage", "--by", by) for by in ("job", "owner", "state", "kind")}
 
     rows = {by: {row["key"]: row["bytes"] for row in r["rows"]} for by, r in reports.items()}
-    own = rows["kind"].pop("htcondor")
-    assert own > 0
+    own = [rows["kind"].pop(kind, 0) for kind in ("htcondor", "queue-log", "history")]
+    assert min(own[:2]) > 0
     assert rows["kind"] == {
         "core-dump": 255 * 10**9,
         "superseded": 10_058_288_412,
