@@ -23,7 +23,7 @@ from tests.support.janitor import Janitor
 from tests.support.pool import EXECUTE_NODE, Pool
 
 SETTINGS = """\
-NUM_CPUS = 2
+NUM_CPUS = 4
 SCHEDD_INTERVAL = 5
 SCHEDD_INTERVAL_TIMESLICE = 1
 MAX_JOBS_PER_SUBMISSION = 1000000
@@ -33,7 +33,7 @@ MAX_SHADOW_LOG = 1000000000
 SHADOW_WORKLIFE = 10
 """
 FILLER = "executable = /bin/true\ntransfer_executable = false\nhold = true"
-JOBS, PARTS = 4, 25
+JOBS, PARTS = 8, 25
 # It fails unless it was given both generations that must stay, and then queues again.
 PROGRAM = f"""\
 #!/bin/sh

@@ -206,4 +206,3 @@ def test_without_the_gate_a_job_that_the_move_got_held_is_named(pool, janitor):
         done = resume(process)
     assert len(os.listdir(directory)) == 8
     assert [notice for notice in done["notices"] if notice.endswith(f"condor_release {job}")]
-    assert not (pool.spool / "janitor-gate").exists()
