@@ -122,9 +122,9 @@ class Answer(Struct):
     failure: str = ""
     failure_class: str = ""
     site: Site | None = None
-    incarnation: int = 0  # of the schedd
     jobs: list[Job] = []
     runs: list[Run] = []
+    incarnation: int = 0  # of the schedd
     census: Census | None = None
     settings: dict[str, str] = {}
     names: list[str] = []  # of attributes

@@ -114,6 +114,8 @@ def _drained(found: list[Any]) -> Iterator[Any]:
 def query(request: AskJobs) -> list[Job]:
     schedd = Schedd(request.rules)
     ids = {*request.ids, *schedd.others(request.with_alternates, request.with_published)}
+    if not ids:
+        schedd.ids("true", limit=1)  # An empty spool must not pass for an answer.
     return list(schedd.jobs(ids, request.remember, request.per_query).values())
 
 

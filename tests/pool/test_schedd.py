@@ -112,11 +112,7 @@ def test_what_a_projection_cannot_show_is_still_seen(pool):
 
 
 def test_an_owner_cannot_name_another_account(pool):
-    honest, forged = submit(pool), submit(pool)
-    try:
-        pool.tool("qedit", str(forged), "OsUser", '"root"', as_owner=True)
-    except RuntimeError:
-        assert pool.ad(str(forged))["OsUser"] != "root"  # This schedd refuses.
+    honest, forged = submit(pool), submit(pool, '+OsUser = "root"')
     with queue_of(pool) as queue:
         jobs = queue.jobs([honest, forged])
     assert jobs[forged].owner == jobs[honest].owner != ""
@@ -171,7 +167,11 @@ def test_published_text_stays_text_and_a_job_that_left_spoils_nothing(pool):
 def test_a_frozen_schedd_fails_every_call_within_its_deadline(pool):
     job = submit(pool)
     with queue_of(pool, timeout="1s") as queue, frozen(pool):
-        for call in (lambda: queue.census([1]), lambda: queue.publish({job: {"A": 1}})):
+        for call in (
+            lambda: queue.jobs([]),
+            lambda: queue.census([1]),
+            lambda: queue.publish({job: {"A": 1}}),
+        ):
             with pytest.raises(ScheddError, match="within 1s"):
                 call()
 
