@@ -1,0 +1,323 @@
+"""What janitor writes into real ads, and what HTCondor then does about it."""
+
+import contextlib
+import os
+import re
+import time
+
+import pytest
+
+from janitor import publish, sweep
+from janitor.config import Mode
+from janitor.control import Control
+from janitor.publish import sizes
+from tests.support.faults import WITHOUT_PRIVILEGE, commit, frozen, real_queue
+from tests.support.janitor import Janitor
+from tests.support.pool import EXECUTE_NODE, Pool, wait_for
+from tests.support.spools import ago, series_job, vanilla_job, write
+
+ON = '[publish]\nenabled = true\nmin_size = "10kB"'
+ATTRIBUTES = ("JanitorSpoolBytes", "JanitorStatus")
+CLEAR = (
+    "-constraint",
+    "JanitorSpoolBytes =!= undefined || JanitorStatus =!= undefined",
+    "JanitorSpoolBytes=undefined",
+    "JanitorStatus=undefined",
+)
+IDLE = "hold = false\nrequirements = false"
+
+
+def published(pool, job):
+    ad = pool.ad(job)
+    return tuple(ad.get(name) for name in ATTRIBUTES)
+
+
+def sweep_and_publish(janitor, mode=Mode.COMMIT):
+    with real_queue(janitor) as queue:
+        done = sweep.run(janitor.config, queue, Control(), mode)
+        assert not done.failure
+        return publish.publish(done, janitor.config, queue)
+
+
+def logged_edits(pool, job):
+    pool.edit(job, Flushed=str(time.time_ns()))  # The schedd writes its log out with this one.
+    log = (pool.spool / "job_queue.log").read_text(errors="replace")
+    return re.findall(r"^103 \S+ Janitor(?:SpoolBytes|Status) .*", log, re.MULTILINE)
+
+
+def test_only_a_commit_with_publishing_on_writes_and_an_unchanged_spool_writes_nothing(
+    pool, janitor
+):
+    big, directory, _ = series_job(pool)
+    write(directory / "input", size=123_456)
+    small, _ = vanilla_job(pool)
+    janitor.configure(ON)
+    janitor.run("--dry-run")
+    janitor.configure()
+    janitor.run("--commit")
+    assert published(pool, big) == (None, None)
+
+    janitor.configure(ON)
+    janitor.run("--commit")
+    size, status = published(pool, big)
+    rows = janitor.json("usage", "--by", "job")["rows"]
+    assert [size] == [row["bytes"] for row in rows if row["key"] == big]
+    (entry,) = janitor.json("quarantine", "list")["entries"]
+    assert status.startswith("janitor quarantined step-1 and 1 more (24 B)")
+    assert f"until {entry['expires'][:16].replace('T', ' ')} UTC" in status
+    assert published(pool, small) == (None, None)
+
+    before = logged_edits(pool, big)
+    assert len(before) >= 2
+    janitor.run("--commit", env=janitor.env | {"TZ": "Asia/Tokyo"})
+    assert logged_edits(pool, big) == before
+
+    janitor.run("quarantine", "purge", "--all", "--commit")
+    janitor.run("--commit")
+    assert published(pool, big) == (size, None)
+
+
+def test_a_size_is_written_again_when_it_changes_by_a_tenth_or_falls_while_held(pool, janitor):
+    janitor.configure(ON)
+    cases = [
+        (IDLE, 109_000, 100_000),
+        (IDLE, 111_000, 111_000),
+        (IDLE, 91_000, 100_000),
+        (IDLE, 89_000, 89_000),
+        (IDLE, 9_999, None),
+        ("", 99_999, 99_999),
+        ("", 109_000, 100_000),
+    ]
+    jobs = [vanilla_job(pool, state) for state, _, _ in cases]
+    for _, directory in jobs:
+        write(directory / "data", size=100_000)
+    assert sweep_and_publish(janitor).edits == len(cases)
+    for (_, directory), (_, size, _) in zip(jobs, cases, strict=True):
+        write(directory / "data", size=size)
+    sweep_and_publish(janitor)
+    assert [published(pool, job)[0] for job, _ in jobs] == [case[2] for case in cases]
+    assert sweep_and_publish(janitor).edits == 0
+
+
+def test_what_an_owner_set_at_submission_is_corrected(pool, janitor):
+    janitor.configure(ON)
+    forged = '+JanitorStatus = "janitor deleted it (1 B) at 2001-01-01 00:00 UTC."\n'
+    jobs = []
+    for value in ("1", "-5", '"many"', "time()", "1e5", "999999999999"):
+        job, directory = vanilla_job(pool, f"{forged}+JanitorSpoolBytes = {value}")
+        write(directory / "data", size=100_000)
+        jobs.append(job)
+    held = "executable = /bin/true\ntransfer_executable = false\nhold = true"
+    no_directory = pool.submit(f"{held}\n+JanitorStatus = 7\n+JanitorSpoolBytes = 99999", 2)
+    sweep_and_publish(janitor)
+    assert {published(pool, job) for job in jobs} == {(100_000, None)}
+    assert published(pool, no_directory) == published(pool, no_directory[:-1] + "1") == (None, None)
+    assert sweep_and_publish(janitor).edits == 0
+
+
+def test_an_owner_learns_what_is_wrong_with_a_declaration_until_it_is_mended(pool, janitor):
+    janitor.configure(ON)
+    declarations = {
+        '+JanitorSeries = "stpe-{n}"': "stpe-{n}",
+        '+JanitorSeries = "step"': "{n}",
+        '+JanitorSereis = "step-{n}"': "JanitorSereis",
+    }
+    jobs = [vanilla_job(pool, declaration) for declaration in declarations]
+    for _, directory in jobs:
+        write(directory / "step-1")
+    sweep_and_publish(janitor)
+    for (job, _), named in zip(jobs, declarations.values(), strict=True):
+        assert named in published(pool, job)[1]
+    assert sweep_and_publish(janitor).edits == 0
+    pool.edit(jobs[0][0], JanitorSeries='"step-{n}"')
+    sweep_and_publish(janitor)
+    assert published(pool, jobs[0][0]) == (None, None)
+
+
+def test_a_dry_run_service_publishes_sizes_and_claims_no_removal(pool, janitor):
+    job, directory, _ = series_job(pool)
+    write(directory / "input", size=99_952)
+    janitor.configure(ON, action="delete")
+    with janitor.serve():
+        assert wait_for(lambda: published(pool, job)[0], "a size") == 100_000
+    assert sweep_and_publish(janitor, Mode.DRY_RUN).edits == 0
+    assert published(pool, job)[1] is None
+
+
+def test_a_deletion_is_told_once_and_stays_told(pool, janitor):
+    job, directory, _ = series_job(pool)
+    write(directory / "input", size=100_000)
+    other, _ = vanilla_job(pool, "+JanitorSpoolBytes = 1")
+    janitor.configure(ON, action="delete")
+    janitor.run("--commit", "--job", job)
+    size, status = published(pool, job)
+    assert size == 100_024
+    assert status.startswith("janitor deleted step-1 and 1 more (24 B) at ")
+    assert published(pool, other)[0] == 1
+    sweep_and_publish(janitor)
+    assert published(pool, job) == (size, status)
+
+
+def test_a_size_that_could_not_be_measured_is_not_lowered(pool, janitor):
+    job, directory = vanilla_job(pool)
+    write(directory / "data", size=100_000)
+    janitor.configure(ON)
+    sweep_and_publish(janitor)
+    directory.chmod(0)
+    janitor.run("--commit", prefix=WITHOUT_PRIVILEGE, code=None)
+    directory.chmod(0o700)
+    assert published(pool, job)[0] == 100_000
+
+
+def test_one_sweep_writes_only_so_much_and_the_most_urgent_first(pool, janitor, monkeypatch):
+    janitor.configure(ON)
+    monkeypatch.setattr(sizes, "MAX_EXACT", 1)
+    monkeypatch.setattr(publish, "MAX_TRANSACTIONS", 2)
+    monkeypatch.setattr(publish, "MAX_EDITS", 3)
+    jobs = []
+    for size in (91_234, 55_900, 55_800, 55_700, 20_000):
+        job, directory = vanilla_job(pool)
+        write(directory / "data", size=size)
+        jobs.append(job)
+    assert sweep_and_publish(janitor) == publish.Published(edits=3, deferred=2)
+    assert [published(pool, job)[0] for job in jobs] == [91_234, 55_000, 55_000, None, None]
+    monkeypatch.setattr(publish, "MAX_TRANSACTIONS", 1)
+    assert sweep_and_publish(janitor) == publish.Published(edits=1, deferred=1)
+    assert sweep_and_publish(janitor) == publish.Published(edits=1)
+    assert sweep_and_publish(janitor) == publish.Published()
+
+
+def test_a_failed_edit_fails_no_sweep(pool, janitor):
+    job, _, _ = series_job(pool)
+    janitor.configure(ON, timeout="4s")
+    with real_queue(janitor) as queue:
+        done = commit(janitor, queue)
+        with frozen(pool):
+            result = publish.publish(done, janitor.config, queue)
+    assert (done.exit_code, result.edits) == (0, 0)
+    assert result.failure in done.notices
+    sweep_and_publish(janitor)
+    assert published(pool, job)[1].startswith("janitor quarantined")
+
+
+GROWS = """\
+#!/bin/sh
+test -e grown && exec sleep 600
+touch grown
+head -c 3000000 /dev/zero > ballast
+exit 85
+"""
+RUNS = "should_transfer_files = YES\nrequest_disk = 8192\nrequest_memory = 32\n"
+SITE = """\
+PERIODIC_EXPR_INTERVAL = 1
+PERIODIC_EXPR_TIMESLICE = 1
+PROTECTED_JOB_ATTRS = Quota
+SYSTEM_PERIODIC_HOLD_NAMES = Site
+SYSTEM_PERIODIC_HOLD_Site = Project =?= "closed"
+SYSTEM_PERIODIC_HOLD = Project =?= "banned"
+EXTENDED_SUBMIT_COMMANDS @=end
+  Project = "string"
+@end
+"""
+
+
+@pytest.fixture(scope="module")
+def enforcing(tmp_path_factory):
+    """A site with holds and submit commands of its own, and then janitor's fragments."""
+    printer = Janitor(None, tmp_path_factory.mktemp("fragments"))
+    ceiling = printer.run("fragment", "ceiling", "--max", "2MB")
+    assert "enabled = true" in ceiling.stderr
+    fragments = ceiling.stdout + printer.run("fragment", "submit").stdout
+    with Pool(EXECUTE_NODE + SITE + fragments) as pool:
+        janitor = Janitor(pool, tmp_path_factory.mktemp("janitor"))
+        janitor.configure(ON)
+        yield pool, janitor
+
+
+def wait_for_status(pool, job, status):
+    wait_for(lambda: pool.ad(job)["JobStatus"] == status, f"job {job} to have status {status}")
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("ceiling")
+def test_a_job_that_outgrows_the_ceiling_is_held_and_runs_again_once_it_is_below(enforcing):
+    pool, janitor = enforcing
+    write(pool.work / "grows", GROWS).chmod(0o755)
+    job = pool.submit(f"executable = grows\ncheckpoint_exit_code = 85\nlog = grows.log\n{RUNS}")
+    directory = pool.job_dir(job)
+    wait_for((directory / "grown").exists, "a checkpoint")
+    wait_for((directory / "ballast").exists, "a checkpoint")
+    assert pool.ad(job)["JobStatus"] == 2
+
+    janitor.run("--commit")
+    wait_for_status(pool, job, 5)
+    reason = pool.ad(job)["HoldReason"]
+    assert reason.startswith("This job takes 3000 kB in the spool, and the limit is 2.0 MB.")
+    assert f"condor_release {job}" in reason
+
+    (directory / "ballast").unlink()
+    janitor.run("--commit")
+    pool.tool("release", job, as_owner=True)
+    events = pool.work / "grows.log"
+    wait_for(lambda: "Job executing" in events.read_text().partition("released")[2], "a new run")
+    time.sleep(2)  # for the hold's expression to be evaluated again
+    assert pool.ad(job)["JobStatus"] == 2
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("ceiling")
+def test_the_fragments_leave_the_holds_and_commands_of_the_site(enforcing):
+    pool, _ = enforcing
+    commands = "JanitorSeries = a-{n}\nJanitorKeep = 3\nJanitorPointers = best, last\n"
+    commands += "JanitorSkip = false\nJanitorDropDeleted = true"
+    for project in ("closed", "banned"):
+        job, _ = vanilla_job(pool, f"{IDLE}\nProject = {project}\n{commands}")
+        wait_for_status(pool, job, 5)
+    assert {name: value for name, value in pool.ad(job).items() if "Janitor" in name} == {
+        "JanitorSeries": "a-{n}",
+        "JanitorKeep": 3,
+        "JanitorPointers": "best, last",
+        "JanitorSkip": False,
+        "JanitorDropDeleted": True,
+    }
+
+
+@pytest.mark.slow
+@pytest.mark.root
+@pytest.mark.xdist_group("ceiling")
+def test_an_owner_cannot_edit_what_is_published_and_an_admin_can_clear_it(enforcing):
+    pool, janitor = enforcing
+    job, directory, _ = series_job(pool)
+    write(directory / "input", size=100_000)
+    janitor.run("--commit")
+    before = published(pool, job)
+    assert all(before)
+    for name in (*ATTRIBUTES, "Quota"):
+        with contextlib.suppress(RuntimeError):
+            pool.tool("qedit", job, name, "1", as_owner=True)
+    assert (*published(pool, job), pool.ad(job).get("Quota")) == (*before, None)
+    pool.tool("qedit", *CLEAR)
+    assert published(pool, job) == (None, None)
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("ceiling")
+def test_a_name_stays_text_in_the_ad_and_the_job_still_runs(enforcing):
+    pool, janitor = enforcing
+    stem = os.fsdecode(b'$$$(Nothing)" || true \\" \xff\xc3\xa9')
+    job = pool.submit(
+        "executable = /bin/sleep\narguments = 600\ntransfer_executable = false\n"
+        f"hold = true\nJanitorSeries = *-{{n}}\n{RUNS}"
+    )
+    directory = pool.job_dir(job)
+    for name, hours in ((f"{stem}-1", 5), ("a-2", 4), ("a-3", 3)):
+        write(directory / name, when=ago(hours))
+    janitor.run("--commit")
+    assert '$ $ $(Nothing)" || true \\" \\xffé-1 (4 B)' in pool.tool("q", job, "-af", ATTRIBUTES[1])
+    assert sweep_and_publish(janitor).edits == 0
+    pool.tool("release", job)
+    ad = wait_for(
+        lambda: (ad := pool.ad(job)).keys() & {"JobCurrentStartExecutingDate", "HoldReason"} and ad,
+        "the job to run",
+    )
+    assert ad["JobStatus"] == 2
