@@ -13,8 +13,13 @@ REQUEUE = "HookStatusCode = 300"
 # Long enough for systemd to restart a killed janitor, and well short of the shadow's own 120 s.
 WAIT_SECONDS = 45
 
-# Its arguments are SPOOL and the seconds to wait; the job's ad is on standard input. HTCondor
-# reads this text first, so it may hold no single quote and no dollar sign before a parenthesis.
+# Its arguments are SPOOL and the seconds to wait; the job's ad is on standard input. A sign counts
+# while janitor has the lock, or while it is younger than the wait. A start that has waited in vain
+# goes back to the queue even if janitor has died, since its shadow may have listed files that are
+# now out. The next shadow lists afresh, and finds the sign old.
+#
+# HTCondor reads this text first, so it may hold no single quote, and no dollar sign before a
+# parenthesis.
 SCRIPT = f"""\
 trap "exit 0" EXIT
 PATH=/usr/bin:/bin LC_ALL=C
@@ -22,14 +27,13 @@ for line in `grep -aixE "(ClusterId|ProcId) = [0-9]+" | tr -d " "`; do
   case $line in [Cc]*) cluster=${{line#*=}} ;; *) proc=${{line#*=}} ;; esac
 done
 sign=$1/{DIRECTORY}/$cluster.$proc
-janitor_lives() {{ flock -s -n -E 75 "$sign/." true; test $? = 75; }}
 test -L "$sign" || exit
-janitor_lives || test -z "`find "$sign" -mmin +1`" || exit
+flock -s -n -E 75 "$sign/." true
+test $? = 75 || test -n "`find "$sign" -newermt "$2 seconds ago" ! -newermt now`" || exit
 for tenth in `seq "$2"0`; do
   sleep 0.1
   test -L "$sign" || exit
 done
-janitor_lives || exit
 echo "{REQUEUE}"
 echo "HookStatusMessage = \\"janitor is still moving files in the spool of this job\\""
 """
@@ -39,7 +43,7 @@ FRAGMENT = f"""\
 # Save this in HTCondor's configuration directory, and run condor_reconfig.
 VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) {DIRECTORY}
 
-# After so many seconds the job goes back to the queue, or starts if janitor is dead.
+# After so many seconds the job goes back to the queue. If janitor is dead, its next start passes.
 JANITOR_GATE_WAIT = {WAIT_SECONDS}
 JANITOR_GATE_SCRIPT @=end
 {SCRIPT}@end

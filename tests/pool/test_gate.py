@@ -41,6 +41,8 @@ from janitor.cli.main import main
 from janitor.quarantine import disk
 
 def rename_and_stop(*arguments, real=disk.rename_new):
+    if "ALSO_BEFORE" in os.environ:
+        os.kill(os.getpid(), signal.SIGSTOP)
     real(*arguments)
     disk.rename_new = real
     os.kill(os.getpid(), signal.SIGSTOP)
@@ -156,12 +158,15 @@ def test_a_start_waits_for_a_killed_janitor_to_put_the_files_back(pool, janitor)
     assert outcome(pool, job) == "return value 0"
 
 
-def test_a_job_starts_though_janitor_stays_dead(pool, janitor):
-    install_gate(pool, janitor, wait=1)
-    job, _ = submit(pool, "arguments = \"-c 'ls a-3 b-3 a-4 b-4'\"")
-    with stopped_in_mid_move(janitor, job):
-        pass
-    pool.tool("release", job)
+def test_a_job_starts_though_janitor_dies_with_a_file_that_the_shadow_has_listed(pool, janitor):
+    install_gate(pool, janitor, wait=5)
+    job, directory = submit(pool, "arguments = \"-c 'ls a-3 b-3 a-4 b-4'\"")
+    janitor.env["ALSO_BEFORE"] = "1"
+    with stopped_in_mid_move(janitor, job) as process:
+        pool.tool("release", job)
+        wait_for(lambda: is_at_the_gate(pool, job), "the job to reach the gate")
+        process.send_signal(signal.SIGCONT)
+        wait_for(lambda: len(os.listdir(directory)) == 7, "a file to leave")
     assert outcome(pool, job) == "return value 0"
     janitor.run("--commit")
 

@@ -100,8 +100,20 @@ def test_a_dead_janitor_gets_time_to_come_back_and_no_more(place, shell):
     assert verdict(start) == "start"
 
 
-def test_the_sign_of_a_janitor_long_dead_delays_nothing(place):
-    leave_sign(place, seconds_ago=130)
+def test_a_start_during_which_janitor_died_is_begun_again(place):
+    """Its shadow may have listed files that are still out."""
+    with fs.Closing(os.open(place.path, os.O_RDONLY)) as fd:
+        fcntl.flock(fd, fcntl.LOCK_EX)
+        leave_sign(place)
+        start = begin(place, 2)
+        time.sleep(0.2)
+    assert verdict(start) == hook.REQUEUE
+    assert verdict(begin(place, 2)) == "start"
+
+
+@pytest.mark.parametrize("seconds_ago", [610, -3600], ids=["old", "the clock was set back"])
+def test_the_sign_of_a_janitor_long_dead_delays_nothing(place, seconds_ago):
+    leave_sign(place, seconds_ago)
     assert verdict(begin(place, 600)) == "start"
 
 
