@@ -6,30 +6,27 @@ import queue
 import signal
 import threading
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 
 import structlog
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
 
 from janitor import __version__, sweep
 from janitor import config as configuration
 from janitor.cache import Cache
 from janitor.condor.queue import ScheddQueue, check_rules
-from janitor.config import Config, Mode
+from janitor.config import Address, Config, Mode
 from janitor.control import Control
-from janitor.errors import JanitorError
-from janitor.quarantine.session import locked
+from janitor.errors import ConfigError, JanitorError
+from janitor.service import endpoint, textfile, turns
 from janitor.service.journal import Journal
 from janitor.service.metrics import Metrics, result_of
 from janitor.service.notify import Notifier
+from janitor.service.schedule import Schedule
 from janitor.units import human_size
 from janitor.usage import Appraisal
 
 # Then it exits regardless. Every step survives a kill, so the next start puts things right.
 STOP_SECONDS = 8
-_SWEEP = "sweep"
 
 
 def _load(option: Path | None) -> Config:
@@ -62,15 +59,11 @@ class Daemon:
         self._requested = False
         self._kept: _Kept | None = None  # used under that lock only
         self._metrics = Metrics(self._config.mode)
-        if self._config.metrics.textfile:
-            self._metrics.resume(self._config.metrics.textfile)
+        if path := textfile.path_for(self._config):
+            self._metrics.resume(path)
+        self._metrics.count_start()
         self._server = self._metrics.serve(self._config.metrics.listen)
-        # One job id and one thread, so sweeps cannot overlap; a late one still runs, once.
-        self._scheduler = BackgroundScheduler(
-            timezone=UTC,
-            executors={"default": ThreadPoolExecutor(1)},
-            job_defaults={"max_instances": 1, "coalesce": True, "misfire_grace_time": None},
-        )
+        self._schedule = Schedule(self._sweep, self._config.interval.seconds)
 
     def run(self) -> None:
         config = self._config
@@ -81,14 +74,8 @@ class Daemon:
             interval=str(config.interval),
             metrics=str(config.metrics.listen),
         )
-        self._scheduler.add_job(
-            self._sweep,
-            "interval",
-            seconds=config.interval.seconds,
-            id=_SWEEP,
-            next_run_time=datetime.now(UTC),
-        )
-        self._scheduler.start()
+        self._write_metrics(config)  # A start shows even if its first sweep never ends.
+        self._schedule.start()
         self._notifier.send("READY=1")
         while (number := self._next_signal()) not in (signal.SIGTERM, signal.SIGINT):
             if number == signal.SIGHUP:
@@ -97,7 +84,8 @@ class Daemon:
                 self._requested = True
             # Repeated until a sweep begins, so that a request during one is not dropped.
             if self._requested and not self._sweeping.locked():
-                self._scheduler.modify_job(_SWEEP, next_run_time=datetime.now(UTC))
+                self._schedule.sweep_in(0)
+            self._schedule.follow_clock()
             self._feed_watchdog()
         self._stop()
 
@@ -117,40 +105,41 @@ class Daemon:
 
     def _reload(self) -> None:
         self._notifier.send("RELOADING=1")
-        old = self._config
         try:
+            path = configuration.locate(self._option)
+            if path and path.is_fifo():  # Opening it could wait for ever.
+                raise ConfigError(f"{path} is a pipe, which cannot be read again.")
             new = _load(self._option)
-            if new.metrics.listen.endpoint != old.metrics.listen.endpoint:
-                self._move_server(old, new)
-        except JanitorError as error:
+            self._move_server(new.metrics.listen)
+        except Exception as error:  # A reload never ends the service, not even by a bug.
             self._metrics.count_error("config")
-            self._log.error("reload failed; the old configuration stays in force", error=str(error))
+            self._log.error(
+                "reload failed; the old configuration stays in force",
+                error=str(error) if isinstance(error, JanitorError) else repr(error),
+            )
         else:
             self._config = new
             self._metrics.set_mode(new.mode)
-            if new.interval.seconds != old.interval.seconds:
-                self._scheduler.reschedule_job(
-                    _SWEEP, trigger="interval", seconds=new.interval.seconds
-                )
+            self._schedule.set_interval(new.interval.seconds)
             self._log.info("reloaded", mode=str(new.mode), interval=str(new.interval))
         self._notifier.send("READY=1")
 
-    def _move_server(self, old: Config, new: Config) -> None:
+    def _move_server(self, address: Address) -> None:
         """The old one closes first, since the new address may share its port."""
-        if self._server:
-            self._server.shutdown()
-            self._server.server_close()
-            self._server = None
+        if self._server and address.endpoint == self._config.metrics.listen.endpoint:
+            return
+        endpoint.stop(self._server)
+        self._server = None
         try:
-            self._server = self._metrics.serve(new.metrics.listen)
+            self._server = self._metrics.serve(address)
         except JanitorError:
-            self._server = self._metrics.serve(old.metrics.listen)
+            self._server = self._metrics.serve(self._config.metrics.listen)
             raise
 
     def _stop(self) -> None:
         self._notifier.send("STOPPING=1")
         self._control.stopping = True
-        self._scheduler.shutdown(wait=False)
+        self._schedule.stop()
         if not self._sweeping.acquire(timeout=STOP_SECONDS):
             self._log.warning("stopped during a sweep; the next start finishes or undoes it")
             os._exit(0)
@@ -160,7 +149,7 @@ class Daemon:
         self._log.info("stopped")
 
     def _sweep(self) -> None:
-        """In the scheduler's thread, which must never call the scheduler."""
+        """In the scheduler's thread."""
         self._control.beat()
         with self._sweeping:
             self._requested = False
@@ -172,12 +161,15 @@ class Daemon:
             except Exception:
                 self._metrics.count_crash()
                 self._log.exception("sweep", result="failure")
-            if config.metrics.textfile:
-                try:
-                    self._metrics.write(config.metrics.textfile)
-                except JanitorError as error:
-                    self._metrics.count_error("metrics")
-                    self._log.error("error", detail=str(error))
+                self._write_metrics(config)
+
+    def _write_metrics(self, config: Config) -> None:
+        if path := textfile.path_for(config):
+            try:
+                self._metrics.write(path)
+            except JanitorError as error:
+                self._metrics.count_error("metrics")
+                self._log.error("error", detail=str(error))
 
     def _kept_for(self, config: Config) -> _Kept:
         if self._kept is None or self._kept.config is not config:
@@ -187,18 +179,15 @@ class Daemon:
         return self._kept
 
     def _sweep_once(self, config: Config) -> None:
-        with contextlib.ExitStack() as stack:
-            try:
-                # A commit locks for itself. A dry run creates nothing, not even state_dir.
-                if config.mode is Mode.DRY_RUN and os.access(config.state_dir, os.R_OK):
-                    stack.enter_context(locked(config.state_dir))
-            except JanitorError as error:
-                done = sweep.Sweep(config.mode, config.policy.action, failure=error)
-            else:
-                kept = self._kept_for(config)
+        kept = self._kept_for(config)
+        try:
+            with turns.taken(config):
                 kept.schedd.refresh()
                 done = sweep.run(config, kept.schedd, self._control, config.mode, cache=kept.cache)
+        except JanitorError as error:
+            done = sweep.Sweep(config.mode, config.policy.action, failure=error)
         self._metrics.record(done, self._control)
+        self._write_metrics(config)
         self._journal.record(done)
         gain = f"{human_size(done.gain)} {'swept' if config.mode is Mode.COMMIT else 'reclaimable'}"
         self._notifier.send(f"STATUS={config.mode}: last sweep {result_of(done)}, {gain}")

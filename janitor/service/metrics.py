@@ -1,203 +1,264 @@
 """Prometheus metrics. Sweeps set them, so a scrape does no I/O and waits for nothing."""
 
-import os
+import contextlib
 import platform
 import threading
-import time
 from collections import Counter as Tally
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from wsgiref.simple_server import WSGIServer
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Gauge,
-    disable_created_metrics,
-    generate_latest,
-    start_http_server,
-)
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from prometheus_client.metrics_core import Metric
-from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 from janitor import __version__
-from janitor.config import Address, Mode
+from janitor.config import Action, Address, Config, Mode
 from janitor.control import Control
 from janitor.errors import ExitCode, JanitorError, ScheddError
-from janitor.model import Status
+from janitor.model import JobPlan, Kind, Status
 from janitor.quarantine import disk
-from janitor.reasons import Cause
-from janitor.spool import fs
+from janitor.reasons import Cause, Reason
+from janitor.rules import RULES
+from janitor.service import endpoint, textfile
+from janitor.service.catalogue import Catalogue
+from janitor.spool.roots import Volume
 from janitor.sweep import Sweep
 from janitor.text import printable
-from janitor.usage import By, Kind, Usage
+from janitor.usage import By, Usage
 
 TOP_OWNERS = 10
+TOP_JOBS = 10
 RESULTS = {
     ExitCode.DONE: "success",
     ExitCode.PARTIAL: "partial",
     ExitCode.LOCKED: "locked",
     ExitCode.INTERRUPTED: "interrupted",
 }
-ERROR_KINDS = ("schedd", "config", "spool", "job", "metrics", "internal")
+ERROR_KINDS = ("schedd", "config", "spool", "job", "metrics", "internal", "publish")
 _STATES = [*(s.label for s in Status if s), Kind.ORPHAN, Kind.QUARANTINE, Kind.HTCONDOR, Kind.OTHER]
+_RULES = [rule.name for rule in RULES]
+_OF_THIS_PROCESS = ("janitor_build_info", "janitor_commit_mode")
 
 
 def result_of(sweep: Sweep) -> str:
     return RESULTS.get(sweep.failure.exit_code if sweep.failure else sweep.exit_code, "failure")
 
 
+def export(sweep: Sweep, config: Config) -> None:
+    """Adds a commit by hand to the text file, or to the file in which the service keeps count."""
+    path = textfile.path_for(config)
+    if path is None or sweep.exit_code is ExitCode.LOCKED:
+        return
+    if config.metrics.textfile or path.exists():
+        metrics = Metrics(Mode.COMMIT)
+        metrics.resume(path)
+        metrics.record(sweep, Control())
+        try:
+            metrics.write(path)
+        except JanitorError as error:
+            sweep.ledger.errors.append(str(error))
+
+
 class Metrics:
     def __init__(self, mode: Mode) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._inner = CollectorRegistry()
-        self._by_sample: dict[str, Gauge | Counter] = {}
+        self._all = Catalogue()
         self._lock = threading.RLock()
-        gauge, counter = self._gauge, self._counter
-        self._last_success = gauge(
-            "last_success_timestamp_seconds",
-            "When the last sweep that ran to its end ended; 0 before the first.",
-        )
-        self._sweeps = counter("sweeps_total", "Sweeps, by how they ended.", "result")
-        self._duration = gauge("sweep_duration_seconds", "How long the last sweep took.")
-        self._schedd_up = gauge("schedd_up", "1 if the schedd answered the last time it was asked.")
-        self._commit_mode = gauge("commit_mode", "1 if sweeps commit, 0 in dry-run.")
-        self._skipped = gauge("jobs_skipped", "Jobs that the last sweep left alone.", "reason")
-        self._reclaimable = gauge(
-            "reclaimable_bytes", "Bytes that a sweep could take, and the last one left in place."
-        )
-        self._quarantined = counter(
-            "quarantined_bytes_total", "Bytes moved to the quarantine, which frees none."
-        )
-        self._freed = counter("freed_bytes_total", "Bytes deleted or purged.")
-        self._held = gauge("quarantine_bytes", "Bytes in the quarantine.")
-        self._rollbacks = counter("rollbacks_total", "Jobs whose files were moved and put back.")
-        self._errors = counter("errors_total", "Errors, by what failed.", "kind")
-        self._spool = gauge(
-            "spool_bytes", "Bytes in the spool, by the state of their job.", "state"
-        )
-        self._free = gauge("spool_free_bytes", "Free bytes on each spool root's volume.", "root")
-        self._owners = gauge(
-            "owner_spool_bytes", "Bytes in the job directories of the ten largest owners.", "owner"
-        )
-        build = gauge("build_info", "Always 1; the labels give the versions.", "version", "python")
-        build.labels(__version__, platform.python_version()).set(1)
+        self._in_file: dict[object, float] = {}  # each counter, as last read or written
+        self._all.build.labels(__version__, platform.python_version()).set(1)
         # Present from the start, so that the first increase shows.
         for result in (*RESULTS.values(), "failure"):
-            self._sweeps.labels(result)
+            self._all.sweeps.labels(result)
         for kind in ERROR_KINDS:
-            self._errors.labels(kind)
+            self._all.errors.labels(kind)
+        for rule in _RULES:
+            self._all.rule_quarantined.labels(rule)
+            self._all.rule_freed.labels(rule)
         self.set_mode(mode)
         self.registry = CollectorRegistry()
         self.registry.register(self)
 
-    def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
-        gauge = Gauge(f"janitor_{name}", meaning, labels, registry=self._inner)
-        self._by_sample[f"janitor_{name}"] = gauge
-        return gauge
-
-    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
-        counter = Counter(f"janitor_{name}", meaning, labels, registry=self._inner)
-        self._by_sample[f"janitor_{name}"] = counter
-        return counter
-
     def collect(self) -> Iterable[Metric]:
         """A scrape sees a sweep's figures all at once or not at all."""
         with self._lock:
-            return list(self._inner.collect())
+            return list(self._all.registry.collect())
 
     def set_mode(self, mode: Mode) -> None:
-        self._commit_mode.set(mode is Mode.COMMIT)
+        self._all.commit_mode.set(mode is Mode.COMMIT)
+
+    def count_start(self) -> None:
+        self._all.started.set_to_current_time()
 
     def count_error(self, kind: str) -> None:
-        self._errors.labels(kind).inc()
+        self._all.errors.labels(kind).inc()
 
     def count_crash(self) -> None:
-        self._sweeps.labels("failure").inc()
+        self._all.sweeps.labels("failure").inc()
         self.count_error("internal")
 
-    def record(self, sweep: Sweep, control: Control) -> None:  # noqa: ARG002 - released
-        usage = sweep.usage
-        with self._lock:
-            result = result_of(sweep)
-            self._sweeps.labels(result).inc()
-            if sweep.mode is Mode.COMMIT:
-                self._quarantined.inc(sweep.quarantined)
-                self._freed.inc(sweep.freed)
-            self._rollbacks.inc(sweep.ledger.rollbacks)
-            self._errors.labels("job").inc(sum(plan.failed for plan in sweep.plans))
-            self._errors.labels("spool").inc(len(sweep.ledger.errors))
-            if isinstance(sweep.failure, ScheddError):
-                self._schedd_up.set(0)
-            elif sweep.survey:
-                self._schedd_up.set(1)
-            if sweep.failure is None:
-                self._record_success(sweep)
-            elif result == "failure":
-                self.count_error(sweep.failure.kind)
-            if usage:
-                self._record_usage(usage)
-                self._held.set(sweep.held)
-            for volume in sweep.volumes:
-                self._free.labels(printable(volume.root)).set(volume.free)
+    def count_edits(self, done: int, deferred: int) -> None:
+        self._all.edits.inc(done)
+        self._all.deferred_edits.set(deferred)
 
-    def _record_success(self, sweep: Sweep) -> None:
-        self._last_success.set(time.time())
-        self._duration.set(sweep.seconds)
-        self._held.set(sweep.held)
-        self._free.clear()
-        if not sweep.whole:
-            return
+    def record(self, sweep: Sweep, control: Control) -> None:  # noqa: ARG002 - released
+        with self._lock:
+            self._record_result(sweep)
+            if sweep.mode is Mode.COMMIT:
+                self._record_taken(sweep)
+            if sweep.failure is None and sweep.whole:
+                self._record_left(sweep)
+            if sweep.failure is None or sweep.usage:
+                self._all.in_quarantine.set(sweep.held)
+            if sweep.usage:
+                self._record_usage(sweep.usage)
+                prices = {price.rule: price.extra.size for price in sweep.prices}
+                _set_all(self._all.rule_price, (r.name for r in RULES if r.switch), prices)
+            # A sweep that failed early knows of the main root alone.
+            volumes = sweep.usage.volumes if sweep.usage else sweep.volumes
+            self._record_volumes(volumes, complete=bool(sweep.survey))
+
+    def _record_result(self, sweep: Sweep) -> None:
+        result = result_of(sweep)
+        self._all.sweeps.labels(result).inc()
+        self._all.rollbacks.inc(sweep.ledger.rollbacks)
+        self._all.errors.labels("job").inc(sum(plan.failed for plan in sweep.plans))
+        self._all.errors.labels("spool").inc(len(sweep.ledger.errors))
+        if isinstance(sweep.failure, ScheddError):
+            self._all.schedd_up.set(0)
+        elif sweep.survey:
+            self._all.schedd_up.set(1)
+        if sweep.failure is None:
+            self._all.last_success.set_to_current_time()
+            self._all.duration.set(sweep.seconds)
+        elif result == "failure":
+            self.count_error(sweep.failure.kind)
+
+    def _record_taken(self, sweep: Sweep) -> None:
+        freed: Tally[str] = Tally()
+        for (rule, action), amount in sweep.by_rule.items():
+            if action is Action.DELETE:
+                freed[rule] += amount.size
+            else:
+                self._all.quarantined.inc(amount.size)
+                self._all.rule_quarantined.labels(rule).inc(amount.size)
+        for holding in sweep.ledger.purged:
+            for item in holding.items:
+                # Release 1.0.0 recorded no rule.
+                freed[item.rule if item.rule in _RULES else "unknown"] += item.size
+        for rule, size in freed.items():
+            self._all.freed.inc(size)
+            self._all.rule_freed.labels(rule).inc(size)
+
+    def _record_left(self, sweep: Sweep) -> None:
         causes = Tally(plan.skip.cause for plan in sweep.plans if plan.skip)
-        for cause in Cause:
-            self._skipped.labels(cause).set(causes[cause])
-        deferred = sum(p.waiting for p in sweep.plans if p.skip and p.skip.cause is Cause.DEFERRED)
-        self._reclaimable.set(deferred + (sweep.gain if sweep.mode is Mode.DRY_RUN else 0))
+        _set_all(self._all.skipped, Cause, {str(cause): n for cause, n in causes.items()})
+        left = _deferred_by_rule(sweep.plans)
+        if sweep.mode is Mode.DRY_RUN:
+            for (rule, _), amount in sweep.by_rule.items():
+                left[rule] += amount.size
+        self._all.reclaimable.set(left.total())
+        _set_all(self._all.rule_reclaimable, _RULES, left)
 
     def _record_usage(self, usage: Usage) -> None:
-        self._spool.clear()
-        sizes = dict.fromkeys(_STATES, 0) | {row.key: row.size for row in usage.rows(By.STATE)}
-        for state, size in sizes.items():
-            self._spool.labels(state).set(size)
-        self._owners.clear()
+        self._all.last_measurement.set_to_current_time()
+        _set_all(self._all.by_state, _STATES, {r.key: r.size for r in usage.rows(By.STATE)})
+        _set_all(self._all.by_kind, Kind, {row.key: row.size for row in usage.rows(By.KIND)})
+        self._all.by_owner.clear()
         owners = [row for row in usage.rows(By.OWNER) if not row.key.startswith("(")]
         for row in owners[:TOP_OWNERS]:
-            self._owners.labels(printable(row.key) or "unknown").set(row.size)
+            self._all.by_owner.labels(_owner_label(row.key)).set(row.size)
+        self._all.by_job.clear()
+        jobs = [row for row in usage.rows(By.JOB) if not row.key.startswith("(")][:TOP_JOBS]
+        owner_of = {share.job: share.owner for share in usage.shares}
+        for row in jobs:
+            self._all.by_job.labels(row.key, _owner_label(owner_of[row.key])).set(row.size)
+
+    def _record_volumes(self, volumes: list[Volume], complete: bool) -> None:
+        for gauge, values in (
+            (self._all.size, [volume.size for volume in volumes]),
+            (self._all.free, [volume.free for volume in volumes]),
+            (self._all.inodes, [volume.inodes for volume in volumes]),
+            (self._all.free_inodes, [volume.free_inodes for volume in volumes]),
+        ):
+            if complete:
+                gauge.clear()
+            for volume, value in zip(volumes, values, strict=True):
+                gauge.labels(printable(volume.root)).set(value)
 
     def resume(self, path: Path) -> None:
         """Go on from an earlier process's text file, so that a failure keeps the last success."""
         try:
-            families = list(text_string_to_metric_families(path.read_text(errors="replace")))
-        except (OSError, ValueError):
-            return
-        for sample in (sample for family in families for sample in family.samples):
-            metric = self._by_sample.get(sample.name)
-            if metric is None or sample.name in ("janitor_build_info", "janitor_commit_mode"):
-                continue
-            try:
-                series = metric.labels(**sample.labels) if sample.labels else metric
-                (series.inc if isinstance(series, Counter) else series.set)(sample.value)
-            except ValueError:
-                continue
+            with textfile.directory_of(path) as directory:
+                samples = textfile.read(directory, path.name)
+        except OSError:
+            return  # The next write names the cause.
+        self._add_counts(samples)
+        for sample in samples:
+            if (gauge := self._all.gauges.get(sample.name)) and sample.name not in _OF_THIS_PROCESS:
+                with contextlib.suppress(ValueError):  # for labels that the metric does not have
+                    (gauge.labels(**sample.labels) if sample.labels else gauge).set(sample.value)
 
     def write(self, path: Path) -> None:
-        """Atomically, and readable by node_exporter whatever the umask."""
+        """Atomically, and readable by node_exporter whatever the umask.
+
+        What another janitor has counted in the file meanwhile is added first, so no counter falls.
+        """
         try:
-            with fs.Closing(os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY)) as parent:
-                disk.replace_durably(parent, path.name, generate_latest(self.registry), 0o644)
+            with textfile.directory_of(path) as directory, textfile.locked(directory, path.name):
+                self._add_counts(textfile.read(directory, path.name))
+                try:
+                    disk.replace_durably(
+                        directory, path.name, generate_latest(self.registry), 0o644
+                    )
+                finally:
+                    # Even a write that failed may have replaced the file.
+                    written = textfile.read(directory, path.name)
+                    self._in_file |= {_key(sample): sample.value for sample in written}
         except OSError as error:
             raise JanitorError(
-                f"Cannot write metrics.textfile {path}: {error.strerror}."
+                f"Cannot write the metrics to {path}: {error.strerror}. "
+                "Check its directory, and metrics.textfile."
             ) from error
 
+    def _add_counts(self, samples: Iterable[Sample]) -> None:
+        with self._lock:
+            for sample in samples:
+                counter = self._all.counters.get(sample.name)
+                gained = sample.value - self._in_file.get(_key(sample), 0)
+                if counter and gained > 0:
+                    self._in_file[_key(sample)] = sample.value
+                    with contextlib.suppress(ValueError):
+                        (counter.labels(**sample.labels) if sample.labels else counter).inc(gained)
+
     def serve(self, address: Address) -> WSGIServer | None:
-        if address.endpoint is None:
-            return None
-        host, port = address.endpoint
-        try:
-            return start_http_server(port, host, self.registry)[0]
-        except OSError as error:
-            raise JanitorError(
-                f"Cannot serve metrics on {address}: {error.strerror}. "
-                "Stop what holds the port, or change metrics.listen."
-            ) from error
+        return endpoint.start(address, self.registry)
+
+
+def _key(sample: Sample) -> object:
+    return sample.name, *sorted(sample.labels.items())
+
+
+def _owner_label(owner: str) -> str:
+    return printable(owner) or "unknown"
+
+
+def _set_all(gauge: Gauge, always: Iterable[str], values: Mapping[str, int]) -> None:
+    """A label that is always there reads 0 where another would vanish."""
+    gauge.clear()
+    for label, value in {**dict.fromkeys(always, 0), **values}.items():
+        gauge.labels(label).set(value)
+
+
+def _deferred_by_rule(plans: Iterable[JobPlan]) -> Tally[str]:
+    """Of the jobs past max_jobs_per_sweep."""
+    sizes: Tally[str] = Tally()
+    for plan in plans:
+        if plan.skip and plan.skip.cause is Cause.DEFERRED:
+            claims, leftovers = plan.assessment.generations, plan.waiting
+            for claim in claims:
+                if claim.reason is Reason.LEFT_ALONE:
+                    sizes[claim.rule] += claim.size
+                    leftovers -= claim.size
+            # A deferred plan no longer lists them. They are the checkpoint rule's, which is first.
+            sizes[claims[0].rule if claims else plan.assessment.kind] += leftovers
+    return sizes

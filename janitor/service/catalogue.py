@@ -1,0 +1,79 @@
+"""Every metric, with its meaning. docs/monitoring.md lists them."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, disable_created_metrics
+
+
+class Catalogue:
+    def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        self.gauges: dict[str, Gauge] = {}
+        self.counters: dict[str, Counter] = {}
+        gauge, counter = self._gauge, self._counter
+
+        self.size = gauge("spool_size_bytes", "The size of each spool root's volume.", "root")
+        self.free = gauge("spool_free_bytes", "Free bytes on each spool root's volume.", "root")
+        self.inodes = gauge("spool_inodes", "Its inodes; 0 if their number is not fixed.", "root")
+        self.free_inodes = gauge("spool_free_inodes", "Its free inodes.", "root")
+
+        self.last_measurement = gauge(
+            "last_measurement_timestamp_seconds",
+            "When the spool was last measured, which needs no schedd; 0 before the first time.",
+        )
+        self.by_state = gauge(
+            "spool_bytes", "Bytes in the spool, by the state of their job.", "state"
+        )
+        self.by_kind = gauge("spool_kind_bytes", "Bytes in the spool, by what they are.", "kind")
+        self.by_owner = gauge(
+            "owner_spool_bytes", "Bytes in the job directories of the ten largest owners.", "owner"
+        )
+        self.by_job = gauge("job_spool_bytes", "Bytes of the ten largest jobs.", "job_id", "owner")
+        self.in_quarantine = gauge("quarantine_bytes", "Bytes in the quarantine.")
+
+        self.reclaimable = gauge(
+            "reclaimable_bytes", "Bytes that a sweep could take, and the last one left in place."
+        )
+        self.rule_reclaimable = gauge(
+            "rule_reclaimable_bytes", "Reclaimable bytes, by the rule that claims them.", "rule"
+        )
+        self.rule_price = gauge(
+            "disabled_rule_bytes", "Bytes that turning a rule on would add to a sweep.", "rule"
+        )
+        self.quarantined = counter(
+            "quarantined_bytes_total", "Bytes moved to the quarantine, which frees none."
+        )
+        self.rule_quarantined = counter(
+            "rule_quarantined_bytes_total", "Bytes moved to the quarantine, by rule.", "rule"
+        )
+        self.freed = counter("freed_bytes_total", "Bytes deleted or purged.")
+        self.rule_freed = counter(
+            "rule_freed_bytes_total", "Bytes deleted or purged, by the rule that took them.", "rule"
+        )
+
+        self.last_success = gauge(
+            "last_success_timestamp_seconds",
+            "When the last sweep that ran to its end ended; 0 before the first.",
+        )
+        self.sweeps = counter("sweeps_total", "Sweeps, by how they ended.", "result")
+        self.duration = gauge("sweep_duration_seconds", "How long the last sweep took.")
+        self.schedd_up = gauge("schedd_up", "1 if the schedd answered the last time it was asked.")
+        self.commit_mode = gauge("commit_mode", "1 if sweeps commit, 0 in dry-run.")
+        self.skipped = gauge("jobs_skipped", "Jobs that the last sweep left alone.", "reason")
+        self.rollbacks = counter("rollbacks_total", "Jobs whose files were moved and put back.")
+        self.errors = counter("errors_total", "Errors, by what failed.", "kind")
+        self.edits = counter("published_edits_total", "Edits of job ads.")
+        self.deferred_edits = gauge("deferred_edits", "Edits of job ads left for a later sweep.")
+        self.started = gauge("start_timestamp_seconds", "When the service last started.")
+        self.build = gauge(
+            "build_info", "Always 1; the labels give the versions.", "version", "python"
+        )
+
+    def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
+        name = f"janitor_{name}"
+        self.gauges[name] = Gauge(name, meaning, labels, registry=self.registry)
+        return self.gauges[name]
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        name = f"janitor_{name}"
+        self.counters[name] = Counter(name, meaning, labels, registry=self.registry)
+        return self.counters[name]

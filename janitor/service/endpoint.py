@@ -1,0 +1,85 @@
+"""The metrics port. Whatever its clients do, they get a bounded number of descriptors."""
+
+import contextlib
+import io
+import socket
+import threading
+from socketserver import ThreadingMixIn
+from typing import Any
+from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
+
+from prometheus_client import CollectorRegistry, make_wsgi_app
+
+from janitor.config import Address
+from janitor.errors import JanitorError, describe
+
+MAX_CONNECTIONS = 16
+IDLE_SECONDS = 10
+
+
+class _Handler(WSGIRequestHandler):
+    """A client's mistakes stay out of the log."""
+
+    timeout = IDLE_SECONDS
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+    def get_stderr(self) -> io.StringIO:
+        return io.StringIO()
+
+
+class _Server(ThreadingMixIn, WSGIServer):
+    """With every slot taken, the oldest connection makes way: idle ones cannot block a scrape."""
+
+    daemon_threads = True
+    request_queue_size = socket.SOMAXCONN
+
+    def __init__(self, host: str, port: int) -> None:
+        self._connections: list[socket.socket] = []
+        self._changed = threading.Condition()
+        self.address_family, *_, address = socket.getaddrinfo(
+            host, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
+        )[0]
+        super().__init__((str(address[0]), port), _Handler)
+
+    def get_request(self) -> tuple[socket.socket, Any]:
+        with self._changed:
+            while len(self._connections) >= MAX_CONNECTIONS:
+                with contextlib.suppress(OSError):
+                    self._connections[0].shutdown(socket.SHUT_RDWR)
+                self._changed.wait()
+        connection, client = super().get_request()
+        with self._changed:
+            self._connections.append(connection)
+        return connection, client
+
+    def close_request(self, request: Any) -> None:
+        with self._changed:
+            self._connections.remove(request)
+            request.close()
+            self._changed.notify()
+
+    def handle_error(self, *_: Any) -> None:
+        pass
+
+
+def start(address: Address, registry: CollectorRegistry) -> WSGIServer | None:
+    if address.endpoint is None:
+        return None
+    try:
+        server = _Server(*address.endpoint)
+    except (OSError, ValueError) as error:
+        raise JanitorError(
+            f"Cannot serve metrics on {address}: {describe(error)}. "
+            "Stop what holds the port, or change metrics.listen."
+        ) from error
+    server.set_app(make_wsgi_app(registry))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return server
+
+
+def stop(server: WSGIServer | None) -> None:
+    if server:
+        server.shutdown()
+        server.server_close()
