@@ -1,10 +1,12 @@
 """Text for people. Whatever it is given is data: never markup, never control characters."""
 
+import os
 import sys
 import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from janitor.cli import layout
 from janitor.control import Control
 from janitor.text import printable
 
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
 
 Cell = str | tuple[str, str]  # text, perhaps with a style
 
+WIDTH = 80  # columns; more on a wider terminal
 _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
 
@@ -23,17 +26,30 @@ def complain(message: str) -> None:
 
 def _styled(cell: Cell) -> tuple[str, str]:
     text, style = (cell, "") if isinstance(cell, str) else cell
-    return printable(text), style
+    encoding = sys.stdout.encoding
+    return printable(text).encode(encoding, "backslashreplace").decode(encoding), style
 
 
 class Page:
-    """Lines are never cut or wrapped, so names stay whole and grep finds them."""
+    """Tables fit its width. Sentences wrap only on a terminal, so that grep finds them whole."""
 
     def __init__(self) -> None:
-        self._lines: list[list[tuple[str, str]]] = []
+        self._lines: list[layout.Line] = []
+        self._on_terminal = sys.stdout.isatty()
+        columns = os.get_terminal_size(sys.stdout.fileno()).columns if self._on_terminal else 0
+        self._width = max(columns, WIDTH)
 
     def line(self, *cells: Cell) -> None:
-        self._lines.append([_styled(cell) for cell in cells])
+        line = [_styled(cell) for cell in cells]
+        self._lines += layout.wrapped(line, self._width) if self._on_terminal else [line]
+
+    def paragraph(self, text: str, indent: int = 0) -> None:
+        """Wrapped in a pipe too, for what is meant to be sent on."""
+        self._lines += layout.wrapped([_styled(" " * indent + text)], self._width)
+
+    def command(self, text: str, indent: int = 2) -> None:
+        """Something to copy, on a line of its own."""
+        self.line((" " * indent + text, layout.COMMAND))
 
     def gap(self) -> None:
         if self._lines and self._lines[-1]:
@@ -52,33 +68,14 @@ class Page:
             self.line(f"... and {len(texts) - most:,} more; --json lists them all.")
 
     def table(self, headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-        """A header that begins with > aligns its column to the right."""
-        from rich.cells import cell_len
-
-        titles = [[(header.lstrip(">"), "dim") for header in headers]] if any(headers) else []
+        """See `layout.table` for the marks that a header can begin with."""
+        titles = [[(header.lstrip(">?"), "dim") for header in headers]] if any(headers) else []
         grid = titles + [[_styled(cell) for cell in row] for row in rows]
-        widths = [max(cell_len(text) for text, _ in column) for column in zip(*grid, strict=True)]
-        for row in grid:
-            line = []
-            for header, width, (text, style) in zip(headers, widths, row, strict=True):
-                padding = " " * (width - cell_len(text))
-                line.append(
-                    ("  " + (padding + text if header[:1] == ">" else text + padding), style)
-                )
-            while line and not line[-1][0].strip():
-                line.pop()
-            self._lines.append([*line[:-1], *((text.rstrip(), style) for text, style in line[-1:])])
+        self._lines += layout.table(headers, grid, self._width)
 
     def print(self) -> None:
-        encoding = sys.stdout.encoding
-        lines = [
-            [
-                (text.encode(encoding, "backslashreplace").decode(encoding), style)
-                for text, style in line
-            ]
-            for line in self._lines
-        ]
-        if not sys.stdout.isatty():
+        lines = self._lines
+        if not self._on_terminal:
             sys.stdout.writelines("".join(text for text, _ in line) + "\n" for line in lines)
             return
         from rich.console import Console
