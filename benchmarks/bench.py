@@ -5,15 +5,17 @@ import json
 import os
 import platform
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks.measure import cpu_seconds, peak_memory, timed
+from benchmarks.measure import cpu_of, cpu_seconds, family_cpu, peak_memory, status_bytes, timed
 from janitor.demo import reported
 from tests.support import spools
+from tests.support.faults import children
 from tests.support.janitor import COMMAND, Janitor
 from tests.support.pool import OWNER, VM_JOB, Pool, make_dir
 
@@ -51,6 +53,17 @@ def populate(pool, jobs):
     os.sync()
 
 
+def report(label, pairs):
+    ratios = sorted(ours / theirs for ours, theirs in pairs)
+    ours, theirs = (median(seconds) for seconds in zip(*pairs, strict=True))
+    print(
+        f"{label}: {ours:.2f} s, baseline {theirs:.2f} s, "
+        f"ratio {median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})",
+        flush=True,
+    )
+    return ours
+
+
 class Bench:
     def __init__(self, pool, home, runs):
         self.pool, self.runs = pool, runs
@@ -58,27 +71,47 @@ class Bench:
         self.janitor.configure(settle="1m")
         self.env = self.janitor.env
 
-    def baseline(self):
-        condor_q = [
-            self.pool.release / "bin/condor_q",
-            "-allusers",
-            "-af",
-            "ClusterId",
-            "ProcId",
-            "JobStatus",
-        ]
-        return timed(condor_q, self.env) + timed(["du", "-s", self.pool.spool], self.env)
+    def baseline(self, measure=timed):
+        attributes = "ClusterId", "ProcId", "JobStatus"
+        condor_q = [self.pool.release / "bin/condor_q", "-allusers", "-af", *attributes]
+        return measure(condor_q, self.env) + measure(["du", "-s", self.pool.spool], self.env)
+
+    def service(self):
+        """The CPU of one sweep and one scrape, with the service's children, over the baseline's."""
+        directories = sorted(self.pool.spool.glob("*/*/cluster*.subproc0"))
+        with self.janitor.serve() as daemon:
+
+            def sweep():
+                before, count = family_cpu(daemon.process.pid), len(daemon.events("sweep"))
+                daemon.process.send_signal(signal.SIGUSR1)
+                daemon.wait_for("sweep", count + 1, result="success")
+                daemon.scrape()
+                return family_cpu(daemon.process.pid) - before
+
+            def change(share, run):
+                for directory in directories[run :: round(1 / share)] if share else ():
+                    spools.write(directory / f"note-{run}")
+
+            daemon.wait_for("sweep", result="success")
+            sweep()
+            # Sweeps come 5 minutes apart, so each judges one job in eleven again in its turn.
+            for label, share in (("unchanged", 0), ("1% changed", 0.01)):
+                pairs = []
+                for run in range(self.runs):
+                    change(share, run)
+                    for directory in directories[run::11]:
+                        os.utime(directory)
+                    time.sleep(2)
+                    pairs.append((sweep(), self.baseline(cpu_of)))
+                report(f"CPU of the service's sweep, {label}", pairs)
+            family = daemon.process.pid, *children(daemon.process.pid)
+            peak = sum(status_bytes(pid, "VmHWM") for pid in family)
+            print(f"peak memory of the service: {peak / 1e6:.0f} MB")
 
     def paired(self, command):
         timed(command, self.env)
         pairs = [(timed(command, self.env), self.baseline()) for _ in range(self.runs)]
-        ratios = sorted(ours / theirs for ours, theirs in pairs)
-        ours, theirs = (median(times) for times in zip(*pairs, strict=True))
-        print(
-            f"{' '.join(command[1:])}: {ours:.2f} s, baseline {theirs:.2f} s, "
-            f"ratio {median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-        )
-        return ours
+        return report(" ".join(command[1:]), pairs)
 
     def load_on_schedd(self, label, work):
         def queries():
@@ -94,6 +127,12 @@ class Bench:
         count, cpu = queries() - before[0], cpu_seconds(pid) - before[1]
         print(f"{label}: {count} queries, {cpu:.2f} s of schedd CPU")
         return result
+
+    def turn_on_the_gate(self):
+        with (self.pool.home / "local.conf").open("a") as settings:
+            settings.write(self.janitor.run("fragment", "gate").stdout)
+        self.pool.tool("reconfig")
+        time.sleep(5)
 
     def put_back(self, plan):
         homes = {job["id"]: job["spool"] for job in plan}
@@ -176,8 +215,10 @@ def main():
             large = bench.paired(DRY_RUN)
             print(f"ten times the jobs: {large / small:.1f} times the time")
             bench.paired([COMMAND, "usage"])
+            bench.service()
             bench.load_on_schedd("--dry-run", lambda: timed(DRY_RUN, bench.env))
             bench.load_on_schedd("baseline", bench.baseline)
+            bench.turn_on_the_gate()
             bench.commit(large)
             bench.memory()
             print(

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import subprocess
 import time
 from pathlib import Path
@@ -13,6 +14,17 @@ def timed(command, env, **options):
     began = time.perf_counter()
     subprocess.run(command, env=env, stdout=subprocess.DEVNULL, check=True, **options)
     return time.perf_counter() - began
+
+
+def cpu_of(command, env):
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    timed(command, env)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
+def family_cpu(pid):
+    """With that of its children, living or not."""
+    return sum(map(cpu_seconds, (pid, *children(pid))))
 
 
 def status_bytes(pid, field):

@@ -184,7 +184,7 @@ def load(path: Path | None) -> Config:
     except OSError as error:
         raise ConfigError(f"Cannot read the configuration {path}: {error.strerror}.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        hint = 'Text and quantities need straight quotes, as in settle = "5m".'
+        hint = 'Use straight quotes and plain spaces, as in settle = "5m".'
         raise ConfigError(f"{path} is not valid TOML: {error}. {hint}") from error
     except ValueError as error:
         raise ConfigError(f"{path}: {error}.") from error

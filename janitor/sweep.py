@@ -306,7 +306,7 @@ class _Sweeper(Struct):
         sweep.holdings, sweep.held = holdings, sum(holding.size for holding in holdings)
         sweep.prices = total_prices(a.plan for a in appraisals if a.plan)
         if sweep.whole:
-            sweep.usage = usage.tally(seen, appraisals, self.control)
+            sweep.usage = usage.tally(seen, appraisals, self.control, holdings)
 
 
 def _needs_quarantine(plan: JobPlan) -> bool:

@@ -5,6 +5,7 @@ import fcntl
 import hashlib
 import os
 import secrets
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -35,12 +36,13 @@ def new_id() -> str:
 
 
 def _lock(fd: int, path: object) -> None:
-    try:
-        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise LockedError(
-            f"Another janitor holds the lock on {path}. Try again when it is done."
-        ) from None
+    # Twice, because a dry-run service takes the lock for an instant, to see whether it is free.
+    for pause in (0, 0.2):
+        time.sleep(pause)
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+    raise LockedError(f"Another janitor holds the lock on {path}. Try again when it is done.")
 
 
 @contextlib.contextmanager

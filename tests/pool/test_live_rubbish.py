@@ -1,5 +1,9 @@
 """Cores that real processes dump, and a transfer that is really cut off."""
 
+import os
+import re
+import signal
+
 import pytest
 
 from tests.support import spools
@@ -14,7 +18,7 @@ RULES = f'{spools.ALL_RULES}rules.core-dumps.age = "0s"\nrules.dead-transfers.ag
 CRASHING = """\
 #!/bin/sh
 for pid in 1 2 3; do
-    mkdir crash && (cd crash && ulimit -c unlimited && exec sh -c 'kill -SEGV $$')
+    mkdir crash && (cd crash && ulimit -c $(ulimit -Hc) && exec sh -c 'kill -SEGV $$')
     mv crash/* core.$pid && rmdir crash
 done
 cp /bin/sh core.program
@@ -56,6 +60,11 @@ def test_cores_go_from_a_running_scheduler_job_while_its_log_grows(pool, tmp_pat
     assert pool.ad(job)["ExitCode"] == 0
 
 
+def shadow_of(pool, job):
+    log = (pool.home / "log/ShadowLog").read_text()
+    return int(re.findall(rf"\({job}\) \((\d+)\)", log)[-1])
+
+
 def test_a_job_restarts_after_its_dead_transfer_went(pool, tmp_path):
     spools.write(pool.work / "checkpointing", CHECKPOINTING).chmod(0o755)
     result = pool.work / "result"
@@ -67,7 +76,8 @@ def test_a_job_restarts_after_its_dead_transfer_went(pool, tmp_path):
     directory = pool.job_dir(job)
     half = beside(directory, ".tmp") / "state"
     wait_for(lambda: (directory / "state").exists() and half.exists(), "the second checkpoint")
-    pool.tool("hold", job)
+    pool.tool("hold", job)  # By itself, a hold lets the transfer go on.
+    os.kill(shadow_of(pool, job), signal.SIGKILL)
     janitor = Janitor(pool, tmp_path)
     janitor.configure(RULES, action="delete")
 

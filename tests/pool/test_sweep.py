@@ -24,7 +24,8 @@ def test_the_reported_spool_is_swept_and_restored(pool, janitor, zeros):
     plan = janitor.json("--dry-run")
     done = janitor.json("--commit")
 
-    assert plan["totals"] == done["totals"] == REPORTED
+    assert plan["totals"] == done["totals"]
+    assert REPORTED.items() <= done["totals"].items()
     assert plan["jobs"] == done["jobs"]
     assert (done["quarantined_bytes"], done["freed_bytes"]) == (REPORTED["bytes"], 0)
     (swept,) = done["jobs"]
@@ -190,7 +191,7 @@ def test_the_largest_gains_go_first(pool, janitor):
     jobs = [vm_job(pool) for _ in range(5)]
     for size, (_, directory, _) in zip((2, 5, 1, 4, 3), jobs, strict=True):
         write(directory / f"{OLD.lower()}_condor.vmem", when=ago(30), size=size * 10**9)
-    rows = [line.split() for line in janitor.run().stdout.splitlines() if "is current" in line]
+    rows = [line.split() for line in janitor.run().stdout.splitlines() if "1 superseded" in line]
     assert [row[3] for row in rows] == ["5.0", "4.0", "3.0", "2.0", "1.0"]
 
     janitor.configure(max_jobs_per_sweep=2)

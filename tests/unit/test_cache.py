@@ -1,0 +1,150 @@
+"""A sweep that remembers the last one agrees with a sweep from cold."""
+
+import itertools
+import shutil
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from janitor import cache, config, custody, examination, survey, sweep
+from janitor.condor.queue import FixedQueue
+from janitor.config import Mode
+from janitor.control import Control
+from janitor.model import Job, JobId, Series, Status
+from tests.support import spools
+from tests.support.pool import DAEMON, job_dir, make_dir
+from tests.support.spools import CORE, HOUR, beside, write
+
+JOBS = [Job(JobId(1, proc), Status.HELD, universe=5, series=(Series("s{n}"),)) for proc in range(3)]
+
+
+class Site:
+    """Real files, with a clock that can jump."""
+
+    def __init__(self, home, patch):
+        self.spool = make_dir(home / "spool", DAEMON)
+        text = f'state_dir = "{home}/state"\n{spools.ALL_RULES}rules.core-dumps.age = "20m"'
+        self.config = config.parse(text.encode())
+        self.jobs = list(JOBS)
+        self.cache = cache.Cache()
+        self.ahead = 10  # so that no directory has changed within the last tick
+        self.numbers = itertools.count(10)
+        patch.setattr(time, "time", lambda real=time.time_ns: real() / 1e9 + self.ahead)
+        for index in range(len(JOBS)):
+            for step in range(1, 4):
+                write(self.directory(index) / f"s{step}", when=time.time() - (9 - step) * HOUR)
+
+    def directory(self, index):
+        return job_dir(self.spool, str(JOBS[index].id))
+
+    def sweep(self, mode=Mode.DRY_RUN, cached=True):
+        queue, memory = FixedQueue(self.spool, self.jobs), self.cache if cached else None
+        done = sweep.run(self.config, queue, Control(), mode, cache=memory)
+        assert done.exit_code == 0
+        return done
+
+    def require_agreement(self):
+        warm, cold = self.sweep(), self.sweep(cached=False)
+        assert (warm.plans, warm.prices) == (cold.plans, cold.prices)
+        assert warm.usage.shares == cold.usage.shares
+
+    def change(self, what, index):
+        directory, now, number = self.directory(index), time.time(), next(self.numbers)
+        time.sleep(0.005)  # File times are as coarse as the kernel's tick.
+        match what:
+            case "checkpoint" | "future":
+                write(directory / f"s{number}", when=now + (600 if what == "future" else -1))
+            case "core":
+                write(directory / f"core.{number}", CORE, now - 1)
+            case "transfer":
+                write(beside(directory, ".tmp") / "half", when=now - 3000)
+            case "swap":
+                swap = beside(directory, ".swap")
+                swap.rmdir() if swap.exists() else swap.mkdir()
+            case "run":
+                self.jobs[index] = replace(self.jobs[index], status=Status.RUNNING, executing=True)
+            case "end":
+                self.jobs[index] = replace(self.jobs[index], status=Status.COMPLETED)
+            case "grow" if self.jobs[index].running:
+                write(directory / "s3", "x" * number, now - 7 * HOUR)
+            case "commit":
+                self.sweep(Mode.COMMIT)
+            case "restore" if spools.quarantined(self.spool):
+                main = survey.main_root(FixedQueue(self.spool, []))
+                job = custody.held([main])[0].record.job
+                custody.restore(self.config, main, Control(), job, None, None)
+            case "forget":
+                shutil.rmtree(self.spool / "janitor-quarantine/notes", ignore_errors=True)
+            case int(seconds):
+                self.ahead = max(10, self.ahead + seconds)
+
+
+CHANGES = [
+    *("checkpoint", "future", "core", "core", "transfer", "swap", "run", "end", "grow"),
+    *("commit", "restore", "forget", 90, 400, 1300, -1000),
+]
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    return Site(tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def judged(monkeypatch):
+    ids = []
+
+    def of_job(subject, opened, real=examination.of_job):
+        ids.append(subject.job.id.proc)
+        return real(subject, opened)
+
+    monkeypatch.setattr(examination, "of_job", of_job)
+    return ids
+
+
+@settings(max_examples=30)
+@given(st.lists(st.tuples(st.sampled_from(CHANGES), st.integers(0, 1)), min_size=6, max_size=14))
+def test_a_cached_sweep_and_a_cold_one_agree(tmp_path_factory, history):
+    with pytest.MonkeyPatch.context() as patch:
+        site = Site(tmp_path_factory.mktemp("site"), patch)
+        assert site.sweep().files == len(JOBS)
+        for change in history:
+            site.change(*change)
+            site.require_agreement()
+
+
+def test_only_what_runs_or_changed_is_judged_again(site, judged, monkeypatch):
+    monkeypatch.setattr(cache, "_next_turn", lambda _, now, __: now + HOUR)
+    site.change("run", 0)
+    site.sweep()
+    site.change("core", 1)
+    judged.clear()
+    site.sweep()
+    assert sorted(judged) == [0, 1]
+
+
+def test_a_file_overwritten_in_place_is_seen_within_the_hour(site):
+    site.sweep()
+    for index in range(len(JOBS)):
+        write(site.directory(index) / "s1", "x" * 1000, spools.ago(8))
+    site.ahead += HOUR - site.config.interval.seconds
+    assert site.sweep().gain == 3000
+
+
+def test_a_commit_plans_each_move_afresh(site):
+    assert site.sweep().plans[0].remove == ["s1"]
+    for index in range(len(JOBS)):
+        for name in ("s2", "s3"):
+            write(site.directory(index) / name, "", spools.ago(6))
+    assert [(plan.remove, plan.skip) for plan in site.sweep(Mode.COMMIT).plans] == [([], None)] * 3
+
+
+def test_a_directory_that_changed_this_very_tick_is_not_kept(site, judged):
+    site.ahead = 0
+    site.change("core", 1)
+    site.sweep()
+    site.sweep()
+    assert judged.count(1) == 2
