@@ -128,6 +128,8 @@ class Job(Struct, frozen=True, gc=False):
     published_status: str | None = None  # JanitorStatus
     misspelt: tuple[str, ...] = ()  # attributes that look like janitor's, but are not
     fused: tuple[str, ...] = ()  # lower-cased items of SpooledOutputFiles, which can lack a comma
+    declares_series: bool = False  # `series` is its own JanitorSeries, not a site's rule
+    clock_set_back: bool = False  # its latest run began before the one before it had ended
 
     def names(self, name: str) -> bool:
         """Whether its ad names this top-level name."""

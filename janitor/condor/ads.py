@@ -91,12 +91,14 @@ class Reader:
             attributes.reject(Cause.BAD_AD, _TOO_COSTLY)
         found = Findings() if attributes.fault else found or self.findings(ad)
         job = state.read(attributes, self._trust_os_user)
-        series = self._declared(attributes, found)
+        own = [text.strip() for text in attributes.texts("JanitorSeries", Cause.BAD_SERIES)]
+        series = self._declared(own, attributes, found)
         drop_deleted = _drop_deleted(attributes)
         return replace(
             job,
             alternate_root=found.alternate_root,
             series=() if attributes.fault else series,
+            declares_series=any(own),
             site_rules=found.site_rules,
             selected=found.selected,
             barred=attributes.fault or _bar(attributes, found),
@@ -105,8 +107,9 @@ class Reader:
             misspelt=misspelt(attributes),
         )
 
-    def _declared(self, attributes: Attributes, found: Findings) -> tuple[Series, ...]:
-        own = [text.strip() for text in attributes.texts("JanitorSeries", Cause.BAD_SERIES)]
+    def _declared(
+        self, own: list[str], attributes: Attributes, found: Findings
+    ) -> tuple[Series, ...]:
         if any(own):
             first, *also = dict.fromkeys(own)
             bases = [Series(first, also=tuple(also))]

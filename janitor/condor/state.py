@@ -75,7 +75,15 @@ def read(attributes: Attributes, trust_os_user: bool) -> Job:
         published_bytes=size if size is None or type(size) is int else -1,
         published_status=said if said is None or type(said) is str else "",
         fused=names.fused,
+        clock_set_back=_clock_set_back(attributes, started, shadow > 0 and not reconnected),
     )
+
+
+def _clock_set_back(attributes: Attributes, started: int, first_shadow: bool) -> bool:
+    last_start = attributes.get("JobLastStartDate", 0)
+    # Once a shadow of this run has ended, that is this run's time.
+    lasted = attributes.lenient("LastRemoteWallClockTime", 0.0) if first_shadow else 0
+    return last_start > started or (last_start > 0 and last_start + lasted > started + 1)
 
 
 def _executing(attributes: Attributes, started: int) -> bool:

@@ -53,6 +53,13 @@ def test_only_a_date_of_this_run_shows_that_it_executes(facts, executing):
     assert run(**facts).executing is executing
 
 
+def test_a_run_that_begins_before_the_last_ended_shows_a_clock_set_back():
+    assert run(JobLastStartDate=101).clock_set_back
+    assert run(JobLastStartDate=50, LastRemoteWallClockTime=60.0).clock_set_back
+    assert not run(JobLastStartDate=50, LastRemoteWallClockTime=50.0).clock_set_back
+    assert not run(shadow=0, JobLastStartDate=50, LastRemoteWallClockTime=60.0).clock_set_back
+
+
 def test_a_reconnect_is_never_dated_before_the_run():
     assert run().reconnected == 0
     assert run(shadow=500).reconnected == 500
@@ -129,6 +136,8 @@ def test_a_list_of_patterns_is_one_declaration():
     both = Series("a{n}", 3, also=("b{n}",))
     assert job('JanitorSeries = {"a{n}", strcat("b", "{n}")}; JanitorKeep = 3').series == (both,)
     assert job(rules=Rules(series=(("true", both),))).series == (both,)
+    assert job('JanitorSeries = "a{n}"').declares_series
+    assert not job(rules=Rules(series=(("true", both),))).declares_series
 
 
 def test_each_opt_in_rule_has_its_own_constraint():
