@@ -10,24 +10,38 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from janitor import advise as advising
 from janitor import check as checking
 from janitor import config as configuration
 from janitor import custody, survey
 from janitor import demo as demonstration
 from janitor import explain as explaining
 from janitor import sweep as sweeping
-from janitor import usage as measuring
-from janitor.cli import demo_report, documents, explain_report, reports, sweep_report
+from janitor.advise.levers import Terms
+from janitor.cli import (
+    advise_report,
+    demo_report,
+    documents,
+    explain_report,
+    quarantine_report,
+    reports,
+    sweep_report,
+    usage_report,
+)
 from janitor.cli.terminal import Page, ProgressBar, complain
 from janitor.condor.queue import FixedQueue, Queue, ScheddQueue, read_ads
 from janitor.config import Config, Mode
 from janitor.control import Control
 from janitor.errors import ExitCode, JanitorError, LeaveAloneError, describe
 from janitor.model import JobId, JobSelector
+from janitor.publish import publish
 from janitor.quarantine import store
 from janitor.service import logs
 from janitor.spool.roots import Root
 from janitor.text import to_json
+from janitor.usage import By, note
+from janitor.usage.selection import Selection, measure_selected
+from janitor.usage.spelling import Spelling
 
 Ids = tuple[int, int | None]
 
@@ -76,9 +90,19 @@ def _load(option: Path | None) -> Config:
     return configuration.load(configuration.locate(option))
 
 
+def _selection(constraint: str | None) -> str:
+    return "true" if constraint is None else constraint
+
+
+def _queue(
+    settings: Config, control: Control, constraint: str | None = None
+) -> contextlib.closing[ScheddQueue]:
+    return contextlib.closing(ScheddQueue(settings, control, _selection(constraint)))
+
+
 def _main_root(settings: Config, control: Control) -> Root:
     """Needs HTCondor's configuration, but no schedd."""
-    with contextlib.closing(ScheddQueue(settings, control)) as queue:
+    with _queue(settings, control) as queue:
         return survey.main_root(queue)
 
 
@@ -107,20 +131,21 @@ def sweep(
 ) -> ExitCode:
     settings = _load(config)
     scope = sweeping.Scope([JobSelector(*job) for job in jobs], constraint is not None)
-    selection = "true" if constraint is None else constraint
     with _working(verbose) as control, contextlib.ExitStack() as stack:
         queue: Queue
         if spool and ads:
-            queue = FixedQueue(spool, read_ads(ads, settings, control, selection))
+            queue = FixedQueue(spool, read_ads(ads, settings, control, _selection(constraint)))
         else:
-            queue = stack.enter_context(
-                contextlib.closing(ScheddQueue(settings, control, selection))
-            )
+            queue = stack.enter_context(_queue(settings, control, constraint))
         done = sweeping.run(
             settings, queue, control, Mode.COMMIT if commit else Mode.DRY_RUN, scope
         )
-    if commit and settings.metrics.textfile and done.exit_code is not ExitCode.LOCKED:
-        _export(done, settings.metrics.textfile)
+        if commit and isinstance(queue, ScheddQueue):
+            publish(done, settings, queue)
+    if commit:
+        from janitor.service.metrics import export  # prometheus_client is slow to import
+
+        export(done, settings)
     if done.failure:
         complain(str(done.failure))
     if not done.failure or done.changed_spool:
@@ -135,18 +160,6 @@ def sweep(
     return done.exit_code
 
 
-def _export(done: sweeping.Sweep, textfile: Path) -> None:
-    from janitor.service.metrics import Metrics
-
-    metrics = Metrics(Mode.COMMIT)
-    metrics.resume(textfile)
-    metrics.record(done, Control())
-    try:
-        metrics.write(textfile)
-    except JanitorError as error:
-        done.ledger.errors.append(str(error))
-
-
 def serve(config: Path | None) -> ExitCode:
     from janitor.service.daemon import Daemon
 
@@ -157,7 +170,7 @@ def serve(config: Path | None) -> ExitCode:
 
 def explain(config: Path | None, as_json: bool, job: Ids) -> ExitCode:
     settings = _load(config)
-    with _working() as control, contextlib.closing(ScheddQueue(settings, control)) as queue:
+    with _working() as control, _queue(settings, control) as queue:
         found = explaining.explain(settings, queue, control, _one_job(job))
     _show(
         as_json,
@@ -167,20 +180,45 @@ def explain(config: Path | None, as_json: bool, job: Ids) -> ExitCode:
     return ExitCode.PARTIAL if found.plan.failed or found.errors else ExitCode.DONE
 
 
-def usage(config: Path | None, as_json: bool, by: str, top: int | None) -> ExitCode:
-    settings, grouping = _load(config), measuring.By(by)
-    with _working() as control, contextlib.closing(ScheddQueue(settings, control)) as queue:
-        found = measuring.measure(
-            survey.take_for_report(queue, survey.main_root(queue), settings.rules),
-            settings.policy,
-            control,
-        )
-    _show(
-        as_json,
-        lambda: documents.usage(found, grouping, top),
-        lambda page: reports.usage(page, found, grouping, top),
-    )
+def usage(
+    config: Path | None,
+    as_json: bool,
+    by: str,
+    top: int | None,
+    owner: str | None = None,
+    jobs: tuple[Ids, ...] = (),
+    constraint: str | None = None,
+) -> ExitCode:
+    settings, keys = _load(config), [By(key) for key in by.split(",")]
+    selection = Selection(owner, [JobSelector(*job) for job in jobs], constraint)
+    with _working() as control, _queue(settings, control, constraint) as queue:
+        part = measure_selected(settings, queue, control, selection)
+        items = []
+        if owner is not None and keys == [By.JOB]:
+            most = top or (None if as_json else usage_report.FEW_ITEMS)
+            items = note.items(part, most, Spelling.of(settings, config, queue))
+    found = part.usage
+
+    def report(page: Page) -> None:
+        if owner and items:
+            usage_report.note(page, owner, found, items)
+        else:
+            usage_report.write(page, found, keys, top, selection.is_everything)
+
+    extra = {"note": documents.note(items)} if items else {}
+    _show(as_json, lambda: documents.usage(found, keys, top) | extra, report)
     return ExitCode.PARTIAL if found.errors else ExitCode.DONE
+
+
+def advise(
+    config: Path | None, as_json: bool, held_for: float, completed_for: float, free: int | None
+) -> ExitCode:
+    settings = _load(config)
+    with _working() as control, _queue(settings, control) as queue:
+        terms = Terms(held_for, completed_for, Spelling.of(settings, config, queue))
+        found = advising.advise(settings, queue, control, terms, free)
+    _show(as_json, lambda: documents.advice(found), lambda page: advise_report.write(page, found))
+    return ExitCode.PARTIAL if found.usage.errors else ExitCode.DONE
 
 
 def list_held(config: Path | None, as_json: bool) -> ExitCode:
@@ -190,7 +228,7 @@ def list_held(config: Path | None, as_json: bool) -> ExitCode:
     _show(
         as_json,
         lambda: documents.held(held, settings),
-        lambda page: reports.held(page, held, settings),
+        lambda page: quarantine_report.held(page, held, settings),
     )
     return ExitCode.DONE
 
@@ -199,7 +237,7 @@ def restore(
     config: Path | None, as_json: bool, job: Ids, generation: str | None, to: Path | None
 ) -> ExitCode:
     settings, job_id = _load(config), _one_job(job)
-    with _working() as control, contextlib.closing(ScheddQueue(settings, control)) as queue:
+    with _working() as control, _queue(settings, control) as queue:
         main = survey.main_root(queue)
         done = custody.restore(settings, main, control, job_id, generation, to, queue)
     for error in done.errors:
@@ -209,7 +247,7 @@ def restore(
     _show(
         as_json,
         lambda: documents.restored(done, job_id),
-        lambda page: reports.restored(page, done, at_home=to is None),
+        lambda page: quarantine_report.restored(page, done, at_home=to is None),
     )
     return ExitCode.PARTIAL if done.errors else ExitCode.DONE
 
@@ -236,7 +274,7 @@ def purge(
     _show(
         as_json,
         lambda: documents.purged(ledger, spared, mode, settings),
-        lambda page: reports.purged(page, ledger, spared, mode, settings),
+        lambda page: quarantine_report.purged(page, ledger, spared, mode, settings),
     )
     if ledger.errors:
         return ExitCode.PARTIAL if ledger.purged else ExitCode.FAILED

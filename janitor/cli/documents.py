@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from janitor.advise import Advice, by_hand
+from janitor.advise.levers import Lever
 from janitor.check import Finding
 from janitor.checkpoints.undeclared import Hint
 from janitor.cli import sweep_document
@@ -17,6 +19,7 @@ from janitor.quarantine.store import Holding
 from janitor.sweep import Sweep
 from janitor.units import iso_time
 from janitor.usage import By, Row, Usage
+from janitor.usage.note import Item
 
 VERSION = sweep_document.VERSION
 Document = sweep_document.Document
@@ -27,11 +30,22 @@ def sweep(done: Sweep) -> Document:
 
 
 def _amounts(row: Row) -> Document:
-    return {"bytes": row.size, "files": row.files, "reclaimable_bytes": row.reclaimable}
+    return {
+        "bytes": row.size,
+        "allocated_bytes": row.allocated,
+        "files": row.files,
+        "reclaimable_bytes": row.reclaimable,
+    }
 
 
-def _rows(rows: Sequence[Row]) -> list[Document]:
-    return [{"key": row.key} | _amounts(row) for row in rows]
+def _row(row: Row, by: Sequence[By]) -> Document:
+    document = {"key": row.key} | _amounts(row)
+    if len(by) > 1:
+        document["keys"] = dict(zip(map(str, by), row.keys, strict=True))
+    if By.JOB in by:
+        since = iso_time(row.since) if row.since else None
+        document |= {"owner": row.owner, "state": row.state, "since": since}
+    return document
 
 
 def _hint(job: JobId, hint: Hint) -> Document:
@@ -44,20 +58,83 @@ def _hint(job: JobId, hint: Hint) -> Document:
     }
 
 
-def usage(found: Usage, by: By, top: int | None) -> Document:
-    rows = found.rows(by)
-    hints = found.largest_hints()
+def usage(found: Usage, by: By | Sequence[By], top: int | None) -> Document:
+    keys = [By(by)] if isinstance(by, str) else by
+    rows = found.rows(keys)
     return {
         "version": VERSION,
-        "by": by,
-        "rows": _rows(rows[:top]),
+        "by": ",".join(keys),
+        "rows": [_row(row, keys) for row in rows[:top]],
         "totals": _amounts(Row.sum("", rows)),
+        "undeclared_series": [_hint(job, hint) for job, hint in found.largest_hints()],
+        **_circumstances(found),
+    }
+
+
+def _circumstances(found: Usage) -> Document:
+    return {
+        "source": found.source,
         "roots": [
-            {"path": v.root, "free_bytes": v.free, "volume_bytes": v.size} for v in found.volumes
+            {
+                "path": volume.root,
+                "free_bytes": volume.free,
+                "volume_bytes": volume.size,
+                "free_inodes": volume.free_inodes,
+                "volume_inodes": volume.inodes,
+            }
+            for volume in found.volumes
         ],
-        "undeclared_series": [_hint(job, hint) for job, hint in hints],
+        "unmeasured": [str(job) for job in sorted(found.unmeasured)],
         "notices": found.notices,
         "errors": found.errors,
+    }
+
+
+def note(items: Sequence[Item]) -> list[Document]:
+    return [
+        {
+            "key": item.row.key,
+            "why": item.why,
+            "steps": [{"purpose": s.purpose, "command": s.command or None} for s in item.steps],
+        }
+        for item in items
+    ]
+
+
+def advice(found: Advice) -> Document:
+    return {
+        "version": VERSION,
+        "levers": [_lever(lever) for lever in found.levers],
+        "totals": {"bytes": found.total.size, "allocated_bytes": found.total.allocated},
+        "wanted_bytes": found.wanted,
+        "enough": None if found.wanted is None else found.is_enough,
+        "by_hand": {
+            "movable": [
+                {"path": path, "bytes": share.size, "allocated_bytes": share.allocated}
+                for path, share in found.movable.items()
+            ],
+            "never": list(by_hand.NEVER),
+            "outside_bytes": found.outside,
+        },
+        **_circumstances(found.usage),
+    }
+
+
+def _lever(lever: Lever) -> Document:
+    return {
+        "key": lever.key,
+        "bytes": lever.alone.size,
+        "allocated_bytes": lever.alone.allocated,
+        "added_bytes": lever.added.size,
+        "added_allocated_bytes": lever.added.allocated,
+        "jobs": len(lever.jobs),
+        "owners": [{"owner": owner, "bytes": size} for owner, size in lever.largest_owners],
+        "undo": lever.undo,
+        "needs_schedd": lever.needs_schedd,
+        "effect": " ".join([lever.effect, *lever.caveats]),
+        "preview": lever.preview or None,
+        "apply": lever.apply,
+        "then": lever.then,
     }
 
 
@@ -67,7 +144,7 @@ def explanation(found: Explanation, config: Config) -> Document:
         "version": VERSION,
         **sweep_document.job(plan),
         "remedy": plan.skip.cause.remedy if plan.skip else None,
-        "kinds": _rows(found.kinds),
+        "kinds": [_row(row, [By.KIND]) for row in found.kinds],
         "restart_bytes": found.restart_bytes,
         "restart_bytes_after_sweep": found.restart_bytes - plan.gain,
         "starts_from_scratch": found.fresh_starts,

@@ -2,7 +2,7 @@
 
 import time
 
-from janitor.cli import reports, sweep_report
+from janitor.cli import quarantine_report, sweep_report, usage_report
 from janitor.cli.terminal import Cell, Page
 from janitor.condor.messages import Run
 from janitor.config import Config
@@ -18,7 +18,7 @@ def write(page: Page, found: Explanation, config: Config) -> None:
     page.heading(f"Job {plan.id} ({plan.owner}, {plan.state}): {size} in the spool")
     if found.kinds:
         page.line(("  " + plan.path, "dim"))
-        reports.shares(page, By.KIND, found.kinds, {})
+        usage_report.shares(page, By.KIND, found.kinds, {})
     if plan.skip:
         page.gap()
         page.line((f"Left alone, {plan.skip.cause}: ", "bold"), f"{plan.skip.detail}.")
@@ -26,10 +26,10 @@ def write(page: Page, found: Explanation, config: Config) -> None:
     if plan.job:
         _generations(page, found)
     if found.hint:
-        reports.hint(page, found.hint)
+        usage_report.hint(page, found.hint)
     if found.held:
         page.heading("In quarantine")
-        reports.holdings(page, found.held, config)
+        quarantine_report.holdings(page, found.held, config)
     _runs(page, found)
     page.remarks("Error", "red", found.errors)
 

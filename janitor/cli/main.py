@@ -7,7 +7,16 @@ import click
 
 from janitor import __version__
 from janitor.cli.fragment import fragment
-from janitor.cli.options import F, Ids, JobType, config_option, report_options
+from janitor.cli.options import (
+    F,
+    Ids,
+    JobType,
+    Keys,
+    config_option,
+    report_options,
+    selection_options,
+)
+from janitor.units import parse_duration, parse_size
 
 __all__ = ["F", "Ids", "JobType", "config_option", "main", "report_options"]
 
@@ -26,15 +35,7 @@ def _run(name: str, **options: Any) -> None:
     "--dry-run", is_flag=True, help="Say what would go and why; write nothing. The default."
 )
 @click.option("--commit", is_flag=True, help="Carry the sweep out.")
-@click.option(
-    "--job",
-    "jobs",
-    type=JobType(),
-    metavar="ID",
-    multiple=True,
-    help="Only this job or cluster. May be repeated.",
-)
-@click.option("--constraint", metavar="EXPR", help="Only jobs that meet this ClassAd expression.")
+@selection_options
 @click.option(
     "--spool",
     type=click.Path(path_type=Path, readable=False),
@@ -54,10 +55,14 @@ def _run(name: str, **options: Any) -> None:
 @click.version_option(__version__, prog_name="janitor")
 @click.pass_context
 def main(context: click.Context, /, dry_run: bool, **options: Any) -> None:
-    """Remove superseded checkpoints from an HTCondor spool.
+    """Show who fills an HTCondor spool, free what is safe, and keep it from filling.
 
-    With no command, janitor sweeps once. It changes nothing unless you give --commit, and by
-    default it only moves files to a quarantine from which they can be restored.
+    Is the spool full? Start with `janitor usage` and `janitor advise`: both work while the schedd
+    is down.
+
+    With no command, janitor sweeps once, for superseded checkpoints and whatever other rules are
+    on. It changes nothing unless you give --commit, and by default it only moves files to a
+    quarantine from which they can be restored. It never holds or removes a job.
     """
     if context.invoked_subcommand:
         if dry_run or any(
@@ -91,28 +96,69 @@ def serve(**options: Any) -> None:
 @click.argument("job", type=JobType())
 @report_options
 def explain(**options: Any) -> None:
-    """Show one job's generations, their verdicts, and its runs."""
+    """Show one job's files, verdicts, uploads and runs."""
     _run("explain", **options)
 
 
 @main.command()
 @click.option(
     "--by",
-    type=click.Choice(["job", "owner", "state", "kind"], case_sensitive=False),
+    type=Keys(["job", "owner", "state", "kind", "cluster", "age"], case_sensitive=False),
     default="job",
     show_default=True,
-    help="What each row stands for.",
+    help="What each row stands for. Join several with commas. Age is the time in a job's state.",
 )
 @click.option(
     "--top",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Only the N largest rows. Default: 20, or all with --json.",
+    help="Only the N largest rows. Default: 20, 10 in a note, or all with --json.",
 )
+@click.option(
+    "--owner", metavar="NAME", help="Only this owner's jobs. By job, as a note to send to them."
+)
+@selection_options
 @report_options
 def usage(**options: Any) -> None:
-    """Show who and what fills the spool."""
+    """Show who and what fills the spool.
+
+    With no schedd it goes by the queue's log, or else by the owners of the directories. An owner
+    without root sees their own jobs.
+    """
     _run("usage", **options)
+
+
+@main.command()
+@click.option(
+    "--held-for",
+    type=parse_duration,
+    metavar="AGE",
+    default="14d",
+    show_default=True,
+    help="Price the removal of jobs that have been held for so long.",
+)
+@click.option(
+    "--completed-for",
+    type=parse_duration,
+    metavar="AGE",
+    default="7d",
+    show_default=True,
+    help="The same for completed jobs.",
+)
+@click.option(
+    "--free",
+    type=parse_size,
+    metavar="SIZE",
+    help="Only the first levers that together free so much of the disk, such as 50GB.",
+)
+@report_options
+def advise(**options: Any) -> None:
+    """Show what would free space, least harmful first.
+
+    Each lever comes with what it frees, whom it affects and the line that applies it. This
+    changes nothing, and works while the schedd is down.
+    """
+    _run("advise", **options)
 
 
 @main.group()
@@ -123,7 +169,7 @@ def quarantine() -> None:
 @quarantine.command("list")
 @report_options
 def list_(**options: Any) -> None:
-    """Show what is held, its size, and when it expires."""
+    """Show each entry, its size, and when it expires."""
     _run("list_held", **options)
 
 

@@ -20,6 +20,14 @@ class JobType(click.ParamType[Ids]):
         return int(match[1]), None if match[2] is None else int(match[2])
 
 
+class Keys(click.Choice[str]):
+    """One choice, or several joined by commas."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        one = super().convert
+        return ",".join(dict.fromkeys(one(key.strip(), param, ctx) for key in value.split(",")))
+
+
 def _inherit(context: click.Context, param: click.Parameter, value: Any) -> Any:
     """`janitor --config FILE usage` means the same as `janitor usage --config FILE`."""
     return value or context.find_root().params.get(param.name or "", value)
@@ -40,3 +48,18 @@ def report_options(command: F) -> F:
         "--json", "as_json", is_flag=True, callback=_inherit, help="Print one JSON document."
     )
     return config_option(as_json(command))
+
+
+def selection_options(command: F) -> F:
+    jobs = click.option(
+        "--job",
+        "jobs",
+        type=JobType(),
+        metavar="ID",
+        multiple=True,
+        help="Only this job or cluster. May be repeated.",
+    )
+    constraint = click.option(
+        "--constraint", metavar="EXPR", help="Only jobs that meet this ClassAd expression."
+    )
+    return jobs(constraint(command))

@@ -54,4 +54,4 @@ def tally(
         meter.job(appraisal)
     for layout in seen.layouts:
         meter.around_jobs(layout)
-    return meter.usage
+    return meter.finish()

@@ -16,11 +16,12 @@ from janitor.quarantine.store import Holding
 from janitor.spool.directory import COMMIT_MARKER
 from janitor.spool.roots import Layout, Place, Root
 from janitor.survey import Survey, owner_on_disk
+from janitor.text import plural
 from janitor.units import HOUR
 from janitor.usage import counting, kinds
 from janitor.usage.appraisal import Appraisal
 from janitor.usage.counting import Count, Inode, Totals, always
-from janitor.usage.shares import Share, Usage
+from janitor.usage.shares import Share, Usage, cluster_key
 
 _LABELS = {status: status.label for status in Status}
 
@@ -110,7 +111,7 @@ class Meter:
         is_orphan = Origin.CLUSTER in self._seen.orphans.get(place, ())
         count = self._name(place.root, parts, Kind.ORPHAN if is_orphan else Kind.INPUT)
         totals, gains = self._settle(count), {}
-        if job := self._clusters.get(cluster):
+        if job := self.clusters.get(cluster):
             owner, state, since = job.owner, _LABELS[job.status], job.since
         else:
             owner, since = owner_on_disk(place), int(count.newest)
@@ -118,10 +119,28 @@ class Meter:
         appraisal = self._appraised.get(place) if is_orphan else None
         if appraisal and appraisal.plan and (Origin.CLUSTER, parts[-1]) in appraisal.plan.order:
             gains = {kind: total[counting.SIZE] for kind, total in totals.items()}
-        self._credit(_Whose(f"(cluster {cluster})", owner, state, since, cluster), totals, gains)
+        self._credit(_Whose(cluster_key(cluster), owner, state, since, cluster), totals, gains)
+
+    def finish(self) -> Usage:
+        """With one sentence on all that this account may not read."""
+        usage, hidden = self.usage, self._seen.hidden
+        if others := {path.removesuffix(".tmp") for path in usage.unseen}.difference(hidden):
+            sentence = (
+                f"Not counted: {plural(len(others), 'directory', 'directories')} of other "
+                f"accounts, such as {min(others)}. Only root sees them all."
+            )
+            sees_a_job = not usage.unmeasured or usage.job_bytes.keys() - usage.unmeasured
+            (usage.notices if sees_a_job else usage.errors).append(sentence)
+        if hidden:
+            usage.notices.append(
+                "Only root sees the quarantine. What it holds is not counted, and files that "
+                "were restored from it stay, whatever this says of them."
+            )
+        return usage
 
     @cached_property
-    def _clusters(self) -> dict[int, Job]:
+    def clusters(self) -> dict[int, Job]:
+        """Each by one of its jobs."""
         return {job.id.cluster: job for job in self._seen.jobs.values()} | self._seen.clusters
 
     def _credit_job(

@@ -45,6 +45,11 @@ class Share(NamedTuple):
         return Amount(self.size, self.allocated, self.files)
 
 
+def cluster_key(cluster: int) -> str:
+    """Stands for the job in the share of a cluster's own files."""
+    return f"(cluster {cluster})"
+
+
 class Row(Struct):
     key: str
     size: int = 0

@@ -1,0 +1,79 @@
+"""What would free space in the spool, least harmful first. Read-only."""
+
+import os
+import time
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from janitor import custody, survey, usage
+from janitor.advise import by_hand, levers
+from janitor.advise.levers import Lever, Terms
+from janitor.condor.queue import ScheddQueue
+from janitor.config import Config
+from janitor.control import Control
+from janitor.model import Amount
+from janitor.usage import Share, Usage
+
+
+class Advice(Struct):
+    usage: Usage
+    levers: list[Lever]
+    wanted: int | None  # by --free
+    movable: dict[str, Share]  # by path
+    outside: int | None  # bytes on the volume of SPOOL that are not the spool's
+
+    @property
+    def total(self) -> Amount:
+        return sum((lever.added for lever in self.levers), Amount())
+
+    @property
+    def is_enough(self) -> bool:
+        return self.total.allocated >= (self.wanted or 0)
+
+
+def advise(
+    config: Config, queue: ScheddQueue, control: Control, terms: Terms, wanted: int | None = None
+) -> Advice:
+    seen = survey.take_for_report(queue, survey.main_root(queue), config.rules)
+    holdings = custody.held(root for root in seen.roots if root.quarantine_path not in seen.hidden)
+    appraisals = usage.appraise_all(seen, config.policy, control)
+    measured = usage.tally(seen, appraisals, control, holdings)
+    plans = [appraisal.plan for appraisal in appraisals if appraisal.plan]
+    site = queue.site()
+    removals = levers.of_removals(seen, plans, measured, terms, time.time())
+    if site.shares_host and not config.schedd.local_name:
+        for lever in removals:
+            lever.caveats.append("The other schedds of this host would obey those lines too.")
+    found = [
+        levers.of_quarantine(holdings, terms),
+        *levers.of_rules(plans, config, terms, preen_objects=not site.preen_spares_quarantine),
+        *removals,
+    ]
+    return Advice(
+        measured,
+        found if wanted is None else shortest_prefix(found, wanted),
+        wanted,
+        by_hand.movable(measured, seen.main),
+        _outside(measured, seen),
+    )
+
+
+def shortest_prefix(found: Sequence[Lever], wanted: int) -> list[Lever]:
+    """By the space on the disk. All of them, if even they are not enough."""
+    chosen = []
+    for lever in found:
+        if wanted <= 0:
+            break
+        chosen.append(lever)
+        wanted -= lever.added.allocated
+    return chosen
+
+
+def _outside(measured: Usage, seen: survey.Survey) -> int | None:
+    one_volume = all(root.identity[0] == seen.main.identity[0] for root in seen.roots)
+    if measured.unseen or measured.errors or not one_volume:
+        return None
+    volume = os.statvfs(seen.main.path)
+    used = (volume.f_blocks - volume.f_bfree) * volume.f_frsize
+    return max(0, used - sum(share.allocated for share in measured.shares))

@@ -1,0 +1,27 @@
+"""What an admin may move off a full volume while the schedd is down, and what never."""
+
+import os
+import re
+
+from janitor.model import Kind
+from janitor.spool.roots import Root
+from janitor.usage import Share, Usage
+
+# HTCondor names a rotated history by its date. It never writes to one again.
+_ROTATED = re.compile(r".*\.[0-9]{8}T[0-9]{6}")
+
+NEVER = {
+    "job_queue.log": "the queue itself, as are job_queue.log.* its only other copies",
+    "the numbered directories": "the jobs' checkpoints, inputs and results",
+    "spool_version, Accountant*": "HTCondor's own state",
+}
+
+
+def movable(usage: Usage, main: Root) -> dict[str, Share]:
+    """Oldest first."""
+    return {
+        path: share
+        for path, share in sorted(usage.loose.items())
+        if share.kind is Kind.HISTORY and os.path.dirname(path) == main.path
+        if _ROTATED.fullmatch(path)
+    }

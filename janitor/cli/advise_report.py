@@ -1,0 +1,106 @@
+"""The levers, for people."""
+
+import shlex
+
+from janitor.advise import Advice, by_hand, levers
+from janitor.advise.levers import Lever
+from janitor.cli import usage_report
+from janitor.cli.terminal import Cell, Page
+from janitor.model import Amount, Source
+from janitor.text import plural
+from janitor.units import human_size, human_space
+
+FEW_OWNERS = 5
+
+
+def write(page: Page, advice: Advice) -> None:
+    usage = advice.usage
+    down = usage.source is not Source.SCHEDD
+    usage_report.source(page, usage.source)
+    usage_report.volumes(page, usage)
+    useful = [lever for lever in advice.levers if lever.alone.files]
+    page.gap()
+    if useful:
+        headers = ["lever", ">frees", ">adds", ">jobs", "undo", "works"]
+        page.table(headers, (_row(lever, down) for lever in useful))
+        page.gap()
+    _verdict(page, advice, useful)
+    for lever in useful:
+        _lever(page, lever, down)
+    has_quarantine = any(not lever.needs_schedd for lever in useful)
+    if down or (advice.movable and not has_quarantine):
+        _by_hand(page, advice)
+    usage_report.trouble(page, usage)
+
+
+def _space(amount: Amount) -> str:
+    return human_space(amount.size, amount.allocated)
+
+
+def _row(lever: Lever, down: bool) -> list[Cell]:
+    return [
+        lever.key,
+        human_size(lever.alone.allocated),
+        human_size(lever.added.allocated),
+        f"{len(lever.jobs):,}",
+        "until the purge" if lever.undo else ("no", "red"),
+        "with the schedd" if down and lever.needs_schedd else ("now", "green"),
+    ]
+
+
+def _verdict(page: Page, advice: Advice, useful: list[Lever]) -> None:
+    if useful:
+        page.line((f"Together, least harmful first, these free {_space(advice.total)}.", "bold"))
+    elif advice.levers:
+        page.line(("No lever would free anything.", "bold"))
+    if advice.wanted is not None:
+        missing = human_size(advice.wanted - advice.total.allocated)
+        verdict = "covers" if advice.is_enough else f"is {missing} short of"
+        page.line(f"That {verdict} the {human_size(advice.wanted)} that you asked for.")
+    if idle := [lever.key for lever in advice.levers if lever not in useful]:
+        unknown = " that can be told" if advice.usage.source is Source.DISK else ""
+        page.line(f"Nothing{unknown} to gain from: {', '.join(idle)}.")
+    if not useful or not advice.is_enough:
+        page.line("`janitor usage --by owner` shows whom to ask, and `--owner NAME` what to say.")
+
+
+def _lever(page: Page, lever: Lever, down: bool) -> None:
+    waits = ", once the schedd is back" if down and lever.needs_schedd else ""
+    page.heading(f"{lever.key}: {_space(lever.alone)} of {plural(len(lever.jobs), 'job')}{waits}")
+    page.paragraph(" ".join([lever.effect, *lever.caveats]), 2)
+    owners = [f"{owner or 'unknown'} ({human_size(size)})" for owner, size in lever.largest_owners]
+    more = f" and {len(owners) - FEW_OWNERS:,} more" if len(owners) > FEW_OWNERS else ""
+    page.paragraph(f"Whose: {', '.join(owners[:FEW_OWNERS])}{more}", 2)
+    if lever.key in (levers.COMPLETED, levers.HELD):
+        page.line("  See which jobs it would remove:")
+        page.command(lever.preview, 4)
+        page.line("  Add to HTCondor's configuration:")
+    elif lever.key not in (levers.QUARANTINE, levers.SWEEP):
+        page.line("  Set in janitor's configuration:")
+    for line in lever.apply.splitlines():
+        page.command(line, 4)
+    if lever.then:
+        page.line(
+            "  Then (the purge frees the space, and ends the undo):" if lever.undo else "  Then:"
+        )
+    for command in lever.then:
+        page.command(command, 4)
+
+
+def _by_hand(page: Page, advice: Advice) -> None:
+    page.heading("By hand, even while the schedd is down")
+    if advice.movable:
+        size = _space(sum((share.amount for share in advice.movable.values()), Amount()))
+        page.paragraph(
+            f"You can move {size} of rotated history to another volume. "
+            "condor_history, and any accounting that reads it, will miss those jobs.",
+            2,
+        )
+        page.command(shlex.join(["mv", *advice.movable, "ELSEWHERE/"]), 4)
+    else:
+        page.paragraph("Nothing in the spool is safe to move: it has no rotated history.", 2)
+    if advice.outside and advice.outside >= advice.usage.volumes[0].size / 100:
+        page.paragraph(f"{human_size(advice.outside)} of its volume is used outside the spool.", 2)
+    page.line(("  Never move, edit or delete:", "red"))
+    for name, what in by_hand.NEVER.items():
+        page.paragraph(f"- {name}: {what}", 2)

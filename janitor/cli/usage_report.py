@@ -1,0 +1,149 @@
+"""Who and what fills the spool, for people."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from janitor.checkpoints.undeclared import Hint
+from janitor.cli.layout import COMMAND
+from janitor.cli.terminal import Cell, Page, bar
+from janitor.model import Source
+from janitor.text import plural
+from janitor.units import human_duration, human_size, human_space
+from janitor.usage import By, Row, Usage
+from janitor.usage.note import Item
+
+DEFAULT_TOP = 20
+FEW_HINTS = 5
+FEW_ITEMS = 10
+_FEW_INODES = 0.1  # of all
+
+_SOURCES = {
+    Source.QUEUE_LOG: "The schedd does not answer, so this goes by the queue's log.",
+    Source.DISK: "Neither the schedd nor the queue's log can be read, so this goes by the owners "
+    "of the directories. Ages are those of the newest files.",
+}
+
+
+def source(page: Page, of: Source) -> None:
+    if of in _SOURCES:
+        page.line((_SOURCES[of], "yellow"))
+
+
+def volumes(page: Page, found: Usage) -> None:
+    for volume in found.volumes:
+        short = volume.free_inodes < volume.inodes * _FEW_INODES
+        inodes = f", and {volume.free_inodes:,} of {volume.inodes:,} inodes" if short else ""
+        room = f"{human_size(volume.free)} free of {human_size(volume.size)}"
+        page.line(f"{volume.root}: {room}{inodes}")
+
+
+def trouble(page: Page, found: Usage) -> None:
+    page.remarks("Note", "yellow", found.notices)
+    page.remarks("Error", "red", found.errors)
+
+
+def write(
+    page: Page, found: Usage, by: By | Sequence[By], top: int | None, whole: bool = True
+) -> None:
+    rows = found.rows(by)
+    total = Row.sum("total", rows)
+    subject = "The spool holds" if whole else "Those jobs have"
+    size = human_space(total.size, total.allocated) + (" that you can see" if found.unseen else "")
+    source(page, found.source)
+    page.line(
+        (f"{subject} {size} in {plural(total.files, 'file')}", "bold"),
+        f"; a sweep could take {human_size(total.reclaimable)}.",
+    )
+    volumes(page, found)
+    shown, rest = rows[: top or DEFAULT_TOP], rows[top or DEFAULT_TOP :]
+    if rest:
+        shown.append(Row.sum(f"({len(rest):,} more)", rest))
+    if shown:
+        page.gap()
+        shares(page, by, shown, {})
+    _hints(page, found, top or FEW_HINTS)
+    if whole and rows:
+        page.gap()
+        page.line("`janitor advise` says what would free space.")
+    trouble(page, found)
+
+
+def shares(
+    page: Page, by: By | Sequence[By], rows: Sequence[Row], about: Mapping[str, str]
+) -> None:
+    keys = [By(by)] if isinstance(by, str) else list(by)
+    facts = [key for key in (By.OWNER, By.STATE) if By.JOB in keys and key not in keys]
+    total = sum(row.size for row in rows) or 1
+    now = time.time()
+
+    def cells(row: Row) -> list[Cell]:
+        names = [*(row.keys or [row.key]), *[""] * len(keys)][: len(keys)]
+        if By.JOB in keys:
+            of_a_job = bool(row.state) and not row.owner.startswith("(")
+            names += [getattr(row, fact) if of_a_job else "" for fact in facts]
+            names.append(human_duration(now - row.since) if row.since else "")
+        return [
+            *names,
+            human_size(row.size),
+            f"{row.size / total:.0%}",
+            (bar(row.size / total), "cyan"),
+            f"{row.files:,}",
+            human_size(row.reclaimable) if row.reclaimable else "-",
+            about.get(row.key, ""),
+        ]
+
+    lasting = [">for"] if By.JOB in keys else []
+    amounts = [">size", "?>share", "?", "?>files", ">reclaimable", ""]
+    page.table([*keys, *facts, *lasting, *amounts], map(cells, rows))
+
+
+def _hints(page: Page, found: Usage, most: int) -> None:
+    if not (hints := found.largest_hints()):
+        return
+    at_stake = human_size(sum(hint.size for _, hint in hints))
+    page.heading(f"Undeclared series, never touched: {at_stake} in {plural(len(hints), 'job')}")
+    page.table(
+        ["job", ">at stake", ">generations", "submit line that opts in"],
+        (
+            [str(job), human_size(h.size), f"{h.generations:,}", (h.submit_line, COMMAND)]
+            for job, h in hints[:most]
+        ),
+    )
+    page.line("Only the owner knows whether these are old checkpoints or results.")
+
+
+def hint(page: Page, found: Hint) -> None:
+    page.heading(f"Undeclared series: {plural(found.generations, 'generation')} of {found.pattern}")
+    page.line(
+        f"  If these are checkpoints, this submit line lets a sweep take {human_size(found.size)}:"
+    )
+    page.command(found.submit_line)
+
+
+def note(page: Page, owner: str, found: Usage, items: Sequence[Item]) -> None:
+    """Addressed to the owner, so that an admin can send it on as it is."""
+    rows = found.rows(By.JOB)
+    total = Row.sum("total", rows)
+    source(page, found.source)
+    page.paragraph(
+        f"{owner}, your jobs take {human_space(total.size, total.allocated)} in HTCondor's spool. "
+        "When the spool is full, nobody's jobs can run."
+    )
+    volumes(page, found)
+    for item in items:
+        row = item.row
+        title = row.key.strip("()").capitalize() if row.key.startswith("(") else f"Job {row.key}"
+        page.heading(f"{title}, {row.state}: {human_size(row.size)}")
+        page.paragraph(", ".join(f"{human_size(size)} {kind}" for kind, size in item.kinds), 2)
+        page.paragraph(item.why, 2)
+        for step in item.steps:
+            page.paragraph(step.purpose, 2)
+            if step.command:
+                page.command(step.command, 4)
+    if rest := rows[len(items) :]:
+        size = human_size(sum(row.size for row in rest))
+        page.gap()
+        page.paragraph(f"{len(rest):,} more take {size} together; --top {len(rows)} lists all.")
+    page.gap()
+    page.paragraph("`janitor explain JOB` on the access point shows a job in detail.")
+    trouble(page, found)

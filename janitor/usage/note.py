@@ -1,0 +1,111 @@
+"""What to tell an owner: why each of their jobs is still in the spool, and what frees it."""
+
+import time
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from janitor.checkpoints.undeclared import Hint
+from janitor.model import Job, JobPlan, Kind, Status
+from janitor.reasons import Cause
+from janitor.units import human_duration, human_size
+from janitor.usage.kinds import is_spooling_input
+from janitor.usage.selection import Part
+from janitor.usage.shares import By, Row, Share
+from janitor.usage.spelling import Spelling
+
+
+class Step(NamedTuple):
+    purpose: str  # a sentence, which ends in a colon if a command follows
+    command: str = ""
+
+
+class Item(Struct):
+    row: Row
+    kinds: list[tuple[Kind, int]]  # largest first
+    why: str
+    steps: list[Step]
+
+
+def items(part: Part, most: int | None, spell: Spelling) -> list[Item]:
+    """Largest first."""
+    plans = {str(plan.id): plan for plan in sorted(part.plans, key=_is_in_use)}
+    shares: dict[str, list[Share]] = {}
+    for share in part.usage.shares:
+        shares.setdefault(share.job, []).append(share)
+    found = []
+    for row in part.usage.rows(By.JOB)[:most]:
+        sizes: dict[Kind, int] = {}
+        for share in shares[row.key]:
+            sizes[share.kind] = sizes.get(share.kind, 0) + share.size
+        plan = plans.get(row.key)
+        if row.state == Kind.ORPHAN:
+            why, steps = _of_orphan(plan)
+        elif plan and plan.job:
+            why, steps = _of_job(plan.job, spell)
+            steps += _while_it_stays(plan, sizes, part.usage.hints.get(plan.id), spell)
+        elif row.key.startswith("("):
+            why, steps = _of_cluster(shares[row.key][0].cluster, spell)
+        else:
+            why, steps = "A transfer has left these files, and the job has no directory.", []
+        found.append(Item(row, sorted(sizes.items(), key=lambda item: -item[1]), why, steps))
+    return found
+
+
+def _is_in_use(plan: JobPlan) -> bool:
+    return not (plan.skip and plan.skip.cause is Cause.ELSEWHERE)
+
+
+def _of_orphan(plan: JobPlan | None) -> tuple[str, list[Step]]:
+    steps = [Step(f"Copy whatever you still need from {plan.path}")] if plan and plan.total else []
+    return "It has left the queue, so these files can be removed at any time.", steps
+
+
+def _of_cluster(cluster: int, spell: Spelling) -> tuple[str, list[Step]]:
+    why = "The jobs of this cluster share its executable and item data, which go with the last."
+    return why, [Step("If you need none of those jobs:", spell.condor("rm", cluster))]
+
+
+def _of_job(job: Job, spell: Spelling) -> tuple[str, list[Step]]:
+    lasting = f" for {human_duration(time.time() - job.since)}" if job.since else ""
+    remove = Step("If you no longer need it, remove it with its files:", spell.condor("rm", job.id))
+    let_go = spell.condor("qedit", job.id, "LeaveJobInQueue", "false")
+    match job.status:
+        case Status.COMPLETED if job.in_spool:
+            fetch = f"{spell.condor('transfer_data', job.id)} && {remove.command}"
+            why = f"It has been completed{lasting}, and keeps its results until it is removed."
+            return why, [Step("Fetch them, and then remove it:", fetch)]
+        case Status.COMPLETED | Status.REMOVED:
+            why = f"It has been {job.status.label}{lasting}, but is still in the queue."
+            return why, [Step("If leave_in_queue keeps it there, let it go:", let_go)]
+        case Status.HELD if is_spooling_input(job):
+            why = f"It has waited{lasting} for its input to arrive."
+            return why, [Step("If that condor_submit was cut short:", remove.command)]
+        case Status.HELD:
+            reason = f": {job.hold_reason.rstrip('.')}" if job.hold_reason else ""
+            release = Step("Mend the cause, and let it go on:", spell.condor("release", job.id))
+            return f"It has been held{lasting}{reason}.", [release, remove]
+        case Status.UNKNOWN:
+            return "Nothing is known of it while the schedd is down.", []
+        case _:
+            why = f"It has been {job.status.label}{lasting}, and keeps its files until it ends."
+            return why, [remove]
+
+
+def _while_it_stays(
+    plan: JobPlan, sizes: dict[Kind, int], hint: Hint | None, spell: Spelling
+) -> list[Step]:
+    steps = []
+    if plan.gain:
+        steps.append(Step(f"A sweep by janitor will take {human_size(plan.gain)} of it."))
+    if hint and hint.submit_line:
+        name, _, value = hint.submit_line.removeprefix("+").partition(" = ")
+        edit = spell.condor("qedit", plan.id, name, value)
+        purpose = f"If it needs no old checkpoints, janitor can take {human_size(hint.size)}:"
+        steps += [
+            Step(purpose, edit),
+            Step("For later jobs, in the submit file:", hint.submit_line),
+        ]
+    if cores := sizes.get(Kind.CORE_DUMP):
+        steps.append(Step(f"You can delete {human_size(cores)} of core dumps from {plan.path}"))
+    return steps
