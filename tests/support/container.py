@@ -205,6 +205,8 @@ class Container:
         packaged = (
             f"SPOOL = {spool}\nPREEN = $(SBIN)/condor_preen\n"
             f"LOCAL_CONFIG_FILE =\nLOCAL_CONFIG_DIR = /etc/{name}/config.d\n"
+            # Root's tools speak as the daemons' account.
+            f"ALLOW_ADMINISTRATOR = $(ALLOW_ADMINISTRATOR) {DAEMON.pw_name}@*\n"
         )
         common = CONFIG.format(release=self.release, home=home, daemon=DAEMON, me=ME)
         self.write(f"/etc/{name}/condor_config", common + packaged)

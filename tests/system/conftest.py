@@ -20,7 +20,7 @@ def box(container):
     """With a fresh checkout and no trace of an earlier install."""
     container.copy_source()
     yield container
-    print(container.sh("journalctl -u 'janitor*' -n 25 -o cat", code=None))
+    print(container.sh("journalctl -u 'janitor*' -n 12 -o cat", code=None))
     container.copy_source()
     container.sh(f"make -C {SOURCE} uninstall")
     container.sh("systemctl stop condor-ce", code=None)

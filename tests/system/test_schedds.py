@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.support import second_schedd
-from tests.support.pool import DAEMON, job_dir, make_dir, wait_for
+from tests.support.pool import DAEMON, OWNER, job_dir, make_dir, wait_for
 from tests.support.service import DEBIAN, Service
 from tests.support.spools import ago, names, write
 
@@ -43,9 +43,10 @@ def fill_queue(box, name):
     for _ in range(6):
         box.submit(JOB, TOOLS[name])
     gone = " ".join(str(cluster) for cluster in range(1, 7) if cluster not in LIVE[name])
-    box.sh(f"{TOOLS[name]} condor_rm {gone}")
-    ask = f"{TOOLS[name]} condor_q -allusers -af ClusterId"
-    wait_for(lambda: sorted(map(int, box.sh(ask).split())) == [*LIVE[name]], "the removals")
+    box.sh(f"{TOOLS[name]} condor_rm {gone}", user=OWNER)
+    ask = f"{TOOLS[name]} condor_q -af ClusterId | sort -n"
+    wanted = [str(cluster) for cluster in LIVE[name]]
+    wait_for(lambda: box.sh(ask, user=OWNER).split() == wanted, "the removals", 40)
 
 
 def test_each_schedd_has_its_own_janitor_which_takes_only_its_own_orphans(box, service):
