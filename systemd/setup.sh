@@ -43,7 +43,6 @@ write_configuration() {
     port=$(free_port)
     sed -e "s|^# state_dir = .*|state_dir = \"$STATE\"|" \
         -e "s|^listen = .*|listen = \"127.0.0.1:$port\"|" \
-        -e "s|/janitor\.prom|/janitor-$name.prom|" \
         -e "/^# After a change/s|check \(.*\)|check --config $CONFIG \1@$name|" \
         -e "${CONDOR_CONFIG:+s|^# condor_config = .*|condor_config = \"$CONDOR_CONFIG\"|}" \
         -e "${LOCAL_NAME:+s|^local_name = .*|local_name = \"$LOCAL_NAME\"|}" \

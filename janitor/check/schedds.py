@@ -119,10 +119,13 @@ def _clashes(ours: Config, theirs: Config, service: Service) -> Iterator[Finding
     for key, mine, other in (
         ("state_dir", ours.state_dir, theirs.state_dir),
         ("metrics.listen", ours.metrics.listen.endpoint, theirs.metrics.listen.endpoint),
-        ("metrics.textfile", ours.metrics.textfile, theirs.metrics.textfile),
     ):
         if mine and mine == other:
             yield warning("schedds", f"{service.unit} has the same {key}. Give each its own.")
+    one, another = ours.metrics.textfile, theirs.metrics.textfile
+    if one and another and one.parent == another.parent:
+        detail = f"{service.unit} has a text file in {one.parent} too, and their series collide."
+        yield warning("schedds", f"{detail} Scrape one of them on its port.")
 
 
 def _overlaps(ours: Spool, theirs: Spool, config: Config) -> Iterator[Finding]:

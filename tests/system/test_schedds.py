@@ -16,7 +16,7 @@ SPOOLS = {"": DEBIAN, "ce": "/var/lib/condor-ce/spool", "two": "/srv/two"}
 TOOLS = {
     "": "",
     "ce": "CONDOR_CONFIG=/etc/condor-ce/condor_config",
-    "two": "_CONDOR_SCHEDD_ADDRESS_FILE=/srv/two/.schedd_address",
+    "two": "_CONDOR_SPOOL=/srv/two",
 }
 # Each schedd's orphan has the id of another's live job. Clusters 4 and 5 lie in /srv/big.
 LIVE = {"": (1, 4, 6), "ce": (2, 6), "two": (3, 5, 6)}
