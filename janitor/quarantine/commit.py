@@ -37,8 +37,9 @@ MAX_STALE_ANSWERS = 3  # in a row
 # While files are out, a slow answer counts as none: this many seconds, or this many times
 # what the last one took.
 PATIENCE = 5
-# The seconds before each look at a job that was starting when its files came back.
-LOOKS = (0, 0.5, 1, 2)
+# The seconds before each look at a job that was starting when its files came back. HTCondor 25
+# takes 5 s or more from a failed transfer to the hold.
+LOOKS = (0, 1, 2, 3, 4, 5)
 
 
 def carry_out(
@@ -52,6 +53,8 @@ def carry_out(
     site = queue.site()
     gate = main_root(site.spool) if signs.are_heeded(site) else None
     size = _gated_batch_size([plan for _, plan in work]) if gate else BATCH
+    rolled_back: list[Job] = []
+    gated = True
     for start in range(0, len(work), size):
         session.control.show("Moving", start, len(work))
         moves = [Move(session, place, plan, action) for place, plan in work[start : start + size]]
@@ -65,9 +68,11 @@ def carry_out(
                 batch.run(moves)
         finally:
             outcomes.update({move.plan.id: move.outcome for move in moves if move.outcome})
-        rolled_back = [move.plan.job for move in moves if move.rolled_back and move.plan.job]
-        _name_new_holds(rolled_back, LOOKS[:1] if batch.gated else LOOKS, queue, session)
+        rolled_back += [move.plan.job for move in moves if move.rolled_back and move.plan.job]
+        gated = gated and batch.gated
         session.control.proceed()
+    # A start that waited at the gate has missed no file, so there is no hold to wait for.
+    _name_new_holds(rolled_back, LOOKS[:1] if gated else LOOKS, queue, session)
 
 
 def _gated_batch_size(plans: list[JobPlan]) -> int:

@@ -6,9 +6,11 @@ import signal
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from janitor.control import Control
 from janitor.gate import hook
+from janitor.model import Status
 from janitor.quarantine import commit as committing
 from janitor.quarantine import disk
 from janitor.quarantine.move import Move
@@ -258,6 +260,28 @@ def test_a_slow_schedd_is_allowed_for_up_to_a_point(pool, janitor, monkeypatch, 
         done = commit(janitor, queue)
     assert (len(done.swept), done.ledger.rollbacks) == (swept, 0)
     assert any("too old" in notice for notice in done.notices) != swept
+
+
+@pytest.mark.parametrize("held", [True, False])
+def test_a_start_that_was_rolled_back_is_watched_until_it_runs_or_is_held(
+    pool, janitor, monkeypatch, held
+):
+    job, _, _ = vm_job(pool)
+    monkeypatch.setattr(committing, "AGE", 600)
+    monkeypatch.setattr(committing, "LOOKS", (0,) * 6)
+    starting = {"status": Status.RUNNING, "starts": 1}
+    end = {"status": Status.HELD, "hold_reason": "no such file"} if held else {"executing": True}
+    changes = [{}, starting, starting, starting, starting | end]
+    with real_queue(janitor) as queue:
+
+        def recheck(ids, seconds, real=queue.recheck):
+            change = changes.pop(0)
+            return {key: replace(found, **change) for key, found in real(ids, seconds).items()}
+
+        monkeypatch.setattr(queue, "recheck", recheck)
+        notices = "".join(commit(janitor, queue).notices)
+    assert not changes
+    assert (f"condor_release {job}" in notices, "no such file" in notices) == (held, held)
 
 
 @pytest.fixture
