@@ -49,6 +49,11 @@ class Run(Struct):
     suspended_seconds: float = 0
 
 
+class History(Struct):
+    runs: list[Run]
+    remarks: list[str] = []  # whole sentences, on what was left out
+
+
 class Request(Struct, tag=True):
     seconds: float
 

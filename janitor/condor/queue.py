@@ -8,7 +8,7 @@ from typing import Protocol, runtime_checkable
 
 from janitor.condor import messages
 from janitor.condor.child import Child, NoAnswerError
-from janitor.condor.messages import Edit, Rules, Run, Site
+from janitor.condor.messages import Edit, History, Rules, Run, Site
 from janitor.config import Config, JobOptIn
 from janitor.control import Control
 from janitor.errors import ConfigError, JanitorError, ScheddError, SiteError
@@ -245,9 +245,14 @@ def check_rules(config: Config) -> None:
 
 
 def read_runs(job: Job, control: Control) -> list[Run]:
+    return read_history(job, control).runs
+
+
+def read_history(job: Job, control: Control) -> History:
     """In a child of its own, because that child gives up root for good."""
     with closing(Child(control)) as child:
         try:
-            return child.ask(messages.AskRuns(EVENT_LOG_SECONDS, job)).runs
+            answer = child.ask(messages.AskRuns(EVENT_LOG_SECONDS, job))
         except NoAnswerError as error:
             raise JanitorError(f"Cannot read the event log {job.event_log}: {error}.") from error
+    return History(answer.runs, answer.notices)

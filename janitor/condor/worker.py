@@ -43,7 +43,8 @@ def _answer(request: messages.Request) -> messages.Answer:
         case messages.AskRuns():
             from janitor.condor import eventlog
 
-            return messages.Answer(runs=eventlog.runs(request.job))
+            runs, remarks = eventlog.history(request.job)
+            return messages.Answer(runs=runs, notices=remarks)
 
 
 def _answer_from_site(request: messages.Request) -> messages.Answer:
