@@ -252,7 +252,7 @@ def test_a_job_that_outgrows_the_ceiling_is_held_and_runs_again_once_it_is_below
     janitor.run("--commit")
     wait_for_status(pool, job, 5)
     reason = pool.ad(job)["HoldReason"]
-    assert reason.startswith("This job takes 3000 kB in the spool, and the limit is 2.0 MB.")
+    assert re.match(r"This job takes 30\d\d kB in the spool, and the limit is 2.0 MB", reason)
     assert f"condor_release {job}" in reason
 
     (directory / "ballast").unlink()

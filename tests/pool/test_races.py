@@ -186,9 +186,7 @@ def test_a_link_is_swapped_in(pool, janitor, monkeypatch, tmp_path, swapped, mom
 
 
 @pytest.mark.parametrize("moment", ["prepared", "moved"])
-@pytest.mark.parametrize(
-    "fault", ["the schedd restarts", "the schedd freezes", "the query crashes"]
-)
+@pytest.mark.parametrize("fault", ["the schedd dies", "the schedd freezes", "the query crashes"])
 def test_no_removal_follows_from_a_missing_answer(tmp_path, monkeypatch, fault, moment):
     with Pool() as pool:
         janitor = Janitor(pool, tmp_path)
@@ -203,13 +201,16 @@ def test_no_removal_follows_from_a_missing_answer(tmp_path, monkeypatch, fault, 
             elif fault == "the schedd freezes":
                 os.kill(schedd, signal.SIGSTOP)
             else:
+                pool.master.send_signal(signal.SIGSTOP)  # or it would start another at once
                 os.kill(schedd, signal.SIGKILL)
-                wait_for(lambda: pool.schedd_pid() != schedd, "a new schedd")
-                pool.wait_for_schedd()
 
         done, _ = commit_with(janitor, monkeypatch, moment, strike)
         if fault == "the schedd freezes":
             os.kill(schedd, signal.SIGCONT)
+        elif fault == "the schedd dies":
+            pool.master.send_signal(signal.SIGCONT)
+            wait_for(lambda: pool.schedd_pid() != schedd, "a new schedd")
+            pool.wait_for_schedd()
 
         assert (done.exit_code, done.ledger.rollbacks) == (1, moment == "moved")
         assert snapshot(directory) == before
