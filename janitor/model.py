@@ -162,6 +162,7 @@ class Census(Struct, frozen=True):
     # It is 0 only if the queue is empty.
     highest_cluster: int
     clusters: dict[int, Job]  # those that live, each by one of its jobs or by its factory
+    born: int = 0  # when the queue was created; 0 if its log does not tell
 
 
 class Source(StrEnum):

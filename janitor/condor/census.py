@@ -1,6 +1,8 @@
 """Which clusters live. Runs in the child process."""
 
-from janitor.condor import constraint
+import re
+
+from janitor.condor import constraint, settings
 from janitor.condor.messages import AskCensus
 from janitor.condor.schedd import Schedd
 from janitor.model import Census, Job, JobId, Status
@@ -21,7 +23,19 @@ def take(request: AskCensus) -> Census:
             jobs[factory.id] = factory
     # A job may have left meanwhile. Its cluster may well live on.
     clusters = {cluster: jobs.get(job, Job(job, Status.UNKNOWN)) for cluster, job in living.items()}
-    return Census(highest, clusters)
+    return Census(highest, clusters, birth())
+
+
+def birth() -> int:
+    """When the queue was created. The header of its log keeps that through every compaction."""
+    try:
+        with open(settings.queue_log(), "rb") as log:
+            header = re.fullmatch(
+                rb"107 [0-9]+ CreationTimestamp ([0-9]{1,12})\n", log.readline(99)
+            )
+    except OSError:
+        return 0
+    return int(header[1]) if header else 0
 
 
 def _members(schedd: Schedd, clusters: set[int]) -> dict[int, JobId]:

@@ -1,7 +1,6 @@
 """The queue as its log has it, for reports while the schedd is dead. Runs in the child process."""
 
 import contextlib
-import os
 import re
 from collections.abc import Collection
 from functools import lru_cache
@@ -10,6 +9,7 @@ from typing import Any
 import classad2
 
 from janitor.condor import queuelog, schedd, settings
+from janitor.condor.census import birth
 from janitor.condor.messages import Answer, AskLog, Rules
 from janitor.errors import JanitorError, ScheddError, describe
 from janitor.model import Census, Job, JobId
@@ -24,9 +24,7 @@ class _Log:
         with contextlib.suppress(ScheddError):  # A schedd that crashed leaves its address file.
             version = schedd.address()[1]
         self._reader = schedd.reader_for(rules, version)
-        self._path = settings.setting("JOB_QUEUE_LOG") or os.path.join(
-            settings.setting("SPOOL"), "job_queue.log"
-        )
+        self._path = settings.queue_log()
         try:
             self._log = queuelog.read(self._path, self._reader.projection)
         except (OSError, ValueError) as error:
@@ -59,7 +57,8 @@ class _Log:
                 living[cluster] = job
             elif texts := self._log.cluster(cluster):
                 living[cluster] = self._reader.factory(self._ad(texts))
-        return Census(min(max(self._log.cluster_ids, default=0), max([1, *clusters])), living)
+        highest = min(max(self._log.cluster_ids, default=0), max([1, *clusters]))
+        return Census(highest, living, birth())
 
     def unknown_attributes(self) -> list[str]:
         return [

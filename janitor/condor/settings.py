@@ -65,6 +65,10 @@ def setting(name: str) -> str:
     return str(param.get(name) or "").strip()
 
 
+def queue_log() -> str:
+    return setting("JOB_QUEUE_LOG") or os.path.join(setting("SPOOL"), "job_queue.log")
+
+
 def several(names: Sequence[str]) -> dict[str, str]:
     return {name: setting(name) for name in names}
 

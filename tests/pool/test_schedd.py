@@ -122,7 +122,8 @@ def test_a_census_finds_every_cluster_that_lives():
     with Pool() as pool, queue_of(pool, selection="ProcId > 0") as queue:
         assert isinstance(queue, CensusTaker)
         assert not isinstance(FixedQueue(Path(), []), CensusTaker)
-        assert queue.census([5]) == Census(0, {})
+        born = queue.census([]).born
+        assert queue.census([5]) == Census(0, {}, born)
         gone, thinned = submit(pool).cluster, submit(pool, count=40).cluster
         idle = HELD.replace("hold = true", "max_materialize = 1")
         factory, last = submit(pool, count=5, base=idle).cluster, submit(pool).cluster
@@ -141,8 +142,32 @@ def test_a_census_finds_every_cluster_that_lives():
                 cluster: (job.owner, job.status, job.selected)
                 for cluster, job in census.clusters.items()
             } == {thinned: (owner, Status.HELD, True), factory: (owner, Status.IDLE, False)}
-            assert taker.census([gone]) == Census(gone, {})
+            assert taker.census([gone]) == Census(gone, {}, born)
             assert taker.census([]).highest_cluster == 1
+
+
+def test_a_queue_keeps_its_birth_date_until_its_log_is_lost():
+    before = int(time.time())
+    with Pool() as pool, queue_of(pool) as queue:
+        log = pool.spool / "job_queue.log"
+
+        def born_after_restart():
+            schedd = pool.schedd_pid()
+            os.kill(schedd, signal.SIGKILL)
+            wait_for(lambda: pool.schedd_pid() != schedd, "a new schedd")
+            pool.wait_for_schedd()
+            queue.refresh()
+            queue.site()
+            return queue.census([]).born
+
+        submit(pool)
+        born, header = queue.census([]).born, log.read_text().splitlines()[0]
+        assert before <= born <= time.time()
+        assert born_after_restart() == born
+        assert log.read_text().splitlines()[0] != header  # It was compacted.
+        log.unlink()
+        assert queue.census([]).born == 0
+        assert born_after_restart() > born
 
 
 def test_published_text_stays_text_and_a_job_that_left_spoils_nothing(pool):
