@@ -26,6 +26,9 @@ class Reason(StrEnum):
     DEAD_TRANSFER = "dead-transfer"
     ORPHAN = "orphan"
     DELETED = "deleted-by-job"
+    STILL_HAS = "job-still-has"
+    CHERISHED = "cherished"
+    EARLIER_COUNT = "earlier-count"
 
 
 class Cause(StrEnum):

@@ -1,50 +1,87 @@
-"""The rule for a declared series of numbered checkpoints."""
+"""The rule for a declared series of numbered checkpoints.
+
+A declaration says that older numbers may go. What the job does outranks it.
+"""
 
 import json
 from itertools import pairwise
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from janitor.checkpoints.evidence import SLACK, Evidence, Why, seconds, transfer_start
+from janitor.checkpoints import habits, steps, uploads
+from janitor.checkpoints.evidence import Evidence, Why, seconds
 from janitor.checkpoints.pointers import Pointers
+from janitor.checkpoints.steps import Step
 from janitor.errors import LeaveAloneError
-from janitor.model import VM_UNIVERSE, Assessment, Entry, Form, Generation, Job, Series, Verdict
-from janitor.pattern import DIGITS, NUMBER, Pattern
+from janitor.model import (
+    NO_CHECKPOINTS,
+    VM_UNIVERSE,
+    Assessment,
+    Entry,
+    Fact,
+    Form,
+    Generation,
+    Series,
+    Verdict,
+)
+from janitor.pattern import DIGITS
 from janitor.reasons import Cause, Reason
 
 KIND = "series"
-HTCONDORS_OWN = "_condor_"
-
-
-class _Step(Struct, eq=False):
-    number: int
-    name: str
-    members: list[Entry]
-    arrival: float
-    size: int
+HTCONDORS_OWN = uploads.HTCONDORS_OWN
 
 
 def claims(evidence: Evidence) -> list[Assessment]:
-    found = None if evidence.job.universe == VM_UNIVERSE else assess(evidence)
-    return [found] if found else []
+    """One for each pattern of the first of the job's declarations that has any files."""
+    job = evidence.job
+    if not job.series or job.universe == VM_UNIVERSE:
+        return []
+    found: list[Assessment] = []
+    hidden: list[str] = []
+    for series in job.series:
+        if found:
+            hidden += [text for text in series.patterns if steps.matching(text, evidence)]
+        else:
+            each = (assess_series(replace(series, pattern=p), evidence) for p in series.patterns)
+            found = [assessment for assessment in each if assessment]
+    used = {assessment.pattern for assessment in found}
+    hidden = [text for text in hidden if text not in used]
+    if (remarks := _remarks(used, evidence)) or hidden:
+        found.append(replace(NO_CHECKPOINTS, remarks=remarks, hidden=tuple(hidden)))
+    return found
+
+
+def _remarks(used: set[str], evidence: Evidence) -> tuple[str, ...]:
+    job = evidence.job
+    unused = [text for text in job.series[0].patterns if text not in used]
+    if not (job.declares_series and unused):
+        return ()
+    given = {*job.inputs, *job.logs}
+    if all(e.name.startswith(HTCONDORS_OWN) or e.name.lower() in given for e in evidence.entries):
+        return ()  # It has sent no checkpoint yet.
+    return tuple(f"the pattern {text} matches none of its top-level files" for text in unused)
 
 
 def assess(evidence: Evidence) -> Assessment | None:
-    """By the first of the job's series that has any files."""
-    for series in evidence.job.series:
-        if assessment := assess_series(series, evidence):
-            return assessment
-    return None
+    """By the first of the job's patterns that has any files."""
+    return next((found for found in claims(evidence) if found.generations), None)
 
 
 def assess_series(series: Series, evidence: Evidence) -> Assessment | None:
-    if not (steps := _group(series, evidence)):
+    """By the declaration's first pattern."""
+    if not (matched := steps.matching(series.pattern, evidence)):
         return None
+    every = steps.group(series.pattern, matched)
     pointers = Pointers(evidence, series.pointers)
+    memory, doubt = evidence.memory, None
     try:
-        kept, doubt = _choose(steps, series, pointers, evidence), None
+        _require_legible(series.pattern, matched, evidence)
+        kept, facts = _choose(every, series, evidence)
+        memory = frozenset(facts | {fact for fact in memory if not habits.is_of_a_series(fact)})
+        if series.pointers and len(kept) < len(every):
+            _keep_pointed(every, kept, pointers, evidence)
     except LeaveAloneError as error:
-        kept, doubt = dict.fromkeys(steps, (Reason.LEFT_ALONE, error.skip.detail)), error.skip
+        kept, doubt = dict.fromkeys(every, (Reason.LEFT_ALONE, error.skip.detail)), error.skip
     detail = f"older than the {series.keep} highest of {series.pattern}"
     if pointers.unmatched:
         detail += f"; no file matches the pointer {', '.join(pointers.unmatched)}"
@@ -58,106 +95,80 @@ def assess_series(series: Series, evidence: Evidence) -> Assessment | None:
             step.size,
             tuple(entry.name for entry in step.members),
         )
-        for step in steps
+        for step in every
     )
-    return Assessment(KIND, generations, doubt=doubt, pattern=series.pattern)
+    return Assessment(KIND, generations, doubt=doubt, pattern=series.pattern, memory=memory)
 
 
-def _group(series: Series, evidence: Evidence) -> list[_Step]:
-    """Highest number first."""
-    pattern = Pattern(series.pattern)
-    groups: dict[int, list[Entry]] = {}
-    for entry in sorted(evidence.entries, key=lambda entry: entry.name):
-        if entry.name.startswith(HTCONDORS_OWN) or not (numbers := pattern.numbers(entry.name)):
-            continue
+def _require_legible(pattern: str, matched: dict[Entry, set[int]], evidence: Evidence) -> None:
+    for entry, numbers in matched.items():
         if len(numbers) > 1:
-            detail = f"{series.pattern} gives {entry.name} more than one number"
+            detail = f"{pattern} gives {entry.name} more than one number"
             raise LeaveAloneError(Cause.BAD_SERIES, detail)
-        groups.setdefault(numbers.pop(), []).append(entry)
-    return [
-        _Step(
-            number,
-            members[0].name if len(members) == 1 else series.pattern.replace(NUMBER, str(number)),
-            members,
-            max(map(seconds, members)),
-            sum(entry.size for entry in members),
-        )
-        for number, members in sorted(groups.items(), reverse=True)
-    ]
+    newest = max(matched, key=seconds)
+    if skip := evidence.from_the_future(newest.name, seconds(newest)):
+        raise LeaveAloneError(skip.cause, skip.detail)
 
 
 def _choose(
-    steps: list[_Step], series: Series, pointers: Pointers, evidence: Evidence
-) -> dict[_Step, Why]:
-    by_time = sorted(steps, key=lambda step: (step.arrival, step.number))
-    if skip := evidence.from_the_future(by_time[-1].name, by_time[-1].arrival):
-        raise LeaveAloneError(skip.cause, skip.detail)
-    _require_order(by_time)
-    _require_no_recount(by_time, steps[0], evidence.job)
-    usable = [step for step in steps if _is_checkpoint(step, evidence)]
-    if not (highest := usable[: series.keep]):
+    every: list[Step], series: Series, evidence: Evidence
+) -> tuple[dict[Step, Why], set[Fact]]:
+    """Why each generation that stays does so, and what to remember."""
+    seen = habits.Habits(series.pattern, every, evidence)
+    if not any(_is_checkpoint(step, evidence) for step in every):
         raise LeaveAloneError(Cause.NO_COMPLETE, "each generation is empty, an input or a link")
+    present, *earlier_counts = seen.counts()
+    # An eviction can cut the newest short by too little to show.
+    keep = max(series.keep, 2) if seen.ended_by_eviction else series.keep
+    cherished = seen.cherished(present)
+    slots = _fill_slots(present, cherished, keep, evidence)
+    earlier = seen.earlier_highest()
+    for count in earlier_counts:
+        cherished |= seen.cherished(count)
+        earlier.update(_fill_slots(count, cherished, keep, evidence))
 
-    kept: dict[_Step, Why] = dict.fromkeys(
-        highest, (Reason.RECENT, f"among the {series.keep} highest")
-    )
-    kept[highest[0]] = Reason.CURRENT, "the highest number"
-    for step in steps:
-        if step not in kept and (pin := evidence.pin(step.members)):
-            kept[step] = pin
-        elif step not in kept and step.number > highest[-1].number:
+    # Where several reasons hold, the later one is given.
+    kept = dict.fromkeys(earlier, habits.EARLIER_COUNT) | seen.still_has() | cherished
+    kept |= {step: pin for step in every if (pin := evidence.pin(step.members))}
+    kept |= {s: why for s, why in slots.items() if s not in kept or why[0] is not Reason.INCOMPLETE}
+    return kept, seen.memory(set(cherished), earlier)
+
+
+def _fill_slots(
+    count: list[Step], cherished: dict[Step, Why], keep: int, evidence: Evidence
+) -> dict[Step, Why]:
+    """The first `keep` sound generations of a count, and the unsound ones among them."""
+    kept: dict[Step, Why] = {}
+    candidates = [step for step in count if step is count[0] or step not in cherished]
+    torn = _torn([step for step in count if _is_checkpoint(step, evidence)])
+    filled = 0
+    for step in candidates:
+        if filled == keep:
+            break
+        if not _is_checkpoint(step, evidence):
             kept[step] = Reason.INCOMPLETE, "it is empty, but may be the latest"
-    _keep_resent(steps, kept)
-    if series.pointers and len(kept) < len(steps):
-        _keep_pointed(steps, kept, pointers, evidence)
+        elif step in torn:
+            kept[step] = Reason.INCOMPLETE, "it is under half the size of the one before it"
+        else:
+            recent = Reason.RECENT, f"among the {keep} highest"
+            kept[step] = recent if filled else (Reason.CURRENT, "the highest number")
+            filled += 1
     return kept
 
 
-def _require_order(by_time: list[_Step]) -> None:
-    """A lower number in a later transfer means that the job began counting again."""
-    top, top_of_earlier_transfers = by_time[0], None
-    for earlier, step in pairwise(by_time):
-        if earlier.arrival < transfer_start(step.arrival, step.size):
-            top_of_earlier_transfers = top
-        if top_of_earlier_transfers and step.number < top_of_earlier_transfers.number:
-            detail = f"{step.name} came in a later transfer than {top_of_earlier_transfers.name}"
-            raise LeaveAloneError(Cause.OUT_OF_ORDER, detail)
-        if step.number > top.number:
-            top = step
+def _torn(usable: list[Step]) -> set[Step]:
+    by_number = sorted(usable, key=lambda step: step.number)
+    return {step for before, step in pairwise(by_number) if 2 * step.size < before.size}
 
 
-def _require_no_recount(by_time: list[_Step], highest: _Step, job: Job) -> None:
-    """Frequent or large checkpoints look like one endless transfer, hiding a new count."""
-    since, last = by_time[by_time.index(highest) + 1 :], by_time[-1]
-    much_later = last.arrival > highest.arrival + SLACK
-    # The ad gives only the latest start, in whole seconds. There may have been others before it.
-    if highest.arrival < job.started and (much_later or job.started <= last.arrival - 1):
-        detail = f"{last.name} may have come in a later run than {highest.name}"
-        raise LeaveAloneError(Cause.OUT_OF_ORDER, detail)
-    rising = any(earlier.number < later.number for earlier, later in pairwise(since))
-    if rising and much_later:
-        detail = f"numbers have been rising again since {highest.name} came"
-        raise LeaveAloneError(Cause.OUT_OF_ORDER, detail)
-
-
-def _is_checkpoint(step: _Step, evidence: Evidence) -> bool:
+def _is_checkpoint(step: Step, evidence: Evidence) -> bool:
     """Only these take a keep slot. What the ad names may be an input."""
     return step.size > 0 and not any(
         entry.form is Form.IRREGULAR or evidence.job.names(entry.name) for entry in step.members
     )
 
 
-def _keep_resent(steps: list[_Step], kept: dict[_Step, Why]) -> None:
-    """What arrived along with a name that came back is still in the sandbox too."""
-    latest = transfer_start(max(step.arrival for step in steps), sum(step.size for step in steps))
-    resent = [step.arrival for step, why in kept.items() if why[0] is Reason.SENT_AGAIN]
-    if resent := [arrival for arrival in resent if arrival >= latest]:
-        since = min(resent) - 1
-        why = Reason.SENT_AGAIN, "the job keeps sending it; it stays until this run ends"
-        kept |= {step: why for step in steps if step not in kept and step.arrival >= since}
-
-
-def _spellings(step: _Step) -> set[str]:
+def _spellings(step: Step) -> set[str]:
     """How a pointer may name a generation: by a file, or as TensorFlow does, up to the number."""
     names = {entry.name for entry in step.members}
     if len(names) > 1:
@@ -171,10 +182,10 @@ def _spellings(step: _Step) -> set[str]:
 
 
 def _keep_pointed(
-    steps: list[_Step], kept: dict[_Step, Why], pointers: Pointers, evidence: Evidence
+    every: list[Step], kept: dict[Step, Why], pointers: Pointers, evidence: Evidence
 ) -> None:
     """Only pointers that stay count, and that includes those in what a pointer keeps."""
-    going = [step for step in steps if step not in kept]
+    going = [step for step in every if step not in kept]
     spellings = {step: _spellings(step) for step in going}
     leaving = {entry for step in going for entry in step.members}
     pending = sorted(set(evidence.entries) - leaving, key=lambda entry: entry.name)

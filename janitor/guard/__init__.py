@@ -6,7 +6,7 @@ For each rule, it knows which names may go at all and what must be left.
 from collections.abc import Callable, Sequence
 
 from janitor.checkpoints.evidence import Evidence
-from janitor.guard import rubbish, series, vmware
+from janitor.guard import deleted_by_job, rubbish, series, vmware
 from janitor.guard.removal import Removal, require
 from janitor.model import Entry, Form, Generation, Origin
 
@@ -14,6 +14,7 @@ from janitor.model import Entry, Form, Generation, Origin
 GUARDS: dict[str, Callable[[Removal], None]] = {
     "vmware": vmware.check,
     "series": series.check,
+    "deleted-by-job": deleted_by_job.check,
     "core-dumps": rubbish.check_core_dumps,
     "dead-transfers": rubbish.check_dead_transfer,
     "orphans": rubbish.check_orphan,

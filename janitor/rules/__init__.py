@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 
-from janitor.checkpoints import libvirt, series, vmware
+from janitor.checkpoints import deleted, libvirt, series, vmware
 from janitor.checkpoints.evidence import Evidence
 from janitor.config import OptInRules
 from janitor.model import Assessment, Job
@@ -23,6 +23,7 @@ RULES = (
     Rule("vmware", _single(vmware.assess)),
     Rule("libvirt", _single(libvirt.assess)),
     Rule("series", series.claims),
+    Rule(deleted.NAME, deleted.claims, attrgetter("deleted_by_job"), attrgetter("drop_deleted")),
     Rule(
         core_dumps.NAME,
         core_dumps.claims,

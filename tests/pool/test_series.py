@@ -23,7 +23,9 @@ def test_only_pointers_in_what_stays_count(pool, janitor):
 def test_directories_go_whole_and_come_back_whole(pool, janitor):
     job, directory, stale = series_job(pool)
     before = spools.snapshot(directory)
-    assert janitor.json("--commit")["totals"] == {"jobs": 1, "files": 4, "bytes": 24}
+    assert (
+        janitor.json("--commit")["totals"].items() >= {"jobs": 1, "files": 4, "bytes": 24}.items()
+    )
     assert names(directory) == {"step-3", "step-4"}
     assert set(spools.quarantined(pool.spool)) == stale
     janitor.run("quarantine", "restore", job)

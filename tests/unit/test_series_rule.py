@@ -93,7 +93,8 @@ def test_a_new_count_shows_even_where_checkpoints_look_like_one_transfer():
 def test_a_new_count_shows_at_once_after_a_restart(started_ago):
     job = series([1000])
     job.add("s900", HOUR + 60)
-    job.add("s1", HOUR / 2, size=10**10)
+    job.add("s1", HOUR / 2)
+    job.entries = {name: replace(entry, size=10**10) for name, entry in job.entries.items()}
     assert job.going() == {"s1"}
     job.job = replace(job.job, started=NOW - started_ago)
     assert job.plan().skip.cause == "out-of-order"

@@ -1,0 +1,99 @@
+"""The rule `deleted-by-job`: a name goes once a later checkpoint of its run came without it."""
+
+from janitor.checkpoints import uploads
+from janitor.checkpoints.evidence import Evidence, seconds
+from janitor.checkpoints.uploads import HTCONDORS_OWN, MARGIN
+from janitor.model import VM_UNIVERSE, Assessment, Entry, Fact, Generation, Job, Status, Verdict
+from janitor.pattern import DIGITS
+from janitor.reasons import Reason
+from janitor.units import SECOND
+
+NAME = "deleted-by-job"
+
+
+def claims(evidence: Evidence) -> list[Assessment]:
+    job = evidence.job
+    if _unfit(job):
+        return []
+    gone = names(evidence)
+    facts = set()
+    if uploads.clock_was_set_back(evidence):
+        facts.add(Fact(uploads.CLOCK_SET_BACK, "", job.started))
+    if any(DIGITS.search(entry.name) for entry in gone):
+        facts.add(uploads.DELETES)  # for a series that is declared once the evidence has gone
+    memory = None if facts <= evidence.memory else evidence.memory | facts
+    generations = tuple(_claim(entry, job) for entry in gone)
+    return [Assessment(NAME, generations, memory=memory)] if gone or memory else []
+
+
+def _claim(entry: Entry, job: Job) -> Generation:
+    return Generation(
+        entry.name,
+        Verdict.REMOVE,
+        Reason.DELETED,
+        "a later checkpoint of the same run came without it",
+        seconds(entry),
+        entry.size,
+        (entry.name,),
+        # Only the owner can know that "no longer sent" means "deleted" for this job.
+        always_quarantine=not job.drop_deleted,
+    )
+
+
+def names(evidence: Evidence) -> list[Entry]:
+    """What the rule takes, newest first. The disk and the ad must agree on each."""
+    if abstention(evidence):
+        return []
+    job, dated = evidence.job, set(_dated_by_the_ad(evidence))
+    witness = max(entry.mtime for entry in dated)
+    # If the ad is late, one of these can be live. Only what was renamed into place tells on it.
+    renamed = max((entry.mtime for entry in dated if entry.ctime > entry.mtime), default=0)
+    gone = [
+        entry
+        for entry in evidence.entries
+        if uploads.came_before([entry], renamed if entry in dated else witness)
+        and entry.ctime < job.upload_started * SECOND
+        and uploads.came_in_latest_run(entry, job)
+        and not entry.name.startswith(HTCONDORS_OWN)
+        and not evidence.pin([entry])
+    ]
+    return sorted(gone, key=lambda entry: (entry.mtime, entry.name), reverse=True)
+
+
+def abstention(evidence: Evidence) -> str:
+    """Why the rule does not judge this job now. Empty if it does."""
+    job = evidence.job
+    if why := _unfit(job):
+        return why
+    if job.upload_finished < max(job.started, 1) or not job.upload_started:
+        return "its latest run has sent no checkpoint yet"
+    if job.upload_finished < job.upload_started:
+        return "its latest upload has not finished"
+    if uploads.clock_was_set_back(evidence):
+        return "the clock was set back, so its runs cannot be told apart"
+    if not _dated_by_the_ad(evidence):
+        return "nothing in the spool is dated when its ad says that the latest upload came"
+    return ""
+
+
+def _unfit(job: Job) -> str:
+    if job.universe == VM_UNIVERSE:
+        return "it is a VM job"
+    if not job.checkpoints_itself:
+        return "it has no checkpoint_exit_code"
+    if job.uploads_at_eviction:
+        return "it uploads at an eviction too (ON_EXIT_OR_EVICT), maybe between two checkpoints"
+    if job.checkpoints_elsewhere:
+        return "it has a checkpoint_destination"
+    if job.in_spool:
+        return "it was submitted with -spool, so its results and its checkpoints look alike"
+    if job.ended or job.status in (Status.COMPLETED, Status.REMOVED, Status.FAILED):
+        return "it has finished"
+    return ""
+
+
+def _dated_by_the_ad(evidence: Evidence) -> list[Entry]:
+    """What arrived when the ad says that the latest upload did. People write in the spool too."""
+    job = evidence.job
+    began, ended = (job.upload_started - MARGIN) * SECOND, (job.upload_finished + 1) * SECOND
+    return [entry for entry in evidence.entries if began <= entry.mtime < ended]

@@ -1,0 +1,100 @@
+"""What the spool's own times say of a job's uploads.
+
+A file's mtime is its arrival. Its ctime is the commit, which follows every arrival of its upload.
+So f came in an earlier upload than g if f.ctime < g.mtime. A chown or a rename only makes a ctime
+later: that can hide the border between two uploads, but cannot make a name look older.
+"""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from operator import attrgetter
+
+from msgspec import Struct
+
+from janitor.checkpoints.evidence import SLOWEST_TRANSFER, Evidence, seconds, transfer_start
+from janitor.model import Entry, Fact, Job
+from janitor.units import SECOND
+
+HTCONDORS_OWN = "_condor_"
+# Seconds. The ad's dates are whole, and the shadow notes each a moment after the event.
+MARGIN = 2
+_SLOWEST_FLUSH = 10 * SLOWEST_TRANSFER  # bytes per second
+
+# What both rules remember of a job.
+DELETES = Fact("deletes", "")
+CLOCK_SET_BACK = "clock-set-back"  # its value is the start of the run that it spoils
+
+
+class Upload(Struct, frozen=True, eq=False):
+    """The names that came in one upload, and in no later one."""
+
+    entries: tuple[Entry, ...]  # in order of arrival
+    blurred: bool  # Their ctimes are not their commit, so this may be several uploads.
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(entry.name for entry in self.entries)
+
+    @property
+    def size(self) -> int:
+        return sum(entry.size for entry in self.entries)
+
+    @property
+    def arrived(self) -> float:
+        return seconds(self.entries[-1])
+
+
+def of(evidence: Evidence) -> list[Upload]:
+    """Newest first."""
+    groups: list[list[Entry]] = []
+    commit = 0
+    for entry in sorted(evidence.entries, key=attrgetter("mtime", "name")):
+        if not groups or 0 < commit < entry.mtime:
+            groups.append([])
+            commit = entry.ctime
+        groups[-1].append(entry)
+        commit = min(commit, entry.ctime)
+    return [Upload(tuple(group), _is_blurred(group, evidence.job)) for group in reversed(groups)]
+
+
+def _is_blurred(group: list[Entry], job: Job) -> bool:
+    first, last = group[0], group[-1]
+    if not all(entry.ctime for entry in group):
+        return True
+    if is_dated(job) and job.upload_started - MARGIN <= seconds(last):
+        return seconds(first) < job.upload_started - MARGIN
+    wait = (max(entry.ctime for entry in group) - last.mtime) / SECOND
+    return wait > MARGIN + last.size / _SLOWEST_FLUSH or _has_a_pause(group)
+
+
+def _has_a_pause(group: list[Entry]) -> bool:
+    """Longer than the next name can have taken to arrive."""
+    return any(
+        seconds(earlier) < transfer_start(seconds(later), later.size)
+        for earlier, later in pairwise(group)
+    )
+
+
+def is_dated(job: Job) -> bool:
+    """Whether the ad's dates of a transfer out are those of a checkpoint."""
+    return job.upload_started > 0 and (job.checkpoints_itself or job.uploads_at_eviction)
+
+
+def came_before(entries: Iterable[Entry], arrival: int) -> bool:
+    """Whether these were all committed before that mtime, and so in an earlier upload."""
+    return all(0 < entry.ctime < arrival for entry in entries)
+
+
+def came_in_latest_run(entry: Entry, job: Job) -> bool:
+    # The run before it can have sent an upload within the second of the start.
+    return job.started > 0 and seconds(entry) >= job.started + 1
+
+
+def clock_was_set_back(evidence: Evidence) -> bool:
+    """If so, names from an earlier run can pass for those of the latest."""
+    job = evidence.job
+    return (
+        job.clock_set_back
+        or Fact(CLOCK_SET_BACK, "", job.started) in evidence.memory
+        or any(evidence.from_the_future(e.name, seconds(e)) for e in evidence.entries)
+    )

@@ -1,0 +1,24 @@
+"""What `deleted-by-job` may take."""
+
+from janitor.guard.removal import Removal, require
+from janitor.model import VM_UNIVERSE, Origin
+from janitor.units import SECOND
+
+
+def check(removal: Removal) -> None:
+    job = removal.evidence.job
+    require(
+        removal.origin is Origin.DIRECTORY
+        and job.checkpoints_itself
+        and job.universe != VM_UNIVERSE
+        and not (job.uploads_at_eviction or job.checkpoints_elsewhere or job.in_spool),
+        "this job's uploads do not show what it deleted",
+    )
+    require(0 < job.started <= job.upload_started <= job.upload_finished, "no upload has finished")
+    newest = max((entry.mtime for entry in removal.staying), default=0)
+    for entry in removal.going:
+        require(entry.mtime // SECOND > job.started, f"{entry.name} came in an earlier run")
+        require(
+            0 < entry.ctime < min(newest, job.upload_started * SECOND),
+            f"{entry.name} may have come in the latest upload",
+        )

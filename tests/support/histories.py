@@ -1,0 +1,148 @@
+"""A job, its ad and its spool as HTCondor would leave them, in memory and with the truth beside."""
+
+import random
+
+from msgspec.structs import replace
+
+from janitor.checkpoints.evidence import Evidence, Unread
+from janitor.config import Duration, Policy
+from janitor.model import Entry, Form, Job, JobId, Series, Status
+from janitor.pattern import Pattern
+from janitor.plan import decide
+from janitor.units import SECOND
+from tests.support import habit_job
+
+AT_ONCE = Policy(settle=Duration("0s"))
+
+
+class History:
+    """`listed` jobs send all that they have. The others send what this run wrote."""
+
+    def __init__(self, habit, seed=0, *, listed=False, tick=1, pace=600, scale=1, **job):
+        self.habit, self.listed, self.tick, self.pace, self.scale = habit, listed, tick, pace, scale
+        self.random = random.Random(seed)
+        self.now = 1_700_000_000 + self.random.random()
+        self.job = Job(JobId(1, 0), Status.IDLE, universe=5, checkpoints_itself=True)
+        self.job = replace(self.job, **job)
+        self.spool, self.memory = {}, frozenset()
+        self.step, self.written, self.sent = 0, set(), {}
+        self.run_ended = 0
+        self.deleted = set()  # in the run that sent them
+        self.cherished = set()
+        self.taken = set()
+
+    @classmethod
+    def with_series(cls, habit, *arguments, keep=2, **options):
+        return cls(habit, *arguments, series=(Series(habit_job.HABITS[habit], keep),), **options)
+
+    @property
+    def has(self):
+        return habit_job.has(self.habit, self.step)
+
+    @property
+    def current(self):
+        """The checkpoint that a restart needs."""
+        torn = habit_job.size_of(self.habit, self.step) < habit_job.SIZE
+        return habit_job.name_of(self.habit, self.step - torn)
+
+    def stamp(self):
+        return int(self.now * SECOND) // self.tick * self.tick
+
+    def start(self):
+        self.job = replace(
+            self.job,
+            status=Status.RUNNING,
+            has_shadow=True,
+            executing=True,
+            starts=self.job.starts + 1,
+            started=int(self.now),
+            clock_set_back=self.run_ended > int(self.now) + 1,
+        )
+        self.written = set()
+
+    def evict(self):
+        self.now += self.random.choice([0.01, self.pace / 2])
+        self.run_ended = int(self.now)
+        self.job = replace(
+            self.job, status=Status.IDLE, has_shadow=False, executing=False, clock_set_back=False
+        )
+
+    def checkpoint(self, steps=1, speed=10**8, heard=True):
+        for _ in range(steps):
+            self.now += self.pace * self.random.uniform(1, 1.5)
+            old = self.has
+            self.step += 1
+            for name in self.has - old:
+                self.sent[name] = habit_job.size_of(self.habit, self.step) * self.scale
+            self.deleted |= (old - self.has) & self.written
+            self.written = self.has if self.listed else (self.written | self.has - old) & self.has
+            self.upload(self.written, speed, heard)
+            self._note_cherished(old - self.has)
+
+    def _note_cherished(self, dropped):
+        self.cherished &= self.has
+        if text := habit_job.HABITS[self.habit]:
+            numbers = Pattern(text).numbers
+            highest = max((n for name in dropped for n in numbers(name)), default=0)
+            older = self.written - {habit_job.name_of(self.habit, self.step)}
+            if self.habit != "recount":
+                self.cherished |= {
+                    name for name in older if any(n < highest for n in numbers(name))
+                }
+
+    def tear(self):
+        """An eviction's upload, between deleting the old checkpoints and finishing the next."""
+        name = habit_job.name_of(self.habit, self.step + 1)
+        self.now += self.pace
+        self.sent[name] = int(habit_job.SIZE * self.scale * self.random.choice([0, 0.1, 0.9]))
+        self.upload({name})
+
+    def upload(self, names, speed=10**8, heard=True):
+        began, arrivals = self.now, {}
+        for name in self.random.sample(sorted(names), len(names)):
+            self.now += self.sent[name] / speed * self.random.choice([0, 1, 1])  # with ties
+            arrivals[name] = self.stamp()
+        for name, mtime in arrivals.items():
+            self.now += self.random.choice([0, 0.001])
+            self.spool[name] = Entry(name, Form.FILE, self.sent[name], mtime, ctime=self.stamp())
+        # The shadow can note the start after the first arrivals, and after the commit too.
+        began += self.random.choice([0, 0, 1.5])
+        if heard:
+            finished = int(max(began, self.now))
+            self.job = replace(self.job, upload_started=int(began), upload_finished=finished)
+
+    def chown(self, names=None):
+        """Or a copy that keeps mtimes. For some names only, it is a roll-back."""
+        for name in self.spool if names is None else names:
+            self.spool[name] = replace(self.spool[name], ctime=self.stamp())
+
+    def copy_without_times(self):
+        for name in self.random.sample(sorted(self.spool), len(self.spool)):
+            self.now += self.random.choice([0, 0.01, 3])
+            self.spool[name] = replace(self.spool[name], mtime=self.stamp(), ctime=self.stamp())
+
+    def write_by_hand(self, name):
+        self.spool[name] = Entry(name, Form.FILE, 1, self.stamp(), ctime=self.stamp())
+
+    def evidence(self):
+        return Evidence(self.job, list(self.spool.values()), Unread(), self.now, memory=self.memory)
+
+    def plan(self):
+        plan = decide("/job", self.evidence(), None, AT_ONCE)
+        assert not plan.failed, plan.skip  # The guard must agree with sound rules.
+        return plan
+
+    def reasons(self):
+        return {g.name: str(g.reason) for g in self.plan().assessment.generations}
+
+    def sweep(self, rolled_back=False):
+        """The names that went."""
+        plan = self.plan()
+        if plan.assessment.memory is not None:
+            self.memory = plan.assessment.memory
+        if rolled_back:
+            self.chown(plan.remove)
+        else:
+            self.taken.update(plan.remove)
+            self.spool = {n: entry for n, entry in self.spool.items() if n not in plan.remove}
+        return set(plan.remove)

@@ -1,0 +1,139 @@
+"""Thousands of seeded histories, each swept all the while through the planner and its guard."""
+
+import random
+
+import pytest
+
+from janitor.model import Series
+from janitor.units import SECOND
+from tests.support.habit_job import HABITS
+from tests.support.histories import History
+
+SEEDS = 100
+STEPS = 18
+NUMBERED = [habit for habit, pattern in HABITS.items() if pattern]
+TROUBLES = ["slow", "unheard", "chown", "roll-back", "copy", "note", "forward", "back"]
+
+
+class Life:
+    """Checkpoints, evictions, sweeps and troubles in a random order."""
+
+    def __init__(self, habit, seed, law, rules, troubled=True):
+        self.dice = dice = random.Random(f"{habit}{seed}")
+        self.law = law
+        self.troubles = dice.sample(TROUBLES, dice.choice([0, 1, 1, 2])) if troubled else []
+        self.diligence = dice.choice([0.1, 0.5, 1])
+        series = (Series(HABITS[habit], dice.choice([1, 2, 2, 3])),) if "series" in rules else ()
+        self.history = History(
+            habit,
+            seed,
+            listed=dice.random() < 0.4,
+            tick=dice.choice([1, 4_000_000, SECOND]),
+            pace=dice.choice([2, 60, 7200]),
+            scale=dice.choice([1, 10**5]),
+            series=series,
+            drop_deleted="deleted" in rules,
+            uploads_at_eviction=troubled and dice.random() < 0.2,
+        )
+
+    def befalls(self, trouble):
+        return trouble in self.troubles and self.dice.random() < 0.2
+
+    def sweep(self):
+        history = self.history
+        history.now += self.dice.choice([0, history.pace / 10])
+        if self.befalls("chown"):
+            history.chown()
+        if self.befalls("note"):
+            history.write_by_hand("notes.txt")
+        if self.dice.random() < self.diligence:
+            self.law(history, history.sweep(self.befalls("roll-back")))
+
+    def live(self):
+        history, dice = self.history, self.dice
+        history.start()
+        while history.step < STEPS:
+            speed = 200_000 if self.befalls("slow") else 10**8
+            history.checkpoint(speed=speed, heard=not self.befalls("unheard"))
+            self.sweep()
+            if self.befalls("forward"):
+                history.now += dice.choice([5, 90_000])
+            if dice.random() < 0.12:
+                self.restart()
+        history.evict()
+        self.law(history, history.sweep())
+        return history
+
+    def restart(self):
+        history, dice = self.history, self.dice
+        if history.job.uploads_at_eviction and dice.random() < 0.5:
+            history.tear()
+        history.evict()
+        self.sweep()
+        history.now += dice.choice([0, 30, 5000])
+        if self.befalls("copy"):
+            history.now += 10
+            history.copy_without_times()
+            self.sweep()
+        set_back = self.befalls("back")
+        if set_back:
+            history.now -= dice.choice([3, 3600])
+        history.start()
+        if set_back:  # Only a sweep during the next run can see it.
+            self.law(history, history.sweep())
+        self.sweep()
+
+
+def lives(habit, law, *rules, **options):
+    for seed in range(SEEDS):
+        life = Life(habit, seed, law, rules, **options)
+        try:
+            yield life.live()
+        except AssertionError as error:
+            error.add_note(f"seed {seed}, with {life.troubles}: {life.history.reasons()}")
+            raise
+
+
+@pytest.mark.parametrize("habit", HABITS)
+def test_deleted_by_job_takes_nothing_that_the_job_has(habit):
+    def law(history, taken):
+        assert not taken & history.has
+
+    taken = [history.taken - {"notes.txt"} for history in lives(habit, law, "deleted")]
+    assert any(taken) == (habit != "hoarder")
+
+
+@pytest.mark.parametrize("habit", [habit for habit in HABITS if habit != "hoarder"])
+def test_deleted_by_job_takes_what_a_run_sent_and_deleted(habit):
+    taken = deleted = 0
+    for seed in range(SEEDS // 2):
+        life = Life(habit, seed, lambda *_: None, ["deleted"], troubled=False)
+        life.diligence = 1
+        history = life.live()
+        taken, deleted = (
+            taken + len(history.taken & history.deleted),
+            deleted + len(history.deleted),
+        )
+    assert taken >= 0.9 * deleted > 0
+
+
+def series_law(history, taken):
+    assert history.current not in taken
+    assert not taken & history.cherished
+
+
+@pytest.mark.parametrize("rules", [["series"], ["series", "deleted"]], ids=["alone", "with both"])
+@pytest.mark.parametrize("habit", NUMBERED)
+def test_a_series_takes_neither_the_current_nor_the_cherished(habit, rules):
+    assert any([history.taken for history in lives(habit, series_law, *rules)])  # noqa: C419 - all must live
+
+
+@pytest.mark.parametrize("habit", NUMBERED)
+def test_no_series_is_stuck_for_good(habit):
+    for history in lives(habit, series_law, "series"):
+        history.now += 10_000
+        history.start()
+        history.checkpoint(6)
+        history.evict()
+        assert history.sweep(), history.reasons()
+        assert not history.sweep(), history.reasons()
