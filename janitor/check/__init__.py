@@ -128,6 +128,7 @@ def _host(
         yield warning("service", error)
     others = [service for service in installed if not service.uses(path)]
     try:
-        yield from schedds.examine(config, queue, others, control)
+        # One schedd can be found by two ways, and would be reported twice.
+        yield from dict.fromkeys(schedds.examine(config, queue, others, control))
     except JanitorError as error:
         yield warning("schedds", error)

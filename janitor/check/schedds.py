@@ -11,7 +11,7 @@ from janitor import config as configuration
 from janitor.check.finding import Finding, failed, warning
 from janitor.check.services import Service
 from janitor.check.volumes import configured_roots
-from janitor.condor.neighbours import local_schedds
+from janitor.condor.neighbours import local_schedds, spool_borrowers
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config, Schedd
 from janitor.control import Control
@@ -37,6 +37,12 @@ def examine(
     config: Config, queue: ScheddQueue, others: Sequence[Service], control: Control
 ) -> Iterator[Finding]:
     ours = _spool(config.schedd, queue)
+    for daemon in spool_borrowers(queue.settings):
+        yield _orphan_risk(
+            config,
+            f"The jobs of the schedd {daemon} checkpoint into the first schedd's spool, and wait "
+            f'at its gate. Set {daemon}_ENVIRONMENT = "_CONDOR_SPOOL=$({daemon}.SPOOL)".',
+        )
     watched: dict[str, Spool] = {}
     for service in (service for service in others if service.enabled or service.pid):
         try:
@@ -128,14 +134,18 @@ def _clashes(ours: Config, theirs: Config, service: Service) -> Iterator[Finding
         yield warning("schedds", f"{detail} Scrape one of them on its port.")
 
 
+def _orphan_risk(config: Config, detail: str) -> Finding:
+    report = failed if config.rules.orphans.enabled else warning
+    return report("schedds", detail)
+
+
 def _overlaps(ours: Spool, theirs: Spool, config: Config) -> Iterator[Finding]:
     """Job ids are unique within one schedd only, and a directory does not say whose it is."""
     common = sorted({*ours.roots} & {*theirs.roots})
     if common or (ours.alternate and ours.alternate == theirs.alternate):
         shared = common[0] if common else "ALTERNATE_JOB_SPOOL"
-        report = failed if config.rules.orphans.enabled else warning
-        yield report(
-            "schedds",
+        yield _orphan_risk(
+            config,
             f"The schedd of {theirs.path} shares {shared} with this one, so its jobs there "
             "look like orphans. Give each schedd its own alternate roots.",
         )

@@ -9,12 +9,28 @@ Settings = Callable[[Sequence[str]], Mapping[str, str]]
 
 def local_schedds(settings: Settings) -> list[str]:
     """The local name of each. The ordinary schedd has none, and is listed as ""."""
+    return list(_daemons(settings))
+
+
+def spool_borrowers(settings: Settings) -> list[str]:
+    """The DAEMON_LIST entry of each schedd whose jobs checkpoint into the ordinary SPOOL.
+
+    A shadow has no local name, so only its schedd's environment can give it another spool.
+    """
+    daemons = [daemon for name, daemon in _daemons(settings).items() if name]
+    values = settings([f"{daemon}_ENVIRONMENT" for daemon in daemons])
+    return [d for d in daemons if "_CONDOR_SPOOL=" not in values[f"{d}_ENVIRONMENT"].upper()]
+
+
+def _daemons(settings: Settings) -> dict[str, str]:
+    """Each schedd's entry in DAEMON_LIST, by its local name."""
     daemons = re.findall(r"[^\s,]+", settings(["DAEMON_LIST"])["DAEMON_LIST"].upper())
     values = settings([*daemons, *(f"{daemon}_ARGS" for daemon in daemons)])
-    names = []
+    found = {}
     for daemon in daemons:
         if daemon == "SCHEDD" or os.path.basename(values[daemon]) == "condor_schedd":
             given = re.search(r"-local-name\s+(\w+)", values[f"{daemon}_ARGS"])
             # Without that flag, the master names a daemon of the site's own after its entry.
-            names.append(given[1].upper() if given else "" if daemon == "SCHEDD" else daemon)
-    return list(dict.fromkeys(names))
+            unflagged = "" if daemon == "SCHEDD" else daemon
+            found[given[1].upper() if given else unflagged] = daemon
+    return found

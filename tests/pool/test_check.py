@@ -83,6 +83,9 @@ def test_a_second_schedd_under_the_same_master_is_noticed(tmp_path):
         assert "`janitor-setup add two --local-name TWO`" in said
         assert f"{two} lies inside {pool.spool}" in said
         assert f"warning: The schedd of {two} shares ALTERNATE_JOB_SPOOL" in said
+        assert "TWO_ENVIRONMENT" not in said
+        janitor.env["_CONDOR_TWO_ENVIRONMENT"] = "TZ=UTC"
+        assert "Set TWO_ENVIRONMENT" in findings(janitor, "schedds")
 
         janitor.configure("[rules.orphans]\nenabled = true", local_name="two")
         said = findings(janitor, "schedds", code=1)
