@@ -37,11 +37,11 @@ def examine(
     config: Config, queue: ScheddQueue, others: Sequence[Service], control: Control
 ) -> Iterator[Finding]:
     ours = _spool(config.schedd, queue)
-    for daemon in spool_borrowers(queue.settings):
+    for name, key in spool_borrowers(queue.settings).items():
         yield _orphan_risk(
             config,
-            f"The jobs of the schedd {daemon} checkpoint into the first schedd's spool, and wait "
-            f'at its gate. Set {daemon}_ENVIRONMENT = "_CONDOR_SPOOL=$({daemon}.SPOOL)".',
+            f"The jobs of the schedd {name} checkpoint into the first schedd's spool, and wait "
+            f'at its gate. Set {key} = "_CONDOR_SPOOL=$({name}.SPOOL)".',
         )
     watched: dict[str, Spool] = {}
     for service in (service for service in others if service.enabled or service.pid):

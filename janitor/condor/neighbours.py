@@ -12,14 +12,14 @@ def local_schedds(settings: Settings) -> list[str]:
     return list(_daemons(settings))
 
 
-def spool_borrowers(settings: Settings) -> list[str]:
-    """The DAEMON_LIST entry of each schedd whose jobs checkpoint into the ordinary SPOOL.
+def spool_borrowers(settings: Settings) -> dict[str, str]:
+    """The further schedds whose jobs checkpoint into the ordinary SPOOL, and the setting to mend.
 
     A shadow has no local name, so only its schedd's environment can give it another spool.
     """
-    daemons = [daemon for name, daemon in _daemons(settings).items() if name]
-    values = settings([f"{daemon}_ENVIRONMENT" for daemon in daemons])
-    return [d for d in daemons if "_CONDOR_SPOOL=" not in values[f"{d}_ENVIRONMENT"].upper()]
+    keys = {name: f"{daemon}_ENVIRONMENT" for name, daemon in _daemons(settings).items() if name}
+    values = settings(list(keys.values()))
+    return {name: key for name, key in keys.items() if "_CONDOR_SPOOL=" not in values[key].upper()}
 
 
 def _daemons(settings: Settings) -> dict[str, str]:
