@@ -7,7 +7,17 @@ from janitor.text import plural
 
 
 def write(page: Page, done: Demo) -> None:
+    if done.deleted_by_job:
+        page.line("A made-up training job, in temporary sparse files, saved 12 checkpoints.")
+        page.line("It deleted all but its best and its latest two, yet HTCondor keeps every one.")
+        page.line("Its submit file says: +JanitorDropDeleted = true")
+        _case(page, done.deleted_by_job)
+        page.gap()
     page.line("A spool reported to the condor-users list, rebuilt from temporary sparse files.")
+    _case(page, done)
+
+
+def _case(page: Page, done: Demo) -> None:
     page.heading("$ janitor --dry-run")
     sweep_report.write(page, done.dry_run, done.config)
     page.heading("$ janitor --commit")

@@ -1,16 +1,18 @@
-"""Without HTCondor, a reported spool goes through the real plan, commit and restore."""
+"""Without HTCondor, two spools go through the real plan, commit and restore."""
 
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from janitor import custody, survey, sweep
 from janitor.condor.queue import FixedQueue
-from janitor.config import Config, Mode
+from janitor.config import Config, Duration, Mode, Policy
 from janitor.control import Control
-from janitor.demo import reported
+from janitor.demo import reported, training
 from janitor.errors import JanitorError
 from janitor.model import VM_UNIVERSE, Job, JobId, Status
 from janitor.quarantine.restore import Restored
@@ -20,12 +22,19 @@ JOB = Job(JobId(114, 0), Status.HELD, "demo", VM_UNIVERSE, vm_type="vmware")
 
 
 class Demo(Struct):
+    """One case. That of the VMware spool carries the other."""
+
     config: Config
     dry_run: sweep.Sweep
     commit: sweep.Sweep
     remaining: int  # files
     restored: Restored
     identical: bool
+    deleted_by_job: "Demo | None" = None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.identical and (self.deleted_by_job is None or self.deleted_by_job.identical)
 
 
 def _snapshot(directory: Path) -> dict[str, tuple[int, ...]]:
@@ -34,16 +43,26 @@ def _snapshot(directory: Path) -> dict[str, tuple[int, ...]]:
 
 
 def run(control: Control) -> Demo:
+    # Its last checkpoint arrives as the demo runs, so there is no waiting for it to settle.
+    first = _case(control, training.ID, training.build, Policy(settle=Duration("0s")))
+    return replace(_case(control, JOB.id, _build_reported, Policy()), deleted_by_job=first)
+
+
+def _build_reported(directory: Path) -> Job:
+    reported.build(directory)
+    return JOB
+
+
+def _case(control: Control, job: JobId, build: Callable[[Path], Job], policy: Policy) -> Demo:
     with tempfile.TemporaryDirectory(prefix="janitor-demo-") as home:
-        config = Config(state_dir=Path(home, "state"))
+        config = Config(state_dir=Path(home, "state"), policy=policy)
         spool = Path(home, "spool")
         spool.mkdir(0o755)
-        queue = FixedQueue(spool, [JOB])
-        main = survey.main_root(queue)
-        directory = Path(Place(main, JOB.id).path)
+        main = survey.main_root(FixedQueue(spool, []))
+        directory = Path(Place(main, job).path)
         directory.mkdir(0o700, parents=True)
         try:
-            reported.build(directory)
+            queue = FixedQueue(spool, [build(directory)])
         except OSError as error:
             raise JanitorError(
                 f"Cannot build the demo in {home}: {error.strerror}. "
@@ -55,5 +74,5 @@ def run(control: Control) -> Demo:
         if failure := dry_run.failure or commit.failure:
             raise failure
         remaining = len(os.listdir(directory))
-        restored = custody.restore(config, main, control, JOB.id, None, None)
+        restored = custody.restore(config, main, control, job, None, None)
         return Demo(config, dry_run, commit, remaining, restored, _snapshot(directory) == before)

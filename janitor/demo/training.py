@@ -1,0 +1,45 @@
+"""The spool of a made-up training job that keeps its best checkpoint and its latest two."""
+
+import os
+import time
+from pathlib import Path
+
+from janitor.model import Job, JobId, Status
+from janitor.units import HOUR
+
+ID = JobId(2048, 0)
+_VANILLA_UNIVERSE = 5
+_EPOCHS, _BEST = 12, 5
+_SIZE = 1_300_000_000
+
+
+def _send(directory: Path, epoch: int, arrival: float) -> None:
+    path = directory / f"epoch={epoch:02}-step={epoch * 500}.ckpt"
+    with path.open("xb") as stream:
+        stream.truncate(_SIZE)
+    os.utime(path, (arrival, arrival))
+
+
+def build(directory: Path) -> Job:
+    """Each name is dated by the last upload that held it. Returns what the job's ad would say."""
+    kept = (_BEST, _EPOCHS - 1, _EPOCHS)
+    for epoch in range(1, _EPOCHS + 1):
+        if epoch not in kept:
+            _send(directory, epoch, time.time() - (_EPOCHS - 1 - epoch) * HOUR)
+    # No ctime can be backdated, and an ad's dates are whole seconds.
+    time.sleep(1.01 - time.time() % 1)
+    latest = int(time.time())
+    for epoch in kept:
+        _send(directory, epoch, latest)
+    return Job(
+        ID,
+        Status.HELD,
+        "demo",
+        _VANILLA_UNIVERSE,
+        starts=1,
+        started=latest - _EPOCHS * HOUR,
+        drop_deleted=True,
+        upload_started=latest,
+        upload_finished=latest,
+        checkpoints_itself=True,
+    )
