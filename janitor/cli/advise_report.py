@@ -21,7 +21,7 @@ def write(page: Page, advice: Advice) -> None:
     useful = [lever for lever in advice.levers if lever.alone.files]
     page.gap()
     if useful:
-        headers = ["lever", ">frees", ">adds", ">jobs", "undo", "works"]
+        headers = ["lever", ">frees", ">adds", ">jobs", "undo", "works" if down else ""]
         page.table(headers, (_row(lever, down) for lever in useful))
         page.gap()
     _verdict(page, advice, useful)
@@ -38,13 +38,14 @@ def _space(amount: Amount) -> str:
 
 
 def _row(lever: Lever, down: bool) -> list[Cell]:
+    works: Cell = "with the schedd" if lever.needs_schedd else ("now", "green")
     return [
         lever.key,
         human_size(lever.alone.allocated),
         human_size(lever.added.allocated),
         f"{len(lever.jobs):,}",
         "until the purge" if lever.undo else ("no", "red"),
-        "with the schedd" if down and lever.needs_schedd else ("now", "green"),
+        works if down else "",
     ]
 
 

@@ -18,16 +18,18 @@ _WORDS = re.compile(r"( *)((?:`[^`]*`|[^ ])+| $)")
 def table(headers: Sequence[str], grid: Sequence[Line], width: int) -> list[Line]:
     """A column whose header begins with > is aligned right, and one with ? may be left out.
 
-    Text that is too long folds in the last column. In another it is shortened, and given in
-    full below the table.
+    The more ? it has, the sooner it is left out. Text that is too long folds in the last
+    column. In another it is shortened, and given in full below the table.
     """
     if not grid:
         return []
     widths = [max(cell_len(text) for text, _ in column) for column in zip(*grid, strict=True)]
     shown = [index for index, natural in enumerate(widths) if natural]
-    if _total([widths[index] for index in shown]) > width:
-        shown = [index for index in shown if not headers[index].startswith("?")]
-    right = [headers[index].startswith(">") for index in shown]
+    marks = {index: len(headers[index]) - len(headers[index].lstrip("?")) for index in shown}
+    for optional in sorted(filter(marks.get, shown), key=lambda index: -marks[index]):
+        if _total([widths[index] for index in shown]) > width:
+            shown.remove(optional)
+    right = [headers[index].lstrip("?").startswith(">") for index in shown]
     widths = _narrowed([widths[index] for index in shown], right, width)
     lines: list[Line] = []
     shortened: dict[str, None] = {}

@@ -86,14 +86,14 @@ def shares(
             *names,
             human_size(row.size),
             f"{row.size / total:.0%}",
-            (bar(row.size / total), "cyan"),
+            (bar(row.size / total, 10 if By.JOB in keys else 20), "cyan"),
             f"{row.files:,}",
             human_size(row.reclaimable) if row.reclaimable else "-",
             about.get(row.key, ""),
         ]
 
     lasting = [">for"] if By.JOB in keys else []
-    amounts = [">size", "?>share", "?", "?>files", ">reclaimable", ""]
+    amounts = [">size", "??>share", "???", "??>files", "?>reclaimable", ""]
     page.table([*keys, *facts, *lasting, *amounts], map(cells, rows))
 
 
