@@ -296,4 +296,4 @@ def demo(config: Path | None, as_json: bool) -> ExitCode:
     with _working() as control:
         done = demonstration.run(control)
     _show(as_json, lambda: documents.demo(done), lambda page: demo_report.write(page, done))
-    return ExitCode.DONE if done.identical else ExitCode.FAILED
+    return ExitCode.DONE if done.succeeded else ExitCode.FAILED

@@ -55,6 +55,8 @@ def _hint(job: JobId, hint: Hint) -> Document:
         "generations": hint.generations,
         "bytes": hint.size,
         "submit_line": hint.submit_line,
+        "remedy": hint.remedy,
+        "advice": hint.advice,
     }
 
 
@@ -146,7 +148,7 @@ def explanation(found: Explanation, config: Config) -> Document:
         "remedy": plan.skip.cause.remedy if plan.skip else None,
         "kinds": [_row(row, [By.KIND]) for row in found.kinds],
         "restart_bytes": found.restart_bytes,
-        "restart_bytes_after_sweep": found.restart_bytes - plan.gain,
+        "restart_bytes_after_sweep": found.restart_bytes_after_sweep,
         "starts_from_scratch": found.fresh_starts,
         "undeclared_series": [_hint(plan.id, found.hint)] if found.hint else [],
         "quarantine": [_holding(holding, config) for holding in found.held],
@@ -163,6 +165,20 @@ def explanation(found: Explanation, config: Config) -> Document:
             for run in found.runs
         ],
         "runs_problem": found.runs_problem or None,
+        "event_log_remarks": found.event_log_remarks,
+        "uploads": [
+            {
+                "arrived": iso_time(upload.arrived),
+                "bytes": upload.size,
+                "names": upload.names,
+                "blurred": upload.blurred,
+            }
+            for upload in found.uploads
+        ],
+        "deleted_by_job_abstains": found.abstention or None,
+        "remarks": found.remarks,
+        "source": found.source,
+        "notices": found.notices,
         "errors": found.errors,
     }
 
@@ -229,8 +245,10 @@ def findings(found: Sequence[Finding]) -> Document:
 
 
 def demo(done: Demo) -> Document:
+    other_case = {"deleted_by_job": demo(done.deleted_by_job)} if done.deleted_by_job else {}
     return sweep(done.dry_run) | {
         "commit": sweep(done.commit),
         "restore": restored(done.restored, done.commit.plans[0].id),
         "identical": done.identical,
+        **other_case,
     }

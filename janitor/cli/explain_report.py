@@ -2,19 +2,28 @@
 
 import time
 
+from janitor.checkpoints import deleted
 from janitor.cli import quarantine_report, sweep_report, usage_report
+from janitor.cli.layout import COMMAND
 from janitor.cli.terminal import Cell, Page
 from janitor.condor.messages import Run
 from janitor.config import Config
 from janitor.explain import Explanation
+from janitor.model import JobPlan, Price
 from janitor.text import plural
-from janitor.units import human_duration, human_size, local_time
-from janitor.usage import By
+from janitor.units import human_duration, human_size, human_space, local_time
+from janitor.usage import By, Row
+from janitor.usage.kinds import saves_checkpoints
+
+FEW_UPLOADS = 10
+FEW_NAMES = 8  # of each
 
 
 def write(page: Page, found: Explanation, config: Config) -> None:
     plan = found.plan
-    size = human_size(sum(row.size for row in found.kinds))
+    total = Row.sum("total", found.kinds)
+    size = human_space(total.size, total.allocated)
+    usage_report.source(page, found.source)
     page.heading(f"Job {plan.id} ({plan.owner}, {plan.state}): {size} in the spool")
     if found.kinds:
         page.line(("  " + plan.path, "dim"))
@@ -23,15 +32,48 @@ def write(page: Page, found: Explanation, config: Config) -> None:
         page.gap()
         page.line((f"Left alone, {plan.skip.cause}: ", "bold"), f"{plan.skip.detail}.")
         page.line(f"  {plan.skip.cause.remedy}")
-    if plan.job:
+    page.remarks("Declaration", "yellow", [f"{remark}." for remark in found.remarks])
+    if plan.job or plan.assessment.generations:
         _generations(page, found)
+    if plan.job and (saves_checkpoints(plan.job) or plan.job.concerns_sweep):
+        _uploads(page, found)
+    _prices(page, plan)
     if found.hint:
         usage_report.hint(page, found.hint)
     if found.held:
         page.heading("In quarantine")
         quarantine_report.holdings(page, found.held, config)
     _runs(page, found)
+    page.remarks("Note", "yellow", found.notices)
     page.remarks("Error", "red", found.errors)
+
+
+def _uploads(page: Page, found: Explanation) -> None:
+    if not found.uploads:
+        return
+    page.heading("Uploads, each with the names that no later one held")
+    shown = found.uploads[:FEW_UPLOADS]
+    for upload in shown:
+        blurred = ", or several that the times do not tell apart" if upload.blurred else ""
+        page.line(f"  {local_time(upload.arrived)}, {human_size(upload.size)}{blurred}")
+        names, hidden = upload.names[:FEW_NAMES], len(upload.names) - FEW_NAMES
+        page.paragraph(", ".join(names) + (f" and {hidden:,} more" if hidden > 0 else ""), 4)
+    if earlier := len(found.uploads) - len(shown):
+        page.line(f"  ... and {earlier:,} more; --json lists them all.")
+    if found.abstention:
+        page.line(f"  The rule {deleted.NAME} does not judge this job: {found.abstention}.")
+
+
+def _prices(page: Page, plan: JobPlan) -> None:
+    if worthwhile := [price for price in plan.prices if price.extra.size]:
+        page.heading("What rules that are off would free")
+        page.table(["rule", ">size", "to turn it on"], map(_price_row, worthwhile))
+
+
+def _price_row(price: Price) -> list[Cell]:
+    is_the_owners = price.rule == deleted.NAME
+    line = "+JanitorDropDeleted = true" if is_the_owners else f"rules.{price.rule}.enabled = true"
+    return [price.rule, human_size(price.extra.size), (line, COMMAND)]
 
 
 def _generations(page: Page, found: Explanation) -> None:
@@ -40,18 +82,22 @@ def _generations(page: Page, found: Explanation) -> None:
     if plan.assessment.generations:
         sweep_report.generations(page, plan)
     elif plan.job and plan.job.series:
-        page.line(f"  None of {', '.join(series.pattern for series in plan.job.series)}.")
+        page.line(
+            f"  None of {', '.join(p for series in plan.job.series for p in series.patterns)}."
+        )
     else:
         page.line("  None that a rule recognises.")
-    now, after = map(human_size, (found.restart_bytes, found.restart_bytes - plan.gain))
+    if plan.job is None:
+        return
+    now, after = map(human_size, (found.restart_bytes, found.restart_bytes_after_sweep))
     later = (
         f", or {human_size(found.restart_bytes - plan.waiting)} once it may be swept"
-        if plan.waiting
+        if 0 < plan.waiting <= found.restart_bytes
         else ""
     )
     page.line(f"  Each restart transfers {now} from the spool; after a sweep, {after}{later}.")
     if found.fresh_starts:
-        lost = "; each but the first threw earlier work away" * (found.fresh_starts > 1)
+        lost = "; each but the first threw earlier work away" if found.fresh_starts > 1 else ""
         page.line(
             f"  The generations show {plural(found.fresh_starts, 'start')} from scratch{lost}."
         )
@@ -59,32 +105,36 @@ def _generations(page: Page, found: Explanation) -> None:
 
 def _runs(page: Page, found: Explanation) -> None:
     page.heading("Runs")
-    if not found.runs:
+    numbered = list(enumerate(found.runs, start=1))
+    if numbered:
+        headers = [">run", "started", "host", ">duration", "suspended", "end"]
+        page.table(headers, (_run_row(number, run) for number, run in numbered))
+    else:
         page.line(f"  {found.runs_problem or 'It has not run yet.'}")
-        return
-    page.table(["started", "host", ">duration", "suspended", "end"], map(_run_row, found.runs))
+    for number, run in numbered:
+        if run.detail:
+            page.line((f"  - run {number}: {run.detail}", "dim"))
     if lost := [run for run in found.runs if run.ending == "lost"]:
         page.line(
             (f"  {plural(len(lost), 'run')} ended with no eviction: ", "red"),
             "the claim was lost, and with it all work since the last checkpoint.",
         )
+    for remark in found.event_log_remarks:
+        page.line((f"  {remark}", "yellow"))
 
 
-def _run_row(run: Run) -> list[Cell]:
-    # Nobody logged when a lost run died.
-    duration = "up to " * (run.ending == "lost") + human_duration(
-        (run.ended or time.time()) - run.started
-    )
+def _run_row(number: int, run: Run) -> list[Cell]:
     suspended = (
         f"{plural(run.suspensions, 'time')}, {human_duration(run.suspended_seconds)}"
         if run.suspensions
         else "-"
     )
-    end = f"{run.ending}: {run.detail}" if run.detail else run.ending
-    return [
-        local_time(run.started),
-        run.host,
-        duration,
-        suspended,
-        (end, "red" * (run.ending == "lost")),
-    ]
+    end = (run.ending, "red" if run.ending == "lost" else "")
+    return [str(number), local_time(run.started), run.host, _duration(run), suspended, end]
+
+
+def _duration(run: Run) -> str:
+    if run.ending != "lost":
+        return human_duration((run.ended or time.time()) - run.started)
+    # Nobody logged when a lost run died.
+    return f"up to {human_duration(run.ended - run.started)}" if run.ended else "unknown"

@@ -103,21 +103,26 @@ def _hints(page: Page, found: Usage, most: int) -> None:
     at_stake = human_size(sum(hint.size for _, hint in hints))
     page.heading(f"Undeclared series, never touched: {at_stake} in {plural(len(hints), 'job')}")
     page.table(
-        ["job", ">at stake", ">generations", "submit line that opts in"],
+        ["job", ">at stake", "?>generations", "submit line that opts in"],
         (
-            [str(job), human_size(h.size), f"{h.generations:,}", (h.submit_line, COMMAND)]
+            [str(job), human_size(h.size), f"{h.generations:,}", _remedy(h)]
             for job, h in hints[:most]
         ),
     )
     page.line("Only the owner knows whether these are old checkpoints or results.")
 
 
+def _remedy(found: Hint) -> Cell:
+    return (found.submit_line, COMMAND) if found.submit_line else f"none: {found.advice}"
+
+
 def hint(page: Page, found: Hint) -> None:
-    page.heading(f"Undeclared series: {plural(found.generations, 'generation')} of {found.pattern}")
-    page.line(
-        f"  If these are checkpoints, this submit line lets a sweep take {human_size(found.size)}:"
-    )
-    page.command(found.submit_line)
+    pattern = f" of {found.pattern}" if found.pattern else ""
+    page.heading(f"Undeclared series: {plural(found.generations, 'generation')}{pattern}")
+    advice = found.advice.removesuffix(found.submit_line).rstrip()
+    page.line(f"  {human_size(found.size)} is at stake; {advice}{'' if found.submit_line else '.'}")
+    if found.submit_line:
+        page.command(found.submit_line, 4)
 
 
 def note(page: Page, owner: str, found: Usage, items: Sequence[Item]) -> None:

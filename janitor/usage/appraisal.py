@@ -65,7 +65,7 @@ def _count_job(appraisal: Appraisal, plan: JobPlan, evidence: Evidence) -> None:
         if any(price.rule == core_dumps.NAME for price in plan.prices):
             cores = [core.name for a in core_dumps.claims(evidence) for core in a.generations]
             known = dict.fromkeys(cores, Kind.CORE_DUMP) | known
-    unclaimed = kinds.Unclaimed(evidence.job).kind_of
+    unclaimed = kinds.Unclaimed(evidence.job, hinted=appraisal.hint is not None).kind_of
     directory = (*place.levels, place.name)
     _count(appraisal, directory, evidence.entries, lambda name: known.get(name) or unclaimed(name))
     if evidence.incoming:

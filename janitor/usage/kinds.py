@@ -3,7 +3,7 @@
 import re
 
 from janitor.checkpoints import undeclared
-from janitor.checkpoints.series import HTCONDORS_OWN
+from janitor.checkpoints.uploads import HTCONDORS_OWN
 from janitor.model import VM_UNIVERSE, Generation, Job, JobPlan, Kind, Origin, Status, Verdict
 from janitor.reasons import Reason
 
@@ -62,9 +62,11 @@ def saves_checkpoints(job: Job) -> bool:
 class Unclaimed:
     """The kinds of one job's names that no rule claims."""
 
-    def __init__(self, job: Job | None) -> None:
+    def __init__(self, job: Job | None, hinted: bool = False) -> None:
         self._named = _named(job) if job else _RENAMED
         self._rest = _rest(job) if job else Kind.OTHER
+        if hinted and self._rest is Kind.OTHER:  # Its names say that they are checkpoints.
+            self._rest = Kind.UNCLAIMED
 
     def kind_of(self, name: str) -> Kind:
         lowered = name.lower()

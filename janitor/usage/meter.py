@@ -66,7 +66,7 @@ class Meter:
             incoming = appraisal.incoming
             is_dead = Kind.DEAD_TRANSFER in gains or _is_dead(job, incoming)
             totals = _sum(totals, _as_dead(incoming.totals) if is_dead else incoming.totals)
-        if appraisal.hint:
+        if appraisal.hint and job and job.status:  # With no ad, it may be declared already.
             self.usage.hints[place.id] = appraisal.hint
         self._credit_job(place, job, totals, written, gains)
 

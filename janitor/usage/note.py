@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from janitor.checkpoints.undeclared import Hint
+from janitor.checkpoints.undeclared import Hint, Remedy
 from janitor.model import Job, JobPlan, Kind, Status
 from janitor.reasons import Cause
 from janitor.units import human_duration, human_size
@@ -13,6 +13,11 @@ from janitor.usage.kinds import is_spooling_input
 from janitor.usage.selection import Part
 from janitor.usage.shares import By, Row, Share
 from janitor.usage.spelling import Spelling
+
+_PREMISES = {
+    Remedy.SERIES: "If each of its checkpoints alone is enough to restart",
+    Remedy.DROP_DELETED: "If it needs none of the files that it no longer sends",
+}
 
 
 class Step(NamedTuple):
@@ -101,11 +106,16 @@ def _while_it_stays(
     if hint and hint.submit_line:
         name, _, value = hint.submit_line.removeprefix("+").partition(" = ")
         edit = spell.condor("qedit", plan.id, name, value)
-        purpose = f"If it needs no old checkpoints, janitor can take {human_size(hint.size)}:"
+        purpose = f"{_PREMISES[hint.remedy]}, janitor can take {human_size(hint.size)}:"
         steps += [
             Step(purpose, edit),
             Step("For later jobs, in the submit file:", hint.submit_line),
         ]
+    elif hint:
+        size = human_size(hint.size)
+        steps.append(
+            Step(f"The job itself keeps {size} in older {hint.pattern}. Have it keep fewer.")
+        )
     if cores := sizes.get(Kind.CORE_DUMP):
         steps.append(Step(f"You can delete {human_size(cores)} of core dumps from {plan.path}"))
     return steps

@@ -53,14 +53,17 @@ def test_every_byte_is_counted_once_and_by_kind(pool, janitor):
     )
     assert list(rows["job"])[:2] == [runaway, bloated]
     assert rows["owner"][OWNER.pw_name] == rows["state"]["held"] + 300
-    assert reports["job"]["rows"][1] == {
-        "key": bloated,
-        "bytes": 10_987_052_615,
-        "files": 123,
-        "reclaimable_bytes": 10_058_288_412,
-    }
+    assert (
+        reports["job"]["rows"][1].items()
+        >= {
+            "key": bloated,
+            "bytes": 10_987_052_615,
+            "files": 123,
+            "reclaimable_bytes": 10_058_288_412,
+        }.items()
+    )
     assert len(janitor.json("usage", "--top", "1")["rows"]) == 1
-    assert "255.0 GB    96%  ███████████████████░" in janitor.run("usage").stdout
+    assert "255.0 GB    96%  ███████████████████░" in janitor.run("usage", "--by", "kind").stdout
 
 
 def test_an_undeclared_series_is_pointed_out_and_never_touched(pool, janitor):

@@ -1,0 +1,101 @@
+"""`janitor advise`: each lever's price, and that janitor's own levers keep their promise."""
+
+import time
+
+from tests.support import spools
+from tests.support.janitor import Janitor
+from tests.support.pool import OWNER, Pool, wait_for
+from tests.support.reports import levers_of, shell
+from tests.support.spools import CORE, ago, beside, write
+
+MB = 10**6
+RULES = ["deleted-by-job", "core-dumps", "dead-transfers", "orphans"]
+
+
+def every_lever(pool, janitor):
+    """1 MB in quarantine, and a long-held job with something for the sweep and for two rules."""
+    spools.orphan_job(pool)
+    job, directory = spools.vanilla_job(pool, '+JanitorSeries = "step-{n}"')
+    for step in range(1, 6):
+        write(directory / f"step-{step}", bytes(MB), ago(50 - step))
+        if step == 3:
+            janitor.run("--commit")
+    for pid in (1, 2):
+        write(directory / f"core.{pid}", CORE.ljust(3 * MB), ago(40 - pid))
+    write(beside(directory, ".tmp") / "half", bytes(4 * MB), ago(30))
+    pool.edit(job, EnteredCurrentStatus=int(time.time()) - 15 * 86400)
+    return job
+
+
+def test_levers_come_in_order_and_overlaps_count_once(pool, janitor):
+    every_lever(pool, janitor)
+    before = spools.snapshot(pool.spool / "janitor-quarantine")
+
+    found = janitor.json("advise")
+
+    levers = levers_of(found)
+    assert list(levers) == ["quarantine", "sweep", *RULES, "completed", "held"]
+    prices = [(lever["bytes"], lever["added_bytes"], lever["undo"]) for lever in levers.values()]
+    assert prices == [
+        (MB, MB, False),
+        (2 * MB, 2 * MB, True),
+        (0, 0, True),
+        (3 * MB, 3 * MB, True),
+        (4 * MB, 4 * MB, True),
+        (8, 8, True),
+        (0, 0, False),
+        (14 * MB, 5 * MB, False),
+    ]
+    assert found["totals"]["bytes"] == 15 * MB + 8
+    assert levers["held"]["owners"] == [{"owner": OWNER.pw_name, "bytes": 14 * MB}]
+    assert levers_of(janitor.json("advise", "--held-for", "16d"))["held"]["jobs"] == 0
+    assert spools.snapshot(pool.spool / "janitor-quarantine") == before
+
+    enough = janitor.json("advise", "--free", "5MB")
+    assert (list(levers_of(enough)), enough["enough"]) == (list(levers)[:4], True)
+    assert "short of the 1.0 GB" in janitor.run("advise", "--free", "1GB").stdout
+
+
+def test_each_of_janitors_own_lines_frees_what_was_promised(pool, janitor):
+    every_lever(pool, janitor)
+    keys = ""
+
+    def in_spool():
+        levels = [*pool.spool.glob("[0-9]*"), *pool.spool.glob("janitor-quarantine/*/files")]
+        return sum(size for level in levels for _, size, *_ in spools.snapshot(level).values())
+
+    left = in_spool()
+    for lever in [lever for lever in janitor.json("advise")["levers"][:-2] if lever["bytes"]]:
+        if lever["key"] in RULES:
+            keys += lever["apply"] + "\n"
+            janitor.configure(keys)
+        else:
+            shell(pool, janitor, lever["apply"])
+        for command in lever["then"]:
+            shell(pool, janitor, command)
+        left -= lever["added_bytes"]
+        assert in_spool() == left, lever["key"]
+    assert left == 5 * MB
+
+
+def test_a_sparse_file_does_not_count_towards_free(pool, janitor):
+    spools.reported_job(pool)
+    found = janitor.json("advise", "--free", "1GB")
+    assert (found["totals"]["bytes"], found["enough"]) == (10_058_288_412, False)
+
+
+def test_printed_commands_reach_the_schedd_that_they_are_about(pool, janitor, tmp_path_factory):
+    with Pool() as second:
+        ours, _ = spools.vanilla_job(pool)
+        job, directory = spools.vanilla_job(second)
+        write(directory / "data")
+        further = Janitor(pool, tmp_path_factory.mktemp("further"))
+        further.configure(condor_config=second.config)
+        flags = "--config", further.config_file
+        (item,) = janitor.json("usage", "--owner", OWNER.pw_name, *flags)["note"]
+
+        shell(pool, janitor, item["steps"][-1]["command"])
+
+        wait_for(lambda: not second.ad(job), "the job to leave", 30)
+        assert pool.ad(ours)["JobStatus"] == 5
+        assert str(further.config_file) in janitor.json("advise", *flags)["levers"][0]["apply"]
