@@ -1,13 +1,13 @@
 """Looking after what is in quarantine: list, restore, purge."""
 
 import contextlib
-import math
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
-from janitor.condor.queue import ScheddQueue
+from janitor.condor.queue import CensusTaker, Queue, ScheddQueue
 from janitor.config import Config, Retention
 from janitor.control import Control
 from janitor.errors import (
@@ -18,7 +18,7 @@ from janitor.errors import (
     StoppedError,
     describe,
 )
-from janitor.model import JobId, JobSelector
+from janitor.model import Job, JobId, JobSelector, Origin
 from janitor.quarantine import home, recovery, signs, store
 from janitor.quarantine import purge as purging
 from janitor.quarantine import restore as restoring
@@ -152,24 +152,57 @@ def restore(
             raise JanitorError(
                 f"The quarantine holds no generation {generation} of job {job}, only: {listed}."
             )
-        result = restoring.restore(session, chosen, to, None if to else _welcome(queue, job))
+        result = restoring.restore(session, chosen, to, partial(_require_welcome, queue))
     result.errors += ledger.errors
     return result
 
 
-def _welcome(queue: ScheddQueue | None, job: JobId) -> Callable[[Holding], None]:
+def _require_welcome(queue: ScheddQueue | None, holding: Holding) -> None:
     """By the schedd's word, or else by its log's, or else by the disk's."""
-    if queue is None:
-        return home.require_same_by_disk
-    try:
-        found = queue.recheck([job], math.inf).get(job)
-    except ScheddError:
+    if queue:
+        with contextlib.suppress(ScheddError):
+            return home.require_welcome(holding, _holder_of_id(queue, holding))
+    # The log lags, and a transfer must not come back to a job that has just started.
+    if queue and holding.record.origin is not Origin.TRANSFER:
         try:
-            found = queue.logged().jobs([job]).get(job)
+            job = _holder_of_id(queue.logged(), holding)
         except StoppedError:
             raise
         except JanitorError:
-            found = None
-        if found is None:
-            return home.require_same_by_disk
-    return lambda holding: home.require_welcome(holding, found)
+            job = None
+        if job:
+            return home.require_welcome(holding, job)
+    return home.require_same_by_disk(holding)
+
+
+def _holder_of_id(queue: Queue, holding: Holding) -> Job | None:
+    """The job that has an entry's id now. For a cluster's files, any job of that cluster."""
+    job = holding.record.job
+    if holding.record.origin is Origin.CLUSTER and isinstance(queue, CensusTaker):
+        return queue.census([job.cluster]).clusters.get(job.cluster)
+    return queue.jobs([job]).get(job)
+
+
+def due_in_sweep(
+    holdings: Sequence[Holding], policy: Retention, queue: Queue | None
+) -> list[Holding]:
+    """What a sweep purges. An orphan stays if its job is back in the queue, or if nobody knows."""
+    chosen = due(holdings, policy)
+    orphans = [holding for holding in chosen if holding.record.of_orphan]
+    spared = orphans if queue is None else _back_in_queue(orphans, queue)
+    return [holding for holding in chosen if holding not in spared]
+
+
+def _back_in_queue(orphans: list[Holding], queue: Queue) -> list[Holding]:
+    if not orphans or not isinstance(queue, CensusTaker):
+        return orphans
+    jobs = queue.jobs({holding.record.job for holding in orphans})
+    clusters = queue.census({holding.record.job.cluster for holding in orphans}).clusters
+    back = []
+    for holding in orphans:
+        record = holding.record
+        of_cluster = record.origin is Origin.CLUSTER
+        job = clusters.get(record.job.cluster) if of_cluster else jobs.get(record.job)
+        if job and job.submitted <= record.time:
+            back.append(holding)
+    return back

@@ -12,7 +12,7 @@ from janitor.checkpoints.evidence import Evidence, seconds
 from janitor.config import Action, Policy
 from janitor.errors import LeaveAloneError
 from janitor.merge import Opinion, held_back, merge
-from janitor.model import Amount, Assessment, Generation, Job, JobPlan, Origin, Price
+from janitor.model import Amount, Assessment, Generation, Job, JobId, JobPlan, Origin, Price
 from janitor.objections import objections
 from janitor.reasons import Cause, Skip
 from janitor.rules.rule import Rule, Standing
@@ -211,11 +211,15 @@ def ranked(plans: Iterable[JobPlan]) -> list[JobPlan]:
 def within_limit(plans: Iterable[JobPlan], policy: Policy) -> list[JobPlan]:
     most = policy.max_jobs_per_sweep
     deferred = Skip(Cause.DEFERRED, f"one sweep takes only {plural(most, 'job')}")
-    limited, moving = [], 0
+    twice = Skip(Cause.DEFERRED, "this sweep takes from another place with the same id")
+    moving: set[JobId] = set()
+    limited = []
     for plan in ranked(plans):
-        if plan.assessment.going:
-            moving += 1
-            limited.append(plan if moving <= most else leave_alone(plan, deferred))
+        if not plan.assessment.going:
+            limited.append(plan)
+        elif plan.id in moving or len(moving) >= most:
+            limited.append(leave_alone(plan, twice if plan.id in moving else deferred))
         else:
+            moving.add(plan.id)
             limited.append(plan)
     return limited

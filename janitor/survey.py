@@ -9,7 +9,7 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from janitor import examination
+from janitor import doubts, examination
 from janitor.checkpoints.evidence import Evidence
 from janitor.condor.queue import CensusTaker, Queue, ScheddQueue
 from janitor.config import OptInRules, Policy
@@ -30,7 +30,6 @@ from janitor.spool.roots import Layout, Place, Root
 Observer = Callable[[Evidence, JobPlan], None]
 Wanted = Callable[[JobId], bool]
 ORPHAN = examination.ORPHAN
-FEW_ORPHANS = 10  # So many say nothing about the queue, whatever their share.
 
 
 class Survey(Struct):
@@ -92,7 +91,8 @@ class Survey(Struct):
             result: tuple[JobPlan, Evidence | None]
             try:
                 if job is None:
-                    doubt, origins = self.doubt_of(place), self.orphans.get(place, (Origin.LEVEL,))
+                    origins = self.orphans.get(place, (Origin.LEVEL,))
+                    doubt = self.doubts.get(place.root.path) or doubts.of_job(place.id, self.census)
                     unknown = Job(place.id, Status.UNKNOWN, owner_on_disk(place))
                     subject = examination.Subject(place, unknown, has_note, policy, self.rules)
                     result = examination.of_orphan(subject, origins, doubt)
@@ -106,17 +106,6 @@ class Survey(Struct):
                 skip = skip_for(error) if job or self.rules.orphans.enabled else ORPHAN
                 result = JobPlan(place.id, owner, place.path, job, skip=skip), None
             yield result
-
-    def doubt_of(self, orphan: Place) -> Skip | None:
-        if doubt := self.doubts.get(orphan.root.path):
-            return doubt
-        if self.census is None:
-            return Skip(Cause.QUEUE_IN_DOUBT, "only a schedd can say that it is not in the queue")
-        if not self.census.highest_cluster:
-            return Skip(Cause.QUEUE_IN_DOUBT, "the queue is empty")
-        if orphan.id.cluster > self.census.highest_cluster:
-            return Skip(Cause.QUEUE_IN_DOUBT, "its cluster is above the highest in the queue")
-        return None
 
     def _require_home(self, place: Place, job: Job) -> None:
         if not job.status and self.source is not Source.SCHEDD:
@@ -218,7 +207,8 @@ def _fill(survey: Survey, queue: Queue, wanted: Wanted, also: Iterable[JobId]) -
     _add_claimed_roots(survey)
     present = {place.id for place in _job_places(survey)}
     # Whether one orphan is one depends on how many there are.
-    if any(map(wanted, present - survey.jobs.keys())) and (unasked := present - asked):
+    suspects = any(map(wanted, present - survey.jobs.keys())) or _cluster_places(survey, wanted)
+    if suspects and (unasked := present - asked):
         survey.jobs = queue.jobs(unasked) | survey.jobs
         _add_claimed_roots(survey)
         asked |= unasked
@@ -237,40 +227,31 @@ def _find_orphans(survey: Survey, queue: Queue, wanted: Wanted, asked: set[JobId
     gone = [p for p in _job_places(survey) if p.id not in survey.jobs and p.id in asked]
     survey.orphans = {place: (Origin.LEVEL,) for place in gone if wanted(place.id)}
     survey.clusters = {job.cluster: found for job, found in survey.jobs.items()}
-    with_files = {
-        place
-        for layout in survey.layouts
-        for place in layout.cluster_files.values()
-        if wanted(place.id) and place.id.cluster not in survey.clusters
-    }
+    with_files = _cluster_places(survey, wanted)
     unsure = {place.id.cluster for place in (*survey.orphans, *with_files)}
     if unsure and isinstance(queue, CensusTaker):
-        survey.census = queue.census(unsure)
+        try:
+            survey.census = queue.census(unsure)
+        except ScheddError:
+            if survey.rules.orphans.enabled:
+                raise
+            return  # A rule that is off must not stop those that are on.
         survey.clusters = survey.census.clusters | survey.clusters
         for place in with_files:
             if place.id.cluster not in survey.clusters:
                 survey.orphans[place] = (*survey.orphans.get(place, ()), Origin.CLUSTER)
     if survey.orphans:
-        _doubt_roots(survey, queue, asked)
+        claimed = {root.path for root in survey.alternates.values() if isinstance(root, Root)}
+        survey.doubts = doubts.by_root(
+            survey.layouts, set(gone), claimed, queue.site(), survey.census
+        )
 
 
-def _doubt_roots(survey: Survey, queue: Queue, asked: set[JobId]) -> None:
-    """A full spool has wiped queues, and two schedds can share an alternate root."""
-
-    def mostly_orphans(places: list[Place]) -> Skip | None:
-        count = sum(place.id in asked and place.id not in survey.jobs for place in places)
-        if count <= max(FEW_ORPHANS, len(places) / 2):
-            return None
-        detail = f"{count:,} of {len(places):,} job directories are not in the queue"
-        return Skip(Cause.QUEUE_IN_DOUBT, detail)
-
-    overall = mostly_orphans(survey.places)
-    for layout in survey.layouts:
-        doubt = overall or mostly_orphans(layout.places)
-        if not doubt and layout.root != survey.main and queue.site().shares_host:
-            doubt = Skip(Cause.QUEUE_IN_DOUBT, "another schedd of this host may use that root")
-        if doubt:
-            survey.doubts[layout.root.path] = doubt
+def _cluster_places(survey: Survey, wanted: Wanted) -> set[Place]:
+    """Of the clusters that have files in the spool, but none of the jobs that are known so far."""
+    living = {job.cluster for job in survey.jobs}
+    places = (place for layout in survey.layouts for place in layout.cluster_files.values())
+    return {place for place in places if wanted(place.id) and place.id.cluster not in living}
 
 
 def _list_roots(survey: Survey, queue: Queue) -> None:

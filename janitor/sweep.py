@@ -188,7 +188,9 @@ class _Sweeper(Struct):
                 "A commit is under way or was cut short. The next one first puts its files back."
             )
         self._conclude(seen, appraisals.values(), custody.held(seen.roots))
-        sweep.ledger.purged = custody.due(sweep.holdings, self.config.quarantine)
+        sweep.ledger.purged = custody.due_in_sweep(
+            sweep.holdings, self.config.quarantine, self.queue
+        )
 
     def _commit(self, session: Session) -> None:
         sweep = self.sweep
@@ -198,7 +200,7 @@ class _Sweeper(Struct):
         seen = self._survey(session)
         custody.recover(session, [root for root in seen.roots if root.path not in known])
         # Before the moves, which may need the room.
-        holdings = self._purge(session, seen.roots)
+        holdings = self._purge(session, seen.roots, self.queue)
         custody.forget_departed(session, seen.layouts, holdings)
 
         appraisals = self._appraise(seen)
@@ -229,16 +231,16 @@ class _Sweeper(Struct):
         except ScheddError as error:
             if self.cache is not None and isinstance(self.queue, ScheddQueue):
                 roots = store.known_roots(self.main)
-                holdings = self._purge(session, roots) if session else custody.held(roots)
+                holdings = self._purge(session, roots, None) if session else custody.held(roots)
                 seen = survey.take_without_schedd(self.queue, self.main, settings, error)
                 self._conclude(seen, self._appraise(seen).values(), holdings)
             raise
         return self.sweep.survey
 
-    def _purge(self, session: Session, roots: Sequence[Root]) -> list[Holding]:
+    def _purge(self, session: Session, roots: Sequence[Root], queue: Queue | None) -> list[Holding]:
         """Returns what is left."""
         holdings = custody.held(roots)
-        purge.purge(session, custody.due(holdings, self.config.quarantine))
+        purge.purge(session, custody.due_in_sweep(holdings, self.config.quarantine, queue))
         purged = {holding.path for holding in self.sweep.ledger.purged}
         return [holding for holding in holdings if holding.path not in purged]
 

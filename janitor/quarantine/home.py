@@ -61,7 +61,7 @@ def _open_levels(place: Place, levels: tuple[str, ...]) -> int:
                 with fs.Closing(fs.open_directory(above, level)) as made:
                     os.fchmod(made, 0o755)
                     if os.geteuid() == 0:
-                        os.fchown(made, os.fstat(above).st_uid, os.fstat(above).st_gid)
+                        os.fchown(made, place.root.trusted[1], os.fstat(above).st_gid)
     return place.root.open(levels)
 
 

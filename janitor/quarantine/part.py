@@ -89,15 +89,32 @@ class Part:
         for origin, name in self._plan.order:
             if origin is self.origin and name in self._rules:
                 try:
-                    self.stage.take(self._fd, name)
+                    self._take(name)
                 except FileNotFoundError:
                     raise LeaveAloneError(Cause.CHANGED, f"{name} vanished") from None
-                self.taken.append(name)
+
+    def _take(self, name: str) -> None:
+        if self.origin is not Origin.TRANSFER:
+            self.stage.take(self._fd, name)
+            self.taken.append(name)
+            return
+        # No roll-back returns a transfer, so a name that a new one has written must never be out.
+        if self._is_as_judged(self._fd, "", name):
+            self.stage.take(self._fd, name)
+            self.taken.append(name)
+            if self._is_as_judged(self.stage.fd, self.stage.prefix, name):
+                return
+            if not self.stage.give_back(self._fd, [name]):
+                self.taken.pop()
+        raise LeaveAloneError(Cause.TRANSFERRING, f"{name} is being written again")
+
+    def _is_as_judged(self, directory: int, prefix: str, name: str) -> bool:
+        (entry,) = listing.entries_of(directory, [prefix + name])
+        return _identity(entry) == _identity(self._judged[name])
 
     def verify(self) -> None:
         """What moved must be the very files that were judged."""
-        staged = listing.entries_of(self.stage.fd, (self.stage.prefix + n for n in self.taken))
-        if list(map(_identity, staged)) != [_identity(self._judged[n]) for n in self.taken]:
+        if not all(self._is_as_judged(self.stage.fd, self.stage.prefix, n) for n in self.taken):
             raise LeaveAloneError(Cause.CHANGED, "a file that was to go changed")
 
     def confirm(self) -> None:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from janitor.errors import JanitorError, LeaveAloneError, describe
-from janitor.model import LEFTOVERS
+from janitor.model import LEFTOVERS, Origin
 from janitor.quarantine import copying, home, store
 from janitor.quarantine.record import (
     Item,
@@ -83,18 +83,18 @@ def restore(
     session: Session,
     chosen: Sequence[tuple[Holding, list[Item]]],
     to: Path | None,
-    require_welcome: Callable[[Holding], None] | None = None,
+    require_welcome: Callable[[Holding], None] = lambda _: None,
 ) -> Restored:
     """Give the newest entry first: of two copies of a name, the first wins."""
     result = Restored()
     for holding, items in chosen:
         session.control.proceed()
         try:
-            if to is None and require_welcome:
+            if to is None:
                 require_welcome(holding)
             with EntryStage(session.quarantine(holding.root), holding.name, holding.state) as stage:
                 if to is None:
-                    _restore_home(session, holding, stage, items, result)
+                    _restore_home(session, holding, stage, items, require_welcome, result)
                 else:
                     _restore_to(session, holding, stage, items, to, result)
         except (OSError, LeaveAloneError) as error:
@@ -118,7 +118,12 @@ def _unobstructed(items: list[Item], target: int, result: Restored) -> list[Item
 
 
 def _restore_home(
-    session: Session, holding: Holding, stage: EntryStage, items: list[Item], result: Restored
+    session: Session,
+    holding: Holding,
+    stage: EntryStage,
+    items: list[Item],
+    require_welcome: Callable[[Holding], None],
+    result: Restored,
 ) -> None:
     with home.opened(holding) as (target, path):
         result.target = path
@@ -133,8 +138,29 @@ def _restore_home(
         restored = note.restored | set(map(holding.noted_as, items))
         session.write_note(holding.root, job, replace(note, restored=restored))
         stage.become(State.RESTORING)
-        stuck = stage.give_back(target, names_of(items))
+        if holding.record.origin is Origin.TRANSFER:
+            stuck = _give_back_transfer(stage, target, items, lambda: require_welcome(holding))
+        else:
+            stuck = stage.give_back(target, names_of(items))
         _conclude(session, holding, stage, target, items, stuck, result)
+
+
+def _give_back_transfer(
+    stage: EntryStage, target: int, items: list[Item], require_welcome: Callable[[], None]
+) -> dict[str, OSError]:
+    """Ask, move, ask again: after a start, these files would join the job's next checkpoint."""
+    ours = {name: os.lstat(name, dir_fd=stage.fd) for name in names_of(items)}
+    stuck = stage.give_back(target, list(ours))
+    try:
+        require_welcome()
+    except (LeaveAloneError, JanitorError):
+        for name in ours.keys() - stuck.keys():
+            now, then = fs.lstat(target, name), ours[name]
+            if now and (now.st_ino, now.st_mtime_ns) == (then.st_ino, then.st_mtime_ns):
+                stage.take(target, name)
+        stage.settle()
+        raise
+    return stuck
 
 
 def _restore_to(

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from tests.support import spools
+from tests.support.faults import children
 from tests.support.janitor import Janitor
 from tests.support.pool import EXECUTE_NODE, Pool, wait_for
 from tests.support.spools import beside, names
@@ -77,7 +78,9 @@ def test_a_job_restarts_after_its_dead_transfer_went(pool, tmp_path):
     half = beside(directory, ".tmp") / "state"
     wait_for(lambda: (directory / "state").exists() and half.exists(), "the second checkpoint")
     pool.tool("hold", job)  # By itself, a hold lets the transfer go on.
-    os.kill(shadow_of(pool, job), signal.SIGKILL)
+    shadow = shadow_of(pool, job)
+    for pid in (shadow, *children(shadow)):  # Its child would go on writing without it.
+        os.kill(pid, signal.SIGKILL)
     janitor = Janitor(pool, tmp_path)
     janitor.configure(RULES, action="delete")
 

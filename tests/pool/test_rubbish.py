@@ -1,15 +1,21 @@
 """Core dumps, dead transfers and orphans, under a real schedd."""
 
+import itertools
 import json
 import os
+import shutil
+import time
 
 import pytest
 
+from janitor import custody, survey
+from janitor.control import Control
+from janitor.model import JobId
 from janitor.quarantine import disk
 from tests.support import spools
 from tests.support.faults import commit, real_queue
 from tests.support.janitor import Janitor
-from tests.support.pool import DAEMON, Pool, job_dir, make_dir, wait_for
+from tests.support.pool import DAEMON, VM_JOB, Pool, job_dir, make_dir, wait_for
 from tests.support.spools import ALL_RULES, CORE, ago, beside, names, quarantined, snapshot, write
 
 MAKERS = [spools.core_job, spools.transfer_job, spools.orphan_job]
@@ -87,11 +93,48 @@ def test_a_file_that_changes_during_the_move_cancels_it(pool, janitor, monkeypat
 
         monkeypatch.setattr(disk, "rename_new", rename)
         (plan,) = commit(janitor, queue).plans
-    assert plan.skip.cause == "rolled-back"
-    if make_job is spools.transfer_job:
-        assert set(quarantined(pool.spool)) == stale
-    else:
-        assert stale <= names(directory)
+    assert plan.skip.cause in ("rolled-back", "transferring")
+    assert stale <= names(directory)
+
+
+def test_a_dead_transfer_is_not_put_back_once_its_job_starts(pool, janitor, monkeypatch):
+    job, incoming, stale = spools.transfer_job(pool)
+    janitor.configure(ALL_RULES, action="delete")
+    starts = itertools.count(1)
+
+    def rename(*arguments, real=disk.rename_new):
+        real(*arguments)
+        pool.edit(job, NumShadowStarts=str(next(starts)))
+
+    monkeypatch.setattr(disk, "rename_new", rename)
+    with real_queue(janitor) as queue:
+        assert commit(janitor, queue).plans[0].skip.cause == "rolled-back"
+        assert (names(incoming), set(quarantined(pool.spool))) == (set(), stale)
+
+        # Nor does it stay, if the job starts during a restore.
+        pool.edit(job, NumShadowStarts="0")
+        main, job_id = survey.main_root(queue), JobId(*map(int, job.split(".")))
+        done = custody.restore(janitor.config, main, Control(), job_id, None, None, queue)
+    assert "has run since" in done.errors[0]
+    assert (names(incoming), set(quarantined(pool.spool))) == (set(), stale)
+
+
+def test_a_crash_does_not_put_files_into_a_later_jobs_directory(pool, janitor):
+    _, directory, stale = spools.series_job(pool)
+    janitor.run("--commit")
+    (record,) = pool.spool.glob("janitor-quarantine/*/held.json")
+    record.rename(record.with_name("moving.json"))
+    for name in names(directory):
+        shutil.rmtree(directory / name)
+    janitor.run("--commit")
+    assert (names(directory), set(quarantined(pool.spool))) == (set(), stale)
+
+
+def test_one_id_in_two_places_takes_two_sweeps(pool, janitor):
+    job, _, _ = spools.orphan_job(pool)
+    write(pool.spool / pool.job_dir(job).name / "flat", when=ago(100), size=1000)
+    janitor.configure(ALL_RULES)
+    assert [janitor.json("--commit")["totals"]["bytes"] for _ in range(3)] == [1000, 8, 0]
 
 
 @pytest.mark.parametrize("obstacle", [".tmp/.ccommit.con", ".swap/state"])
@@ -155,6 +198,8 @@ def test_too_many_orphans_mean_that_the_queue_is_wrong(pool, janitor):
         write(pool.job_dir(f"{cluster}.{proc}") / "state", when=ago(100))
     assert janitor.json()["totals"]["jobs"] == 10
     write(pool.job_dir(f"{cluster}.11") / "state", when=ago(100))
+    write(make_dir(pool.spool / "9999", DAEMON) / "condor_submit.9999.items", when=ago(100))
+    assert "not in the queue" in janitor.job("9999.0", "--job", "9999")["detail"]
     for scope in ([], ["--job", f"{cluster}.3"]):
         assert {j["skipped"] for j in janitor.json("--commit", *scope)["jobs"]} == {
             "queue-in-doubt"
@@ -212,10 +257,7 @@ def test_orphans_in_an_alternate_root_and_a_schedd_that_lost_its_queue(tmp_path)
         janitor.run("quarantine", "restore", "2.7")
         assert orphan.exists()
 
-        pool.stop()
-        for path in (*pool.spool.glob("job_queue.log*"), *pool.spool.glob(".schedd_address")):
-            path.unlink()
-        pool.__enter__()
+        restart_with_queue(pool, b"")
         before = snapshot(pool.spool / later.split(".")[0])
         assert janitor.job(later, "--commit")["detail"] == "the queue is empty"
 
@@ -238,3 +280,50 @@ def test_another_schedds_spool_is_no_alternate_root(tmp_path):
         job = pool.held_vm_job(f'+Root = "{other}"')
         spools.two_generations(job_dir(other, job))
         assert "another schedd" in Janitor(pool, tmp_path).job(job, "--commit")["detail"]
+
+
+def test_a_root_that_only_an_ad_names_has_no_orphans(tmp_path):
+    with Pool("ALTERNATE_JOB_SPOOL = Root") as pool:
+        root = make_dir(pool.home / "theirs", DAEMON)
+        write(job_dir(root, "1.5") / "state", when=ago(100))
+        job_dir(root, spools.vanilla_job(pool, f'+Root = "{root}"')[0])
+        janitor = Janitor(pool, tmp_path)
+        janitor.configure(ALL_RULES)
+        assert "does not spell out" in janitor.job("1.5", "--commit")["detail"]
+
+
+def restart_with_queue(pool, log):
+    """Returns the queue's log as it was."""
+    pool.stop()
+    path = pool.spool / "job_queue.log"
+    was = path.read_bytes()
+    path.write_bytes(log)
+    (pool.spool / ".schedd_address").unlink(missing_ok=True)
+    time.sleep(1.1)  # The log's birth is in whole seconds.
+    pool.__enter__()
+    return was
+
+
+def test_jobs_of_a_lost_queue_stay_however_the_new_one_fills(tmp_path):
+    with Pool() as pool:
+        janitor = Janitor(pool, tmp_path)
+        janitor.configure(ALL_RULES, retention="0s")
+        spools.vanilla_job(pool)
+        pool.submit(f"{VM_JOB}hold = true", 11)
+        for proc in range(11):
+            write(pool.job_dir(f"2.{proc}") / "state", when=ago(100))
+        (pool.home / "local.conf").write_text("SCHEDD_CLUSTER_INITIAL_VALUE = 100")
+        old_queue = restart_with_queue(pool, b"")
+        cluster = pool.submit(f"{VM_JOB}hold = true", 20).split(".")[0]
+        for proc in range(20):
+            pool.job_dir(f"{cluster}.{proc}")
+        assert "older than the queue" in janitor.job("2.3", "--commit")["detail"]
+
+        # Too few to tell. Once their queue is back, no sweep purges them.
+        for path in pool.spool.glob("2/[1-9]*"):
+            shutil.rmtree(path)
+        assert janitor.job("2.0", "--commit")["remove"]
+        restart_with_queue(pool, old_queue)
+        assert janitor.json("--commit")["purged"] == []
+        janitor.run("quarantine", "restore", "2.0", "--to", tmp_path / "out")
+        assert (tmp_path / "out/cluster2.proc0.subproc0/state").exists()
