@@ -1,35 +1,36 @@
 """What the service keeps between sweeps, so that an unchanged job is not judged again."""
 
 import math
-import os
 import time
-from collections.abc import Callable, Iterable
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 from janitor.checkpoints.evidence import SLACK, Evidence
 from janitor.config import Config
+from janitor.control import Control
 from janitor.errors import LeaveAloneError
-from janitor.model import JobId, JobPlan
+from janitor.model import JobId, JobPlan, Source
 from janitor.quarantine.record import NOTES
+from janitor.spool import fs
 from janitor.spool.directory import refuse_mounts
-from janitor.spool.roots import Place
+from janitor.spool.roots import Levels, Place
 from janitor.survey import Survey
 from janitor.units import HOUR, SECOND
 
 T = TypeVar("T")
-# A change in the same tick as the last one leaves a directory's times alone.
-TICK = 2  # seconds, on the coarsest file system
+Judge = Callable[[Place], tuple[T, JobPlan, Evidence | None]]
+Signature = tuple[object, ...]
 
 
-class _Known(NamedTuple, Generic[T]):
-    signature: tuple[object, ...]
+class _Known(Struct, Generic[T], frozen=True):
+    path: str
+    signature: Signature
     valid_from: float
     valid_until: float
     pending: bool  # A commit would act on it.
     result: T
-
-    def holds(self, signature: tuple[object, ...] | None, now: float) -> bool:
-        return self.signature == signature and self.valid_from <= now < self.valid_until
 
 
 class Cache(Generic[T]):
@@ -40,59 +41,64 @@ class Cache(Generic[T]):
     """
 
     def __init__(self) -> None:
-        self._config: Config | None = None
+        self.levels: Levels = {}
+        self._made_under: tuple[Config, Source] | None = None
         self._known: dict[Place, _Known[T]] = {}
 
-    def begin(self, config: Config, subjects: Iterable[Place]) -> None:
-        known = self._known if config is self._config else {}
-        self._config = config
-        self._known = {place: known[place] for place in subjects if place in known}
-
-    def get(
+    def results(
         self,
         seen: Survey,
-        place: Place,
+        places: Sequence[Place],
+        config: Config,
         committing: bool,
-        judge: Callable[[Place], tuple[T, JobPlan, Evidence | None]],
-    ) -> T:
-        assert self._config
-        now, signature = time.time(), _signature(seen, place)
-        known = self._known.pop(place, None)
-        if known and known.holds(signature, now) and not (committing and known.pending):
-            self._known[place] = known
-            return known.result
-        result, plan, evidence = judge(place)
-        if signature and evidence and not evidence.incoming and not plan.failed:
-            until = min(_next_turn(place.id, now, self._config), _deadline(evidence, self._config))
-            pending = bool(plan.order) or plan.assessment.memory is not None
-            self._known[place] = _Known(signature, now, until, pending, result)
-        return result
+        judge: Judge[T],
+        control: Control,
+    ) -> list[T]:
+        earlier = self._known if self._made_under == (config, seen.source) else {}
+        self._made_under, self._known = (config, seen.source), {}
+        if len(self.levels) > 2 * len(places):
+            self.levels.clear()  # Most are of jobs that have left.
+        swapping = {p for layout in seen.layouts for p, end in layout.transfers if end == ".swap"}
+        results = []
+        for place in places:
+            control.proceed()
+            known, now = earlier.pop(place, None), time.time()
+            path = known.path if known else place.path
+            signature = None if place in swapping else _signature(seen, place, path)
+            same = known and known.signature == signature and not (committing and known.pending)
+            if known and same and known.valid_from <= now < known.valid_until:
+                self._known[place] = known
+                results.append(known.result)
+                continue
+            result, plan, evidence = judge(place)
+            results.append(result)
+            if signature and evidence and not evidence.incoming and not plan.failed:
+                until = min(_next_turn(place.id, now, config), _deadline(evidence, config))
+                pending = bool(plan.order) or plan.assessment.memory is not None
+                self._known[place] = _Known(path, signature, now, until, pending, result)
+        return results
 
 
-def _signature(seen: Survey, place: Place) -> tuple[object, ...] | None:
+def _signature(seen: Survey, place: Place, path: str) -> Signature | None:
     """None for what cannot be kept."""
-    job = seen.jobs.get(place.id)
+    job, root = seen.jobs.get(place.id), place.root
     if job is None or job.running or job.has_shadow or place.flat:
         return None
-    path = place.path
-    # The level changes when .swap or .tmp comes or goes.
-    watched = [path, path + ".tmp", os.path.dirname(path)]
-    if str(place.id) in seen.noted[place.root.path]:
-        watched.append(f"{place.root.quarantine_path}/{NOTES}/{place.id}")
-    try:
-        refuse_mounts(place)
-        statuses = [os.lstat(name) for name in watched]
-    except (OSError, LeaveAloneError):
-        return None
-    if max([status.st_ctime for status in statuses]) > time.time() - TICK:
-        return None
-    return job, seen.source, *[(status.st_ino, status.st_ctime_ns) for status in statuses]
+    if root.mounts:
+        try:
+            refuse_mounts(place)
+        except LeaveAloneError:
+            return None
+    stamps = [fs.stamp(path), fs.stamp(path + ".tmp")]
+    if (noted := seen.noted[root.path]) and str(job.id) in noted:
+        stamps.append(fs.stamp(f"{root.quarantine_path}/{NOTES}/{job.id}"))
+    return None if None in stamps else (job, stamps)
 
 
 def _next_turn(job: JobId, now: float, config: Config) -> float:
     """Turns are spread evenly, and come early enough for a sweep within the hour to find them."""
     period = HOUR - config.interval.seconds
-    return now + (hash(job) - now) % period if period > 0 else now
+    return now + (hash(job) - int(now) - 1) % int(period) + 1 if period >= 1 else now
 
 
 def _deadline(evidence: Evidence, config: Config) -> float:

@@ -1,6 +1,6 @@
 """The plain, frozen data that flows through a sweep."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
@@ -240,6 +240,14 @@ class Amount(Struct, frozen=True, gc=False):
     def __add__(self, other: "Amount") -> "Amount":
         return Amount(
             self.size + other.size, self.allocated + other.allocated, self.files + other.files
+        )
+
+    @classmethod
+    def sum(cls, amounts: Sequence["Amount"]) -> "Amount":
+        return cls(
+            sum([amount.size for amount in amounts]),
+            sum([amount.allocated for amount in amounts]),
+            sum([amount.files for amount in amounts]),
         )
 
     @classmethod

@@ -88,7 +88,7 @@ def _plan(
 
 
 def _sum(groups: Iterable[Generation]) -> Amount:
-    return sum((group.amount for group in groups), Amount())
+    return Amount.sum([group.amount for group in groups])
 
 
 def _is_declared_dead(transfer: Skip, opinions: list[Opinion]) -> bool:
@@ -215,7 +215,7 @@ def within_limit(plans: Iterable[JobPlan], policy: Policy) -> list[JobPlan]:
     moving: set[JobId] = set()
     limited = []
     for plan in ranked(plans):
-        if not plan.assessment.going:
+        if not plan.order:
             limited.append(plan)
         elif plan.id in moving or len(moving) >= most:
             limited.append(leave_alone(plan, twice if plan.id in moving else deferred))

@@ -50,6 +50,7 @@ class Survey(Struct):
     doubts: dict[str, Skip] = {}  # by root: why its orphans may be none
     for_report: bool = False  # No move follows, so the quarantine may be out of sight.
     hidden: list[str] = []  # the quarantines that this account cannot read
+    levels: roots.Levels | None = None  # the service's memory of the last listing
 
     @property
     def places(self) -> list[Place]:
@@ -149,9 +150,10 @@ def take(
     wanted: Wanted = lambda _: True,
     also: Iterable[JobId] = (),
     rules: OptInRules | None = None,
+    levels: roots.Levels | None = None,
 ) -> Survey:
     """Each root is listed before the schedd is asked, so a job that it does not know has left."""
-    return _fill(Survey(main, rules=rules or OptInRules()), queue, wanted, also)
+    return _fill(Survey(main, rules=rules or OptInRules(), levels=levels), queue, wanted, also)
 
 
 def take_for_report(
@@ -202,17 +204,21 @@ def take_without_schedd(
 
 def _fill(survey: Survey, queue: Queue, wanted: Wanted, also: Iterable[JobId]) -> Survey:
     _list_roots(survey, queue)
-    asked = {*(place.id for place in _job_places(survey) if wanted(place.id)), *also}
+    present, listed = {place.id for place in _job_places(survey)}, len(survey.layouts)
+    asked = {*filter(wanted, present), *also}
     survey.jobs = queue.jobs(asked)
     _add_claimed_roots(survey)
-    present = {place.id for place in _job_places(survey)}
+    if len(survey.layouts) > listed:
+        present = {place.id for place in _job_places(survey)}
     # Whether one orphan is one depends on how many there are.
     suspects = any(map(wanted, present - survey.jobs.keys())) or _cluster_places(survey, wanted)
     if suspects and (unasked := present - asked):
         survey.jobs = queue.jobs(unasked) | survey.jobs
         _add_claimed_roots(survey)
         asked |= unasked
-    _find_orphans(survey, queue, wanted, asked)
+    survey.clusters = {job.cluster: found for job, found in survey.jobs.items()}
+    if suspects:
+        _find_orphans(survey, queue, wanted, asked)
     return survey
 
 
@@ -226,7 +232,6 @@ def _job_places(survey: Survey) -> Iterator[Place]:
 def _find_orphans(survey: Survey, queue: Queue, wanted: Wanted, asked: set[JobId]) -> None:
     gone = [p for p in _job_places(survey) if p.id not in survey.jobs and p.id in asked]
     survey.orphans = {place: (Origin.LEVEL,) for place in gone if wanted(place.id)}
-    survey.clusters = {job.cluster: found for job, found in survey.jobs.items()}
     with_files = _cluster_places(survey, wanted)
     unsure = {place.id.cluster for place in (*survey.orphans, *with_files)}
     if unsure and isinstance(queue, CensusTaker):
@@ -249,15 +254,15 @@ def _find_orphans(survey: Survey, queue: Queue, wanted: Wanted, asked: set[JobId
 
 def _cluster_places(survey: Survey, wanted: Wanted) -> set[Place]:
     """Of the clusters that have files in the spool, but none of the jobs that are known so far."""
-    living = {job.cluster for job in survey.jobs}
-    places = (place for layout in survey.layouts for place in layout.cluster_files.values())
+    places = [place for layout in survey.layouts for place in layout.cluster_files.values()]
+    living = {job.cluster for job in survey.jobs} if places else set()
     return {place for place in places if wanted(place.id) and place.id.cluster not in living}
 
 
 def _list_roots(survey: Survey, queue: Queue) -> None:
     main = survey.main
     try:
-        survey.add(roots.scan(main))
+        survey.add(roots.scan(main, survey.levels))
     except (OSError, LeaveAloneError) as error:
         raise JanitorError(f"Cannot list the spool {main.path}: {describe(error)}.") from error
     for root in [] if survey.hidden else store.known_roots(main)[1:]:
@@ -291,6 +296,6 @@ def _add_claimed_roots(survey: Survey) -> None:
 
 def _add_alternate(survey: Survey, root: Root) -> None:
     try:
-        survey.add(roots.scan(root))
+        survey.add(roots.scan(root, survey.levels))
     except (OSError, LeaveAloneError, JanitorError) as error:
         survey.errors.append(f"Cannot use the spool root {root.path}: {describe(error)}")

@@ -59,7 +59,7 @@ class Sweep(Struct):
 
     @property
     def swept(self) -> list[JobPlan]:
-        return [plan for plan in self.plans if plan.assessment.going]
+        return [plan for plan in self.plans if plan.gain or plan.order]
 
     @property
     def gain(self) -> int:
@@ -75,23 +75,24 @@ class Sweep(Struct):
     @property
     def by_rule(self) -> dict[tuple[str, Action], Amount]:
         """What each rule took, or would, and where that went."""
-        amounts: dict[tuple[str, Action], Amount] = {}
+        groups: dict[tuple[str, Action], list[Amount]] = {}
         for plan in self.swept:
             for group in plan.assessment.going:
-                key = group.rule, self.fate_of(group)
-                amounts[key] = amounts.get(key, Amount()) + group.amount
-        return amounts
+                groups.setdefault((group.rule, self.fate_of(group)), []).append(group.amount)
+        return {key: Amount.sum(amounts) for key, amounts in groups.items()}
 
     def amount(self, action: Action) -> Amount:
-        return sum((a for (_, fate), a in self.by_rule.items() if fate is action), Amount())
+        return Amount.sum([a for (_, fate), a in self.by_rule.items() if fate is action])
 
     @property
     def quarantined(self) -> int:
-        return self.amount(Action.QUARANTINE).size
+        return (
+            self.gain if self.action is Action.QUARANTINE else self.amount(Action.QUARANTINE).size
+        )
 
     @property
     def freed(self) -> int:
-        return self.amount(Action.DELETE).size + sum(h.size for h in self.ledger.purged)
+        return self.gain - self.quarantined + sum(h.size for h in self.ledger.purged)
 
     @property
     def freed_on_disk(self) -> int:
@@ -182,12 +183,12 @@ class _Sweeper(Struct):
             sweep.notices.append(f"A commit would refuse: {PREEN_REFUSAL}")
         seen = self._survey(None)
         appraisals = self._appraise(seen)
-        sweep.plans = self._plans(seen, appraisals.values())
+        sweep.plans = self._plans(seen, appraisals)
         if any(map(recovery.is_needed, seen.roots)):
             sweep.notices.append(
                 "A commit is under way or was cut short. The next one first puts its files back."
             )
-        self._conclude(seen, appraisals.values(), custody.held(seen.roots))
+        self._conclude(seen, appraisals, custody.held(seen.roots))
         sweep.ledger.purged = custody.due_in_sweep(
             sweep.holdings, self.config.quarantine, self.queue
         )
@@ -204,8 +205,8 @@ class _Sweeper(Struct):
         custody.forget_departed(session, seen.layouts, holdings)
 
         appraisals = self._appraise(seen)
-        places = {path: appraisal.place for path, appraisal in appraisals.items()}
-        plans = self._plans(seen, appraisals.values())
+        places = {a.plan.path: a.place for a in appraisals if a.plan}
+        plans = self._plans(seen, appraisals)
         plans = [_remembered(session, places.get(plan.path), plan) for plan in plans]
         work = [(places[plan.path], plan) for plan in plans if plan.order]
         outcomes: dict[JobId, JobPlan] = {}
@@ -217,23 +218,25 @@ class _Sweeper(Struct):
                 outcomes.get(plan.id) or leave_alone(plan, stopped) if plan.order else plan
                 for plan in plans
             )
-        for place, _ in work:
+        touched = {place for place, _ in work}
+        appraisals = [appraisal for appraisal in appraisals if appraisal.place not in touched]
+        for place in touched:
             self.control.beat()
-            appraisals[place.path] = usage.appraise(seen, place, self.config.policy)[0]
-        self._conclude(seen, appraisals.values(), custody.held(seen.roots) if work else holdings)
+            appraisals.append(usage.appraise(seen, place, self.config.policy)[0])
+        self._conclude(seen, appraisals, custody.held(seen.roots) if work else holdings)
 
     def _survey(self, session: Session | None) -> Survey:
-        settings = self.config.rules
+        settings, levels = self.config.rules, self.cache.levels if self.cache else None
         try:
             self.sweep.survey = survey.take(
-                self.queue, self.main, self.scope.includes, (), settings
+                self.queue, self.main, self.scope.includes, (), settings, levels
             )
         except ScheddError as error:
             if self.cache is not None and isinstance(self.queue, ScheddQueue):
                 roots = store.known_roots(self.main)
                 holdings = self._purge(session, roots, None) if session else custody.held(roots)
                 seen = survey.take_without_schedd(self.queue, self.main, settings, error)
-                self._conclude(seen, self._appraise(seen).values(), holdings)
+                self._conclude(seen, self._appraise(seen), holdings)
             raise
         return self.sweep.survey
 
@@ -244,24 +247,22 @@ class _Sweeper(Struct):
         purged = {holding.path for holding in self.sweep.ledger.purged}
         return [holding for holding in holdings if holding.path not in purged]
 
-    def _appraise(self, seen: Survey) -> dict[str, Appraisal]:
-        """The one walk over the jobs' directories, by path."""
+    def _appraise(self, seen: Survey) -> list[Appraisal]:
+        """The one walk over the jobs' directories."""
 
         def judge(place: Place) -> tuple[Appraisal, JobPlan, Evidence | None]:
             with seen.examined(place, self.config.policy) as (plan, evidence):
                 return usage.appraisal_of(place, plan, evidence), plan, evidence
 
-        places = [place for place in seen.subjects if self._in_scope(seen, place)]
+        places = seen.subjects
+        if not self.sweep.whole:
+            places = [place for place in places if self._in_scope(seen, place)]
         if self.cache is None:
             found = map_items(lambda place: judge(place)[0], places, self.control, "Planning")
         else:
             committing = self.sweep.mode is Mode.COMMIT
-            self.cache.begin(self.config, places)
-            found = [
-                self.cache.get(seen, place, committing, judge)
-                for place in self.control.track(places, "Planning")
-            ]
-        return {appraisal.place.path: appraisal for appraisal in found}
+            found = self.cache.results(seen, places, self.config, committing, judge, self.control)
+        return found
 
     def _in_scope(self, seen: Survey, place: Place) -> bool:
         job = seen.jobs.get(place.id)

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import time
 from collections.abc import Sequence
 
 from janitor.errors import LeaveAloneError
@@ -11,6 +12,9 @@ from janitor.reasons import Cause
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # O_NONBLOCK: a FIFO or a lease must not make us wait.
 _FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+_TICK = 2  # seconds, on the coarsest file system
+
+Stamp = tuple[int, int]
 
 
 class Closing:
@@ -64,6 +68,19 @@ def lstat(parent: int, name: str) -> os.stat_result | None:
         return os.stat(name, dir_fd=parent, follow_symlinks=False)
     except FileNotFoundError:
         return None
+
+
+def stamp(path: str, parent: int | None = None) -> Stamp | None:
+    """Changes whenever a name in a directory does. None if it cannot be relied on."""
+    try:
+        status = os.lstat(path, dir_fd=parent)
+    except FileNotFoundError:
+        return 0, 0
+    except OSError:
+        return None
+    if status.st_ctime > time.time() - _TICK:
+        return None  # A second change in the same tick would leave its times alone.
+    return status.st_ino, status.st_ctime_ns
 
 
 def identity(fd: int) -> tuple[int, int]:

@@ -33,7 +33,7 @@ class Volume(NamedTuple):
     free_inodes: int = 0
 
 
-class Root(Struct, frozen=True):
+class Root(Struct, frozen=True, cache_hash=True):
     path: str
     identity: tuple[int, int]
     trusted: tuple[int, int]  # root, and the owner of SPOOL
@@ -64,7 +64,7 @@ class Root(Struct, frozen=True):
         return fd
 
 
-class Place(Struct, frozen=True, gc=False):
+class Place(Struct, frozen=True, gc=False, cache_hash=True):
     """Where a job's directory is."""
 
     root: Root
@@ -85,7 +85,9 @@ class Place(Struct, frozen=True, gc=False):
 
     @property
     def path(self) -> str:
-        return "/".join((self.root.path, *self.levels, self.name))
+        cluster, proc = self.id
+        levels = "" if self.flat else f"{cluster % BUCKETS}/{proc % BUCKETS}/"
+        return f"{self.root.path}/{levels}{self.id.directory_name}"
 
 
 class Layout(Struct):
@@ -149,16 +151,27 @@ def alternate_root(path: str, main: Root) -> Root:
     return root
 
 
-def scan(root: Root) -> Layout:
+# For each lowest level, its stamp and what it held. The service keeps this between sweeps.
+Levels = dict[tuple[Root, tuple[str, ...]], tuple[fs.Stamp, Layout]]
+
+
+def scan(root: Root, earlier: Levels | None = None) -> Layout:
+    """A lowest level that is as it was in `earlier` is not listed again."""
     layout = Layout(root)
     with fs.Closing(root.open()) as fd:
-        _scan_level(layout, fd, ())
+        _scan_level(layout, fd, (), earlier)
     return layout
 
 
-def _scan_level(layout: Layout, fd: int, levels: tuple[str, ...]) -> None:
+def _scan_level(layout: Layout, fd: int, levels: tuple[str, ...], earlier: Levels | None) -> None:
     root = layout.root
     for name in os.listdir(fd):
+        if len(levels) < 2 and _LEVEL.fullmatch(name):
+            if levels and earlier is not None:
+                _recall(layout, fd, (*levels, name), earlier)
+            else:
+                _descend(layout, fd, (*levels, name), earlier)
+            continue
         if match := _JOB_NAME.fullmatch(name):
             place = Place(root, JobId(int(match[1]), int(match[2])), flat=not levels)
             # Anyone can make a flat job directory in a root like /tmp.
@@ -168,18 +181,34 @@ def _scan_level(layout: Layout, fd: int, levels: tuple[str, ...]) -> None:
                 else:
                     layout.places.append(place)
                 continue
-        if len(levels) == 2 or not _LEVEL.fullmatch(name):
-            layout.others.append((*levels, name))
-            continue
-        try:
-            with fs.Closing(fs.open_directory(fd, name)) as below:
-                _scan_level(layout, below, (*levels, name))
-        except FileNotFoundError:
-            pass  # The schedd removes a level with its last job.
-        except OSError as error:
-            path = os.path.join(root.path, *levels, name)
-            if isinstance(error, NotADirectoryError):
-                layout.others.append((*levels, name))
-                layout.notices.append(f"{path} is a link or a file; no job behind it is swept.")
-            else:
-                layout.errors.append(f"Cannot list {path}: {error.strerror or describe(error)}.")
+        layout.others.append((*levels, name))
+
+
+def _descend(layout: Layout, fd: int, levels: tuple[str, ...], earlier: Levels | None) -> None:
+    try:
+        with fs.Closing(fs.open_directory(fd, levels[-1])) as below:
+            _scan_level(layout, below, levels, earlier)
+    except FileNotFoundError:
+        pass  # The schedd removes a level with its last job.
+    except OSError as error:
+        path = os.path.join(layout.root.path, *levels)
+        if isinstance(error, NotADirectoryError):
+            layout.others.append(levels)
+            layout.notices.append(f"{path} is a link or a file; no job behind it is swept.")
+        else:
+            layout.errors.append(f"Cannot list {path}: {error.strerror or describe(error)}.")
+
+
+def _recall(layout: Layout, fd: int, levels: tuple[str, ...], earlier: Levels) -> None:
+    key, stamp = (layout.root, levels), fs.stamp(levels[-1], fd)
+    then, level = earlier.get(key, (None, None))
+    if level is None or stamp is None or stamp != then:
+        level = Layout(layout.root)
+        _descend(level, fd, levels, None)
+        layout.errors += level.errors
+        layout.notices += level.notices
+        if stamp and not (level.errors or level.notices):
+            earlier[key] = stamp, level
+    layout.places += level.places
+    layout.transfers += level.transfers
+    layout.others += level.others
