@@ -44,6 +44,8 @@ def by_root(
     found = {}
     for layout in layouts:
         doubt = overall or _mostly_gone(layout.places, gone)
+        if not doubt and layout is layouts[0] and site.spool_is_borrowed:
+            doubt = _doubt("the shadows of another schedd write here; see `janitor check`")
         if not doubt and layout is not layouts[0]:
             doubt = _not_ours_alone(layout.root, claimed, site)
         if doubt:

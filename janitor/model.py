@@ -134,7 +134,9 @@ class Job(Struct, frozen=True, gc=False):
     def names(self, name: str) -> bool:
         """Whether its ad names this top-level name."""
         lowered = name.lower()
-        return lowered in self.named or any(lowered in item for item in self.fused)
+        if lowered in self.named:
+            return True
+        return bool(self.fused) and any(lowered in item for item in self.fused)
 
     @property
     def running(self) -> bool:

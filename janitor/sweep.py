@@ -315,7 +315,8 @@ class _Sweeper(Struct):
 def _needs_quarantine(plan: JobPlan) -> bool:
     """Even though the action is to delete."""
     assessment = plan.assessment
-    return bool(assessment.memory) or any(group.always_quarantine for group in assessment.going)
+    protects = any(fact.name for fact in assessment.memory or ())
+    return protects or any(group.always_quarantine for group in assessment.going)
 
 
 def _remembered(session: Session, place: Place | None, plan: JobPlan) -> JobPlan:

@@ -37,6 +37,7 @@ class Site(Struct, frozen=True):
     named_roots: tuple[str, ...] = ()  # the absolute paths written in ALTERNATE_JOB_SPOOL
     hook: ShadowHook = ShadowHook()
     shares_host: bool = False  # its master runs more than one schedd
+    spool_is_borrowed: bool = False  # by the shadows of one of the others
 
 
 class Run(Struct):

@@ -8,7 +8,7 @@ from functools import cache
 from types import ModuleType
 
 from janitor.condor.messages import LOCAL_NAME, ShadowHook, Site
-from janitor.condor.neighbours import local_schedds
+from janitor.condor.neighbours import local_schedds, spool_borrowers
 from janitor.errors import ConfigError, SiteError
 from janitor.model import QUARANTINE
 
@@ -89,6 +89,7 @@ def site() -> Site:
         tuple(dict.fromkeys(filter(os.path.isabs, texts))),
         _shadow_hook(),
         len(local_schedds(several)) > 1,
+        bool(spool_borrowers(several)),
     )
 
 

@@ -206,6 +206,13 @@ def test_too_many_orphans_mean_that_the_queue_is_wrong(pool, janitor):
         }
 
 
+def test_a_spool_that_a_second_schedd_writes_to_has_no_orphans(pool, janitor):
+    job, _, _ = spools.orphan_job(pool)
+    janitor.configure(ALL_RULES)
+    janitor.env |= {"_CONDOR_DAEMON_LIST": "MASTER SCHEDD TWO", "_CONDOR_TWO": "/x/condor_schedd"}
+    assert "another schedd" in janitor.job(job, "--commit")["detail"]
+
+
 def test_saved_ads_prove_no_orphan(pool, janitor, tmp_path):
     job, _, _ = spools.orphan_job(pool)
     (tmp_path / "ads").write_text(pool.tool("q", "-allusers", "-long"))
@@ -323,6 +330,7 @@ def test_jobs_of_a_lost_queue_stay_however_the_new_one_fills(tmp_path):
         for path in pool.spool.glob("2/[1-9]*"):
             shutil.rmtree(path)
         assert janitor.job("2.0", "--commit")["remove"]
+        (pool.home / "local.conf").write_text("")
         restart_with_queue(pool, old_queue)
         assert janitor.json("--commit")["purged"] == []
         janitor.run("quarantine", "restore", "2.0", "--to", tmp_path / "out")

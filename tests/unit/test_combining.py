@@ -53,15 +53,15 @@ def test_any_keep_beats_any_remove():
 
 def test_a_keep_of_a_rule_that_is_off_counts_for_nothing():
     job = busy_job("core.{n}")
-    job.add("core.3", HOUR, "no core")
-    job.add("core.4", HOUR / 2, "no core")
+    job.add("core.3", HOUR, "no core", len(CORE))
+    job.add("core.4", HOUR / 2, "no core", len(CORE))
     assert going(job, config.OptInRules()) == {"core.1", "core.2"}
     assert going(job) == {"core.1"} | TRANSFER
 
 
 def test_a_name_that_two_rules_take_counts_once():
     job = busy_job("core.{n}")
-    job.add("core.3", HOUR, "no core")
+    job.add("core.3", HOUR, "no core", len(CORE))
     assert job.plan(settings=ON).gain == len(CORE)
     (price,) = job.plan().prices
     assert (price.alone.size, price.extra.size) == (len(CORE), 0)
