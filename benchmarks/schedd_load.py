@@ -86,10 +86,11 @@ class Load:
         print(f"  {len(done.swept):,} jobs swept")
 
     def publish_until_done(self, label):
+        config = self.janitor.config
         while True:
             with real_queue(self.janitor) as queue:
                 done = self.sweep(queue, Mode.DRY_RUN)
-                result = self.measure(label, partial(publish.publish, done, self.config, queue))
+                result = self.measure(label, partial(publish.publish, done, config, queue))
             print(f"  {result}")
             if not result.deferred:
                 return
@@ -98,7 +99,6 @@ class Load:
         with real_queue(self.janitor) as queue:
             self.measure("a sweep, publishing off", partial(self.sweep, queue, Mode.DRY_RUN))
         self.janitor.configure("[publish]\nenabled = true")
-        self.config = self.janitor.config
         self.publish_until_done("publishing for the first time")
         with real_queue(self.janitor) as queue:
             self.measure("a sweep, publishing on", partial(self.sweep, queue, Mode.DRY_RUN))
@@ -132,10 +132,7 @@ def main():
         print(pool.tool("version").splitlines()[0])
         load = Load(pool, Path(home), jobs)
         hook_cost(pool)
-        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        for descriptors in (1024, 4096):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, hard))
-            load.commit(f"a commit with the gate and {descriptors} descriptors")
+        load.commit("a commit with the gate")
         load.publishing()
 
 

@@ -25,6 +25,7 @@ from janitor.spool.roots import Place, Root, main_root
 
 BATCH = 50
 GATED_BATCH = 250  # Each batch costs the schedd two passes over its whole queue.
+DESCRIPTORS = 4096
 SPARE_DESCRIPTORS = 150  # for deleting a deep tree, and for the service's scrapers
 # A shadow lists the spool some 50 ms after its job turns running. Without the gate, moves begin
 # for only this long after an answer has come.
@@ -79,9 +80,16 @@ def _gated_batch_size(plans: list[JobPlan]) -> int:
     """A move keeps open its directory, the one above, its transfer, its lock, and each part."""
     parts = (len({(g.origin, g.always_quarantine) for g in p.assessment.going}) for p in plans)
     each = 4 + max(parts, default=1)
-    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    room = limit - len(os.listdir("/proc/self/fd")) - SPARE_DESCRIPTORS
+    room = _descriptor_limit() - len(os.listdir("/proc/self/fd")) - SPARE_DESCRIPTORS
     return max(1, min(GATED_BATCH, room // each))
+
+
+def _descriptor_limit() -> int:
+    """The usual soft limit of 1,024 would mean more batches, and so more queries."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, DESCRIPTORS)), hard))
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
 
 class _Batch:

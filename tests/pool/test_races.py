@@ -319,9 +319,12 @@ def test_a_sign_is_up_from_before_the_first_question_until_the_deletion(
     assert seen == [*up, ("finish", False)]
 
 
+@pytest.mark.parametrize(("may_raise_limit", "questions"), [(True, 2), (False, 4)])
 def test_with_the_gate_many_jobs_share_two_questions_and_few_descriptors_suffice(
-    pool, janitor, gate, monkeypatch
+    pool, janitor, gate, monkeypatch, may_raise_limit, questions
 ):
+    if not may_raise_limit:
+        monkeypatch.setattr(committing, "DESCRIPTORS", 0)
     first = pool.submit('executable = /bin/true\nhold = true\n+JanitorSeries = "s-{n}"', 120)
     for proc in range(120):
         for step in (1, 2, 3):
@@ -342,7 +345,7 @@ def test_with_the_gate_many_jobs_share_two_questions_and_few_descriptors_suffice
             done = commit(janitor, queue)
         finally:
             resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-    assert (len(done.swept), len(asked)) == (120, 4)
+    assert (len(done.swept), len(asked)) == (120, questions)
     assert os.listdir(gate) == []
 
 
