@@ -22,6 +22,7 @@ class Advice(Struct):
     wanted: int | None  # by --free
     movable: dict[str, Share]  # by path
     outside: int | None  # bytes on the volume of SPOOL that are not the spool's
+    start: str  # the command that starts the schedd, if one is known
 
     @property
     def total(self) -> Amount:
@@ -56,6 +57,7 @@ def advise(
         wanted,
         by_hand.movable(measured, seen.main),
         _outside(measured, seen),
+        "" if config.schedd.local_name else terms.spell.condor("on", "-schedd"),
     )
 
 

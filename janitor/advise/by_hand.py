@@ -11,7 +11,7 @@ from janitor.usage import Share, Usage
 _ROTATED = re.compile(r".*\.[0-9]{8}T[0-9]{6}")
 
 NEVER = {
-    "job_queue.log": "the queue itself, as are job_queue.log.* its only other copies",
+    "job_queue.log": "the queue itself; job_queue.log.* are its only copies",
     "the numbered directories": "the jobs' checkpoints, inputs and results",
     "spool_version, Accountant*": "HTCondor's own state",
 }

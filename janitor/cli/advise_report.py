@@ -6,7 +6,7 @@ from janitor.advise import Advice, by_hand, levers
 from janitor.advise.levers import Lever
 from janitor.cli import usage_report
 from janitor.cli.terminal import Cell, Page
-from janitor.model import Amount, Source
+from janitor.model import Amount, Kind, Source
 from janitor.text import plural
 from janitor.units import human_size, human_space
 
@@ -30,6 +30,8 @@ def write(page: Page, advice: Advice) -> None:
     has_quarantine = any(not lever.needs_schedd for lever in useful)
     if down or (advice.movable and not has_quarantine):
         _by_hand(page, advice)
+    if down:
+        _restart(page, advice)
     usage_report.trouble(page, usage)
 
 
@@ -105,3 +107,12 @@ def _by_hand(page: Page, advice: Advice) -> None:
     page.line(("  Never move, edit or delete:", "red"))
     for name, what in by_hand.NEVER.items():
         page.paragraph(f"- {name}: {what}", 2)
+
+
+def _restart(page: Page, advice: Advice) -> None:
+    logs = [s.allocated for s in advice.usage.shares if s.kind is Kind.QUEUE_LOG]
+    room = f", which can take {human_size(max(logs))}" if logs else ""
+    page.heading("Once there is room, start the schedd")
+    page.paragraph(f"It first writes a new copy of the queue's log{room}.", 2)
+    if advice.start:
+        page.command(advice.start, 4)
