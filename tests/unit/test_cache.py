@@ -129,9 +129,9 @@ def test_only_what_runs_or_changed_is_judged_again(site, judged, monkeypatch):
 def test_a_file_overwritten_in_place_is_seen_within_the_hour(site):
     site.sweep()
     for index in range(len(JOBS)):
-        write(site.directory(index) / "s1", "x" * 1000, spools.ago(8))
+        write(site.directory(index) / "s1", "x" * 6, spools.ago(8))
     site.ahead += HOUR - site.config.interval.seconds
-    assert site.sweep().gain == 3000
+    assert site.sweep().gain == 18
 
 
 def test_a_commit_plans_each_move_afresh(site):
