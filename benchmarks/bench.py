@@ -28,6 +28,7 @@ SCHEDD_DEBUG = D_COMMAND
 MAX_SCHEDD_LOG = 1000000000
 """
 VANILLA = "executable = /bin/true\ntransfer_executable = false"
+PACE = 10
 DRY_RUN = [COMMAND, "--dry-run", "--json"]
 
 
@@ -79,6 +80,9 @@ class Bench:
     def service(self):
         """The CPU of one sweep and one scrape, with the service's children, over the baseline's."""
         directories = sorted(self.pool.spool.glob("*/*/cluster*.subproc0"))
+        # By default one job in eleven has its turn in each sweep. This interval gives that share
+        # to sweeps that are PACE seconds apart.
+        self.janitor.configure(settle="1m", interval=f"{3600 - 11 * PACE}s")
         with self.janitor.serve() as daemon:
 
             def sweep():
@@ -94,19 +98,20 @@ class Bench:
 
             daemon.wait_for("sweep", result="success")
             sweep()
-            # Sweeps come 5 minutes apart, so each judges one job in eleven again in its turn.
             for label, share in (("unchanged", 0), ("1% changed", 0.01)):
                 pairs = []
                 for run in range(self.runs):
+                    began = time.monotonic()
                     change(share, run)
-                    for directory in directories[run::11]:
-                        os.utime(directory)
-                    time.sleep(2)
-                    pairs.append((sweep(), self.baseline(cpu_of)))
+                    baseline = self.baseline(cpu_of)
+                    time.sleep(max(0, began + PACE - time.monotonic()))
+                    pairs.append((sweep(), baseline))
                 report(f"CPU of the service's sweep, {label}", pairs)
             family = daemon.process.pid, *children(daemon.process.pid)
             peak = sum(status_bytes(pid, "VmHWM") for pid in family)
             print(f"peak memory of the service: {peak / 1e6:.0f} MB")
+        for path in self.pool.spool.glob("*/*/*/note-*"):
+            path.unlink()
 
     def paired(self, command):
         timed(command, self.env)

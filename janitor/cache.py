@@ -13,8 +13,8 @@ from janitor.control import Control
 from janitor.errors import LeaveAloneError
 from janitor.model import JobId, JobPlan, Source
 from janitor.quarantine.record import NOTES
-from janitor.spool import fs
-from janitor.spool.directory import refuse_mounts
+from janitor.spool import fs, listing
+from janitor.spool.directory import JobDirectory, refuse_mounts
 from janitor.spool.roots import Levels, Place
 from janitor.survey import Survey
 from janitor.units import HOUR, SECOND
@@ -24,11 +24,13 @@ Judge = Callable[[Place], tuple[T, JobPlan, Evidence | None]]
 Signature = tuple[object, ...]
 
 
-class _Known(Struct, Generic[T], frozen=True):
+class _Known(Struct, Generic[T]):
     path: str
     signature: Signature
-    valid_from: float
-    valid_until: float
+    fingerprint: int  # of its listing
+    judged: float
+    deadline: float
+    turn: float
     pending: bool  # A commit would act on it.
     result: T
 
@@ -37,7 +39,7 @@ class Cache(Generic[T]):
     """A job is judged again when its ad, its directories, its note or a deadline says so.
 
     A file that is overwritten in place changes none of those. So running jobs are never kept,
-    the others are judged again in turn within the hour, and a commit plans each move afresh.
+    the others are listed again in turn within the hour, and a commit plans each move afresh.
     """
 
     def __init__(self) -> None:
@@ -66,17 +68,37 @@ class Cache(Generic[T]):
             path = known.path if known else place.path
             signature = None if place in swapping else _signature(seen, place, path)
             same = known and known.signature == signature and not (committing and known.pending)
-            if known and same and known.valid_from <= now < known.valid_until:
+            if known and same and _still_holds(known, place, now, config):
                 self._known[place] = known
                 results.append(known.result)
                 continue
             result, plan, evidence = judge(place)
             results.append(result)
             if signature and evidence and not evidence.incoming and not plan.failed:
-                until = min(_next_turn(place.id, now, config), _deadline(evidence, config))
-                pending = bool(plan.order) or plan.assessment.memory is not None
-                self._known[place] = _Known(path, signature, now, until, pending, result)
+                self._known[place] = _Known(
+                    path,
+                    signature,
+                    listing.fingerprint(evidence.entries),
+                    now,
+                    _deadline(evidence, config),
+                    _next_turn(place.id, now, config),
+                    bool(plan.order) or plan.assessment.memory is not None,
+                    result,
+                )
         return results
+
+
+def _still_holds(known: _Known[T], place: Place, now: float, config: Config) -> bool:
+    if not known.judged <= now < known.deadline:
+        return False
+    if now < known.turn:
+        return True
+    known.turn = _next_turn(place.id, now, config)
+    try:
+        with JobDirectory(place) as directory:
+            return listing.fingerprint(directory.entries()) == known.fingerprint
+    except (OSError, LeaveAloneError):
+        return False
 
 
 def _signature(seen: Survey, place: Place, path: str) -> Signature | None:

@@ -1,0 +1,107 @@
+"""One sweep: a dry run or a commit."""
+
+import contextlib
+import time
+
+from janitor import survey
+from janitor.cache import Cache
+from janitor.condor.queue import Queue
+from janitor.config import Config, Mode
+from janitor.control import Control
+from janitor.errors import JanitorError, LeaveAloneError, describe
+from janitor.reasons import Cause
+from janitor.sweep.outcome import Sweep
+from janitor.sweep.scope import Scope
+from janitor.sweep.sweeper import PREEN_LINE, PREEN_REFUSAL, Sweeper
+from janitor.usage import Appraisal
+
+__all__ = [
+    "PREEN_LINE",
+    "PREEN_REFUSAL",
+    "QUARANTINE",
+    "Action",
+    "Amount",
+    "Evidence",
+    "ExitCode",
+    "Generation",
+    "Holding",
+    "JobId",
+    "JobPlan",
+    "JobSelector",
+    "Ledger",
+    "Origin",
+    "Place",
+    "Price",
+    "Root",
+    "ScheddError",
+    "ScheddQueue",
+    "Scope",
+    "Session",
+    "SiteError",
+    "Skip",
+    "Survey",
+    "Sweep",
+    "Usage",
+    "Volume",
+    "commit",
+    "custody",
+    "leave_alone",
+    "map_items",
+    "new_id",
+    "purge",
+    "ranked",
+    "recovery",
+    "rules",
+    "run",
+    "skip_for",
+    "store",
+    "total_prices",
+    "usage",
+    "within_limit",
+]
+
+
+def run(
+    config: Config,
+    queue: Queue,
+    control: Control,
+    mode: Mode,
+    scope: Scope | None = None,
+    cache: Cache[Appraisal] | None = None,
+    measure: bool = True,
+) -> Sweep:
+    """An expected failure is returned, with whatever was done before it.
+
+    Without `measure`, the result has no `usage`.
+    The service gives its cache. With a dead schedd, its sweep still measures and purges.
+    """
+    scope = scope or Scope()
+    sweep = Sweep(mode, config.policy.action, whole=not (scope.jobs or scope.constrained))
+    began = time.monotonic()
+    main = None
+    try:
+        main = survey.main_root(queue)
+        Sweeper(sweep, main, config, queue, control, scope, cache, measure and sweep.whole).run()
+        _require_permission(sweep)
+    except JanitorError as error:
+        sweep.failure = error
+    except (OSError, LeaveAloneError) as error:
+        sweep.failure = JanitorError(f"Cannot use the spool: {describe(error)}. Check its volume.")
+    sweep.notices += sweep.ledger.notices
+    # Also after a failure: a full spool is a likely reason for a dead schedd.
+    for root in sweep.survey.roots if sweep.survey else [main] if main else []:
+        with contextlib.suppress(OSError):
+            sweep.volumes.append(root.volume())
+    sweep.seconds = time.monotonic() - began
+    return sweep
+
+
+def _require_permission(sweep: Sweep) -> None:
+    """The wrong account gets one message, not one for every job."""
+    jobs = [plan for plan in sweep.plans if plan.job]
+    denied = [p.skip for p in jobs if p.skip and p.skip.cause is Cause.NO_PERMISSION]
+    if denied and len(denied) == len(jobs):
+        sweep.plans = []
+        raise JanitorError(
+            f"No job could be swept ({denied[0].detail}). {Cause.NO_PERMISSION.remedy}"
+        )

@@ -1,0 +1,88 @@
+"""What a sweep did, or would do."""
+
+from msgspec import Struct, field
+
+from janitor.config import Action, Mode
+from janitor.errors import (
+    ExitCode,
+    JanitorError,
+)
+from janitor.model import Amount, Generation, JobPlan, Price
+from janitor.quarantine.session import Ledger, new_id
+from janitor.quarantine.store import Holding
+from janitor.spool.roots import Volume
+from janitor.survey import Survey
+from janitor.usage import Usage
+
+
+class Sweep(Struct):
+    mode: Mode
+    action: Action
+    whole: bool = True  # not limited by --job or --constraint
+    id: str = field(default_factory=new_id)
+    plans: list[JobPlan] = []  # after a commit, what really happened
+    ledger: Ledger = field(default_factory=Ledger)
+    notices: list[str] = []
+    survey: Survey | None = None
+    held: int = 0  # bytes in quarantine afterwards; in a dry run, now
+    volumes: list[Volume] = []
+    failure: JanitorError | None = None
+    seconds: float = 0
+    holdings: list[Holding] = []  # the quarantine afterwards; in a dry run, now
+    prices: list[Price] = []  # of the rules that are off
+    usage: Usage | None = None  # of the whole spool afterwards, if it was measured
+
+    @property
+    def swept(self) -> list[JobPlan]:
+        return [plan for plan in self.plans if plan.gain or plan.order]
+
+    @property
+    def gain(self) -> int:
+        return sum(plan.gain for plan in self.plans)
+
+    @property
+    def files(self) -> int:
+        return sum(plan.files for plan in self.plans)
+
+    def fate_of(self, group: Generation) -> Action:
+        return Action.QUARANTINE if group.always_quarantine else self.action
+
+    @property
+    def by_rule(self) -> dict[tuple[str, Action], Amount]:
+        """What each rule took, or would, and where that went."""
+        groups: dict[tuple[str, Action], list[Amount]] = {}
+        for plan in self.swept:
+            for group in plan.assessment.going:
+                groups.setdefault((group.rule, self.fate_of(group)), []).append(group.amount)
+        return {key: Amount.sum(amounts) for key, amounts in groups.items()}
+
+    def amount(self, action: Action) -> Amount:
+        return Amount.sum([a for (_, fate), a in self.by_rule.items() if fate is action])
+
+    @property
+    def quarantined(self) -> int:
+        return (
+            self.gain if self.action is Action.QUARANTINE else self.amount(Action.QUARANTINE).size
+        )
+
+    @property
+    def freed(self) -> int:
+        return self.gain - self.quarantined + sum(h.size for h in self.ledger.purged)
+
+    @property
+    def freed_on_disk(self) -> int:
+        return self.amount(Action.DELETE).allocated + sum(h.allocated for h in self.ledger.purged)
+
+    @property
+    def changed_spool(self) -> bool:
+        return self.mode is Mode.COMMIT and bool(self.swept or self.ledger.purged)
+
+    @property
+    def exit_code(self) -> ExitCode:
+        if self.failure:
+            nothing_done = self.failure.exit_code is ExitCode.FAILED
+            return (
+                ExitCode.PARTIAL if self.changed_spool and nothing_done else self.failure.exit_code
+            )
+        failed = self.ledger.errors or any(plan.failed for plan in self.plans)
+        return ExitCode.PARTIAL if failed else ExitCode.DONE
