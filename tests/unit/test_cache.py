@@ -9,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from janitor import cache, config, custody, examination, survey, sweep
+from janitor import cache, config, custody, survey, sweep
 from janitor.condor.queue import FixedQueue
 from janitor.config import Mode
 from janitor.control import Control
 from janitor.model import Job, JobId, Series, Status
+from janitor.survey import examination
 from tests.support import spools
 from tests.support.pool import DAEMON, job_dir, make_dir
 from tests.support.spools import CORE, HOUR, beside, write
