@@ -1,7 +1,7 @@
 """The events of a job in an event log, which may be text, JSON or XML, or all three in turn.
 
-The bindings' reader is too slow for a long shared log, gives up at the first event that it cannot
-parse, whoever's it is, and dates an event that has no year in this one.
+The bindings' reader is several times slower, stops at an event that it cannot parse, whoever's it
+is, and puts a date that has no year in this one.
 """
 
 import contextlib
