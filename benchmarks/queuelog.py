@@ -21,14 +21,15 @@ EVENT_CLUSTER = re.compile(r'(?m)(^\d{3} \(|"Cluster": |"Cluster"><i>)\d+')
 
 
 def measure(title, janitor, *arguments):
-    """One run for the times and the answer, and another for the memory."""
+    """Prints the command's cost, and gives its answer."""
+    answer = janitor.home / "answer.json"
+    command = ["sh", "-c", 'exec "$@" > "$0"', answer, COMMAND, *arguments, "--json"]
     began, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
-    answer = janitor.json(*arguments)
+    memory = peak_memory(command, janitor.env)
     seconds, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    memory = peak_memory([COMMAND, *arguments], janitor.env)
     print(f"{title}: {seconds:.1f} s, {cpu:.1f} s of CPU, {memory / 1e6:.0f} MB", flush=True)
-    return answer
+    return json.loads(answer.read_text())
 
 
 def run_real_jobs(pool):
@@ -83,7 +84,7 @@ def queue_log(pool, janitor, size, jobs):
     title = f"usage, {written / 1e9:.1f} GB of queue log, {jobs:,} of {cluster:,} jobs live"
     answer = measure(title, janitor, "usage", "--by", "state")
     assert answer["source"] == "queue-log", answer
-    print(json.dumps(answer["rows"]))
+    assert {row["key"]: row["files"] for row in answer["rows"]}["running"] == jobs, answer
 
 
 def run(queue_bytes=2 * 10**9, jobs=100_000, event_bytes=200 * 10**6):
