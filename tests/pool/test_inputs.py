@@ -1,4 +1,6 @@
-"""Configuration and ads files, as people really save them."""
+"""Configuration, ads files and event logs, as people really save them."""
+
+from pathlib import Path
 
 import pytest
 
@@ -43,3 +45,21 @@ def test_saved_ads_give_the_schedds_own_plan(pool, janitor, tmp_path, style):
 def test_bad_ads_name_the_cause(pool, janitor, tmp_path, content, message):
     (tmp_path / "ads").write_text(content)
     assert message in janitor.fails("--spool", pool.spool, "--ads", tmp_path / "ads", code=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "ending", "shown"),
+    [
+        ("evicted-then-held", "evicted", "more memory"),
+        ("new-year", "evicted", "2h"),
+        ("neighbour-unreadable", "evicted", "Skipped 1 unreadable event"),
+        ("run-never-ends", "lost", "the job is held"),
+    ],
+)
+def test_explain_reads_awkward_event_logs(pool, janitor, name, ending, shown):
+    job, _, _ = vm_job(pool, f"log = {name}.log")
+    sample = (Path(__file__).parents[1] / f"data/inputs/{name}.log").read_text()
+    events = sample.replace("(002.", "(999999.").replace("(001.", f"({job.split('.')[0]}.")
+    (pool.work / f"{name}.log").write_bytes(events.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert [run["ending"] for run in janitor.json("explain", job)["runs"]] == [ending]
+    assert shown in " ".join(janitor.run("explain", job).stdout.split())
