@@ -45,7 +45,7 @@ def opened(holding: Holding) -> Iterator[tuple[int, str]]:
             yield directory.fd, directory.place.path
             return
         entries, obstacle = directory.incoming()
-        if entries or obstacle:
+        if obstacle or any(entry.mtime / SECOND > holding.record.time for entry in entries):
             raise LeaveAloneError(Cause.TRANSFERRING, "another transfer has come since")
         with fs.Closing(directory.open_incoming()) as fd:
             yield fd, directory.place.path + ".tmp"

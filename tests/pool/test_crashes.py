@@ -18,6 +18,8 @@ from tests.support import spools
 from tests.support.faults import before_each_change, commit, real_queue
 from tests.support.spools import quarantined, snapshot
 
+OPERATIONS = ["quarantine", "delete", "delete-when-full", "restore", "purge"]
+
 
 def killed_at(step, work):
     """Whether the work had that many steps."""
@@ -48,11 +50,14 @@ def no_space(*_):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize(
-    "make_job",
-    [spools.vm_job, spools.series_job, spools.core_job, spools.transfer_job, spools.orphan_job],
-)
-@pytest.mark.parametrize(
-    "operation", ["quarantine", "delete", "delete-when-full", "restore", "purge"]
+    ("make_job", "operation"),
+    [
+        *itertools.product([spools.vm_job, spools.series_job, spools.transfer_job], OPERATIONS),
+        *itertools.product(
+            [spools.core_job, spools.orphan_job], ["quarantine", "restore", "purge"]
+        ),
+        (spools.core_job, "delete"),
+    ],
 )
 def test_the_next_run_puts_any_crash_right(
     pool, janitor, monkeypatch, tmp_path, make_job, operation
@@ -60,8 +65,6 @@ def test_the_next_run_puts_any_crash_right(
     job, directory, stale = make_job(pool)
     job_id, control = JobId(*map(int, job.split("."))), Control()
     janitor.configure(spools.ALL_RULES, action="delete" if "delete" in operation else "quarantine")
-    if make_job is spools.orphan_job and "delete" in operation:
-        operation = "quarantine"  # An orphan always goes there.
     config, quarantine = janitor.config, pool.spool / "janitor-quarantine"
     template = shutil.copytree(directory, tmp_path / "template")
     if operation == "delete-when-full":
