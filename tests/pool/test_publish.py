@@ -316,8 +316,6 @@ def test_a_name_stays_text_in_the_ad_and_the_job_still_runs(enforcing):
     assert '$ $ $(Nothing)" || true \\" \\xffé-1 (4 B)' in pool.tool("q", job, "-af", ATTRIBUTES[1])
     assert sweep_and_publish(janitor).edits == 0
     pool.tool("release", job)
-    ad = wait_for(
-        lambda: (ad := pool.ad(job)).keys() & {"JobCurrentStartExecutingDate", "HoldReason"} and ad,
-        "the job to run",
-    )
-    assert ad["JobStatus"] == 2
+    ends = ("JobCurrentStartExecutingDate", "HoldReason")
+    wait_for(lambda: any(map(pool.ad(job).get, ends)), "the job to run or be held")
+    assert pool.ad(job)["JobStatus"] == 2
