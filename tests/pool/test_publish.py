@@ -304,7 +304,7 @@ def test_an_owner_cannot_edit_what_is_published_and_an_admin_can_clear_it(enforc
 @pytest.mark.xdist_group("ceiling")
 def test_a_name_stays_text_in_the_ad_and_the_job_still_runs(enforcing):
     pool, janitor = enforcing
-    stem = os.fsdecode(b'$$$(Nothing)" || true \\" \xff\xc3\xa9')
+    stem = os.fsdecode(b'$$(Nothing)" || true \\" \xff\xc3\xa9')
     job = pool.submit(
         "executable = /bin/sleep\narguments = 600\ntransfer_executable = false\n"
         f"hold = true\nJanitorSeries = *-{{n}}\n{RUNS}"
@@ -313,7 +313,7 @@ def test_a_name_stays_text_in_the_ad_and_the_job_still_runs(enforcing):
     for name, hours in ((f"{stem}-1", 5), ("a-2", 4), ("a-3", 3)):
         write(directory / name, when=ago(hours))
     janitor.run("--commit")
-    assert '$ $ $(Nothing)" || true \\" \\xffé-1 (4 B)' in pool.tool("q", job, "-af", ATTRIBUTES[1])
+    assert '$ $(Nothing)" || true \\" \\xffé-1 (4 B)' in pool.tool("q", job, "-af", ATTRIBUTES[1])
     assert sweep_and_publish(janitor).edits == 0
     pool.tool("release", job)
     ends = ("JobCurrentStartExecutingDate", "HoldReason")
