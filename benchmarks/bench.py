@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+from benchmarks import queuelog
 from benchmarks.measure import cpu_of, cpu_seconds, family_cpu, peak_memory, status_bytes, timed
 from janitor.demo import reported
 from tests.support import spools
@@ -229,6 +230,7 @@ def main():
             print(
                 f"--help: {median(timed([COMMAND, '--help'], bench.env) for _ in range(9)):.3f} s"
             )
+    queuelog.run(jobs=options.jobs, spools=options.jobs // 10)
 
 
 if __name__ == "__main__":

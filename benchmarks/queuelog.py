@@ -66,8 +66,8 @@ def life_in_queue(pool):
     return life[: life.rindex("\n105", 0, ended) + 1], life
 
 
-def queue_log(pool, janitor, size, jobs):
-    """The dearest case: each job is a cluster of its own, and has a directory."""
+def queue_log(pool, janitor, size, jobs, spools):
+    """The dearest kind of log, in which each job is a cluster of its own."""
     running, gone = life_in_queue(pool)
     pool.stop()
     path = pool.spool / "job_queue.log"
@@ -77,30 +77,33 @@ def queue_log(pool, janitor, size, jobs):
         for count in range(1, jobs + 1):
             cluster += 1
             written += log.write(running.replace("@@", str(cluster)))
-            (pool.job_dir(f"{cluster}.0") / "output").write_text("x")
+            if count <= spools:
+                (pool.job_dir(f"{cluster}.0") / "output").write_text("x")
             while written < size * count / jobs:
                 cluster += 1
                 written += log.write(gone.replace("@@", str(cluster)))
     title = f"usage, {written / 1e9:.1f} GB of queue log, {jobs:,} of {cluster:,} jobs live"
+    title += f", {spools:,} with a directory"
     answer = measure(title, janitor, "usage", "--by", "state")
     assert answer["source"] == "queue-log", answer
-    assert {row["key"]: row["files"] for row in answer["rows"]}["running"] == jobs, answer
+    assert {row["key"]: row["files"] for row in answer["rows"]}["running"] == spools, answer
 
 
-def run(queue_bytes=2 * 10**9, jobs=100_000, event_bytes=200 * 10**6):
+def run(queue_bytes=2 * 10**9, jobs=100_000, spools=10_000, event_bytes=200 * 10**6):
     with tempfile.TemporaryDirectory() as home, Pool(EXECUTE_NODE) as pool:
         janitor = Janitor(pool, Path(home))
         run_real_jobs(pool)
         if event_bytes:
             event_logs(pool, janitor, event_bytes)
         if queue_bytes:
-            queue_log(pool, janitor, queue_bytes, jobs)
+            queue_log(pool, janitor, queue_bytes, jobs, spools)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--queue-bytes", type=int, default=2 * 10**9)
     parser.add_argument("--jobs", type=int, default=100_000)
+    parser.add_argument("--spools", type=int, default=10_000)
     parser.add_argument("--event-bytes", type=int, default=200 * 10**6)
     run(**vars(parser.parse_args()))
 

@@ -1,3 +1,3 @@
 """Removes superseded checkpoints from an HTCondor spool."""
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"

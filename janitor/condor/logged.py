@@ -1,6 +1,7 @@
 """The queue as its log has it, for reports while the schedd is dead. Runs in the child process."""
 
 import contextlib
+import os
 import re
 from collections.abc import Collection
 from functools import lru_cache
@@ -25,6 +26,7 @@ class _Log:
             version = schedd.address()[1]
         self._reader = schedd.reader_for(rules, version)
         self._path = settings.queue_log()
+        self.stamp = _stamp()
         try:
             self._log = queuelog.read(self._path, self._reader.projection)
         except (OSError, ValueError) as error:
@@ -85,12 +87,23 @@ def _parsed(texts: dict[str, str]) -> Any:
     return ad if len(ad) == len(texts) else None
 
 
+def _stamp() -> tuple[int, int] | None:
+    with contextlib.suppress(OSError):
+        status = os.stat(settings.queue_log())
+        return status.st_mtime_ns, status.st_size
+    return None
+
+
 _log = lru_cache(maxsize=1)(_Log)
 
 
 def answer(request: AskLog) -> Answer:
-    """The log is read once, so that all answers agree."""
+    """The pages of one answer agree. The next answer reads the log again if it has changed."""
     log = _log(request.rules)
+    if request.first_page and log.stamp != _stamp():
+        del log  # Two would not fit.
+        _log.cache_clear()
+        log = _log(request.rules)
     if request.clusters is None:
         found = Answer(jobs=log.jobs(request.ids, request.first_page))
         found.names = log.unknown_attributes() if request.first_page else []
