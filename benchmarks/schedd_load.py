@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+from benchmarks.bench import SETTINGS
 from benchmarks.measure import cpu_seconds
 from janitor import publish, sweep
 from janitor.config import Mode
@@ -23,14 +24,6 @@ from tests.support.faults import real_queue
 from tests.support.janitor import Janitor
 from tests.support.pool import Pool
 
-SETTINGS = """\
-MAX_JOBS_PER_SUBMISSION = 1000000
-MAX_JOBS_PER_OWNER = 1000000
-SCHEDD_INTERVAL = 3600
-PERIODIC_EXPR_INTERVAL = 0
-SCHEDD_DEBUG = D_COMMAND
-MAX_SCHEDD_LOG = 1000000000
-"""
 JOB = 'executable = /bin/true\ntransfer_executable = false\n+JanitorSeries = "step-{n}"'
 CLUSTER = 1000
 

@@ -11,7 +11,9 @@ import sys
 import pytest
 
 from janitor.gate import hook
+from janitor.quarantine import signs
 from tests.support import spools
+from tests.support.faults import real_queue
 from tests.support.pool import DAEMON, EXECUTE_NODE, Pool, job_dir, make_dir, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("gate")]
@@ -200,6 +202,17 @@ def test_check_tells_whether_the_gate_is_in_place(pool, janitor):
     install_gate(pool, janitor, hook.WAIT_SECONDS)
     assert gate_finding(janitor)["status"] == "ok"
     assert "in place" in gate_finding(janitor)["detail"]
+
+
+def test_one_fragment_gives_each_schedd_of_a_master_a_gate_of_its_own(pool, janitor, tmp_path):
+    second = f"TWO.SPOOL = {tmp_path}\nTWO.SCHEDD_ADDRESS_FILE = {tmp_path}/.schedd_address"
+    install_gate(pool, janitor, hook.WAIT_SECONDS, second)
+    for local_name, spool in (("", pool.spool), ("TWO", tmp_path)):
+        janitor.configure(local_name=local_name)
+        with real_queue(janitor) as queue:
+            assert f"'{spool}'" in queue.site().hook.arguments
+            assert signs.are_heeded(queue.site())
+        assert f"set -- {spool} " in janitor.run("fragment", "gate", "--script").stdout
 
 
 def test_without_the_gate_a_job_that_the_move_got_held_is_named(pool, janitor):
