@@ -54,6 +54,16 @@ tests:
         values: 1x5 0x40
       - series: 'janitor_schedd_up{instance="brief"}'
         values: 1x5 0x10 1x30
+      - series: 'janitor_errors_total{instance="outage", kind="schedd"}'
+        values: 0x5 1+1x40
+      - series: 'janitor_errors_total{instance="brief", kind="schedd"}'
+        values: 0x5 1x40
+      - series: 'janitor_schedd_up{instance="never-asked"}'
+        values: 0x45
+      - series: 'janitor_errors_total{instance="never-asked", kind="schedd"}'
+        values: 0x45
+      - series: 'janitor_errors_total{instance="never-asked", kind="config"}'
+        values: 0+1x45
     alert_rule_test:
       - eval_time: 15m
         alertname: JanitorScheddUnreachable
@@ -64,31 +74,7 @@ tests:
           - exp_labels: {severity: warning, instance: outage}
             exp_annotations:
               summary: "janitor cannot query the schedd on outage"
-              description: "Nothing is swept until it answers. Try `condor_q`."
-
-  - name: errors
-    interval: 1m
-    input_series:
-      - series: 'janitor_errors_total{instance="one-error", kind="job"}'
-        values: 0x10 1x60
-      - series: 'janitor_errors_total{instance="schedd-only", kind="schedd"}'
-        values: 0+1x70
-      - series: 'janitor_errors_total{instance="restarted", kind="job"}'
-        values: 7x10 0x60
-    alert_rule_test:
-      - eval_time: 5m
-        alertname: JanitorErrors
-        exp_alerts: []
-      - eval_time: 20m
-        alertname: JanitorErrors
-        exp_alerts:
-          - exp_labels: {severity: warning, instance: one-error, kind: job}
-            exp_annotations:
-              summary: "janitor has job errors on one-error"
-              description: "See `journalctl -u janitor`."
-      - eval_time: 60m
-        alertname: JanitorErrors
-        exp_alerts: []
+              description: "Nothing is swept until it answers. Try `condor_q`. A full spool stops a schedd: run `janitor usage`."
 
   - name: roll-backs
     interval: 1m
@@ -107,7 +93,7 @@ tests:
           - exp_labels: {severity: warning, instance: thrice}
             exp_annotations:
               summary: "janitor keeps putting files back on thrice"
-              description: "Look for a slow schedd, and for jobs held with code 13."
+              description: "Look for a slow schedd, and for jobs held with code 13 in `journalctl -p warning -u janitor`."
 
   - name: the spool fills
     interval: 1m
@@ -130,11 +116,11 @@ tests:
           - exp_labels: {severity: critical, instance: filling, root: /spool}
             exp_annotations:
               summary: "/spool on filling will be full within a day"
-              description: "See `janitor usage` and `janitor quarantine list`."
+              description: &make-room "Run `janitor usage` to see whose it is, and `janitor advise` to free it. See docs/spool-is-full.md."
           - exp_labels: {severity: critical, instance: full, root: /spool}
             exp_annotations:
               summary: "/spool on full will be full within a day"
-              description: "See `janitor usage` and `janitor quarantine list`."
+              description: *make-room
 
   - name: much to reclaim in dry-run
     interval: 1m
@@ -198,7 +184,7 @@ tests:
           - exp_labels: {severity: warning, instance: ap, owner: fast}
             exp_annotations:
               summary: "fast added over 50 GB in an hour on ap"
-              description: "See `janitor usage --by job`."
+              description: "Run `janitor usage --by job`."
 
   - name: a new owner appears among few, or with janitor itself
     interval: 1m
@@ -223,7 +209,7 @@ tests:
           - exp_labels: {severity: warning, instance: ap, owner: new}
             exp_annotations:
               summary: "new added over 50 GB in an hour on ap"
-              description: "See `janitor usage --by job`."
+              description: "Run `janitor usage --by job`."
 
   - name: owners enter a full top ten
     interval: 1m
@@ -264,4 +250,293 @@ tests:
           - exp_labels: {severity: warning, instance: ap, owner: leapt-in}
             exp_annotations:
               summary: "leapt-in added over 50 GB in an hour on ap"
-              description: "See `janitor usage --by job`."
+              description: "Run `janitor usage --by job`."
+
+  - name: errors count, also before the first scrape and across a gap
+    interval: 1m
+    input_series:
+      - series: 'janitor_errors_total{instance="one-error", kind="job"}'
+        values: 0x70 1x60
+      - series: 'janitor_errors_total{instance="schedd-only", kind="schedd"}'
+        values: 0+1x130
+      - series: 'janitor_errors_total{instance="reset", kind="job"}'
+        values: 7x70 0x60
+      - series: 'janitor_errors_total{instance="reset-then-error", kind="job"}'
+        values: 7x70 1x60
+      - series: 'janitor_errors_total{instance="first-sweep", kind="job"}'
+        values: _x71 1x60
+      - series: 'janitor_errors_total{instance="in-a-gap", kind="job"}'
+        values: 2x10 stale _x60 3x60
+      - series: 'janitor_errors_total{instance="none-in-a-gap", kind="job"}'
+        values: 2x10 stale _x60 2x60
+    alert_rule_test:
+      - eval_time: 60m
+        alertname: JanitorErrors
+        exp_alerts: []
+      - eval_time: 80m
+        alertname: JanitorErrors
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: one-error, kind: job}
+            exp_annotations:
+              summary: "janitor has job errors on one-error"
+              description: "See `journalctl -p warning -u janitor`."
+          - exp_labels: {severity: warning, instance: reset-then-error, kind: job}
+            exp_annotations:
+              summary: "janitor has job errors on reset-then-error"
+              description: "See `journalctl -p warning -u janitor`."
+          - exp_labels: {severity: warning, instance: first-sweep, kind: job}
+            exp_annotations:
+              summary: "janitor has job errors on first-sweep"
+              description: "See `journalctl -p warning -u janitor`."
+          - exp_labels: {severity: warning, instance: in-a-gap, kind: job}
+            exp_annotations:
+              summary: "janitor has job errors on in-a-gap"
+              description: "See `journalctl -p warning -u janitor`."
+      - eval_time: 120m
+        alertname: JanitorErrors
+        exp_alerts: []
+
+  - name: roll-backs before the first scrape count
+    interval: 1m
+    input_series:
+      - series: 'janitor_rollbacks_total{instance="first-sweep"}'
+        values: 3x420
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: JanitorRollbacks
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: first-sweep}
+            exp_annotations:
+              summary: "janitor keeps putting files back on first-sweep"
+              description: "Look for a slow schedd, and for jobs held with code 13 in `journalctl -p warning -u janitor`."
+      - eval_time: 7h
+        alertname: JanitorRollbacks
+        exp_alerts: []
+
+  - name: a spool that sits at a level
+    interval: 1m
+    input_series:
+      - series: 'janitor_spool_free_bytes{instance="at-99", root="/spool"}'
+        values: 1e9x30
+      - series: 'janitor_spool_size_bytes{instance="at-99", root="/spool"}'
+        values: 100e9x30
+      - series: 'janitor_spool_free_bytes{instance="at-95", root="/spool"}'
+        values: 5e9x30
+      - series: 'janitor_spool_size_bytes{instance="at-95", root="/spool"}'
+        values: 100e9x30
+      - series: 'janitor_spool_free_bytes{instance="at-85", root="/spool"}'
+        values: 15e9x30
+      - series: 'janitor_spool_size_bytes{instance="at-85", root="/spool"}'
+        values: 100e9x30
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: JanitorSpoolFull
+        exp_alerts: []
+      - eval_time: 20m
+        alertname: JanitorSpoolFull
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: at-99, root: /spool}
+            exp_annotations:
+              summary: "/spool on at-99 is over 97% full"
+              description: *make-room
+      - eval_time: 10m
+        alertname: JanitorSpoolNearlyFull
+        exp_alerts: []
+      - eval_time: 20m
+        alertname: JanitorSpoolNearlyFull
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: at-99, root: /spool}
+            exp_annotations:
+              summary: "/spool on at-99 is over 90% full"
+              description: *make-room
+          - exp_labels: {severity: warning, instance: at-95, root: /spool}
+            exp_annotations:
+              summary: "/spool on at-95 is over 90% full"
+              description: *make-room
+
+  - name: inodes
+    interval: 1m
+    input_series:
+      - series: 'janitor_spool_free_inodes{instance="few", root="/spool"}'
+        values: 50x20
+      - series: 'janitor_spool_inodes{instance="few", root="/spool"}'
+        values: 1000x20
+      - series: 'janitor_spool_free_inodes{instance="many", root="/spool"}'
+        values: 500x20
+      - series: 'janitor_spool_inodes{instance="many", root="/spool"}'
+        values: 1000x20
+      - series: 'janitor_spool_free_inodes{instance="not-fixed", root="/spool"}'
+        values: 0x20
+      - series: 'janitor_spool_inodes{instance="not-fixed", root="/spool"}'
+        values: 0x20
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: JanitorSpoolLowOnInodes
+        exp_alerts: []
+      - eval_time: 10m
+        alertname: JanitorSpoolLowOnInodes
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: few, root: /spool}
+            exp_annotations:
+              summary: "/spool on few has used over 90% of its inodes"
+              description: "Run `janitor usage --by job` and look for many files."
+
+  - name: a spool that fills in an hour, measured every 5 or 15 minutes, fires half-way
+    interval: 1m
+    input_series:
+      - series: 'janitor_spool_free_bytes{instance="every-5", root="/spool"}'
+        values: 600e9x64 550e9x4 500e9x4 450e9x4 400e9x4 350e9x4 300e9x4 250e9x4 200e9x4
+      - series: 'janitor_spool_size_bytes{instance="every-5", root="/spool"}'
+        values: 1000e9x110
+      - series: 'janitor_spool_free_bytes{instance="every-15", root="/spool"}'
+        values: 600e9x74 450e9x14 300e9x14 150e9x14
+      - series: 'janitor_spool_size_bytes{instance="every-15", root="/spool"}'
+        values: 1000e9x110
+      - series: 'janitor_spool_free_bytes{instance="roomy", root="/spool"}'
+        values: 1000e9x60 1000e9-12e9x40
+      - series: 'janitor_spool_size_bytes{instance="roomy", root="/spool"}'
+        values: 1000e9x110
+      - series: 'janitor_spool_free_bytes{instance="slow", root="/spool"}'
+        values: 400e9-1e9x110
+      - series: 'janitor_spool_size_bytes{instance="slow", root="/spool"}'
+        values: 1000e9x110
+    alert_rule_test:
+      - eval_time: 70m
+        alertname: JanitorSpoolFillingFast
+        exp_alerts: []
+      - eval_time: 93m
+        alertname: JanitorSpoolFillingFast
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: every-5, root: /spool}
+            exp_annotations:
+              summary: "/spool on every-5 will be full within two hours"
+              description: *make-room
+          - exp_labels: {severity: critical, instance: every-15, root: /spool}
+            exp_annotations:
+              summary: "/spool on every-15 will be full within two hours"
+              description: *make-room
+
+  - name: a forecast needs a lasting fall on a volume that is getting full
+    interval: 1m
+    input_series:
+      - series: 'janitor_spool_free_bytes{instance="one-drop-of-12", root="/spool"}'
+        values: 10e12x360 8.5e12x240
+      - series: 'janitor_spool_size_bytes{instance="one-drop-of-12", root="/spool"}'
+        values: 12e12x600
+      - series: 'janitor_spool_free_bytes{instance="one-drop-of-40", root="/spool"}'
+        values: 10e12-1e8x360 8.46e12-1e8x240
+      - series: 'janitor_spool_size_bytes{instance="one-drop-of-40", root="/spool"}'
+        values: 40e12x600
+      - series: 'janitor_spool_free_bytes{instance="roomy", root="/spool"}'
+        values: 10e12-7e9x600
+      - series: 'janitor_spool_size_bytes{instance="roomy", root="/spool"}'
+        values: 12e12x600
+    alert_rule_test:
+      - eval_time: 365m
+        alertname: JanitorSpoolFillingFast
+        exp_alerts: []
+      - eval_time: 380m
+        alertname: JanitorSpoolFillingFast
+        exp_alerts: []
+      - eval_time: 420m
+        alertname: JanitorSpoolFullWithinADay
+        exp_alerts: []
+      - eval_time: 480m
+        alertname: JanitorSpoolFullWithinADay
+        exp_alerts: []
+      - eval_time: 520m
+        alertname: JanitorSpoolFullWithinADay
+        exp_alerts: []
+      - eval_time: 590m
+        alertname: JanitorSpoolFullWithinADay
+        exp_alerts: []
+
+  - name: a restart loop loses every tenth scrape
+    interval: 1m
+    input_series:
+      - series: 'janitor_start_timestamp_seconds{instance="loop"}'
+        values: 0x8 stale 600x8 stale 1200x8 stale 1800x8 stale 2400x8 stale 3000x8 stale 3600x8 stale 4200x8 stale 4800x8 stale 5400x8 stale
+      - series: 'janitor_start_timestamp_seconds{instance="upgraded"}'
+        values: 0x30 1800x5 2100x70
+      - series: 'janitor_last_success_timestamp_seconds{instance="loop"}'
+        values: 0x8 stale 0x8 stale 0x8 stale 0x8 stale 0x8 stale 0x8 stale 0x8 stale 0x8 stale 0x8 stale 0x8 stale
+      - series: 'janitor_schedd_up{instance="loop"}'
+        values: 0x8 stale 0x8 stale 0x8 stale 0x8 stale 0x8 stale 0x8 stale 0x8 stale 0x8 stale 0x8 stale 0x8 stale
+      - series: 'janitor_errors_total{instance="loop", kind="schedd"}'
+        values: 1x8 stale 1x8 stale 1x8 stale 1x8 stale 1x8 stale 1x8 stale 1x8 stale 1x8 stale 1x8 stale 1x8 stale
+      - series: 'janitor_owner_spool_bytes{instance="loop", owner="fast"}'
+        values: 0e9x8 stale 20e9x8 stale 40e9x8 stale 60e9x8 stale 80e9x8 stale 100e9x8 stale 120e9x8 stale 140e9x8 stale 160e9x8 stale 180e9x8 stale
+      - series: 'janitor_spool_free_bytes{instance="loop", root="/spool"}'
+        values: 5e9x8 stale 5e9x8 stale 5e9x8 stale 5e9x8 stale 5e9x8 stale 5e9x8 stale 5e9x8 stale 5e9x8 stale 5e9x8 stale 5e9x8 stale
+      - series: 'janitor_spool_size_bytes{instance="loop", root="/spool"}'
+        values: 100e9x8 stale 100e9x8 stale 100e9x8 stale 100e9x8 stale 100e9x8 stale 100e9x8 stale 100e9x8 stale 100e9x8 stale 100e9x8 stale 100e9x8 stale
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: JanitorRestarting
+        exp_alerts: []
+      - eval_time: 99m
+        alertname: JanitorRestarting
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: loop}
+            exp_annotations:
+              summary: "janitor keeps restarting on loop"
+              description: "See `journalctl -u janitor`."
+      - eval_time: 99m
+        alertname: JanitorNoRecentSuccess
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: loop}
+            exp_annotations:
+              summary: "No sweep has run to its end on loop for over an hour"
+              description: "Run `janitor check`."
+      - eval_time: 99m
+        alertname: JanitorScheddUnreachable
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: loop}
+            exp_annotations:
+              summary: "janitor cannot query the schedd on loop"
+              description: "Nothing is swept until it answers. Try `condor_q`. A full spool stops a schedd: run `janitor usage`."
+      - eval_time: 99m
+        alertname: JanitorOwnerGrowingFast
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: loop, owner: fast}
+            exp_annotations:
+              summary: "fast added over 50 GB in an hour on loop"
+              description: "Run `janitor usage --by job`."
+      - eval_time: 99m
+        alertname: JanitorSpoolNearlyFull
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: loop, root: /spool}
+            exp_annotations:
+              summary: "/spool on loop is over 90% full"
+              description: *make-room
+
+  - name: of two instances on one host, the command names the right one
+    interval: 1m
+    input_series:
+      - series: 'janitor_spool_free_bytes{instance="ap:9817", root="/spool"}'
+        values: 50e9x20
+      - series: 'janitor_spool_size_bytes{instance="ap:9817", root="/spool"}'
+        values: 100e9x20
+      - series: 'janitor_spool_free_bytes{instance="ap:9818", root="/spool", janitor="ce"}'
+        values: 1e9x20
+      - series: 'janitor_spool_size_bytes{instance="ap:9818", root="/spool", janitor="ce"}'
+        values: 100e9x20
+      - series: 'up{instance="ap:9817", job="janitor"}'
+        values: 1x20
+      - series: 'up{instance="ap:9818", job="janitor", janitor="ce"}'
+        values: 0x20
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: JanitorSpoolFull
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: "ap:9818", root: /spool, janitor: ce}
+            exp_annotations:
+              summary: "/spool on ap:9818 is over 97% full"
+              description: "Run `janitor usage --config /etc/janitor/ce.toml` to see whose it is, and `janitor advise --config /etc/janitor/ce.toml` to free it. See docs/spool-is-full.md."
+      - eval_time: 15m
+        alertname: JanitorDown
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: "ap:9818", job: janitor, janitor: ce}
+            exp_annotations:
+              summary: "janitor on ap:9818 does not answer"
+              description: "See `systemctl status janitor@ce`, and metrics.listen."

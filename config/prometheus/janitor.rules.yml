@@ -1,92 +1,99 @@
 # The times suit an interval of up to 15 minutes. After a change:
 #   promtool test rules janitor.rules.test.yml
+#
+# Gauges are read through last_over_time(), since one lost scrape would reset a `for`.
+# The label `janitor` names a further instance on a host; see prometheus.yml.
 groups:
   - name: janitor
     rules:
-      - alert: JanitorDown
-        expr: up{job="janitor"} == 0
-        for: 10m
+      - alert: JanitorSpoolFull
+        # Below quarantine.min_free, at which janitor purges by itself.
+        expr: |
+          last_over_time(janitor_spool_free_bytes[15m]) / last_over_time(janitor_spool_size_bytes[15m])
+          < 0.03
+        for: 2m
         labels:
-          severity: warning
+          severity: critical
         annotations:
-          summary: "janitor on {{ $labels.instance }} does not answer"
-          description: "See `systemctl status janitor`, and metrics.listen."
+          summary: "{{ $labels.root }} on {{ $labels.instance }} is over 97% full"
+          description: &make-room >-
+            Run `janitor usage{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`
+            to see whose it is, and
+            `janitor advise{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`
+            to free it. See docs/spool-is-full.md.
 
-      - alert: JanitorNoRecentSuccess
-        expr: time() - janitor_last_success_timestamp_seconds > 3600
-        # The timestamp is 0 until the first sweep ends.
-        for: 30m
+      - alert: JanitorSpoolNearlyFull
+        expr: |
+          last_over_time(janitor_spool_free_bytes[15m]) / last_over_time(janitor_spool_size_bytes[15m])
+          < 0.10
+        for: 15m
         labels:
           severity: warning
         annotations:
-          summary: "No sweep has run to its end on {{ $labels.instance }} for over an hour"
-          description: "Run `janitor check`."
+          summary: "{{ $labels.root }} on {{ $labels.instance }} is over 90% full"
+          description: *make-room
 
-      - alert: JanitorScheddUnreachable
-        expr: janitor_schedd_up == 0
-        for: 20m
+      - alert: JanitorSpoolLowOnInodes
+        # Where their number is not fixed, this is 0 / 0, which fires nothing.
+        expr: |
+          last_over_time(janitor_spool_free_inodes[15m]) / last_over_time(janitor_spool_inodes[15m])
+          < 0.10
+        for: 5m
         labels:
-          severity: warning
+          severity: critical
         annotations:
-          summary: "janitor cannot query the schedd on {{ $labels.instance }}"
-          description: "Nothing is swept until it answers. Try `condor_q`."
+          summary: "{{ $labels.root }} on {{ $labels.instance }} has used over 90% of its inodes"
+          description: >-
+            Run `janitor usage --by job{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`
+            and look for many files.
 
-      - alert: JanitorErrors
-        # The schedd has its own alert, which sits out a restart.
-        expr: increase(janitor_errors_total{kind!="schedd"}[30m]) > 0
+      - alert: JanitorSpoolFillingFast
+        # Each of the last two quarter hours took an eighth of what is left. One drop is in only one.
+        expr: |
+          last_over_time(janitor_spool_free_bytes[15m] offset 15m)
+            - last_over_time(janitor_spool_free_bytes[15m])
+            > last_over_time(janitor_spool_free_bytes[15m]) / 8
+          and last_over_time(janitor_spool_free_bytes[15m] offset 30m)
+            - last_over_time(janitor_spool_free_bytes[15m] offset 15m)
+            > last_over_time(janitor_spool_free_bytes[15m]) / 8
+          unless last_over_time(janitor_spool_free_bytes[15m]) / last_over_time(janitor_spool_size_bytes[15m])
+            > 0.5
+        for: 2m
         labels:
-          severity: warning
+          severity: critical
         annotations:
-          summary: "janitor has {{ $labels.kind }} errors on {{ $labels.instance }}"
-          description: "See `journalctl -u janitor`."
-
-      - alert: JanitorRollbacks
-        # Three or more; increase() extrapolates. One is a job that started at a bad moment.
-        expr: increase(janitor_rollbacks_total[6h]) > 2.5
-        labels:
-          severity: warning
-        annotations:
-          summary: "janitor keeps putting files back on {{ $labels.instance }}"
-          description: "Look for a slow schedd, and for jobs held with code 13."
+          summary: "{{ $labels.root }} on {{ $labels.instance }} will be full within two hours"
+          description: *make-room
 
       - alert: JanitorSpoolFullWithinADay
-        # A trend needs an hour of history.
+        # One drop bends the six hours' trend too, so two stretches must each keep half that pace.
         expr: |
           predict_linear(janitor_spool_free_bytes[6h], 86400) <= 0
-          and janitor_spool_free_bytes offset 1h
+          and deriv(janitor_spool_free_bytes[2h]) * -2 * 86400
+            >= last_over_time(janitor_spool_free_bytes[15m])
+          and deriv(janitor_spool_free_bytes[2h] offset 2h) * -2 * 86400
+            >= last_over_time(janitor_spool_free_bytes[15m])
+          unless last_over_time(janitor_spool_free_bytes[15m]) / last_over_time(janitor_spool_size_bytes[15m])
+            > 0.4
         for: 30m
         labels:
           severity: critical
         annotations:
           summary: "{{ $labels.root }} on {{ $labels.instance }} will be full within a day"
-          description: "See `janitor usage` and `janitor quarantine list`."
-
-      - alert: JanitorMuchReclaimableInDryRun
-        # Over 100 GB, or over a quarter of what the fullest root has left.
-        expr: |
-          (
-            janitor_reclaimable_bytes > 100e9
-            or janitor_reclaimable_bytes > min without (root) (janitor_spool_free_bytes) / 4
-          )
-          and janitor_commit_mode == 0
-        for: 6h
-        labels:
-          severity: info
-        annotations:
-          summary: "janitor could sweep {{ $value | humanize }}B on {{ $labels.instance }}"
-          description: "It is in dry-run. Review `janitor --dry-run`, then change its mode."
+          description: *make-room
 
       - alert: JanitorOwnerGrowingFast
         # Only the ten largest owners have a series. One who had none an hour ago then held at
         # most as much as the tenth, or nothing if fewer than ten were listed.
         expr: |
           (
-            janitor_owner_spool_bytes - janitor_owner_spool_bytes offset 1h
+            last_over_time(janitor_owner_spool_bytes[15m])
+              - last_over_time(janitor_owner_spool_bytes[15m] offset 1h)
             or
-            janitor_owner_spool_bytes - ignoring (owner) group_left () (
-              min without (owner) (janitor_owner_spool_bytes offset 1h)
-                and count without (owner) (janitor_owner_spool_bytes offset 1h) >= 10
-              or 0 * sum without (state) (janitor_spool_bytes offset 1h)
+            last_over_time(janitor_owner_spool_bytes[15m]) - ignoring (owner) group_left () (
+              min without (owner) (last_over_time(janitor_owner_spool_bytes[15m] offset 1h))
+                and count without (owner) (last_over_time(janitor_owner_spool_bytes[15m] offset 1h)) >= 10
+              or 0 * sum without (state) (last_over_time(janitor_spool_bytes[15m] offset 1h))
             )
           ) > 50e9
         for: 15m
@@ -94,4 +101,101 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.owner }} added over 50 GB in an hour on {{ $labels.instance }}"
-          description: "See `janitor usage --by job`."
+          description: >-
+            Run `janitor usage --by job{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`.
+
+      - alert: JanitorMuchReclaimableInDryRun
+        # Over 100 GB, or over a quarter of what the fullest root has left.
+        expr: |
+          (
+            last_over_time(janitor_reclaimable_bytes[15m]) > 100e9
+            or last_over_time(janitor_reclaimable_bytes[15m])
+              > min without (root) (last_over_time(janitor_spool_free_bytes[15m])) / 4
+          )
+          and last_over_time(janitor_commit_mode[15m]) == 0
+        for: 6h
+        labels:
+          severity: info
+        annotations:
+          summary: "janitor could sweep {{ $value | humanize }}B on {{ $labels.instance }}"
+          description: >-
+            It is in dry-run. Review
+            `janitor --dry-run{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`,
+            then change its mode.
+
+      - alert: JanitorDown
+        expr: up{job="janitor"} == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "janitor on {{ $labels.instance }} does not answer"
+          description: >-
+            See `systemctl status janitor{{ with $labels.janitor }}@{{ . }}{{ end }}`,
+            and metrics.listen.
+
+      - alert: JanitorRestarting
+        expr: changes(janitor_start_timestamp_seconds[1h]) >= 4
+        labels:
+          severity: warning
+        annotations:
+          summary: "janitor keeps restarting on {{ $labels.instance }}"
+          description: >-
+            See `journalctl -u janitor{{ with $labels.janitor }}@{{ . }}{{ end }}`.
+
+      - alert: JanitorNoRecentSuccess
+        expr: time() - max_over_time(janitor_last_success_timestamp_seconds[15m]) > 3600
+        # The timestamp is 0 until the first sweep ends.
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "No sweep has run to its end on {{ $labels.instance }} for over an hour"
+          description: >-
+            Run `janitor check{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`.
+
+      - alert: JanitorScheddUnreachable
+        # The gauge is also 0 before the first query.
+        expr: |
+          last_over_time(janitor_schedd_up[15m]) == 0
+          and ignoring (kind) max_over_time(janitor_errors_total{kind="schedd"}[15m]) > 0
+        for: 20m
+        labels:
+          severity: warning
+        annotations:
+          summary: "janitor cannot query the schedd on {{ $labels.instance }}"
+          description: >-
+            Nothing is swept until it answers. Try `condor_q`. A full spool stops a schedd: run
+            `janitor usage{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`.
+
+      - alert: JanitorErrors
+        # increase() misses what was counted before the first scrape, or during a long gap.
+        # The schedd has its own alert, which sits out a restart.
+        expr: |
+          increase(janitor_errors_total{kind!="schedd"}[30m]) > 0
+          or max_over_time(janitor_errors_total{kind!="schedd"}[30m]) > (
+            last_over_time(janitor_errors_total[7d] offset 30m)
+            or 0 * max_over_time(janitor_errors_total[30m])
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: "janitor has {{ $labels.kind }} errors on {{ $labels.instance }}"
+          description: >-
+            See `journalctl -p warning -u janitor{{ with $labels.janitor }}@{{ . }}{{ end }}`.
+
+      - alert: JanitorRollbacks
+        # Three or more; increase() extrapolates. One is a job that started at a bad moment.
+        expr: |
+          increase(janitor_rollbacks_total[6h]) > 2.5
+          or max_over_time(janitor_rollbacks_total[6h]) >= 3 + (
+            last_over_time(janitor_rollbacks_total[7d] offset 6h)
+            or 0 * max_over_time(janitor_rollbacks_total[6h])
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: "janitor keeps putting files back on {{ $labels.instance }}"
+          description: >-
+            Look for a slow schedd, and for jobs held with code 13 in
+            `journalctl -p warning -u janitor{{ with $labels.janitor }}@{{ . }}{{ end }}`.

@@ -10,3 +10,6 @@ scrape_configs:
     static_configs:
       # One per access point. To scrape from another machine, change metrics.listen there.
       - targets: ["127.0.0.1:9817"]
+      # And one for each janitor@NAME. With this label, alerts give that instance's commands.
+      # - targets: ["127.0.0.1:9818"]
+      #   labels: {janitor: NAME}
