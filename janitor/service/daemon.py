@@ -17,6 +17,7 @@ from janitor.condor.queue import ScheddQueue, check_rules
 from janitor.config import Address, Config, Mode
 from janitor.control import Control
 from janitor.errors import ConfigError, JanitorError
+from janitor.publish import publish
 from janitor.service import endpoint, textfile, turns
 from janitor.service.journal import Journal
 from janitor.service.metrics import Metrics, result_of
@@ -187,7 +188,19 @@ class Daemon:
         except JanitorError as error:
             done = sweep.Sweep(config.mode, config.policy.action, failure=error)
         self._metrics.record(done, self._control)
+        self._publish(done, kept)
         self._write_metrics(config)
         self._journal.record(done)
         gain = f"{human_size(done.gain)} {'swept' if config.mode is Mode.COMMIT else 'reclaimable'}"
         self._notifier.send(f"STATUS={config.mode}: last sweep {result_of(done)}, {gain}")
+
+    def _publish(self, done: sweep.Sweep, kept: _Kept) -> None:
+        """A failure reaches the log as one of the sweep's notices."""
+        published = publish(done, kept.config, kept.schedd)
+        self._metrics.count_edits(published.edits, published.deferred)
+        if published.failure and not self._control.stopping:
+            self._metrics.count_error("publish")
+        if published.edits:
+            self._log.info(
+                "published", sweep=done.id, edits=published.edits, deferred=published.deferred
+            )

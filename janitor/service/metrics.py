@@ -4,6 +4,7 @@ import contextlib
 import platform
 import threading
 from collections import Counter as Tally
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from wsgiref.simple_server import WSGIServer
@@ -25,7 +26,7 @@ from janitor.service.catalogue import Catalogue
 from janitor.spool.roots import Volume
 from janitor.sweep import Sweep
 from janitor.text import printable
-from janitor.usage import By, Usage
+from janitor.usage import Usage
 
 TOP_OWNERS = 10
 TOP_JOBS = 10
@@ -161,17 +162,26 @@ class Metrics:
 
     def _record_usage(self, usage: Usage) -> None:
         self._all.last_measurement.set_to_current_time()
-        _set_all(self._all.by_state, _STATES, {r.key: r.size for r in usage.rows(By.STATE)})
-        _set_all(self._all.by_kind, Kind, {row.key: row.size for row in usage.rows(By.KIND)})
+        # One pass, where Usage.rows would take four and sort every job.
+        states: dict[str, int] = defaultdict(int)
+        kinds: dict[str, int] = defaultdict(int)
+        owners: dict[str, int] = defaultdict(int)
+        jobs: dict[tuple[str, str], int] = defaultdict(int)
+        for share in usage.shares:
+            states[share.state] += share.size
+            kinds[share.kind] += share.size
+            if not share.owner.startswith("("):
+                owners[share.owner] += share.size
+            if not share.job.startswith("("):
+                jobs[share.job, share.owner] += share.size
+        _set_all(self._all.by_state, _STATES, states)
+        _set_all(self._all.by_kind, Kind, kinds)
         self._all.by_owner.clear()
-        owners = [row for row in usage.rows(By.OWNER) if not row.key.startswith("(")]
-        for row in owners[:TOP_OWNERS]:
-            self._all.by_owner.labels(_owner_label(row.key)).set(row.size)
+        for owner, size in Tally(owners).most_common(TOP_OWNERS):
+            self._all.by_owner.labels(_owner_label(owner)).set(size)
         self._all.by_job.clear()
-        jobs = [row for row in usage.rows(By.JOB) if not row.key.startswith("(")][:TOP_JOBS]
-        owner_of = {share.job: share.owner for share in usage.shares}
-        for row in jobs:
-            self._all.by_job.labels(row.key, _owner_label(owner_of[row.key])).set(row.size)
+        for (job, owner), size in Tally(jobs).most_common(TOP_JOBS):
+            self._all.by_job.labels(job, _owner_label(owner)).set(size)
 
     def _record_volumes(self, volumes: list[Volume], complete: bool) -> None:
         for gauge, values in (

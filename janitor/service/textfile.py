@@ -32,7 +32,7 @@ def directory_of(path: Path) -> fs.Closing:
 
 
 def read(directory: int, name: str) -> list[Sample]:
-    """None from a file that is missing or is not janitor's, which the next write replaces."""
+    """Empty for a file that is missing or garbled, which the next write replaces."""
     try:
         with open(fs.open_file(directory, name), encoding="utf-8", errors="replace") as stream:
             families = list(text_string_to_metric_families(stream.read()))
