@@ -1,6 +1,9 @@
 """`janitor serve` against a real schedd."""
 
+import contextlib
+import itertools
 import os
+import resource
 import signal
 import socket
 import stat
@@ -11,9 +14,17 @@ import pytest
 
 from janitor.quarantine.session import locked
 from tests.support.faults import children, frozen
-from tests.support.janitor import free_port, samples
-from tests.support.pool import OWNER, wait_for
-from tests.support.spools import names, quarantined, snapshot, vm_job
+from tests.support.janitor import Janitor, free_port, samples
+from tests.support.pool import OWNER, Pool, wait_for
+from tests.support.spools import (
+    backdate,
+    core_job,
+    names,
+    quarantined,
+    series_job,
+    snapshot,
+    vm_job,
+)
 
 
 def sweep_now(daemon):
@@ -52,18 +63,30 @@ def test_from_dry_run_to_commit_by_one_line(pool, janitor):
         assert daemon.process.wait(10) == 0
 
 
-@pytest.mark.parametrize("keys", [{"interval": "soon"}, {"constraint": "(("}, {"listen": "taken"}])
-def test_a_bad_reload_leaves_the_old_configuration(pool, janitor, keys):
+def test_a_bad_reload_leaves_the_old_configuration(pool, janitor):
     vm_job(pool)
     with janitor.serve() as daemon, socket.create_server(("127.0.0.1", 0)) as taken:
         daemon.wait_for("sweep")
-        if "listen" in keys:
-            keys = {"listen": f"127.0.0.1:{taken.getsockname()[1]}"}
-        janitor.configure(mode="commit", **keys)
-        daemon.process.send_signal(signal.SIGHUP)
-        daemon.wait_for("reload failed")
+        failures = itertools.count(1)
+
+        def refused():
+            daemon.process.send_signal(signal.SIGHUP)
+            return daemon.wait_for("reload failed", next(failures))["error"]
+
+        for word, keys in {
+            "interval": {"interval": "soon"},
+            "constraint": {"constraint": "(("},
+            "127.0..1": {"listen": "127.0..1:9817"},
+            "Cannot serve": {"listen": f"127.0.0.1:{taken.getsockname()[1]}"},
+        }.items():
+            janitor.configure(mode="commit", **keys)
+            assert word in refused()
+        janitor.config_file.unlink()
+        assert "No such file" in refused()
+        os.mkfifo(janitor.config_file)
+        assert "pipe" in refused()
         assert sweep_now(daemon)["mode"] == "dry-run"
-        assert daemon.metrics()["errors_total{config}"] == 1
+        assert daemon.metrics()["errors_total{config}"] == 6
 
 
 def test_a_reload_moves_the_port_and_the_interval(janitor):
@@ -142,6 +165,88 @@ def test_one_shot_commits_keep_the_text_file(pool, janitor, tmp_path):
     assert (after["quarantined_bytes_total"], after["schedd_up"]) == (total, 0)
     assert after["last_success_timestamp_seconds"] == before["last_success_timestamp_seconds"] > 0
     assert stat.S_IMODE(textfile.stat().st_mode) == 0o644
+
+
+def bytes_of(directory, tops):
+    files = [p for top in tops for p in (directory / top, *(directory / top).rglob("*"))]
+    return sum(path.stat().st_size for path in files if path.is_file())
+
+
+def test_bytes_by_rule_add_up_and_survive_a_restart_and_a_commit_by_hand(pool, janitor):
+    series, vmware, cores = (bytes_of(*make(pool)[1:]) for make in (series_job, vm_job, core_job))
+    janitor.state_dir.mkdir()
+    janitor.configure(max_jobs_per_sweep=1)
+    with janitor.serve() as daemon:
+        daemon.wait_for("sweep")
+        metrics = daemon.metrics()
+        assert metrics["rule_reclaimable_bytes{series}"] == series
+        assert metrics["rule_reclaimable_bytes{vmware}"] == vmware
+        assert metrics["reclaimable_bytes"] == series + vmware
+        assert metrics["disabled_rule_bytes{core-dumps}"] == cores
+        assert metrics["spool_kind_bytes{superseded}"] == series + vmware
+        janitor.configure("rules.core-dumps.enabled = true")
+        janitor.run("--commit")
+        sweep_now(daemon)
+        assert daemon.metrics()["quarantined_bytes_total"] == series + vmware + cores
+    with janitor.serve() as daemon:
+        metrics = daemon.metrics()
+        taken = {"series": series, "vmware": vmware, "core-dumps": cores}
+        assert {rule: metrics[f"rule_quarantined_bytes_total{{{rule}}}"] for rule in taken} == taken
+
+
+def test_with_the_schedd_dead_it_measures_and_purges(tmp_path):
+    with Pool() as pool:
+        janitor = Janitor(pool, tmp_path)
+        janitor.configure(mode="commit", min_free="0%")
+        job, directory, stale = vm_job(pool)
+        _, other, _ = series_job(pool, steps=2)
+        size = bytes_of(directory, stale)
+        with janitor.serve() as daemon:
+            daemon.wait_for("sweep", result="success")
+            before = daemon.metrics()
+            pool.stop()
+            backdate(pool.spool, job, 100)
+            (other / "grown").write_bytes(bytes(5000))
+            left = snapshot(directory)
+            assert sweep_now(daemon)["freed_bytes"] == size
+            after = daemon.metrics()
+        assert (quarantined(pool.spool), snapshot(directory)) == ([], left)
+    assert (after["schedd_up"], after["quarantine_bytes"]) == (0, 0)
+    assert after["rule_freed_bytes_total{vmware}"] == before["quarantine_bytes"] == size
+    assert after["spool_bytes{held}"] == before["spool_bytes{held}"] + 5000
+    measured, succeeded = "last_measurement_timestamp_seconds", "last_success_timestamp_seconds"
+    assert after[measured] > before[measured]
+    assert after[succeeded] == before[succeeded]
+
+
+def test_a_purge_by_hand_does_not_wait_for_a_dry_run(pool, janitor):
+    vm_job(pool)
+    janitor.run("--commit")
+    janitor.configure(timeout="1h")
+    with frozen(pool), janitor.serve() as daemon:
+        wait_for(lambda: children(daemon.process.pid), "the query")
+        janitor.run("quarantine", "purge", "--all", "--commit")
+        assert (quarantined(pool.spool), daemon.events("sweep")) == ([], [])
+
+
+def test_idle_connections_stop_no_sweep(pool, janitor):
+    vm_job(pool)
+    with janitor.serve() as daemon, contextlib.ExitStack() as stack:
+        daemon.wait_for("sweep")
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (128, 128))
+        for _ in range(300):
+            stack.enter_context(socket.create_connection(("127.0.0.1", janitor.port)))
+        assert sweep_now(daemon)["result"] == "success"
+        assert daemon.metrics()["sweeps_total{success}"] == 2
+
+
+def test_it_publishes_in_dry_run_and_counts_the_edits(pool, janitor):
+    job, directory, _ = vm_job(pool)
+    janitor.configure('publish.enabled = true\npublish.min_size = "1B"')
+    with janitor.serve() as daemon:
+        edits = daemon.wait_for("published")["edits"]
+        assert pool.ad(job)["JanitorSpoolBytes"] >= bytes_of(directory, names(directory))
+        assert daemon.metrics()["published_edits_total"] == edits
 
 
 # A sweep that first crashes, and then blocks as on a dead file server.

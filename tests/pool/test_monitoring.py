@@ -7,21 +7,14 @@ import re
 import shutil
 import signal
 
-import pytest
 import yaml
 
 from janitor.service.metrics import ERROR_KINDS, RESULTS
-from tests.support.janitor import REPOSITORY
+from tests.support.monitoring import ALERTS, DASHBOARD, DOCS, SHIPPED, TARGETS
 from tests.support.pool import OWNER, wait_for
 from tests.support.prometheus import Prometheus, promtool
 from tests.support.spools import snapshot, vm_job
 
-SHIPPED = REPOSITORY / "config/prometheus"
-(GROUP,) = yaml.safe_load((SHIPPED / "janitor.rules.yml").read_text())["groups"]
-ALERTS = {rule["alert"]: rule for rule in GROUP["rules"]}
-DASHBOARD = json.loads((REPOSITORY / "config/grafana/janitor.json").read_text())
-TARGETS = [target for panel in DASHBOARD["panels"] for target in panel.get("targets", ())]
-DOCS = (REPOSITORY / "docs/monitoring.md").read_text()
 METRIC = re.compile(r"\bjanitor_\w+")
 
 
@@ -96,6 +89,7 @@ def test_prometheus_sees_what_is_on_disk(pool, janitor):
             total - gain, quarantine_bytes=0, quarantined_bytes_total=gain, freed_bytes_total=gain
         )
         assert prometheus.value("sum(janitor_errors_total)") == 0
+        assert prometheus.by("rule", "janitor_rule_freed_bytes_total > 0") == {"vmware": gain}
 
 
 def test_every_shipped_query_runs_on_metrics_that_exist(pool, janitor):
@@ -110,7 +104,7 @@ def test_every_shipped_query_runs_on_metrics_that_exist(pool, janitor):
 
         for target in TARGETS:
             query = re.sub(r"\$__(range|interval)", "1h", target["expr"])
-            assert '{instance=~"$instance"}' in query
+            assert 'instance=~"$instance"' in query
             rows = prometheus.query(query.replace("$instance", f"127.0.0.1:{janitor.port}"))
             assert rows, f"an empty panel: {query}"
             assert set(re.findall(r"{{(\w+)}}", target["legendFormat"])) <= set(rows[0]["metric"])
@@ -123,7 +117,9 @@ def test_every_shipped_query_runs_on_metrics_that_exist(pool, janitor):
             selectors = re.findall(r"\b(?:janitor_\w+|up)\b(?:{.*?})?", rule["expr"])
             assert selectors
             assert all(map(prometheus.query, selectors)), name
-            assert set(re.findall(r"\$labels\.(\w+)", str(rule["annotations"]))) <= labels
+            assert set(re.findall(r"\$labels\.(\w+)", str(rule["annotations"]))) <= labels | {
+                "janitor"
+            }
 
         def health():
             (group,) = prometheus.api("rules")["groups"]
@@ -135,15 +131,11 @@ def test_every_shipped_query_runs_on_metrics_that_exist(pool, janitor):
         wait_for(lambda: prometheus.query('ALERTS{alertname="JanitorDown"}'), "JanitorDown")
 
 
-@pytest.fixture
-def exposition(pool, janitor):
+def test_the_metrics_are_well_formed_and_as_documented(pool, janitor):
     vm_job(pool)
     with janitor.serve() as daemon:
         daemon.wait_for("sweep", result="success")
-        return daemon.scrape()
-
-
-def test_promtool_accepts_the_scrape_and_the_text_file(janitor, exposition):
+        exposition = daemon.scrape()
     assert promtool("check", "metrics", stdin=exposition) == (0, "")
     textfile = janitor.home / "janitor.prom"
     janitor.configure(textfile=textfile)
@@ -151,33 +143,11 @@ def test_promtool_accepts_the_scrape_and_the_text_file(janitor, exposition):
     assert "janitor_quarantined_bytes_total" in textfile.read_text()
     assert promtool("check", "metrics", stdin=textfile.read_text()) == (0, "")
 
-
-def test_the_documented_metrics_are_the_real_ones(exposition):
     real = {}
     for name, kind in re.findall(r"^# TYPE (\w+) (\w+)$", exposition, re.M):
         sample = re.search(rf"^{name}({{.*}})? ", exposition, re.M)[0]
         real[name] = (kind, set(re.findall(r'(\w+)="', sample)))
     rows = re.findall(r"^\| `(janitor_\w+)` \| (\w+) \|(.*?)\| \S", DOCS, re.M)
     assert {name: (kind, set(re.findall(r"\w+", labels))) for name, kind, labels in rows} == real
-    states = re.findall(r'state="(.*?)"', exposition)
+    states = re.findall(r'^janitor_spool_bytes{state="(.*?)"', exposition, re.M)
     assert [v for v in (*states, *ERROR_KINDS, *RESULTS.values()) if f"`{v}`" not in DOCS] == []
-
-
-def test_the_documented_alerts_are_the_real_ones():
-    documented = dict(re.findall(r"^\| `(Janitor\w+)` \| (\w+) \|", DOCS, re.M))
-    assert documented == {name: rule["labels"]["severity"] for name, rule in ALERTS.items()}
-
-
-@pytest.mark.parametrize(
-    ("command", "file"),
-    [("check config", "prometheus.yml"), ("test rules", "janitor.rules.test.yml")],
-)
-def test_promtool_accepts(command, file):
-    code, output = promtool(*command.split(), SHIPPED / file)
-    assert code == 0, output
-
-
-def test_each_alert_has_a_firing_and_a_quiet_case():
-    tests = yaml.safe_load((SHIPPED / "janitor.rules.test.yml").read_text())["tests"]
-    cases = {(c["alertname"], bool(c["exp_alerts"])) for t in tests for c in t["alert_rule_test"]}
-    assert cases == {(name, fires) for name in ALERTS for fires in (True, False)}

@@ -1,0 +1,168 @@
+"""The service's parts that need no schedd."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
+
+import pytest
+from apscheduler.schedulers import base
+from structlog.testing import capture_logs
+
+from janitor.config import Action, Address, Config, Mode
+from janitor.control import Control
+from janitor.errors import JanitorError, LockedError, ScheddError
+from janitor.model import Kind
+from janitor.quarantine import disk
+from janitor.quarantine.session import Ledger, locked
+from janitor.service import endpoint, schedule, textfile, turns
+from janitor.service.journal import Journal
+from janitor.service.metrics import TOP_JOBS, Metrics
+from janitor.sweep import Sweep
+from janitor.usage import Share, Usage
+from tests.support.janitor import LOOPBACK, samples
+from tests.support.pool import wait_for
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "janitor.prom"
+
+
+def count(metrics, path):
+    metrics.count_error("job")
+    metrics.write(path)
+    return samples(path.read_text())["errors_total{job}"]
+
+
+def resumed(path):
+    metrics = Metrics(Mode.COMMIT)
+    metrics.resume(path)
+    return metrics
+
+
+def test_racing_writers_lose_no_count(path):
+    def writer(restarts):
+        metrics = resumed(path)
+        return [count(resumed(path) if restarts else metrics, path) for _ in range(15)]
+
+    with ThreadPoolExecutor(4) as pool:
+        runs = list(pool.map(writer, [False, False, True, True]))
+    assert all(run == sorted(set(run)) for run in runs)
+    assert samples(path.read_text())["errors_total{job}"] == 60
+
+
+def test_a_failed_write_neither_loses_nor_doubles_a_count(path, monkeypatch):
+    service = resumed(path)
+    count(service, path)
+    count(resumed(path), path)
+    with monkeypatch.context() as patch:
+        patch.setattr(disk, "write_durably", lambda *_: os.close(-1))
+        with pytest.raises(JanitorError):
+            count(service, path)
+    assert count(service, path) == 4
+
+
+@pytest.mark.parametrize(
+    "text",
+    [b"\xff\0{", b'janitor_errors_total{kind="job"} NaN\n', b'janitor_errors_total{x="y"} 3\n'],
+)
+def test_a_garbled_text_file_is_replaced(path, text):
+    path.write_bytes(text)
+    assert count(resumed(path), path) == 1
+
+
+def test_a_stuck_writer_is_named_and_not_waited_for(path, monkeypatch):
+    monkeypatch.setattr(textfile, "LOCK_SECONDS", 0)
+    with (
+        textfile.directory_of(path) as directory,
+        textfile.locked(directory, path.name),
+        pytest.raises(JanitorError, match="another janitor"),
+    ):
+        resumed(path).write(path)
+
+
+def test_only_the_largest_jobs_have_a_series(path):
+    metrics = Metrics(Mode.DRY_RUN)
+    for first in (1, 101):
+        shares = [Share(f"{first + n}.0", "b\udcffb", "held", Kind.OTHER, n, 1) for n in range(50)]
+        metrics.record(Sweep(Mode.DRY_RUN, Action.QUARANTINE, usage=Usage(shares)), Control())
+    metrics.write(path)
+    jobs = {k: v for k, v in samples(path.read_text()).items() if k.startswith("job_spool")}
+    largest = range(50 - TOP_JOBS, 50)
+    assert jobs == {f"job_spool_bytes{{{101 + n}.0}}{{b\\xffb}}": n for n in largest}
+
+
+def test_idle_clients_get_few_descriptors_and_block_no_scrape(capfd):
+    server = Metrics(Mode.DRY_RUN).serve(Address("127.0.0.1:0"))
+    with contextlib.ExitStack() as stack:
+        stack.callback(endpoint.stop, server)
+        before = len(os.listdir("/proc/self/fd"))
+        for _ in range(200):
+            stack.enter_context(socket.create_connection(server.server_address)).send(b"GET /")
+        with LOOPBACK.open(f"http://127.0.0.1:{server.server_port}/metrics", timeout=60) as answer:
+            assert b"janitor_build_info" in answer.read()
+        assert len(os.listdir("/proc/self/fd")) <= before + 200 + endpoint.MAX_CONNECTIONS
+    assert capfd.readouterr().err == ""
+
+
+def test_a_dry_run_notices_another_and_holds_up_no_commit(tmp_path):
+    config = Config(state_dir=tmp_path)
+    with turns.taken(config):
+        with pytest.raises(LockedError, match="janitor serve"), turns.taken(config):
+            pass
+        with locked(tmp_path), pytest.raises(LockedError, match="the lock"), turns.taken(config):
+            pass
+    with turns.taken(config):
+        assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize(("step", "interval", "sweeps"), [(-3600, 1, 3), (7200, 3600, 1)])
+def test_setting_the_clock_neither_stops_nor_adds_sweeps(monkeypatch, step, interval, sweeps):
+    class Stepped(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) + timedelta(seconds=step)
+
+    began, real = [], time.time
+    plan = schedule.Schedule(lambda: began.append(time.monotonic()), interval)
+    plan.start()
+    try:
+        wait_for(lambda: began, "the first sweep")
+        monkeypatch.setattr(time, "time", lambda: real() + step)
+        for module in (schedule, base):
+            monkeypatch.setattr(module, "datetime", Stepped)
+        plan.follow_clock()
+        time.sleep(0.5)
+        wait_for(lambda: len(began) >= sweeps, "further sweeps", 30)
+    finally:
+        plan.stop()
+    assert len(began) <= 2 + (began[-1] - began[0]) / interval
+    assert sweeps > 1 or len(began) == 1
+
+
+def test_a_job_held_after_a_roll_back_is_logged_even_if_the_sweep_fails():
+    ledger, journal = Ledger(notices=["held"]), Journal()
+    failed = Sweep(Mode.COMMIT, Action.DELETE, ledger=ledger, notices=["held", "standing"])
+    failed.failure = ScheddError("gone")
+    with capture_logs() as lines:
+        journal.record(failed)
+        journal.record(failed)
+    assert [e["detail"] for e in lines if e["event"] == "notice"] == ["held", "standing", "held"]
+
+
+@pytest.mark.parametrize(("is_journal", "prefix"), [(True, "<3>"), (False, "")])
+def test_only_the_journal_gets_a_priority(tmp_path, is_journal, prefix):
+    script = "from janitor.service.logs import *; configure(0); structlog.get_logger().error('x')"
+    with (tmp_path / "log").open("w") as log:
+        status = os.stat(log.name if is_journal else tmp_path)
+        environment = os.environ | {"JOURNAL_STREAM": f"{status.st_dev}:{status.st_ino}"}
+        subprocess.run([sys.executable, "-c", script], stderr=log, env=environment, check=True)
+    line = (tmp_path / "log").read_text()
+    assert line.startswith(prefix + "{")
+    assert json.loads(line.removeprefix(prefix))["level"] == "error"
