@@ -1,5 +1,7 @@
 """Every name that a release offered is still there, and means the same."""
 
+import shutil
+
 import griffe
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -27,20 +29,34 @@ def defined_in(module):
                 yield from defined_in(member)
 
 
-def test_python_names_and_arguments(version):
-    then, now = (
-        griffe.load("janitor", search_paths=[source], resolve_aliases=True, resolve_external=False)
-        for source in (source_of(version), REPOSITORY)
+def loaded(source):
+    package = griffe.load(
+        "janitor", search_paths=[source], try_relative_path=False, resolve_aliases=True
     )
-    breaks = [
+    assert package.filepath.is_relative_to(source)
+    return package
+
+
+def breaks(then, now):
+    return [
         found.explain()
         for found in griffe.find_breaking_changes(then, now)
         # To griffe a value is source text: each `self.x = ...`, and each table that grows.
         if found.kind is not griffe.BreakageKind.ATTRIBUTE_CHANGED_VALUE
     ]
-    assert breaks == []
+
+
+def test_python_names_and_arguments(version):
+    then, now = loaded(source_of(version)), loaded(REPOSITORY)
+    assert breaks(then, now) == []
     # A name that moved must lead somewhere.
     assert all(now[path.removeprefix("janitor.")].kind for path in defined_in(then))
+
+
+def test_a_renamed_argument_would_be_noticed(version, tmp_path):
+    units = shutil.copytree(source_of(version) / "janitor", tmp_path / "janitor") / "units.py"
+    units.write_text(units.read_text().replace("def human_size(size", "def human_size(number"))
+    assert "human_size" in breaks(loaded(source_of(version)), loaded(tmp_path))[0]
 
 
 def shape(value, path=""):
