@@ -57,7 +57,7 @@ def advise(
         wanted,
         by_hand.movable(measured, seen.main),
         _outside(measured, seen),
-        "" if config.schedd.local_name else terms.spell.condor("on", "-schedd"),
+        "" if config.schedd.local_name else terms.spell.master("on", "-schedd"),
     )
 
 

@@ -192,7 +192,7 @@ def _removal(key: str, state: str, seconds: float, loss: str, spell: Spelling) -
         # A rule with a name of its own stands beside any that the site has.
         f"{spell.setting(_NAMES)} = $({_NAMES}) {name}\n"
         f"{spell.setting(f'SYSTEM_PERIODIC_REMOVE_{name}')} = {condition}",
-        [spell.condor("reconfig")],
+        [spell.master("reconfig")],
         preview=spell.condor("q", "-allusers", "-constraint", condition),
         caveats=[
             "A job with `leave_in_queue = true` keeps its files until "

@@ -138,7 +138,7 @@ def sweep(
         else:
             queue = stack.enter_context(_queue(settings, control, constraint))
         done = sweeping.run(
-            settings, queue, control, Mode.COMMIT if commit else Mode.DRY_RUN, scope
+            settings, queue, control, Mode.COMMIT if commit else Mode.DRY_RUN, scope, measure=commit
         )
         if commit and isinstance(queue, ScheddQueue):
             publish(done, settings, queue)

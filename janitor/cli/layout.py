@@ -12,7 +12,8 @@ COMMAND = "bold cyan"  # the style of what is to be copied, and so is never brok
 _GUTTER = "  "
 # A column gives way down to the width of a date, and only if that is not enough, further.
 _NARROWEST = (16, 8)
-_WORDS = re.compile(r"( *)((?:`[^`]*`|[^ ])+| $)")
+# A command in backticks is one word. So is a setting, and all that follows a colon and two spaces.
+_WORDS = re.compile(r"( *)((?<=:  ).+|(?:`[^`]*`| = |[^ ])+| $)")
 
 
 def table(headers: Sequence[str], grid: Sequence[Line], width: int) -> list[Line]:

@@ -18,7 +18,8 @@ from janitor.spool.roots import Place
 from janitor.survey import Survey
 from janitor.units import SECOND
 from janitor.usage import counting, kinds
-from janitor.usage.counting import Count, Totals
+from janitor.usage.counting import ALLOCATED, FILES, SIZE, Count, Totals
+from janitor.usage.shares import Share
 
 
 class Appraisal(Struct):
@@ -34,6 +35,7 @@ class Appraisal(Struct):
     written: int = 0  # the time of the newest file, if no ad tells the job's age
     incoming: Count | None = None  # in its .tmp directory, by the kinds that it will have
     covers_transfers: bool = False  # Otherwise its .tmp and .swap must be walked.
+    shares: list[Share] | None = None  # kept by the first tally, if they depend on nothing else
 
 
 def appraise(seen: Survey, place: Place, policy: Policy) -> tuple[Appraisal, JobPlan]:
@@ -48,7 +50,7 @@ def appraisal_of(place: Place, plan: JobPlan, evidence: Evidence | None) -> Appr
         return appraisal
     if plan.job is None:
         entries = evidence.remains.get(Origin.LEVEL, ())
-        _count(appraisal, place.levels, entries, lambda _: Kind.ORPHAN)
+        _count(appraisal, place.levels, entries, {}, counting.always(Kind.ORPHAN))
         appraisal.covers_transfers = True
     else:
         entries = evidence.entries
@@ -67,7 +69,7 @@ def _count_job(appraisal: Appraisal, plan: JobPlan, evidence: Evidence) -> None:
             known = dict.fromkeys(cores, Kind.CORE_DUMP) | known
     unclaimed = kinds.Unclaimed(evidence.job, hinted=appraisal.hint is not None).kind_of
     directory = (*place.levels, place.name)
-    _count(appraisal, directory, evidence.entries, lambda name: known.get(name) or unclaimed(name))
+    _count(appraisal, directory, evidence.entries, known, unclaimed)
     if evidence.incoming:
         appraisal.incoming = Count(newest=max(e.mtime for e in evidence.incoming) / SECOND)
         for e in evidence.incoming:
@@ -80,18 +82,23 @@ def _count(
     appraisal: Appraisal,
     parent: tuple[str, ...],
     entries: Iterable[Entry],
-    kind_of: Callable[[str], Kind],
+    known: dict[str, Kind],
+    unclaimed: Callable[[str], Kind],
 ) -> None:
     totals: Totals = {}
     for entry in entries:
-        kind = kind_of(entry.name)
+        kind = known.get(entry.name) or unclaimed(entry.name)
         if entry.form is Form.IRREGULAR:
             # A listing does not tell which files share their bytes with other names.
             appraisal.irregular = appraisal.irregular or Count()
             parts = (*parent, entry.name)
             appraisal.irregular.tree(appraisal.place.root, parts, counting.always(kind), Control())
         elif entry.files:
-            counting.add(totals, kind, entry.size, entry.files, entry.blocks * BLOCK)
+            # Spelled out, since this runs for every name in the spool.
+            total = totals.get(kind) or totals.setdefault(kind, [0, 0, 0])
+            total[SIZE] += entry.size
+            total[FILES] += entry.files
+            total[ALLOCATED] += entry.blocks * BLOCK
     appraisal.totals = totals
 
 

@@ -47,9 +47,18 @@ class Meter:
         self._appraised: dict[Place, Appraisal] = {}
 
     def job(self, appraisal: Appraisal) -> None:
-        place, plan = appraisal.place, appraisal.plan
+        place = appraisal.place
         job = self._seen.jobs.get(place.id)
         self._appraised[place] = appraisal
+        shares = appraisal.shares or self._shares_of(appraisal, job)
+        if job and appraisal.totals and not (appraisal.irregular or appraisal.incoming):
+            appraisal.shares = shares
+        if appraisal.hint and job and job.status:  # With no ad, it may be declared already.
+            self.usage.hints[place.id] = appraisal.hint
+        self._credit(shares, job)
+
+    def _shares_of(self, appraisal: Appraisal, job: Job | None) -> list[Share]:
+        place, plan = appraisal.place, appraisal.plan
         totals, written = appraisal.totals, appraisal.written
         if totals is None:
             unclaimed = kinds.Unclaimed(job).kind_of
@@ -66,9 +75,7 @@ class Meter:
             incoming = appraisal.incoming
             is_dead = Kind.DEAD_TRANSFER in gains or _is_dead(job, incoming)
             totals = _sum(totals, _as_dead(incoming.totals) if is_dead else incoming.totals)
-        if appraisal.hint and job and job.status:  # With no ad, it may be declared already.
-            self.usage.hints[place.id] = appraisal.hint
-        self._credit_job(place, job, totals, written, gains)
+        return _shares(_whose(place, job, written), totals, gains)
 
     def transfer(self, place: Place, suffix: str) -> None:
         """A .tmp or .swap directory that no appraisal has counted."""
@@ -79,7 +86,7 @@ class Meter:
         signs_of_commit = (f"{place.path}.swap", f"{place.path}.tmp/{COMMIT_MARKER}")
         if job and _is_dead(job, count) and not any(map(os.path.lexists, signs_of_commit)):
             totals = _as_dead(totals)
-        self._credit_job(place, job, totals, int(count.newest), {})
+        self._credit(_shares(_whose(place, job, int(count.newest)), totals, {}), job)
 
     def around_jobs(self, layout: Layout) -> None:
         """After every call of `job`."""
@@ -119,7 +126,8 @@ class Meter:
         appraisal = self._appraised.get(place) if is_orphan else None
         if appraisal and appraisal.plan and (Origin.CLUSTER, parts[-1]) in appraisal.plan.order:
             gains = {kind: total[counting.SIZE] for kind, total in totals.items()}
-        self._credit(_Whose(cluster_key(cluster), owner, state, since, cluster), totals, gains)
+        whose = _Whose(cluster_key(cluster), owner, state, since, cluster)
+        self._credit(_shares(whose, totals, gains))
 
     def finish(self) -> Usage:
         """With one sentence on all that this account may not read."""
@@ -143,16 +151,13 @@ class Meter:
         """Each by one of its jobs."""
         return {job.id.cluster: job for job in self._seen.jobs.values()} | self._seen.clusters
 
-    def _credit_job(
-        self, place: Place, job: Job | None, totals: Totals, written: int, gains: Mapping[Kind, int]
-    ) -> None:
+    def _credit(self, shares: list[Share], job: Job | None = None) -> None:
+        self.usage.shares += shares
         if job:
-            owner, state, since = job.owner, _LABELS[job.status], job.since or written
-            size = sum([total[counting.SIZE] for total in totals.values()])
-            self.usage.job_bytes[place.id] = self.usage.job_bytes.get(place.id, 0) + size
-        else:
-            owner, state, since = owner_on_disk(place), str(Kind.ORPHAN), written
-        self._credit(_Whose(str(place.id), owner, state, since, place.id.cluster), totals, gains)
+            size = self.usage.job_bytes.get(job.id, 0)
+            for share in shares:
+                size += share.size
+            self.usage.job_bytes[job.id] = size
 
     def _credit_loose(self, root: Root, parts: tuple[str, ...], count: Count) -> None:
         for kind, (size, files, allocated) in self._settle(count).items():
@@ -160,13 +165,6 @@ class Meter:
             share = Share(f"({state})", f"({state})", state, kind, size, files, 0, allocated)
             self.usage.shares.append(share)
             self.usage.loose["/".join((root.path, *parts))] = share
-
-    def _credit(self, whose: _Whose, totals: Totals, gains: Mapping[Kind, int]) -> None:
-        job, owner, state, since, cluster = whose
-        self.usage.shares += [
-            Share(job, owner, state, kind, size, files, gains.get(kind, 0), space, since, cluster)
-            for kind, (size, files, space) in totals.items()
-        ]
 
     def _settle(self, count: Count, of_job: Place | None = None) -> Totals:
         """Reports its trouble, and gives its totals with the hard links that are new."""
@@ -224,6 +222,21 @@ class Meter:
         for name in names:
             count.tree(root, (QUARANTINE, name), always(kind), self._control)
         return count
+
+
+def _whose(place: Place, job: Job | None, written: int) -> _Whose:
+    name, cluster = str(place.id), place.id.cluster
+    if job:
+        return _Whose(name, job.owner, _LABELS[job.status], job.since or written, cluster)
+    return _Whose(name, owner_on_disk(place), str(Kind.ORPHAN), written, cluster)
+
+
+def _shares(whose: _Whose, totals: Totals, gains: Mapping[Kind, int]) -> list[Share]:
+    job, owner, state, since, cluster = whose
+    return [
+        Share(job, owner, state, kind, size, files, gains.get(kind, 0), allocated, since, cluster)
+        for kind, (size, files, allocated) in totals.items()
+    ]
 
 
 def _gains(plan: JobPlan) -> dict[Kind, int]:

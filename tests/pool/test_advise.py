@@ -1,11 +1,12 @@
 """`janitor advise`: each lever's price, and that janitor's own levers keep their promise."""
 
+import copy
 import time
 
-from tests.support import spools
+from tests.support import second_schedd, spools
 from tests.support.janitor import Janitor
-from tests.support.pool import OWNER, Pool, wait_for
-from tests.support.reports import levers_of, shell
+from tests.support.pool import DAEMON, OWNER, Pool, make_dir, wait_for
+from tests.support.reports import ADMINISTERED, levers_of, shell
 from tests.support.spools import CORE, ago, beside, write
 
 MB = 10**6
@@ -99,3 +100,31 @@ def test_printed_commands_reach_the_schedd_that_they_are_about(pool, janitor, tm
         wait_for(lambda: not second.ad(job), "the job to leave", 30)
         assert pool.ad(ours)["JobStatus"] == 5
         assert str(further.config_file) in janitor.json("advise", *flags)["levers"][0]["apply"]
+
+
+def test_lines_for_a_second_schedd_of_one_master_spare_the_first(tmp_path):
+    often = "PERIODIC_EXPR_INTERVAL = 1\nPERIODIC_EXPR_TIMESLICE = 1\n"
+    pool = Pool(second_schedd.settings("@HOME@/two") + ADMINISTERED + often)
+    two = make_dir(pool.home / "two", DAEMON)
+    with pool:
+        wait_for((two / ".schedd_address").exists, "the second schedd")
+        janitor = Janitor(pool, tmp_path)
+        janitor.configure(local_name="two")
+        second = copy.copy(pool)
+        second.spool, second.env = two, pool.env | {"_CONDOR_SPOOL": str(two)}
+        second.wait_for_schedd()
+        wait_for(lambda: "two@" in pool.tool("status", "-schedd"), "its ad in the collector")
+        for each in (pool, second, pool, second):
+            write(spools.vanilla_job(each)[1] / "data")
+
+        (item,) = janitor.json("usage", "--owner", OWNER.pw_name, "--job", "1.0")["note"]
+        shell(pool, janitor, item["steps"][-1]["command"])
+        wait_for(lambda: not second.ad("1.0"), "condor_rm to work", 30)
+        lever = levers_of(janitor.json("advise", "--held-for", "0s"))["held"]
+        with (pool.home / "local.conf").open("a") as configuration:
+            configuration.write(lever["apply"] + "\n")
+        shell(pool, janitor, lever["then"][0])
+        wait_for(lambda: not second.ad("2.0"), "the rule to work", 30)
+
+        time.sleep(2)  # The first schedd would have obeyed it by now.
+        assert [pool.ad(job)["JobStatus"] for job in ("1.0", "2.0")] == [5, 5]

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.support import spools
+from tests.support.janitor import REPOSITORY
 from tests.support.pool import OWNER
 from tests.support.spools import OLD, ago, vanilla_job, vm_job, write
 
@@ -145,6 +146,20 @@ def test_runs_and_lost_claims(janitor, logged):
     shown = janitor.run("explain", logged[0]).stdout
     assert "1 run ended with no eviction" in shown
     assert "\x1b" not in shown
+
+
+def test_a_skipped_event_and_a_run_with_no_end_are_told_as_such(janitor, logged):
+    job, log = logged
+    inputs = REPOSITORY / "tests/data/inputs"
+    texts = [(inputs / f"{n}.log").read_text() for n in ("neighbour-unreadable", "run-never-ends")]
+    text = "".join(texts).replace("(002.", "(9999.")
+    write(log, text.replace("(001.", f"({int(job.split('.')[0]):03}."))
+    found = janitor.json("explain", job)
+    (remark,) = found["event_log_remarks"]
+    assert [run["seconds"] for run in found["runs"]] == [600, None]
+    shown = " ".join(janitor.run("explain", job).stdout.split())
+    assert remark in shown
+    assert "unknown - lost" in shown
 
 
 @pytest.mark.parametrize(

@@ -57,3 +57,9 @@ def test_sentences_wrap_at_words_but_commands_and_paths_stay_whole():
     spans = [("  Some words, " * 4, "bold"), (f"then `{command}` in {path} or ", "")]
     lines = texts(layout.wrapped([*spans, (command * 3, layout.COMMAND)], 80))
     assert lines[1:] == [f"  `{command}` in", f"  {path}", "  or", f"  {command * 3}"]
+
+
+def test_a_line_of_configuration_is_never_folded():
+    setting = "VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) janitor-quarantine"
+    lines = table(["", ""], ["preen", f"{'word ' * 13}set a = true, and add this:  {setting}"])
+    assert [line.strip() for line in lines[1:]] == ["a = true, and add this:", setting]

@@ -1,0 +1,96 @@
+"""Every sweep tallies the spool, so what is known already is not looked at again."""
+
+import os
+
+import pytest
+
+from janitor import survey, sweep, usage
+from janitor.condor.queue import FixedQueue
+from janitor.config import Config, Mode, Policy
+from janitor.control import Control
+from janitor.model import Job, JobId, Kind, Series, Status
+from janitor.usage import By
+from janitor.usage.kinds import Unclaimed, of_loose
+from tests.support.pool import DAEMON, job_dir, make_dir
+from tests.support.spools import ago, beside, write
+
+JOBS = [Job(JobId(1, proc), Status.HELD, series=(Series("step-{n}"),)) for proc in range(3)]
+
+
+@pytest.fixture
+def queue(tmp_path):
+    spool = make_dir(tmp_path / "spool", DAEMON)
+    for job in JOBS:
+        directory = job_dir(spool, str(job.id))
+        for step in (1, 2, 3):
+            write(directory / f"step-{step}/weights", bytes(100), ago(9 - step))
+        write(beside(directory, ".tmp") / "half", bytes(10))
+    return FixedQueue(spool, JOBS)
+
+
+@pytest.fixture
+def touched(monkeypatch):
+    """The names given to the calls by which files are looked at."""
+    names = []
+    for call in ("open", "lstat", "stat"):
+
+        def spy(name, *rest, real=getattr(os, call), **options):  # noqa: B008 - the unpatched one
+            names.append(str(name))
+            return real(name, *rest, **options)
+
+        monkeypatch.setattr(os, call, spy)
+    return names
+
+
+def test_an_appraised_job_is_not_looked_at_again_and_its_hard_links_count_once(queue, touched):
+    seen = survey.take(queue, survey.main_root(queue))
+    first, second, _ = (place.path for place in seen.places)
+    with open(f"{first}/shared", "wb") as shared:
+        shared.write(bytes(7))
+    os.link(f"{first}/shared", f"{second}/shared")
+    appraisals = usage.appraise_all(seen, Policy(), Control())
+    assert any("subproc0" in name for name in touched)
+    touched.clear()
+
+    once, again = (usage.tally(seen, appraisals, Control()) for _ in range(2))
+
+    assert [name for name in touched if "subproc0" in name] == []
+    assert once == again
+    assert sorted(once.job_bytes.values()) == [310, 310, 317]
+
+
+def test_the_quarantine_is_measured_by_its_records(queue, touched, tmp_path):
+    config = Config(state_dir=tmp_path / "state")
+    assert sweep.run(config, queue, Control(), Mode.COMMIT).quarantined == 300
+    files = [path for path in tmp_path.glob("spool/janitor-quarantine/**/*") if path.is_file()]
+    on_disk = sum(path.stat().st_size for path in files)
+    seen = survey.take(queue, survey.main_root(queue))
+    touched.clear()
+
+    (row,) = usage.tally(seen, [], Control()).rows(By.KIND)[:1]
+
+    assert (row.key, row.size, row.files) == ("quarantine", on_disk, len(files))
+    assert "weights" not in touched
+
+
+@pytest.mark.parametrize(
+    ("ad", "name", "kind"),
+    [
+        ({"inputs": ("core.1",)}, "CORE.1", Kind.INPUT),
+        ({}, "core.1", Kind.CORE_DUMP),
+        ({}, "_condor_stdout", Kind.LOG),
+        ({}, "_condor_checkpoint_MANIFEST.0001", Kind.HTCONDOR),
+        ({"in_spool": True}, "x", Kind.INPUT),
+        ({"in_spool": True, "starts": 1}, "x", Kind.RESULT),
+        ({"results": ("out",), "checkpoints_itself": True}, "out", Kind.UNCLAIMED),
+        ({"results": ("out",), "inputs": ("out",), "ended": True}, "out", Kind.RESULT),
+        ({}, "x", Kind.OTHER),
+    ],
+)
+def test_the_ad_tells_the_kind_of_what_no_rule_claims(ad, name, kind):
+    assert Unclaimed(Job(JobId(1, 0), Status.HELD, **ad)).kind_of(name) is kind
+
+
+def test_htcondors_own_files():
+    names = ["job_queue.log.3", "history.20260101T000000", "library.db-wal", "backup.tar"]
+    assert list(map(of_loose, names)) == [Kind.QUEUE_LOG, Kind.HISTORY, Kind.HTCONDOR, Kind.OTHER]
