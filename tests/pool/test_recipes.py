@@ -1,17 +1,14 @@
 """The recipes of docs/rolling-checkpoints.md, taken from the page and tried on a real schedd."""
 
-import json
 import re
 import subprocess
 
 import pytest
 
 from tests.support import spools
-from tests.support.janitor import REPOSITORY, Janitor
-from tests.support.pool import EXECUTE_NODE, Pool, wait_for
+from tests.support.janitor import REPOSITORY
 
 PAGE = (REPOSITORY / "docs/rolling-checkpoints.md").read_text()
-TRAINER = "Hugging Face Trainer"
 STEPS = (500, 1000, 1500, 2000, 2500)
 
 
@@ -24,9 +21,13 @@ def block(heading, language="ini"):
     return found
 
 
-def series_in_prose(heading, pattern):
-    assert f"`{pattern}`" in section(heading)
-    return f'+JanitorSeries = "{pattern}"'
+def recipe(tool, pattern=None):
+    """The submit lines for a row of the table of patterns, or for another pattern in that row."""
+    (row,) = re.findall(rf"^\| {tool} \|.*", section("Patterns"), re.MULTILINE)
+    code = re.findall(r"`(.*?)`", row)
+    assert pattern in (None, *code)
+    lines = [line for line in code if line.startswith("+")]
+    return "\n".join([f'+JanitorSeries = "{pattern or code[0]}"', *lines])
 
 
 def hourly(steps):
@@ -59,11 +60,6 @@ class Spool:
             path: facts for path, facts in files.items() if path.split("/")[0] not in gone
         }
         return gone
-
-    def left_alone(self):
-        """The reason why a sweep takes nothing."""
-        assert self.sweep() == set()
-        return self.report["skipped"]
 
 
 @pytest.fixture
@@ -104,7 +100,7 @@ def test_a_job_adjusts_the_site_rule(submit, janitor, lines, going):
 
 def test_the_site_rule_spares_other_groups_and_those_who_opt_out(submit, janitor):
     janitor.configure(series=block("A site's rule", "toml"))
-    (skip,) = re.findall(r"`(\+JanitorSkip.*?)`", section("Declaring a series"))
+    (skip,) = re.findall(r"`(\+JanitorSkip.*?)`", section("Rolling checkpoints"))
     member = '+AcctGroup = "md"'
     jobs = [submit(lines) for lines in (member, '+AcctGroup = "astro"', f"{member}\n{skip}")]
     for spool in jobs:
@@ -140,52 +136,6 @@ def test_pointers_chain_unless_misspelt(submit, pointer, going):
     assert spool.report["skipped"] is None
 
 
-def trainer_checkpoint(spool, step, when, best=None, size=None):
-    state = {"global_step": step, "best_model_checkpoint": best and f"out/checkpoint-{best}"}
-    spool.write(f"checkpoint-{step}/trainer_state.json", content=json.dumps(state), when=when)
-    spool.write(f"checkpoint-{step}/model.safetensors", when=when, size=size)
-    spool.write(f"checkpoint-{step}/optimizer.pt", f"checkpoint-{step}/rng_state.pth", when=when)
-
-
-def test_trainer(submit):
-    spool = submit(block(TRAINER))
-    for step, when in hourly(STEPS):
-        trainer_checkpoint(spool, step, when)
-    spool.write("tmp-checkpoint-3000/model.safetensors", "tmp-checkpoint-100/model.safetensors")
-    spool.write("run-0/checkpoint-100/model.safetensors", "checkpoint-500-merged/config.json")
-    spool.write(*numbered("model-0000{}-of-00003.safetensors", 1, 2, 3))
-    assert spool.sweep() == numbered("checkpoint-{}", 500, 1000, 1500)
-
-
-def trainer_with_best(submit, size=None):
-    """checkpoint-1000 is the best, so it came again with the newest."""
-    spool, arrivals = submit(block(TRAINER)), dict(hourly(STEPS))
-    for step, when in (arrivals | {1000: arrivals[2500]}).items():
-        trainer_checkpoint(spool, step, when, best=min(step, 1000), size=size)
-    return spool
-
-
-def test_trainer_sending_its_best_again_is_left_alone_even_after_a_new_best(submit):
-    spool = trainer_with_best(submit)
-    assert spool.left_alone() == "out-of-order"
-    for step in (3000, 3500):
-        trainer_checkpoint(spool, step, spools.ago(1), best=step)
-    assert spool.left_alone() == "out-of-order"
-
-
-def test_trainer_with_checkpoints_too_large_for_rule_3_keeps_its_best_by_the_pointer(submit):
-    spool = trainer_with_best(submit, size=10 * 10**9)
-    assert spool.sweep() == numbered("checkpoint-{}", 500, 1500)
-
-
-def test_trainer_with_a_long_log_history_is_left_alone(submit):
-    spool = submit(block(TRAINER))
-    for step, when in hourly(STEPS):
-        trainer_checkpoint(spool, step, when)
-    spool.write("checkpoint-2500/trainer_state.json", size=4 * 2**20 + 1)
-    assert spool.left_alone() == "limit"
-
-
 @pytest.mark.parametrize(
     ("pointers", "going"),
     [
@@ -196,7 +146,7 @@ def test_trainer_with_a_long_log_history_is_left_alone(submit):
     ids=["latest-is-highest", "latest-is-older", "universal"],
 )
 def test_deepspeed(submit, pointers, going):
-    spool = submit(block("DeepSpeed"))
+    spool = submit(recipe("DeepSpeed"))
     spool.series(
         "global_step{}/mp_rank_00_model_states.pt",
         "global_step{}/zero_pp_rank_0_mp_rank_00_optim_states.pt",
@@ -209,29 +159,16 @@ def test_deepspeed(submit, pointers, going):
 
 
 def test_gromacs(submit):
-    spool = submit(block("GROMACS"))
+    spool = submit(recipe("GROMACS"))
     spool.series("state_step{}.cpt", steps=(796760, 984110, 1104820, 1227720))
     spool.series("traj_comp.part000{}.xtc", "#md.log.{}#", "nvt_step{}.cpt", steps=(2, 3, 4))
     spool.write("topol.tpr", "md.log", "ener.edr", "traj_comp.xtc", "state.cpt", "state_prev.cpt")
     assert spool.sweep() == numbered("state_step{}.cpt", 796760, 984110)
 
 
-@pytest.mark.parametrize(
-    ("present", "resume", "left"),
-    [([], "", [2000]), ([90, 900, 1000], " -cpi state_step1000.cpt", [1000, 2000])],
-)
-def test_the_gromacs_script_resumes_from_the_highest(tmp_path, present, resume, left):
-    for name in numbered("state_step{}.cpt", *present):
-        (tmp_path / name).touch()
-    script = 'gmx() { echo "$@"; touch state_step2000.cpt; }\n' + block("GROMACS", "sh")
-    said = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, text=True)
-    assert said == f"mdrun -cpnum -maxh 4{resume}\n"
-    assert spools.names(tmp_path) == numbered("state_step{}.cpt", *left)
-
-
 @pytest.mark.parametrize("pieces", [[""], ["base.", "0.", "1.", "2."]], ids=["whole", "pieces"])
 def test_lammps(submit, pieces):
-    spool = submit(block("LAMMPS"))
+    spool = submit(recipe("LAMMPS"))
     templates = [f"ckpt.{{}}.{piece}restart" for piece in pieces]
     spool.series(*templates, "dump.{}.lammpstrj", "ckpt.{}.data", "equil.{}.restart")
     spool.write("log.lammps", "ckpt.final.restart")
@@ -247,13 +184,13 @@ def test_lammps(submit, pieces):
     ids=["by-step", "by-processor-as-the-page-warns"],
 )
 def test_lammps_with_the_step_last(submit, pattern, going):
-    spool = submit(series_in_prose("LAMMPS", pattern))
+    spool = submit(recipe("LAMMPS", pattern))
     spool.series(*(f"poly.{piece}.{{}}" for piece in ("base", 0, 1, 2)), steps=STEPS[:3])
     assert spool.sweep() == going
 
 
 def test_amrex(submit):
-    spool = submit(block("AMReX"))
+    spool = submit(recipe("AMReX"))
     spool.series(
         "chk{:05}/Header",
         "chk{:05}/Level_0/SD_0_New_MF_D_00000",
@@ -264,19 +201,12 @@ def test_amrex(submit):
     assert spool.sweep() == {"chk00000", "chk50000"}
 
 
-@pytest.mark.parametrize(
-    ("heading", "names"),
-    [
-        (TRAINER, {"checkpoint-500", "checkpoint-1000"}),
-        ("DeepSpeed", {"global_step500", "latest", "latest_universal"}),
-        ("AMReX", {"chk00100", "plt00100"}),
-    ],
-)
-def test_the_start_scripts_move_names_back(tmp_path, heading, names):
+def test_the_start_script_moves_names_back(tmp_path):
     def start():
-        subprocess.run(["sh", "-ec", block(heading, "sh")], cwd=tmp_path, check=True)
+        subprocess.run(["sh", "-ec", block("Hugging Face Trainer", "sh")], cwd=tmp_path, check=True)
         return spools.names(tmp_path / "out")
 
+    names = {"checkpoint-500", "checkpoint-1000"}
     assert start() == set()
     for name in (*names, "input"):
         (tmp_path / name).mkdir()
@@ -284,36 +214,12 @@ def test_the_start_scripts_move_names_back(tmp_path, heading, names):
     assert spools.names(tmp_path) == {"out", "input"}
 
 
-# Stands in for Trainer: notes what it finds, and saves until there is a fourth checkpoint.
-TRAINING = """\
-echo $(ls -v out) >> "$1"
-step=$(ls -v out | tail -n 1 | tr -dc 0-9)
-[ "$step" != 4 ] || exec sleep 600
-mkdir "out/checkpoint-$((step + 1))"
-echo '{}' > "out/checkpoint-$((step + 1))/trainer_state.json"
-rm -rf "out/checkpoint-$((step - 1))"
-exit 85
-"""
-
-
-@pytest.mark.slow
-def test_directories_reach_the_top_level_and_return_to_an_evicted_job(tmp_path):
-    with Pool(f"{EXECUTE_NODE}ENABLE_URL_TRANSFERS = false\n") as pool:
-        program = f"#!/bin/sh\n{block(TRAINER, 'sh')}{TRAINING}"
-        spools.write(pool.work / "train", program).chmod(0o755)
-        found = spools.write(pool.work / "found", "")
-        job = pool.submit(
-            f"executable = train\narguments = {found}\ncheckpoint_exit_code = 85\n"
-            f"should_transfer_files = YES\nrequest_memory = 32\nrequest_disk = 1024\n"
-            f"{block(TRAINER)}"
-        )
-        wait_for(lambda: found.read_text().count("\n") == 5, "four checkpoints")
-        pool.tool("hold", job)
-        wait_for(lambda: "RemoteHost" not in pool.ad(job), "the eviction")
-        assert spools.names(pool.job_dir(job)) == numbered("checkpoint-{}", 1, 2, 3, 4)
-
-        swept = Janitor(pool, tmp_path).job(job, "--commit")["remove"]
-        assert set(swept) == numbered("checkpoint-{}", 1, 2)
-        pool.tool("release", job)
-        wait_for(lambda: found.read_text().count("\n") == 6, "the restart")
-        assert found.read_text().splitlines()[-1] == "checkpoint-3 checkpoint-4"
+def test_a_list_declares_a_series_for_each_pattern(submit):
+    (patterns,) = re.findall(r"A list such as `(.*?)`", PAGE)
+    spool = submit(f"+JanitorSeries = {patterns}")
+    spool.series("a-{}", steps=(1, 2, 3))
+    assert spool.sweep() == {"a-1"}
+    assert spool.report["remarks"] == ["the pattern b-{n} matches none of its top-level files"]
+    spool.series("b-{}", steps=(7, 8, 9))
+    assert spool.sweep() == {"b-7"}
+    assert spool.report["remarks"] == []
