@@ -42,7 +42,7 @@ def _claim(entry: Entry, job: Job) -> Generation:
 
 def names(evidence: Evidence) -> list[Entry]:
     """What the rule takes, newest first. The disk and the ad must agree on each."""
-    if abstention(evidence):
+    if _doubt(evidence):
         return []
     job, dated = evidence.job, set(_dated_by_the_ad(evidence))
     witness = max(entry.mtime for entry in dated)
@@ -61,12 +61,20 @@ def names(evidence: Evidence) -> list[Entry]:
 
 
 def abstention(evidence: Evidence) -> str:
-    """Why the rule does not judge this job now. Empty if it does."""
+    """Why the rule does not judge what this job deletes now. Empty if it does."""
+    job = evidence.job
+    undated = any(seconds(entry) >= job.upload_finished + 1 for entry in evidence.entries)
+    if job.reconnected and undated and not _unfit(job):
+        return "its shadow reconnected, and HTCondor dates no more uploads until the next run"
+    return _doubt(evidence)
+
+
+def _doubt(evidence: Evidence) -> str:
     job = evidence.job
     if why := _unfit(job):
         return why
     if job.upload_finished < max(job.started, 1) or not job.upload_started:
-        return "its latest run has sent no checkpoint yet"
+        return "its ad dates no checkpoint in its latest run"
     if job.upload_finished < job.upload_started:
         return "its latest upload has not finished"
     if uploads.clock_was_set_back(evidence):

@@ -46,13 +46,15 @@ class Habits:
         ordered = sorted(steps, key=lambda s: (self._upload(s).arrived, s.number), reverse=True)
         return [list(batch) for _, batch in groupby(ordered, key=self._upload)]
 
-    def _remembered(self, what: str) -> set[Step]:
-        return {step for step in self._steps if Fact(what, step.key) in self._evidence.memory}
+    def _remembered(self, what: str, among: list[Step]) -> set[Step]:
+        return {step for step in among if Fact(what, step.key) in self._evidence.memory}
 
     @property
     def _ad_is_behind(self) -> bool:
         """The schedd has yet to hear, or the clock was set back, or a copy lost the times."""
         job = self._job
+        if job.reconnected:
+            return False  # A shadow that reconnected dates no upload, so the disk alone must do.
         return uploads.is_dated(job) and self._newest.arrival >= job.upload_finished + MARGIN
 
     @property
@@ -103,7 +105,7 @@ class Habits:
 
     def earlier_highest(self) -> set[Step]:
         """Remembered until the present count passes them, as a restart can send both at once."""
-        earlier = self._remembered(_EARLIER_COUNT)
+        earlier = self._remembered(_EARLIER_COUNT, self._steps)
         present = [step for batch in self._batches for step in batch if step not in earlier]
         ahead = present and any(step.number > present[0].number for step in earlier)
         return earlier if ahead else set()
@@ -112,7 +114,7 @@ class Habits:
         """What the job kept while it deleted a higher number, and is not known to have deleted."""
         seen = Reason.CHERISHED, "the job kept it while it deleted a higher one"
         maybe = Reason.CHERISHED, "it came after a higher one, and times cannot tell why"
-        found = dict.fromkeys(self._remembered(_CHERISHED).intersection(count), seen)
+        found = dict.fromkeys(self._remembered(_CHERISHED, count), seen)
         highest = -1
         for batch in reversed(self._by_upload(count)):
             found |= {step: seen for step in batch if step.number < highest}

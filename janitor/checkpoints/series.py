@@ -128,9 +128,11 @@ def _choose(
         earlier.update(_fill_slots(count, cherished, keep, evidence))
 
     # Where several reasons hold, the later one is given.
-    kept = dict.fromkeys(earlier, habits.EARLIER_COUNT) | seen.still_has() | cherished
-    kept |= {step: pin for step in every if (pin := evidence.pin(step.members))}
-    kept |= {s: why for s, why in slots.items() if s not in kept or why[0] is not Reason.INCOMPLETE}
+    kept = dict.fromkeys(earlier, habits.EARLIER_COUNT) | seen.still_has() | cherished | slots
+    for step in every:
+        fills_a_slot = step in slots and slots[step][0] is not Reason.INCOMPLETE
+        if not fills_a_slot and (pin := evidence.pin(step.members)):
+            kept[step] = pin
     return kept, seen.memory(set(cherished), earlier)
 
 

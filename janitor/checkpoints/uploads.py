@@ -11,7 +11,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from janitor.checkpoints.evidence import SLOWEST_TRANSFER, Evidence, seconds, transfer_start
+from janitor.checkpoints.evidence import SLACK, SLOWEST_TRANSFER, Evidence, seconds, transfer_start
 from janitor.model import Entry, Fact, Job
 from janitor.units import SECOND
 
@@ -61,7 +61,7 @@ def _is_blurred(group: list[Entry], job: Job) -> bool:
     first, last = group[0], group[-1]
     if not all(entry.ctime for entry in group):
         return True
-    if is_dated(job) and job.upload_started - MARGIN <= seconds(last):
+    if is_dated(job) and job.upload_started - MARGIN <= seconds(last) < job.upload_finished + 1:
         return seconds(first) < job.upload_started - MARGIN
     wait = (max(entry.ctime for entry in group) - last.mtime) / SECOND
     return wait > MARGIN + last.size / _SLOWEST_FLUSH or _has_a_pause(group)
@@ -93,8 +93,8 @@ def came_in_latest_run(entry: Entry, job: Job) -> bool:
 def clock_was_set_back(evidence: Evidence) -> bool:
     """If so, names from an earlier run can pass for those of the latest."""
     job = evidence.job
+    if job.clock_set_back or Fact(CLOCK_SET_BACK, "", job.started) in evidence.memory:
+        return True
     return (
-        job.clock_set_back
-        or Fact(CLOCK_SET_BACK, "", job.started) in evidence.memory
-        or any(evidence.from_the_future(e.name, seconds(e)) for e in evidence.entries)
+        max([entry.mtime for entry in evidence.entries], default=0) / SECOND > evidence.now + SLACK
     )

@@ -94,7 +94,7 @@ def test_a_swept_job_ends_like_its_unswept_twin(pool, tmp_path):
     runs = janitor.json("explain", swept.id)["runs"]
     assert [run["ending"] for run in runs] == ["evicted", "evicted", "running"], json.dumps(runs)
     (hint,) = janitor.json("usage")["undeclared_series"]
-    assert (hint["job"], hint["submit_line"]) == (twin.id, '+JanitorSeries = "step-{n}.ckpt"')
+    assert (hint["job"], hint["submit_line"]) == (twin.id, "+JanitorDropDeleted = true")
     assert swept.result() == twin.result()
 
 
@@ -102,7 +102,7 @@ def test_a_job_that_keeps_its_files_does_not_grow_the_quarantine(pool, tmp_path)
     janitor = Janitor(pool, tmp_path)
     job = Job(pool, "hoarder", '+JanitorSeries = "step-{n}.ckpt"', keeps_all="yes")
     job.advance(4, janitor)
-    assert sorted(janitor.job(job.id, "--commit")["remove"]) == steps(1, 2)
+    assert janitor.job(job.id, "--commit")["remove"] == []
 
     for goal in (5, 6, 7):
         job.advance(goal, janitor)

@@ -124,8 +124,9 @@ def main(habit, steps, seconds, log, *pauses):
         while not os.path.exists(f"{log}.go{step}"):
             time.sleep(0.5)
     if step > int(steps):
+        needed = has("numbered", done) if habit == "hoarder" else old
         with open(os.path.basename(log) + ".result", "w") as stream:
-            json.dump({name: box.read(name).split()[0] for name in old}, stream, sort_keys=True)
+            json.dump({name: box.read(name).split()[0] for name in needed}, stream, sort_keys=True)
         return 0
     time.sleep(float(seconds))
     state = hashlib.sha256(state.encode()).hexdigest()

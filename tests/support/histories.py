@@ -26,7 +26,7 @@ class History:
         self.job = replace(self.job, **job)
         self.spool, self.memory = {}, frozenset()
         self.step, self.written, self.sent = 0, set(), {}
-        self.run_ended = 0
+        self.run_ended, self.reconnected = 0, False
         self.deleted = set()  # in the run that sent them
         self.cherished = set()
         self.taken = set()
@@ -58,7 +58,11 @@ class History:
             started=int(self.now),
             clock_set_back=self.run_ended > int(self.now) + 1,
         )
-        self.written = set()
+        self.written, self.reconnected = set(), False
+
+    def reconnect(self):
+        self.job = replace(self.job, starts=self.job.starts + 1, reconnected=int(self.now))
+        self.reconnected = True
 
     def evict(self):
         self.now += self.random.choice([0.01, self.pace / 2])
@@ -107,7 +111,7 @@ class History:
             self.spool[name] = Entry(name, Form.FILE, self.sent[name], mtime, ctime=self.stamp())
         # The shadow can note the start after the first arrivals, and after the commit too.
         began += self.random.choice([0, 0, 1.5])
-        if heard:
+        if heard and not self.reconnected:
             finished = int(max(began, self.now))
             self.job = replace(self.job, upload_started=int(began), upload_finished=finished)
 

@@ -12,7 +12,7 @@ from tests.support.histories import History
 SEEDS = 100
 STEPS = 18
 NUMBERED = [habit for habit, pattern in HABITS.items() if pattern]
-TROUBLES = ["slow", "unheard", "chown", "roll-back", "copy", "note", "forward", "back"]
+TROUBLES = ["slow", "unheard", "chown", "roll-back", "copy", "note", "forward", "back", "reconnect"]
 
 
 class Life:
@@ -56,6 +56,8 @@ class Life:
             speed = 200_000 if self.befalls("slow") else 10**8
             history.checkpoint(speed=speed, heard=not self.befalls("unheard"))
             self.sweep()
+            if self.befalls("reconnect"):
+                history.reconnect()
             if self.befalls("forward"):
                 history.now += dice.choice([5, 90_000])
             if dice.random() < 0.12:

@@ -1,0 +1,132 @@
+"""Real jobs with habits, swept all the while. Their logs tell what they still have."""
+
+import os
+import signal
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support import habit_job
+from tests.support.habit_job import HABITS, name_of
+from tests.support.habits import DROP, SETTINGS, HabitJob, Sweeper, declared
+from tests.support.janitor import Janitor
+from tests.support.pool import Pool, wait_for
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("habits")]
+
+STEPS, EVICTED_AT = 16, 7
+AT_EVICTION = "when_to_transfer_output = ON_EXIT_OR_EVICT"
+
+
+@pytest.fixture(scope="module")
+def pool():
+    with Pool(SETTINGS) as pool:
+        yield pool
+
+
+def only_what_it_deleted(job, taken):
+    assert taken <= set(job.events("deleted")), job.name
+
+
+def neither_current_nor_cherished(job, taken):
+    if job.habit != "hoarder":
+        only_what_it_deleted(job, taken)
+    if taken:
+        assert name_of(job.habit, job.events("step")[-1]) not in taken, job.name
+
+
+@pytest.fixture(scope="module")
+def lived(pool, tmp_path_factory):
+    """Every habit under each rule, with and without an eviction, beside an unswept twin."""
+
+    def job(role, habit, lines, pause=None, **options):
+        name = f"{role}-{habit}-{pause}"
+        pauses = [pause] if pause else []
+        return HabitJob(pool, name, habit, STEPS, lines, pauses, **options)
+
+    both, cut = (None, EVICTED_AT), f"torn{EVICTED_AT}"
+    twins = {habit: job("twin", habit, "", EVICTED_AT) for habit in HABITS}
+    dropping = [job("drop", habit, DROP, pause) for habit in HABITS for pause in both]
+    series = [job("series", h, declared(h), pause) for h in HABITS if HABITS[h] for pause in both]
+    everything = f"{DROP}\n{declared('numbered')}"
+    spooled = [job("spooled", "numbered", everything, pause, flags=["-spool"]) for pause in both]
+    unjudged = job("drop-cut", "numbered", f"{DROP}\n{AT_EVICTION}", cut)
+    series.append(
+        job("series-cut", "numbered", f"{everything}\n+JanitorKeep=1\n{AT_EVICTION}", cut)
+    )
+    jobs = [*twins.values(), *dropping, *series, *spooled, unjudged]
+
+    def law(job, taken):
+        (neither_current_nor_cherished if job in series else only_what_it_deleted)(job, taken)
+
+    sweeper = Sweeper(Janitor(pool, tmp_path_factory.mktemp("habits")), jobs, law)
+    sweeper.evict(pool, [job for job in jobs if not job.name.endswith("None")], EVICTED_AT)
+    sweeper.finish(pool)
+    pool.tool("transfer_data", "-all", as_owner=True)
+    pool.clear()
+    return SimpleNamespace(
+        jobs=jobs, twins=twins, dropping=dropping, series=series, spared=[*spooled, unjudged]
+    )
+
+
+def test_every_job_ends_as_its_unswept_twin_does(lived):
+    for job in lived.jobs:
+        assert job.result == lived.twins[job.habit].result, job.name
+        assert "lost" not in job.result.values(), job.name
+        assert job.events("step") == list(range(1, STEPS + 1)), job.name
+    assert not any(twin.taken for twin in lived.twins.values())
+
+
+def test_deleted_by_job_takes_nine_in_ten_of_the_names_that_jobs_deleted(lived):
+    taken = sum(len(job.taken) for job in lived.dropping)
+    deleted = sum(len(set(job.events("deleted"))) for job in lived.dropping)
+    print(f"deleted-by-job took {taken} of {deleted} names from {len(lived.dropping)} jobs")
+    assert taken >= 0.9 * deleted > 200
+
+
+def test_no_series_is_stuck(lived):
+    for job in lived.series:
+        # A job that deletes nothing sends all of a run again, so only its earlier runs can go.
+        latest = EVICTED_AT - 1 if job.habit == "hoarder" else STEPS - 5
+        if job.name != "series-hoarder-None":
+            assert name_of(job.habit, latest) in job.taken, job.name
+        assert not job.taken & habit_job.has(job.habit, STEPS) or job.habit == "hoarder", job.name
+
+
+def test_jobs_whose_uploads_prove_nothing_lose_nothing(lived):
+    assert [job.taken for job in lived.spared] == [set()] * 3
+
+
+def test_an_edited_list_remaps_and_a_reconnect_mislead_no_rule(pool, tmp_path):
+    def job(name, habit, lines=DROP):
+        return HabitJob(pool, name, habit, 12, lines, [3, 8])
+
+    remaps = 'transfer_output_remaps = "step-2.ckpt = best.ckpt; step-3.ckpt = third.ckpt"'
+    edited = [job("narrowed", "directories"), job("listed", "best")]
+    series = job("declared", "best", declared("best"))
+    jobs = [*edited, job("remapped", "best", f"{DROP}\n{remaps}"), series]
+    janitor = Janitor(pool, tmp_path)
+    sweeper = Sweeper(janitor, jobs, only_what_it_deleted)
+    sweeper.until_waiting(jobs, 3)
+    for each in jobs:
+        if each in edited:
+            pool.edit(each.id, TransferCheckpoint='"habit_job.py"')
+        each.go(3)
+    sweeper.until_waiting(jobs, 8)
+    sweeper.until_quiet()
+    assert all(name_of(each.habit, 4) in each.taken for each in jobs)
+
+    # Its shadows end with the schedd, and the next one takes the running jobs up again.
+    os.kill(pool.schedd_pid(), signal.SIGQUIT)
+    log = pool.home / "log/ShadowLog"
+    wait_for(lambda: log.read_text().count("Reconnect SUCCESS") == len(jobs), "the reconnects")
+    for each in jobs:
+        each.go(8)
+    sweeper.until_waiting(jobs, 13)
+    assert "its shadow reconnected" in janitor.run("explain", edited[1].id).stdout
+    sweeper.finish(pool)
+
+    assert [each for each in jobs if name_of(each.habit, 9) in each.taken] == [series]
+    for each in jobs:
+        assert each.events("step") == list(range(1, 13)), each.name
+        assert "lost" not in each.result.values(), each.name

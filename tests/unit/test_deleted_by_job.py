@@ -1,0 +1,146 @@
+"""The rule `deleted-by-job` and its guard, law by law."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from janitor import config, rules
+from janitor.checkpoints import deleted
+from janitor.model import VM_UNIVERSE, Assessment, Generation, Series, Status, Verdict
+from janitor.plan import decide
+from janitor.reasons import Reason
+from janitor.rules.rule import Rule
+from tests.support.histories import AT_ONCE, History
+from tests.unit.test_habits_of_a_series import restart, steps
+
+SITE = config.parse(b"rules.deleted-by-job.enabled = true").rules
+UNFIT = [
+    {"uploads_at_eviction": True},
+    {"checkpoints_itself": False},
+    {"checkpoints_elsewhere": True},
+    {"in_spool": True},
+    {"universe": VM_UNIVERSE},
+    {"upload_finished": 0},
+]
+
+
+def best(**job):
+    """It has 2, 5 and 6."""
+    history = History("best", drop_deleted=True)
+    history.start()
+    history.checkpoint(6)
+    history.job = replace(history.job, **job)
+    return history
+
+
+def test_a_name_goes_once_a_later_upload_of_its_run_lacks_it():
+    assert best().sweep() == steps(1, 3, 4)
+
+
+def test_a_name_from_an_earlier_run_stays():
+    history = best()
+    restart(history, 3)
+    assert history.sweep() == steps(7)
+
+
+def test_an_upload_in_the_second_of_the_restart_counts_for_the_earlier_run():
+    history = best()
+    history.start()
+    history.checkpoint(2)
+    assert history.sweep() == set()
+
+
+@pytest.mark.parametrize("job", [*UNFIT, {"status": Status.COMPLETED}, {"clock_set_back": True}])
+def test_it_abstains_and_says_why(job):
+    assert deleted.abstention(best(**job).evidence())
+    assert best(**job).sweep() == set()
+
+
+def test_an_unfinished_upload_is_no_witness():
+    history = best()
+    history.job = replace(history.job, upload_started=history.job.upload_finished + 1)
+    assert history.sweep() == set()
+
+
+@pytest.mark.parametrize("written_after", [None, 1, 600])
+def test_a_late_date_in_the_ad_condemns_no_live_name_even_if_someone_writes(written_after):
+    history = best()
+    late = int(history.now) + 1
+    history.job = replace(history.job, upload_started=late, upload_finished=late)
+    if written_after:
+        history.now += written_after
+        history.write_by_hand("notes.txt")
+    assert history.sweep() == steps(1, 3, 4)
+
+
+def test_the_disk_alone_is_no_witness():
+    history = best()
+    history.checkpoint(2, heard=False)
+    assert history.sweep() <= steps(1, 3, 4)
+
+
+def test_a_clock_that_was_set_back_is_remembered_for_the_rest_of_the_run():
+    history = best()
+    history.evict()
+    history.now -= 3600
+    history.start()
+    history.sweep()
+    history.checkpoint(8)
+    history.evict()
+    assert history.sweep() == set()
+
+
+def test_what_the_ad_names_and_htcondors_own_files_stay():
+    history = best(named=("step-1.ckpt",))
+    history.spool["_condor_x"] = replace(history.spool.pop("step-3.ckpt"), name="_condor_x")
+    assert history.sweep() == steps(4)
+
+
+@pytest.mark.parametrize(
+    ("wish", "settings", "quarantines", "priced"),
+    [
+        (True, SITE, {False}, False),
+        (None, SITE, {True}, False),
+        (False, SITE, set(), False),
+        (None, config.OptInRules(), set(), True),
+    ],
+)
+def test_the_owner_outranks_the_site_which_can_only_quarantine(wish, settings, quarantines, priced):
+    evidence = replace(best(drop_deleted=wish).evidence(), settings=settings)
+    plan = decide("/job", evidence, None, AT_ONCE)
+    assert {claim.always_quarantine for claim in plan.assessment.going} == quarantines
+    assert bool(plan.prices) == priced
+
+
+def taken(history, rule, names):
+    """What goes if this rule claims these names."""
+    claim = Generation("x", Verdict.REMOVE, Reason.DELETED, "", 0, 0, tuple(names))
+    saved, rules.RULES = rules.RULES, (Rule(rule, lambda _: [Assessment(rule, (claim,))]),)
+    try:
+        return set(decide("/job", history.evidence(), None, AT_ONCE).remove)
+    finally:
+        rules.RULES = saved
+
+
+def restarted():
+    """It has 2 from its first run, and 9 and 10."""
+    history = best(series=(Series("step-{n}.ckpt"),))
+    restart(history, 4)
+    return history
+
+
+@given(st.sets(st.sampled_from(sorted(restarted().spool)), min_size=1, max_size=3))
+def test_the_guard_passes_only_what_this_run_sent_and_then_left_out(names):
+    assert taken(restarted(), deleted.NAME, names) == (names if names <= steps(7, 8) else set())
+
+
+@given(st.sets(st.sampled_from(sorted(restarted().spool)), min_size=1))
+def test_the_guard_of_a_series_passes_no_claim_on_the_current_checkpoint(names):
+    assert bool(taken(restarted(), "series", names)) == ("step-10.ckpt" not in names)
+
+
+@pytest.mark.parametrize("job", UNFIT)
+def test_the_guard_knows_whose_uploads_prove_nothing(job):
+    assert taken(best(), deleted.NAME, steps(1))
+    assert not taken(best(**job), deleted.NAME, steps(1))

@@ -1,0 +1,189 @@
+"""What a job does outranks what its series declares."""
+
+import pytest
+from msgspec.structs import replace
+
+from janitor.model import Series
+from tests.support.histories import History
+
+
+def steps(*numbers):
+    return {f"step-{number}.ckpt" for number in numbers}
+
+
+def after(habit, checkpoints, **options):
+    history = History.with_series(habit, **options)
+    history.start()
+    history.checkpoint(checkpoints)
+    return history
+
+
+def restart(history, checkpoints):
+    history.evict()
+    history.now += 60
+    history.start()
+    history.checkpoint(checkpoints)
+
+
+def test_nothing_of_a_running_jobs_latest_upload_goes():
+    history = after("hoarder", 6)
+    assert history.sweep() == set()
+    assert history.reasons()["step-1.ckpt"] == "sent-again"
+    history.evict()
+    assert history.sweep() == steps(1, 2, 3, 4)
+
+
+def test_a_job_that_deletes_keeps_its_whole_latest_upload_once_the_evidence_has_gone():
+    history = after("three", 6, keep=1)
+    assert history.sweep() == steps(1, 2, 3)
+    history.evict()
+    assert history.sweep() == set()
+    assert history.reasons()["step-4.ckpt"] == "job-still-has"
+
+
+def test_more_uploads_than_runs_show_that_a_job_deletes():
+    history = after("three", 6, keep=1)
+    restart(history, 3)
+    history.evict()
+    assert history.sweep() == steps(1, 2, 3, 4, 5, 6)
+
+
+def test_a_restart_is_no_deletion():
+    history = after("hoarder", 3)
+    restart(history, 4)
+    assert history.sweep() == steps(1, 2, 3)
+    history.evict()
+    assert history.sweep() == steps(4, 5)
+
+
+def test_a_deletion_before_a_run_that_sent_nothing_still_counts():
+    history = after("three", 4, keep=1)
+    restart(history, 0)
+    history.evict()
+    assert history.sweep() == steps(1)
+    assert history.sweep() == set()
+
+
+def test_a_series_declared_after_deleted_by_job_took_the_evidence_spares_what_the_job_has():
+    history = History("best", drop_deleted=True)
+    history.start()
+    history.checkpoint(6)
+    assert history.sweep() == steps(1, 3, 4)
+    history.evict()
+    history.job = replace(history.job, series=(Series("step-{n}.ckpt"),))
+    assert history.sweep() == set()
+
+
+def test_a_cherished_generation_is_remembered_across_sweeps_and_restarts():
+    history = after("best", 6)
+    assert history.sweep() == steps(1, 3, 4)
+    restart(history, 3)
+    assert history.sweep() == steps(5, 6, 7)
+    assert history.reasons() == {
+        "step-9.ckpt": "current",
+        "step-8.ckpt": "recent",
+        "step-2.ckpt": "cherished",
+    }
+
+
+def test_a_cherished_generation_goes_once_the_job_deletes_it():
+    history = after("best", 11)
+    assert "step-2.ckpt" not in history.sweep()
+    history.checkpoint()
+    assert "step-2.ckpt" in history.sweep()
+    assert [fact.what for fact in history.memory] == ["deletes"]
+
+
+def test_each_count_keeps_its_own_highest():
+    history = after("recount", 12)
+    assert history.sweep() == steps(100, 200, 300, 400, 500, 1, 2, 3)
+    assert history.reasons() == {
+        "step-700.ckpt": "earlier-count",
+        "step-600.ckpt": "earlier-count",
+        "step-5.ckpt": "current",
+        "step-4.ckpt": "recent",
+    }
+
+
+def test_a_new_count_is_remembered_when_a_restart_sends_both_counts_at_once():
+    history = History.with_series("hoarder")
+    history.sent = dict.fromkeys(steps(900, 1000, 1, 2, 3), 1)
+    for names in (steps(900, 1000), steps(1), steps(900, 1000, 1, 2, 3)):
+        history.start()
+        history.now += 600
+        history.upload(names)
+        history.evict()
+        history.now += 60
+        history.sweep()
+    assert history.spool.keys() == steps(900, 1000, 2, 3)
+
+
+def test_a_generation_that_may_be_torn_stays_and_takes_no_slot():
+    history = after("torn", 5)
+    assert history.sweep() == steps(1, 2)
+    assert history.reasons()["step-5.ckpt"] == "incomplete"
+    history.checkpoint(2)
+    assert history.sweep() == steps(3, 4, 5)
+
+
+def test_an_evictions_upload_shows_no_deletion():
+    history = after("best", 6, keep=1, uploads_at_eviction=True)
+    history.now += 60
+    history.sent["step-7.ckpt"] = 3900
+    history.upload(steps(7))
+    history.evict()
+    history.sweep()
+    assert history.spool.keys() == steps(2, 6, 7)
+
+
+@pytest.mark.parametrize("pace", [2, 60, 7200])
+def test_a_chown_costs_no_best_model_and_holds_up_only_until_the_next_upload(pace):
+    history = after("best", 7, pace=pace)
+    history.evict()
+    history.chown()
+    assert not history.sweep() & history.has
+    restart(history, 3)
+    history.sweep()
+    assert "step-2.ckpt" in history.spool
+    assert not history.spool.keys() & steps(1, 3, 4, 5, 8)
+
+
+def test_what_was_rolled_back_goes_at_the_next_sweep():
+    history = after("numbered", 6)
+    history.now += 60
+    assert history.sweep(rolled_back=True) == history.sweep() == steps(1, 2, 3, 4)
+
+
+def test_a_clock_set_back_within_a_run_costs_nothing_that_the_job_has():
+    history = after("best", 8, pace=20)
+    history.now -= 150
+    history.checkpoint()
+    history.now += 200
+    assert not history.sweep() & history.has
+
+
+def test_a_series_goes_on_after_a_reconnect():
+    history = after("best", 4)
+    history.reconnect()
+    history.checkpoint(5)
+    assert history.sweep() == steps(1, 3, 4, 5, 6, 7)
+
+
+def test_a_pattern_that_matches_nothing_is_pointed_out_once_the_job_has_files():
+    history = History("numbered", series=(Series("stpe-{n}.ckpt"),), declares_series=True)
+    history.write_by_hand("_condor_stdout")
+    assert history.plan().assessment.remarks == ()
+    history.start()
+    history.checkpoint()
+    (remark,) = history.plan().assessment.remarks
+    assert "stpe-{n}.ckpt matches none" in remark
+    history.job = replace(history.job, declares_series=False)
+    assert history.plan().assessment.remarks == ()
+
+
+def test_a_site_rule_that_an_earlier_one_hides_is_named():
+    history = History("buffer", series=tuple(map(Series, ("x{n}", "step-{n}.*", "replay-{n}.*"))))
+    history.start()
+    history.checkpoint(4)
+    assert history.plan().assessment.hidden == ("replay-{n}.*",)
+    assert history.sweep() == steps(1, 2)

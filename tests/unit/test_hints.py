@@ -1,0 +1,86 @@
+"""A hint that an owner follows must cost them nothing."""
+
+import pytest
+from msgspec.structs import replace
+
+from janitor.checkpoints import undeclared
+from janitor.model import Entry, Form
+from tests.support.histories import History
+from tests.support.memory import HOUR, Directory
+
+SIX = range(1, 7)
+
+
+def hint(names, apart=HOUR):
+    job = Directory(universe=5)
+    for age, name in enumerate(reversed(names), start=1):
+        job.add(name, HOUR + age * apart)
+    return undeclared.find(job.evidence(), ())
+
+
+@pytest.mark.parametrize(
+    ("names", "pattern"),
+    [
+        ([f"epoch={n}-step={n * 50}.ckpt" for n in SIX], "epoch=*-step={n}.ckpt"),
+        ([f"epoch={n // 3}-step={n * 50}.ckpt" for n in SIX], "epoch=*-step={n}.ckpt"),
+        ([f"resnet50-Checkpoint_{n:03}.h5" for n in SIX], "resnet50-Checkpoint_{n}.h5"),
+        ([f"state_step{n * 999}.cpt" for n in SIX], "state_step{n}.cpt"),
+        ([f"ckpt.{n}.restart" for n in SIX], "ckpt.{n}.restart"),
+    ],
+)
+def test_checkpoints_whose_numbers_rise_get_a_pattern(names, pattern):
+    assert hint(names) == undeclared.Hint(pattern, 6, 4)
+
+
+@pytest.mark.parametrize("apart", [40, HOUR])
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"job_out.{n}.0.txt" for n in SIX],
+        [f"checkpoint-{n}.log" for n in SIX],
+        [f"replay-{n}.dat" for n in SIX],
+        [f"model_loss0.{900 - 37 * n}.pt" for n in SIX],
+        [f"model_acc0.{600 + 37 * n}.ckpt" for n in SIX],
+        [f"epoch={n}-loss=0.{900 - n}.ckpt" for n in SIX],
+        [f"checkpoint-0000{n}-of-00006.bin" for n in SIX],
+        [f"ckpt_rank{n}.pt" for n in SIX],
+        [f"ckpt-{9 - n}" for n in SIX],
+        [f"ckpt-{day}-{month}" for day, month in ((29, 6), (30, 6), (1, 7), (2, 7))],
+        [f'ckpt"$(x)-{n}' for n in SIX],
+    ],
+    ids=lambda names: names[0],
+)
+def test_logs_scores_parts_and_falling_numbers_get_none(names, apart):
+    assert hint(names, apart) is None
+
+
+def test_numbers_that_came_together_must_be_more_than_ranks():
+    assert hint([f"checkpoint_{n}.pt" for n in range(8)], apart=0) is None
+    assert hint([f"checkpoint_{n * 100}.pt" for n in range(8)], apart=0)
+
+
+@pytest.mark.parametrize(
+    ("habit", "line"),
+    [
+        ("best", "+JanitorDropDeleted = true"),
+        ("scored", "+JanitorDropDeleted = true"),
+        ("hoarder", '+JanitorSeries = "step-{n}.ckpt"'),
+    ],
+)
+def test_deleted_by_job_is_suggested_where_it_would_serve(habit, line):
+    history = History(habit)
+    history.start()
+    history.checkpoint(8)
+    history.evict()
+    assert undeclared.find(history.evidence(), ()).submit_line == line
+
+
+def test_only_the_owner_can_help_with_what_is_inside_a_transferred_directory():
+    job = Directory(universe=5)
+    job.entries["out"] = Entry("out", Form.DIRECTORY, 90, 1, files=9)
+    job.children = lambda _: [Entry(f"checkpoint-{n}", Form.DIRECTORY, 10, 1) for n in range(1, 10)]
+    found = undeclared.find(job.evidence(), ())
+    assert (found.size, found.submit_line) == (70, "")
+    assert found.advice == "the job itself keeps out/checkpoint-*, so only its owner can help"
+    job.job = replace(job.job, inputs=("out",))
+    assert undeclared.find(job.evidence(), ()) is None
