@@ -236,7 +236,7 @@ remove_instance() {
         if grep -qs '^[^#]*JANITOR_HOOK' "$file"; then
             say "Kept the start gate in $file. Jobs start with it or without."
         fi
-        if grep -qsi '^[^#]*HOLD.*JanitorSpoolBytes' "$file"; then
+        if grep -qsi '^[^#]*HOLD_JanitorCeiling' "$file"; then
             say "Nothing updates JanitorSpoolBytes now: take the ceiling out of $file."
         fi
     done

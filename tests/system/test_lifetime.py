@@ -16,6 +16,7 @@ from tests.support.spools import ago, names, quarantined, snapshot, two_generati
 pytestmark = [pytest.mark.systemd, pytest.mark.root, pytest.mark.xdist_group("systemd")]
 
 GATE = "/etc/condor/config.d/99-janitor-gate.conf"
+CEILING = "/etc/condor/config.d/99-janitor-ceiling.conf"
 JOB = """\
 executable = /bin/true
 transfer_executable = false
@@ -90,9 +91,11 @@ def test_a_wheel_alone_installs_everything_and_jobs_start_after_the_uninstall(bo
     assert completes(box, job)
     assert (before - names(directory), quarantined(big)) == (set(), [])
 
+    box.sh(f"janitor fragment ceiling --max 1GB >{CEILING}")
     said = box.sh("janitor-setup uninstall")
     print(said)
     assert f"Kept the start gate in {GATE}" in said
+    assert f"take the ceiling out of {CEILING}" in said
     assert box.sh("find /opt /usr/local -name '*janitor*'") == ""
     assert completes(box, box.submit(JOB))
 
