@@ -112,19 +112,21 @@ def test_lines_for_a_second_schedd_of_one_master_spare_the_first(tmp_path):
         janitor.configure(local_name="two")
         second = copy.copy(pool)
         second.spool, second.env = two, pool.env | {"_CONDOR_SPOOL": str(two)}
-        second.wait_for_schedd()
         wait_for(lambda: "two@" in pool.tool("status", "-schedd"), "its ad in the collector")
         for each in (pool, second, pool, second):
             write(spools.vanilla_job(each)[1] / "data")
 
+        def in_second():
+            return pool.tool("q", "-name", "two@localhost", "-allusers", "-af", "ClusterId").split()
+
         (item,) = janitor.json("usage", "--owner", OWNER.pw_name, "--job", "1.0")["note"]
         shell(pool, janitor, item["steps"][-1]["command"])
-        wait_for(lambda: not second.ad("1.0"), "condor_rm to work", 30)
+        wait_for(lambda: in_second() == ["2"], "condor_rm to work", 30)
         lever = levers_of(janitor.json("advise", "--held-for", "0s"))["held"]
         with (pool.home / "local.conf").open("a") as configuration:
             configuration.write(lever["apply"] + "\n")
         shell(pool, janitor, lever["then"][0])
-        wait_for(lambda: not second.ad("2.0"), "the rule to work", 30)
+        wait_for(lambda: not in_second(), "the rule to work", 30)
 
         time.sleep(2)  # The first schedd would have obeyed it by now.
         assert [pool.ad(job)["JobStatus"] for job in ("1.0", "2.0")] == [5, 5]

@@ -150,9 +150,9 @@ def test_runs_and_lost_claims(janitor, logged):
 
 def test_a_skipped_event_and_a_run_with_no_end_are_told_as_such(janitor, logged):
     job, log = logged
-    inputs = REPOSITORY / "tests/data/inputs"
-    texts = [(inputs / f"{n}.log").read_text() for n in ("neighbour-unreadable", "run-never-ends")]
-    text = "".join(texts).replace("(002.", "(9999.")
+    text = (REPOSITORY / "tests/data/inputs/neighbour-unreadable.log").read_text()
+    text = text.replace("(002.", "(9999.")
+    text += "001 (001.000.000) 2026-03-02 11:00:00 Job executing on host: <192.0.2.7:9618>\n...\n"
     write(log, text.replace("(001.", f"({int(job.split('.')[0]):03}."))
     found = janitor.json("explain", job)
     (remark,) = found["event_log_remarks"]
