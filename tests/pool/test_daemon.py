@@ -249,6 +249,31 @@ def test_it_publishes_in_dry_run_and_counts_the_edits(pool, janitor):
         assert daemon.metrics()["published_edits_total"] == edits
 
 
+# SIGUSR2 sets this process's clock back an hour.
+SET_BACK = """
+import datetime, signal, sys, time
+from apscheduler.schedulers import base
+from janitor.cli.main import main
+from janitor.service import schedule
+real, steps = time.time, []
+time.time = lambda: real() - sum(steps)
+class Stepped(datetime.datetime):
+    now = staticmethod(lambda zone: datetime.datetime.fromtimestamp(time.time(), zone))
+base.datetime = schedule.datetime = Stepped
+signal.signal(signal.SIGUSR2, lambda *_: steps.append(3600))
+main(sys.argv[2:])
+"""
+
+
+def test_sweeps_go_on_when_the_clock_is_set_back(janitor):
+    janitor.configure(interval="0.3s")
+    with janitor.serve(prefix=(sys.executable, "-c", SET_BACK)) as daemon:
+        daemon.wait_for("sweep")
+        daemon.process.send_signal(signal.SIGUSR2)
+        daemon.wait_for("sweep", len(daemon.events("sweep")) + 5)
+        assert daemon.metrics()["last_success_timestamp_seconds"] < time.time() - 3000
+
+
 # A sweep that first crashes, and then blocks as on a dead file server.
 FAULTY = """
 import sys, threading
