@@ -1,11 +1,15 @@
-"""The man page, generated from the commands."""
+"""The man page, generated from the commands and the configuration's own types."""
 
 import inspect
+import json
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any
 
 import click
+import msgspec
 
-from janitor import __version__
+from janitor import __version__, config
 from janitor.errors import ExitCode
 
 EXIT_MEANINGS = {
@@ -16,6 +20,52 @@ EXIT_MEANINGS = {
     ExitCode.LOCKED: "Another janitor holds the lock.",
     ExitCode.INTERRUPTED: "Interrupted.",
 }
+# A * stands for the name of any rule that has the key.
+KEY_MEANINGS = {
+    "mode": 'Or "commit"; only the service reads it',
+    "interval": "Time between the service's sweeps",
+    "state_dir": "For the lock and audit log: /var/lib/janitor, or without root"
+    " $XDG_STATE_HOME/janitor",
+    "policy.action": 'Or "delete"',
+    "policy.settle": "Checkpoint rules leave a job with a newer file",
+    "policy.constraint": "The jobs to sweep, as a ClassAd expression",
+    "policy.max_jobs_per_sweep": "Largest gain first",
+    "quarantine.retention": "Time until the purge",
+    "quarantine.min_free": "Or a size; below it, purge early",
+    "schedd.timeout": "A query's deadline",
+    "schedd.condor_config": "HTCondor's configuration; else $CONDOR_CONFIG",
+    "schedd.local_name": "The schedd, where one master runs several",
+    "metrics.listen": '"" opens no port',
+    "metrics.textfile": "A *.prom file for node_exporter",
+    "series.pattern": "Required in each [[series]]: a pattern, or a list",
+    "series.constraint": "Its jobs; all if absent",
+    "series.keep": "How many stay; 2 if absent",
+    "series.pointers": "Globs of files that name what stays",
+    "rules.*.enabled": "Turns the rule on",
+    "rules.*.constraint": "The rule's jobs; not for orphans",
+    "rules.core-dumps.age": "Newer cores stay",
+    "rules.core-dumps.keep": "So many of the newest stay",
+    "rules.dead-transfers.age": "Time since the last write",
+    "rules.orphans.age": "Time since the last write",
+    "publish.enabled": "Writes sizes and statuses into job ads",
+    "publish.min_size": "Smaller jobs get no size",
+}
+EXAMPLES = {
+    "janitor usage --by owner,kind": "See who fills the spool, and with what.",
+    "janitor advise --free 50GB": "Find the least harmful way to free 50 GB.",
+    "janitor --dry-run": "See what a sweep would take, and why.",
+    "janitor --commit --job 114.0": "Sweep one job.",
+    "janitor quarantine restore 114.0": "Undo that.",
+    "janitor quarantine purge --all --commit": "Free the quarantine's space now, for good.",
+    "janitor fragment gate > /etc/condor/config.d/99-janitor-gate.conf": (
+        "Add the start gate. Then run condor_reconfig and janitor check."
+    ),
+}
+_CONFIGURATION = """
+    The file is TOML, and every key is optional. The part of a key before its last dot is its
+    table: policy.settle is settle under [policy]. Defaults are shown. Durations take ms, s, m, h,
+    d or w. Sizes take B, kB to PB, or KiB to PiB.
+"""
 _FILES = {
     "/etc/janitor/janitor.toml": "The configuration; its comments explain each key.",
     "/var/lib/janitor/audit.jsonl": "One JSON line for each thing done to a user's files.",
@@ -43,7 +93,17 @@ def _roff(text: str) -> str:
 
 
 def _terms(terms: dict[str, str]) -> list[str]:
-    return [f".TP\n.B {_roff(term)}\n{_roff(meaning)}" for term, meaning in terms.items()]
+    # Not .B, which would take a term's quotes for its own.
+    return [f".TP\n\\fB{_roff(term)}\\fR\n{_roff(meaning)}" for term, meaning in terms.items()]
+
+
+def _paragraph(text: str) -> str:
+    """click's \\b marks lines that must not be filled."""
+    first, *lines = text.split("\n")
+    if first.strip(" ") != "\b":
+        return _roff(text)
+    verbatim = (_roff(line).replace("'", "\\(aq") for line in lines)
+    return "\n".join([".RS", ".nf", *verbatim, ".fi", ".RE"])
 
 
 def _body(context: click.Context) -> list[str]:
@@ -51,7 +111,7 @@ def _body(context: click.Context) -> list[str]:
     paragraphs = inspect.cleandoc(command.help or "").split("\n\n")
     options = [param for param in command.params if isinstance(param, click.Option)]
     flags = dict(filter(None, (option.get_help_record(context) for option in options)))
-    return ["\n.PP\n".join(map(_roff, paragraphs)), *_terms(flags)]
+    return ["\n.PP\n".join(map(_paragraph, paragraphs)), *_terms(flags)]
 
 
 def _synopsis(context: click.Context) -> str:
@@ -63,14 +123,36 @@ def _synopsis(context: click.Context) -> str:
     return _roff(" ".join([*names, *context.command.collect_usage_pieces(context)]))
 
 
+def _defaults(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _defaults(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _keys() -> dict[str, str]:
+    """Each key as a line of the file, with its meaning."""
+    defaults = dict(_defaults(msgspec.to_builtins(config.Config(), enc_hook=str)))
+    del defaults["state_dir"]  # It depends on who prints the page.
+    terms = {}
+    for key in config.keys():
+        term = key if defaults.get(key) is None else f"{key} = {json.dumps(defaults[key])}"
+        meanings = (text for pattern, text in KEY_MEANINGS.items() if fnmatchcase(key, pattern))
+        terms[term] = next(meanings) + "."
+    return terms
+
+
 def man_page(main: click.Group) -> str:
     top, *commands = contexts(main)
     lines = [f'.TH JANITOR 8 "" "janitor {__version__}" "System Administration"', ".SH NAME"]
-    lines += ["janitor \\- remove superseded checkpoints from an HTCondor spool"]
+    lines += ["janitor \\- show who fills an HTCondor spool, and free what is safe"]
     lines += [".SH SYNOPSIS", _synopsis(top), ".SH DESCRIPTION", *_body(top), ".SH COMMANDS"]
     for context in commands:
         if not isinstance(context.command, click.Group):
             lines += [f".SS {_synopsis(context)}", *_body(context)]
+    lines += [".SH CONFIGURATION", _roff(_CONFIGURATION), *_terms(_keys())]
     lines += [".SH EXIT STATUS", *_terms({str(c.value): m for c, m in EXIT_MEANINGS.items()})]
     lines += [".SH ENVIRONMENT", *_terms(_ENVIRONMENT), ".SH FILES", *_terms(_FILES)]
+    lines += [".SH EXAMPLES", *_terms(EXAMPLES)]
     return "\n".join([*lines, ".SH SEE ALSO", "condor_preen(1), condor_q(1)", ""])

@@ -3,6 +3,7 @@
 from janitor.quarantine import record
 from tests.support import spools
 from tests.support.manual import code, section
+from tests.support.pool import OWNER
 
 
 def keys_in(value):
@@ -18,6 +19,9 @@ def test_json_and_stored_keys(pool, janitor):
     commands = [
         "--commit",
         "usage",
+        "usage --by job,kind",
+        f"usage --owner {OWNER.pw_name}",
+        "advise --free 1TB",
         f"explain {job}",
         "check",
         "demo",
@@ -26,7 +30,8 @@ def test_json_and_stored_keys(pool, janitor):
         f"quarantine restore {job}",
     ]
     found = keys_in([janitor.json(*command.split()) for command in commands])
-    assert found <= set(code(section("reference", "JSON")))
+    # The names in a row's `keys` are those given to --by.
+    assert found - {"kind"} - set(code(section("reference", "JSON"))) == set()
     assert keys_in(janitor.audit()) <= set(code(section("formats", "Audit log")))
     stored = [
         name

@@ -1,21 +1,24 @@
 """The manual keeps in step with the product."""
 
+import ast
+import fnmatch
 import json
 import re
+import shlex
 
 import click
 import msgspec
 import pytest
 
 from benchmarks.guards import GUARDS
-from janitor import config, model
+from janitor import config, model, rules
 from janitor.cli.main import main
-from janitor.cli.manual import EXIT_MEANINGS, contexts
+from janitor.cli.manual import EXAMPLES, EXIT_MEANINGS, KEY_MEANINGS, contexts
 from janitor.errors import ExitCode
 from janitor.reasons import Cause, Reason
 from janitor.usage import By, Kind
 from tests.support.janitor import REPOSITORY, Janitor
-from tests.support.manual import code, rows, section
+from tests.support.manual import code, rows, section, shown_output
 
 PAGES = [
     REPOSITORY / "README.md",
@@ -33,34 +36,99 @@ def flags_of(context):
     return {flag for param in context.command.params for flag in param.opts if flag[:2] == "--"}
 
 
+def blocks_of(text):
+    return "".join(re.findall(r"```(?:sh|console)\n(.*?)```", text, re.DOTALL))
+
+
+def require_defaults(lines):
+    """These lines set every key that has a default, and set it to that."""
+    given, defaults = config.parse("\n".join(lines).encode()), config.Config()
+    assert msgspec.to_builtins(given, enc_hook=str) == msgspec.to_builtins(defaults, enc_hook=str)
+    unset = set(config.keys()) - {line.split()[0] for line in lines}
+    without_default = {"state_dir", "schedd.condor_config", "metrics.textfile"}
+    assert {key for key in unset if not key.startswith("series.")} == without_default
+
+
 def test_commands_and_flags():
     documented = {
-        re.sub(r" [A-Z\[].*", "", name): {*code(flags), "--config"}
-        for name, flags in rows(section("reference", "Commands")).items()
+        re.sub(r" [A-Z\[].*", "", name): {*code(cells[0]), "--config"}
+        for name, cells in rows(section("reference", "Commands")).items()
         if name.startswith("janitor")
     }
     assert documented == {name_of(context): flags_of(context) for context in COMMANDS}
     assert list(main.commands["usage"].params[0].type.choices) == list(By)
 
 
-def test_the_man_page_has_every_command_and_flag(tmp_path):
+def test_the_man_page_has_every_command_flag_and_key(tmp_path):
     page = Janitor(None, tmp_path).run("manual").stdout.replace("\\-", "-")
     assert page.startswith(".TH JANITOR 8")
+    assert "\b" not in page
     for context in COMMANDS:
         assert all(word in page for word in (name_of(context), *flags_of(context)))
+    assert [text for text in (*config.keys(), *EXAMPLES) if text not in page] == []
+    require_defaults(re.findall(r"^\\fB\\&([\w.-]+ = .*)\\fR$", page, re.MULTILINE))
+
+
+def test_each_command_that_is_shown_can_be_parsed():
+    text = "\n".join(page.read_text() for page in PAGES)
+    in_blocks = re.findall(r"^(?:[#$] )?(janitor (?:--|[a-z]+ ).*)", blocks_of(text), re.MULTILINE)
+    assert in_blocks
+    for line in (*EXAMPLES, *in_blocks):
+        command, words = main, shlex.split(line.partition(">")[0], comments=True)[1:]
+        while words and isinstance(command, click.Group) and words[0] in command.commands:
+            command = command.commands[words.pop(0)]
+        with command.make_context("janitor", words) as context:
+            assert context.args == [], line
 
 
 def test_exit_codes():
-    documented = {int(k): v.strip() for k, v in rows(section("reference", "Exit codes")).items()}
+    documented = {int(k): v[0] for k, v in rows(section("reference", "Exit codes")).items()}
     assert documented == {code: EXIT_MEANINGS[code] for code in ExitCode}
 
 
 def test_keys_and_defaults():
     documented = rows(section("reference", "Configuration"))
-    assert documented.keys() == set(config.keys())
-    lines = [f"{key} = {code(default)[0]}" for key, default in documented.items() if code(default)]
-    given, defaults = config.parse("\n".join(lines).encode()), config.Config()
-    assert msgspec.to_builtins(given, enc_hook=str) == msgspec.to_builtins(defaults, enc_hook=str)
+    assert {pattern: cells[1] for pattern, cells in documented.items()} == KEY_MEANINGS
+    keys = {pattern: fnmatch.filter(config.keys(), pattern) for pattern in documented}
+    assert all(keys.values())
+    assert sorted(key for some in keys.values() for key in some) == sorted(config.keys())
+    defaults = {pattern: code(cells[0]) for pattern, cells in documented.items()}
+    require_defaults([f"{key} = {d[0]}" for p, d in defaults.items() if d for key in keys[p]])
+
+
+def test_job_attributes():
+    source = "".join(path.read_text() for path in REPOSITORY.glob("janitor/condor/*.py"))
+    read = set(re.findall(r'(?:get|value|texts)\("(Janitor\w+)"', source))
+    assert rows(section("reference", "Job attributes")).keys() == read
+
+
+def test_rules():
+    page = (REPOSITORY / "docs/rules.md").read_text()
+    documented = re.findall(r"^\| \[?`([^`]+)`", page, re.MULTILINE)
+    # That one only ever keeps.
+    assert documented == [rule.name for rule in rules.RULES if rule.name != "libvirt"]
+
+
+def test_the_gate_is_called_as_its_help_says():
+    snippet = re.search(r"```sh\n(ad=.*?)```", (REPOSITORY / "docs/install.md").read_text(), re.S)
+    told = main.commands["fragment"].commands["gate"].help.partition("\b")[2]
+    assert snippet[1].split() == told.split()
+
+
+def test_every_function_that_removes_a_file_is_in_the_audit():
+    listed = code(section("architecture", "Every way a file can cease to exist"))
+    removing, functions = set(), set()
+    for path in REPOSITORY.glob("janitor/**/*.py"):
+        module = ast.parse(path.read_text())
+        classes = [(node.name, node) for node in module.body if isinstance(node, ast.ClassDef)]
+        for scope, parent in ((path.stem, module), *classes):
+            for node in (n for n in parent.body if isinstance(n, ast.FunctionDef)):
+                functions.add(f"{scope}.{node.name}")
+                if re.search(r"\bdisk\.(remove|replace)", ast.unparse(node)):
+                    removing.add(f"{scope}.{node.name}")
+    assert removing
+    assert removing - set(listed) == set()
+    assert {name for name in listed if re.fullmatch(r"\w+\.\w{3,}", name)} - functions == set()
 
 
 @pytest.mark.parametrize(
@@ -68,7 +136,7 @@ def test_keys_and_defaults():
     [
         ("reference", "Verdicts", Reason),
         ("reference", "Why a job is left alone", Cause),
-        ("operating", "Who fills the spool", Kind),
+        ("reference", "Kinds", Kind),
     ],
 )
 def test_codes(page, title, codes):
@@ -85,12 +153,17 @@ def test_limits():
     )
 
 
+def undated(text):
+    """The demo's job saved its checkpoints in the hours before now."""
+    return re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d", "DATE", text)
+
+
 def test_the_readme_shows_real_output(tmp_path):
     janitor = Janitor(None, tmp_path)
-    janitor.env["TZ"] = "UTC"
-    real = janitor.run("demo").stdout.splitlines()
-    shown = re.search(r"```text\n(.*?)```", PAGES[0].read_text(), re.DOTALL)[1].splitlines()
-    assert [line for line in shown if line not in real and line.strip() != "..."] == []
+    real = undated(janitor.run("demo").stdout).splitlines()
+    shown = shown_output(undated(PAGES[0].read_text()), prompt="$")
+    assert list(shown) == ["janitor --dry-run", "janitor --commit"]
+    assert [line for lines in shown.values() for line in lines if line not in real] == []
     assert json.loads(janitor.run("demo", "--json").stdout)["identical"]
 
 
