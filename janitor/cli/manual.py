@@ -22,12 +22,12 @@ EXIT_MEANINGS = {
 }
 # A * stands for the name of any rule that has the key.
 KEY_MEANINGS = {
-    "mode": 'Or "commit"; only the service reads it',
+    "mode": 'Whether the service only reports ("dry-run") or acts ("commit")',
     "interval": "Time between the service's sweeps",
     "state_dir": "For the lock and audit log: /var/lib/janitor, or without root"
     " $XDG_STATE_HOME/janitor",
-    "policy.action": 'Or "delete"',
-    "policy.settle": "Checkpoint rules leave a job with a newer file",
+    "policy.action": '"quarantine" can be undone; "delete" frees space at once',
+    "policy.settle": "Checkpoint rules wait until a job's newest file is this old",
     "policy.constraint": "The jobs to sweep, as a ClassAd expression",
     "policy.max_jobs_per_sweep": "Largest gain first",
     "quarantine.retention": "Time until the purge",
