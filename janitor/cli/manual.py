@@ -9,7 +9,8 @@ from typing import Any
 import click
 import msgspec
 
-from janitor import __version__, config
+from janitor import __version__
+from janitor.config import Config, keys
 from janitor.errors import ExitCode
 
 EXIT_MEANINGS = {
@@ -29,22 +30,22 @@ KEY_MEANINGS = {
     "policy.action": '"quarantine" can be undone; "delete" frees space at once',
     "policy.settle": "Checkpoint rules wait until a job's newest file is this old",
     "policy.constraint": "The jobs to sweep, as a ClassAd expression",
-    "policy.max_jobs_per_sweep": "Largest gain first",
-    "quarantine.retention": "Time until the purge",
-    "quarantine.min_free": "Or a size; below it, purge early",
+    "policy.max_jobs_per_sweep": "The most jobs in one sweep, largest gain first",
+    "quarantine.retention": "How long files can be restored",
+    "quarantine.min_free": "Purge early below this share, or size, of free space",
     "schedd.timeout": "A query's deadline",
     "schedd.condor_config": "HTCondor's configuration; else $CONDOR_CONFIG",
     "schedd.local_name": "The schedd, where one master runs several",
-    "metrics.listen": '"" opens no port',
+    "metrics.listen": 'Where to answer Prometheus; "" for nowhere',
     "metrics.textfile": "A *.prom file for node_exporter",
     "series.pattern": "Required in each [[series]]: a pattern, or a list",
-    "series.constraint": "Its jobs; all if absent",
+    "series.constraint": "The jobs that it is for; all if absent",
     "series.keep": "How many stay; 2 if absent",
     "series.pointers": "Globs of files that name what stays",
     "rules.*.enabled": "Turns the rule on",
-    "rules.*.constraint": "The rule's jobs; not for orphans",
+    "rules.*.constraint": "Limits the rule to some jobs; orphans has none",
     "rules.core-dumps.age": "Newer cores stay",
-    "rules.core-dumps.keep": "So many of the newest stay",
+    "rules.core-dumps.keep": "How many of a job's newest cores stay",
     "rules.dead-transfers.age": "Time since the last write",
     "rules.orphans.age": "Time since the last write",
     "publish.enabled": "Writes sizes and statuses into job ads",
@@ -70,6 +71,7 @@ _FILES = {
     "/etc/janitor/janitor.toml": "The configuration; its comments explain each key.",
     "/var/lib/janitor/audit.jsonl": "One JSON line for each thing done to a user's files.",
     "$(SPOOL)/janitor-quarantine/": "What sweeps have moved and not yet purged.",
+    "$(SPOOL)/janitor-gate/": "A link for each job whose start must wait for a move.",
 }
 _ENVIRONMENT = {
     "JANITOR_CONFIG": "The configuration, where --config is not given.",
@@ -131,12 +133,12 @@ def _defaults(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield prefix + name, value
 
 
-def _keys() -> dict[str, str]:
+def _settings() -> dict[str, str]:
     """Each key as a line of the file, with its meaning."""
-    defaults = dict(_defaults(msgspec.to_builtins(config.Config(), enc_hook=str)))
+    defaults = dict(_defaults(msgspec.to_builtins(Config(), enc_hook=str)))
     del defaults["state_dir"]  # It depends on who prints the page.
     terms = {}
-    for key in config.keys():
+    for key in keys():
         term = key if defaults.get(key) is None else f"{key} = {json.dumps(defaults[key])}"
         meanings = (text for pattern, text in KEY_MEANINGS.items() if fnmatchcase(key, pattern))
         terms[term] = next(meanings) + "."
@@ -151,7 +153,7 @@ def man_page(main: click.Group) -> str:
     for context in commands:
         if not isinstance(context.command, click.Group):
             lines += [f".SS {_synopsis(context)}", *_body(context)]
-    lines += [".SH CONFIGURATION", _roff(_CONFIGURATION), *_terms(_keys())]
+    lines += [".SH CONFIGURATION", _roff(_CONFIGURATION), *_terms(_settings())]
     lines += [".SH EXIT STATUS", *_terms({str(c.value): m for c, m in EXIT_MEANINGS.items()})]
     lines += [".SH ENVIRONMENT", *_terms(_ENVIRONMENT), ".SH FILES", *_terms(_FILES)]
     lines += [".SH EXAMPLES", *_terms(EXAMPLES)]
