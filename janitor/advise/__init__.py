@@ -45,12 +45,16 @@ def advise(
     removals = levers.of_removals(seen, plans, measured, terms, time.time())
     if site.shares_host and not config.schedd.local_name:
         for lever in removals:
-            lever.caveats.append("The other schedds of this host would obey those lines too.")
+            lever.caveats.append(
+                "The other schedds of this host would obey those lines too, "
+                "and their jobs are not counted or listed here."
+            )
     found = [
         levers.of_quarantine(holdings, terms),
         *levers.of_rules(plans, config, terms, preen_objects=not site.preen_spares_quarantine),
         *removals,
     ]
+    levers.warn_of_orphans(found, holdings, config, terms)
     return Advice(
         measured,
         found if wanted is None else shortest_prefix(found, wanted),

@@ -3,7 +3,7 @@
 import os
 import re
 
-from janitor.model import Kind
+from janitor.model import QUARANTINE, Kind
 from janitor.spool.roots import Root
 from janitor.usage import Share, Usage
 
@@ -13,6 +13,7 @@ _ROTATED = re.compile(r".*\.[0-9]{8}T[0-9]{6}")
 NEVER = {
     "job_queue.log": "the queue itself; job_queue.log.* are its only copies",
     "the numbered directories": "the jobs' checkpoints, inputs and results",
+    QUARANTINE: "purge it instead, since its notes protect files that must stay",
     "spool_version, Accountant*": "HTCondor's own state",
 }
 

@@ -71,7 +71,7 @@ class Lever(Struct):
 def of_quarantine(holdings: Sequence[Holding], terms: Terms) -> Lever:
     lever = Lever(
         QUARANTINE,
-        "Deletes what earlier sweeps took, which can then not be restored. No job is touched.",
+        "Deletes what earlier sweeps took, for good. No queued job loses a file.",
         terms.purge,
         needs_schedd=False,
         preview=terms.spell.janitor("quarantine", "list"),
@@ -80,12 +80,25 @@ def of_quarantine(holdings: Sequence[Holding], terms: Terms) -> Lever:
     for holding in sound:
         amount = Amount(holding.size, holding.allocated, holding.files)
         lever.take(holding.record.job, holding.record.owner, amount, amount)
-    if orphans := {holding.record.job for holding in sound if holding.record.of_orphan}:
-        lever.caveats.append(
-            f"This includes {plural(len(orphans), 'orphan')}. If the schedd has lost its queue, "
-            "that is all that is left of those jobs: purge the others by id instead."
-        )
     return lever
+
+
+def warn_of_orphans(
+    found: Sequence[Lever], holdings: Sequence[Holding], config: Config, terms: Terms
+) -> None:
+    """Wherever a printed purge would also delete orphans."""
+    present = any(holding.record.of_orphan for holding in holdings)
+    for lever in found:
+        swept = config.rules.orphans.enabled and lever.key != QUARANTINE
+        if terms.purge in (lever.apply, *lever.then) and (
+            present or swept or lever.key == "orphans"
+        ):
+            by_id = terms.spell.janitor("quarantine", "purge", "JOB", "--commit")
+            lever.caveats.append(
+                "The purge also deletes orphans. If the schedd has lost its queue, they are all "
+                f"that is left of those jobs. Until you know, purge the others with `{by_id}`; "
+                "the purge's dry run names the orphans."
+            )
 
 
 def of_rules(

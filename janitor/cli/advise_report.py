@@ -74,13 +74,16 @@ def _lever(page: Page, lever: Lever, down: bool) -> None:
     owners = [f"{owner or 'unknown'} ({human_size(size)})" for owner, size in lever.largest_owners]
     more = f" and {len(owners) - FEW_OWNERS:,} more" if len(owners) > FEW_OWNERS else ""
     page.paragraph(f"Whose: {', '.join(owners[:FEW_OWNERS])}{more}", 2)
+    lines = lever.apply.splitlines()
     if lever.key in (levers.COMPLETED, levers.HELD):
         page.line("  See which jobs it would remove:")
         page.command(lever.preview, 4)
         page.line("  Add to HTCondor's configuration:")
     elif lever.key not in (levers.QUARANTINE, levers.SWEEP):
-        page.line("  Set in janitor's configuration:")
-    for line in lever.apply.splitlines():
+        # The installed file has this table already, and TOML takes no second key for it.
+        page.line(f"  Under [rules.{lever.key}] in janitor's configuration, set:")
+        lines = [lever.apply.removeprefix(f"rules.{lever.key}.")]
+    for line in lines:
         page.command(line, 4)
     if lever.then:
         page.line(

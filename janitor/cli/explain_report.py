@@ -71,8 +71,9 @@ def _prices(page: Page, plan: JobPlan) -> None:
 
 
 def _price_row(price: Price) -> list[Cell]:
-    is_the_owners = price.rule == deleted.NAME
-    line = "+JanitorDropDeleted = true" if is_the_owners else f"rules.{price.rule}.enabled = true"
+    line = f"enabled = true under [rules.{price.rule}]"
+    if price.rule == deleted.NAME:  # The job's owner can do without the admin.
+        line = "+JanitorDropDeleted = true"
     return [price.rule, human_size(price.extra.size), (line, COMMAND)]
 
 

@@ -210,7 +210,7 @@ main.add_command(fragment)
 @main.command()
 @report_options
 def check(**options: Any) -> None:
-    """Test the configuration, schedd, spool, permissions and preen."""
+    """Test the set-up: schedd, spool, preen, start gate and service."""
     _run("check", **options)
 
 

@@ -32,6 +32,8 @@ def _holding_row(holding: Holding, config: Config) -> list[Cell]:
     expires = f"in {human_duration(left)}" if left > 0 else "now"
     names = holding.generations
     what: Cell = ", ".join(names[:1]) + (f" +{len(names) - 1:,}" if len(names) > 1 else "")
+    if holding.record.of_orphan:
+        what = ("orphan", "yellow")
     if holding.unfinished:
         expires, what = "-", ("unfinished", "yellow")
     elif holding.damage:
@@ -75,6 +77,8 @@ def purged(
         holdings(page, ledger.purged, config)
     damaged = [f"{h.path} stays, since {h.damage}. Add --damaged to purge it." for h in spared]
     page.remarks("Note", "yellow", damaged)
+    if mode is Mode.DRY_RUN:
+        page.remarks("Warning", "red", _of_orphans(ledger.purged))
     page.remarks("Error", "red", ledger.errors)
     if not ledger.purged:
         page.heading("Nothing was purged." if mode is Mode.COMMIT else "Nothing would be purged.")
@@ -87,3 +91,13 @@ def purged(
         page.heading(
             f"Dry run: would free {_amount(ledger.purged)}, for good. Add --commit to do it."
         )
+
+
+def _of_orphans(entries: Sequence[Holding]) -> list[str]:
+    if not (orphans := {holding.record.job for holding in entries if holding.record.of_orphan}):
+        return []
+    return [
+        f"This includes {plural(len(orphans), 'orphan')}, marked above. If the schedd has lost its "
+        "queue, that is all that is left of those jobs. Until you know, purge the others one by "
+        "one: `janitor quarantine purge JOB --commit`."
+    ]

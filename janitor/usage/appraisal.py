@@ -67,7 +67,11 @@ def _count_job(appraisal: Appraisal, plan: JobPlan, evidence: Evidence) -> None:
         if any(price.rule == core_dumps.NAME for price in plan.prices):
             cores = [core.name for a in core_dumps.claims(evidence) for core in a.generations]
             known = dict.fromkeys(cores, Kind.CORE_DUMP) | known
-    unclaimed = kinds.Unclaimed(evidence.job, hinted=appraisal.hint is not None).kind_of
+    others = kinds.Unclaimed(evidence.job, hinted=appraisal.hint is not None)
+    unclaimed = others.kind_of
+    for name in [e.name for e in evidence.entries if e.form is Form.DIRECTORY and "core" in e.name]:
+        if unclaimed(name) is Kind.CORE_DUMP:  # No directory is one, whatever its name.
+            known.setdefault(name, others.rest)
     directory = (*place.levels, place.name)
     _count(appraisal, directory, evidence.entries, known, unclaimed)
     if evidence.incoming:

@@ -64,9 +64,9 @@ class Unclaimed:
 
     def __init__(self, job: Job | None, hinted: bool = False) -> None:
         self._named = _named(job) if job else _RENAMED
-        self._rest = _rest(job) if job else Kind.OTHER
-        if hinted and self._rest is Kind.OTHER:  # Its names say that they are checkpoints.
-            self._rest = Kind.UNCLAIMED
+        self.rest = _rest(job) if job else Kind.OTHER
+        if hinted and self.rest is Kind.OTHER:  # Its names say that they are checkpoints.
+            self.rest = Kind.UNCLAIMED
 
     def kind_of(self, name: str) -> Kind:
         lowered = name.lower()
@@ -76,7 +76,7 @@ class Unclaimed:
             return Kind.HTCONDOR
         if undeclared.is_core_dump(name):
             return Kind.CORE_DUMP
-        return Kind.LOG if lowered.endswith(_LOG_ENDINGS) else self._rest
+        return Kind.LOG if lowered.endswith(_LOG_ENDINGS) else self.rest
 
 
 def _named(job: Job) -> dict[str, Kind]:

@@ -71,11 +71,13 @@ class Meter:
         if appraisal.irregular:
             totals = _sum(totals, self._settle(appraisal.irregular, place))
         gains = _gains(plan) if plan and plan.gain else {}
-        if job and appraisal.incoming:
-            incoming = appraisal.incoming
-            is_dead = Kind.DEAD_TRANSFER in gains or _is_dead(job, incoming)
-            totals = _sum(totals, _as_dead(incoming.totals) if is_dead else incoming.totals)
-        return _shares(_whose(place, job, written), totals, gains)
+        whose = _whose(place, job, written)
+        if job and (incoming := appraisal.incoming):
+            if Kind.DEAD_TRANSFER in gains or _is_dead(job, incoming):
+                totals = _sum(totals, _as_dead(incoming.totals))
+            else:
+                self._credit(_shares(whose, incoming.totals, {}))
+        return _shares(whose, totals, gains)
 
     def transfer(self, place: Place, suffix: str) -> None:
         """A .tmp or .swap directory that no appraisal has counted."""
@@ -84,9 +86,11 @@ class Meter:
         count = self._walk(place.root, (*place.levels, place.name + suffix), kind_of)
         totals = self._settle(count, place)
         signs_of_commit = (f"{place.path}.swap", f"{place.path}.tmp/{COMMIT_MARKER}")
+        whose = _whose(place, job, int(count.newest))
         if job and _is_dead(job, count) and not any(map(os.path.lexists, signs_of_commit)):
-            totals = _as_dead(totals)
-        self._credit(_shares(_whose(place, job, int(count.newest)), totals, {}), job)
+            self._credit(_shares(whose, _as_dead(totals), {}), job)
+        else:
+            self._credit(_shares(whose, totals, {}))
 
     def around_jobs(self, layout: Layout) -> None:
         """After every call of `job`."""
@@ -152,6 +156,7 @@ class Meter:
         return {job.id.cluster: job for job in self._seen.jobs.values()} | self._seen.clusters
 
     def _credit(self, shares: list[Share], job: Job | None = None) -> None:
+        """With a job, they count towards its size."""
         self.usage.shares += shares
         if job:
             size = self.usage.job_bytes.get(job.id, 0)

@@ -1,6 +1,7 @@
 """What to tell an owner: why each of their jobs is still in the spool, and what frees it."""
 
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -10,10 +11,11 @@ from janitor.model import Job, JobPlan, Kind, Status
 from janitor.reasons import Cause
 from janitor.units import human_duration, human_size
 from janitor.usage.kinds import is_spooling_input
-from janitor.usage.selection import Part
+from janitor.usage.selection import Detail, Part
 from janitor.usage.shares import By, Row, Share
 from janitor.usage.spelling import Spelling
 
+FEW_NAMES = 5
 _PREMISES = {
     Remedy.SERIES: "If each of its checkpoints alone is enough to restart",
     Remedy.DROP_DELETED: "If it needs none of the files that it no longer sends",
@@ -34,7 +36,7 @@ class Item(Struct):
 
 def items(part: Part, most: int | None, spell: Spelling) -> list[Item]:
     """Largest first."""
-    plans = {str(plan.id): plan for plan in sorted(part.plans, key=_is_in_use)}
+    details = {str(detail.plan.id): detail for detail in sorted(part.details, key=_is_in_use)}
     shares: dict[str, list[Share]] = {}
     for share in part.usage.shares:
         shares.setdefault(share.job, []).append(share)
@@ -43,12 +45,12 @@ def items(part: Part, most: int | None, spell: Spelling) -> list[Item]:
         sizes: dict[Kind, int] = {}
         for share in shares[row.key]:
             sizes[share.kind] = sizes.get(share.kind, 0) + share.size
-        plan = plans.get(row.key)
+        detail = details.get(row.key)
         if row.state == Kind.ORPHAN:
-            why, steps = _of_orphan(plan)
-        elif plan and plan.job:
-            why, steps = _of_job(plan.job, spell)
-            steps += _while_it_stays(plan, sizes, part.usage.hints.get(plan.id), spell)
+            why, steps = _of_orphan(detail.plan if detail else None)
+        elif detail and (job := detail.plan.job):
+            why, steps = _of_job(job, detail, spell)
+            steps += _while_it_stays(detail, part.usage.hints.get(job.id), spell)
         elif row.key.startswith("("):
             why, steps = _of_cluster(shares[row.key][0].cluster, spell)
         else:
@@ -57,8 +59,13 @@ def items(part: Part, most: int | None, spell: Spelling) -> list[Item]:
     return found
 
 
-def _is_in_use(plan: JobPlan) -> bool:
-    return not (plan.skip and plan.skip.cause is Cause.ELSEWHERE)
+def _is_in_use(detail: Detail) -> bool:
+    return not (detail.plan.skip and detail.plan.skip.cause is Cause.ELSEWHERE)
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - FEW_NAMES:,} more" if len(names) > FEW_NAMES else ""
+    return ", ".join(names[:FEW_NAMES]) + more
 
 
 def _of_orphan(plan: JobPlan | None) -> tuple[str, list[Step]]:
@@ -71,18 +78,22 @@ def _of_cluster(cluster: int, spell: Spelling) -> tuple[str, list[Step]]:
     return why, [Step("If you need none of those jobs:", spell.condor("rm", cluster))]
 
 
-def _of_job(job: Job, spell: Spelling) -> tuple[str, list[Step]]:
+def _of_job(job: Job, detail: Detail, spell: Spelling) -> tuple[str, list[Step]]:
     lasting = f" for {human_duration(time.time() - job.since)}" if job.since else ""
     remove = Step("If you no longer need it, remove it with its files:", spell.condor("rm", job.id))
     let_go = spell.condor("qedit", job.id, "LeaveJobInQueue", "false")
     match job.status:
         case Status.COMPLETED if job.in_spool:
-            fetch = f"{spell.condor('transfer_data', job.id)} && {remove.command}"
             why = f"It has been completed{lasting}, and keeps its results until it is removed."
-            return why, [Step("Fetch them, and then remove it:", fetch)]
+            fetch = Step("Fetch them:", spell.condor("transfer_data", job.id))
+            # Never in one line: a fetch can succeed and still leave results behind.
+            last = Step("Once you have checked that you have everything:", remove.command)
+            return why, [fetch, _what_a_fetch_misses(detail), last]
         case Status.COMPLETED | Status.REMOVED:
             why = f"It has been {job.status.label}{lasting}, but is still in the queue."
-            return why, [Step("If leave_in_queue keeps it there, let it go:", let_go)]
+            copy = Step(f"Copy whatever you still need from {detail.plan.path}")
+            purpose = "If leave_in_queue keeps it there, let it go with its files:"
+            return why, [copy, Step(purpose, let_go)]
         case Status.HELD if is_spooling_input(job):
             why = f"It has waited{lasting} for its input to arrive."
             return why, [Step("If that condor_submit was cut short:", remove.command)]
@@ -97,10 +108,13 @@ def _of_job(job: Job, spell: Spelling) -> tuple[str, list[Step]]:
             return why, [remove]
 
 
-def _while_it_stays(
-    plan: JobPlan, sizes: dict[Kind, int], hint: Hint | None, spell: Spelling
-) -> list[Step]:
-    steps = []
+def _what_a_fetch_misses(detail: Detail) -> Step:
+    such = f"subdirectories ({_listed(detail.nested)})" if detail.nested else "files"
+    return Step(f"That can leave {such} behind with no error. Copy those from {detail.plan.path}")
+
+
+def _while_it_stays(detail: Detail, hint: Hint | None, spell: Spelling) -> list[Step]:
+    plan, steps = detail.plan, []
     if plan.gain:
         steps.append(Step(f"A sweep by janitor will take {human_size(plan.gain)} of it."))
     if hint and hint.submit_line:
@@ -116,6 +130,7 @@ def _while_it_stays(
         steps.append(
             Step(f"The job itself keeps {size} in older {hint.pattern}. Have it keep fewer.")
         )
-    if cores := sizes.get(Kind.CORE_DUMP):
-        steps.append(Step(f"You can delete {human_size(cores)} of core dumps from {plan.path}"))
+    if detail.cores:
+        size, names = human_size(sum(detail.cores.values())), _listed(sorted(detail.cores))
+        steps.append(Step(f"You can delete {size} of core dumps ({names}) from {plan.path}"))
     return steps

@@ -1,5 +1,6 @@
 """The part of the spool that --owner, --job and --constraint ask about."""
 
+import contextlib
 import difflib
 from collections.abc import Sequence
 
@@ -9,12 +10,14 @@ from janitor import survey
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config, Policy
 from janitor.control import Control
-from janitor.model import Job, JobId, JobPlan, JobSelector, Source
+from janitor.errors import LeaveAloneError
+from janitor.model import Form, Job, JobId, JobPlan, JobSelector, Source
 from janitor.parallel import map_items
+from janitor.rules import core_dumps
 from janitor.spool.roots import Place
 from janitor.survey import Survey, owner_on_disk
 from janitor.usage import measure
-from janitor.usage.appraisal import appraise
+from janitor.usage.appraisal import Appraisal, appraisal_of
 from janitor.usage.meter import Meter
 from janitor.usage.shares import Usage
 
@@ -43,9 +46,17 @@ class Selection(Struct, frozen=True):
         return self.owner in (None, job.owner if job else owner_on_disk(place))
 
 
+class Detail(Struct):
+    """What an owner's note needs to know of one directory."""
+
+    plan: JobPlan
+    nested: list[str] = []  # the names that are no plain files
+    cores: dict[str, int] = {}  # sizes by name, of those whose header says so
+
+
 class Part(Struct):
     usage: Usage
-    plans: list[JobPlan] = []
+    details: list[Detail] = []
 
 
 def measure_selected(
@@ -79,9 +90,9 @@ def _measure_part(seen: Survey, selection: Selection, policy: Policy, control: C
         return selection.names(place.id) and selection.admits(place, seen.jobs.get(place.id))
 
     places = list(filter(wanted, seen.subjects))
-    appraisals = map_items(lambda at: appraise(seen, at, policy)[0], places, control, "Measuring")
+    looks = map_items(lambda place: _look(seen, place, policy), places, control, "Measuring")
     meter = Meter(seen, control)
-    for appraisal in appraisals:
+    for appraisal, _ in looks:
         meter.job(appraisal)
     for layout in seen.layouts:
         meter.transfers([transfer for transfer in layout.transfers if wanted(transfer[0])])
@@ -92,7 +103,18 @@ def _measure_part(seen: Survey, selection: Selection, policy: Policy, control: C
                 meter.cluster_file(place, parts)
         meter.usage.volumes.append(layout.root.volume())
     meter.usage.notices += _unmatched(seen, selection, meter.usage)
-    return Part(meter.finish(), [appraisal.plan for appraisal in appraisals if appraisal.plan])
+    return Part(meter.finish(), [detail for _, detail in looks])
+
+
+def _look(seen: Survey, place: Place, policy: Policy) -> tuple[Appraisal, Detail]:
+    with seen.examined(place, policy) as (plan, evidence):
+        detail = Detail(plan)
+        if evidence:
+            detail.nested = sorted(e.name for e in evidence.entries if e.form is not Form.FILE)
+            with contextlib.suppress(OSError, LeaveAloneError):
+                cores = [core for a in core_dumps.claims(evidence) for core in a.generations]
+                detail.cores = {c.name: c.size for c in cores if not evidence.job.names(c.name)}
+        return appraisal_of(place, plan, evidence), detail
 
 
 def _unmatched(seen: Survey, selection: Selection, usage: Usage) -> list[str]:

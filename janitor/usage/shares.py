@@ -80,7 +80,9 @@ class Usage(Struct):
     errors: list[str] = []
     notices: list[str] = []
     source: Source = Source.SCHEDD
-    job_bytes: dict[JobId, int] = {}  # of queued jobs, without their clusters' files
+    # Of queued jobs. Without their clusters' files, and without an upload in flight, which
+    # would double a job's size for a moment.
+    job_bytes: dict[JobId, int] = {}
     unmeasured: set[JobId] = set()  # Their bytes are missing from all figures, or some are.
     unseen: list[str] = []  # the paths that belong to others, and that this account cannot read
     loose: dict[str, Share] = {}  # by path: the shares of no job and no cluster

@@ -54,7 +54,9 @@ def test_levers_come_in_order_and_overlaps_count_once(pool, janitor):
 
     enough = janitor.json("advise", "--free", "5MB")
     assert (list(levers_of(enough)), enough["enough"]) == (list(levers)[:4], True)
-    assert "short of the 1.0 GB" in janitor.run("advise", "--free", "1GB").stdout
+    shown = janitor.run("advise", "--free", "1GB").stdout
+    assert "short of the 1.0 GB" in shown
+    assert "[rules.core-dumps] in janitor's configuration, set:\n    enabled = true\n" in shown
 
 
 def test_each_of_janitors_own_lines_frees_what_was_promised(pool, janitor):
@@ -77,6 +79,20 @@ def test_each_of_janitors_own_lines_frees_what_was_promised(pool, janitor):
         left -= lever["added_bytes"]
         assert in_spool() == left, lever["key"]
     assert left == 5 * MB
+
+
+def test_no_purge_of_orphans_is_advised_without_a_warning(pool, janitor):
+    def warning_levers():
+        levers = janitor.json("advise")["levers"]
+        return [lever["key"] for lever in levers if "also deletes orphans" in lever["effect"]]
+
+    spools.orphan_job(pool)
+    assert warning_levers() == ["orphans"]
+    janitor.configure("rules.orphans.enabled = true")
+    janitor.run("--commit")
+    janitor.configure()
+    assert warning_levers() == ["quarantine", "sweep", *RULES]
+    assert "Warning: This includes 1 orphan" in janitor.run("quarantine", "purge", "--all").stdout
 
 
 def test_a_sparse_file_does_not_count_towards_free(pool, janitor):

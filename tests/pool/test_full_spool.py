@@ -103,7 +103,7 @@ def test_with_no_quarantine_the_rotated_history_can_be_moved_by_hand(pool, tmp_p
 
     assert janitor.json("usage", prefix=prefix)["source"] == "queue-log"
     assert janitor.json("explain", jobs.split()[0], prefix=prefix)["state"] == "held"
-    assert "job_queue.log" in shown.partition("Never move")[2]
+    assert re.search("Never move.*job_queue.log.*janitor-quarantine", shown, re.DOTALL)
     (command,) = re.findall(r"^ +(mv .*) ELSEWHERE/$", shown, re.MULTILINE)
     (start,) = re.findall(r"^ +(condor_on .*)$", shown, re.MULTILINE)
     shell(pool, janitor, f"{command} {tmp_path} && {start}")

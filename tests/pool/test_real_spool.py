@@ -141,16 +141,20 @@ def test_explain_shows_which_upload_held_each_name(janitor, jobs):
     assert "does not judge this job: it has no" in janitor.run("explain", jobs.evicted).stdout
 
 
-def test_the_commands_in_an_owners_note_free_the_job(pool, janitor, jobs):
-    note = janitor.json("usage", "--owner", OWNER.pw_name, "--job", jobs.fetched)["note"]
-    (command,) = [step["command"] for step in note[0]["steps"]]
-    assert f"    {command}\n" in janitor.run("usage", "--owner", OWNER.pw_name).stdout
+def test_the_commands_in_an_owners_note_fetch_first_and_free_the_job_after(pool, janitor, jobs):
+    (item,) = janitor.json("usage", "--owner", OWNER.pw_name, "--job", jobs.fetched)["note"]
+    fetch, copy, remove = item["steps"]
+    assert f"    {fetch['command']}\n" in janitor.run("usage", "--owner", OWNER.pw_name).stdout
     directory = pool.job_dir(jobs.fetched)
+    assert "subdirectories (plots)" in copy["purpose"]
+    assert str(directory) in copy["purpose"]
 
-    shell(pool, janitor, command, user=OWNER.pw_uid)
+    shell(pool, janitor, fetch["command"], user=OWNER.pw_uid)
+    assert (pool.work / "fit.root").stat().st_size == 3 * MB
+    assert pool.ad(jobs.fetched)["JobStatus"] == 4
+    shell(pool, janitor, remove["command"], user=OWNER.pw_uid)
 
     wait_for(lambda: not directory.parent.parent.exists(), "the job to leave")
-    assert (pool.work / "fit.root").stat().st_size == 3 * MB
 
 
 def test_the_printed_rules_free_what_was_promised_and_no_more(pool, janitor, jobs):
@@ -165,7 +169,8 @@ def test_the_printed_rules_free_what_was_promised_and_no_more(pool, janitor, job
     assert (levers["completed"]["jobs"], levers["held"]["jobs"]) == (2, 1)
     assert levers["held"]["bytes"] - levers["held"]["added_bytes"] == levers["sweep"]["bytes"] > 0
 
-    assert jobs.declared in shell(pool, janitor, levers["held"]["preview"] + " -af:j Owner")
+    previewed = shell(pool, janitor, levers["held"]["preview"] + " -af:j Owner")
+    assert previewed.split() == [jobs.declared, OWNER.pw_name]
 
     def apply(lever):
         with (pool.home / "local.conf").open("a") as configuration:

@@ -87,6 +87,18 @@ def test_a_clusters_files_are_its_owners_and_then_an_orphans(pool, janitor):
     assert f"condor_rm {cluster}\n" in janitor.run("usage", "--owner", ME).stdout
 
 
+def test_an_owner_is_told_to_delete_only_what_its_header_calls_a_core_dump(pool, janitor):
+    job, directory = vanilla_job(pool)
+    write(directory / "core/weights.bin", bytes(5000))
+    write(directory / "reactor.core", bytes(600))
+    write(directory / "core.7", spools.CORE)
+    found = janitor.json("usage", "--owner", ME)
+    assert (
+        f"{len(spools.CORE)} B of core dumps (core.7)" in found["note"][0]["steps"][-1]["purpose"]
+    )
+    assert rows_of(janitor.json("usage", "--job", job, "--by", "kind"))["other"] == 5000
+
+
 def test_only_a_transfer_that_nothing_will_finish_is_dead(pool, janitor):
     jobs = {state: vanilla_job(pool) for state in ("dead", "fresh", "arrived", "swapping")}
     for state, (_, directory) in jobs.items():

@@ -1,6 +1,7 @@
 """Every sweep tallies the spool, so what is known already is not looked at again."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -57,6 +58,16 @@ def test_an_appraised_job_is_not_looked_at_again_and_its_hard_links_count_once(q
     assert [name for name in touched if "subproc0" in name] == []
     assert once == again
     assert sorted(once.job_bytes.values()) == [310, 310, 317]
+
+
+def test_an_upload_in_flight_fills_the_spool_but_is_no_part_of_the_jobs_size(queue):
+    seen = survey.take(queue, survey.main_root(queue))
+    arriving, swapping, dead = sorted(seen.places, key=lambda place: place.id)
+    os.utime(f"{arriving.path}.tmp/half")
+    write(Path(f"{swapping.path}.swap/old"), bytes(5))
+    found = usage.measure(survey.take(queue, seen.main), Policy(), Control())
+    assert found.job_bytes == {arriving.id: 300, swapping.id: 300, dead.id: 310}
+    assert sum(share.size for share in found.shares) == 935
 
 
 def test_the_quarantine_is_measured_by_its_records(queue, touched, tmp_path):
