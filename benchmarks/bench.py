@@ -110,7 +110,7 @@ class Bench:
                 report(f"CPU of the service's sweep, {label}", pairs)
             family = daemon.process.pid, *children(daemon.process.pid)
             peak = sum(status_bytes(pid, "VmHWM") for pid in family)
-            print(f"peak memory of the service: {peak / 1e6:.0f} MB")
+            print(f"peak memory of the service, as the sum of two peaks: {peak / 1e6:.0f} MB")
         for path in self.pool.spool.glob("*/*/*/note-*"):
             path.unlink()
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import resource
 import subprocess
 import time
@@ -32,17 +33,25 @@ def status_bytes(pid, field):
     return next((int(line.split()[1]) * 1024 for line in lines if line.startswith(field)), 0)
 
 
+def memory_now(pid):
+    """Of a process and its children. Pages that they share count once."""
+    total = 0
+    for member in (pid, *children(pid)):
+        rollup = Path(f"/proc/{member}/smaps_rollup").read_text()
+        total += sum(int(size) * 1024 for size in re.findall(r"(?m)^Pss: +(\d+)", rollup))
+    return total
+
+
 def peak_memory(command, env):
-    """The sum of each process's own peak resident size, so an upper bound."""
-    peaks = {}
+    """The most that the command and its children held at once, looking every 10 ms."""
+    peak = 0
     with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with contextlib.suppress(OSError):
-                for pid in (process.pid, *children(process.pid)):
-                    peaks[pid] = status_bytes(pid, "VmHWM") or peaks.get(pid, 0)
-            time.sleep(0.005)
+                peak = max(peak, memory_now(process.pid))
+            time.sleep(0.01)
     assert process.returncode == 0
-    return sum(peaks.values())
+    return peak
 
 
 def cpu_seconds(pid):
