@@ -342,6 +342,7 @@ class JobPlan(Struct, frozen=True, gc=False):
     order: tuple[tuple[Origin, str], ...] = ()  # of the moves
     prices: tuple[Price, ...] = ()
     patterns: tuple[str, ...] = ()  # those of its series that found files
+    listed: int = 0  # files in that listing, however deep
 
     @property
     def remove(self) -> list[str]:

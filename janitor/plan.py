@@ -83,6 +83,7 @@ def _plan(
         waiting=waiting,
         witnesses=_witnesses(going, opinions) if going else None,
         order=_order(going),
+        listed=sum([e.files for here in evidence.listing.values() for e in here]) if going else 0,
         patterns=tuple(a.pattern for _, a in opinions if a.pattern and a.generations),
     )
 

@@ -165,7 +165,8 @@ def _prices(page: Page, prices: Sequence[Price]) -> None:
         page.gap()
     for price in worthwhile:
         gain = human_space(price.extra.size, price.extra.allocated)
-        page.line(f"Off: {price.rule} would free {gain}; set rules.{price.rule}.enabled = true")
+        switch = f"set enabled = true under [rules.{price.rule}]"
+        page.line(f"Off: {price.rule} would free {gain}; {switch}")
 
 
 def demo(page: Page, done: Demo) -> None:

@@ -56,7 +56,8 @@ def test_a_rule_is_off_but_priced_until_the_site_turns_it_on(pool, janitor, make
     line = janitor.run().stdout.splitlines()[-1]
     assert line.startswith(f"Off: {rule} would free {price['bytes']} B; set ")
 
-    janitor.configure(line.partition("; set ")[2])
+    key, table = line.partition("; set ")[2].split(" under ")
+    janitor.configure(f"{table}\n{key}")
     assert janitor.json("--commit")["totals"]["bytes"] == price["bytes"]
     assert set(quarantined(pool.spool)) == stale
     janitor.run("quarantine", "restore", job)
