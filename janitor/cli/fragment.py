@@ -21,6 +21,7 @@ VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) janitor-quarantine
 
 CEILING = """\
 # Hold a job that takes more than {size} in the spool, as janitor last measured it.
+# A hold ends the run, and loses the job's work since its last checkpoint.
 # It needs `enabled = true` under [publish] in janitor's configuration.
 # Save this in HTCondor's configuration directory, and run condor_reconfig.
 PROTECTED_JOB_ATTRS = $(PROTECTED_JOB_ATTRS) JanitorSpoolBytes JanitorStatus
@@ -30,8 +31,9 @@ SYSTEM_PERIODIC_HOLD_JanitorCeiling = \\
   isInteger(JanitorSpoolBytes) && JanitorSpoolBytes > {limit} && member(JobStatus, {{1, 2, 7}})
 SYSTEM_PERIODIC_HOLD_JanitorCeiling_REASON = strcat( \\
   "This job takes ", JanitorSpoolBytes / {unit_bytes}, " {unit} in the spool,", \\
-  " and the limit is {size}. Delete the files that it no longer needs from its spool directory,", \\
-  " or set JanitorSeries so that janitor removes its old checkpoints. When `condor_q ", \\
+  " and the limit is {size}. Keep its newest checkpoint, which it needs to resume.", \\
+  " If it has older ones, set JanitorSeries so that janitor removes them;", \\
+  " otherwise ask your administrator. When `condor_q ", \\
   ClusterId, ".", ProcId, " -af JanitorSpoolBytes` shows {limit} or less, or undefined,", \\
   " run `condor_release ", ClusterId, ".", ProcId, "`.")
 """

@@ -25,6 +25,8 @@ from janitor.spool.roots import Place, Root, main_root
 
 BATCH = 50
 GATED_BATCH = 250  # Each batch costs the schedd two passes over its whole queue.
+FILES_PER_BATCH = 40_000
+FILES_OF_A_LARGE_JOB = 2000  # With more, it has a batch of its own.
 DESCRIPTORS = 4096
 SPARE_DESCRIPTORS = 150  # for deleting a deep tree, and for the service's scrapers
 # A shadow lists the spool some 50 ms after its job turns running. Without the gate, moves begin
@@ -56,9 +58,9 @@ def carry_out(
     size = _gated_batch_size([plan for _, plan in work]) if gate else BATCH
     rolled_back: list[Job] = []
     gated = True
-    for start in range(0, len(work), size):
-        session.control.show("Moving", start, len(work))
-        moves = [Move(session, place, plan, action) for place, plan in work[start : start + size]]
+    for share in _in_batches(work, size):
+        session.control.show("Moving", len(outcomes), len(work))
+        moves = [Move(session, place, plan, action) for place, plan in share]
         batch = _Batch(queue, session, gate)
         try:
             with ExitStack() as stack:
@@ -74,6 +76,25 @@ def carry_out(
         session.control.proceed()
     # A start that waited at the gate has missed no file, so there is no hold to wait for.
     _name_new_holds(rolled_back, LOOKS[:1] if gated else LOOKS, queue, session)
+
+
+def _in_batches(
+    work: Sequence[tuple[Place, JobPlan]], most_jobs: int
+) -> list[list[tuple[Place, JobPlan]]]:
+    """A start waits until its whole batch is moved and verified, which takes time for each file."""
+    batches: list[list[tuple[Place, JobPlan]]] = []
+    alone = []
+    files = 0
+    for place, plan in work:
+        if plan.listed > FILES_OF_A_LARGE_JOB:
+            alone.append([(place, plan)])
+            continue
+        if not batches or len(batches[-1]) == most_jobs or files + plan.listed > FILES_PER_BATCH:
+            batches.append([])
+            files = 0
+        batches[-1].append((place, plan))
+        files += plan.listed
+    return batches + alone
 
 
 def _gated_batch_size(plans: list[JobPlan]) -> int:

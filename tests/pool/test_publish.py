@@ -158,6 +158,15 @@ def test_a_deletion_is_told_once_and_stays_told(pool, janitor):
     assert published(pool, job) == (size, status)
 
 
+def test_an_upload_under_way_does_not_count_beside_the_file_that_it_replaces(pool, janitor):
+    job, directory = vanilla_job(pool)
+    write(directory / "model", size=600_000)
+    write(directory.with_name(f"{directory.name}.tmp") / "model", when=ago(0), size=600_000)
+    janitor.configure(ON)
+    sweep_and_publish(janitor)
+    assert published(pool, job)[0] == 600_000
+
+
 def test_a_size_that_could_not_be_measured_is_not_lowered(pool, janitor):
     job, directory = vanilla_job(pool)
     write(directory / "data", size=100_000)

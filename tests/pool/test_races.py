@@ -349,6 +349,26 @@ def test_with_the_gate_many_jobs_share_two_questions_and_few_descriptors_suffice
     assert os.listdir(gate) == []
 
 
+def test_no_start_waits_for_very_many_files_of_other_jobs(pool, janitor, gate, monkeypatch):
+    monkeypatch.setattr(committing, "FILES_OF_A_LARGE_JOB", 20)
+    monkeypatch.setattr(committing, "FILES_PER_BATCH", 30)
+    jobs = [spools.series_job(pool)[:2] for _ in range(5)]  # of 8 files each
+    for number in range(13):
+        write(jobs[1][1] / "what-stays" / str(number))
+    together = set()
+    with real_queue(janitor) as queue:
+
+        def recheck(ids, seconds, real=queue.recheck):
+            together.add(frozenset(os.listdir(gate)))
+            return real(ids, seconds)
+
+        monkeypatch.setattr(committing, "AGE", 600)
+        monkeypatch.setattr(queue, "recheck", recheck)
+        assert len(commit(janitor, queue).swept) == 5
+    ids = [job for job, _ in jobs]
+    assert together == set(map(frozenset, ([ids[0], ids[2], ids[3]], [ids[4]], [ids[1]])))
+
+
 def test_a_sweep_goes_on_and_says_so_if_no_sign_can_be_put_up(pool, janitor, gate):
     vm_job(pool)
     gate.write_text("in the way")
