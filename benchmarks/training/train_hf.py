@@ -15,7 +15,7 @@ data = [{"input_ids": row, "labels": row} for row in torch.randint(64, (80, 16))
 
 
 class Pause(transformers.TrainerCallback):
-    def on_save(self, args, state, control, **kwargs):
+    def on_save(self, _args, state, _control, **_kwargs):
         if state.global_step < state.max_steps:
             sys.exit(85)
 

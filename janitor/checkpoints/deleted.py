@@ -3,7 +3,7 @@
 from janitor.checkpoints import uploads
 from janitor.checkpoints.evidence import Evidence, seconds
 from janitor.checkpoints.uploads import HTCONDORS_OWN, MARGIN
-from janitor.model import VM_UNIVERSE, Assessment, Entry, Fact, Generation, Job, Status, Verdict
+from janitor.model import VM_UNIVERSE, Assessment, Entry, Generation, Job, Status, Verdict
 from janitor.pattern import DIGITS
 from janitor.reasons import Reason
 from janitor.units import SECOND
@@ -16,9 +16,7 @@ def claims(evidence: Evidence) -> list[Assessment]:
     if _unfit(job):
         return []
     gone = names(evidence)
-    facts = set()
-    if uploads.clock_was_set_back(evidence):
-        facts.add(Fact(uploads.CLOCK_SET_BACK, "", job.started))
+    facts = uploads.clock_set_back(evidence)
     if any(DIGITS.search(entry.name) for entry in gone):
         facts.add(uploads.DELETES)  # for a series that is declared once the evidence has gone
     memory = None if facts <= evidence.memory else evidence.memory | facts
@@ -77,7 +75,7 @@ def _doubt(evidence: Evidence) -> str:
         return "its ad dates no checkpoint in its latest run"
     if job.upload_finished < job.upload_started:
         return "its latest upload has not finished"
-    if uploads.clock_was_set_back(evidence):
+    if uploads.clock_set_back(evidence):
         return "the clock was set back, so its runs cannot be told apart"
     if not _dated_by_the_ad(evidence):
         return "nothing in the spool is dated when its ad says that the latest upload came"

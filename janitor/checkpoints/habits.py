@@ -27,7 +27,7 @@ class Habits:
     def __init__(self, pattern: str, steps: list[Step], evidence: Evidence) -> None:
         """Raises LeaveAloneError where the order of the newest generations is in doubt."""
         self._pattern, self._evidence, self._job = pattern, evidence, evidence.job
-        self._steps = steps
+        self._steps, self._set_back = steps, uploads.clock_set_back(evidence)
         self._upload_of = {
             e.name: upload for upload in uploads.of(evidence) for e in upload.entries
         }
@@ -62,7 +62,11 @@ class Habits:
         """Whether the latest upload may be an eviction's, which can catch the job at any point."""
         job = self._job
         run_goes_on = job.running and uploads.came_in_latest_run(self._newest.last, job)
-        return job.uploads_at_eviction and job.started > 0 and not run_goes_on
+        return (
+            job.uploads_at_eviction
+            and job.started > 0
+            and (bool(self._set_back) or not run_goes_on)
+        )
 
     def _latest_upload(self) -> set[Step]:
         """All that may have come in it."""
@@ -75,7 +79,7 @@ class Habits:
 
     def _shown_deleted(self) -> set[Step]:
         """Only within one run: a restored file that the job leaves unchanged is not sent."""
-        if self.ended_by_eviction or uploads.clock_was_set_back(self._evidence):
+        if self.ended_by_eviction or self._set_back:
             return set()
         return {
             step

@@ -73,7 +73,7 @@ def assess_series(series: Series, evidence: Evidence) -> Assessment | None:
         return None
     every = steps.group(series.pattern, matched)
     pointers = Pointers(evidence, series.pointers)
-    memory, doubt = evidence.memory, None
+    memory, doubt = evidence.memory | uploads.clock_set_back(evidence), None
     try:
         _require_legible(series.pattern, matched, evidence)
         kept, facts = _choose(every, series, evidence)

@@ -11,7 +11,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from janitor.checkpoints.evidence import SLACK, SLOWEST_TRANSFER, Evidence, seconds, transfer_start
+from janitor.checkpoints.evidence import SLACK, SLOWEST_TRANSFER, Evidence, seconds
 from janitor.model import Entry, Fact, Job
 from janitor.units import SECOND
 
@@ -20,9 +20,7 @@ HTCONDORS_OWN = "_condor_"
 MARGIN = 2
 _SLOWEST_FLUSH = 10 * SLOWEST_TRANSFER  # bytes per second
 
-# What both rules remember of a job.
-DELETES = Fact("deletes", "")
-CLOCK_SET_BACK = "clock-set-back"  # its value is the start of the run that it spoils
+DELETES = Fact("deletes", "")  # Either rule remembers it of a job.
 
 
 class Upload(Struct, frozen=True, eq=False):
@@ -61,8 +59,12 @@ def _is_blurred(group: list[Entry], job: Job) -> bool:
     first, last = group[0], group[-1]
     if not all(entry.ctime for entry in group):
         return True
-    if is_dated(job) and job.upload_started - MARGIN <= seconds(last) < job.upload_finished + 1:
-        return seconds(first) < job.upload_started - MARGIN
+    if is_dated(job):
+        began = job.upload_started - MARGIN
+        if seconds(first) < began <= seconds(last):
+            return True
+        if began <= seconds(first) and seconds(last) < job.upload_finished + 1:
+            return False
     wait = (max(entry.ctime for entry in group) - last.mtime) / SECOND
     return wait > MARGIN + last.size / _SLOWEST_FLUSH or _has_a_pause(group)
 
@@ -70,7 +72,7 @@ def _is_blurred(group: list[Entry], job: Job) -> bool:
 def _has_a_pause(group: list[Entry]) -> bool:
     """Longer than the next name can have taken to arrive."""
     return any(
-        seconds(earlier) < transfer_start(seconds(later), later.size)
+        seconds(later) - seconds(earlier) > MARGIN + later.size / SLOWEST_TRANSFER
         for earlier, later in pairwise(group)
     )
 
@@ -90,11 +92,9 @@ def came_in_latest_run(entry: Entry, job: Job) -> bool:
     return job.started > 0 and seconds(entry) >= job.started + 1
 
 
-def clock_was_set_back(evidence: Evidence) -> bool:
-    """If so, names from an earlier run can pass for those of the latest."""
-    job = evidence.job
-    if job.clock_set_back or Fact(CLOCK_SET_BACK, "", job.started) in evidence.memory:
-        return True
-    return (
-        max([entry.mtime for entry in evidence.entries], default=0) / SECOND > evidence.now + SLACK
-    )
+def clock_set_back(evidence: Evidence) -> set[Fact]:
+    """Empty, or the fact that names from an earlier run can pass for those of the latest."""
+    fact = Fact("clock-set-back", "", evidence.job.started)
+    newest = max([entry.mtime for entry in evidence.entries], default=0) / SECOND
+    shows = evidence.job.clock_set_back or newest > evidence.now + SLACK
+    return {fact} if evidence.job.started and (shows or fact in evidence.memory) else set()

@@ -120,7 +120,12 @@ class History:
         for name in self.spool if names is None else names:
             self.spool[name] = replace(self.spool[name], ctime=self.stamp())
 
+    def lose_the_unseen(self):
+        """A stated limit: the evidence can be destroyed before any sweep has seen it."""
+        self.cherished &= {fact.name for fact in self.memory}
+
     def copy_without_times(self):
+        self.lose_the_unseen()
         for name in self.random.sample(sorted(self.spool), len(self.spool)):
             self.now += self.random.choice([0, 0.01, 3])
             self.spool[name] = replace(self.spool[name], mtime=self.stamp(), ctime=self.stamp())

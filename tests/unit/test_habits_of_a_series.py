@@ -187,3 +187,23 @@ def test_a_site_rule_that_an_earlier_one_hides_is_named():
     history.checkpoint(4)
     assert history.plan().assessment.hidden == ("replay-{n}.*",)
     assert history.sweep() == steps(1, 2)
+
+
+def test_a_clock_set_back_between_runs_lifts_no_protection():
+    history = after("best", 6)
+    history.sweep()
+    history.evict()
+    history.now -= 100
+    history.start()
+    history.sweep()
+    history.checkpoint(3)
+    history.evict()
+    assert history.sweep() == steps(5, 6, 7)
+
+
+def test_a_note_written_after_a_chown_does_not_pass_for_the_end_of_one_upload():
+    history = after("best", 7, pace=20)
+    history.chown()
+    history.write_by_hand("notes.txt")
+    restart(history, 3)
+    assert "step-2.ckpt" not in history.sweep()

@@ -1,5 +1,6 @@
 """Thousands of seeded histories, each swept all the while through the planner and its guard."""
 
+import os
 import random
 
 import pytest
@@ -9,7 +10,7 @@ from janitor.units import SECOND
 from tests.support.habit_job import HABITS
 from tests.support.histories import History
 
-SEEDS = 100
+SEEDS = int(os.environ.get("JANITOR_SEEDS", "100"))
 STEPS = 18
 NUMBERED = [habit for habit, pattern in HABITS.items() if pattern]
 TROUBLES = ["slow", "unheard", "chown", "roll-back", "copy", "note", "forward", "back", "reconnect"]
@@ -44,6 +45,8 @@ class Life:
         history.now += self.dice.choice([0, history.pace / 10])
         if self.befalls("chown"):
             history.chown()
+            if history.scale > 1 and history.pace <= 60:  # It can pass for one slow upload.
+                history.lose_the_unseen()
         if self.befalls("note"):
             history.write_by_hand("notes.txt")
         if self.dice.random() < self.diligence:
