@@ -59,6 +59,15 @@ def _room(literals: list[str], name: str) -> range:
     return range(end + len(literals[-1]), len(name) + 1)
 
 
+def numbers_in(name: str) -> list[int]:
+    return [int(run) for run in DIGITS.findall(name)]
+
+
+def shape_of(name: str) -> str:
+    """The same for names that differ only in their numbers."""
+    return DIGITS.sub("/", name)
+
+
 def pointer_parts(glob: str) -> list[str]:
     parts = [part for part in glob.split("/") if part not in ("", ".")]
     if len(glob) > MAX_LENGTH or len(parts) > MAX_POINTER_DEPTH:

@@ -1,10 +1,10 @@
 """The rule `deleted-by-job`: a name goes once a later checkpoint of its run came without it."""
 
-from janitor.checkpoints import uploads
+from janitor.checkpoints import facts, uploads
 from janitor.checkpoints.evidence import Evidence, seconds
 from janitor.checkpoints.uploads import HTCONDORS_OWN, MARGIN
-from janitor.model import VM_UNIVERSE, Assessment, Entry, Generation, Job, Status, Verdict
-from janitor.pattern import DIGITS
+from janitor.model import VM_UNIVERSE, Assessment, Entry, Fact, Generation, Job, Status, Verdict
+from janitor.pattern import numbers_in, shape_of
 from janitor.reasons import Reason
 from janitor.units import SECOND
 
@@ -16,12 +16,23 @@ def claims(evidence: Evidence) -> list[Assessment]:
     if _unfit(job):
         return []
     gone = names(evidence)
-    facts = uploads.clock_set_back(evidence)
-    if any(DIGITS.search(entry.name) for entry in gone):
-        facts.add(uploads.DELETES)  # for a series that is declared once the evidence has gone
-    memory = None if facts <= evidence.memory else evidence.memory | facts
+    learnt = facts.clock_set_back(evidence) | _for_a_later_series(gone, evidence)
+    memory = None if learnt <= evidence.memory else facts.standing(evidence) | learnt
     generations = tuple(_claim(entry, job) for entry in gone)
     return [Assessment(NAME, generations, memory=memory)] if gone or memory else []
+
+
+def _for_a_later_series(gone: list[Entry], evidence: Evidence) -> set[Fact]:
+    """What a series would learn from the names that go, were it declared only afterwards."""
+    highest: dict[str, list[int]] = {}
+    for entry in gone:
+        if numbers := numbers_in(entry.name):
+            highest[shape_of(entry.name)] = max(numbers, highest.get(shape_of(entry.name), []))
+    if not highest:
+        return set()
+    staying = () if evidence.job.series else set(_dated_by_the_ad(evidence)).difference(gone)
+    below = [e.name for e in staying if numbers_in(e.name) < highest.get(shape_of(e.name), [])]
+    return {facts.DELETES, *(Fact(facts.CHERISHED, name) for name in below)}
 
 
 def _claim(entry: Entry, job: Job) -> Generation:
@@ -34,7 +45,8 @@ def _claim(entry: Entry, job: Job) -> Generation:
         entry.size,
         (entry.name,),
         # Only the owner can know that "no longer sent" means "deleted" for this job.
-        always_quarantine=not job.drop_deleted,
+        # A name that was not renamed into place may be a person's, and never the job's.
+        always_quarantine=not job.drop_deleted or entry.ctime <= entry.mtime,
     )
 
 
@@ -75,7 +87,7 @@ def _doubt(evidence: Evidence) -> str:
         return "its ad dates no checkpoint in its latest run"
     if job.upload_finished < job.upload_started:
         return "its latest upload has not finished"
-    if uploads.clock_set_back(evidence):
+    if facts.clock_set_back(evidence):
         return "the clock was set back, so its runs cannot be told apart"
     if not _dated_by_the_ad(evidence):
         return "nothing in the spool is dated when its ad says that the latest upload came"

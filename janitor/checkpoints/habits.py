@@ -1,33 +1,25 @@
 """What a job's uploads show it to do with a series: what it has, deletes, keeps and recounts."""
 
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import groupby, pairwise, takewhile
 
-from janitor.checkpoints import uploads
+from janitor.checkpoints import facts, uploads
 from janitor.checkpoints.evidence import Evidence, Why
 from janitor.checkpoints.steps import Step, require_one_count
 from janitor.checkpoints.uploads import MARGIN, Upload
 from janitor.model import Fact
 from janitor.reasons import Reason
 
-# What is remembered, since a sweep takes the evidence for it.
-_CHERISHED = "cherished"  # by a generation's key
-_EARLIER_COUNT = "earlier-count"  # likewise
-_MAY_DELETE = "may-delete"  # by pattern, with the second of the one upload that it protects
-_KINDS = (_CHERISHED, _EARLIER_COUNT, _MAY_DELETE)
+_JUMP = 10  # times the stride below it: from a new count up to the old one
 
 EARLIER_COUNT = Reason.EARLIER_COUNT, "among the highest from before the count began again"
 
 
-def is_of_a_series(fact: Fact) -> bool:
-    return fact.what in _KINDS
-
-
 class Habits:
-    def __init__(self, pattern: str, steps: list[Step], evidence: Evidence) -> None:
+    def __init__(self, steps: list[Step], evidence: Evidence) -> None:
         """Raises LeaveAloneError where the order of the newest generations is in doubt."""
-        self._pattern, self._evidence, self._job = pattern, evidence, evidence.job
-        self._steps, self._set_back = steps, uploads.clock_set_back(evidence)
+        self._evidence, self._job = evidence, evidence.job
+        self._steps, self._set_back = steps, facts.clock_set_back(evidence)
         self._upload_of = {
             e.name: upload for upload in uploads.of(evidence) for e in upload.entries
         }
@@ -37,6 +29,7 @@ class Habits:
             require_one_count(self._batches[0], self._job)
         self._latest = self._latest_upload()
         self._deleted = self._shown_deleted()
+        self._seen = self._remembered(facts.SEEN, steps)
 
     def _upload(self, step: Step) -> Upload:
         return self._upload_of[step.last.name]
@@ -47,7 +40,8 @@ class Habits:
         return [list(batch) for _, batch in groupby(ordered, key=self._upload)]
 
     def _remembered(self, what: str, among: list[Step]) -> set[Step]:
-        return {step for step in among if Fact(what, step.key) in self._evidence.memory}
+        memory = self._evidence.memory
+        return {s for s in among if memory and any(Fact(what, e.name) in memory for e in s.members)}
 
     @property
     def _ad_is_behind(self) -> bool:
@@ -108,33 +102,55 @@ class Habits:
         return sorted(count, key=lambda s: (self._upload(s) is newest, s.number), reverse=True)
 
     def earlier_highest(self) -> set[Step]:
-        """Remembered until the present count passes them, as a restart can send both at once."""
-        earlier = self._remembered(_EARLIER_COUNT, self._steps)
+        """Remembered until the present count passes them, as one upload can hold both counts."""
+        earlier = self._remembered(facts.EARLIER_COUNT, self._steps)
+        new = [step.number for step in self._batches[0] if step not in self._seen]
+        resent = [step for step in self._batches[0] if step in self._seen]
+        if new and any(step.number > new[0] and step not in earlier for step in resent):
+            earlier.update(resent)
         present = [step for batch in self._batches for step in batch if step not in earlier]
         ahead = present and any(step.number > present[0].number for step in earlier)
         return earlier if ahead else set()
 
     def cherished(self, count: list[Step]) -> dict[Step, Why]:
         """What the job kept while it deleted a higher number, and is not known to have deleted."""
-        seen = Reason.CHERISHED, "the job kept it while it deleted a higher one"
-        maybe = Reason.CHERISHED, "it came after a higher one, and times cannot tell why"
-        found = dict.fromkeys(self._remembered(_CHERISHED, count), seen)
-        highest = -1
+        found: dict[Step, str] = {}
+        shown, highest = self._remembered(facts.CHERISHED, count), -1
         for batch in reversed(self._by_upload(count)):
-            found |= {step: seen for step in batch if step.number < highest}
-            if self._upload(batch[0]).blurred and self._job.upload_started:
-                found = dict.fromkeys(_stragglers(batch), maybe) | found
+            shown.update(step for step in batch if step.number < highest)
             highest = max(highest, batch[0].number)
-        return {step: why for step, why in found.items() if step not in self._deleted}
+            if not uploads.is_dated(self._job):
+                continue
+            found |= dict.fromkeys(
+                self._below_a_gap(batch), "the job skipped or deleted higher ones"
+            )
+            if self._upload(batch[0]).blurred:
+                found |= dict.fromkeys(_stragglers(batch), "it came after a higher one")
+        found |= dict.fromkeys(shown, "the job kept it while it deleted a higher one")
+        return {s: (Reason.CHERISHED, why) for s, why in found.items() if s not in self._deleted}
+
+    def _below_a_gap(self, batch: list[Step]) -> list[Step]:
+        """What a job deletes between two uploads, or counts again, shows only in the numbers."""
+        gaps = [above.number - below.number for above, below in pairwise(batch)]
+        if len(gaps) > 2 and len(set(gaps[1:])) == 1:
+            return []  # even, but for a last checkpoint that came early
+        even = len(list(takewhile(lambda gap: gap == gaps[0], gaps)))
+        for index, gap in enumerate(gaps):
+            skips = index == even and gap % gaps[0] == 0
+            jumps = index + 1 < len(gaps) and gap >= _JUMP * gaps[index + 1]
+            # Below a name that was seen before, the gap may be one that a sweep made.
+            if (skips or jumps) and batch[index] not in self._seen:
+                return batch[index + 1 :]
+        return []
 
     def _deletes(self) -> bool:
         # A job that deletes nothing leaves at most one upload for each of its runs.
         too_many = not self._job.uploads_at_eviction and 0 < self._job.starts < len(self._batches)
-        return bool(self._deleted) or too_many or uploads.DELETES in self._evidence.memory
+        return bool(self._deleted) or too_many or facts.DELETES in self._evidence.memory
 
     def _may_delete(self) -> Fact | None:
         """The latest upload lacks earlier names, and no date shows a restart between them."""
-        fact = Fact(_MAY_DELETE, self._pattern, int(self._newest.arrival))
+        fact = Fact(facts.MAY_DELETE, self._newest.last.name, int(self._newest.arrival))
         missing = [step for step in self._steps if step not in self._latest]
         if missing and uploads.came_in_latest_run(self._newest.last, self._job):
             since = self._job.started
@@ -155,13 +171,16 @@ class Habits:
         return dict.fromkeys(self._latest, why)
 
     def memory(self, cherished: set[Step], earlier: set[Step]) -> set[Fact]:
-        facts = {Fact(_CHERISHED, step.key) for step in cherished}
-        facts |= {Fact(_EARLIER_COUNT, step.key) for step in earlier}
+        kinds = {facts.CHERISHED: cherished, facts.EARLIER_COUNT: earlier}
+        learnt = set()
         if self._deletes():
-            facts.add(uploads.DELETES)
-        elif fact := self._may_delete():
-            facts.add(fact)
-        return facts
+            learnt.add(facts.DELETES)
+        else:
+            learnt.update(filter(None, [self._may_delete()]))
+            kinds[facts.SEEN] = set(self._steps if uploads.is_dated(self._job) else ())
+        return learnt | {
+            Fact(what, entry.name) for what in kinds for s in kinds[what] for entry in s.members
+        }
 
 
 def _stragglers(batch: list[Step]) -> list[Step]:

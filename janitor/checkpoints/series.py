@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from janitor.checkpoints import habits, steps, uploads
+from janitor.checkpoints import facts, habits, steps, uploads
 from janitor.checkpoints.evidence import Evidence, Why, seconds
 from janitor.checkpoints.pointers import Pointers
 from janitor.checkpoints.steps import Step
@@ -73,11 +73,11 @@ def assess_series(series: Series, evidence: Evidence) -> Assessment | None:
         return None
     every = steps.group(series.pattern, matched)
     pointers = Pointers(evidence, series.pointers)
-    memory, doubt = evidence.memory | uploads.clock_set_back(evidence), None
+    memory, doubt = facts.standing(evidence), None
     try:
         _require_legible(series.pattern, matched, evidence)
-        kept, facts = _choose(every, series, evidence)
-        memory = frozenset(facts | {fact for fact in memory if not habits.is_of_a_series(fact)})
+        kept, learnt = _choose(every, series, evidence)
+        memory = facts.standing(evidence, {entry.name for entry in matched}) | learnt
         if series.pointers and len(kept) < len(every):
             _keep_pointed(every, kept, pointers, evidence)
     except LeaveAloneError as error:
@@ -114,7 +114,7 @@ def _choose(
     every: list[Step], series: Series, evidence: Evidence
 ) -> tuple[dict[Step, Why], set[Fact]]:
     """Why each generation that stays does so, and what to remember."""
-    seen = habits.Habits(series.pattern, every, evidence)
+    seen = habits.Habits(every, evidence)
     if not any(_is_checkpoint(step, evidence) for step in every):
         raise LeaveAloneError(Cause.NO_COMPLETE, "each generation is empty, an input or a link")
     present, *earlier_counts = seen.counts()
@@ -130,7 +130,7 @@ def _choose(
     # Where several reasons hold, the later one is given.
     kept = dict.fromkeys(earlier, habits.EARLIER_COUNT) | seen.still_has() | cherished | slots
     for step in every:
-        fills_a_slot = step in slots and slots[step][0] is not Reason.INCOMPLETE
+        fills_a_slot = step in slots and slots[step][0] in (Reason.CURRENT, Reason.RECENT)
         if not fills_a_slot and (pin := evidence.pin(step.members)):
             kept[step] = pin
     return kept, seen.memory(set(cherished), earlier)
@@ -155,6 +155,10 @@ def _fill_slots(
             recent = Reason.RECENT, f"among the {keep} highest"
             kept[step] = recent if filled else (Reason.CURRENT, "the highest number")
             filled += 1
+    # Several in a row may be torn, each as small as the last.
+    largest = max((step.size for step in kept), default=0)
+    if whole := [s for s in count if s.size > 2 * largest and _is_checkpoint(s, evidence)]:
+        kept[whole[0]] = Reason.CONTENDER, "all that came after it are under half its size"
     return kept
 
 

@@ -11,7 +11,7 @@ from janitor.checkpoints import deleted, series, uploads
 from janitor.checkpoints.evidence import Evidence, seconds
 from janitor.errors import LeaveAloneError
 from janitor.model import VM_UNIVERSE, Entry, Form, Series
-from janitor.pattern import DIGITS, MAX_LENGTH, NUMBER
+from janitor.pattern import DIGITS, MAX_LENGTH, NUMBER, numbers_in, shape_of
 
 _CORE_DUMP = re.compile(r"core(\.(.*\.)?[0-9]+)?|.*\.core", re.DOTALL)
 # What can stand between quotes in a submit file and mean only itself.
@@ -119,7 +119,7 @@ def _nested(entries: list[Entry], evidence: Evidence) -> list[Hint]:
             continue
         for alike in _shapes(children):
             if (place := _counter(alike)) is not None and _is_no_rank(alike, place):
-                ordered = sorted(alike, key=lambda entry: _numbers(entry)[place])
+                ordered = sorted(alike, key=lambda entry: numbers_in(entry.name)[place])
                 glob = _spelt(alike, place).replace(NUMBER, "*")
                 size = sum(entry.size for entry in ordered[:-_DEFAULT_KEEP])
                 hints.append(Hint(f"{top.name}/{glob}", len(alike), size, Remedy.OWNER))
@@ -134,7 +134,7 @@ def _shapes(entries: Sequence[Entry]) -> list[list[Entry]]:
     for entry in entries:
         lowered = entry.name.lower()
         if _CHECKPOINT.search(lowered) and not _LOG_OR_PLOT.search(lowered):
-            shapes.setdefault(DIGITS.sub("/", entry.name), []).append(entry)
+            shapes.setdefault(shape_of(entry.name), []).append(entry)
     found = [
         sorted(alike, key=lambda entry: entry.name)
         for shape, alike in sorted(shapes.items())
@@ -144,10 +144,6 @@ def _shapes(entries: Sequence[Entry]) -> list[list[Entry]]:
         and not is_core_dump(alike[0].name)
     ]
     return sorted(found, key=lambda alike: -sum(entry.size for entry in alike))[:_SHAPES_TRIED]
-
-
-def _numbers(entry: Entry) -> list[int]:
-    return [int(run) for run in DIGITS.findall(entry.name)]
 
 
 def _varying(alike: list[Entry]) -> list[int]:
@@ -164,7 +160,7 @@ def _counter(alike: list[Entry]) -> int | None:
     varying = _varying(alike)
     if any(_NO_TIME.search(_text_before(alike[0], place)) for place in varying):
         return None
-    rows = sorted(map(_numbers, alike))
+    rows = sorted(numbers_in(entry.name) for entry in alike)
     rising = [p for p in varying if all(a[p] < b[p] for a, b in pairwise(rows))]
     in_step = all(a[p] <= b[p] for p in varying for a, b in pairwise(rows))
     return rising[-1] if rising and in_step else None
@@ -172,7 +168,7 @@ def _counter(alike: list[Entry]) -> int | None:
 
 def _is_no_rank(alike: list[Entry], place: int) -> bool:
     """For names that came together, as the parts of one checkpoint do too."""
-    numbers = sorted(_numbers(entry)[place] for entry in alike)
+    numbers = sorted(numbers_in(entry.name)[place] for entry in alike)
     return (
         bool(_TIME.search(_text_before(alike[0], place)))
         or numbers[-1] > len(numbers)
@@ -191,7 +187,7 @@ def _pattern(alike: list[Entry], evidence: Evidence) -> str:
     """Empty unless the numbers rise with time."""
     if (place := _counter(alike)) is None:
         return ""
-    ordered = sorted(alike, key=lambda entry: _numbers(entry)[place])
+    ordered = sorted(alike, key=lambda entry: numbers_in(entry.name)[place])
     names = {entry.name for entry in alike}
     sent = [upload for upload in uploads.of(evidence) if names.intersection(upload.names)]
     if len(sent) == 1 and not sent[0].blurred:

@@ -11,16 +11,14 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from janitor.checkpoints.evidence import SLACK, SLOWEST_TRANSFER, Evidence, seconds
-from janitor.model import Entry, Fact, Job
+from janitor.checkpoints.evidence import SLOWEST_TRANSFER, Evidence, seconds
+from janitor.model import Entry, Job
 from janitor.units import SECOND
 
 HTCONDORS_OWN = "_condor_"
 # Seconds. The ad's dates are whole, and the shadow notes each a moment after the event.
 MARGIN = 2
 _SLOWEST_FLUSH = 10 * SLOWEST_TRANSFER  # bytes per second
-
-DELETES = Fact("deletes", "")  # Either rule remembers it of a job.
 
 
 class Upload(Struct, frozen=True, eq=False):
@@ -90,11 +88,3 @@ def came_before(entries: Iterable[Entry], arrival: int) -> bool:
 def came_in_latest_run(entry: Entry, job: Job) -> bool:
     # The run before it can have sent an upload within the second of the start.
     return job.started > 0 and seconds(entry) >= job.started + 1
-
-
-def clock_set_back(evidence: Evidence) -> set[Fact]:
-    """Empty, or the fact that names from an earlier run can pass for those of the latest."""
-    fact = Fact("clock-set-back", "", evidence.job.started)
-    newest = max([entry.mtime for entry in evidence.entries], default=0) / SECOND
-    shows = evidence.job.clock_set_back or newest > evidence.now + SLACK
-    return {fact} if evidence.job.started and (shows or fact in evidence.memory) else set()

@@ -30,6 +30,7 @@ HABITS = {
     "dated": "",
     "scored": "",
 }
+PATTERNS = HABITS | {"hoarding-recount": "step-{n}.ckpt"}  # It is only simulated.
 
 
 def loss(step):
@@ -41,9 +42,9 @@ def name_of(habit, step):
         return f"state-{(26 + step) % 30 + 1:02}-{(26 + step) // 30 + 6:02}-2026.ckpt"
     if habit == "scored":
         return f"model_loss{loss(step):.4f}.pt"
-    if habit == "recount":
+    if habit.endswith("recount"):
         step = step * 100 if step < RECOUNT_AT else step - RECOUNT_AT + 1
-    return HABITS[habit].replace("{n}", str(step))
+    return PATTERNS[habit].replace("{n}", str(step))
 
 
 def size_of(habit, step):
@@ -53,7 +54,8 @@ def size_of(habit, step):
 def has(habit, step):
     """The names that the job has once it has taken this step."""
     steps = range(1, step + 1)
-    kept = set(steps[-{"three": 3, "hoarder": step, "buffer": 1}.get(habit, 2) :])
+    newest = step if habit.startswith("hoard") else {"three": 3, "buffer": 1}.get(habit, 2)
+    kept = set(steps[-newest:])
     if habit in ("best", "directories", "scored"):
         kept.update(sorted(steps, key=loss)[:1])
     if habit == "milestones":

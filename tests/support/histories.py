@@ -29,11 +29,11 @@ class History:
         self.run_ended, self.reconnected = 0, False
         self.deleted = set()  # in the run that sent them
         self.cherished = set()
-        self.taken = set()
+        self.taken, self.written_at = set(), {}
 
     @classmethod
     def with_series(cls, habit, *arguments, keep=2, **options):
-        return cls(habit, *arguments, series=(Series(habit_job.HABITS[habit], keep),), **options)
+        return cls(habit, *arguments, series=(Series(habit_job.PATTERNS[habit], keep),), **options)
 
     @property
     def has(self):
@@ -71,21 +71,23 @@ class History:
             self.job, status=Status.IDLE, has_shadow=False, executing=False, clock_set_back=False
         )
 
-    def checkpoint(self, steps=1, speed=10**8, heard=True):
+    def checkpoint(self, steps=1, speed=10**8, heard=True, sends=True):
         for _ in range(steps):
             self.now += self.pace * self.random.uniform(1, 1.5)
             old = self.has
             self.step += 1
             for name in self.has - old:
+                self.written_at[name] = self.step
                 self.sent[name] = habit_job.size_of(self.habit, self.step) * self.scale
             self.deleted |= (old - self.has) & self.written
             self.written = self.has if self.listed else (self.written | self.has - old) & self.has
-            self.upload(self.written, speed, heard)
-            self._note_cherished(old - self.has)
+            if sends:
+                self.upload(self.written, speed, heard)
+                self._note_cherished(old - self.has)
 
     def _note_cherished(self, dropped):
         self.cherished &= self.has
-        if text := habit_job.HABITS[self.habit]:
+        if text := habit_job.PATTERNS[self.habit]:
             numbers = Pattern(text).numbers
             highest = max((n for name in dropped for n in numbers(name)), default=0)
             older = self.written - {habit_job.name_of(self.habit, self.step)}

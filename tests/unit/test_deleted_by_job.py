@@ -107,10 +107,20 @@ def test_what_the_ad_names_and_htcondors_own_files_stay():
     ],
 )
 def test_the_owner_outranks_the_site_which_can_only_quarantine(wish, settings, quarantines, priced):
-    evidence = replace(best(drop_deleted=wish).evidence(), settings=settings)
+    history = best(drop_deleted=wish)
+    history.spool = {name: replace(e, ctime=e.ctime + 1) for name, e in history.spool.items()}
+    evidence = replace(history.evidence(), settings=settings)
     plan = decide("/job", evidence, None, AT_ONCE)
     assert {claim.always_quarantine for claim in plan.assessment.going} == quarantines
     assert bool(plan.prices) == priced
+
+
+def test_what_a_person_may_have_written_can_always_be_restored():
+    history = best()
+    history.write_by_hand("my-backup.ckpt")
+    history.checkpoint()
+    (claim,) = [g for g in history.plan().assessment.going if g.name == "my-backup.ckpt"]
+    assert claim.always_quarantine
 
 
 def taken(history, rule, names):

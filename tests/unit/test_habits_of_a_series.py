@@ -72,6 +72,8 @@ def test_a_series_declared_after_deleted_by_job_took_the_evidence_spares_what_th
     history.evict()
     history.job = replace(history.job, series=(Series("step-{n}.ckpt"),))
     assert history.sweep() == set()
+    restart(history, 3)
+    assert history.sweep() == steps(5, 6, 7)
 
 
 def test_a_cherished_generation_is_remembered_across_sweeps_and_restarts():
@@ -207,3 +209,62 @@ def test_a_note_written_after_a_chown_does_not_pass_for_the_end_of_one_upload():
     history.write_by_hand("notes.txt")
     restart(history, 3)
     assert "step-2.ckpt" not in history.sweep()
+
+
+def run_of(history, *uploads):
+    """One run with these uploads, swept after each and after its end. Returns what went."""
+    history.start()
+    taken = set()
+    for numbers in uploads:
+        history.sent = dict.fromkeys(steps(*numbers), 100) | history.sent
+        history.now += 600
+        history.upload(steps(*numbers))
+        taken |= history.sweep()
+    history.evict()
+    history.now += 60
+    return taken | history.sweep() | history.sweep()
+
+
+@pytest.mark.parametrize(
+    ("numbers", "going"),
+    [
+        ((2, 9, 10), ()),
+        ((5, 10, 15, 17, 18), ()),
+        ((100, 200, 300, 1, 2), (100,)),
+        ((100, 200, 300, 400, 450), (100, 200, 300)),
+        ((97, 205, 311, 398, 410), (97, 205, 311)),
+        ((1, 2, 4, 8, 16), (1, 2, 4)),
+    ],
+    ids=["best", "milestones", "new count", "early last", "by time", "doubling"],
+)
+def test_a_gap_in_the_numbers_of_one_upload_shows_what_the_job_kept(numbers, going):
+    assert run_of(History.with_series("hoarder"), numbers) == steps(*going)
+
+
+def test_a_gap_that_a_sweep_made_shows_nothing():
+    history = History.with_series("hoarder", named=("step-2.ckpt",))
+    assert run_of(history, range(1, 7)) == steps(1, 3, 4)
+    history.job = replace(history.job, named=())
+    assert run_of(history, (2, 5, 6, 7)) == steps(2, 5)
+
+
+def test_a_new_lower_number_begins_a_count_though_the_job_deletes_nothing():
+    history = History.with_series("hoarder")
+    sent = (100, 200, 30, 60, 90)
+    assert run_of(history, *(sent[:n] for n in range(1, 6))) == steps(30)
+
+
+def test_an_edited_pattern_forgets_nothing():
+    history = after("best", 6)
+    history.sweep()
+    restart(history, 2)
+    for pattern in ("step-{n}", "step-{n}.*"):
+        history.job = replace(history.job, series=(Series(pattern),))
+        history.sweep()
+    assert history.spool.keys() == steps(2, 7, 8)
+
+
+def test_the_last_whole_generation_outlasts_any_number_of_torn_ones():
+    history = History.with_series("hoarder")
+    history.sent = {"step-1.ckpt": 4000, "step-2.ckpt": 4000}
+    assert run_of(history, *([n] for n in range(1, 8))) == steps(1, 3, 4, 5)

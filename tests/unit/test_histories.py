@@ -7,7 +7,7 @@ import pytest
 
 from janitor.model import Series
 from janitor.units import SECOND
-from tests.support.habit_job import HABITS
+from tests.support.habit_job import HABITS, PATTERNS
 from tests.support.histories import History
 
 SEEDS = int(os.environ.get("JANITOR_SEEDS", "100"))
@@ -24,7 +24,7 @@ class Life:
         self.law = law
         self.troubles = dice.sample(TROUBLES, dice.choice([0, 1, 1, 2])) if troubled else []
         self.diligence = dice.choice([0.1, 0.5, 1])
-        series = (Series(HABITS[habit], dice.choice([1, 2, 2, 3])),) if "series" in rules else ()
+        series = (Series(PATTERNS[habit], dice.choice([1, 2, 2, 3])),) if "series" in rules else ()
         self.history = History(
             habit,
             seed,
@@ -76,11 +76,11 @@ class Life:
         history.evict()
         self.sweep()
         history.now += dice.choice([0, 30, 5000])
-        if self.befalls("copy"):
+        if copied := self.befalls("copy"):
             history.now += 10
             history.copy_without_times()
             self.sweep()
-        set_back = self.befalls("back")
+        set_back = self.befalls("back") and not copied  # Both at once can lie unseen.
         if set_back:
             history.now -= dice.choice([3, 3600])
         history.start()
@@ -142,3 +142,23 @@ def test_no_series_is_stuck_for_good(habit):
         history.evict()
         assert history.sweep(), history.reasons()
         assert not history.sweep(), history.reasons()
+
+
+@pytest.mark.parametrize("habit", ["best", "directories"])
+def test_a_best_model_stays_though_its_run_uploads_only_once(habit):
+    for seed in range(SEEDS):
+        history = Life(habit, seed, series_law, ["series"], troubled=False).history
+        for steps in (history.random.randint(5, 11), history.random.randint(10, 16)):
+            history.start()
+            history.checkpoint(steps, sends=False)
+            history.upload(history.written)
+            history.evict()
+            for _ in range(2):
+                assert min(history.has, key=history.written_at.get) not in history.sweep(), seed
+
+
+def test_a_job_that_deletes_nothing_keeps_the_current_of_a_new_count():
+    for seed in range(SEEDS):
+        life = Life("hoarding-recount", seed, series_law, ["series"], troubled=False)
+        life.diligence = 1
+        assert life.live().taken, seed
