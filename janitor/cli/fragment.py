@@ -24,6 +24,7 @@ CEILING = """\
 # A hold ends the run, and loses the job's work since its last checkpoint.
 # It needs `enabled = true` under [publish] in janitor's configuration.
 # Save this in HTCondor's configuration directory, and run condor_reconfig.
+# A job that is running already is judged from its next start.
 PROTECTED_JOB_ATTRS = $(PROTECTED_JOB_ATTRS) JanitorSpoolBytes JanitorStatus
 SYSTEM_PERIODIC_HOLD_NAMES = $(SYSTEM_PERIODIC_HOLD_NAMES) JanitorCeiling
 # Only idle, running and suspended jobs: a hold would keep a finished job's results in the spool.
@@ -32,8 +33,8 @@ SYSTEM_PERIODIC_HOLD_JanitorCeiling = \\
 SYSTEM_PERIODIC_HOLD_JanitorCeiling_REASON = strcat( \\
   "This job takes ", JanitorSpoolBytes / {unit_bytes}, " {unit} in the spool,", \\
   " and the limit is {size}. Keep its newest checkpoint, which it needs to resume.", \\
-  " If it has older ones, set JanitorSeries so that janitor removes them;", \\
-  " otherwise ask your administrator. When `condor_q ", \\
+  " To have janitor remove older ones, set JanitorDropDeleted = true if the job deletes them", \\
+  " itself, or else JanitorSeries. If it has none, ask your administrator. When `condor_q ", \\
   ClusterId, ".", ProcId, " -af JanitorSpoolBytes` shows {limit} or less, or undefined,", \\
   " run `condor_release ", ClusterId, ".", ProcId, "`.")
 """

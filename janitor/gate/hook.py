@@ -40,7 +40,8 @@ echo "HookStatusMessage = \\"janitor is still moving files in the spool of this 
 
 FRAGMENT = f"""\
 # janitor's start gate. A job's start waits while janitor moves that job's files.
-# Save this in HTCondor's configuration directory, and run condor_reconfig.
+# Save this in HTCondor's configuration directory, and run condor_reconfig. Shadows that are
+# running already can start further jobs without the gate for SHADOW_WORKLIFE, by default an hour.
 VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) {DIRECTORY}
 
 # After so many seconds the job goes back to the queue. If janitor is dead, its next start passes.

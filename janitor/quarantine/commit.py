@@ -57,7 +57,6 @@ def carry_out(
     gate = main_root(site.spool) if signs.are_heeded(site) else None
     size = _gated_batch_size([plan for _, plan in work]) if gate else BATCH
     rolled_back: list[Job] = []
-    gated = True
     for share in _in_batches(work, size):
         session.control.show("Moving", len(outcomes), len(work))
         moves = [Move(session, place, plan, action) for place, plan in share]
@@ -72,10 +71,9 @@ def carry_out(
         finally:
             outcomes.update({move.plan.id: move.outcome for move in moves if move.outcome})
         rolled_back += [move.plan.job for move in moves if move.rolled_back and move.plan.job]
-        gated = gated and batch.gated
         session.control.proceed()
-    # A start that waited at the gate has missed no file, so there is no hold to wait for.
-    _name_new_holds(rolled_back, LOOKS[:1] if gated else LOOKS, queue, session)
+    # With the gate too: a shadow that is older than its configuration does not run it.
+    _name_new_holds(rolled_back, queue, session)
 
 
 def _in_batches(
@@ -115,7 +113,7 @@ def _descriptor_limit() -> int:
 
 class _Batch:
     def __init__(self, queue: Queue, session: Session, gate: Root | None) -> None:
-        self.gated = gate is not None  # until a sign cannot be put up
+        self._gated = gate is not None  # until a sign cannot be put up
         self._gate = gate
         self._queue = queue
         self._session = session
@@ -153,7 +151,7 @@ class _Batch:
             pass  # The job's directory is gone, which its move will notice.
         except (OSError, LeaveAloneError) as error:
             # A delete must work on a full volume.
-            self.gated = False
+            self._gated = False
             why = error.strerror if isinstance(error, OSError) else error
             notice = f"The start gate in {self._gate.path} was of no use to this sweep: {why}."
             if notice not in self._session.ledger.notices:
@@ -190,7 +188,7 @@ class _Batch:
             took = answered - asked
             unchanged = [move for move in moved if self._unchanged(move, fresh)]
             self._cleared += unchanged
-            if self.gated:
+            if self._gated:
                 self._confirm()
             elif len(unchanged) < len(moved):
                 moved = []
@@ -215,9 +213,9 @@ class _Batch:
             move = self._waiting.popleft()
             if self._unchanged(move, fresh) and self._attempt(move, move.take):
                 moved.append(move)
-            if not self.gated and time.monotonic() > window_ends:
+            if not self._gated and time.monotonic() > window_ends:
                 break
-        if self.gated:
+        if self._gated:
             # A job that is starting need not wait for its turn.
             self._waiting = deque(move for move in self._waiting if self._unchanged(move, fresh))
         return moved
@@ -244,11 +242,9 @@ class _Batch:
             self._attempt(move, move.finish)
 
 
-def _name_new_holds(
-    jobs: list[Job], looks: Sequence[float], queue: Queue, session: Session
-) -> None:
+def _name_new_holds(jobs: list[Job], queue: Queue, session: Session) -> None:
     """A start that missed a file is held a moment later, when the file is long back."""
-    for pause in looks:
+    for pause in LOOKS:
         if not jobs or session.control.stopping:
             return
         time.sleep(pause)
