@@ -1,8 +1,11 @@
-"""Every key that janitor prints or stores is in the manual."""
+"""The manual has every key that janitor prints or stores, and its output is janitor's."""
+
+import re
 
 from janitor.quarantine import record
 from tests.support import spools
-from tests.support.manual import code, section
+from tests.support.janitor import REPOSITORY
+from tests.support.manual import code, section, shown_output
 from tests.support.pool import OWNER
 
 
@@ -39,3 +42,21 @@ def test_json_and_stored_keys(pool, janitor):
         for name in kind.__struct_fields__
     ]
     assert {*stored, *record.State} <= set(code(section("formats", "Quarantine")))
+
+
+def wording(line):
+    """A sentence or a table's heading, without what differs from spool to spool."""
+    line = re.sub(r"[\d.]+ [kMG]?B\b|\b\d[\d.]*|core-dumps|deleted-by-job", "_", line)
+    return re.sub(r"\bfiles\b", "file", " ".join(line.split()))
+
+
+def test_the_pages_show_the_wording_of_real_runs(pool, janitor):
+    job, _, _ = spools.series_job(pool)
+    spools.core_job(pool)
+    pages = ("README.md", "docs/install.md", "docs/operating.md")
+    shown = shown_output("".join((REPOSITORY / page).read_text() for page in pages))
+    for command in ("usage", "usage --by owner,kind", "--dry-run", "--commit --job 1.0"):
+        real = janitor.run(*command.replace("1.0", job).split()).stdout.splitlines()
+        lines = [line for line in shown[f"janitor {command}"] if "%" not in line]  # not the rows
+        assert lines
+        assert set(map(wording, lines)) - set(map(wording, real)) == set()
