@@ -1,6 +1,7 @@
 """Real jobs with habits, swept all the while. Their logs tell what they still have."""
 
 import os
+import shutil
 import signal
 from types import SimpleNamespace
 
@@ -62,7 +63,9 @@ def lived(pool, tmp_path_factory):
     sweeper = Sweeper(Janitor(pool, tmp_path_factory.mktemp("habits")), jobs, law)
     sweeper.evict(pool, [job for job in jobs if not job.name.endswith("None")], EVICTED_AT)
     sweeper.finish(pool)
-    pool.tool("transfer_data", "-all", as_owner=True)
+    # On 25.14.1 condor_transfer_data fails for such jobs by itself: it joins two of their names.
+    for each in spooled:
+        shutil.copy(pool.job_dir(each.id) / f"{each.name}.result", pool.work)
     pool.clear()
     return SimpleNamespace(
         jobs=jobs, twins=twins, dropping=dropping, series=series, spared=[*spooled, unjudged]

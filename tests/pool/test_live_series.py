@@ -94,7 +94,7 @@ def test_a_swept_job_ends_like_its_unswept_twin(pool, tmp_path):
     runs = janitor.json("explain", swept.id)["runs"]
     assert [run["ending"] for run in runs] == ["evicted", "evicted", "running"], json.dumps(runs)
     (hint,) = janitor.json("usage")["undeclared_series"]
-    assert (hint["job"], hint["submit_line"]) == (twin.id, "+JanitorDropDeleted = true")
+    assert (hint["job"], hint["submit_line"]) == (twin.id, '+JanitorSeries = "step-{n}.ckpt"')
     assert swept.result() == twin.result()
 
 

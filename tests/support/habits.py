@@ -101,6 +101,7 @@ class Sweeper:
     def finish(self, pool):
         jobs = self.jobs.values()
         self.until(lambda: all(job.end in job.events("waiting") for job in jobs), "the last step")
+        time.sleep(6)  # A shadow takes up to 5 s to tell the schedd of an upload.
         self.until_quiet()
         for job in jobs:
             job.go(job.end)

@@ -124,7 +124,7 @@ class History:
 
     def lose_the_unseen(self):
         """A stated limit: the evidence can be destroyed before any sweep has seen it."""
-        self.cherished &= {fact.name for fact in self.memory}
+        self.cherished &= {fact.name for fact in self.memory if fact.what == "cherished"}
 
     def copy_without_times(self):
         self.lose_the_unseen()

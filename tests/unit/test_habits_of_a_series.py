@@ -258,6 +258,7 @@ def test_an_edited_pattern_forgets_nothing():
     history = after("best", 6)
     history.sweep()
     restart(history, 2)
+    assert history.sweep() == steps(5, 6)
     for pattern in ("step-{n}", "step-{n}.*"):
         history.job = replace(history.job, series=(Series(pattern),))
         history.sweep()
