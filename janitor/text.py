@@ -1,6 +1,7 @@
 """Other people's text, in and out."""
 
 import codecs
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -46,6 +47,23 @@ def to_json(document: object) -> bytes:
         return msgspec.json.encode(document)
     except UnicodeEncodeError:
         return msgspec.json.encode(_encodable(document))
+
+
+def json_pieces(value: object) -> Iterator[bytes]:
+    """As `to_json`, with what an iterator gives made and encoded one item at a time."""
+    if isinstance(value, Iterator):
+        yield b"["
+        for index, item in enumerate(value):
+            yield b"," if index else b""
+            yield to_json(item)
+        yield b"]"
+    elif isinstance(value, dict) and any(isinstance(item, Iterator) for item in value.values()):
+        for index, (key, item) in enumerate(value.items()):
+            yield (b"," if index else b"{") + to_json(key) + b":"
+            yield from json_pieces(item)
+        yield b"}"
+    else:
+        yield to_json(value)
 
 
 def plural(count: int, noun: str, several: str = "") -> str:

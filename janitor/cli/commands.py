@@ -25,6 +25,7 @@ from janitor.cli import (
     explain_report,
     quarantine_report,
     reports,
+    sweep_document,
     sweep_report,
     usage_report,
 )
@@ -38,7 +39,7 @@ from janitor.publish import publish
 from janitor.quarantine import store
 from janitor.service import logs
 from janitor.spool.roots import Root
-from janitor.text import to_json
+from janitor.text import json_pieces
 from janitor.usage import By, note
 from janitor.usage.selection import Selection, measure_selected
 from janitor.usage.spelling import Spelling
@@ -112,7 +113,8 @@ def _one_job(job: Ids) -> JobId:
 
 def _show(as_json: bool, document: Callable[[], object], report: Callable[[Page], None]) -> None:
     if as_json:
-        sys.stdout.buffer.writelines((to_json(document()), b"\n"))
+        sys.stdout.buffer.writelines(json_pieces(document()))
+        sys.stdout.buffer.write(b"\n")
     else:
         page = Page()
         report(page)
@@ -151,7 +153,7 @@ def sweep(
     if not done.failure or done.changed_spool:
         _show(
             as_json,
-            lambda: documents.sweep(done),
+            lambda: sweep_document.streamed(done),
             lambda page: sweep_report.write(page, done, settings, verbose),
         )
     else:

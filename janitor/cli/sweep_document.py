@@ -58,14 +58,19 @@ def job(plan: JobPlan) -> Document:
 
 
 def sweep(done: Sweep) -> Document:
+    # Encoded one by one: as dicts, 10,000 jobs take more memory than the sweep itself.
+    return streamed(done) | {"jobs": [Raw(to_json(job(plan))) for plan in done.plans]}
+
+
+def streamed(done: Sweep) -> Document:
+    """For `text.json_pieces`, which never has more than one job's text in memory."""
     quarantined, deleted = done.amount(Action.QUARANTINE), done.amount(Action.DELETE)
     return {
         "version": VERSION,
         "mode": done.mode,
         "action": done.action,
         "sweep": done.id,
-        # Encoded one by one: as dicts, 10,000 jobs take more memory than the sweep itself.
-        "jobs": [Raw(to_json(job(plan))) for plan in done.plans],
+        "jobs": map(job, done.plans),
         "totals": {"jobs": len(done.swept)} | _amount(quarantined + deleted),
         "rules": [
             {"rule": rule, "action": action} | _amount(amount)

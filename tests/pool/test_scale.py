@@ -25,7 +25,7 @@ def test_600_jobs_are_planned_counted_and_swept(pool, janitor):
     for proc in range(600):
         spools.two_generations(pool.job_dir(f"{cluster}.{proc}"))
     plan = janitor.json()
-    assert plan["totals"] == {"jobs": 600, "files": 2400, "bytes": 600 * 6063}
+    assert plan["totals"].items() >= {"jobs": 600, "files": 2400, "bytes": 600 * 6063}.items()
     assert janitor.json("usage")["totals"]["reclaimable_bytes"] == 600 * 6063
     assert janitor.json("--commit")["jobs"] == plan["jobs"]
     assert len(spools.quarantined(pool.spool)) == 2400

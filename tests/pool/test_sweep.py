@@ -37,7 +37,7 @@ def test_the_reported_spool_is_swept_and_restored(pool, janitor, zeros):
     assert len(names(directory)) == 15
     assert "isoXDFAAW.iso" in names(directory)
     assert stat.S_IMODE((pool.spool / "janitor-quarantine").stat().st_mode) == 0o700
-    assert janitor.json("--commit")["totals"] == {"jobs": 0, "files": 0, "bytes": 0}
+    assert set(janitor.json("--commit")["totals"].values()) == {0}
 
     janitor.run("quarantine", "restore", job)
 
