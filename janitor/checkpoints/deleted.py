@@ -1,20 +1,37 @@
 """The rule `deleted-by-job`: a name goes once a later checkpoint of its run came without it."""
 
+from collections import Counter
+
+from msgspec.structs import replace
+
 from janitor.checkpoints import facts, uploads
 from janitor.checkpoints.evidence import Evidence, seconds
 from janitor.checkpoints.uploads import HTCONDORS_OWN, MARGIN
-from janitor.model import VM_UNIVERSE, Assessment, Entry, Fact, Generation, Job, Status, Verdict
+from janitor.model import (
+    NO_CHECKPOINTS,
+    VM_UNIVERSE,
+    Assessment,
+    Entry,
+    Fact,
+    Generation,
+    Job,
+    Status,
+    Verdict,
+)
 from janitor.pattern import numbers_in, shape_of
 from janitor.reasons import Reason
 from janitor.units import SECOND
 
 NAME = "deleted-by-job"
+_FINISHED = "it has finished"
 
 
 def claims(evidence: Evidence) -> list[Assessment]:
     job = evidence.job
-    if _unfit(job):
-        return []
+    if why := _unfit(job):
+        remark = f"JanitorDropDeleted has no effect, since {why}"
+        asked = job.drop_deleted and why != _FINISHED
+        return [replace(NO_CHECKPOINTS, remarks=(remark,))] if asked else []
     gone = names(evidence)
     learnt = facts.clock_set_back(evidence) | _for_a_later_series(gone, evidence)
     memory = None if learnt <= evidence.memory else facts.standing(evidence) | learnt
@@ -56,12 +73,15 @@ def names(evidence: Evidence) -> list[Entry]:
         return []
     job, dated = evidence.job, set(_dated_by_the_ad(evidence))
     witness = max(entry.mtime for entry in dated)
-    # If the ad is late, one of these can be live. Only what was renamed into place tells on it.
-    renamed = max((entry.mtime for entry in dated if entry.ctime > entry.mtime), default=0)
+    # If the ad is late, one of these can be live, and no person's file must tell on it. On a
+    # coarse clock a commit can leave the ctime alone, so a name like an earlier one counts too.
+    shapes = Counter(shape_of(entry.name) for entry in dated)
+    sent = [e.mtime for e in dated if e.ctime > e.mtime or shapes[shape_of(e.name)] > 1]
+    surest = max(sent, default=0)
     gone = [
         entry
         for entry in evidence.entries
-        if uploads.came_before([entry], renamed if entry in dated else witness)
+        if uploads.came_before([entry], surest if entry in dated else witness)
         and entry.ctime < job.upload_started * SECOND
         and uploads.came_in_latest_run(entry, job)
         and not entry.name.startswith(HTCONDORS_OWN)
@@ -106,7 +126,7 @@ def _unfit(job: Job) -> str:
     if job.in_spool:
         return "it was submitted with -spool, so its results and its checkpoints look alike"
     if job.ended or job.status in (Status.COMPLETED, Status.REMOVED, Status.FAILED):
-        return "it has finished"
+        return _FINISHED
     return ""
 
 

@@ -16,6 +16,11 @@ MAY_DELETE = "may-delete"  # with the second in which it came, in the upload tha
 _CLOCK_SET_BACK = "clock-set-back"
 
 
+def protects(fact: Fact) -> bool:
+    """Whether it is all that keeps a name in the spool."""
+    return fact.what in (CHERISHED, EARLIER_COUNT)
+
+
 def standing(evidence: Evidence, judged: Container[str] = ()) -> frozenset[Fact]:
     """All that still holds, but for the facts of names that are judged anew."""
     names = {entry.name for entry in evidence.entries if entry.name not in judged}

@@ -84,6 +84,8 @@ def test_deleted_by_job_takes_nine_in_ten_of_the_names_that_jobs_deleted(lived):
     taken = sum(len(job.taken) for job in lived.dropping)
     deleted = sum(len(set(job.events("deleted"))) for job in lived.dropping)
     print(f"deleted-by-job took {taken} of {deleted} names from {len(lived.dropping)} jobs")
+    missed = {job.name: sorted(set(job.events("deleted")) - job.taken) for job in lived.dropping}
+    print("It missed", {name: names for name, names in missed.items() if names})
     assert taken >= 0.9 * deleted > 200
 
 

@@ -57,6 +57,21 @@ def test_it_abstains_and_says_why(job):
     assert best(**job).sweep() == set()
 
 
+def test_an_owner_who_asks_in_vain_is_told_why():
+    (remark,) = best(checkpoints_itself=False).plan().assessment.remarks
+    assert remark == "JanitorDropDeleted has no effect, since it has no checkpoint_exit_code"
+    for job in ({}, {"status": Status.COMPLETED}, {"in_spool": True, "drop_deleted": None}):
+        assert best(**job).plan().assessment.remarks == ()
+
+
+def test_frequent_checkpoints_go_though_no_commit_changed_a_ctime():
+    history = History("numbered", tick=10**9, pace=1.2, drop_deleted=True)
+    history.start()
+    history.checkpoint(6)
+    history.spool = {name: replace(e, ctime=e.mtime) for name, e in history.spool.items()}
+    assert history.sweep() == steps(1, 2, 3, 4)
+
+
 def test_an_unfinished_upload_is_no_witness():
     history = best()
     history.job = replace(history.job, upload_started=history.job.upload_finished + 1)
