@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from janitor import custody, survey, usage
 from janitor.cache import Cache
+from janitor.checkpoints import facts
 from janitor.checkpoints.evidence import Evidence
 from janitor.condor.queue import Queue, ScheddQueue
 from janitor.config import Action, Config, Mode
@@ -149,6 +150,8 @@ class Sweeper(Struct):
         plans = self.scope.reported(seen, appraisals)
         if not self.queue.site().preen_spares_quarantine and not self._preen_objects():
             plans = [leave_alone(p, _PREEN) if _needs_quarantine(p) else p for p in plans]
+            if any(plan.assessment.memory for plan in plans):
+                sweep.notices.append(f"What a series remembers would be lost: {PREEN_REFUSAL}")
         sweep.ledger.errors += seen.errors
         sweep.notices += seen.notices + notices.unmatched_jobs(plans, self.scope.jobs)
         sweep.notices += notices.of_declarations(plans)
@@ -169,7 +172,7 @@ class Sweeper(Struct):
 def _needs_quarantine(plan: JobPlan) -> bool:
     """Even though the action is to delete."""
     assessment = plan.assessment
-    protects = any(fact.name for fact in assessment.memory or ())
+    protects = any(map(facts.protects, assessment.memory or ()))
     return protects or any(group.always_quarantine for group in assessment.going)
 
 

@@ -74,6 +74,15 @@ def test_delete_spares_only_orphans_and_the_limit_counts_all(pool, janitor):
     assert set(quarantined(pool.spool)) == made[2][2]
 
 
+def test_under_delete_only_what_needs_the_quarantine_waits_for_the_preen_line(pool, janitor):
+    orphan, _, _ = spools.orphan_job(pool)
+    series, _, _ = spools.series_job(pool)
+    janitor.configure(ALL_RULES, action="delete")
+    janitor.env["_CONDOR_PREEN"] = "/usr/sbin/condor_preen"
+    skipped = {job["id"]: job["skipped"] for job in janitor.json("--commit")["jobs"]}
+    assert skipped == {orphan: "preen", series: None}
+
+
 def test_a_constraint_limits_a_rule(pool, janitor):
     job, _, _ = spools.core_job(pool, '+Team = "a"')
     spools.core_job(pool, '+Team = "b"')
