@@ -155,7 +155,9 @@ def _fill_slots(
             recent = Reason.RECENT, f"among the {keep} highest"
             kept[step] = recent if filled else (Reason.CURRENT, "the highest number")
             filled += 1
-    # Several in a row may be torn, each as small as the last.
+    if not evidence.job.starts:
+        return kept
+    # A job that has run may have torn several in a row, each as small as the last.
     largest = max((step.size for step in kept), default=0)
     if whole := [s for s in count if s.size > 2 * largest and _is_checkpoint(s, evidence)]:
         kept[whole[0]] = Reason.CONTENDER, "all that came after it are under half its size"

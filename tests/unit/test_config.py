@@ -38,7 +38,7 @@ def test_values_in_any_case_and_spacing():
         ("interval = 5", "interval: write the value with its unit"),
         ('interval = "5"', "interval: '5' is no duration"),
         ('interval = "0s"', "interval: must be longer"),
-        ("interval = 5m", "need straight quotes"),
+        ("interval = 5m", "Use straight quotes"),
         ('mode = "yes"', "mode: 'yes' is neither dry-run nor commit"),
         ('Mode = "commit"', "unknown key Mode (did you mean mode?)"),
         ('[metrics]\nmode = "commit"', "unknown key metrics.mode (did you mean mode?)"),

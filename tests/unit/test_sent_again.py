@@ -1,0 +1,26 @@
+"""A running job may send again what a sweep has taken."""
+
+from msgspec.structs import replace
+
+from janitor import config, sweep
+from janitor.condor.queue import FixedQueue
+from janitor.config import Mode
+from janitor.control import Control
+from janitor.model import Job, JobId, Status
+from tests.support.pool import DAEMON, job_dir, make_dir
+from tests.support.spools import ALL_RULES, CORE, ago, write
+
+
+def test_a_name_goes_only_once_in_a_run(tmp_path):
+    spool = make_dir(tmp_path / "spool", DAEMON)
+    text = f'state_dir = "{tmp_path}/state"\n{ALL_RULES}rules.core-dumps.keep = 0'
+    running = Job(JobId(1, 0), Status.RUNNING, universe=5, starts=1, executing=True)
+
+    def reason(job):
+        write(job_dir(spool, "1.0") / "core", CORE, ago(30))
+        queue = FixedQueue(spool, [job])
+        (plan,) = sweep.run(config.parse(text.encode()), queue, Control(), Mode.COMMIT).plans
+        return plan.assessment.generations[0].reason
+
+    runs = [running, running, replace(running, starts=2)]
+    assert [reason(job) for job in runs] == ["core-dump", "sent-again", "core-dump"]
