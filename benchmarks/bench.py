@@ -135,10 +135,9 @@ class Bench:
         return result
 
     def turn_on_the_gate(self):
+        """No job starts here, so only janitor needs to read it."""
         with (self.pool.home / "local.conf").open("a") as settings:
             settings.write(self.janitor.run("fragment", "gate").stdout)
-        self.pool.tool("reconfig")
-        time.sleep(5)
 
     def put_back(self, plan):
         homes = {job["id"]: job["spool"] for job in plan}

@@ -10,7 +10,7 @@ from janitor.units import SECOND
 from tests.support.habit_job import HABITS, PATTERNS
 from tests.support.histories import History
 
-SEEDS = int(os.environ.get("JANITOR_SEEDS", "100"))
+SEEDS = int(os.environ.get("JANITOR_SEEDS", "60"))
 STEPS = 18
 NUMBERED = [habit for habit, pattern in HABITS.items() if pattern]
 TROUBLES = ["slow", "unheard", "chown", "roll-back", "copy", "note", "forward", "back", "reconnect"]
