@@ -18,7 +18,7 @@ _CLOCK_SET_BACK = "clock-set-back"
 
 def protects(fact: Fact) -> bool:
     """Whether it is all that keeps a name in the spool."""
-    return fact.what in (CHERISHED, EARLIER_COUNT)
+    return fact.what in (CHERISHED, EARLIER_COUNT, MAY_DELETE)
 
 
 def standing(evidence: Evidence, judged: Container[str] = ()) -> frozenset[Fact]:
@@ -32,7 +32,7 @@ def clock_set_back(evidence: Evidence) -> set[Fact]:
     """Empty, unless names from an earlier run can pass for those of the latest."""
     job = evidence.job
     known = {f for f in evidence.memory if f.what == _CLOCK_SET_BACK and f.value > job.started}
-    newest = max([entry.ctime for entry in evidence.entries], default=0) // SECOND
+    newest = max([max(e.ctime, e.mtime) for e in evidence.entries], default=0) // SECOND
     shows = job.clock_set_back or newest > evidence.now + SLACK
     if known or not (shows and 0 < job.started < newest):
         return known

@@ -47,7 +47,7 @@ class Habits:
     def _ad_is_behind(self) -> bool:
         """The schedd has yet to hear, or the clock was set back, or a copy lost the times."""
         job = self._job
-        if job.reconnected:
+        if job.reconnected and job.running and uploads.came_in_latest_run(self._newest.last, job):
             return False  # A shadow that reconnected dates no upload, so the disk alone must do.
         return uploads.is_dated(job) and self._newest.arrival >= job.upload_finished + MARGIN
 

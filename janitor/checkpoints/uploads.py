@@ -11,7 +11,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from janitor.checkpoints.evidence import SLOWEST_TRANSFER, Evidence, seconds
+from janitor.checkpoints.evidence import SLACK, SLOWEST_TRANSFER, Evidence, seconds
 from janitor.model import Entry, Job
 from janitor.units import SECOND
 
@@ -64,13 +64,14 @@ def _is_blurred(group: list[Entry], job: Job) -> bool:
         if began <= seconds(first) and seconds(last) < job.upload_finished + 1:
             return False
     wait = (max(entry.ctime for entry in group) - last.mtime) / SECOND
-    return wait > MARGIN + last.size / _SLOWEST_FLUSH or _has_a_pause(group)
+    return wait > MARGIN + last.size / _SLOWEST_FLUSH or _has_a_pause(group, job)
 
 
-def _has_a_pause(group: list[Entry]) -> bool:
+def _has_a_pause(group: list[Entry], job: Job) -> bool:
     """Longer than the next name can have taken to arrive."""
+    allowed = MARGIN if is_dated(job) else SLACK
     return any(
-        seconds(later) - seconds(earlier) > MARGIN + later.size / SLOWEST_TRANSFER
+        seconds(later) - seconds(earlier) > allowed + later.size / SLOWEST_TRANSFER
         for earlier, later in pairwise(group)
     )
 

@@ -16,7 +16,7 @@ _SIZE = 1_300_000_000
 def _send(directory: Path, epoch: int, arrival: float) -> None:
     path = directory / f"epoch={epoch:02}-step={epoch * 500}.ckpt"
     with path.open("xb") as stream:
-        stream.truncate(_SIZE)
+        os.ftruncate(stream.fileno(), _SIZE)
     os.utime(path, (arrival, arrival))
 
 

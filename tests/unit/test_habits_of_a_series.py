@@ -269,3 +269,52 @@ def test_the_last_whole_generation_outlasts_any_number_of_torn_ones():
     history = History.with_series("hoarder")
     history.sent = {"step-1.ckpt": 4000, "step-2.ckpt": 4000}
     assert run_of(history, *([n] for n in range(1, 8))) == steps(1, 3, 4, 5)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_slow_upload_that_the_ad_does_not_date_is_still_one_upload(seed):
+    history = History.with_series("best", seed, listed=True)
+    history.start()
+    history.now += 5
+    history.reconnect()
+    history.checkpoint(6, sends=False)
+    history.checkpoint(speed=800)
+    history.now += 70
+    assert not history.sweep() & history.has
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_reconnect_does_not_excuse_the_times_of_a_later_copy(seed):
+    history = History.with_series("best", seed, listed=True)
+    history.start()
+    history.checkpoint()
+    history.reconnect()
+    history.checkpoint(6)
+    history.now += 70
+    history.sweep()
+    history.checkpoint(3)
+    history.evict()
+    history.now += 100
+    history.copy_without_times()
+    history.now += 100
+    assert not history.sweep() & history.has
+
+
+def test_a_future_mtime_shows_a_clock_step_that_a_chown_hid():
+    history = History("best", 0, drop_deleted=True)
+    history.start()
+    history.checkpoint(4)
+    history.evict()
+    history.now -= 4000
+    history.chown()
+    history.now += 60
+    history.start()
+    history.now += 30
+    history.evict()
+    history.now += 10
+    history.start()
+    history.now += 100
+    history.sweep()
+    history.checkpoint(7)
+    history.now += 70
+    assert not history.sweep() & history.has
