@@ -84,11 +84,12 @@ def _of_job(job: Job, detail: Detail, spell: Spelling) -> tuple[str, list[Step]]
     let_go = spell.condor("qedit", job.id, "LeaveJobInQueue", "false")
     match job.status:
         case Status.COMPLETED if job.in_spool:
-            why = f"It has been completed{lasting}, and keeps its results until it is removed."
-            fetch = Step("Fetch them:", spell.condor("transfer_data", job.id))
-            # Never in one line: a fetch can succeed and still leave results behind.
-            last = Step("Once you have checked that you have everything:", remove.command)
-            return why, [fetch, _what_a_fetch_misses(detail), last]
+            why = f"It has been completed{lasting}, and keeps its results until you fetch them."
+            # A fetch can succeed and leave results behind, and HTCondor 25 then removes the job.
+            purpose = "Only then fetch the rest, since that can remove the job with its files:"
+            fetch = Step(purpose, spell.condor("transfer_data", job.id))
+            last = Step("If it is still queued, and you have everything:", remove.command)
+            return why, [_what_a_fetch_misses(detail), fetch, last]
         case Status.COMPLETED | Status.REMOVED:
             why = f"It has been {job.status.label}{lasting}, but is still in the queue."
             copy = Step(f"Copy whatever you still need from {detail.plan.path}")
@@ -110,7 +111,7 @@ def _of_job(job: Job, detail: Detail, spell: Spelling) -> tuple[str, list[Step]]
 
 def _what_a_fetch_misses(detail: Detail) -> Step:
     such = f"subdirectories ({_listed(detail.nested)})" if detail.nested else "files"
-    return Step(f"That can leave {such} behind with no error. Copy those from {detail.plan.path}")
+    return Step(f"A fetch can silently miss {such}. First copy those from {detail.plan.path}")
 
 
 def _while_it_stays(detail: Detail, hint: Hint | None, spell: Spelling) -> list[Step]:

@@ -30,6 +30,7 @@ while [ ! -e "$1" ]; do date >> progress; sleep 0.02; done
 CHECKPOINTING = """\
 #!/bin/sh
 [ -e state ] || { echo first > state; exit 85; }
+[ "$(stat -c %s state)" -lt 100 ] || exec sleep 60  # the run that has lost its shadow
 [ -e "$1" ] || { truncate -s 20G state; exit 85; }
 { ls; cat state; } > "$1"
 """
