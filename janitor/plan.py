@@ -192,6 +192,11 @@ def total_prices(plans: Iterable[JobPlan]) -> list[Price]:
     return [totals[rule.name] for rule in rules.RULES if rule.name in totals]
 
 
+def fate_of(group: Generation, action: Action) -> Action:
+    """Where a generation that goes ends up, under the policy's action."""
+    return Action.QUARANTINE if group.always_quarantine else action
+
+
 def leave_alone(plan: JobPlan, skip: Skip) -> JobPlan:
     return replace(
         plan,

@@ -50,7 +50,7 @@ class Move:
         fates: dict[tuple[Origin, Action], list[Generation]] = {}
         # A transfer never goes back, so it leaves last.
         for group in sorted(self.plan.assessment.going, key=lambda g: g.origin is Origin.TRANSFER):
-            action = Action.QUARANTINE if group.always_quarantine else self._action
+            action = planner.fate_of(group, self._action)
             fates.setdefault((group.origin, action), []).append(group)
         for (_, action), groups in fates.items():
             self._parts.append(Part(self._session, self.place, self.plan, source, groups, action))

@@ -8,6 +8,7 @@ from janitor.errors import (
     JanitorError,
 )
 from janitor.model import Amount, Generation, JobPlan, Price
+from janitor.plan import fate_of
 from janitor.quarantine.session import Ledger, new_id
 from janitor.quarantine.store import Holding
 from janitor.spool.roots import Volume
@@ -45,7 +46,7 @@ class Sweep(Struct):
         return sum(plan.files for plan in self.plans)
 
     def fate_of(self, group: Generation) -> Action:
-        return Action.QUARANTINE if group.always_quarantine else self.action
+        return fate_of(group, self.action)
 
     @property
     def by_rule(self) -> dict[tuple[str, Action], Amount]:
