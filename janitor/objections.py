@@ -3,7 +3,11 @@
 from janitor.model import PARALLEL_UNIVERSE, Job, Status
 from janitor.reasons import Cause, Skip
 
-_SPOOLING_INPUT = 16
+SPOOLING_INPUT = 16  # a HoldReasonCode
+
+
+def is_spooling_input(job: Job) -> bool:
+    return job.status is Status.HELD and job.hold_code == SPOOLING_INPUT
 
 
 def objections(job: Job) -> list[Skip]:
@@ -31,7 +35,7 @@ def _of_its_kind(job: Job) -> Skip | None:
 def _of_its_run(job: Job) -> Skip | None:
     if job.status is Status.TRANSFERRING_OUTPUT:
         return Skip(Cause.TRANSFERRING, "it is transferring its output")
-    if job.status is Status.HELD and job.hold_code == _SPOOLING_INPUT:
+    if is_spooling_input(job):
         return Skip(Cause.SPOOLING, "it is held while its input is spooled")
     if job.has_shadow and not job.running:
         # A hold shows at once, while the run may still send its last checkpoint.

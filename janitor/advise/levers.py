@@ -7,12 +7,12 @@ from msgspec import Struct
 from janitor import rules
 from janitor.config import Action, Config
 from janitor.model import Amount, Job, JobId, JobPlan, Status
+from janitor.objections import SPOOLING_INPUT, is_spooling_input
 from janitor.quarantine.store import Holding
 from janitor.reasons import Cause
 from janitor.survey import Survey
 from janitor.text import plural
 from janitor.units import DAY, human_duration
-from janitor.usage.kinds import SPOOLING_INPUT, is_spooling_input
 from janitor.usage.shares import Usage, cluster_key
 from janitor.usage.spelling import Spelling
 

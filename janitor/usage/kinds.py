@@ -7,8 +7,6 @@ from janitor.checkpoints.uploads import HTCONDORS_OWN
 from janitor.model import VM_UNIVERSE, Generation, Job, JobPlan, Kind, Origin, Status, Verdict
 from janitor.reasons import Reason
 
-SPOOLING_INPUT = 16  # a HoldReasonCode
-
 _LOOSE = {
     Kind.QUEUE_LOG: re.compile(r"job_queue\.log.*"),
     Kind.HISTORY: re.compile(r".*history.*"),
@@ -49,10 +47,6 @@ def of_claim(claim: Generation, plan: JobPlan) -> Kind:
 
 def has_finished(job: Job) -> bool:
     return job.ended or job.status in (Status.COMPLETED, Status.FAILED)
-
-
-def is_spooling_input(job: Job) -> bool:
-    return job.status is Status.HELD and job.hold_code == SPOOLING_INPUT
 
 
 def saves_checkpoints(job: Job) -> bool:

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from janitor.checkpoints.undeclared import Hint, Remedy
 from janitor.model import Job, JobPlan, Kind, Status
+from janitor.objections import is_spooling_input
 from janitor.reasons import Cause
 from janitor.units import human_duration, human_size
-from janitor.usage.kinds import is_spooling_input
 from janitor.usage.selection import Detail, Part
 from janitor.usage.shares import By, Row, Share
 from janitor.usage.spelling import Spelling
