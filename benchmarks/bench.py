@@ -134,11 +134,6 @@ class Bench:
         print(f"{label}: {count} queries, {cpu:.2f} s of schedd CPU")
         return result
 
-    def turn_on_the_gate(self):
-        """No job starts here, so only janitor needs to read it."""
-        with (self.pool.home / "local.conf").open("a") as settings:
-            settings.write(self.janitor.run("fragment", "gate").stdout)
-
     def put_back(self, plan):
         homes = {job["id"]: job["spool"] for job in plan}
         for entry in self.pool.spool.glob("janitor-quarantine/*.*"):
@@ -223,7 +218,6 @@ def main():
             bench.service()
             bench.load_on_schedd("--dry-run", lambda: timed(DRY_RUN, bench.env))
             bench.load_on_schedd("baseline", bench.baseline)
-            bench.turn_on_the_gate()
             bench.commit(large)
             bench.memory()
             print(

@@ -1,23 +1,18 @@
-"""What publishing, and a commit with the gate, cost a schedd with a long queue; and the hook."""
+"""What publishing and a commit cost a schedd with a long queue."""
 
 import argparse
 import logging
 import random
-import resource
-import subprocess
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 from benchmarks.bench import SETTINGS
 from benchmarks.measure import cpu_seconds
 from janitor import publish, sweep
 from janitor.config import Mode
 from janitor.control import Control
-from janitor.gate import hook
-from janitor.quarantine import signs
 from janitor.service import logs
 from tests.support import spools
 from tests.support.faults import real_queue
@@ -101,31 +96,15 @@ class Load:
         self.publish_until_done("publishing after 1% of the directories have grown")
 
 
-def hook_cost(pool, runs=300):
-    command = ["/bin/sh", "-c", hook.SCRIPT, signs.DIRECTORY, pool.spool, "1"]
-    ad = pool.tool("q", "-long", "1.0").encode()
-    before, times = resource.getrusage(resource.RUSAGE_CHILDREN), []
-    for _ in range(runs):
-        began = time.perf_counter()
-        subprocess.run(command, input=ad, check=True)
-        times.append(time.perf_counter() - began)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) / runs
-    print(
-        f"the hook, ad of {len(ad):,} B: {median(times) * 1000:.1f} ms, {cpu * 1000:.1f} ms of CPU"
-    )
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=100_000)
     jobs = parser.parse_args().jobs
     logs.configure(logging.ERROR)
-    with tempfile.TemporaryDirectory() as home, Pool(SETTINGS + hook.FRAGMENT) as pool:
+    with tempfile.TemporaryDirectory() as home, Pool(SETTINGS) as pool:
         print(pool.tool("version").splitlines()[0])
         load = Load(pool, Path(home), jobs)
-        hook_cost(pool)
-        load.commit("a commit with the gate")
+        load.commit("a commit")
         load.publishing()
 
 

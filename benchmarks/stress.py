@@ -1,6 +1,7 @@
 """Sweep without pause while real jobs start again and again in a long queue, and count the holds.
 
-With the gate any hold is a failure. Without it, finding none is: the race was not provoked.
+With the watch, any hold is a failure. Without it, finding none is: the race was not provoked.
+In every second tenth of the run, janitor is made to pause after each of the schedd's answers.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from janitor.gate import hook
+from janitor.quarantine.watch import Watch
 from janitor.service import logs
 from tests.support import spools
 from tests.support.faults import commit, real_queue
@@ -29,7 +30,7 @@ SCHEDD_INTERVAL_TIMESLICE = 1
 MAX_JOBS_PER_SUBMISSION = 1000000
 MAX_JOBS_PER_OWNER = 1000000
 MAX_SHADOW_LOG = 1000000000
-# A shadow serves a few starts, so that both new and reused ones meet the gate.
+# A shadow serves a few starts, so that both new and reused ones meet a move.
 SHADOW_WORKLIFE = 10
 """
 FILLER = "executable = /bin/true\ntransfer_executable = false\nhold = true"
@@ -51,6 +52,7 @@ on_exit_hold = ExitCode != 0
 +JanitorSeries = "part*-{n}"
 """
 STAGES = 10  # Sweeps must take files in each.
+PAUSE = 0.7  # seconds
 
 
 def add_generations(directory, numbers, aside):
@@ -69,6 +71,7 @@ class Stress:
         self.counts = collections.Counter()
         self.takes = collections.Counter()  # by stage of the run
         self.holds = []
+        self.pausing = False
         for _ in range(filler // 5000):
             pool.submit(FILLER, 5000)
         spools.write(pool.work / "program", PROGRAM).chmod(0o755)
@@ -85,19 +88,31 @@ class Stress:
         began = time.monotonic()
         os.nice(10)  # as under the systemd unit
         with real_queue(self.janitor) as queue:
+            queue.recheck = self.with_pause(queue.recheck)
             while self.counts["starts"] < starts and time.monotonic() < began + 20 * starts:
                 self.add((1, 2))
                 stage = STAGES * self.counts["starts"] // starts
+                self.pausing = stage % 2 == 1
                 self.count_sweep(commit(self.janitor, queue), stage)
                 self.count_events((self.pool.work / "events").read_text())
                 if STAGES * self.counts["starts"] // starts > stage:
                     print(f"{time.monotonic() - began:5.0f} s  {self.summary()}", flush=True)
+
+    def with_pause(self, ask):
+        def ask_and_pause(*arguments):
+            answer = ask(*arguments)
+            time.sleep(PAUSE if self.pausing else 0)
+            return answer
+
+        return ask_and_pause
 
     def count_sweep(self, done, stage):
         self.counts["sweeps"] += 1
         self.counts["sweeps that took files"] += bool(done.files)
         self.counts["files taken"] += done.files
         self.counts["roll-backs"] += done.ledger.rollbacks
+        details = [plan.skip.detail for plan in done.plans if plan.skip]
+        self.counts["watches tripped"] += sum("opened its directory" in text for text in details)
         self.counts["failed sweeps"] += bool(done.exit_code)
         self.counts["holds that janitor named"] += sum("condor_release" in n for n in done.notices)
         self.takes[stage] += bool(done.files)
@@ -106,9 +121,10 @@ class Stress:
 
     def count_events(self, text):
         self.holds = re.findall(r"\(([0-9.]+)\) (.*) Job was held.\n\s*(.*)", text)
-        self.counts["starts"] = text.count("Job executing")
+        new_starts = text.count("Job executing") - self.counts["starts"]
+        self.counts["starts"] += new_starts
+        self.counts["starts with the pause"] += new_starts if self.pausing else 0
         self.counts["holds"] = len(self.holds)
-        self.counts["requeues"] = text.count("janitor is still moving")
         if len(self.holds) > text.count("Job was released") - JOBS:
             # The log can be ahead of the queue; then the next round tries again.
             with contextlib.suppress(RuntimeError):
@@ -120,15 +136,17 @@ class Stress:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--starts", type=int, default=1000)
+    parser.add_argument("--starts", type=int, default=2000)
     parser.add_argument("--filler", type=int, default=50_000, help="held jobs in the queue")
-    parser.add_argument("--without-gate", action="store_true")
+    parser.add_argument("--without-watch", action="store_true")
     parser.add_argument("--keep-logs", type=Path, metavar="DIR", help="to explain a hold from")
     options = parser.parse_args()
     logs.configure(logging.ERROR)
-    gate = "" if options.without_gate else hook.FRAGMENT
-    with tempfile.TemporaryDirectory() as home, Pool(EXECUTE_NODE + SETTINGS + gate) as pool:
-        print(pool.tool("version").splitlines()[0], "with the gate" if gate else "without the gate")
+    if options.without_watch:
+        Watch.require_clear = lambda _: None
+    with tempfile.TemporaryDirectory() as home, Pool(EXECUTE_NODE + SETTINGS) as pool:
+        watch = "without the watch" if options.without_watch else "with the watch"
+        print(pool.tool("version").splitlines()[0], watch)
         stress = Stress(pool, Path(home), options.filler)
         try:
             stress.run(options.starts)
@@ -141,7 +159,7 @@ def main():
     for hold in stress.holds:
         print(*hold)
     provoked = all(takes) and stress.counts["starts"] >= options.starts
-    sys.exit(not provoked or bool(stress.holds) == bool(gate))
+    sys.exit(not provoked or bool(stress.holds) != options.without_watch)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from janitor.checkpoints.evidence import SLACK, Evidence
 from janitor.config import Config
 from janitor.control import Control
 from janitor.errors import LeaveAloneError
-from janitor.model import JobId, JobPlan, Source
+from janitor.model import SCHEDULER_UNIVERSE, Form, JobId, JobPlan, Source
 from janitor.quarantine.record import NOTES
 from janitor.spool import fs, listing
 from janitor.spool.directory import JobDirectory, refuse_mounts
@@ -30,7 +30,8 @@ class _Known(Struct, Generic[T]):
     fingerprint: int  # of its listing
     judged: float
     deadline: float
-    turn: float
+    turn: float  # when it is listed again, though nothing shows a change
+    always_listed: bool
     pending: bool  # A commit would act on it.
     result: T
 
@@ -38,8 +39,9 @@ class _Known(Struct, Generic[T]):
 class Cache(Generic[T]):
     """A job is judged again when its ad, its directories, its note or a deadline says so.
 
-    A file that is overwritten in place changes none of those. So running jobs are never kept,
-    the others are listed again in turn within the hour, and a commit plans each move afresh.
+    A file that is overwritten in place, or any change in a subdirectory, shows in none of those.
+    So running jobs are never kept, jobs that can hide a change that matters are listed at each
+    sweep, the others are listed in turn within the hour, and a commit plans each move afresh.
     """
 
     def __init__(self) -> None:
@@ -82,16 +84,26 @@ class Cache(Generic[T]):
                     now,
                     _deadline(evidence, config),
                     _next_turn(place.id, now, config),
-                    bool(plan.order) or plan.assessment.memory is not None,
+                    _needs_listing_each_sweep(evidence),
+                    bool(plan.leaving) or plan.assessment.memory is not None,
                     result,
                 )
         return results
 
 
+def _needs_listing_each_sweep(evidence: Evidence) -> bool:
+    job = evidence.job
+    has_subdirectory = any(entry.form is not Form.FILE for entry in evidence.entries)
+    # A ceiling goes by the published size, and an owner may truncate a file to get below it.
+    has_published_size = job.published_bytes is not None
+    # The nodes of a held DAG go on writing into its directory.
+    return has_subdirectory or has_published_size or job.universe == SCHEDULER_UNIVERSE
+
+
 def _still_holds(known: _Known[T], place: Place, now: float, config: Config) -> bool:
     if not known.judged <= now < known.deadline:
         return False
-    if now < known.turn:
+    if now < known.turn and not known.always_listed:
         return True
     known.turn = _next_turn(place.id, now, config)
     try:

@@ -12,7 +12,8 @@ T = TypeVar("T")
 class Control:
     def __init__(self) -> None:
         # Plain attributes, because signal handlers set them.
-        self.stopping = False
+        self.stopping = False  # No further move begins. One that has begun may end as planned.
+        self.cancelled = False  # Set with `stopping`, this has such a move undone instead.
         self.last_beat = time.monotonic()
 
     def beat(self) -> None:
@@ -21,7 +22,7 @@ class Control:
     def proceed(self) -> None:
         """Marks a point at which it is safe to stop."""
         self.beat()
-        if self.stopping:
+        if self.stopping or self.cancelled:
             raise StoppedError
 
     def track(self, items: Sequence[T], label: str) -> Iterator[T]:

@@ -19,7 +19,7 @@ from janitor.errors import (
     describe,
 )
 from janitor.model import Job, JobId, JobSelector, Origin
-from janitor.quarantine import home, recovery, signs, store
+from janitor.quarantine import home, recovery, returned, store
 from janitor.quarantine import purge as purging
 from janitor.quarantine import restore as restoring
 from janitor.quarantine.record import State
@@ -30,12 +30,18 @@ from janitor.spool.roots import Layout, Root
 
 @contextlib.contextmanager
 def recovered(
-    config: Config, main: Root, control: Control, ledger: Ledger, sweep_id: str = ""
+    config: Config,
+    main: Root,
+    control: Control,
+    ledger: Ledger,
+    sweep_id: str = "",
+    roots: Sequence[Root] = (),
 ) -> Iterator[Session]:
     """The lock, with whatever a crash left behind put right."""
     with begin(config.state_dir, main, control, ledger, sweep_id or new_id()) as session:
-        recover(session, store.known_roots(main))
-        signs.clear(main)  # Starts that wait for a killed janitor may go on now.
+        known = store.known_roots(main)
+        recover(session, known)
+        adopt(session, [root for root in roots if root not in known])
         yield session
 
 
@@ -51,6 +57,16 @@ def recover(session: Session, roots: Iterable[Root]) -> None:
             )
 
 
+def adopt(session: Session, roots: Sequence[Root]) -> None:
+    """Takes over roots whose quarantine janitor did not make there, as in a copy of a root."""
+    recover(session, roots)
+    for root in roots:
+        # On a full volume, a later run registers it.
+        with contextlib.suppress(OSError, LeaveAloneError):
+            if os.path.lexists(root.quarantine_path):
+                session.register(root)
+
+
 def held(roots: Iterable[Root], job: JobId | None = None) -> list[Holding]:
     """Oldest first. An entry whose purge has begun is never among them."""
     found = [holding for root in roots for holding in store.holdings(root, job)]
@@ -58,6 +74,11 @@ def held(roots: Iterable[Root], job: JobId | None = None) -> list[Holding]:
         (h for h in found if h.state is not State.PURGING and (h.items or not h.unfinished)),
         key=lambda holding: holding.record.time,
     )
+
+
+def without(holdings: Sequence[Holding], others: Iterable[Holding]) -> list[Holding]:
+    paths = {holding.path for holding in others}
+    return [holding for holding in holdings if holding.path not in paths]
 
 
 def due(holdings: Sequence[Holding], policy: Retention) -> list[Holding]:
@@ -101,15 +122,19 @@ def purge(
     everything: bool,
     damaged: bool,
     commit: bool,
+    queue: ScheddQueue | None = None,
+    roots: Sequence[Root] = (),
 ) -> tuple[Ledger, list[Holding]]:
-    """What was purged, or would be; and the damaged entries that were passed over."""
+    """What was purged, or would be; and the damaged entries that were passed over.
+
+    With a queue, an orphan whose job is back is purged only if `job` names it.
+    """
     ledger = Ledger()
-    with (
-        recovered(config, main, control, ledger) if commit else contextlib.nullcontext() as session
-    ):
+    lock = recovered(config, main, control, ledger, roots=roots)
+    with lock if commit else contextlib.nullcontext() as session:
         holdings = [
             holding
-            for holding in held(store.known_roots(main))
+            for holding in held(roots or store.known_roots(main))
             if not holding.unfinished and (job is None or job.matches(holding.record.job))
         ]
         chosen = (
@@ -120,6 +145,10 @@ def purge(
         broken = [holding for holding in holdings if holding.damage]
         if damaged:
             chosen, broken = chosen + broken, []
+        if queue and not job:
+            spared = _back_in_queue(chosen, queue)
+            chosen = without(chosen, spared)
+            ledger.notices += returned.notices(spared)
         if session:
             purging.purge(session, chosen)
         else:
@@ -135,11 +164,19 @@ def restore(
     generation: str | None,
     to: Path | None,
     queue: ScheddQueue | None = None,
+    roots: Sequence[Root] = (),
 ) -> restoring.Restored:
-    """Without a queue, only the disk can tell whether the job is still the same."""
+    """Without a queue, only the disk can tell whether the job is still the same.
+
+    A root that was copied has the same entries as its copy. The first among `roots` is used.
+    """
     ledger = Ledger()
-    with recovered(config, main, control, ledger) as session:
-        holdings = [h for h in reversed(held(store.known_roots(main), job)) if h.items]
+    with recovered(config, main, control, ledger, roots=roots) as session:
+        by_name: dict[str, Holding] = {}
+        for holding in held(roots or store.known_roots(main), job):
+            if holding.items:
+                by_name.setdefault(holding.name, holding)
+        holdings = list(reversed(by_name.values()))
         if not holdings:
             done = " A run that was cut short has just been put right." if ledger.recovered else ""
             raise JanitorError(
@@ -183,26 +220,13 @@ def _holder_of_id(queue: Queue, holding: Holding) -> Job | None:
     return queue.jobs([job]).get(job)
 
 
-def due_in_sweep(
-    holdings: Sequence[Holding], policy: Retention, queue: Queue | None
-) -> list[Holding]:
-    """What a sweep purges. An orphan stays if its job is back in the queue, or if nobody knows."""
-    chosen = due(holdings, policy)
-    orphans = [holding for holding in chosen if holding.record.of_orphan]
-    spared = orphans if queue is None else _back_in_queue(orphans, queue)
-    return [holding for holding in chosen if holding not in spared]
-
-
-def _back_in_queue(orphans: list[Holding], queue: Queue) -> list[Holding]:
-    if not orphans or not isinstance(queue, CensusTaker):
-        return orphans
-    jobs = queue.jobs({holding.record.job for holding in orphans})
-    clusters = queue.census({holding.record.job.cluster for holding in orphans}).clusters
-    back = []
-    for holding in orphans:
-        record = holding.record
-        of_cluster = record.origin is Origin.CLUSTER
-        job = clusters.get(record.job.cluster) if of_cluster else jobs.get(record.job)
-        if job and job.submitted <= record.time:
-            back.append(holding)
-    return back
+def _back_in_queue(holdings: Sequence[Holding], queue: ScheddQueue) -> list[Holding]:
+    """By the schedd's word, or else by its log's. A purge by hand must work with neither."""
+    with contextlib.suppress(ScheddError):
+        return returned.in_queue(holdings, queue)
+    try:
+        return returned.in_queue(holdings, queue.logged())
+    except StoppedError:
+        raise
+    except JanitorError:
+        return []

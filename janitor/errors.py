@@ -37,6 +37,16 @@ class ScheddError(JanitorError):
     kind = "schedd"
 
 
+class StandbyError(JanitorError):
+    """The schedd runs on the other host of a failover pair."""
+
+    def __init__(self, active_host: str) -> None:
+        super().__init__(
+            f"This host is the standby: the schedd runs on {active_host}. Only the janitor there "
+            "can see a job start, so this one changes nothing."
+        )
+
+
 class LockedError(JanitorError):
     exit_code = ExitCode.LOCKED
 

@@ -1,6 +1,6 @@
 """How the rules' claims combine: any keep beats any remove."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -22,13 +22,22 @@ def _kept(group: Generation, reason: Reason, but: str) -> Generation:
     return replace(group, verdict=Verdict.KEEP, reason=reason, detail=f"{group.detail}, but {but}")
 
 
-def held_back(assessment: Assessment, skip: Skip) -> Assessment:
-    """The same claims, with each remove turned into a keep."""
+def held_back(
+    assessment: Assessment, skip: Skip, only: Collection[Generation] | None = None
+) -> Assessment:
+    """The same claims, with each remove, or only the given ones, turned into a keep."""
+
+    def is_held_back(group: Generation) -> bool:
+        return group.verdict is Verdict.REMOVE and (only is None or group in only)
+
     generations = tuple(
-        _kept(group, Reason.LEFT_ALONE, skip.detail) if group.verdict is Verdict.REMOVE else group
+        _kept(group, Reason.LEFT_ALONE, skip.detail) if is_held_back(group) else group
         for group in assessment.generations
     )
-    return replace(assessment, generations=generations, leftovers=None)
+    leftovers = assessment.leftovers
+    if only is None or leftovers in only:
+        leftovers = None
+    return replace(assessment, generations=generations, leftovers=leftovers)
 
 
 def merge(opinions: Sequence[Opinion], evidence: Evidence) -> Assessment:

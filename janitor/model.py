@@ -130,6 +130,7 @@ class Job(Struct, frozen=True, gc=False):
     fused: tuple[str, ...] = ()  # lower-cased items of SpooledOutputFiles, which can lack a comma
     declares_series: bool = False  # `series` is its own JanitorSeries, not a site's rule
     clock_set_back: bool = False  # its latest run began before the one before it had ended
+    lists_files: bool = False  # it has transfer_checkpoint_files or transfer_output_files
 
     def names(self, name: str) -> bool:
         """Whether its ad names this top-level name."""
@@ -195,6 +196,11 @@ class Entry(Struct, frozen=True, gc=False, cache_hash=True):
     blocks: int = 0
     files: int = 1
     digest: int = 0  # of a directory's contents
+    oldest_inside: int | None = None  # the mtime of the oldest file in a directory
+
+    @property
+    def oldest(self) -> int:
+        return self.mtime if self.oldest_inside is None else self.oldest_inside
 
 
 class Verdict(StrEnum):
@@ -339,19 +345,24 @@ class JobPlan(Struct, frozen=True, gc=False):
     waiting: int = 0  # bytes that would leave but for the skip
     fingerprint: int = 0  # of the listing that the plan rests on
     witnesses: frozenset[str] | None = None  # the names in that listing, if not all
-    order: tuple[tuple[Origin, str], ...] = ()  # of the moves
+    passed_guard: tuple[Generation, ...] = ()  # what the guard has allowed to go
     prices: tuple[Price, ...] = ()
     patterns: tuple[str, ...] = ()  # those of its series that found files
     listed: int = 0  # files in that listing, however deep
 
     @property
+    def leaving(self) -> list[tuple[Origin, str]]:
+        """Each name that goes, with the directory in which it lies."""
+        return [(group.origin, name) for group in self.assessment.going for name in group.files]
+
+    @property
     def remove(self) -> list[str]:
         """What goes, as paths from the job's directory."""
-        return [
-            relative_path(self.id, group.origin, name)
-            for group in self.assessment.going
-            for name in group.files
-        ]
+        return [relative_path(self.id, origin, name) for origin, name in self.leaving]
+
+    @property
+    def takes_transfer(self) -> bool:
+        return any(group.origin is Origin.TRANSFER for group in self.assessment.going)
 
     @property
     def allocated(self) -> int:

@@ -82,7 +82,6 @@ def _plan(
         files=gain.files,
         waiting=waiting,
         witnesses=_witnesses(going, opinions) if going else None,
-        order=_order(going),
         listed=sum([e.files for here in evidence.listing.values() for e in here]) if going else 0,
         patterns=tuple(a.pattern for _, a in opinions if a.pattern and a.generations),
     )
@@ -138,17 +137,13 @@ def _witnesses(going: Sequence[Generation], opinions: list[Opinion]) -> frozense
     return frozenset(name for c in claims if c.origin is Origin.DIRECTORY for name in c.files)
 
 
-def _order(going: Sequence[Generation]) -> tuple[tuple[Origin, str], ...]:
-    names = [(group.origin, name) for group in going for name in group.files]
-    return tuple(sorted(names, key=lambda claimed: not rules.is_keystone(claimed[1])))
-
-
 def _guarded(plan: JobPlan, evidence: Evidence) -> JobPlan:
     try:
         guard.verify(plan.assessment.going, evidence)
     except LeaveAloneError as error:
         return replace(leave_alone(plan, error.skip), waiting=0)
-    return plan
+    going = tuple(plan.assessment.going)
+    return replace(plan, passed_guard=going) if going else plan
 
 
 def _prices(
@@ -160,7 +155,7 @@ def _prices(
     policy: Policy,
 ) -> tuple[Price, ...]:
     prices = []
-    taken_earlier = set(plan.order)
+    taken_earlier = set(plan.leaving)
     for rule in off:
         try:
             opinions = _opinions(rule, evidence)
@@ -172,7 +167,7 @@ def _prices(
         trial = _plan(plan.path, evidence, opinions + on, transfer, policy)
         groups = [group for group in trial.assessment.going if group.rule == rule.name]
         if alone := {(group.origin, name) for group in groups for name in group.files}:
-            shares = alone, alone.difference(plan.order), alone - taken_earlier
+            shares = alone, alone.difference(plan.leaving), alone - taken_earlier
             prices.append(Price(rule.name, *(_amount(names, evidence) for names in shares)))
             taken_earlier |= alone
     return tuple(prices)
@@ -205,7 +200,18 @@ def leave_alone(plan: JobPlan, skip: Skip) -> JobPlan:
         gain=0,
         files=0,
         waiting=plan.waiting + plan.gain,
-        order=(),
+    )
+
+
+def leave_some(plan: JobPlan, groups: Sequence[Generation], skip: Skip) -> JobPlan:
+    """The same plan, except that these generations stay."""
+    staying = _sum(groups)
+    return replace(
+        plan,
+        assessment=held_back(plan.assessment, skip, set(groups)),
+        gain=plan.gain - staying.size,
+        files=plan.files - staying.files,
+        waiting=plan.waiting + staying.size,
     )
 
 
@@ -221,7 +227,7 @@ def within_limit(plans: Iterable[JobPlan], policy: Policy) -> list[JobPlan]:
     moving: set[JobId] = set()
     limited = []
     for plan in ranked(plans):
-        if not plan.order:
+        if not plan.leaving:
             limited.append(plan)
         elif plan.id in moving or len(moving) >= most:
             limited.append(leave_alone(plan, twice if plan.id in moving else deferred))

@@ -58,7 +58,10 @@ class Cause(StrEnum):
     COMMIT_PENDING = "commit-pending", "HTCondor finishes the commit, at the next start at latest."
     SETTLING = "settling", "Wait for policy.settle to pass."
     ORPHAN = "orphan", "condor_preen removes it, or the rule orphans once it is old enough."
-    QUEUE_IN_DOUBT = "queue-in-doubt", "See whether the schedd has lost its queue."
+    QUEUE_IN_DOUBT = (
+        "queue-in-doubt",
+        ("See whether the schedd has lost its queue. Delete by hand what nobody needs."),
+    )
     NO_SCHEDD = "no-schedd", "Start the schedd."
     PREEN = "preen", "Add the output of `janitor fragment preen` to HTCondor's configuration."
     ELSEWHERE = "elsewhere", "Look into it by hand: HTCondor does not use this directory."
@@ -74,7 +77,7 @@ class Cause(StrEnum):
     ROLLED_BACK = "rolled-back", "Its files were put back; the next sweep plans again."
     STOPPED = "stopped", "Sweep again."
     NO_PERMISSION = "no-permission", "Run janitor as root, or as the owner of a personal pool."
-    NO_SPACE = "no-space", 'Run `janitor quarantine purge`, or use action = "delete".'
+    NO_SPACE = "no-space", "Make room on the volume. `janitor advise` shows the ways."
     ERROR = "error", "Mend the cause; the next sweep tries again."
 
 

@@ -223,19 +223,26 @@ quarantines() {
     done
 }
 
+# Release 1.1.0 asked sites to install this hook. HTCondor's configuration is the site's to edit.
+warn_of_old_gate() {
+    condor_files | while IFS= read -r file; do
+        if grep -Eqsi '^[^#]*JANITOR_(HOOK_SHADOW_PREPARE_JOB|GATE_CALLED_BY)' "$file"; then
+            say "Remove the old start gate from $file, and run condor_reconfig."
+            say "    With it, HTCondor can lose a condor_hold that arrives while a job starts."
+            say "    janitor no longer needs it. If a hook of your own calls it, take that call out too."
+        fi
+    done
+}
+
 # Of an instance that has stopped. Its data stays.
 remove_instance() {
     rm -f "$SITE_DROP_IN"
     rmdir "$DROP_INS" 2>/dev/null || true
-    # With no janitor to end a move, its signs would only delay a start.
-    [ -z "$spool" ] || rm -rf "$spool/janitor-gate"
     [ ! -e "$CONFIG" ] || say "Kept the configuration: $CONFIG"
     [ ! -d "$DROP_INS" ] || say "Kept your drop-ins: $DROP_INS"
     [ ! -d "$STATE" ] || say "Kept the state directory, with any audit log: $STATE"
+    warn_of_old_gate
     condor_files | while IFS= read -r file; do
-        if grep -qs '^[^#]*JANITOR_HOOK' "$file"; then
-            say "Kept the start gate in $file. Jobs start with it or without."
-        fi
         if grep -qsi '^[^#]*HOLD_JanitorCeiling' "$file"; then
             say "Nothing updates JanitorSpoolBytes now: take the ceiling out of $file."
         fi

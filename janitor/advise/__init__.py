@@ -12,7 +12,9 @@ from janitor.advise.levers import Lever, Terms
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
 from janitor.control import Control
-from janitor.model import Amount
+from janitor.model import Amount, Source
+from janitor.quarantine import returned
+from janitor.quarantine.store import Holding
 from janitor.usage import Share, Usage
 
 
@@ -42,6 +44,9 @@ def advise(
     measured = usage.tally(seen, appraisals, control, holdings)
     plans = [appraisal.plan for appraisal in appraisals if appraisal.plan]
     site = queue.site()
+    back = _back_in_queue(holdings, queue, seen.source)
+    measured.notices += returned.notices(back, terms.spell.janitor())
+    holdings = custody.without(holdings, back)  # A purge of everything spares these.
     removals = levers.of_removals(seen, plans, measured, terms, time.time())
     if site.shares_host and not config.schedd.local_name:
         for lever in removals:
@@ -63,6 +68,12 @@ def advise(
         _outside(measured, seen),
         "" if config.schedd.local_name else terms.spell.master("on", "-schedd"),
     )
+
+
+def _back_in_queue(holdings: list[Holding], queue: ScheddQueue, source: Source) -> list[Holding]:
+    if source is Source.DISK:
+        return []
+    return returned.in_queue(holdings, queue if source is Source.SCHEDD else queue.logged())
 
 
 def shortest_prefix(found: Sequence[Lever], wanted: int) -> list[Lever]:

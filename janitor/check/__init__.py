@@ -7,14 +7,13 @@ from pathlib import Path
 
 from janitor import config as configuration
 from janitor import sweep
-from janitor.check import metrics, schedds, services, volumes
+from janitor.check import gate, metrics, schedds, services, volumes
 from janitor.check.finding import Finding, failed, warning
 from janitor.condor.messages import Site
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Action, Config, Mode
 from janitor.control import Control
-from janitor.errors import ConfigError, ExitCode, JanitorError, ScheddError
-from janitor.gate import probe
+from janitor.errors import ConfigError, ExitCode, JanitorError, ScheddError, StandbyError
 from janitor.quarantine.audit import FILE as AUDIT_FILE
 from janitor.spool.roots import Root
 from janitor.text import plural
@@ -46,7 +45,7 @@ def _findings(
         yield from (configured, failed("htcondor", error), *metrics.examine(config.metrics))
         return
     yield from (configured, Finding("htcondor", f"SPOOL is {site.spool}"))
-    yield from (_preen(site, config), _gate(site, config), _state_dir(config.state_dir))
+    yield from (_preen(site, config), gate.examine(site), _state_dir(config.state_dir))
     yield from metrics.examine(config.metrics)
 
     try:
@@ -54,13 +53,28 @@ def _findings(
     except JanitorError as error:
         yield failed("spool", error)
         return
-    trial = sweep.run(config, queue, control, Mode.DRY_RUN)
-    control.proceed()
-    if trial.survey:
-        roots = list({root.path: root for root in (*roots, *trial.survey.roots)}.values())
-    yield from _trial(trial, roots)
+    if why_no_sweep := _failover(queue):
+        yield why_no_sweep
+        yield from (finding for root in roots for finding in volumes.examine(root))
+    else:
+        trial = sweep.run(config, queue, control, Mode.DRY_RUN)
+        control.proceed()
+        if trial.survey:
+            roots = list({root.path: root for root in (*roots, *trial.survey.roots)}.values())
+        yield from _trial(trial, roots)
     yield from _host(path, config, queue, roots, control)
     control.proceed()
+
+
+def _failover(queue: ScheddQueue) -> Finding | None:
+    """None, unless this host is one of a failover pair and the schedd does not run here."""
+    try:
+        queue.require_active_host()
+    except StandbyError as error:
+        return Finding("schedd", str(error))
+    except ScheddError as error:
+        return failed("schedd", error)
+    return None
 
 
 def _preen(site: Site, config: Config) -> Finding:
@@ -68,12 +82,6 @@ def _preen(site: Site, config: Config) -> Finding:
         return Finding("preen", "condor_preen is off, or spares the quarantine")
     report = warning if config.policy.action is Action.DELETE else failed
     return report("preen", sweep.PREEN_REFUSAL)
-
-
-def _gate(site: Site, config: Config) -> Finding:
-    state = probe.examine(site, commits=config.mode is Mode.COMMIT)
-    code = ExitCode.FAILED if state.failed else ExitCode.DONE
-    return Finding("gate", state.detail, code, state.warning)
 
 
 def _state_dir(path: Path) -> Finding:

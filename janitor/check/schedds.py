@@ -40,8 +40,8 @@ def examine(
     for name, key in spool_borrowers(queue.settings).items():
         yield _orphan_risk(
             config,
-            f"The jobs of the schedd {name} checkpoint into the first schedd's spool, and wait "
-            f'at its gate. Set {key} = "_CONDOR_SPOOL=$({name}.SPOOL)".',
+            f"The jobs of the schedd {name} checkpoint into the first schedd's spool. "
+            f'Set {key} = "_CONDOR_SPOOL=$({name}.SPOOL)".',
         )
     watched: dict[str, Spool] = {}
     for service in (service for service in others if service.enabled or service.pid):

@@ -4,7 +4,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from janitor.checkpoints import facts, uploads
+from janitor.checkpoints import facts, torn, uploads
 from janitor.checkpoints.evidence import Evidence, seconds
 from janitor.checkpoints.uploads import HTCONDORS_OWN, MARGIN
 from janitor.model import (
@@ -32,11 +32,43 @@ def claims(evidence: Evidence) -> list[Assessment]:
         remark = f"JanitorDropDeleted has no effect, since {why}"
         asked = job.drop_deleted and why != _FINISHED
         return [replace(NO_CHECKPOINTS, remarks=(remark,))] if asked else []
-    gone = names(evidence)
+    if _needs_the_owners_word(job):
+        return []
+    gone = left_out(evidence)
     learnt = facts.clock_set_back(evidence) | _for_a_later_series(gone, evidence)
     memory = None if learnt <= evidence.memory else facts.standing(evidence) | learnt
-    generations = tuple(_claim(entry, job) for entry in gone)
+    spared = _last_whole(gone, evidence)
+    generations = tuple(_keep(entry) if entry in spared else _claim(entry, job) for entry in gone)
     return [Assessment(NAME, generations, memory=memory)] if gone or memory else []
+
+
+def _needs_the_owners_word(job: Job) -> bool:
+    """With a list, a file is also no longer sent when the job moves it out of what is listed."""
+    return job.lists_files and not job.drop_deleted
+
+
+def _last_whole(gone: list[Entry], evidence: Evidence) -> set[Entry]:
+    if not gone:
+        return set()
+    latest = [
+        entry
+        for entry in set(_dated_by_the_ad(evidence)).difference(gone)
+        if not entry.name.startswith(HTCONDORS_OWN) and entry.name.lower() not in evidence.job.logs
+    ]
+    return torn.last_whole(gone, latest, uploads.of(evidence))
+
+
+def _keep(entry: Entry) -> Generation:
+    detail = "the checkpoint after it is much smaller, and may have been cut short"
+    return Generation(
+        entry.name,
+        Verdict.KEEP,
+        Reason.CONTENDER,
+        detail,
+        seconds(entry),
+        entry.size,
+        (entry.name,),
+    )
 
 
 def _for_a_later_series(gone: list[Entry], evidence: Evidence) -> set[Fact]:
@@ -68,7 +100,14 @@ def _claim(entry: Entry, job: Job) -> Generation:
 
 
 def names(evidence: Evidence) -> list[Entry]:
-    """What the rule takes, newest first. The disk and the ad must agree on each."""
+    """What the rule would take if the job's owner asked for it, newest first."""
+    gone = left_out(evidence)
+    spared = _last_whole(gone, evidence)
+    return [entry for entry in gone if entry not in spared]
+
+
+def left_out(evidence: Evidence) -> list[Entry]:
+    """What this run sent and no longer sends, newest first. The disk and the ad must agree."""
     if _doubt(evidence):
         return []
     job, dated = evidence.job, set(_dated_by_the_ad(evidence))
@@ -94,6 +133,11 @@ def abstention(evidence: Evidence) -> str:
     """Why the rule does not judge what this job deletes now. Empty if it does."""
     job = evidence.job
     undated = any(seconds(entry) >= job.upload_finished + 1 for entry in evidence.entries)
+    if _needs_the_owners_word(job) and not _unfit(job):
+        return (
+            "it has a list of checkpoint or output files, so a file that it no longer sends may "
+            "only have moved; if that never happens, its owner can set JanitorDropDeleted"
+        )
     if job.reconnected and undated and not _unfit(job):
         return "its shadow reconnected, and HTCondor dates no more uploads until the next run"
     return _doubt(evidence)

@@ -47,6 +47,7 @@ class Evidence(Struct, frozen=True):
     # Of a job that is not in the queue, whose `entries` are empty.
     remains: Mapping[Origin, Sequence[Entry]] = {}
     doubt_of_queue: Skip | None = None
+    queue_created: int = 0  # when, in seconds
 
     @property
     def listing(self) -> Mapping[Origin, Sequence[Entry]]:

@@ -21,6 +21,11 @@ def protects(fact: Fact) -> bool:
     return fact.what in (CHERISHED, EARLIER_COUNT, MAY_DELETE)
 
 
+def suggests_deleting(fact: Fact) -> bool:
+    """Whether it shows, or may show, that the job deletes checkpoints itself."""
+    return fact.what in (DELETES.what, CHERISHED, MAY_DELETE)
+
+
 def standing(evidence: Evidence, judged: Container[str] = ()) -> frozenset[Fact]:
     """All that still holds, but for the facts of names that are judged anew."""
     names = {entry.name for entry in evidence.entries if entry.name not in judged}

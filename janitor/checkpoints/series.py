@@ -12,6 +12,7 @@ from janitor.checkpoints import facts, habits, steps, uploads
 from janitor.checkpoints.evidence import Evidence, Why, seconds
 from janitor.checkpoints.pointers import Pointers
 from janitor.checkpoints.steps import Step
+from janitor.checkpoints.torn import looks_torn
 from janitor.errors import LeaveAloneError
 from janitor.model import (
     NO_CHECKPOINTS,
@@ -159,14 +160,14 @@ def _fill_slots(
         return kept
     # A job that has run may have torn several in a row, each as small as the last.
     largest = max((step.size for step in kept), default=0)
-    if whole := [s for s in count if s.size > 2 * largest and _is_checkpoint(s, evidence)]:
+    if whole := [s for s in count if looks_torn(largest, s.size) and _is_checkpoint(s, evidence)]:
         kept[whole[0]] = Reason.CONTENDER, "all that came after it are under half its size"
     return kept
 
 
 def _torn(usable: list[Step]) -> set[Step]:
     by_number = sorted(usable, key=lambda step: step.number)
-    return {step for before, step in pairwise(by_number) if 2 * step.size < before.size}
+    return {step for before, step in pairwise(by_number) if looks_torn(step.size, before.size)}
 
 
 def _is_checkpoint(step: Step, evidence: Evidence) -> bool:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from janitor.checkpoints import deleted, series, uploads
+from janitor.checkpoints import deleted, facts, series, uploads
 from janitor.checkpoints.evidence import Evidence, seconds
 from janitor.errors import LeaveAloneError
 from janitor.model import VM_UNIVERSE, Entry, Form, Series
@@ -58,9 +58,16 @@ class Hint(Struct, frozen=True):
     def advice(self) -> str:
         match self.remedy:
             case Remedy.SERIES:
-                return f"if each one alone is enough to restart, add {self.submit_line}"
+                return (
+                    "a series removes the older ones, so they are lost as results too. If you "
+                    "need none of them, and each alone is enough to restart, "
+                    f"add {self.submit_line}"
+                )
             case Remedy.DROP_DELETED:
-                return f"the spool holds files that the job no longer sends: add {self.submit_line}"
+                return (
+                    "the spool holds files that the job no longer sends. If the job deleted "
+                    f"them, and did not only move them, add {self.submit_line}"
+                )
             case Remedy.OWNER:
                 return f"the job itself keeps {self.pattern}, so only its owner can help"
 
@@ -75,31 +82,36 @@ def find(evidence: Evidence, claimed: Iterable[str]) -> Hint | None:
     if job.universe == VM_UNIVERSE or job.in_spool:
         return None
     entries = [entry for entry in evidence.entries if entry.name not in taken]
-    declarable = None if job.series else _declarable(entries, evidence)
-    hints = [_droppable(taken, declarable, evidence) or declarable, *_nested(entries, evidence)]
+    numbered, deletes = (None, False) if job.series else _numbered(entries, evidence)
+    # A job that deletes files chooses what it keeps, such as milestones. A series would take those.
+    if deletes or facts.DELETES in evidence.memory or deleted.left_out(evidence):
+        hint = _droppable(taken, numbered, evidence)
+    else:
+        hint = numbered
+    hints = [hint, *_nested(entries, evidence)]
     return max((hint for hint in hints if hint), key=lambda hint: hint.size, default=None)
 
 
-def _droppable(taken: set[str], declarable: Hint | None, evidence: Evidence) -> Hint | None:
-    job = evidence.job
-    if job.drop_deleted is not None or not job.checkpoints_itself:
+def _droppable(taken: set[str], numbered: Hint | None, evidence: Evidence) -> Hint | None:
+    if evidence.job.drop_deleted is not None:
         return None
     gone = [entry for entry in deleted.names(evidence) if entry.name not in taken]
     size = sum(entry.size for entry in gone)
-    # A stray temporary file must not hide a series that the job never deletes.
-    if not size or (declarable and 2 * size < declarable.size):
-        return None
-    return Hint(declarable.pattern if declarable else "", len(gone), size, Remedy.DROP_DELETED)
+    pattern = numbered.pattern if numbered else ""
+    return Hint(pattern, len(gone), size, Remedy.DROP_DELETED) if size else None
 
 
-def _declarable(entries: list[Entry], evidence: Evidence) -> Hint | None:
-    hints = []
+def _numbered(entries: list[Entry], evidence: Evidence) -> tuple[Hint | None, bool]:
+    """The series that would free most, and whether the job seems to delete checkpoints itself."""
+    hints, deletes = [], False
     for alike in _shapes(entries):
         pattern = _pattern(alike, evidence)
         if pattern and (found := series.assess_series(Series(pattern), evidence)):
             size = sum(generation.size for generation in found.going)
             hints.append(Hint(pattern, len(found.generations), size))
-    return max((hint for hint in hints if hint.size), key=lambda hint: hint.size, default=None)
+            deletes = deletes or any(map(facts.suggests_deleting, found.memory or ()))
+    best = max((hint for hint in hints if hint.size), key=lambda hint: hint.size, default=None)
+    return best, deletes
 
 
 def _nested(entries: list[Entry], evidence: Evidence) -> list[Hint]:

@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import logging
-import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -29,16 +28,14 @@ from janitor.cli import (
     sweep_report,
     usage_report,
 )
-from janitor.cli.terminal import Page, ProgressBar, complain
+from janitor.cli.terminal import Page, ProgressBar, complain, writing_to
 from janitor.condor.queue import FixedQueue, Queue, ScheddQueue, read_ads
 from janitor.config import Config, Mode
 from janitor.control import Control
-from janitor.errors import ExitCode, JanitorError, LeaveAloneError, describe
+from janitor.errors import ExitCode, JanitorError, LeaveAloneError, ScheddError, describe
 from janitor.model import JobId, JobSelector
 from janitor.publish import publish
-from janitor.quarantine import store
 from janitor.service import logs
-from janitor.spool.roots import Root
 from janitor.text import json_pieces
 from janitor.usage import By, note
 from janitor.usage.selection import Selection, measure_selected
@@ -49,16 +46,10 @@ Ids = tuple[int, int | None]
 
 def execute(command: Callable[..., ExitCode], options: dict[str, Any]) -> int:
     try:
-        code = command(**options)
-        sys.stdout.flush()
-        return code
+        return command(**options)
     except JanitorError as error:
         complain(str(error))
         return error.exit_code
-    except BrokenPipeError:
-        # Whoever read the output has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return ExitCode.DONE
     except (OSError, LeaveAloneError) as error:
         complain(f"{describe(error)}.")
         return ExitCode.FAILED
@@ -101,10 +92,10 @@ def _queue(
     return contextlib.closing(ScheddQueue(settings, control, _selection(constraint)))
 
 
-def _main_root(settings: Config, control: Control) -> Root:
-    """Needs HTCondor's configuration, but no schedd."""
-    with _queue(settings, control) as queue:
-        return survey.main_root(queue)
+def _refuse_on_standby(queue: ScheddQueue) -> None:
+    """With no schedd on either host, an admin may still purge or restore by hand."""
+    with contextlib.suppress(ScheddError):
+        queue.require_active_host()
 
 
 def _one_job(job: Ids) -> JobId:
@@ -112,13 +103,14 @@ def _one_job(job: Ids) -> JobId:
 
 
 def _show(as_json: bool, document: Callable[[], object], report: Callable[[Page], None]) -> None:
-    if as_json:
-        sys.stdout.buffer.writelines(json_pieces(document()))
-        sys.stdout.buffer.write(b"\n")
-    else:
-        page = Page()
-        report(page)
-        page.print()
+    with writing_to(sys.stdout):
+        if as_json:
+            sys.stdout.buffer.writelines(json_pieces(document()))
+            sys.stdout.buffer.write(b"\n")
+        else:
+            page = Page()
+            report(page)
+            page.print()
 
 
 def sweep(
@@ -225,8 +217,8 @@ def advise(
 
 def list_held(config: Path | None, as_json: bool) -> ExitCode:
     settings = _load(config)
-    with _working() as control:
-        held = custody.held(store.known_roots(_main_root(settings, control)))
+    with _working() as control, _queue(settings, control) as queue:
+        held = custody.held(survey.all_roots(queue, survey.main_root(queue)))
     _show(
         as_json,
         lambda: documents.held(held, settings),
@@ -241,7 +233,9 @@ def restore(
     settings, job_id = _load(config), _one_job(job)
     with _working() as control, _queue(settings, control) as queue:
         main = survey.main_root(queue)
-        done = custody.restore(settings, main, control, job_id, generation, to, queue)
+        _refuse_on_standby(queue)
+        roots = survey.all_roots(queue, main, job_id)
+        done = custody.restore(settings, main, control, job_id, generation, to, queue, roots)
     for error in done.errors:
         complain(error)
     if not done.items:
@@ -263,15 +257,20 @@ def purge(
     commit: bool,
 ) -> ExitCode:
     settings, mode = _load(config), Mode.COMMIT if commit else Mode.DRY_RUN
-    with _working() as control:
+    with _working() as control, _queue(settings, control) as queue:
+        main = survey.main_root(queue)
+        if commit:
+            _refuse_on_standby(queue)
         ledger, spared = custody.purge(
             settings,
-            _main_root(settings, control),
+            main,
             control,
             job=JobSelector(*job) if job else None,
             everything=everything,
             damaged=damaged,
             commit=commit,
+            queue=queue,
+            roots=survey.all_roots(queue, main),
         )
     _show(
         as_json,

@@ -218,6 +218,7 @@ def purged(ledger: Ledger, spared: Sequence[Holding], mode: Mode, config: Config
     return held(ledger.purged, config) | {
         "mode": mode,
         "damaged": [_holding(holding, config) for holding in spared],
+        "notices": ledger.notices,
         "errors": ledger.errors,
     }
 

@@ -1,7 +1,7 @@
 """The commands that print HTCondor configuration for this installation."""
 
+import sys
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,9 +34,23 @@ SYSTEM_PERIODIC_HOLD_JanitorCeiling_REASON = strcat( \\
   "This job takes ", JanitorSpoolBytes / {unit_bytes}, " {unit} in the spool,", \\
   " and the limit is {size}. Keep its newest checkpoint, which it needs to resume.", \\
   " To have janitor remove older ones, set JanitorDropDeleted = true if the job deletes them", \\
-  " itself, or else JanitorSeries. If it has none, ask your administrator. When `condor_q ", \\
+  " itself, or else JanitorSeries, with which they are lost as results too.", \\
+  " If it has none, ask your administrator. When `condor_q ", \\
   ClusterId, ".", ProcId, " -af JanitorSpoolBytes` shows {limit} or less, or undefined,", \\
   " run `condor_release ", ClusterId, ".", ProcId, "`.")
+"""
+
+GATE = """\
+# janitor needs no start gate any more: it watches a job's directory while it moves files.
+# This file sets nothing. Once it has replaced the old one, run condor_reconfig.
+# Then you can delete it.
+"""
+
+GATE_SCRIPT = """\
+#!/bin/sh
+# janitor needs no start gate any more. Take the call to this script out of your shadow hook.
+cat >/dev/null
+exit 0
 """
 
 SUBMIT = """\
@@ -58,10 +72,12 @@ EXTENDED_SUBMIT_COMMANDS @=end
 def _print(option: Path | None, text: Callable[["Config"], str]) -> None:
     from janitor import config
     from janitor.cli.commands import execute
+    from janitor.cli.terminal import writing_to
     from janitor.errors import ExitCode
 
     def command() -> ExitCode:
-        click.echo(text(config.load(config.locate(option))), nl=False)
+        with writing_to(sys.stdout):
+            click.echo(text(config.load(config.locate(option))), nl=False)
         return ExitCode.DONE
 
     raise SystemExit(execute(command, {}))
@@ -84,31 +100,15 @@ def preen(config: Path | None) -> None:
 
 
 @fragment.command()
-@click.option("--script", is_flag=True, help="Print the gate as a script for another hook to call.")
+@click.option("--script", is_flag=True, help="Print a script that reads its input and exits 0.")
 @config_option
 def gate(script: bool, config: Path | None) -> None:
-    """Make a job's start wait while janitor moves its files.
+    """Print only comments, to replace the start gate of release 1.1.0.
 
-    A site has one shadow hook. If yours has its own, with the keyword SITE, install this fragment
-    all the same, and add the line JANITOR_GATE_CALLED_BY = SITE. Save the output of --script as
-    /etc/condor/janitor-gate.sh, readable by all, and begin your hook with:
-
-    \b
-      ad=$(cat)
-      stop=$(printf '%s\\n' "$ad" | sh /etc/condor/janitor-gate.sh) || true
-      if [ -n "$stop" ]; then echo "$stop"; exit 0; fi
+    That gate is a shadow hook, and with it HTCondor can lose a condor_hold that arrives while a
+    job starts. janitor no longer needs it. `janitor check` says whether it is still configured.
     """
-    from janitor.gate import hook
-
-    _print(config, lambda settings: hook.standalone(_spool(settings)) if script else hook.FRAGMENT)
-
-
-def _spool(settings: "Config") -> str:
-    from janitor.condor.queue import ScheddQueue
-    from janitor.control import Control
-
-    with closing(ScheddQueue(settings, Control())) as queue:
-        return queue.site().spool
+    _print(config, lambda _: GATE_SCRIPT if script else GATE)
 
 
 def _limit(_context: click.Context, _option: click.Parameter, written: str) -> int:

@@ -210,7 +210,7 @@ main.add_command(fragment)
 @main.command()
 @report_options
 def check(**options: Any) -> None:
-    """Test the set-up: schedd, spool, preen, start gate and service."""
+    """Test the set-up: schedd, spool, preen and service."""
     _run("check", **options)
 
 

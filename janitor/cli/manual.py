@@ -58,9 +58,6 @@ EXAMPLES = {
     "janitor --commit --job 114.0": "Sweep one job.",
     "janitor quarantine restore 114.0": "Undo that.",
     "janitor quarantine purge --all --commit": "Free the quarantine's space now, for good.",
-    "janitor fragment gate > /etc/condor/config.d/99-janitor-gate.conf": (
-        "Add the start gate. Then run condor_reconfig and janitor check."
-    ),
 }
 _CONFIGURATION = """
     The file is TOML, and every key is optional. The part of a key before its last dot is its
@@ -71,7 +68,6 @@ _FILES = {
     "/etc/janitor/janitor.toml": "The configuration; its comments explain each key.",
     "/var/lib/janitor/audit.jsonl": "One JSON line for each thing done to a user's files.",
     "$(SPOOL)/janitor-quarantine/": "What sweeps have moved and not yet purged.",
-    "$(SPOOL)/janitor-gate/": "A link for each job whose start must wait for a move.",
 }
 _ENVIRONMENT = {
     "JANITOR_CONFIG": "The configuration, where --config is not given.",

@@ -76,7 +76,7 @@ def purged(
     if ledger.purged:
         holdings(page, ledger.purged, config)
     damaged = [f"{h.path} stays, since {h.damage}. Add --damaged to purge it." for h in spared]
-    page.remarks("Note", "yellow", damaged)
+    page.remarks("Note", "yellow", [*ledger.notices, *damaged])
     if mode is Mode.DRY_RUN:
         page.remarks("Warning", "red", _of_orphans(ledger.purged))
     page.remarks("Error", "red", ledger.errors)

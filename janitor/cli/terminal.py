@@ -1,10 +1,11 @@
 """Text for people. Whatever it is given is data: never markup, never control characters."""
 
+import contextlib
 import os
 import sys
 import time
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, TextIO
 
 from janitor.cli import layout
 from janitor.control import Control
@@ -20,8 +21,20 @@ _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
 
 
+@contextlib.contextmanager
+def writing_to(stream: TextIO) -> Iterator[None]:
+    """If the reader closes the pipe, the output ends, and the command keeps its own exit code."""
+    try:
+        yield
+        stream.flush()
+    except BrokenPipeError:
+        # Python flushes the stream again at exit, and a failure then would change the code.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def complain(message: str) -> None:
-    print(f"janitor: {printable(message)}", file=sys.stderr)
+    with writing_to(sys.stderr):
+        print(f"janitor: {printable(message)}", file=sys.stderr)
 
 
 def _styled(cell: Cell) -> tuple[str, str]:

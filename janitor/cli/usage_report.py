@@ -110,6 +110,7 @@ def _hints(page: Page, found: Usage, most: int) -> None:
         ),
     )
     page.line("Only the owner knows whether these are old checkpoints or results.")
+    page.line("With such a line, the older ones are lost as results too.")
 
 
 def _remedy(found: Hint) -> Cell:

@@ -86,7 +86,7 @@ class Reader:
     def job(self, ad: Any, found: Findings | None = None) -> Job:
         attributes = Attributes(ad)
         if not attributes.readable:
-            attributes.reject(Cause.BAD_AD, "its ad holds text that is not UTF-8")
+            attributes.reject(Cause.BAD_AD, "its ad cannot be read")
         elif not attributes.affordable(self._words):
             attributes.reject(Cause.BAD_AD, _TOO_COSTLY)
         found = Findings() if attributes.fault else found or self.findings(ad)

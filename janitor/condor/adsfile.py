@@ -8,7 +8,7 @@ from typing import Any
 import classad2
 
 from janitor import text
-from janitor.condor import ads
+from janitor.condor import ads, raw_bytes
 from janitor.condor.messages import Rules
 from janitor.errors import ConfigError, describe
 from janitor.model import Job, JobId
@@ -50,9 +50,12 @@ def _load(path: str) -> str:
             raise ValueError("the file is larger than 1 GiB")
         if stream.seekable():
             stream.seek(0)
-        content = text.decode(stream.read(MAX_BYTES))
-    # The bindings take valid UTF-8 only.
-    return content.encode(errors="replace").decode()
+        return text.decode(stream.read(MAX_BYTES))
+
+
+def _parsed(written: str, parser: Any) -> Any:
+    """These parsers have no escape for a raw byte, so the caller sets such a value again."""
+    return classad2.parseOne(written.encode(errors="replace").decode(), parser)
 
 
 def _json_items(content: str) -> Iterator[Any]:
@@ -94,7 +97,12 @@ def _json_ads(content: str) -> Iterator[tuple[str, Any]]:
             json.dumps(item, indent=0, ensure_ascii=False, allow_nan=False),
             flags=re.MULTILINE,
         )
-        yield f"ad number {number}", classad2.parseOne(written, classad2.ParserType.JSON)
+        ad = _parsed(written, classad2.ParserType.JSON)
+        for name, value in item.items():
+            if isinstance(value, str) and raw_bytes.RAW_BYTE.search(value):
+                literal = json.dumps(value, ensure_ascii=False)
+                ad[name] = classad2.ExprTree(raw_bytes.escaped(literal))
+        yield f"ad number {number}", ad
 
 
 def _long_ads(content: str) -> Iterator[tuple[str, Any]]:
@@ -119,9 +127,12 @@ def _long_ads(content: str) -> Iterator[tuple[str, Any]]:
 def _long_ad(values: _Values, where: str) -> Any:
     lines = "".join(f"{name} = {value}\n" for name, value in values.values())
     try:
-        ad = classad2.parseOne(lines, classad2.ParserType.Old)
+        ad = _parsed(lines, classad2.ParserType.Old)
     except classad2.ClassAdException:
         ad = {}
     if len(ad) != len(values):
         raise ValueError(f"{where} has a value that is no expression")
+    for name, value in values.values():
+        if raw_bytes.RAW_BYTE.search(value):
+            ad[name] = classad2.ExprTree(raw_bytes.in_new_syntax(value + "\n"))
     return ad

@@ -1,5 +1,6 @@
 """An ad's attributes, of whatever type and cost its owner chose. Runs in the child process."""
 
+import json
 import math
 import re
 from collections.abc import Iterable
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 import classad2
 import msgspec
 
+from janitor.condor import raw_bytes
 from janitor.reasons import Cause, Skip
 
 T = TypeVar("T", int, float, str, bool)
@@ -16,6 +18,9 @@ WORD = re.compile(r"[a-z_][a-z0-9_]*")
 # Forty attributes that each name the last one twice would take days to evaluate.
 MAX_COST = 100_000  # characters, with every reference written out
 _UNBOUNDED = re.compile(r"\[|\b(?:eval\w*|\w*regexp\w*|replace\w*)\s*\(")
+# A string, or an attribute's name in single quotes. Each can hold the other's quote mark.
+_QUOTED = re.compile(r"""(?P<name>'(?:[^'\\]|\\.)*+')|"(?:[^"\\]|\\.)*+["]""", re.DOTALL)
+_REFERENCE = re.compile(r"[a-z_][a-z0-9_]*+(?!\()")  # a word that is not a function's name
 _EXPRESSION = "/Expr("
 _TYPE_NAMES = {int: "a whole number", str: "a string", bool: "true or false"}
 _UNUSABLE = object()
@@ -28,8 +33,10 @@ class Attributes:
         self.fault: Skip | None = None  # the first that was met
         self._costs: dict[str, float] = {}
         try:
-            text = ad.printJson()  # One call, which unlike a look-up evaluates nothing.
-            values = msgspec.json.decode(text)
+            # One call, which unlike a look-up evaluates nothing.
+            text = raw_bytes.result_of(ad.printJson)
+            # msgspec is much faster, but refuses raw bytes.
+            values = msgspec.json.decode(text) if text.isascii() else json.loads(text)
             self._has_expressions = "Expr(" in text
             self.readable = True
         except (ValueError, RecursionError, msgspec.DecodeError):
@@ -49,12 +56,16 @@ class Attributes:
         if not self.affordable([name.lower()]):
             return _TOO_COSTLY
         try:
-            value = classad2.ExprTree(name).eval(self._ad)
+            value = self._result(classad2.ExprTree(name))
             if type(value) is list:
-                return [v.eval(self._ad) if type(v) is classad2.ExprTree else v for v in value]
-        except (classad2.ClassAdException, ValueError, OverflowError):
+                return [self._result(v) if type(v) is classad2.ExprTree else v for v in value]
+        # The bindings raise SystemError for a list that has both an expression and a raw byte.
+        except (classad2.ClassAdException, ValueError, OverflowError, SystemError):
             return _UNUSABLE
         return value
+
+    def _result(self, expression: Any) -> Any:
+        return raw_bytes.result_of(expression.eval, self._ad)
 
     def get(self, name: str, default: T, cause: Cause = Cause.BAD_AD) -> T:
         """For an attribute that a decision rests on. A wrong one is this ad's `fault`."""
@@ -112,9 +123,14 @@ class Attributes:
         if not value.startswith(_EXPRESSION):
             return len(value)
         text = value[len(_EXPRESSION) :].lower()
-        if _UNBOUNDED.search(text):
+        # A string refers to nothing, whatever it says. Only eval or a subscript could change that.
+        code = _QUOTED.sub(lambda quoted: quoted["name"] or '""', text)
+        if _UNBOUNDED.search(code):
             return math.inf
-        return len(text) + sum(map(self._cost_of_name, WORD.findall(text)))
+        quoted_names = [quoted["name"][1:-1] for quoted in _QUOTED.finditer(code) if quoted["name"]]
+        if any(not WORD.fullmatch(name) for name in quoted_names):
+            return math.inf  # Such a name cannot be followed here.
+        return len(text) + sum(map(self._cost_of_name, _REFERENCE.findall(code)))
 
 
 def _is_expression(value: Any) -> bool:

@@ -14,7 +14,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from janitor.condor.messages import LENGTH, Answer, Request
+from janitor.condor.messages import LENGTH, Answer, Request, decode, encode
 from janitor.control import Control
 from janitor.errors import ConfigError, JanitorError, ScheddError, SiteError, StoppedError
 from janitor.units import human_duration
@@ -60,11 +60,11 @@ class Child:
 
     def ask(self, request: Request) -> Answer:
         try:
-            answer = msgspec.msgpack.decode(self._exchange(request), type=Answer)
+            answer: Answer = decode(self._exchange(request), Answer)
         except BaseException as error:
             # A late answer must never be taken for the answer to the next question.
             self.close()
-            if isinstance(error, msgspec.DecodeError):
+            if isinstance(error, msgspec.DecodeError | ValueError):
                 raise NoAnswerError("its answer was garbled") from error
             raise
         if answer.failure:
@@ -75,7 +75,7 @@ class Child:
         process = self.start()
         assert process.stdin
         assert process.stdout
-        body = msgspec.msgpack.encode(request)
+        body = encode(request)
         unsent = memoryview(LENGTH.pack(len(body)) + body)
         received = bytearray()
         os.set_blocking(process.stdin.fileno(), False)

@@ -5,6 +5,7 @@ from typing import Any
 
 import classad2
 
+from janitor.condor import raw_bytes
 from janitor.errors import ConfigError
 
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
@@ -33,8 +34,8 @@ def parse(text: str, origin: str) -> Any:
 
 def result(expression: Any, ad: Any) -> Any:
     try:
-        return expression.eval(ad)
-    except (classad2.ClassAdException, ValueError):
+        return raw_bytes.result_of(expression.eval, ad)
+    except (classad2.ClassAdException, ValueError, SystemError):
         return None
 
 

@@ -2,21 +2,17 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
 import classad2
 
-from janitor.condor import queuelog, schedd, settings
+from janitor.condor import queuelog, raw_bytes, schedd, settings
 from janitor.condor.census import birth
 from janitor.condor.messages import Answer, AskLog, Rules
 from janitor.errors import JanitorError, ScheddError, describe
 from janitor.model import Census, Job, JobId
-
-# In the old syntax a backslash escapes only a quote, and not the one that ends the line.
-_BARE_BACKSLASH = re.compile(r'\\(?!"(?!\n))')
 
 
 class _Log:
@@ -81,7 +77,7 @@ def _parsed(texts: dict[str, str]) -> Any:
     """The bindings parse the new syntax far faster than the log's old one."""
     lines = "".join([f"'{name}' = {text}\n;" for name, text in texts.items()])
     try:
-        ad = classad2.ClassAd("[" + _BARE_BACKSLASH.sub(r"\\\\", lines) + "]")
+        ad = classad2.ClassAd(f"[{raw_bytes.in_new_syntax(lines)}]")
     except (classad2.ClassAdException, SyntaxError, ValueError):
         return None
     return ad if len(ad) == len(texts) else None

@@ -1,7 +1,11 @@
 """What janitor and its child process say to each other."""
 
+import json
 import struct
+from enum import StrEnum
+from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from janitor.model import Census, Job, JobId, Series
@@ -22,22 +26,23 @@ class Rules(Struct, frozen=True):
     opt_in: tuple[tuple[str, str], ...] = ()  # a rule's name, and its constraint
 
 
-class ShadowHook(Struct, frozen=True):
-    """The hook that HTCondor's configuration has the shadow run before each start."""
+class OldGate(StrEnum):
+    """How the shadow still runs the start gate, which release 1.1.0 asked sites to install."""
 
-    keyword: str = ""
-    program: str = ""
-    arguments: str = ""  # as written, with macros expanded
-    calls_gate: bool = False  # the site says that this hook of its own calls the start gate
+    ABSENT = "absent"
+    OWN_HOOK = "own-hook"
+    CALLED_BY_SITE = "called-by-site"  # from a shadow hook of the site's own
 
 
 class Site(Struct, frozen=True):
     spool: str
     preen_spares_quarantine: bool = True
     named_roots: tuple[str, ...] = ()  # the absolute paths written in ALTERNATE_JOB_SPOOL
-    hook: ShadowHook = ShadowHook()
+    old_gate: OldGate = OldGate.ABSENT
     shares_host: bool = False  # its master runs more than one schedd
     spool_is_borrowed: bool = False  # by the shadows of one of the others
+    has_alternate_roots: bool = False  # ALTERNATE_JOB_SPOOL is set
+    has_failover: bool = False  # MASTER_HA_LIST names the schedd, so another host can run it
 
 
 class Run(Struct):
@@ -91,6 +96,10 @@ class AskMisspelt(Request):
     job: JobId
 
 
+class AskActiveHost(Request):
+    """Which host of a failover pair runs the schedd."""
+
+
 class AskSettings(Request):
     names: list[str]
 
@@ -136,3 +145,19 @@ class Answer(Struct):
     names: list[str] = []  # of attributes
     notices: list[str] = []
     whole: bool = True  # the queue's log lacks no job
+    other_host: str = ""  # the one that runs the schedd, unless this one does
+
+
+def encode(message: Request | Answer) -> bytes:
+    """MessagePack is fast, but has no way to write the raw bytes that an ad's text can hold."""
+    try:
+        return msgspec.msgpack.encode(message)
+    except UnicodeEncodeError:
+        return json.dumps(msgspec.to_builtins(message)).encode()
+
+
+def decode(body: bytes, kind: Any) -> Any:
+    """Raises ValueError for a garbled message. No MessagePack map begins with a brace."""
+    if body.startswith(b"{"):
+        return msgspec.convert(json.loads(body), kind)
+    return msgspec.msgpack.decode(body, type=kind)

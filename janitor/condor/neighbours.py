@@ -12,6 +12,13 @@ def local_schedds(settings: Settings) -> list[str]:
     return list(_daemons(settings))
 
 
+def has_failover(settings: Settings, local_name: str) -> bool:
+    """Whether the masters of several hosts take turns to run this schedd."""
+    listed = re.findall(r"[^\s,]+", settings(["MASTER_HA_LIST"])["MASTER_HA_LIST"].upper())
+    name = local_name.upper()
+    return _daemons(settings).get(name, name or "SCHEDD") in listed
+
+
 def spool_borrowers(settings: Settings) -> dict[str, str]:
     """The further schedds whose jobs checkpoint into the ordinary SPOOL, and the setting to mend.
 

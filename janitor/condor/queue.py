@@ -11,7 +11,7 @@ from janitor.condor.child import Child, NoAnswerError
 from janitor.condor.messages import Edit, History, Rules, Run, Site
 from janitor.config import Config, JobOptIn
 from janitor.control import Control
-from janitor.errors import ConfigError, JanitorError, ScheddError, SiteError
+from janitor.errors import ConfigError, JanitorError, ScheddError, SiteError, StandbyError
 from janitor.model import Census, Job, JobId, Series
 
 JOBS_PER_QUERY = messages.JOBS_PER_QUERY
@@ -32,7 +32,7 @@ class Queue(Protocol):
 
 
 @runtime_checkable
-class CensusTaker(Protocol):
+class CensusTaker(Queue, Protocol):
     def census(self, clusters: Collection[int]) -> Census:
         """Which of these clusters live. An answer that is cut off raises."""
 
@@ -117,7 +117,16 @@ class ScheddQueue:
 
     def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:
         seconds = min(seconds, self._seconds)
-        return _by_id(self._ask(messages.AskJobs(seconds, self._rules, list(ids), False)))
+        answer = self._ask(messages.AskJobs(seconds, self._rules, list(ids), False))
+        self.require_active_host(seconds)  # The schedd may have moved since the sweep began.
+        return _by_id(answer)
+
+    def require_active_host(self, seconds: float | None = None) -> None:
+        """On a failover pair, raises unless the schedd answers and runs on this host."""
+        if self.site().has_failover:
+            answer = self._ask(messages.AskActiveHost(seconds or self._seconds))
+            if answer.other_host:
+                raise StandbyError(answer.other_host)
 
     def census(self, clusters: Collection[int]) -> Census:
         request = messages.AskCensus(self._seconds, self._rules, list(clusters), self._remember)

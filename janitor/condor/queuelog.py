@@ -103,7 +103,10 @@ class QueueLog:
     def _texts(self, key: bytes) -> dict[str, str] | None:
         if (ad := self._ads.get(key)) is None:
             return None
-        return {self._names[n]: value.decode(errors="replace") for n, value in _settled(ad).items()}
+        return {
+            self._names[n]: value.decode(errors="surrogateescape")
+            for n, value in _settled(ad).items()
+        }
 
 
 def read(path: str, attributes: Iterable[str], wanted: Collection[JobId] | None = None) -> QueueLog:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import cache
 from types import ModuleType
 
-from janitor.condor.messages import LOCAL_NAME, ShadowHook, Site
-from janitor.condor.neighbours import local_schedds, spool_borrowers
+from janitor.condor.messages import LOCAL_NAME, OldGate, Site
+from janitor.condor.neighbours import has_failover, local_schedds, spool_borrowers
 from janitor.errors import ConfigError, SiteError
 from janitor.model import QUARANTINE
 
@@ -87,22 +87,26 @@ def site() -> Site:
         spool,
         not setting("PREEN") or any(map(_spares_quarantine, spared)),
         tuple(dict.fromkeys(filter(os.path.isabs, texts))),
-        _shadow_hook(),
+        _old_gate(),
         len(local_schedds(several)) > 1,
         bool(spool_borrowers(several)),
+        bool(setting("ALTERNATE_JOB_SPOOL")),
+        has_failover(several, os.environ.get(LOCAL_NAME, "")),
     )
 
 
-def _shadow_hook() -> ShadowHook:
+def _old_gate() -> OldGate:
     def of_shadow(name: str) -> str:
         return setting(f"SHADOW.{name}") or setting(name)
 
     keyword = of_shadow("SHADOW_JOB_HOOK_KEYWORD") or of_shadow("SHADOW_DEFAULT_JOB_HOOK_KEYWORD")
-    if not keyword:
-        return ShadowHook()
-    name = f"{keyword}_HOOK_SHADOW_PREPARE_JOB"
-    calls_gate = setting("JANITOR_GATE_CALLED_BY").upper() == keyword.upper()
-    return ShadowHook(keyword, of_shadow(name), of_shadow(f"{name}_ARGS"), calls_gate)
+    hook = f"{keyword}_HOOK_SHADOW_PREPARE_JOB"
+    if keyword and "janitor-gate" in of_shadow(hook) + of_shadow(f"{hook}_ARGS"):
+        return OldGate.OWN_HOOK
+    if setting("JANITOR_GATE_CALLED_BY"):
+        return OldGate.CALLED_BY_SITE
+    # Even where it is not the site's hook, a job can choose it with +HookKeyword.
+    return OldGate.OWN_HOOK if of_shadow("JANITOR_HOOK_SHADOW_PREPARE_JOB") else OldGate.ABSENT
 
 
 def _spares_quarantine(listed: str) -> bool:

@@ -75,6 +75,7 @@ def read(attributes: Attributes, trust_os_user: bool) -> Job:
         published_bytes=size if size is None or type(size) is int else -1,
         published_status=said if said is None or type(said) is str else "",
         fused=names.fused,
+        lists_files=value("TransferCheckpoint") is not None or value("TransferOutput") is not None,
         clock_set_back=_clock_set_back(attributes, started, shadow > 0 and not reconnected),
     )
 

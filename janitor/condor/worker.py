@@ -6,17 +6,16 @@ import os
 import signal
 import sys
 
-import msgspec
-
 from janitor.condor import messages
 from janitor.errors import JanitorError
 from janitor.text import printable
 
 _WITHOUT_SITE = messages.CheckRules | messages.AskAdsFile | messages.AskRuns
-_REQUEST = msgspec.msgpack.Decoder(
+_REQUEST = (
     _WITHOUT_SITE
     | messages.AskSite
     | messages.AskSettings
+    | messages.AskActiveHost
     | messages.AskJobs
     | messages.AskCensus
     | messages.AskUnknownAttributes
@@ -48,7 +47,7 @@ def _answer(request: messages.Request) -> messages.Answer:
 
 
 def _answer_from_site(request: messages.Request) -> messages.Answer:
-    from janitor.condor import ads, census, edits, schedd, settings
+    from janitor.condor import ads, census, edits, failover, schedd, settings
 
     answer = messages.Answer()
     match request:
@@ -60,6 +59,8 @@ def _answer_from_site(request: messages.Request) -> messages.Answer:
             answer.incarnation = schedd.incarnation()
         case messages.AskSettings():
             answer.settings = settings.several(request.names)
+        case messages.AskActiveHost():
+            answer.other_host = failover.other_host()
         case messages.AskJobs():
             answer.jobs = schedd.query(request)
         case messages.AskCensus():
@@ -85,7 +86,7 @@ def main() -> None:
         os.dup2(nowhere.fileno(), 1)
         os.dup2(nowhere.fileno(), 2)
         while header := requests.read(messages.LENGTH.size):
-            request = _REQUEST.decode(requests.read(*messages.LENGTH.unpack(header)))
+            request = messages.decode(requests.read(*messages.LENGTH.unpack(header)), _REQUEST)
             # Ends this process even if its parent was killed while the schedd hangs.
             signal.alarm(min(math.ceil(request.seconds) + 5, 2**31 - 1))
             try:
@@ -95,7 +96,7 @@ def main() -> None:
                 failure = str(error) if expected else f"The HTCondor bindings failed: {error!r}."
                 answer = messages.Answer(printable(failure), type(error).__name__)
             signal.alarm(0)
-            body = msgspec.msgpack.encode(answer)
+            body = messages.encode(answer)
             answers.write(messages.LENGTH.pack(len(body)) + body)
             answers.flush()
 

@@ -23,22 +23,29 @@ GUARDS: dict[str, Callable[[Removal], None]] = {
 
 def verify(going: Sequence[Generation], evidence: Evidence) -> None:
     """Raises LeaveAloneError unless all of these may go."""
+    verify_names(going, evidence)
     for origin in {group.origin for group in going}:
         here = [group for group in going if group.origin is origin]
         present = {entry.name: entry for entry in evidence.listing.get(origin, ())}
-        names = [name for group in here for name in group.files]
-        leaving = set(names)
-        require(
-            len(leaving) == len(names) and leaving <= present.keys(),
-            "it lists a file twice, or one that is not there",
-        )
-        for name in names:
-            require(not _untouchable(present[name], origin, evidence), f"it would remove {name}")
+        leaving = {name for group in here for name in group.files}
         staying = [entry for name, entry in present.items() if name not in leaving]
         for rule in {group.rule for group in here}:
             require(rule in GUARDS, f"the rule {rule} may take nothing")
             taken = [present[name] for group in here if group.rule == rule for name in group.files]
             GUARDS[rule](Removal(evidence, origin, taken, staying))
+
+
+def verify_names(going: Sequence[Generation], evidence: Evidence) -> None:
+    """The checks that are the same for every rule."""
+    for origin in {group.origin for group in going}:
+        present = {entry.name: entry for entry in evidence.listing.get(origin, ())}
+        names = [name for group in going if group.origin is origin for name in group.files]
+        require(
+            len(set(names)) == len(names) and set(names) <= present.keys(),
+            "it lists a file twice, or one that is not there",
+        )
+        for name in names:
+            require(not _untouchable(present[name], origin, evidence), f"it would remove {name}")
 
 
 def _untouchable(entry: Entry, origin: Origin, evidence: Evidence) -> bool:

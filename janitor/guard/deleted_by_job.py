@@ -15,6 +15,16 @@ def check(removal: Removal) -> None:
         "this job's uploads do not show what it deleted",
     )
     require(0 < job.started <= job.upload_started <= job.upload_finished, "no upload has finished")
+    require(job.drop_deleted or not job.lists_files, "the job may only have moved these files")
+    own = [
+        entry
+        for entry in removal.staying
+        if entry.name.lower() not in job.logs and not entry.name.startswith("_condor_")
+    ]
+    require(
+        any(entry.size for entry in own) or not any(entry.size for entry in removal.going),
+        "only empty files would stay",
+    )
     newest = max((entry.mtime for entry in removal.staying), default=0)
     for entry in removal.going:
         require(entry.mtime // SECOND > job.started, f"{entry.name} came in an earlier run")

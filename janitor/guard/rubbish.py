@@ -58,3 +58,6 @@ def check_orphan(removal: Removal) -> None:
         require(allowed and re.fullmatch(allowed, entry.name), f"it would remove {entry.name}")
     written = [entry for entry in (*removal.going, *removal.staying) if entry.files]
     _require_old(removal, written, evidence.settings.orphans.age)
+    for entry in written:
+        in_this_queue = entry.oldest // SECOND >= evidence.queue_created
+        require(in_this_queue, f"{entry.name} is older than the queue")

@@ -9,14 +9,16 @@ from janitor import plan as planner
 from janitor.config import Action
 from janitor.errors import NO_SPACE, LeaveAloneError, describe
 from janitor.model import Generation, Job, JobPlan, Origin
-from janitor.quarantine import store
+from janitor.quarantine import guard, store
 from janitor.quarantine.part import Part
 from janitor.quarantine.record import escape
 from janitor.quarantine.session import Session
 from janitor.quarantine.source import JobSource, OrphanSource
+from janitor.quarantine.watch import Watch
 from janitor.reasons import Cause, Skip
 from janitor.spool import listing
 from janitor.spool.roots import Place
+from janitor.units import human_size
 
 
 class Move:
@@ -41,20 +43,44 @@ class Move:
             self.abandon(Skip(Cause.STOPPED, "the sweep ended early"))
 
     def prepare(self) -> None:
-        """All the slow work, so that none falls between the schedd's answer and the move."""
+        """Lists the directory, writes the records, and begins to watch for a start."""
         kind = JobSource if self.plan.job else OrphanSource
         self._source = source = kind(self.place, self.plan, self._open)
-        # The guard passed the plan on this very listing.
-        if listing.fingerprint_of(source.judged) != self.plan.fingerprint:
-            raise LeaveAloneError(Cause.CHANGED, "its files changed after the plan was made")
+        source.require_as_planned(self.plan)
+        # The guard has passed janitor's own plans, on this very listing.
+        if tuple(self.plan.assessment.going) != self.plan.passed_guard:
+            guard.verify(self.plan, source.judged.get(Origin.DIRECTORY, ()))
+        self._make_parts()
+        self._watch = Watch(self._session.watcher, source.job_directory)
+        self._open.callback(self._watch.close)
+
+    def _make_parts(self) -> None:
         fates: dict[tuple[Origin, Action], list[Generation]] = {}
         # A transfer never goes back, so it leaves last.
         for group in sorted(self.plan.assessment.going, key=lambda g: g.origin is Origin.TRANSFER):
             action = planner.fate_of(group, self._action)
             fates.setdefault((group.origin, action), []).append(group)
         for (_, action), groups in fates.items():
-            self._parts.append(Part(self._session, self.place, self.plan, source, groups, action))
-            self._open.enter_context(self._parts[-1].stage)
+            try:
+                part = Part(self._session, self.place, self.plan, self._source, groups, action)
+            except OSError as error:
+                if error.errno not in NO_SPACE or self._action is not Action.DELETE:
+                    raise
+                self._keep_for_lack_of_space(groups)
+            else:
+                self._open.enter_context(part.stage)
+                self._parts.append(part)
+
+    def _keep_for_lack_of_space(self, groups: list[Generation]) -> None:
+        """What needs the quarantine must not keep the rest of the job from being deleted."""
+        why = "may only be quarantined, and the volume is too full for the quarantine's record"
+        if len(groups) == len(self.plan.assessment.going):
+            raise LeaveAloneError(Cause.NO_SPACE, f"what could go {why}")
+        self.plan = planner.leave_some(self.plan, groups, Skip(Cause.NO_SPACE, f"it {why}"))
+        size = human_size(sum(group.size for group in groups))
+        self._session.ledger.notices.append(
+            f"Job {self.plan.id}: {size} stays until there is room, because it {why}."
+        )
 
     def require_same(self, fresh: Job | None) -> None:
         planned = self.plan.job
@@ -72,7 +98,9 @@ class Move:
     def take(self) -> None:
         self._source.require_quiet()
         for part in self._parts:
-            part.take()
+            part.take(self._watch)
+        # No listing holds a moved name now, so a start can no longer fail for one.
+        self._watch.close()
 
     def verify(self) -> None:
         """What stayed and what moved must both be the very files that were judged."""
@@ -113,7 +141,7 @@ class Move:
             return
         note = store.read_note(root, job.id, job.submitted)
         earlier = note.swept if note.run == job.starts else frozenset()
-        swept = earlier | {escape(name) for _, name in self.plan.order}
+        swept = earlier | {escape(name) for _, name in self.plan.leaving}
         try:
             self._session.write_note(root, job.id, replace(note, run=job.starts, swept=swept))
         except OSError as error:
@@ -124,7 +152,7 @@ class Move:
     def abandon(self, skip: Skip) -> None:
         if self.outcome is not None:
             return
-        if any(part.taken for part in self._parts):
+        if any(part.taken or part.returned for part in self._parts):
             self.rolled_back = True
             self._session.ledger.rollbacks += 1
         for part in self._parts:

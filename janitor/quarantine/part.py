@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Sequence
 
+from janitor import rules
 from janitor.config import Action
 from janitor.errors import NO_SPACE, LeaveAloneError, describe, skip_for
 from janitor.model import BLOCK, Entry, Generation, JobPlan, Origin
@@ -12,6 +13,7 @@ from janitor.quarantine.record import Item, Record, State, escape
 from janitor.quarantine.session import Session
 from janitor.quarantine.source import JobSource, OrphanSource
 from janitor.quarantine.stage import BareStage, EntryStage
+from janitor.quarantine.watch import Watch
 from janitor.reasons import ERRORS, Cause, Skip
 from janitor.spool import fs, listing
 from janitor.spool.roots import Place
@@ -32,6 +34,7 @@ class Part:
     ) -> None:
         self.origin = groups[0].origin
         self.taken: list[str] = []
+        self.returned: list[str] = []  # what went back at once, ahead of the roll-back
         self._session = session
         self._place = place
         self._plan = plan
@@ -85,13 +88,23 @@ class Part:
             job.starts if job and self.origin is Origin.TRANSFER else 0,
         )
 
-    def take(self) -> None:
-        for origin, name in self._plan.order:
-            if origin is self.origin and name in self._rules:
-                try:
-                    self._take(name)
-                except FileNotFoundError:
-                    raise LeaveAloneError(Cause.CHANGED, f"{name} vanished") from None
+    def take(self, watch: Watch) -> None:
+        for name in rules.in_leaving_order(self._rules):
+            watch.require_clear()
+            try:
+                self._take(name)
+            except FileNotFoundError:
+                raise LeaveAloneError(Cause.CHANGED, f"{name} vanished") from None
+            try:
+                watch.require_clear()
+            except LeaveAloneError:
+                self._return_at_once(name)
+                raise
+
+    def _return_at_once(self, name: str) -> None:
+        """Of all that has moved, this is the only name that a starting job can have listed."""
+        if self.origin is not Origin.TRANSFER and not self.stage.give_back(self._fd, [name]):
+            self.returned.append(self.taken.pop())
 
     def _take(self, name: str) -> None:
         if self.origin is not Origin.TRANSFER:
@@ -133,7 +146,7 @@ class Part:
 
     def abandon(self, skip: Skip) -> Skip:
         """Returns what the job's verdict should now say."""
-        if self.taken:
+        if self.taken or self.returned:
             skip = self._keep_out(skip) if self.origin is Origin.TRANSFER else self._roll_back(skip)
         if isinstance(self.stage, EntryStage) and not self.taken:
             # If this fails, the next run tidies the empty entry away.
@@ -150,7 +163,7 @@ class Part:
 
     def _roll_back(self, skip: Skip) -> Skip:
         stuck = self.stage.give_back(self._fd, self.taken)
-        back = [name for name in self.taken if name not in stuck]
+        back = [*self.returned, *(name for name in self.taken if name not in stuck)]
         self._audit("rollback", back, reason=skip.detail)
         self.taken = list(stuck)
         if not stuck:

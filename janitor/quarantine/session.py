@@ -17,6 +17,7 @@ from janitor.errors import JanitorError, LockedError
 from janitor.model import QUARANTINE, Fact, Job, JobId
 from janitor.quarantine import disk, record, store
 from janitor.quarantine.audit import Audit
+from janitor.quarantine.watch import Watcher
 from janitor.spool import fs
 from janitor.spool.roots import Root
 
@@ -70,10 +71,12 @@ class Session:
         self.audit = audit
         self.control = control
         self.ledger = ledger
+        self.watcher = Watcher()
         self._main = main
         self._quarantines: dict[str, int] = {}
 
     def close(self) -> None:
+        self.watcher.close()
         for fd in self._quarantines.values():
             os.close(fd)
 

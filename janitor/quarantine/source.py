@@ -1,14 +1,16 @@
-"""The directories that one move takes from, held open and watched for any change."""
+"""The directories that one move takes from, held open and checked for any change."""
 
 import contextlib
 import os
+import time
 from collections.abc import Mapping, Sequence
 
 from janitor.errors import LeaveAloneError
 from janitor.model import Entry, JobPlan, Origin
 from janitor.reasons import Cause
 from janitor.spool import fs
-from janitor.spool.directory import JobDirectory
+from janitor.spool.directory import Incoming, JobDirectory
+from janitor.spool.listing import fingerprint_of
 from janitor.spool.remains import Remains
 from janitor.spool.roots import Place
 
@@ -24,6 +26,16 @@ class JobSource:
         self._witnesses = plan.witnesses
         self._status = os.fstat(self._directory.fd)
         self.judged = self.listing()
+        self.job_directory: int | None = self._directory.fd
+
+    def require_as_planned(self, plan: JobPlan) -> None:
+        """A plan rests on the files in .tmp only if it takes them. Otherwise they must be dead."""
+        if plan.takes_transfer:
+            _require_fingerprint(self.judged, plan)
+            return
+        _require_fingerprint({Origin.DIRECTORY: self.judged[Origin.DIRECTORY]}, plan)
+        if transfer := Incoming(self.judged[Origin.TRANSFER]).transfer(time.time()):
+            raise LeaveAloneError(transfer.cause, transfer.detail)
 
     def fd_of(self, origin: Origin) -> int:
         if origin is Origin.DIRECTORY:
@@ -64,6 +76,13 @@ class OrphanSource:
         origins = {claim.origin for claim in plan.assessment.generations}
         self._remains = opened.enter_context(Remains(place, origins))
         self.judged = self.listing()
+        self.job_directory: int | None = None
+        if any(entry.name == place.name for entry in self.judged.get(Origin.LEVEL, ())):
+            directory = fs.open_directory(self.fd_of(Origin.LEVEL), place.name)
+            self.job_directory = opened.enter_context(fs.Closing(directory))
+
+    def require_as_planned(self, plan: JobPlan) -> None:
+        _require_fingerprint(self.judged, plan)
 
     def fd_of(self, origin: Origin) -> int:
         return self._remains.fd_of(origin)
@@ -80,3 +99,8 @@ class OrphanSource:
                 status = fs.lstat(self.fd_of(origin), entry.name)
                 if status is None or status.st_ctime_ns != entry.ctime:
                     raise LeaveAloneError(Cause.CHANGED, f"{entry.name} changed after the plan")
+
+
+def _require_fingerprint(judged: Listing, plan: JobPlan) -> None:
+    if fingerprint_of(judged) != plan.fingerprint:
+        raise LeaveAloneError(Cause.CHANGED, "its files changed after the plan was made")

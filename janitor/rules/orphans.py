@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from janitor.checkpoints.evidence import Evidence, Why, seconds
 from janitor.model import Assessment, Entry, Form, Generation, Kind, Origin, Verdict
-from janitor.reasons import Reason
+from janitor.reasons import Cause, Reason, Skip
+from janitor.units import SECOND
 
 NAME = "orphans"
 _PARTS = {
@@ -18,9 +19,19 @@ def claims(evidence: Evidence) -> list[Assessment]:
     if not (everything := [entry for entries in remains.values() for entry in entries]):
         return []
     # An empty directory, as nearly every .tmp is, tells the time only if no file does.
-    written = max(map(seconds, [entry for entry in everything if entry.files] or everything))
+    dated = [entry for entry in everything if entry.files] or everything
+    written = max(map(seconds, dated))
     parts = [_claim(origin, remains[origin], written, evidence) for origin in remains]
-    return [Assessment(NAME, tuple(parts), doubt=evidence.doubt_of_queue)]
+    doubt = evidence.doubt_of_queue or _from_an_earlier_queue(dated, evidence)
+    return [Assessment(NAME, tuple(parts), doubt=doubt)]
+
+
+def _from_an_earlier_queue(entries: Sequence[Entry], evidence: Evidence) -> Skip | None:
+    """This goes by mtime, because a copy of the spool keeps that and not the ctime."""
+    if min(entry.oldest for entry in entries) >= evidence.queue_created * SECOND:
+        return None
+    detail = "it has files older than the queue, so it may be a job of a queue that was lost"
+    return Skip(Cause.QUEUE_IN_DOUBT, detail)
 
 
 def _claim(

@@ -58,6 +58,9 @@ class Catalogue:
         self.duration = gauge("sweep_duration_seconds", "How long the last sweep took.")
         self.schedd_up = gauge("schedd_up", "1 if the schedd answered the last time it was asked.")
         self.commit_mode = gauge("commit_mode", "1 if sweeps commit, 0 in dry-run.")
+        self.standby = gauge(
+            "standby", "1 while the other host of a failover pair runs the schedd."
+        )
         self.skipped = gauge("jobs_skipped", "Jobs that the last sweep left alone.", "reason")
         self.rollbacks = counter("rollbacks_total", "Jobs whose files were moved and put back.")
         self.errors = counter("errors_total", "Errors, by what failed.", "kind")

@@ -58,6 +58,7 @@ class Daemon:
         self._journal = Journal()
         self._sweeping = threading.Lock()
         self._requested = False
+        self._ending = False
         self._kept: _Kept | None = None  # used under that lock only
         self._metrics = Metrics(self._config.mode)
         if path := textfile.path_for(self._config):
@@ -119,11 +120,19 @@ class Daemon:
                 error=str(error) if isinstance(error, JanitorError) else repr(error),
             )
         else:
-            self._config = new
+            changed, self._config = new != self._config, new
+            if changed:
+                self._cancel_sweep()
             self._metrics.set_mode(new.mode)
             self._schedule.set_interval(new.interval.seconds)
             self._log.info("reloaded", mode=str(new.mode), interval=str(new.interval))
         self._notifier.send("READY=1")
+
+    def _cancel_sweep(self) -> None:
+        """A sweep that began under the old configuration must not act on it. A new one follows."""
+        if self._sweeping.locked():
+            self._control.stopping = self._control.cancelled = True
+            self._requested = True
 
     def _move_server(self, address: Address) -> None:
         """The old one closes first, since the new address may share its port."""
@@ -139,6 +148,7 @@ class Daemon:
 
     def _stop(self) -> None:
         self._notifier.send("STOPPING=1")
+        self._ending = True
         self._control.stopping = True
         self._schedule.stop()
         if not self._sweeping.acquire(timeout=STOP_SECONDS):
@@ -154,7 +164,9 @@ class Daemon:
         self._control.beat()
         with self._sweeping:
             self._requested = False
-            if self._control.stopping:
+            # Cleared first, so that no stop and no reload from here on can be missed.
+            self._control.stopping = self._control.cancelled = False
+            if self._ending:
                 return
             config = self._config
             try:

@@ -3,7 +3,6 @@
 import structlog
 
 from janitor.config import Mode
-from janitor.errors import ExitCode
 from janitor.service.metrics import result_of
 from janitor.sweep import Sweep
 
@@ -39,7 +38,7 @@ class Journal:
             summary |= {"quarantined_bytes": sweep.quarantined, "freed_bytes": sweep.freed}
         if sweep.failure is None:
             log.info("sweep", **summary)
-        elif sweep.failure.exit_code in (ExitCode.LOCKED, ExitCode.INTERRUPTED):
+        elif summary["result"] != "failure":
             log.info("sweep", **summary, detail=str(sweep.failure))
         else:
             log.error("sweep", **summary, error=str(sweep.failure))
@@ -63,7 +62,7 @@ class Journal:
             elif (
                 sweep.mode is Mode.DRY_RUN
                 and plan.files
-                and is_news(sweep.action, plan.id, plan.order)
+                and is_news(sweep.action, plan.id, plan.leaving)
             ):
                 why = plan.assessment.going[0].detail
                 log.info(

@@ -16,7 +16,7 @@ from prometheus_client.samples import Sample
 from janitor import __version__
 from janitor.config import Action, Address, Config, Mode
 from janitor.control import Control
-from janitor.errors import ExitCode, JanitorError, ScheddError
+from janitor.errors import ExitCode, JanitorError, ScheddError, StandbyError
 from janitor.model import JobPlan, Kind, Status
 from janitor.quarantine import disk
 from janitor.reasons import Cause, Reason
@@ -36,6 +36,7 @@ RESULTS = {
     ExitCode.LOCKED: "locked",
     ExitCode.INTERRUPTED: "interrupted",
 }
+STANDBY = "standby"
 ERROR_KINDS = ("schedd", "config", "spool", "job", "metrics", "internal", "publish")
 _STATES = [*(s.label for s in Status if s), Kind.ORPHAN, Kind.QUARANTINE, Kind.HTCONDOR, Kind.OTHER]
 _RULES = [rule.name for rule in RULES]
@@ -43,6 +44,8 @@ _OF_THIS_PROCESS = ("janitor_build_info", "janitor_commit_mode")
 
 
 def result_of(sweep: Sweep) -> str:
+    if isinstance(sweep.failure, StandbyError):
+        return STANDBY
     return RESULTS.get(sweep.failure.exit_code if sweep.failure else sweep.exit_code, "failure")
 
 
@@ -68,7 +71,7 @@ class Metrics:
         self._in_file: dict[object, float] = {}  # each counter, as last read or written
         self._all.build.labels(__version__, platform.python_version()).set(1)
         # Present from the start, so that the first increase shows.
-        for result in (*RESULTS.values(), "failure"):
+        for result in (*RESULTS.values(), "failure", STANDBY):
             self._all.sweeps.labels(result)
         for kind in ERROR_KINDS:
             self._all.errors.labels(kind)
@@ -133,6 +136,21 @@ class Metrics:
             self._all.duration.set(sweep.seconds)
         elif result == "failure":
             self.count_error(sweep.failure.kind)
+        self._all.standby.set(result == STANDBY)
+        if result == STANDBY:
+            self._record_standby()
+
+    def _record_standby(self) -> None:
+        """Standing by is all that this host should do, so no alert may take it for a failure."""
+        self._all.schedd_up.set(1)
+        self._all.last_success.set_to_current_time()
+        # The active host measures the spool. Old figures here would look like a jump at failover.
+        self._all.reclaimable.set(0)
+        self._all.in_quarantine.set(0)
+        for gauge in (self._all.by_state, self._all.by_kind, self._all.by_owner, self._all.by_job):
+            gauge.clear()
+        for gauge in (self._all.rule_reclaimable, self._all.rule_price, self._all.skipped):
+            gauge.clear()
 
     def _record_taken(self, sweep: Sweep) -> None:
         freed: Tally[str] = Tally()

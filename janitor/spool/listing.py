@@ -44,7 +44,7 @@ def entries_of(fd: int, names: Iterable[str]) -> list[Entry]:
 
 
 def _directory(fd: int, name: str, top: os.stat_result, room: int) -> tuple[Entry, int]:
-    form, newest = Form.DIRECTORY, None
+    form, newest, oldest = Form.DIRECTORY, None, None
     size = blocks = files = digest = 0
     for found in tree.walk(fd, name):
         if found.done or not found.depth:
@@ -62,8 +62,10 @@ def _directory(fd: int, name: str, top: os.stat_result, room: int) -> tuple[Entr
             form = Form.IRREGULAR
         size, blocks, files = size + s.st_size, blocks + s.st_blocks, files + 1
         newest = s.st_mtime_ns if newest is None else max(newest, s.st_mtime_ns)
+        oldest = s.st_mtime_ns if oldest is None else min(oldest, s.st_mtime_ns)
     mtime = top.st_mtime_ns if newest is None else newest
-    return Entry(name, form, size, mtime, top.st_ino, top.st_ctime_ns, blocks, files, digest), room
+    inode, ctime = top.st_ino, top.st_ctime_ns
+    return Entry(name, form, size, mtime, inode, ctime, blocks, files, digest, oldest), room
 
 
 def fingerprint(entries: Iterable[Entry]) -> int:
@@ -72,7 +74,14 @@ def fingerprint(entries: Iterable[Entry]) -> int:
 
 
 def fingerprint_of(listing: Mapping[Origin, Iterable[Entry]]) -> int:
-    return hash(frozenset((origin, entry) for origin in listing for entry in listing[origin]))
+    """For the job's directory alone, this equals `fingerprint`."""
+    return hash(
+        frozenset(
+            entry if origin is Origin.DIRECTORY else (origin, entry)
+            for origin in listing
+            for entry in listing[origin]
+        )
+    )
 
 
 def measure(parent: int, name: str) -> tuple[int, int, int]:

@@ -3,15 +3,12 @@
 A full spool has wiped queues, and a job's directory does not say which schedd it belongs to.
 """
 
-import contextlib
 import os
 from collections.abc import Collection, Sequence
 
 from janitor.condor.messages import Site
-from janitor.errors import LeaveAloneError
 from janitor.model import Census, JobId
 from janitor.reasons import Cause, Skip
-from janitor.spool.directory import refuse_mounts
 from janitor.spool.roots import Layout, Place, Root
 
 FEW_ORPHANS = 10  # So many say nothing about the queue, whatever their share.
@@ -28,6 +25,8 @@ def of_job(job: JobId, census: Census | None) -> Skip | None:
         return _doubt("the queue is empty")
     if job.cluster > census.highest_cluster:
         return _doubt("its cluster is above the highest in the queue")
+    if not census.born:
+        return _doubt("the queue's log does not say when the queue was created")
     return None
 
 
@@ -36,11 +35,10 @@ def by_root(
     gone: Collection[Place],
     claimed: Collection[str],
     site: Site,
-    census: Census | None,
 ) -> dict[str, Skip]:
     """SPOOL's layout comes first. `claimed` are the roots that some queued job's ad leads to."""
     places = [place for layout in layouts for place in layout.places]
-    overall = _mostly_gone(places, gone) or _older_than_the_queue(places, gone, census)
+    overall = _mostly_gone(places, gone)
     found = {}
     for layout in layouts:
         doubt = overall or _mostly_gone(layout.places, gone)
@@ -58,21 +56,6 @@ def _mostly_gone(places: Sequence[Place], gone: Collection[Place]) -> Skip | Non
     if count <= max(FEW_ORPHANS, len(places) / 2):
         return None
     return _doubt(f"{count:,} of {len(places):,} job directories are not in the queue")
-
-
-def _older_than_the_queue(
-    places: Sequence[Place], gone: Collection[Place], census: Census | None
-) -> Skip | None:
-    """Unlike their share, this still shows once new jobs have filled a queue that was lost."""
-    count = 0
-    for place in places:
-        if census and place in gone:
-            with contextlib.suppress(OSError, LeaveAloneError):
-                refuse_mounts(place)
-                count += os.lstat(place.path).st_ctime < census.born
-    if count <= FEW_ORPHANS:
-        return None
-    return _doubt(f"{count:,} job directories are older than the queue itself")
 
 
 def _not_ours_alone(root: Root, claimed: Collection[str], site: Site) -> Skip | None:

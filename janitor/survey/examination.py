@@ -50,15 +50,16 @@ def of_job(subject: Subject, opened: contextlib.ExitStack) -> tuple[JobPlan, Evi
         incoming.entries,
     )
     plan = planner.decide(subject.place.path, evidence, incoming.transfer(now), subject.policy)
-    if plan.order:
+    if plan.leaving:
         witnesses = [e for e in entries if plan.witnesses is None or e.name in plan.witnesses]
-        judged = {Origin.DIRECTORY: witnesses, Origin.TRANSFER: incoming.entries}
+        transfer = incoming.entries if plan.takes_transfer else ()
+        judged = {Origin.DIRECTORY: witnesses, Origin.TRANSFER: transfer}
         plan = replace(plan, fingerprint=listing.fingerprint_of(judged))
     return plan, evidence
 
 
 def of_orphan(
-    subject: Subject, origins: Collection[Origin], doubt: Skip | None
+    subject: Subject, origins: Collection[Origin], doubt: Skip | None, queue_created: int
 ) -> tuple[JobPlan, Evidence]:
     with Remains(subject.place, origins) as remains:
         judged = remains.listing()
@@ -71,9 +72,10 @@ def of_orphan(
         settings=subject.rules,
         remains=judged,
         doubt_of_queue=doubt,
+        queue_created=queue_created,
     )
     plan = planner.decide(subject.place.path, evidence, None, subject.policy)
-    skip = plan.skip if plan.order else plan.skip or _why_it_stays(plan)
+    skip = plan.skip if plan.leaving else plan.skip or _why_it_stays(plan)
     return replace(plan, job=None, skip=skip, fingerprint=listing.fingerprint_of(judged)), evidence
 
 

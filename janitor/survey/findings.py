@@ -89,7 +89,8 @@ class Survey(Struct):
                     doubt = self.doubts.get(place.root.path) or doubts.of_job(place.id, self.census)
                     unknown = Job(place.id, Status.UNKNOWN, owner_on_disk(place))
                     subject = examination.Subject(place, unknown, has_note, policy, self.rules)
-                    result = examination.of_orphan(subject, origins, doubt)
+                    created = self.census.born if self.census else 0
+                    result = examination.of_orphan(subject, origins, doubt, created)
                 else:
                     self._require_home(place, job)
                     subject = examination.Subject(place, job, has_note, policy, self.rules)

@@ -28,6 +28,22 @@ def main_root(queue: Queue) -> Root:
     return roots.main_root(queue.site().spool)
 
 
+def all_roots(queue: ScheddQueue, main: Root, job: JobId | None = None) -> list[Root]:
+    """Every root that may have a quarantine. The one that HTCondor uses for `job` comes first.
+
+    SPOOL records the roots in which janitor has made a quarantine. Only HTCondor's configuration
+    and the jobs' ads lead to one that was copied or moved since.
+    """
+    known = store.known_roots(main)
+    if not queue.site().has_alternate_roots:
+        return known
+    seen = take_for_report(queue, main, OptInRules(), lambda _: False)
+    home = seen.root_of(seen.jobs[job]) if job in seen.jobs else None
+    in_use = set(seen.alternates.values())
+    found = {root.identity: root for root in (*seen.roots, *known)}.values()
+    return sorted(found, key=lambda root: (root != home, root not in in_use))
+
+
 def take(
     queue: Queue,
     main: Root,
@@ -131,9 +147,7 @@ def _find_orphans(survey: Survey, queue: Queue, wanted: Wanted, asked: set[JobId
                 survey.orphans[place] = (*survey.orphans.get(place, ()), Origin.CLUSTER)
     if survey.orphans:
         claimed = {root.path for root in survey.alternates.values() if isinstance(root, Root)}
-        survey.doubts = doubts.by_root(
-            survey.layouts, set(gone), claimed, queue.site(), survey.census
-        )
+        survey.doubts = doubts.by_root(survey.layouts, set(gone), claimed, queue.site())
 
 
 def _cluster_places(survey: Survey, wanted: Wanted) -> set[Place]:
@@ -155,7 +169,8 @@ def _list_roots(survey: Survey, queue: Queue) -> None:
         # Such a path may be only the beginning of one, so it must show that it is a root.
         with contextlib.suppress(OSError, LeaveAloneError):
             root = roots.alternate_root(path, main)
-            if root not in survey.roots and roots.scan(root).places:
+            has_quarantine = os.path.lexists(root.quarantine_path)
+            if root not in survey.roots and (has_quarantine or roots.scan(root).places):
                 _add_alternate(survey, root)
 
 

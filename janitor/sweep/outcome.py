@@ -35,7 +35,7 @@ class Sweep(Struct):
 
     @property
     def swept(self) -> list[JobPlan]:
-        return [plan for plan in self.plans if plan.gain or plan.order]
+        return [plan for plan in self.plans if plan.gain or plan.leaving]
 
     @property
     def gain(self) -> int:

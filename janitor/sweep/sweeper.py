@@ -1,6 +1,6 @@
 """The steps of a sweep. This is the only place that chooses between a dry run and a commit."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
@@ -8,25 +8,21 @@ from janitor import custody, survey, usage
 from janitor.cache import Cache
 from janitor.checkpoints import facts
 from janitor.checkpoints.evidence import Evidence
-from janitor.condor.queue import Queue, ScheddQueue
+from janitor.condor.queue import CensusTaker, Queue, ScheddQueue
 from janitor.config import Action, Config, Mode
 from janitor.control import Control
-from janitor.errors import (
-    LeaveAloneError,
-    ScheddError,
-    SiteError,
-    skip_for,
-)
+from janitor.errors import ScheddError, SiteError, StandbyError
 from janitor.model import QUARANTINE, JobId, JobPlan
 from janitor.parallel import map_items
 from janitor.plan import leave_alone, ranked, total_prices, within_limit
-from janitor.quarantine import commit, purge, recovery, store
+from janitor.quarantine import commit, purge, recovery, returned, store
 from janitor.quarantine.session import Session
 from janitor.quarantine.store import Holding
 from janitor.reasons import Cause, Skip
 from janitor.spool.roots import Place, Root
 from janitor.survey import Survey
 from janitor.sweep import notices
+from janitor.sweep.memories import Memories
 from janitor.sweep.outcome import Sweep
 from janitor.sweep.scope import Scope
 from janitor.usage import Appraisal
@@ -50,12 +46,27 @@ class Sweeper(Struct):
     measure: bool
 
     def run(self) -> None:
+        self._require_active_host()
         if self.sweep.mode is Mode.DRY_RUN:
             self._dry_run()
             return
         ledger = self.sweep.ledger
         with custody.recovered(self.config, self.main, self.control, ledger, self.sweep.id) as lock:
             self._commit(lock)
+
+    def _require_active_host(self) -> None:
+        """Before the lock, since even recovery could undo the other host's move."""
+        if not isinstance(self.queue, ScheddQueue):
+            return
+        try:
+            self.queue.require_active_host()
+        except StandbyError as error:
+            if self.sweep.mode is Mode.COMMIT or self.cache is not None:
+                raise
+            self.sweep.notices.append(f"A commit would refuse: {error}")
+        except ScheddError as error:
+            self._go_on_without_schedd(None, error)
+            raise
 
     def _preen_objects(self) -> bool:
         quarantines = self.config.policy.action is Action.QUARANTINE
@@ -73,9 +84,7 @@ class Sweeper(Struct):
                 "A commit is under way or was cut short. The next one first puts its files back."
             )
         self._conclude(seen, appraisals, custody.held(seen.roots))
-        sweep.ledger.purged = custody.due_in_sweep(
-            sweep.holdings, self.config.quarantine, self.queue
-        )
+        sweep.ledger.purged = self._due(sweep.holdings, self.queue)
 
     def _commit(self, session: Session) -> None:
         sweep = self.sweep
@@ -83,23 +92,29 @@ class Sweeper(Struct):
             raise SiteError(f"Nothing was moved: {PREEN_REFUSAL}")
         known = {root.path for root in store.known_roots(self.main)}
         seen = self._survey(session)
-        custody.recover(session, [root for root in seen.roots if root.path not in known])
+        custody.adopt(session, [root for root in seen.roots if root.path not in known])
         # Before the moves, which may need the room.
-        holdings = self._purge(session, seen.roots, self.queue)
+        holdings = custody.held(seen.roots)
+        holdings = self._purge(session, holdings, self._due(holdings, self.queue))
         custody.forget_departed(session, seen.layouts, holdings)
 
         appraisals = self._appraise(seen)
         places = {a.plan.path: a.place for a in appraisals if a.plan}
         plans = self._plans(seen, appraisals)
-        plans = [_remembered(session, places.get(plan.path), plan) for plan in plans]
-        work = [(places[plan.path], plan) for plan in plans if plan.order]
+        memories = Memories(session, self.config.policy.action)
+        plans = [
+            memories.write(places[plan.path], plan) if _has_more_to_remember(plan) else plan
+            for plan in plans
+        ]
+        work = [(places[plan.path], plan) for plan in plans if plan.leaving]
         outcomes: dict[JobId, JobPlan] = {}
         try:
             commit.carry_out(work, self.config.policy.action, self.queue, session, outcomes)
         finally:
+            memories.write_postponed()
             stopped = Skip(Cause.STOPPED, "the sweep ended early")
             sweep.plans = ranked(
-                outcomes.get(plan.id) or leave_alone(plan, stopped) if plan.order else plan
+                outcomes.get(plan.id) or leave_alone(plan, stopped) if plan.leaving else plan
                 for plan in plans
             )
         touched = {place for place, _ in work}
@@ -116,20 +131,35 @@ class Sweeper(Struct):
                 self.queue, self.main, self.scope.includes, (), settings, levels
             )
         except ScheddError as error:
-            if self.cache is not None and isinstance(self.queue, ScheddQueue):
-                roots = store.known_roots(self.main)
-                holdings = self._purge(session, roots, None) if session else custody.held(roots)
-                seen = survey.take_without_schedd(self.queue, self.main, settings, error)
-                self._conclude(seen, self._appraise(seen), holdings)
+            self._go_on_without_schedd(session, error)
             raise
         return self.sweep.survey
 
-    def _purge(self, session: Session, roots: Sequence[Root], queue: Queue | None) -> list[Holding]:
+    def _go_on_without_schedd(self, session: Session | None, error: ScheddError) -> None:
+        """The service still measures the spool, and purges if it has a session."""
+        if self.cache is None or not isinstance(self.queue, ScheddQueue):
+            return
+        holdings = custody.held(store.known_roots(self.main))
+        if session:
+            holdings = self._purge(session, holdings, self._due(holdings, None))
+        seen = survey.take_without_schedd(self.queue, self.main, self.config.rules, error)
+        self._conclude(seen, self._appraise(seen), holdings)
+
+    def _due(self, holdings: list[Holding], queue: Queue | None) -> list[Holding]:
+        """What a sweep purges. An orphan stays if its job is back, or if nobody can tell."""
+        if isinstance(queue, CensusTaker):
+            spared = returned.in_queue(holdings, queue)
+            self.sweep.notices += returned.notices(spared)
+        else:
+            spared = [holding for holding in holdings if holding.record.of_orphan]
+        return custody.without(custody.due(holdings, self.config.quarantine), spared)
+
+    def _purge(
+        self, session: Session, holdings: list[Holding], due: list[Holding]
+    ) -> list[Holding]:
         """Returns what is left."""
-        holdings = custody.held(roots)
-        purge.purge(session, custody.due_in_sweep(holdings, self.config.quarantine, queue))
-        purged = {holding.path for holding in self.sweep.ledger.purged}
-        return [holding for holding in holdings if holding.path not in purged]
+        purge.purge(session, due)
+        return custody.without(holdings, self.sweep.ledger.purged)
 
     def _appraise(self, seen: Survey) -> list[Appraisal]:
         """The one walk over the jobs' directories."""
@@ -176,13 +206,5 @@ def _needs_quarantine(plan: JobPlan) -> bool:
     return protects or any(group.always_quarantine for group in assessment.going)
 
 
-def _remembered(session: Session, place: Place | None, plan: JobPlan) -> JobPlan:
-    """What a rule must remember is on the disk before the evidence for it can go."""
-    memory = plan.assessment.memory
-    if place is None or plan.job is None or memory is None or plan.skip is _PREEN:
-        return plan
-    try:
-        session.remember(place.root, plan.job, memory)
-    except (OSError, LeaveAloneError) as error:
-        return leave_alone(plan, skip_for(error))
-    return plan
+def _has_more_to_remember(plan: JobPlan) -> bool:
+    return plan.job is not None and plan.assessment.memory is not None and plan.skip is not _PREEN

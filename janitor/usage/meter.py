@@ -128,7 +128,7 @@ class Meter:
             owner, since = owner_on_disk(place), int(count.newest)
             state = str(Kind.ORPHAN) if is_orphan else _LABELS[Status.UNKNOWN]
         appraisal = self._appraised.get(place) if is_orphan else None
-        if appraisal and appraisal.plan and (Origin.CLUSTER, parts[-1]) in appraisal.plan.order:
+        if appraisal and appraisal.plan and (Origin.CLUSTER, parts[-1]) in appraisal.plan.leaving:
             gains = {kind: total[counting.SIZE] for kind, total in totals.items()}
         whose = _Whose(cluster_key(cluster), owner, state, since, cluster)
         self._credit(_shares(whose, totals, gains))

@@ -17,8 +17,11 @@ from janitor.usage.spelling import Spelling
 
 FEW_NAMES = 5
 _PREMISES = {
-    Remedy.SERIES: "If each of its checkpoints alone is enough to restart",
-    Remedy.DROP_DELETED: "If it needs none of the files that it no longer sends",
+    Remedy.SERIES: (
+        "If each of its checkpoints alone is enough to restart, and you accept that the older "
+        "ones are lost as results too"
+    ),
+    Remedy.DROP_DELETED: "If it deleted the files that it no longer sends, and did not move them",
 }
 
 

@@ -15,14 +15,14 @@ def findings(janitor, name, code=0, **options):
     return "\n".join(f"{c['status']}: {c['detail']}" for c in checks if c["name"] == name)
 
 
-def test_a_sound_site_has_no_warning_until_it_commits_without_the_gate(janitor):
+def test_a_sound_site_has_no_warning(janitor):
+    janitor.configure(mode="commit")
     report = janitor.run("check").stdout
     assert max(len(line) for line in report.splitlines() if "/" not in line) <= 80
     # The machine's own disk may be full.
     checks = janitor.json("check")["checks"]
     assert {c["status"] for c in checks if c["name"] != "spool"} == {"ok"}
-    janitor.configure(mode="commit")
-    assert findings(janitor, "gate").startswith("warning: There is no start gate")
+    assert findings(janitor, "gate").startswith("ok: none is needed")
 
 
 @pytest.mark.root

@@ -1,19 +1,18 @@
 """The world changes between the plan and the move, during the move, and just after."""
 
+import errno
 import os
 import resource
 import signal
-import time
 
 import pytest
+from inotify_simple import INotify
 from msgspec.structs import replace
 
 from janitor.control import Control
-from janitor.gate import hook
 from janitor.model import Status
 from janitor.quarantine import commit as committing
 from janitor.quarantine import disk
-from janitor.quarantine.move import Move
 from tests.support import spools
 from tests.support.faults import children, commit, real_queue
 from tests.support.janitor import Janitor
@@ -23,11 +22,8 @@ from tests.support.spools import NEW, OLD, ago, names, quarantined, snapshot, vm
 MOMENTS = ["planned", "prepared", "answered", "moving", "moved"]
 
 
-def commit_with(janitor, monkeypatch, moment, event, control=None, age=600):
-    """A real commit, with `event` at one moment of it. Also returns the names as they moved.
-
-    Unless `age` is given, janitor acts on its answer however long the event takes.
-    """
+def commit_with(janitor, monkeypatch, moment, event, control=None):
+    """A real commit, with `event` at one moment of it. Also returns the names as they moved."""
     pending, renames = [event], []
 
     def reach(now):
@@ -51,8 +47,6 @@ def commit_with(janitor, monkeypatch, moment, event, control=None, age=600):
             reach("answered")
             return answer
 
-        patch.setattr(committing, "AGE", age)
-        patch.setattr(committing, "MAX_AGE", age)
         patch.setattr(disk, "rename_new", rename)
         patch.setattr(committing, "carry_out", carry_out)
         patch.setattr(queue, "recheck", recheck)
@@ -88,7 +82,7 @@ def test_a_job_that_starts_has_its_files_back_at_once(running_pool, tmp_path, mo
     janitor = Janitor(pool, tmp_path)
     done, _ = commit_with(janitor, monkeypatch, moment, start)
 
-    expected = "changed" if moment in ("planned", "prepared") else "rolled-back"
+    expected = "rolled-back" if moment in ("moving", "moved") else "changed"
     assert done.plans[0].skip.cause == expected
     assert snapshot(directory) == before
     assert pool.ad(job)["JobStatus"] == 2
@@ -225,7 +219,6 @@ def command_line(pid):
 def test_a_stop_request_ends_the_sweep_between_jobs(pool, janitor, monkeypatch):
     stale = vm_job(pool)[2]
     vm_job(pool)
-    monkeypatch.setattr(committing, "WINDOW", 0)
     control = Control()
     done, _ = commit_with(
         janitor, monkeypatch, "moving", lambda: setattr(control, "stopping", True), control
@@ -235,32 +228,67 @@ def test_a_stop_request_ends_the_sweep_between_jobs(pool, janitor, monkeypatch):
     assert quarantined(pool.spool) == sorted(stale)
 
 
-def test_no_move_begins_on_an_answer_that_was_asked_long_ago(pool, janitor, monkeypatch):
-    job, _, _ = vm_job(pool)
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_a_cancelled_sweep_deletes_nothing(pool, janitor, monkeypatch, moment):
+    _, directory, _ = vm_job(pool)
+    before = snapshot(directory)
+    janitor.configure(action="delete")
+    control = Control()
 
-    def pause_while_the_job_starts():
-        pool.edit(job, NumShadowStarts="1")
-        time.sleep(1)
+    def cancel():
+        control.stopping = control.cancelled = True
 
-    done, renames = commit_with(janitor, monkeypatch, "answered", pause_while_the_job_starts, age=1)
-    assert (renames, done.plans[0].skip.cause) == ([], "changed")
+    done, renames = commit_with(janitor, monkeypatch, moment, cancel, control)
+    assert (done.exit_code, snapshot(directory)) == (130, before)
+    assert bool(renames) == (moment in ("moving", "moved"))
 
 
-@pytest.mark.parametrize(("longest_age", "swept"), [(60, 1), (0.1, 0)])
-def test_a_slow_schedd_is_allowed_for_up_to_a_point(pool, janitor, monkeypatch, longest_age, swept):
-    vm_job(pool)
-    monkeypatch.setattr(committing, "AGE", 0.1)
-    monkeypatch.setattr(committing, "MAX_AGE", longest_age)
+@pytest.mark.parametrize("action", ["quarantine", "delete"])
+@pytest.mark.parametrize(
+    "make_job",
+    [vm_job, spools.series_job, spools.core_job, spools.transfer_job, spools.orphan_job],
+)
+def test_the_watch_is_on_for_every_rule_and_action(pool, janitor, monkeypatch, make_job, action):
+    job, _, _ = make_job(pool)
+    janitor.configure(spools.ALL_RULES, action=action)
+    directory = pool.job_dir(job)
+    done, renames = commit_with(janitor, monkeypatch, "answered", lambda: os.listdir(directory))
+    assert (renames, done.exit_code) == ([], 0)
+    assert "opened its directory" in done.plans[0].skip.detail
+    assert janitor.json("--commit")["totals"]["jobs"] == 1
+
+
+def test_the_name_that_a_start_may_have_listed_goes_back_first(pool, janitor, monkeypatch):
+    _, directory, _ = spools.series_job(pool, steps=9)
+    renames = []
+
+    def rename(source, name, *rest, real=disk.rename_new):
+        if len(renames) == 3:
+            os.listdir(directory)
+        real(source, name, *rest)
+        renames.append(name)
+
+    monkeypatch.setattr(disk, "rename_new", rename)
     with real_queue(janitor) as queue:
+        assert commit(janitor, queue).plans[0].skip.cause == "rolled-back"
+    assert (len(renames), renames[4]) == (8, renames[3])
+    assert sorted(janitor.audit()[0]["files"]) == sorted(renames[:4])
 
-        def recheck(ids, seconds, real=queue.recheck):
-            time.sleep(0.5)
-            return real(ids, seconds)
 
-        monkeypatch.setattr(queue, "recheck", recheck)
+def test_a_job_whose_directory_cannot_be_watched_is_left_alone(pool, janitor, monkeypatch):
+    """The real limit is shared by every process of the account, so it is not used up here."""
+    _, directory, stale = vm_job(pool)
+
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(INotify, "add_watch", refuse)
+    with real_queue(janitor) as queue:
         done = commit(janitor, queue)
-    assert (len(done.swept), done.ledger.rollbacks) == (swept, 0)
-    assert any("too old" in notice for notice in done.notices) != swept
+    assert done.exit_code == 3
+    assert "for a start: fs.inotify.max_user_watches is used up" in done.plans[0].skip.detail
+    assert stale <= names(directory)
+    assert list(pool.spool.glob("janitor-quarantine/*.*")) == []
 
 
 @pytest.mark.parametrize("held", [True, False])
@@ -268,7 +296,6 @@ def test_a_start_that_was_rolled_back_is_watched_until_it_runs_or_is_held(
     pool, janitor, monkeypatch, held
 ):
     job, _, _ = vm_job(pool)
-    monkeypatch.setattr(committing, "AGE", 600)
     monkeypatch.setattr(committing, "LOOKS", (0,) * 6)
     starting = {"status": Status.RUNNING, "starts": 1}
     end = {"status": Status.HELD, "hold_reason": "no such file"} if held else {"executing": True}
@@ -285,43 +312,9 @@ def test_a_start_that_was_rolled_back_is_watched_until_it_runs_or_is_held(
     assert (f"condor_release {job}" in notices, "no such file" in notices) == (held, held)
 
 
-@pytest.fixture
-def gate(pool, janitor):
-    """For janitor's eyes alone: this pool starts no job."""
-    settings = janitor.home / "condor_config"
-    settings.write_text(pool.config.read_text() + hook.FRAGMENT)
-    janitor.env["CONDOR_CONFIG"] = str(settings)
-    return pool.spool / "janitor-gate"
-
-
-def test_a_sign_is_up_from_before_the_first_question_until_the_deletion(
-    pool, janitor, gate, monkeypatch
-):
-    job, _, _ = vm_job(pool)
-    janitor.configure(action="delete")
-    seen = []
-
-    def watch(owner, name):
-        real = getattr(owner, name)
-
-        def step(*arguments):
-            seen.append((name, os.listdir(gate) == [job]))
-            return real(*arguments)
-
-        monkeypatch.setattr(owner, name, step)
-
-    with real_queue(janitor) as queue:
-        watch(queue, "recheck")
-        for name in ("take", "verify", "finish"):
-            watch(Move, name)
-        assert commit(janitor, queue).swept
-    up = [(name, True) for name in ("recheck", "take", "recheck", "verify")]
-    assert seen == [*up, ("finish", False)]
-
-
 @pytest.mark.parametrize(("may_raise_limit", "questions"), [(True, 2), (False, 4)])
-def test_with_the_gate_many_jobs_share_two_questions_and_few_descriptors_suffice(
-    pool, janitor, gate, monkeypatch, may_raise_limit, questions
+def test_many_jobs_share_two_questions_and_few_descriptors_suffice(
+    pool, janitor, monkeypatch, may_raise_limit, questions
 ):
     if not may_raise_limit:
         monkeypatch.setattr(committing, "DESCRIPTORS", 0)
@@ -329,8 +322,6 @@ def test_with_the_gate_many_jobs_share_two_questions_and_few_descriptors_suffice
     for proc in range(120):
         for step in (1, 2, 3):
             write(pool.job_dir(f"{first[:-2]}.{proc}") / f"s-{step}", when=ago(5 - step))
-    monkeypatch.setattr(committing, "AGE", 600)
-    monkeypatch.setattr(committing, "MAX_AGE", 600)
     limits, asked = resource.getrlimit(resource.RLIMIT_NOFILE), []
     with real_queue(janitor) as queue:
 
@@ -346,32 +337,19 @@ def test_with_the_gate_many_jobs_share_two_questions_and_few_descriptors_suffice
         finally:
             resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     assert (len(done.swept), len(asked)) == (120, questions)
-    assert os.listdir(gate) == []
 
 
-def test_no_start_waits_for_very_many_files_of_other_jobs(pool, janitor, gate, monkeypatch):
-    monkeypatch.setattr(committing, "FILES_OF_A_LARGE_JOB", 20)
+def test_a_batch_holds_only_so_many_files(pool, janitor, monkeypatch):
     monkeypatch.setattr(committing, "FILES_PER_BATCH", 30)
-    jobs = [spools.series_job(pool)[:2] for _ in range(5)]  # of 8 files each
-    for number in range(13):
-        write(jobs[1][1] / "what-stays" / str(number))
-    together = set()
+    for _ in range(5):
+        spools.series_job(pool)  # of 8 files each
+    asked = []
     with real_queue(janitor) as queue:
 
         def recheck(ids, seconds, real=queue.recheck):
-            together.add(frozenset(os.listdir(gate)))
+            asked.append(len(ids))
             return real(ids, seconds)
 
-        monkeypatch.setattr(committing, "AGE", 600)
         monkeypatch.setattr(queue, "recheck", recheck)
         assert len(commit(janitor, queue).swept) == 5
-    ids = [job for job, _ in jobs]
-    assert together == set(map(frozenset, ([ids[0], ids[2], ids[3]], [ids[4]], [ids[1]])))
-
-
-def test_a_sweep_goes_on_and_says_so_if_no_sign_can_be_put_up(pool, janitor, gate):
-    vm_job(pool)
-    gate.write_text("in the way")
-    done = janitor.json("--commit")
-    assert done["totals"]["jobs"] == 1
-    assert [notice for notice in done["notices"] if "start gate" in notice]
+    assert asked == [3, 3, 2, 2]

@@ -12,7 +12,17 @@ from pathlib import Path
 
 from tests.support.condor_release import CACHE, cached, debian_mirror, release_dir, run
 from tests.support.janitor import REPOSITORY
-from tests.support.pool import CONFIG, DAEMON, ME, OWNER, VM_JOB, job_dir, make_dir, wait_for
+from tests.support.pool import (
+    CONFIG,
+    DAEMON,
+    ME,
+    OWNER,
+    VM_JOB,
+    create_old_queue,
+    job_dir,
+    make_dir,
+    wait_for,
+)
 
 SUITE = "bookworm"
 PACKAGES = "systemd,dbus,make,python3,python3-venv"
@@ -202,6 +212,7 @@ class Container:
         make_dir(self.path(f"{home}/secrets"), ME, 0o700)
         make_dir(self.path("/srv/work"), OWNER)
         self.spools[name] = self.path(spool)
+        create_old_queue(self.spools[name])
         packaged = (
             f"SPOOL = {spool}\nPREEN = $(SBIN)/condor_preen\n"
             f"LOCAL_CONFIG_FILE =\nLOCAL_CONFIG_DIR = /etc/{name}/config.d\n"

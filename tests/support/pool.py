@@ -122,6 +122,14 @@ def job_dir(root, job):
     return make_dir(level / f"cluster{cluster}.proc{proc}.subproc0", OWNER, 0o700)
 
 
+def create_old_queue(spool):
+    """An empty queue that began a year ago. Files that are older than the queue are no orphans."""
+    log = spool / "job_queue.log"
+    log.write_text(f"107 1 CreationTimestamp {int(time.time()) - 365 * 24 * 3600}\n")
+    log.chmod(0o600)
+    os.chown(log, DAEMON.pw_uid, DAEMON.pw_gid)
+
+
 class Pool:
     def __init__(self, settings="", wait=True):
         self._wait = wait
@@ -133,6 +141,7 @@ class Pool:
         make_dir(self.home / "secrets", ME, 0o700)
         self.work = make_dir(self.home / "work", OWNER)
         self.spool = self.home / "spool"
+        create_old_queue(self.spool)
         self.config = self.home / "condor_config"
         self.config.write_text(
             CONFIG.format(release=self.release, home=self.home, daemon=DAEMON, me=ME)

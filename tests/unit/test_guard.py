@@ -55,8 +55,8 @@ def taken(job, rule, origin, names, **evidence):
         plan = decide("/job", job.evidence(settings=ON, **evidence), None, Policy())
     finally:
         rules.RULES = saved
-    assert plan.failed != bool(plan.order)
-    return {name for _, name in plan.order}
+    assert plan.failed != bool(plan.leaving)
+    return {name for _, name in plan.leaving}
 
 
 def wrong_claims(job, likely):

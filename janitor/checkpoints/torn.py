@@ -1,0 +1,61 @@
+"""Telling from its size that a checkpoint may have been cut short while it was written."""
+
+import posixpath
+from collections.abc import Sequence
+
+from janitor.checkpoints.uploads import Upload
+from janitor.model import Entry
+from janitor.pattern import shape_of
+
+# Checkpoints that follow each other rarely shrink by a tenth, and keeping one of them until the
+# next upload costs little. So the upload just before the latest is judged more strictly.
+_LEAST_SHARE_OF_THE_LAST = 0.9
+_ANY_NAME = "any name"
+
+
+def looks_torn(size: int, size_before: int) -> bool:
+    return 2 * size < size_before
+
+
+def last_whole(
+    left_out: Sequence[Entry], latest: Sequence[Entry], uploads: Sequence[Upload]
+) -> set[Entry]:
+    """Of the names that the latest upload left out, those that may be the last good checkpoint.
+
+    A name is compared with the names like it in the latest upload, because a large file that is
+    sent every time would hide a torn checkpoint in the total. `uploads` are newest first.
+    """
+    upload_of = {entry: index for index, upload in enumerate(uploads) for entry in upload.entries}
+    successors: dict[str, list[int]] = {}
+    for entry in latest:
+        for kind in _kinds_of(entry.name):
+            successors.setdefault(kind, []).append(entry.size)
+    sizes: dict[str, dict[int, list[int]]] = {}  # by kind, then by upload
+    for entry in left_out:
+        kind = next((kind for kind in _kinds_of(entry.name) if kind in successors), _ANY_NAME)
+        sizes.setdefault(kind, {}).setdefault(upload_of[entry], []).append(entry.size)
+
+    needed = set()
+    for kind, by_upload in sizes.items():
+        newer = successors.get(kind, [0])
+        for rank, index in enumerate(sorted(by_upload)):
+            if _is_cut_short(newer, by_upload[index], kind, strictly=rank == 0):
+                needed.add(index)
+                newer = by_upload[index]  # This one may be torn too.
+    # A checkpoint can be several files of different kinds, so its upload stays whole.
+    return {entry for entry in left_out if upload_of[entry] in needed}
+
+
+def _kinds_of(name: str) -> tuple[str, ...]:
+    """The ways in which another name can be like this one, closest first."""
+    return f"shape {shape_of(name)}", f"ending {posixpath.splitext(name)[1]}", _ANY_NAME
+
+
+def _is_cut_short(newer: list[int], older: list[int], kind: str, strictly: bool) -> bool:
+    if kind == _ANY_NAME:
+        return looks_torn(sum(newer), sum(older))
+    # The sum shows a part that is missing, and the smallest shows one torn file among many.
+    pairs = (sum(newer), sum(older)), (min(newer), min(older))
+    if strictly:
+        return any(size < _LEAST_SHARE_OF_THE_LAST * before for size, before in pairs)
+    return any(looks_torn(size, before) for size, before in pairs)

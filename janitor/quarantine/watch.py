@@ -1,0 +1,82 @@
+"""Noticing that a job starts while its files are being moved.
+
+At a start, HTCondor's shadow lists the job's directory and then opens each file in turn. If a file
+has gone in between, the job is held. Every listing begins by opening the directory, and inotify
+reports that before the listing can return a name. So a name that left while the watch was still
+clear is in no listing, and no start can miss it.
+"""
+
+import contextlib
+import errno
+
+from inotify_simple import INotify, flags
+
+from janitor.errors import LeaveAloneError
+from janitor.reasons import Cause
+
+# inotify reports its limits with error numbers that usually mean something else.
+_LIMITS = {
+    errno.ENOSPC: "fs.inotify.max_user_watches is used up",
+    errno.EMFILE: "fs.inotify.max_user_instances, or the limit on open files, is used up",
+}
+
+
+class Watcher:
+    """All the watches of one commit. They share one inotify instance, of which a user has few."""
+
+    def __init__(self) -> None:
+        self._inotify: INotify | None = None
+        self._clear: set[int] = set()  # the watches whose directory nobody has opened
+
+    def close(self) -> None:
+        if self._inotify is not None:
+            self._inotify.close()
+
+    def add(self, directory: int) -> int:
+        """Watches an open directory. Working through that descriptor does not trip the watch."""
+        try:
+            if self._inotify is None:
+                self._inotify = INotify()
+            self._read_events()  # An earlier overflow says nothing about the new watch.
+            watch: int = self._inotify.add_watch(f"/proc/self/fd/{directory}", flags.OPEN)
+        except OSError as error:
+            why = _LIMITS.get(error.errno or 0, error.strerror)
+            detail = f"janitor cannot watch its directory for a start: {why}"
+            raise LeaveAloneError(Cause.ERROR, detail) from error
+        self._clear.add(watch)
+        return watch
+
+    def remove(self, watch: int) -> None:
+        assert self._inotify is not None
+        self._clear.discard(watch)
+        with contextlib.suppress(OSError):  # A watch ends by itself when its directory is deleted.
+            self._inotify.rm_watch(watch)
+
+    def is_clear(self, watch: int) -> bool:
+        self._read_events()
+        return watch in self._clear
+
+    def _read_events(self) -> None:
+        assert self._inotify is not None
+        for event in self._inotify.read(timeout=0):
+            if event.mask & flags.Q_OVERFLOW:
+                self._clear.clear()  # Events were lost, and any of them may have been a start.
+            elif not event.name:  # An event with a name is about something inside the directory.
+                self._clear.discard(event.wd)
+
+
+class Watch:
+    """The watch on one job's directory. A job that has no directory has nothing to trip it."""
+
+    def __init__(self, watcher: Watcher, directory: int | None) -> None:
+        self._watcher = watcher
+        self._number = None if directory is None else watcher.add(directory)
+
+    def close(self) -> None:
+        if self._number is not None:
+            self._watcher.remove(self._number)
+            self._number = None
+
+    def require_clear(self) -> None:
+        if self._number is not None and not self._watcher.is_clear(self._number):
+            raise LeaveAloneError(Cause.CHANGED, "something opened its directory, as a start does")

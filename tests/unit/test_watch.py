@@ -1,0 +1,59 @@
+"""What trips the watch on a directory, with the real inotify."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import pytest
+
+from janitor.errors import LeaveAloneError
+from janitor.quarantine.watch import Watch, Watcher
+
+
+@pytest.fixture
+def watch(tmp_path):
+    """Makes a directory with one file, and gives its watch and its descriptor."""
+    with contextlib.closing(Watcher()) as watcher, contextlib.ExitStack() as opened:
+
+        def add(name):
+            (tmp_path / name).mkdir()
+            (tmp_path / name / "file").touch()
+            fd = os.open(tmp_path / name, os.O_RDONLY)
+            opened.callback(os.close, fd)
+            return Watch(watcher, fd), fd
+
+        yield add
+
+
+def is_tripped(watch):
+    try:
+        watch.require_clear()
+    except LeaveAloneError:
+        return True
+    return False
+
+
+def test_a_listing_trips_that_directorys_watch_for_good_and_no_other(watch, tmp_path):
+    (listed, _), (other, _) = watch("listed"), watch("other")
+    os.listdir(tmp_path / "listed")
+    assert [is_tripped(each) for each in (other, listed, listed)] == [False, True, True]
+
+
+def test_work_through_the_open_descriptor_trips_nothing(watch, tmp_path):
+    watched, fd = watch("job")
+    os.listdir(fd)
+    os.mkdir("inner", dir_fd=fd)
+    os.listdir(tmp_path / "job/inner")
+    (tmp_path / "job/file").read_text()
+    os.rename("file", tmp_path / "moved", src_dir_fd=fd)
+    assert not is_tripped(watched)
+
+
+def test_lost_events_count_as_a_start_but_not_for_a_later_watch(watch, tmp_path):
+    (quiet, _), (_, busy) = watch("quiet"), watch("busy")
+    (tmp_path / "busy/second").touch()
+    # inotify merges an event with the one before it if they are equal, so two files take turns.
+    for count in range(int(Path("/proc/sys/fs/inotify/max_queued_events").read_text()) + 1):
+        os.close(os.open("file" if count % 2 else "second", os.O_RDONLY, dir_fd=busy))
+    later, _ = watch("later")
+    assert (is_tripped(quiet), is_tripped(later)) == (True, False)
