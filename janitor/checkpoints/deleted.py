@@ -55,7 +55,7 @@ def _last_whole(gone: list[Entry], evidence: Evidence) -> set[Entry]:
         for entry in set(_dated_by_the_ad(evidence)).difference(gone)
         if not entry.name.startswith(HTCONDORS_OWN) and entry.name.lower() not in evidence.job.logs
     ]
-    return torn.last_whole(gone, latest, uploads.of(evidence))
+    return torn.last_whole(gone, latest, uploads.of(evidence), evidence.job)
 
 
 def _keep(entry: Entry) -> Generation:

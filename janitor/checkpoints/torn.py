@@ -3,8 +3,8 @@
 import posixpath
 from collections.abc import Sequence
 
-from janitor.checkpoints.uploads import Upload
-from janitor.model import Entry
+from janitor.checkpoints.uploads import Upload, likely_parts
+from janitor.model import Entry, Job
 from janitor.pattern import shape_of
 
 # Checkpoints that follow each other rarely shrink by a tenth, and keeping one of them until the
@@ -18,30 +18,33 @@ def looks_torn(size: int, size_before: int) -> bool:
 
 
 def last_whole(
-    left_out: Sequence[Entry], latest: Sequence[Entry], uploads: Sequence[Upload]
+    left_out: Sequence[Entry], latest: Sequence[Entry], uploads: Sequence[Upload], job: Job
 ) -> set[Entry]:
     """Of the names that the latest upload left out, those that may be the last good checkpoint.
 
     A name is compared with the names like it in the latest upload, because a large file that is
     sent every time would hide a torn checkpoint in the total. `uploads` are newest first.
     """
-    upload_of = {entry: index for index, upload in enumerate(uploads) for entry in upload.entries}
+    upload_of = {entry: upload for upload in uploads for entry in upload.entries}
+    # After a chown, many uploads look like one, and their sum would dwarf any later checkpoint.
+    parts = [part for upload in uploads for part in likely_parts(upload, job)]
+    part_of = {entry: index for index, part in enumerate(parts) for entry in part}
     successors: dict[str, list[int]] = {}
     for entry in latest:
         for kind in _kinds_of(entry.name):
             successors.setdefault(kind, []).append(entry.size)
-    sizes: dict[str, dict[int, list[int]]] = {}  # by kind, then by upload
+    sizes: dict[str, dict[int, list[int]]] = {}  # by kind, then by part
     for entry in left_out:
         kind = next((kind for kind in _kinds_of(entry.name) if kind in successors), _ANY_NAME)
-        sizes.setdefault(kind, {}).setdefault(upload_of[entry], []).append(entry.size)
+        sizes.setdefault(kind, {}).setdefault(part_of[entry], []).append(entry.size)
 
     needed = set()
-    for kind, by_upload in sizes.items():
+    for kind, by_part in sizes.items():
         newer = successors.get(kind, [0])
-        for rank, index in enumerate(sorted(by_upload)):
-            if _is_cut_short(newer, by_upload[index], kind, strictly=rank == 0):
-                needed.add(index)
-                newer = by_upload[index]  # This one may be torn too.
+        for rank, index in enumerate(sorted(by_part)):
+            if _is_cut_short(newer, by_part[index], kind, strictly=rank == 0):
+                needed.add(upload_of[parts[index][0]])
+                newer = by_part[index]  # This one may be torn too.
     # A checkpoint can be several files of different kinds, so its upload stays whole.
     return {entry for entry in left_out if upload_of[entry] in needed}
 

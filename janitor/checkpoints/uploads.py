@@ -68,12 +68,23 @@ def _is_blurred(group: list[Entry], job: Job) -> bool:
 
 
 def _has_a_pause(group: list[Entry], job: Job) -> bool:
-    """Longer than the next name can have taken to arrive."""
+    return any(_is_a_pause(earlier, later, job) for earlier, later in pairwise(group))
+
+
+def _is_a_pause(earlier: Entry, later: Entry, job: Job) -> bool:
+    """Longer than the later name can have taken to arrive."""
     allowed = MARGIN if is_dated(job) else SLACK
-    return any(
-        seconds(later) - seconds(earlier) > allowed + later.size / SLOWEST_TRANSFER
-        for earlier, later in pairwise(group)
-    )
+    return seconds(later) - seconds(earlier) > allowed + later.size / SLOWEST_TRANSFER
+
+
+def likely_parts(upload: Upload, job: Job) -> list[list[Entry]]:
+    """A blurred upload is split at each pause, and any other stays whole. Newest first."""
+    parts = [[upload.entries[0]]]
+    for earlier, later in pairwise(upload.entries):
+        if upload.blurred and _is_a_pause(earlier, later, job):
+            parts.append([])
+        parts[-1].append(later)
+    return parts[::-1]
 
 
 def is_dated(job: Job) -> bool:
