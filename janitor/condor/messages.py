@@ -159,5 +159,5 @@ def encode(message: Request | Answer) -> bytes:
 def decode(body: bytes, kind: Any) -> Any:
     """Raises ValueError for a garbled message. No MessagePack map begins with a brace."""
     if body.startswith(b"{"):
-        return msgspec.convert(json.loads(body), kind)
+        return msgspec.convert(json.loads(body), kind, str_keys=True)
     return msgspec.msgpack.decode(body, type=kind)

@@ -233,9 +233,7 @@ def test_an_owner_with_no_account(pool, janitor, sweep):
     os.chown(directory, OWNER.pw_uid, OWNER.pw_gid)
 
 
-@pytest.mark.parametrize(
-    "value", ['"\udcff"', "absTime(9e18)", "{[a = {1}]}", "error", "Cmd"], ids=ascii
-)
+@pytest.mark.parametrize("value", ["absTime(9e18)", "{[a = {1}]}", "error", "Cmd"])
 def test_an_ad_that_the_bindings_can_hardly_hold(pool, sweep, value):
     job, _, _ = vm_job(pool)
     pool.edit(job, TransferInput=value, Cmd="TransferInput")

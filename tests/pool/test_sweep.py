@@ -283,3 +283,10 @@ def test_colour_appears_only_on_a_terminal(pool, janitor):
     assert b"\x1b[33m  remove" in os.read(ours, 65536)
     os.close(ours)
     os.close(theirs)
+
+
+def test_an_attributes_own_name_in_a_string_is_no_reference(pool, janitor):
+    job, _, stale = spools.core_job(pool, 'MY.Out = strcat("step.", ClusterId, ".out")')
+    janitor.configure("rules.core-dumps.enabled = true")
+    swept = janitor.job(job, "--commit")
+    assert (swept["skipped"], set(swept["remove"])) == (None, stale)

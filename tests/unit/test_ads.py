@@ -89,6 +89,35 @@ def test_every_attribute_that_names_a_file_protects_it(text):
     assert not job(text).names("step-2")
 
 
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ('Out = strcat("step.", ClusterId, ".out")', "step.7.out"),
+        ('Out = strcat("a40", "[1]")', "a40[1]"),
+        ('Out = strcat("eval(", "out)")', "eval(out)"),
+        (r'Out = strcat("out\"", "a40")', 'out"a40'),
+        ('Out = strcat("it\'s", ".out")', "it's.out"),
+        ('Err = strcat("err"); Strcat = A40', "err"),
+    ],
+)
+def test_a_word_in_a_string_refers_to_nothing(text, name):
+    found = job(DOUBLING + text)
+    assert (found.barred, found.names(name)) == (None, True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        """Out = strcat("x", 'A40')""",
+        r'Out = strcat("x\\", A40, "y")',
+        """Out = strcat('a"b', A40, 'c"d')""",
+        """'a b' = A40; Out = strcat('a b')""",
+    ],
+)
+def test_a_costly_reference_cannot_pass_for_a_string(text):
+    assert job(DOUBLING + text).barred.cause == "bad-ad"
+
+
 def test_names_are_sorted_into_inputs_results_and_logs():
     found = job('Cmd = "run"; TransferOutput = "r"; Err = "e"; TransferCheckpoint = "c"')
     assert (found.inputs, found.results, found.logs) == (("run",), ("r",), ("e",))
