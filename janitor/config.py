@@ -30,7 +30,17 @@ class Action(StrEnum):
     DELETE = "delete"
 
 
-class Duration:
+class _Value:
+    """Equal values compare equal, so that a reload can tell whether anything changed."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+
+class Duration(_Value):
     def __init__(self, written: str) -> None:
         self.seconds = units.parse_duration(written)
         if self.seconds > MAX_DURATION:
@@ -40,7 +50,7 @@ class Duration:
         return units.human_duration(self.seconds)
 
 
-class Space:
+class Space(_Value):
     def __init__(self, written: str) -> None:
         self._bytes, self._percent = units.parse_space(written)
 
@@ -51,7 +61,7 @@ class Space:
         return self._bytes + int(volume * self._percent / 100)
 
 
-class Size:
+class Size(_Value):
     def __init__(self, written: str) -> None:
         self.bytes = units.parse_size(written)
 
@@ -59,7 +69,7 @@ class Size:
         return units.human_size(self.bytes)
 
 
-class Address:
+class Address(_Value):
     """host:port, or empty for none."""
 
     def __init__(self, written: str) -> None:

@@ -62,7 +62,7 @@ class Journal:
             elif (
                 sweep.mode is Mode.DRY_RUN
                 and plan.files
-                and is_news(sweep.action, plan.id, plan.leaving)
+                and is_news(sweep.action, plan.id, *plan.leaving)
             ):
                 why = plan.assessment.going[0].detail
                 log.info(

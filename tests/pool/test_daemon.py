@@ -127,11 +127,13 @@ def test_while_the_schedd_hangs_it_is_scraped_and_stops(pool, janitor):
 
 
 def test_a_request_during_a_sweep_is_not_dropped(pool, janitor):
-    with frozen(pool), janitor.serve() as daemon:
+    with frozen(pool) as thaw, janitor.serve() as daemon:
         wait_for(lambda: children(daemon.process.pid), "the query")
         daemon.process.send_signal(signal.SIGUSR1)
-        time.sleep(0.5)
-        os.kill(pool.schedd_pid(), signal.SIGCONT)
+        # Signals are handled in turn, so this reload shows that the request has been read.
+        daemon.process.send_signal(signal.SIGHUP)
+        daemon.wait_for("reloaded")
+        thaw()
         assert daemon.wait_for("sweep", 2)["result"] == "success"
 
 

@@ -1,6 +1,7 @@
 """Making things go wrong at a chosen moment."""
 
 import contextlib
+import functools
 import os
 import signal
 import subprocess
@@ -24,12 +25,14 @@ CHANGES = {
 
 @contextlib.contextmanager
 def frozen(pool):
+    """Stops the schedd. Yields a function that lets it go on before the block has ended."""
     pid = pool.schedd_pid()
+    thaw = functools.partial(os.kill, pid, signal.SIGCONT)
     os.kill(pid, signal.SIGSTOP)
     try:
-        yield
+        yield thaw
     finally:
-        os.kill(pid, signal.SIGCONT)
+        thaw()
 
 
 @contextlib.contextmanager
