@@ -127,7 +127,7 @@ def purge(
 ) -> tuple[Ledger, list[Holding]]:
     """What was purged, or would be; and the damaged entries that were passed over.
 
-    With a queue, an orphan whose job is back is purged only if `job` names it.
+    With a queue, an orphan whose job may be back is purged only if `job` names it.
     """
     ledger = Ledger()
     lock = recovered(config, main, control, ledger, roots=roots)
@@ -146,9 +146,9 @@ def purge(
         if damaged:
             chosen, broken = chosen + broken, []
         if queue and not job:
-            spared = _back_in_queue(chosen, queue)
+            spared, notices = orphans_to_keep(chosen, queue, ask_schedd=True)
             chosen = without(chosen, spared)
-            ledger.notices += returned.notices(spared)
+            ledger.notices += notices
         if session:
             purging.purge(session, chosen)
         else:
@@ -220,13 +220,33 @@ def _holder_of_id(queue: Queue, holding: Holding) -> Job | None:
     return queue.jobs([job]).get(job)
 
 
-def _back_in_queue(holdings: Sequence[Holding], queue: ScheddQueue) -> list[Holding]:
-    """By the schedd's word, or else by its log's. A purge by hand must work with neither."""
-    with contextlib.suppress(ScheddError):
-        return returned.in_queue(holdings, queue)
+def orphans_to_keep(
+    holdings: Sequence[Holding], queue: ScheddQueue, janitor: str = "janitor", *, ask_schedd: bool
+) -> tuple[list[Holding], list[str]]:
+    """The orphans' entries that a purge by hand passes over, and the notices that say why."""
+    orphans = [holding for holding in holdings if holding.record.of_orphan]
+    back = _back_in_queue(orphans, queue, ask_schedd) if orphans else []
+    if back is not None:
+        return back, returned.notices(back, janitor)
+    return orphans, [
+        "Neither the schedd nor its log can tell which jobs are in the queue, so the files of "
+        "orphans stay in the quarantine. To purge those of one job, name it: "
+        f"{janitor} quarantine purge JOB --commit"
+    ]
+
+
+def _back_in_queue(
+    orphans: Sequence[Holding], queue: ScheddQueue, ask_schedd: bool
+) -> list[Holding] | None:
+    """By the schedd's word, or else by its log's. None if neither can tell."""
+    if ask_schedd:
+        with contextlib.suppress(ScheddError):
+            return returned.in_queue(orphans, queue)
+    logged = queue.logged()
     try:
-        return returned.in_queue(holdings, queue.logged())
+        back = returned.in_queue(orphans, logged)
     except StoppedError:
         raise
     except JanitorError:
-        return []
+        return None
+    return back if logged.whole else None

@@ -13,8 +13,6 @@ from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
 from janitor.control import Control
 from janitor.model import Amount, Source
-from janitor.quarantine import returned
-from janitor.quarantine.store import Holding
 from janitor.usage import Share, Usage
 
 
@@ -44,9 +42,11 @@ def advise(
     measured = usage.tally(seen, appraisals, control, holdings)
     plans = [appraisal.plan for appraisal in appraisals if appraisal.plan]
     site = queue.site()
-    back = _back_in_queue(holdings, queue, seen.source)
-    measured.notices += returned.notices(back, terms.spell.janitor())
-    holdings = custody.without(holdings, back)  # A purge of everything spares these.
+    spared, notices = custody.orphans_to_keep(
+        holdings, queue, terms.spell.janitor(), ask_schedd=seen.source is Source.SCHEDD
+    )
+    measured.notices += notices
+    holdings = custody.without(holdings, spared)  # A purge of everything passes over these.
     removals = levers.of_removals(seen, plans, measured, terms, time.time())
     if site.shares_host and not config.schedd.local_name:
         for lever in removals:
@@ -68,12 +68,6 @@ def advise(
         _outside(measured, seen),
         "" if config.schedd.local_name else terms.spell.master("on", "-schedd"),
     )
-
-
-def _back_in_queue(holdings: list[Holding], queue: ScheddQueue, source: Source) -> list[Holding]:
-    if source is Source.DISK:
-        return []
-    return returned.in_queue(holdings, queue if source is Source.SCHEDD else queue.logged())
 
 
 def shortest_prefix(found: Sequence[Lever], wanted: int) -> list[Lever]:

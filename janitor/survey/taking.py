@@ -37,7 +37,7 @@ def all_roots(queue: ScheddQueue, main: Root, job: JobId | None = None) -> list[
     known = store.known_roots(main)
     if not queue.site().has_alternate_roots:
         return known
-    seen = take_for_report(queue, main, OptInRules(), lambda _: False)
+    seen = take_for_report(queue, main, OptInRules(), lambda _: False, [job] if job else [])
     home = seen.root_of(seen.jobs[job]) if job in seen.jobs else None
     in_use = set(seen.alternates.values())
     found = {root.identity: root for root in (*seen.roots, *known)}.values()

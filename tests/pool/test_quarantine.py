@@ -213,3 +213,18 @@ def test_restore_follows_no_users_link(janitor, swept, tmp_path):
     os.lchown(link, 0, 0)
     janitor.run("quarantine", "restore", swept[0], "--to", link / "x")
     assert names(tmp_path / "private/x") == swept[2]
+
+
+def test_a_purge_keeps_orphans_while_nobody_can_tell_whether_they_are_back(pool, janitor, tmp_path):
+    orphan, _, left = spools.orphan_job(pool)
+    spools.vm_job(pool)
+    janitor.configure(spools.ALL_RULES)
+    janitor.run("--commit")
+    janitor.env["_CONDOR_SCHEDD_ADDRESS_FILE"] = str(tmp_path / "no-schedd")
+    janitor.env["_CONDOR_JOB_QUEUE_LOG"] = str(tmp_path / "no-log")
+    (notice,) = janitor.json("quarantine", "purge", "--all", "--commit")["notices"]
+    assert "the files of orphans stay" in notice
+    assert notice in janitor.json("advise")["notices"]
+    assert set(quarantined(pool.spool)) == left
+    janitor.run("quarantine", "purge", orphan, "--commit")
+    assert quarantined(pool.spool) == []
