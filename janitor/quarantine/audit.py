@@ -44,9 +44,10 @@ class Audit:
         structlog.get_logger().info(event, **facts, names=len(names))
         head = {"version": VERSION, "time": iso_time(time.time()), "event": event}
         self._unwritten += to_json(head | facts | {"names": list(map(escape, names))}) + b"\n"
-        self._flush()
+        self.flush()
 
-    def _flush(self) -> str:
+    def flush(self) -> str:
+        """Returns what went wrong, if lines are still waiting."""
         try:
             while self._unwritten:
                 del self._unwritten[: os.write(self._open(), self._unwritten)]
@@ -56,7 +57,7 @@ class Audit:
 
     def close(self) -> str:
         """Returns what went wrong, if lines are lost."""
-        problem = self._flush()
+        problem = self.flush()
         if self._fd is not None:
             try:
                 os.fsync(self._fd)

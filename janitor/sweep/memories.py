@@ -39,11 +39,12 @@ class Memories:
 
     def write_postponed(self) -> None:
         """Call this after the deletions, which may have made room."""
+        self._session.audit.flush()  # What was deleted has the first claim on that room.
         for place, plan in self._postponed:
             try:
                 self._write(place, plan)
             except (OSError, LeaveAloneError) as error:
-                if plan.leaving:
+                if plan.leaving and plan.job and not plan.job.series:
                     self._session.ledger.notices.append(
                         f"Cannot write the note on job {plan.id}: {describe(error)}. If the job "
                         "declares a series later, that needs a pointer to keep a best model."
@@ -59,4 +60,5 @@ def _alone_protects_a_checkpoint(place: Place, plan: JobPlan) -> bool:
     """Whether the job's series could take a file later, should the note never be written."""
     assert plan.job
     new = (plan.assessment.memory or frozenset()) - store.noted(place.root, plan.job).memory
-    return bool(plan.job.series) and any(map(facts.protects, new))
+    # That the job deletes files is what makes a series keep the rest of its latest upload.
+    return bool(plan.job.series) and (facts.DELETES in new or any(map(facts.protects, new)))

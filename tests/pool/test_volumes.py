@@ -6,6 +6,7 @@ import itertools
 import os
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -17,8 +18,15 @@ from janitor.quarantine import copying, disk
 from janitor.spool.roots import main_root
 from tests.support import spools
 from tests.support.faults import before_each_change, commit, mounted, real_queue
-from tests.support.pool import DAEMON, job_dir
+from tests.support.pool import DAEMON, job_dir, wait_for
 from tests.support.spools import backdate, names, quarantined, snapshot
+
+CHECKPOINTS = """\
+executable = /bin/true
+transfer_executable = false
+checkpoint_exit_code = 85
+hold = true
+"""
 
 
 class Volume:
@@ -36,6 +44,20 @@ class Volume:
         job = self.pool.held_vm_job()
         directory = job_dir(self.path, job)
         return job, directory, spools.two_generations(directory)
+
+    def job_that_deleted_files(self, extra=""):
+        """Its latest checkpoint came without step-1 and step-2. A person added a file before it."""
+        job = self.pool.submit(f"{CHECKPOINTS}+JanitorDropDeleted = true\n{extra}")
+        directory = job_dir(self.path, job)
+        for step in (1, 2):
+            spools.write(directory / f"step-{step}", bytes(20_000), spools.ago(5 - step))
+        (directory / "by-hand").write_text("notes")
+        upload = int(time.time()) + 3  # No ctime can be set back, so the upload must be later.
+        wait_for(lambda: time.time() > upload, "the time of the upload")
+        spools.write(directory / "step-3", bytes(20_000), upload)
+        dates = dict.fromkeys(("TransferOutStarted", "TransferOutFinished"), upload)
+        self.pool.edit(job, JobCurrentStartDate=int(spools.ago(6)), **dates)
+        return job, directory
 
     def fill(self, what):
         with contextlib.suppress(OSError):
@@ -78,6 +100,28 @@ def test_delete_frees_a_full_volume(janitor, volume, what, used_before):
     assert not names(directory) & stale
     assert 0 not in volume.free()
     assert (volume.path / "state/audit.jsonl").read_text().count('"delete"') == 1 + used_before
+
+
+@full
+def test_delete_frees_what_a_job_deleted_and_says_why_the_rest_stays(janitor, volume, what):
+    janitor.configure(action="delete", **volume.keys)
+    job, directory = volume.job_that_deleted_files()
+    volume.fill(what)
+    done = janitor.json("--commit")
+    assert names(directory) == {"by-hand", "step-3"}
+    assert done["freed_bytes"] == 40_000
+    assert f"Job {job}: 5 B stays until there is room" in "".join(done["notices"])
+    assert "may only be quarantined" in "".join(done["notices"])
+
+
+@pytest.mark.root
+def test_a_series_is_left_alone_if_what_protects_its_checkpoints_cannot_be_noted(janitor, volume):
+    janitor.configure(action="delete", **volume.keys)
+    job, directory = volume.job_that_deleted_files('+JanitorSeries = "step-{n}"')
+    before = snapshot(directory)
+    volume.fill("bytes")
+    assert "too full to record" in janitor.job(job, "--commit", code=3)["detail"]
+    assert snapshot(directory) == before
 
 
 @full
