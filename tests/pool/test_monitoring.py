@@ -1,18 +1,14 @@
 """The shipped scrape example, rules and dashboard, on a real Prometheus and the real daemon."""
 
-import contextlib
 import itertools
 import json
 import re
-import shutil
 import signal
 
-import yaml
-
 from janitor.service.metrics import ERROR_KINDS, RESULTS
-from tests.support.monitoring import ALERTS, DASHBOARD, DOCS, SHIPPED, TARGETS
+from tests.support.monitoring import ALERTS, DASHBOARD, DOCS, TARGETS, scraped, watching
 from tests.support.pool import OWNER, wait_for
-from tests.support.prometheus import Prometheus, promtool
+from tests.support.prometheus import promtool
 from tests.support.spools import snapshot, vm_job
 
 METRIC = re.compile(r"\bjanitor_\w+")
@@ -21,25 +17,6 @@ METRIC = re.compile(r"\bjanitor_\w+")
 def size(directory, only=None):
     files = snapshot(directory)
     return sum(files[name][1] for name in (files if only is None else only))
-
-
-@contextlib.contextmanager
-def watching(janitor):
-    """The shipped example, but for its port and its pace."""
-    home = shutil.copytree(SHIPPED, janitor.home / "prometheus")
-    config = yaml.safe_load((home / "prometheus.yml").read_text())
-    (job,) = config["scrape_configs"]
-    job["scrape_interval"] = "250ms"
-    job["static_configs"] = [{"targets": [f"127.0.0.1:{janitor.port}"]}]
-    config["global"] = {"evaluation_interval": "500ms"}
-    (home / "prometheus.yml").write_text(yaml.safe_dump(config))
-    with Prometheus(home / "prometheus.yml") as prometheus:
-        yield prometheus
-
-
-def scraped(prometheus, sweeps):
-    done = f'janitor_sweeps_total{{result="success"}} >= {sweeps}'
-    wait_for(lambda: prometheus.query(done), f"sweep {sweeps} to be scraped")
 
 
 def test_prometheus_sees_what_is_on_disk(pool, janitor):
