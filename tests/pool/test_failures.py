@@ -236,3 +236,16 @@ def test_a_bug_that_one_job_triggers_does_not_stop_the_others(pool, janitor, mon
         done = commit(janitor, queue)
     assert (done.exit_code, len(done.swept)) == (3, 1)
     assert "ZeroDivisionError" in done.plans[1].skip.detail
+
+
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [("check", 1), ("check --json", 1), ("--commit", 1), ("usage", 0), ("fragment preen", 0)],
+)
+def test_a_closed_pipe_leaves_the_exit_code_as_it_is(janitor, untouched, tmp_path, command, code):
+    janitor.env["_CONDOR_SCHEDD_ADDRESS_FILE"] = str(tmp_path / "nowhere")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with janitor.start(*command.split(), stdout=writer, stderr=writer) as process:
+        os.close(writer)
+    assert process.returncode == code

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import sys
 
 import pytest
@@ -12,7 +13,8 @@ from janitor.control import Control
 from janitor.model import JobId
 from tests.support import spools
 from tests.support.faults import real_queue
-from tests.support.pool import VM_JOB
+from tests.support.janitor import Janitor
+from tests.support.pool import VM_JOB, Pool
 
 NO_QUIET_START = (
     "import sys; from janitor.cli import main, terminal;"
@@ -69,3 +71,18 @@ def test_every_item_is_done_once(monkeypatch, fault):
     items, workers = zip(*parallel.map_items(work, range(777), Control(), ""), strict=True)
     assert sorted(items) == list(range(777))
     assert len(set(workers)) == (1 if fault else 2)
+
+
+def test_a_commit_of_1000_jobs_asks_the_schedd_20_times_at_most(tmp_path):
+    with Pool("SCHEDD_DEBUG = D_COMMAND\nMAX_SCHEDD_LOG = 0") as pool:
+        cluster = pool.submit(f"{VM_JOB}hold = true", 1000).split(".")[0]
+        for proc in range(1000):
+            spools.two_generations(pool.job_dir(f"{cluster}.{proc}"))
+
+        def queries():
+            log = (pool.home / "log/SchedLog").read_text()
+            return len(re.findall("Calling HandleReq.*QUERY_JOB_ADS", log))
+
+        before = queries()
+        assert Janitor(pool, tmp_path).json("--commit")["totals"]["jobs"] == 1000
+        assert 8 <= queries() - before <= 20

@@ -62,6 +62,8 @@ class Site:
                 write(directory / f"core.{number}", CORE, now - 1)
             case "transfer":
                 write(beside(directory, ".tmp") / "half", when=now - 3000)
+            case "nested":
+                write(directory / "out" / f"part{number}", "x" * number, now - 1)
             case "swap":
                 swap = beside(directory, ".swap")
                 swap.rmdir() if swap.exists() else swap.mkdir()
@@ -85,7 +87,7 @@ class Site:
 
 CHANGES = [
     *("checkpoint", "future", "core", "core", "transfer", "swap", "run", "end", "grow"),
-    *("commit", "restore", "forget", 90, 400, 1300, -1000),
+    *("nested", "nested", "commit", "restore", "forget", 90, 400, 1300, -1000),
 ]
 
 
@@ -133,6 +135,30 @@ def test_a_file_overwritten_in_place_is_seen_within_the_hour(site):
         write(site.directory(index) / "s1", "x" * 6, spools.ago(8))
     site.ahead += HOUR - site.config.interval.seconds
     assert site.sweep().gain == 18
+
+
+@pytest.mark.parametrize("name", ["out/part", "out/deeper/part"])
+def test_the_next_sweep_sees_a_file_come_and_go_in_a_subdirectory(site, monkeypatch, name):
+    monkeypatch.setattr(cache, "_next_turn", lambda _, now, __: now + HOUR)
+    write(site.directory(0) / "out/deeper/first")
+
+    def size():
+        return sum(share.size for share in site.sweep().usage.shares if share.state == "held")
+
+    before = size()
+    added = write(site.directory(0) / name, bytes(5000))
+    assert size() == before + 5000
+    added.unlink()
+    assert size() == before
+
+
+def test_the_next_sweep_sees_a_file_shrink_if_the_jobs_size_is_published(site, monkeypatch):
+    monkeypatch.setattr(cache, "_next_turn", lambda _, now, __: now + HOUR)
+    site.jobs[0] = replace(site.jobs[0], published_bytes=5000)
+    ballast = write(site.directory(0) / "ballast", bytes(5000))
+    site.sweep()
+    ballast.write_text("")
+    site.require_agreement()
 
 
 def test_a_commit_plans_each_move_afresh(site):
