@@ -68,7 +68,12 @@ class VirtualMachine:
         self.wait_until_executing()
         self.pool.edit(self.job, MayRun="false")
         self.pool.tool("vacate_job", self.job)
-        wait_for(lambda: self.pool.ad(self.job)["JobStatus"] == 1, "the eviction")
+        wait_for(self.is_evicted, "the eviction")
+
+    def is_evicted(self):
+        """The job is idle a moment before its shadow has gone, and janitor waits for both."""
+        ad = self.pool.ad(self.job)
+        return ad["JobStatus"] == 1 and "ShadowBday" not in ad
 
     def stems(self):
         return {path.name[:8] for path in self.directory.glob("*.vmx")}
