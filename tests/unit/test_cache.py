@@ -58,12 +58,10 @@ class Site:
         match what:
             case "checkpoint" | "future":
                 write(directory / f"s{number}", when=now + (600 if what == "future" else -1))
-            case "core":
-                write(directory / f"core.{number}", CORE, now - 1)
+            case "core" | "out/core":
+                write(directory / f"{what}.{number}", CORE, now - 1)
             case "transfer":
                 write(beside(directory, ".tmp") / "half", when=now - 3000)
-            case "nested":
-                write(directory / "out" / f"part{number}", "x" * number, now - 1)
             case "swap":
                 swap = beside(directory, ".swap")
                 swap.rmdir() if swap.exists() else swap.mkdir()
@@ -87,7 +85,7 @@ class Site:
 
 CHANGES = [
     *("checkpoint", "future", "core", "core", "transfer", "swap", "run", "end", "grow"),
-    *("nested", "nested", "commit", "restore", "forget", 90, 400, 1300, -1000),
+    *("out/core", "out/core", "commit", "restore", "forget", 90, 400, 1300, -1000),
 ]
 
 

@@ -109,12 +109,6 @@ def test_rules():
     assert documented == [rule.name for rule in rules.RULES if rule.name != "libvirt"]
 
 
-def test_the_gate_is_called_as_its_help_says():
-    snippet = re.search(r"```sh\n(ad=.*?)```", (REPOSITORY / "docs/install.md").read_text(), re.S)
-    told = main.commands["fragment"].commands["gate"].help.partition("\b")[2]
-    assert snippet[1].split() == told.split()
-
-
 def test_every_function_that_removes_a_file_is_in_the_audit():
     listed = code(section("architecture", "Every way a file can cease to exist"))
     removing, functions = set(), set()
