@@ -5,10 +5,19 @@ import subprocess
 import sys
 from pathlib import Path
 
+import griffe
+
 from tests.support.condor_release import cached, run
 from tests.support.janitor import REPOSITORY, Janitor
 
-RELEASES = {"1.0.0": "17994b8"}
+RELEASES = {"1.0.0": "17994b8", "1.1.0": "4e84a1c"}
+# Only this release's Python names are public. Those that came later are internal.
+PYTHON_RELEASE = "1.0.0"
+
+
+def releases_from(first):
+    versions = list(RELEASES)
+    return versions[versions.index(first) :]
 
 
 def source_of(version):
@@ -22,8 +31,8 @@ def source_of(version):
 
 
 def script(name, source, *arguments, env=None):
-    """Runs a file beside this one with the janitor package in `source`."""
-    command = [sys.executable, "-P", Path(__file__).with_name(name), *map(str, arguments)]
+    """Runs a file of this directory with the janitor package in `source`."""
+    command = [sys.executable, "-P", Path(__file__).parent / name, *map(str, arguments)]
     environment = (env or {}) | {"PYTHONPATH": str(source)}
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
@@ -34,6 +43,14 @@ def surface(source):
     found = json.loads(done.stdout)
     assert Path(found.pop("file")).is_relative_to(source)
     return found
+
+
+def package_in(source):
+    package = griffe.load(
+        "janitor", search_paths=[source], try_relative_path=False, resolve_aliases=True
+    )
+    assert package.filepath.is_relative_to(source)
+    return package
 
 
 def released_janitor(version, pool, home):

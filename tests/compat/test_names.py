@@ -6,18 +6,30 @@ import griffe
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.compat.releases import RELEASES, released_janitor, source_of, surface
+from tests.compat.releases import (
+    PYTHON_RELEASE,
+    RELEASES,
+    package_in,
+    released_janitor,
+    releases_from,
+    source_of,
+    surface,
+)
 from tests.support import spools
 from tests.support.janitor import REPOSITORY
+from tests.support.pool import OWNER
 
-pytestmark = pytest.mark.parametrize("version", RELEASES)
+every_release = pytest.mark.parametrize("version", RELEASES)
+since_1_1_0 = pytest.mark.parametrize("version", releases_from("1.1.0"))
 
 
+@every_release
 def test_commands_flags_keys_and_codes(version):
     then, now = surface(source_of(version)), surface(REPOSITORY)
     assert set(then["commands"]) - set(now["commands"]) == set()
     assert set(then["configuration"]) - set(now["configuration"]) == set()
-    assert set(then["own classes"]) - set(now["classes"]) == set()
+    if version == PYTHON_RELEASE:
+        assert set(then["own classes"]) - set(now["classes"]) == set()
 
 
 def defined_in(module):
@@ -29,12 +41,12 @@ def defined_in(module):
                 yield from defined_in(member)
 
 
-def loaded(source):
-    package = griffe.load(
-        "janitor", search_paths=[source], try_relative_path=False, resolve_aliases=True
-    )
-    assert package.filepath.is_relative_to(source)
-    return package
+def still_inherits(found):
+    """griffe reports a base class as removed when another class has only come in between."""
+    if found.kind is not griffe.BreakageKind.CLASS_REMOVED_BASE:
+        return False
+    inherited = {base.canonical_path for parent in found.obj.mro() for base in parent.bases}
+    return {base.canonical_path for base in found.old_value} <= inherited
 
 
 def breaks(then, now):
@@ -43,20 +55,22 @@ def breaks(then, now):
         for found in griffe.find_breaking_changes(then, now)
         # To griffe a value is source text: each `self.x = ...`, and each table that grows.
         if found.kind is not griffe.BreakageKind.ATTRIBUTE_CHANGED_VALUE
+        and not still_inherits(found)
     ]
 
 
-def test_python_names_and_arguments(version):
-    then, now = loaded(source_of(version)), loaded(REPOSITORY)
+def test_python_names_and_arguments():
+    then, now = package_in(source_of(PYTHON_RELEASE)), package_in(REPOSITORY)
     assert breaks(then, now) == []
     # A name that moved must lead somewhere.
     assert all(now[path.removeprefix("janitor.")].kind for path in defined_in(then))
 
 
-def test_a_renamed_argument_would_be_noticed(version, tmp_path):
-    units = shutil.copytree(source_of(version) / "janitor", tmp_path / "janitor") / "units.py"
+def test_a_renamed_argument_would_be_noticed(tmp_path):
+    source = source_of(PYTHON_RELEASE)
+    units = shutil.copytree(source / "janitor", tmp_path / "janitor") / "units.py"
     units.write_text(units.read_text().replace("def human_size(size", "def human_size(number"))
-    assert "human_size" in breaks(loaded(source_of(version)), loaded(tmp_path))[0]
+    assert "human_size" in breaks(package_in(source), package_in(tmp_path))[0]
 
 
 def shape(value, path=""):
@@ -93,6 +107,7 @@ def outputs(janitor, vm, series):
     return found | shape(janitor.audit(), "audit")
 
 
+@every_release
 def test_json_keys(version, pool, janitor, tmp_path_factory):
     vm, directory, _ = spools.vm_job(pool, "log = compat.log")
     spools.write(directory / "isoUNUSED.iso", when=spools.ago(40))
@@ -111,6 +126,74 @@ def test_json_keys(version, pool, janitor, tmp_path_factory):
     assert then - outputs(janitor, vm, series) == set()
 
 
+def rubbish(pool):
+    """A job for each of three rules that are off by default."""
+    return [make(pool)[0] for make in (spools.core_job, spools.transfer_job, spools.orphan_job)]
+
+
+# Programs choose by the values of these keys, so the values are promised too.
+CODES = {"action", "key", "name", "origin", "reason", "rule", "skipped", "undo", "verdict"}
+
+
+def codes(value, path):
+    if isinstance(value, list):
+        return set().union(*(codes(item, f"{path}[]") for item in value))
+    if isinstance(value, dict):
+        return set().union(*(codes(item, f"{path}.{key}") for key, item in value.items()))
+    return {f"{path} = {value}"} if path.rpartition(".")[2] in CODES else set()
+
+
+def later_outputs(janitor, jobs):
+    """What release 1.1.0 added. Leaves the spool as it found it."""
+    rules_off = [
+        "--dry-run",
+        "advise --held-for 0s",
+        "advise --free 1B",
+        "usage --by owner,kind --top 3",
+        "usage --by cluster,age",
+        f"usage --owner {OWNER.pw_name}",
+        f"explain {jobs[0]}",
+    ]
+    rules_on = [
+        "check",
+        "--commit",
+        "advise",
+        "quarantine list",
+        *(f"quarantine restore {job}" for job in jobs),
+    ]
+    found = set()
+    for settings, commands in (("", rules_off), (spools.ALL_RULES, rules_on)):
+        janitor.configure(settings)
+        for command in commands:
+            document = janitor.json(*command.split())
+            found |= shape(document, command) | codes(document, command)
+    return found | shape(janitor.audit(), "audit") | codes(janitor.audit(), "audit")
+
+
+@since_1_1_0
+def test_json_of_advice_and_of_the_opt_in_rules(version, pool, janitor, tmp_path_factory):
+    jobs = [*rubbish(pool), spools.series_job(pool)[0]]
+    then = later_outputs(released_janitor(version, pool, tmp_path_factory.mktemp("then")), jobs)
+    for note in pool.spool.glob("janitor-quarantine/notes/*"):
+        note.unlink()
+    for rule in ("core-dumps", "dead-transfers", "orphans"):
+        assert f"--dry-run.rules_off[].rule = {rule}" in then
+        assert f"--commit.rules[].rule = {rule}" in then
+    assert "advise --held-for 0s.levers[].owners[].bytes number" in then
+    assert then - later_outputs(janitor, jobs) == set()
+
+
+@every_release
+def test_exit_codes(version, pool, janitor, tmp_path):
+    old = released_janitor(version, pool, janitor.home)
+    (tmp_path / "bad.toml").write_text('mode = "yes"')
+    expected = {"check": 0, "quarantine restore 9999.0": 1, "check --config bad.toml": 2}
+    for each in (old, janitor):
+        for command, code in expected.items():
+            each.run(*command.split(), code=code, cwd=tmp_path)
+        each.run(code=1, env=each.env | {"_CONDOR_SCHEDD_ADDRESS_FILE": str(tmp_path / "none")})
+
+
 def series_of(janitor):
     with janitor.serve() as daemon:
         daemon.wait_for("sweep", result="success")
@@ -123,8 +206,21 @@ def series_of(janitor):
         }
 
 
+@every_release
 def test_metrics_and_their_labels(version, pool, janitor, tmp_path_factory):
     spools.vm_job(pool)
     then = series_of(released_janitor(version, pool, tmp_path_factory.mktemp("then")))
     assert len({name for _, name, *_ in then}) >= 16
     assert then - series_of(janitor) == set()
+
+
+@since_1_1_0
+def test_metrics_of_a_commit_with_the_opt_in_rules(version, pool, janitor, tmp_path_factory):
+    found = []
+    for each in (released_janitor(version, pool, tmp_path_factory.mktemp("then")), janitor):
+        rubbish(pool)
+        each.configure(f"{spools.ALL_RULES}publish.enabled = true", mode="commit")
+        found.append(series_of(each))
+    then, now = found
+    assert any(("rule", "orphans") in series for series in then)
+    assert then - now == set()

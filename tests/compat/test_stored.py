@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from tests.compat.releases import RELEASES, released_janitor, script
+from tests.compat.releases import RELEASES, released_janitor, releases_from, script
 from tests.support import spools
 from tests.support.faults import mounted
 from tests.support.pool import DAEMON, job_dir
@@ -18,6 +18,14 @@ RENAME, REMOVE = "janitor.quarantine.disk.rename_new", "janitor.quarantine.disk.
 def old(request, pool, janitor):
     """It shares today's configuration and state_dir, as before an upgrade."""
     return released_janitor(request.param, pool, janitor.home)
+
+
+@pytest.fixture(params=releases_from("1.1.0"))
+def old_with_rules(request, pool, janitor):
+    """A release that has the rules for cores, dead transfers and orphans, with those rules on."""
+    old = released_janitor(request.param, pool, janitor.home)
+    old.configure(spools.ALL_RULES)
+    return old
 
 
 def kill(old, function, call, *arguments):
@@ -54,6 +62,47 @@ def test_an_entry_is_purged_and_the_audit_log_goes_on(pool, janitor, old):
     *earlier, last = janitor.audit()
     assert earlier == written
     assert (last["event"], last["entry"]) == ("purge", written[0]["entry"])
+
+
+def rubbish_jobs(pool):
+    """Each job's directory and the names that go, by its id."""
+    made = [make(pool) for make in (spools.core_job, spools.transfer_job, spools.orphan_job)]
+    return {job: (directory, stale) for job, directory, stale in made}
+
+
+def test_cores_transfers_and_orphans_are_listed_and_restored(pool, janitor, old_with_rules):
+    jobs = rubbish_jobs(pool)
+    before = {job: snapshot(directory) for job, (directory, _) in jobs.items()}
+    old_with_rules.run("--commit")
+    then, now = (j.json("quarantine", "list")["entries"] for j in (old_with_rules, janitor))
+    assert sorted(entry["origin"] for entry in then) == ["directory", "level", "transfer"]
+    for old_entry, entry in zip(then, now, strict=True):
+        assert old_entry.items() <= entry.items()
+    for job, (directory, stale) in jobs.items():
+        assert not stale & names(directory)
+        assert set(janitor.json("quarantine", "restore", job)["restored"]) == stale
+        assert snapshot(directory) == before[job]
+    assert janitor.json("--commit")["totals"]["files"] == 0
+
+
+def test_cores_transfers_and_orphans_are_purged(pool, janitor, old_with_rules):
+    jobs = rubbish_jobs(pool)
+    moved = old_with_rules.json("--commit")["totals"]
+    assert set(quarantined(pool.spool)) == set().union(*(stale for _, stale in jobs.values()))
+    for job in jobs:
+        spools.backdate(pool.spool, job, hours=100)
+    purged = janitor.json("quarantine", "purge", "--commit")["totals"]
+    assert (purged["entries"], purged["bytes"]) == (3, moved["bytes"])
+    assert (quarantined(pool.spool), states(pool)) == ([], [])
+
+
+def test_the_move_of_an_orphan_that_was_cut_short_is_undone(pool, janitor, old_with_rules):
+    _, level, stale = spools.orphan_job(pool)
+    before = snapshot(level)
+    kill(old_with_rules, RENAME, 2, "--commit")
+    assert (states(pool), len(quarantined(pool.spool))) == (["moving.json"], 1)
+    recover(janitor)
+    assert (snapshot(level), names(level), states(pool)) == (before, stale, [])
 
 
 def test_a_move_that_was_cut_short_is_undone(pool, janitor, old):
