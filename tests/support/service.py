@@ -37,10 +37,13 @@ class Service:
     def wait_for(self, name, after=0):
         return wait_for(lambda: self.events(name)[after:], f"{name} in the journal")[0]
 
+    def ask_for_a_sweep(self):
+        self.box.sh(f"systemctl kill --kill-who=main --signal=USR1 {self.unit}")
+
     def sweep(self):
         self.wait_for("sweep")
         before = len(self.events("sweep"))
-        self.box.sh(f"systemctl kill --kill-who=main --signal=USR1 {self.unit}")
+        self.ask_for_a_sweep()
         return self.wait_for("sweep", before)
 
     def edit(self, inside, old, new):

@@ -1,7 +1,8 @@
-"""From a wheel or from release 1.0.0, through the gate, to the uninstall."""
+"""From a wheel or from an earlier release, through a commit, to the uninstall."""
 
 import shutil
 import sys
+from functools import partial
 
 import pytest
 
@@ -11,12 +12,13 @@ from tests.support.container import SOURCE
 from tests.support.janitor import REPOSITORY
 from tests.support.pool import DAEMON, EXECUTE_NODE, OWNER, job_dir, make_dir, wait_for
 from tests.support.service import CONFIG, DEBIAN, DROP_INS, FRAGMENT, RPM
-from tests.support.spools import ago, names, quarantined, snapshot, two_generations, write
+from tests.support.spools import ago, quarantined, snapshot, two_generations, write
 
 pytestmark = [pytest.mark.systemd, pytest.mark.root, pytest.mark.xdist_group("systemd")]
 
 GATE = "/etc/condor/config.d/99-janitor-gate.conf"
 CEILING = "/etc/condor/config.d/99-janitor-ceiling.conf"
+ALTERNATE = 'ALTERNATE_JOB_SPOOL = ifThenElse(ClusterId == 2, "/srv/big", undefined)\n'
 JOB = """\
 executable = /bin/true
 transfer_executable = false
@@ -32,7 +34,7 @@ from janitor.quarantine import disk
 
 def rename(source, name, *rest, real=disk.rename_new):
     real(source, name, *rest)
-    while name.startswith("step-") and os.path.exists("/srv/pause"):
+    while name.startswith("vm") and os.path.exists("/srv/pause"):
         time.sleep(0.1)
 
 disk.rename_new = rename
@@ -49,9 +51,8 @@ def completes(box, job):
     return status(box, job) == ["4", "undefined"]
 
 
-def test_a_wheel_alone_installs_everything_and_jobs_start_after_the_uninstall(box, service):
-    box.start_condor(RPM, EXECUTE_NODE + 'ALTERNATE_JOB_SPOOL = "/srv/big"\n')
-    big = make_dir(box.path("/srv/big"), DAEMON)
+def test_a_wheel_alone_installs_everything_and_can_be_uninstalled(box, service):
+    box.start_condor(RPM)
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", box.path("/root"), REPOSITORY)
     shutil.rmtree(box.path(SOURCE))
     (wheel,) = box.path("/root").glob("*.whl")
@@ -65,46 +66,80 @@ def test_a_wheel_alone_installs_everything_and_jobs_start_after_the_uninstall(bo
         assert box.path(path).read_text()
     box.sh("cd /opt/janitor/share/janitor/config; test -s grafana/janitor.json -a -d prometheus")
 
-    box.sh(f"janitor fragment gate >{GATE}; condor_reconfig")
-    box.write("/srv/pausing.py", PAUSING)
-    box.write("/srv/pause", "")
-    command = "/opt/janitor/bin/python /srv/pausing.py serve"
-    service.override(f"ReadWritePaths=/srv/big\nExecStart=\nExecStart={command}")
-    service.wait_for("sweep")
-    job = box.submit(JOB + '+JanitorSeries = "step-{n}"\n+MayRun = false\nrequirements = MY.MayRun')
-    directory = job_dir(big, job)
-    for step in range(1, 6):
-        write(directory / f"step-{step}", when=ago(10 - step))
-    before = names(directory)
-    service.edit(CONFIG, 'mode = "dry-run"', 'mode = "commit"')
-    print(box.sh("janitor check"))
-    assert "in place" in service.findings("gate")[0]
-    box.sh("systemctl restart janitor")
-    wait_for(lambda: names(directory) != before, "the first move")
-
-    box.sh(f"condor_qedit {job} MayRun true; condor_reschedule")
-    # The hook is the only sleeper that the job's owner has.
-    sleepers = "grep -lsx sleep /proc/[0-9]*/comm | sed 's/comm$//' | xargs -r stat -c %U"
-    wait_for(lambda: OWNER.pw_name in box.sh(sleepers, code=None).split(), "the start to wait")
-    assert box.sh(f"condor_q {job} -af JobCurrentStartExecutingDate").strip() == "undefined"
-    box.path("/srv/pause").unlink()
-    assert completes(box, job)
-    assert (before - names(directory), quarantined(big)) == (set(), [])
-
     box.sh(f"janitor fragment ceiling --max 1GB >{CEILING}")
     said = box.sh("janitor-setup uninstall")
     print(said)
-    assert f"Kept the start gate in {GATE}" in said
     assert f"take the ceiling out of {CEILING}" in said
+    assert "gate" not in said
     assert box.sh("find /opt /usr/local -name '*janitor*'") == ""
+
+
+def test_the_watch_works_under_the_unit_on_every_root(box, service):
+    box.start_condor(RPM, ALTERNATE)
+    big = make_dir(box.path("/srv/big"), DAEMON)
+    service.make("install")
+    box.write("/srv/pausing.py", PAUSING)
+    service.edit(CONFIG, 'mode = "dry-run"', 'mode = "commit"')
+    command = "/opt/janitor/bin/python /srv/pausing.py serve"
+    service.override(f"ReadWritePaths=/srv/big\nExecStart=\nExecStart={command}")
+    service.wait_for("sweep")
+
+    for root in (box.spool, big):
+        directory = box.held_vm_job(root)
+        stale = two_generations(directory)
+        before, sweeps = snapshot(directory), len(service.events("sweep"))
+        box.write("/srv/pause", "")
+        service.ask_for_a_sweep()
+        wait_for(partial(quarantined, root), "the first move")
+        # The ad and the files stay as they are, so only the watch can notice this.
+        box.sh(f"ls /{directory.relative_to(box.root)}", user=OWNER)
+        box.path("/srv/pause").unlink()
+        assert service.wait_for("sweep", sweeps)["files"] == 0
+        assert "opened its directory" in service.events("rollback")[-1]["reason"]
+        assert (snapshot(directory), quarantined(root)) == (before, [])
+
+        assert service.sweep()["files"] == len(stale)
+        assert quarantined(root) == sorted(stale)
+
+
+def install_release(box, version):
+    archive = box.path("/root/release.tar")
+    run("git", "archive", "--prefix=release/", "-o", archive, RELEASES[version], cwd=REPOSITORY)
+    unpack = "cd /root; rm -rf release; tar -xf release.tar"
+    assert version in box.sh(f"{unpack}; make -C release install")
+
+
+def test_an_upgrade_and_an_uninstall_tell_of_the_old_gate_and_jobs_still_start(box, service):
+    box.start_condor(DEBIAN, EXECUTE_NODE)
+    install_release(box, "1.1.0")
+    box.sh(f"janitor fragment gate >{GATE}; condor_reconfig")
+    hook = box.path(GATE).read_text()
+    directory = box.held_vm_job()
+    two_generations(directory)
+    before = snapshot(directory)
+    assert service.commit()["files"] > 0
+
+    advice = (f"Remove the old start gate from {GATE}", "condor_reconfig", "lose a condor_hold")
+    said = service.make("install")
+    assert all(part in said for part in advice), said
+    assert service.wait_for("sweep")["result"] == "success"
+    assert service.findings("gate")[0].startswith("warning: Remove the old start gate")
+    box.sh("janitor quarantine restore 1.0")
+    assert snapshot(directory) == before
+    anew = box.sh("janitor fragment gate")
+
+    said = box.sh("janitor-setup uninstall")
+    assert all(part in said for part in advice), said
+    assert box.path(GATE).read_text() == hook
     assert completes(box, box.submit(JOB))
+
+    box.write(GATE, anew)
+    assert "gate" not in service.make("uninstall")
 
 
 def test_an_upgrade_from_the_first_release_turns_nothing_on(box, service):
     box.start_condor(DEBIAN)
-    archive = box.path("/root/release.tar")
-    run("git", "archive", "--prefix=release/", "-o", archive, RELEASES["1.0.0"], cwd=REPOSITORY)
-    assert "1.0.0" in box.sh("cd /root; tar -xf release.tar; make -C release install")
+    install_release(box, "1.0.0")
     directory = box.held_vm_job()
     stale = two_generations(directory)
     before = snapshot(directory)
@@ -124,11 +159,11 @@ def test_an_upgrade_from_the_first_release_turns_nothing_on(box, service):
     kept = box.sh(f"({site}) | grep -v ServerTime")
 
     print(service.make("install"))
-    assert box.sh("ls /opt/janitor/lib/*/site-packages/janitor/gate")
+    assert box.sh("ls /opt/janitor/lib/*/site-packages/janitor/quarantine/watch.py")
     first = service.wait_for("sweep")
     assert (first["mode"], first["result"], first["files"]) == ("commit", "success", 0)
     assert (snapshot(box.spool / "1"), snapshot(box.spool / "2")) == jobs
     assert box.sh(f"({site}) | grep -v ServerTime") == kept
-    assert service.findings("gate")[0].startswith("warning: There is no start gate")
+    assert service.findings("gate")[0].startswith("ok")
     box.sh("janitor quarantine restore 1.0")
     assert snapshot(directory) == before
