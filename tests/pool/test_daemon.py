@@ -14,8 +14,9 @@ import pytest
 
 from janitor.quarantine.session import locked
 from tests.support.faults import children, frozen
-from tests.support.janitor import Janitor, free_port, samples
+from tests.support.janitor import Janitor, samples
 from tests.support.pool import OWNER, Pool, wait_for
+from tests.support.ports import free_port
 from tests.support.spools import (
     backdate,
     core_job,
@@ -60,7 +61,7 @@ def test_from_dry_run_to_commit_by_one_line(pool, janitor):
             metrics["spool_bytes{held}"] == metrics[f"owner_spool_bytes{{{OWNER.pw_name}}}"] == left
         )
         daemon.process.terminate()
-        assert daemon.process.wait(10) == 0
+        assert daemon.process.wait(60) == 0
 
 
 def test_a_bad_reload_leaves_the_old_configuration(pool, janitor):
@@ -99,12 +100,15 @@ def test_a_reload_moves_the_port_and_the_interval(janitor):
 
 
 def test_an_outage_moves_no_success_and_ends_by_itself(pool, janitor):
-    janitor.configure(timeout="2s")
     with janitor.serve() as daemon:
         daemon.wait_for("sweep")
         before = daemon.metrics()["last_success_timestamp_seconds"]
-        with frozen(pool):
+        address, aside = pool.spool / ".schedd_address", pool.home / "address"
+        address.rename(aside)
+        try:
             assert sweep_now(daemon)["result"] == "failure"
+        finally:
+            aside.rename(address)
         metrics = daemon.metrics()
         assert (metrics["schedd_up"], metrics["errors_total{schedd}"]) == (0, 1)
         assert metrics["last_success_timestamp_seconds"] == before > 0

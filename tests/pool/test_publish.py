@@ -198,11 +198,13 @@ def test_one_sweep_writes_only_so_much_and_the_most_urgent_first(pool, janitor, 
 
 def test_a_failed_edit_fails_no_sweep(pool, janitor):
     job, _, _ = series_job(pool)
-    janitor.configure(ON, timeout="4s")
+    janitor.configure(ON)
     with real_queue(janitor) as queue:
         done = commit(janitor, queue)
-        with frozen(pool):
-            result = publish.publish(done, janitor.config, queue)
+    janitor.configure(ON, timeout="1s")
+    with real_queue(janitor) as queue, frozen(pool):
+        result = publish.publish(done, janitor.config, queue)
+    janitor.configure(ON)
     assert (done.exit_code, result.edits) == (0, 0)
     assert result.failure in done.notices
     sweep_and_publish(janitor)
@@ -269,7 +271,9 @@ def test_a_job_that_outgrows_the_ceiling_is_held_and_runs_again_once_it_is_below
     pool.tool("release", job, as_owner=True)
     events = pool.work / "grows.log"
     wait_for(lambda: "Job executing" in events.read_text().partition("released")[2], "a new run")
-    time.sleep(2)  # for the hold's expression to be evaluated again
+    # Once the site's own expression has held this one, the ceiling has been evaluated again too.
+    other, _ = vanilla_job(pool, f'{IDLE}\n+Project = "closed"')
+    wait_for_status(pool, other, 5)
     assert pool.ad(job)["JobStatus"] == 2
 
 

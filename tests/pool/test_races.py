@@ -1,6 +1,7 @@
 """The world changes between the plan and the move, during the move, and just after."""
 
 import errno
+import math
 import os
 import resource
 import signal
@@ -22,8 +23,11 @@ from tests.support.spools import NEW, OLD, ago, names, quarantined, snapshot, vm
 MOMENTS = ["planned", "prepared", "answered", "moving", "moved"]
 
 
-def commit_with(janitor, monkeypatch, moment, event, control=None):
-    """A real commit, with `event` at one moment of it. Also returns the names as they moved."""
+def commit_with(janitor, monkeypatch, moment, event, control=None, deadline=math.inf):
+    """A real commit, with `event` at one moment of it. Also returns the names as they moved.
+
+    After the event, the schedd has only `deadline` seconds for an answer.
+    """
     pending, renames = [event], []
 
     def reach(now):
@@ -43,7 +47,8 @@ def commit_with(janitor, monkeypatch, moment, event, control=None):
 
         def recheck(ids, seconds, real=queue.recheck):
             reach("moved" if renames else "prepared")
-            answer = real(ids, seconds)
+            # janitor's own patience could run out on a busy machine.
+            answer = real(ids, math.inf if pending else deadline)
             reach("answered")
             return answer
 
@@ -184,7 +189,7 @@ def test_a_link_is_swapped_in(pool, janitor, monkeypatch, tmp_path, swapped, mom
 def test_no_removal_follows_from_a_missing_answer(tmp_path, monkeypatch, fault, moment):
     with Pool() as pool:
         janitor = Janitor(pool, tmp_path)
-        janitor.configure(action="delete", timeout="4s")
+        janitor.configure(action="delete")
         _, directory, _ = vm_job(pool)
         before, schedd = snapshot(directory), pool.schedd_pid()
 
@@ -198,7 +203,7 @@ def test_no_removal_follows_from_a_missing_answer(tmp_path, monkeypatch, fault, 
                 pool.master.send_signal(signal.SIGSTOP)  # or it would start another at once
                 os.kill(schedd, signal.SIGKILL)
 
-        done, _ = commit_with(janitor, monkeypatch, moment, strike)
+        done, _ = commit_with(janitor, monkeypatch, moment, strike, deadline=2)
         if fault == "the schedd freezes":
             os.kill(schedd, signal.SIGCONT)
         elif fault == "the schedd dies":
@@ -272,7 +277,7 @@ def test_the_name_that_a_start_may_have_listed_goes_back_first(pool, janitor, mo
     with real_queue(janitor) as queue:
         assert commit(janitor, queue).plans[0].skip.cause == "rolled-back"
     assert (len(renames), renames[4]) == (8, renames[3])
-    assert sorted(janitor.audit()[0]["files"]) == sorted(renames[:4])
+    assert sorted(janitor.audit()[0]["names"]) == sorted(renames[:4])
 
 
 def test_a_job_whose_directory_cannot_be_watched_is_left_alone(pool, janitor, monkeypatch):

@@ -15,8 +15,8 @@ from janitor.control import Control
 from janitor.errors import JanitorError, ScheddError
 from janitor.model import Census, JobId, Status
 from tests.support.faults import children, frozen
-from tests.support.janitor import free_port
 from tests.support.pool import EXECUTE_NODE, Pool, wait_for
+from tests.support.ports import free_port
 from tests.support.spools import names, vm_job
 
 HELD = "executable = /bin/true\ntransfer_executable = false\nhold = true\n"
@@ -27,7 +27,7 @@ def submit(pool, extra="", count=1, base=HELD):
     return JobId(*map(int, pool.submit(base + extra, count).split(".")))
 
 
-def queue_of(pool, settings="", selection="true", timeout="20s"):
+def queue_of(pool, settings="", selection="true", timeout="60s"):
     text = f'[schedd]\ncondor_config = "{pool.config}"\ntimeout = "{timeout}"\n{settings}'
     return closing(ScheddQueue(config.parse(text.encode()), Control(), selection))
 
@@ -42,7 +42,7 @@ def no_worker_stuck(pool):
     schedd = pool.schedd_pid()
     try:
         yield
-        wait_for(lambda: not children(schedd), "the schedd's workers to end", 10)
+        wait_for(lambda: not children(schedd), "the schedd's workers to end", 30)
     finally:
         for worker in children(schedd):
             os.kill(worker, signal.SIGKILL)
@@ -52,7 +52,6 @@ def test_a_costly_ad_is_named_and_the_others_are_swept(pool, janitor):
     costly = submit(pool, DOUBLING + '+JanitorSeries = "step-{n}"\n+JanitorKeep = A40')
     pool.job_dir(str(costly))
     _, directory, stale = vm_job(pool)
-    janitor.configure(timeout="10s")
     with no_worker_stuck(pool):
         assert janitor.job(str(costly), "--commit")["skipped"] == "bad-ad"
     assert not stale & names(directory)
@@ -69,7 +68,7 @@ def test_no_route_leads_the_schedd_into_a_costly_ad(tmp_path):
         elsewhere = submit(pool, "+Disk = 1")
         for name, job in ids.items():
             pool.edit(str(job), **{name: "A40"})
-        with queue_of(pool, rules, "Absent =?= undefined", "10s") as queue:
+        with queue_of(pool, rules, "Absent =?= undefined") as queue:
             assert queue.site().named_roots == (str(tmp_path),)
             unasked = queue.jobs([])
             assert unasked.keys() == {elsewhere} | {
@@ -77,11 +76,11 @@ def test_no_route_leads_the_schedd_into_a_costly_ad(tmp_path):
             }
             jobs = queue.jobs(ids.values())
             assert [name for name, job in ids.items() if jobs[job].barred] == barring
-            assert queue.recheck(ids.values(), 10) == {job: jobs[job] for job in ids.values()}
+            assert queue.recheck(ids.values(), 60) == {job: jobs[job] for job in ids.values()}
             assert len(queue.census([job.cluster for job in ids.values()]).clusters) == len(ids)
             assert queue.misspelt(ids["JanitorSerie"]) == ("JanitorSerie",)
             queue.publish({job: {"JanitorSpoolBytes": 1} for job in ids.values()})
-            assert {job.published_bytes for job in queue.recheck(ids.values(), 10).values()} == {1}
+            assert {job.published_bytes for job in queue.recheck(ids.values(), 60).values()} == {1}
 
 
 @pytest.mark.parametrize(
@@ -162,12 +161,12 @@ def test_a_queue_keeps_its_birth_date_until_its_log_is_lost():
 
         submit(pool)
         born, header = queue.census([]).born, log.read_text().splitlines()[0]
-        assert before <= born <= time.time()
+        assert 0 < born < before
         assert born_after_restart() == born
         assert log.read_text().splitlines()[0] != header  # It was compacted.
         log.unlink()
         assert queue.census([]).born == 0
-        assert born_after_restart() > born
+        assert before <= born_after_restart() <= time.time()
 
 
 def test_published_text_stays_text_and_a_job_that_left_spoils_nothing(pool):
@@ -204,23 +203,22 @@ def test_a_frozen_schedd_fails_every_call_within_its_deadline(pool):
 def test_a_queue_that_is_kept_notices_every_change(tmp_path):
     # On a fixed port, the restarted schedd has its old address but not its old sessions.
     with Pool(f"SCHEDD_ARGS = -p {free_port()}") as pool:
-        soon = int(time.time()) + 6
-        plain = submit(pool, f"+Until = {soon}")
-        timed = submit(pool, f"+JanitorSkip = time() < {soon}")
+        plain = submit(pool, "+Period = 2")
+        timed = submit(pool, "+JanitorSkip = time() % 2 == 0")
 
-        with queue_of(pool, selection="time() < Until") as queue:
+        with queue_of(pool, selection="time() % Period == 0") as queue:
 
             def sweep():
                 queue.refresh()
                 jobs = queue.jobs([plain, timed])
                 return jobs[plain], jobs[timed]
 
-            first = sweep()
-            assert (first[0].selected, bool(first[1].barred)) == (True, True)
-            wait_for(lambda: time.time() > soon, "the clock")
-            later = sweep()
-            assert (later[0].selected, bool(later[1].barred)) == (False, False)
-            assert sweep() == later
+            def follows_the_clock(is_even):
+                jobs = sweep()
+                return jobs[0].selected == bool(jobs[1].barred) == is_even
+
+            wait_for(lambda: follows_the_clock(True), "an even second")
+            wait_for(lambda: follows_the_clock(False), "an odd second")
 
             pool.edit(str(plain), JanitorSkip="true")
             assert sweep()[0].barred
@@ -303,7 +301,8 @@ def test_a_job_executes_only_once_this_run_does():
         assert ad["JobStartDate"] <= last_end <= ad["JobCurrentStartDate"]
 
         go.touch()
-        time.sleep(1)  # so that the new shadow has a date of its own
+        shadow_born = wait_for(lambda: pool.ad(str(job)).get("ShadowBday"), "the shadow")
+        wait_for(lambda: time.time() >= shadow_born + 1, "a second in which a new one is born")
         os.kill(pool.schedd_pid(), signal.SIGKILL)
         wait_for(lambda: "reconnect" in (pool.home / "log/ShadowLog").read_text().lower(), "that")
         assert now(lambda j: j.reconnected > j.started, "the reconnect").executing

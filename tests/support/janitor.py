@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import socket
 import subprocess
 import sys
 import urllib.request
@@ -13,17 +12,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from janitor import config
 from tests.support.pool import wait_for
+from tests.support.ports import free_port
 
 COMMAND = str(Path(sys.executable).parent / "janitor")
 REPOSITORY = Path(__file__).parents[2]
 # Never through a proxy.
 LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def samples(text):

@@ -10,8 +10,9 @@ from functools import cache
 from pathlib import Path
 
 from tests.support.condor_release import cached, private_apt, run
-from tests.support.janitor import LOOPBACK, free_port
+from tests.support.janitor import LOOPBACK
 from tests.support.pool import wait_for
+from tests.support.ports import free_port
 
 PROGRAMS = ("prometheus", "promtool")
 
