@@ -102,16 +102,32 @@ def _droppable(taken: set[str], numbered: Hint | None, evidence: Evidence) -> Hi
 
 
 def _numbered(entries: list[Entry], evidence: Evidence) -> tuple[Hint | None, bool]:
-    """The series that would free most, and whether the job seems to delete checkpoints itself."""
+    """The series that would free most, and whether the job may delete checkpoints itself."""
     hints, deletes = [], False
     for alike in _shapes(entries):
         pattern = _pattern(alike, evidence)
         if pattern and (found := series.assess_series(Series(pattern), evidence)):
             size = sum(generation.size for generation in found.going)
             hints.append(Hint(pattern, len(found.generations), size))
-            deletes = deletes or any(map(facts.suggests_deleting, found.memory or ()))
+            shown = any(map(facts.suggests_deleting, found.memory or ()))
+            deletes = deletes or shown or _may_delete_unseen(alike, evidence)
     best = max((hint for hint in hints if hint.size), key=lambda hint: hint.size, default=None)
     return best, deletes
+
+
+def _may_delete_unseen(alike: list[Entry], evidence: Evidence) -> bool:
+    """Whether the uploads fail to show that the job keeps all of these names.
+
+    A job that deletes nothing sends all that a run wrote in that run's last upload. If each run
+    wrote only one or two checkpoints, a job that deletes the older ones would look the same.
+    """
+    job, names = evidence.job, {entry.name for entry in alike}
+    if not job.starts:
+        return False
+    counts = [len(names.intersection(upload.names)) for upload in uploads.of(evidence)]
+    has_yet_to_send = job.starts > 1 and not any(uploads.came_in_latest_run(e, job) for e in alike)
+    runs = job.starts - 1 if has_yet_to_send else job.starts
+    return sum(map(bool, counts)) > runs or max(counts) <= _DEFAULT_KEEP
 
 
 def _nested(entries: list[Entry], evidence: Evidence) -> list[Hint]:

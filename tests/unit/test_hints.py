@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from janitor.checkpoints import undeclared
+from janitor.checkpoints.undeclared import Hint, Remedy
 from janitor.model import Entry, Form
 from tests.support.histories import History
 from tests.support.memory import HOUR, Directory
@@ -29,7 +30,7 @@ def hint(names, apart=HOUR):
     ],
 )
 def test_checkpoints_whose_numbers_rise_get_a_pattern(names, pattern):
-    assert hint(names) == undeclared.Hint(pattern, 6, 4)
+    assert hint(names) == Hint(pattern, 6, 4)
 
 
 @pytest.mark.parametrize("apart", [40, HOUR])
@@ -73,6 +74,54 @@ def test_deleted_by_job_is_suggested_where_it_would_serve(habit, line):
     history.checkpoint(8)
     history.evict()
     assert undeclared.find(history.evidence(), ()).submit_line == line
+
+
+def remedies(history, checkpoints_per_run):
+    """All that is advised at any time: while the job runs, once it is evicted, and at a restart."""
+    hints = []
+    history.start()
+    for step in range(1, 19):
+        history.checkpoint()
+        hints.append(undeclared.find(history.evidence(), ()))
+        if step % checkpoints_per_run == 0:
+            history.evict()
+            hints.append(undeclared.find(history.evidence(), ()))
+            history.now += 30
+            history.start()
+            hints.append(undeclared.find(history.evidence(), ()))
+    return {found.remedy for found in hints if found}
+
+
+@pytest.mark.parametrize("at_eviction", [False, True])
+@pytest.mark.parametrize("checkpoints_per_run", [1, 2, 3, 5, 18])
+@pytest.mark.parametrize("habit", ["milestones", "best", "numbered"])
+def test_a_job_that_deletes_is_never_advised_a_series(habit, checkpoints_per_run, at_eviction):
+    history = History(habit, uploads_at_eviction=at_eviction)
+    assert Remedy.SERIES not in remedies(history, checkpoints_per_run)
+
+
+@pytest.mark.parametrize("checkpoints_per_run", [3, 5, 18])
+def test_a_job_that_shows_that_it_keeps_everything_is_advised_a_series(checkpoints_per_run):
+    assert remedies(History("hoarder"), checkpoints_per_run) == {Remedy.SERIES}
+
+
+def test_a_job_is_not_advised_a_series_once_a_sweep_took_what_it_deleted():
+    history = History("three", drop_deleted=True)
+    history.start()
+    history.checkpoint(8)
+    history.sweep()
+    history.evict()
+    assert undeclared.find(history.evidence(), ()) is None
+
+
+@pytest.mark.parametrize(
+    ("remedy", "warning"),
+    [(Remedy.SERIES, "lost as results too"), (Remedy.DROP_DELETED, "did not only move them")],
+)
+def test_advice_says_what_following_it_can_cost(remedy, warning):
+    found = Hint("step-{n}.ckpt", 6, 4, remedy)
+    assert warning in found.advice
+    assert found.advice.endswith(found.submit_line)
 
 
 def test_only_the_owner_can_help_with_what_is_inside_a_transferred_directory():
