@@ -130,6 +130,20 @@ def test_the_owner_outranks_the_site_which_can_only_quarantine(wish, settings, q
     assert bool(plan.prices) == priced
 
 
+@pytest.mark.parametrize("settings", [SITE, config.OptInRules()], ids=["on", "off"])
+def test_a_job_with_a_list_of_files_is_neither_swept_nor_priced(settings):
+    evidence = replace(best(lists_files=True, drop_deleted=None).evidence(), settings=settings)
+    plan = decide("/job", evidence, None, AT_ONCE)
+    assert (list(plan.remove), plan.prices, plan.waiting, plan.failed) == ([], (), 0, False)
+    assert "may only have moved" in deleted.abstention(evidence)
+
+
+def test_a_job_with_a_list_of_files_is_swept_if_its_owner_asks():
+    history = best(lists_files=True)
+    assert deleted.abstention(history.evidence()) == ""
+    assert history.sweep() == steps(1, 3, 4)
+
+
 def test_what_a_person_may_have_written_can_always_be_restored():
     history = best()
     history.write_by_hand("my-backup.ckpt")
@@ -169,3 +183,23 @@ def test_the_guard_of_a_series_passes_no_claim_on_the_current_checkpoint(names):
 def test_the_guard_knows_whose_uploads_prove_nothing(job):
     assert taken(best(), deleted.NAME, steps(1))
     assert not taken(best(**job), deleted.NAME, steps(1))
+
+
+def test_the_guard_takes_from_a_job_with_a_list_only_if_its_owner_asks():
+    assert taken(best(lists_files=True), deleted.NAME, steps(1))
+    assert taken(best(drop_deleted=None), deleted.NAME, steps(1))
+    assert not taken(best(lists_files=True, drop_deleted=None), deleted.NAME, steps(1))
+
+
+@pytest.mark.parametrize("beside", ["job.out", "_condor_stdout"])
+def test_the_guard_never_leaves_only_empty_files(beside):
+    def goes(empty):
+        history = best(logs=("job.out",))
+        history.spool[beside] = replace(history.spool["step-6.ckpt"], name=beside)
+        for name in empty:
+            history.spool[name] = replace(history.spool[name], size=0)
+        return taken(history, deleted.NAME, steps(1, 3, 4))
+
+    assert goes(empty=steps(5, 6))
+    assert not goes(empty=steps(2, 5, 6))
+    assert goes(empty=steps(1, 2, 3, 4, 5, 6))

@@ -2,6 +2,7 @@
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from janitor import config, guard, rules
 from janitor.config import Policy
@@ -121,3 +122,19 @@ def test_an_orphan_goes_only_if_it_is_one():
     assert not goes(age=DAY)
     assert not goes(status=Status.HELD)
     assert not goes(doubt=Skip(Cause.QUEUE_IN_DOUBT, ""))
+
+
+def test_the_guard_passes_no_orphan_with_a_file_older_than_the_queue():
+    def goes(queue_age, oldest_age=9 * DAY, transfer_age=9 * DAY):
+        oldest = (NOW - oldest_age) * 10**9
+        directory = replace(entry(DIRECTORY, form=Form.DIRECTORY), oldest_inside=oldest)
+        remains = {Origin.LEVEL: [directory, entry(f"{DIRECTORY}.tmp", transfer_age)]}
+        job, created = Directory(universe=0, status=Status.UNKNOWN), NOW - queue_age
+        return taken(
+            job, "orphans", Origin.LEVEL, [DIRECTORY], remains=remains, queue_created=created
+        )
+
+    assert goes(queue_age=9 * DAY)
+    assert not goes(queue_age=9 * DAY - 1)
+    assert not goes(queue_age=10 * DAY, oldest_age=11 * DAY)
+    assert not goes(queue_age=10 * DAY, transfer_age=11 * DAY)
