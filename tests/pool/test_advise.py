@@ -144,5 +144,7 @@ def test_lines_for_a_second_schedd_of_one_master_spare_the_first(tmp_path):
         shell(pool, janitor, lever["then"][0])
         wait_for(lambda: not in_second(), "the rule to work", 30)
 
-        time.sleep(2)  # The first schedd would have obeyed it by now.
+        # Once this job has left, the first schedd has applied its periodic rules to every job.
+        marker, _ = spools.vanilla_job(pool, "periodic_remove = true")
+        wait_for(lambda: not pool.ad(marker), "the first schedd's periodic rules")
         assert [pool.ad(job)["JobStatus"] for job in ("1.0", "2.0")] == [5, 5]

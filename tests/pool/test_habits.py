@@ -117,10 +117,8 @@ def test_an_edited_list_remaps_and_a_reconnect_mislead_no_rule(pool, tmp_path):
         if each in edited:
             pool.edit(each.id, TransferCheckpoint='"habit_job.py"')
         each.go(3)
-    sweeper.until_waiting(jobs, 8)
-    # A shadow takes up to 5 s to tell the schedd of an upload.
-    sweeper.until(lambda: all(name_of(j.habit, 4) in j.taken for j in jobs), "step 4 to go")
-    sweeper.until_quiet()
+    sweeper.until_paused(pool, jobs, 8)
+    assert all(name_of(each.habit, 4) in each.taken for each in jobs)
 
     # Its shadows end with the schedd, and the next one takes the running jobs up again.
     os.kill(pool.schedd_pid(), signal.SIGQUIT)

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support import spools
+from tests.support.habits import uploads_are_dated
 from tests.support.janitor import Janitor
 from tests.support.pool import EXECUTE_NODE, Pool, wait_for
 
@@ -53,6 +54,7 @@ class Job:
     def advance(self, goal, janitor):
         self.set_goal(goal)
         wait_for((self.directory / f"step-{goal}.ckpt").exists, f"checkpoint {goal}")
+        wait_for(lambda: uploads_are_dated(self.pool, [self.id]), "the ad to date the upload")
         quiet = (None, "opted-out")
         wait_for(lambda: janitor.json("explain", self.id)["skipped"] in quiet, "the transfer's end")
 
@@ -93,8 +95,8 @@ def test_a_swept_job_ends_like_its_unswept_twin(pool, tmp_path):
     assert pool.ad(swept.id).get("NumHolds", 0) == 0
     runs = janitor.json("explain", swept.id)["runs"]
     assert [run["ending"] for run in runs] == ["evicted", "evicted", "running"], json.dumps(runs)
-    (hint,) = janitor.json("usage")["undeclared_series"]
-    assert (hint["job"], hint["submit_line"]) == (twin.id, '+JanitorSeries = "step-{n}.ckpt"')
+    # The twin deletes its checkpoints itself, so a series is not for it.
+    assert "series" not in [hint["remedy"] for hint in janitor.json("usage")["undeclared_series"]]
     assert swept.result() == twin.result()
 
 

@@ -122,7 +122,7 @@ def main(habit, steps, seconds, log, *pauses):
             box.delete(name)
         box.write(name_of(habit, step), "cut short")
     if str(step) in pauses or f"torn{step}" in pauses:
-        box.note(waiting=step)
+        box.note(waiting=step, pid=os.getpid())
         while not os.path.exists(f"{log}.go{step}"):
             time.sleep(0.5)
     if step > int(steps):

@@ -3,9 +3,10 @@
 import json
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.support import habit_job, spools
-from tests.support.pool import EXECUTE_NODE, PYTHON
+from tests.support.pool import EXECUTE_NODE, OWNER, PYTHON, make_dir
 
 # As at a real site, the schedd hears only what a shadow sends of its own accord.
 SETTINGS = f"""{EXECUTE_NODE}
@@ -24,25 +25,20 @@ def declared(habit):
     return f'+JanitorSeries = "{habit_job.HABITS[habit]}"'
 
 
-class HabitJob:
-    """It waits before each step in `pauses`, and before it ends."""
+class SteppingJob:
+    """It logs its steps. It waits before each step in `pauses`, and before it ends."""
 
-    def __init__(self, pool, name, habit, steps, lines="", pauses=(), flags=(), pace=1):
-        self.pool, self.name, self.habit, self.end = pool, name, habit, steps + 1
+    def __init__(self, pool, name, steps):
+        self.pool, self.name, self.end = pool, name, steps + 1
         self.log = spools.write(pool.work / name, "")
         self.taken, self.skips = set(), set()
-        program = pool.work / "habit_job.py"
-        if not program.exists():
-            text = f"#!{PYTHON} -IS\n{Path(habit_job.__file__).read_text()}"
-            spools.write(program, text).chmod(0o755)
-        arguments = " ".join(map(str, [habit, steps, pace, self.log, *pauses, self.end]))
+
+    def submit(self, lines, flags=()):
         description = (
-            f"executable = {program}\narguments = {arguments}\ncheckpoint_exit_code = 85\n"
-            "should_transfer_files = YES\nrequest_memory = 16\nrequest_disk = 1024\n"
-            + ("transfer_checkpoint_files = out/\n" if habit == "directories" else "")
-            + f"{lines}\nqueue\n"
+            "checkpoint_exit_code = 85\nshould_transfer_files = YES\n"
+            f"request_memory = 16\nrequest_disk = 1024\n{lines}\nqueue\n"
         )
-        answer = pool.tool("submit", "-terse", *flags, "-", as_owner=True, input=description)
+        answer = self.pool.tool("submit", "-terse", *flags, "-", as_owner=True, input=description)
         self.id = answer.split()[0]
 
     def events(self, kind):
@@ -53,8 +49,97 @@ class HabitJob:
         spools.write(Path(f"{self.log}.go{step}"))
 
     @property
+    def still_waits(self):
+        """Whether the process that last said that it waits is alive."""
+        return Path(f"/proc/{self.events('pid')[-1]}/cwd").is_dir()
+
+
+class HabitJob(SteppingJob):
+    """It runs habit_job.py."""
+
+    def __init__(self, pool, name, habit, steps, lines="", pauses=(), flags=(), pace=1):
+        super().__init__(pool, name, steps)
+        self.habit = habit
+        program = pool.work / "habit_job.py"
+        if not program.exists():
+            text = f"#!{PYTHON} -IS\n{Path(habit_job.__file__).read_text()}"
+            spools.write(program, text).chmod(0o755)
+        arguments = " ".join(map(str, [habit, steps, pace, self.log, *pauses, self.end]))
+        listed = "transfer_checkpoint_files = out/\n" if habit == "directories" else ""
+        self.submit(f"executable = {program}\narguments = {arguments}\n{listed}{lines}", flags)
+
+    @property
     def result(self):
         return json.loads(Path(f"{self.log}.result").read_text())
+
+
+# A step lasts over a second because an ad's dates are whole seconds.
+STEPPER = """\
+#!/bin/sh
+done=$({count})
+step=$((${{done:-0}} + 1))
+case " {pauses} " in *" $step "*)
+    echo "{{\\"waiting\\": $step, \\"pid\\": $$}}" >> {log}
+    until [ -e {log}.go$step ]; do sleep 0.5; done
+esac
+if [ $step = {end} ]; then
+    {ending}
+    exit 0
+fi
+sleep 1.2
+{work}
+echo "{{\\"step\\": $step}}" >> {log}
+exit 85
+"""
+
+
+class Script(NamedTuple):
+    """Pieces of shell that make a job."""
+
+    count: str  # prints how many steps are done
+    work: str  # takes the step $step
+    ending: str = ":"
+    wrapper: str = "python train.py"  # the executable, in which these words run the other pieces
+
+
+class ScriptJob(SteppingJob):
+    """It runs a Script, and brings its results to a directory of its own."""
+
+    def __init__(self, pool, name, script, steps, lines="", pauses=()):
+        super().__init__(pool, name, steps)
+        self.home = make_dir(pool.work / f"{name}.home", OWNER)
+        pauses = " ".join(map(str, [*pauses, self.end]))
+        text = STEPPER.format(**script._asdict(), pauses=pauses, log=self.log, end=self.end)
+        stepper = spools.write(pool.work / f"{name}.step", text)
+        wrapper = script.wrapper.replace("python train.py", f"sh {stepper}")
+        program = spools.write(pool.work / f"{name}.sh", f"#!/bin/sh\n{wrapper}")
+        program.chmod(0o755)
+        self.submit(f"executable = {program}\ninitialdir = {self.home}\n{lines}")
+
+    @property
+    def result(self):
+        """Every file that came home."""
+        files = (path for path in self.home.rglob("*") if path.is_file())
+        return {str(path.relative_to(self.home)): path.read_text() for path in files}
+
+
+def uploads_are_dated(pool, ids):
+    """Whether the schedd has heard of the latest upload of each job. The jobs must be pausing.
+
+    A shadow takes up to 5 s to tell it. One that has reconnected never does.
+    """
+    for ad in json.loads(pool.tool("q", "-json", *ids) or "[]"):
+        directory = pool.job_dir(f"{ad['ClusterId']}.{ad['ProcId']}")
+        if spools.names(spools.beside(directory, ".tmp")):
+            return False
+        newest = max(path.stat().st_mtime for path in directory.iterdir())
+        dated = ad.get("TransferOutFinished", 0) >= max(
+            int(newest), ad.get("TransferOutStarted", 0)
+        )
+        reconnected = ad.get("ShadowBday", 0) > ad["JobCurrentStartDate"]
+        if not (dated or reconnected):
+            return False
+    return True
 
 
 class Sweeper:
@@ -88,22 +173,36 @@ class Sweeper:
         busy = {"transferring", "commit-pending", "starting", "vacating", "changed", "rolled-back"}
         self.until(lambda: not self.sweep() & busy, "a quiet moment")
 
-    def evict(self, pool, jobs, step):
-        """They are swept while they run, and while they are held."""
+    def until_paused(self, pool, jobs, step):
+        """Until a sweep has seen all that the jobs sent before this step."""
         self.until_waiting(jobs, step)
+        self.until(lambda: uploads_are_dated(pool, [job.id for job in jobs]), "the ads")
         self.until_quiet()
-        pool.tool("hold", *(job.id for job in jobs))
+
+    def hold(self, pool, jobs):
+        ids = [job.id for job in jobs]
+        pool.tool("hold", *ids)
+        self.until(lambda: not any(job.still_waits for job in jobs), "the runs to end")
+        shadows = ("q", *ids, "-af", "ShadowBday")
+        self.until(lambda: set(pool.tool(*shadows).split()) == {"undefined"}, "the shadows to end")
         self.until_quiet()
+
+    def release(self, pool, jobs, step):
         for job in jobs:
             job.go(step)
         pool.tool("release", *(job.id for job in jobs))
 
+    def evict(self, pool, jobs, step):
+        """They are swept while they run, and while they are held."""
+        self.until_paused(pool, jobs, step)
+        self.hold(pool, jobs)
+        self.release(pool, jobs, step)
+
     def finish(self, pool):
         jobs = self.jobs.values()
-        self.until(lambda: all(job.end in job.events("waiting") for job in jobs), "the last step")
-        time.sleep(6)  # A shadow takes up to 5 s to tell the schedd of an upload.
-        self.until_quiet()
+        (end,) = {job.end for job in jobs}
+        self.until_paused(pool, jobs, end)
         for job in jobs:
-            job.go(job.end)
+            job.go(end)
         unfinished = ("q", "-allusers", "-constraint", "JobStatus != 4", "-af", "ClusterId")
         self.until(lambda: not pool.tool(*unfinished), "the jobs to end")
