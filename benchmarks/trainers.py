@@ -12,20 +12,23 @@ from pathlib import Path
 
 from tests.support import spools
 from tests.support.condor_release import CACHE, run
-from tests.support.habits import SETTINGS
+from tests.support.habits import SETTINGS, uploads_are_dated
 from tests.support.janitor import REPOSITORY, Janitor
 from tests.support.pool import OWNER, PYTHON, Pool, make_dir
 
 # Outside the tree, where the jobs' account can read it.
 VENV = CACHE / "trainers"
 PACKAGES = ["torch==2.13.0", "transformers==5.27.1", "accelerate==1.16.0", "lightning==2.6.6"]
-RECIPES = {"Hugging Face Trainer": "train_hf.py", "Lightning": "train_lightning.py"}
+RECIPES = {
+    "Hugging Face Trainer": "train_hf.py",
+    "Trainer with a slash after the directory": "train_hf.py",
+    "Lightning": "train_lightning.py",
+}
 EVICTED_AT = 5  # starts of the program
 
 # Logs what the job has at each start, and waits there if it is to be evicted.
 SCRIPT = """\
 #!/bin/sh
-{prelude}
 echo $(ls . out 2>/dev/null | grep -E 'checkpoint-|[.]ckpt') >> {home}/has
 while [ $(wc -l < {home}/has) = {evicted_at} ]; do sleep 1; done
 HOME=$PWD USER=owner HF_HUB_OFFLINE=1 exec {venv}/bin/python {program} >> {home}/output 2>&1
@@ -46,17 +49,13 @@ def block(heading, language):
 class Training:
     def __init__(self, pool, recipe, swept):
         self.recipe, self.taken = recipe, []
-        self.home = make_dir(pool.work / f"{RECIPES[recipe]}-{swept}", OWNER)
+        self.home = make_dir(pool.work / f"{recipe.replace(' ', '-')}-{swept}", OWNER)
         program = shutil.copy(Path(__file__).parent / "training" / RECIPES[recipe], self.home)
-        script = SCRIPT.format(
-            prelude=block(recipe, "sh"),
-            home=self.home,
-            evicted_at=EVICTED_AT,
-            venv=VENV,
-            program=program,
-        )
+        script = SCRIPT.format(home=self.home, evicted_at=EVICTED_AT, venv=VENV, program=program)
+        start = f"sh {spools.write(self.home / 'start', script)}"
+        wrapper = block(recipe, "sh").replace("python train.py", start) or start
         spools.write(self.home / "has", "")
-        spools.write(self.home / "train", script).chmod(0o755)
+        spools.write(self.home / "train", f"#!/bin/sh\n{wrapper}").chmod(0o755)
         self.id = pool.submit(
             f"executable = {self.home}/train\ninitialdir = {self.home}\ncheckpoint_exit_code = 85\n"
             f"should_transfer_files = YES\nrequest_memory = 1024\n{block(recipe, 'ini')}"
@@ -74,19 +73,18 @@ class Training:
         return found[0] if found else sys.exit((self.home / "output").read_text()[-3000:])
 
 
+def sweep(janitor, jobs):
+    for report in janitor.json("--commit")["jobs"]:
+        jobs[report["id"]].taken += report["remove"]
+
+
 def sweep_until(janitor, jobs, condition):
     deadline = time.monotonic() + 1800
     while not condition():
         if time.monotonic() > deadline:
             sys.exit("The jobs made no progress in 30 minutes.")
-        for report in janitor.json("--commit")["jobs"]:
-            jobs[report["id"]].taken += report["remove"]
+        sweep(janitor, jobs)
         time.sleep(3)
-
-
-def wait(janitor, jobs, seconds):
-    end = time.monotonic() + seconds
-    sweep_until(janitor, jobs, lambda: time.monotonic() > end)
 
 
 def main():
@@ -102,7 +100,8 @@ def main():
             )
 
         sweep_until(janitor, jobs, paused)
-        wait(janitor, jobs, 10)
+        sweep_until(janitor, jobs, lambda: uploads_are_dated(pool, jobs))
+        sweep(janitor, jobs)
         pool.tool("vacate_job", "-all")
         sweep_until(janitor, jobs, lambda: not pool.tool("q", "-allusers", "-af", "ClusterId"))
         print(*PACKAGES, pool.tool("version").split()[1])
@@ -116,8 +115,18 @@ def report(job, twin):
     print(f"{job.recipe}: swept {', '.join(job.taken) or 'nothing'}")
     for name, each in (("it", job), ("its twin", twin)):
         print(f"  after the eviction {name} was sent {', '.join(sorted(each.starts[EVICTED_AT]))}")
-    print(f"  lost: {sorted(lost) or 'nothing'}; final weights {'equal' if same else 'DIFFER'}")
-    return same and job.taken and not lost
+    print(f"  lost: {sorted(lost) or 'nothing'}; results {'equal' if same else 'DIFFER'}")
+    needs_janitor = "Janitor" in block(job.recipe, "ini")
+    return same and bool(job.taken) == needs_janitor and not lost and has_whole_metrics(job)
+
+
+def has_whole_metrics(job):
+    """A twin cannot show this, since a faulty recipe would cut its file short too."""
+    if RECIPES[job.recipe] != "train_hf.py":
+        return True
+    steps = (job.home / "out/metrics.csv").read_text().split()
+    print(f"  out/metrics.csv came home with the steps {', '.join(steps)}")
+    return steps == [str(step) for step in range(10, 71, 10)]
 
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ data = [{"input_ids": row, "labels": row} for row in torch.randint(64, (80, 16))
 
 class Pause(transformers.TrainerCallback):
     def on_save(self, _args, state, _control, **_kwargs):
+        with open("out/metrics.csv", "a") as metrics:
+            print(state.global_step, file=metrics)
         if state.global_step < state.max_steps:
             sys.exit(85)
 

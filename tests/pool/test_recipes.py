@@ -9,6 +9,7 @@ from tests.support import spools
 from tests.support.janitor import REPOSITORY
 
 PAGE = (REPOSITORY / "docs/rolling-checkpoints.md").read_text()
+WITH_A_SLASH = "Trainer with a slash after the directory"
 STEPS = (500, 1000, 1500, 2000, 2500)
 
 
@@ -201,17 +202,25 @@ def test_amrex(submit):
     assert spool.sweep() == {"chk00000", "chk50000"}
 
 
-def test_the_start_script_moves_names_back(tmp_path):
-    def start():
-        subprocess.run(["sh", "-ec", block("Hugging Face Trainer", "sh")], cwd=tmp_path, check=True)
+def test_the_start_script_moves_back_all_that_was_in_out_and_nothing_else(tmp_path):
+    def start(program):
+        script = block(WITH_A_SLASH, "sh").replace("python train.py", f"({program}; exit 85)")
+        done = subprocess.run(["sh", "-c", script], cwd=tmp_path, capture_output=True, check=False)
+        assert (done.returncode, done.stderr) == (85, b"")
         return spools.names(tmp_path / "out")
 
-    names = {"checkpoint-500", "checkpoint-1000"}
-    assert start() == set()
-    for name in (*names, "input"):
+    names = start("cd out; mkdir checkpoint-500; touch metrics.csv .hidden 'two words' ./-n")
+    assert len(names) == 6
+    assert start("true") == names
+
+    # A restart puts them at the top level, beside an input and a checkpoint that the job deleted.
+    for name in names:
+        (tmp_path / "out" / name).rename(tmp_path / name)
+    (tmp_path / "out").rmdir()
+    for name in ("input", "checkpoint-100"):
         (tmp_path / name).mkdir()
-    assert start() == names
-    assert spools.names(tmp_path) == {"out", "input"}
+    assert start("true") == names
+    assert spools.names(tmp_path) == {"out", "input", "checkpoint-100"}
 
 
 def test_a_list_declares_a_series_for_each_pattern(submit):
