@@ -13,6 +13,7 @@ from janitor.control import Control
 from janitor.model import JobId
 from janitor.quarantine import disk
 from tests.support import spools
+from tests.support.condor_release import run
 from tests.support.faults import commit, real_queue
 from tests.support.janitor import Janitor
 from tests.support.pool import DAEMON, VM_JOB, Pool, job_dir, make_dir, wait_for
@@ -309,39 +310,46 @@ def test_a_root_that_only_an_ad_names_has_no_orphans(tmp_path):
         assert "does not spell out" in janitor.job("1.5", "--commit")["detail"]
 
 
-def restart_with_queue(pool, log):
-    """Returns the queue's log as it was."""
+def restart_with_queue(pool, log, copy_spool=False):
+    """Returns the queue's log as it was. A copy keeps every mtime, and no ctime."""
     pool.stop()
+    stopped = int(time.time())
     path = pool.spool / "job_queue.log"
     was = path.read_bytes()
     path.write_bytes(log)
     (pool.spool / ".schedd_address").unlink(missing_ok=True)
-    time.sleep(1.1)  # The log's birth is in whole seconds.
+    # HTCondor dates a new queue and its jobs in whole seconds.
+    wait_for(lambda: int(time.time()) > stopped, "the next second")
+    if copy_spool:
+        old = pool.spool.rename(pool.home / "old-spool")
+        run("cp", "-a", old, pool.spool)
+        shutil.rmtree(old)
     pool.__enter__()
     return was
 
 
 def test_jobs_of_a_lost_queue_stay_however_the_new_one_fills(tmp_path):
+    """Two lost jobs among twenty new ones raise no doubt by their number."""
     with Pool() as pool:
         janitor = Janitor(pool, tmp_path)
-        janitor.configure(ALL_RULES, retention="0s")
-        spools.vanilla_job(pool)
-        pool.submit(f"{VM_JOB}hold = true", 11)
-        for proc in range(11):
-            write(pool.job_dir(f"2.{proc}") / "state", when=ago(100))
+        janitor.configure(f'{ALL_RULES}rules.orphans.age = "0s"')
+        pool.submit(f"{VM_JOB}hold = true", 2)
+        write(pool.job_dir("1.0") / "state", when=ago(100))
+        write(pool.job_dir("1.1") / "out/old", when=ago(100))
         (pool.home / "local.conf").write_text("SCHEDD_CLUSTER_INITIAL_VALUE = 100")
-        old_queue = restart_with_queue(pool, b"")
-        cluster = pool.submit(f"{VM_JOB}hold = true", 20).split(".")[0]
+        restart_with_queue(pool, b"", copy_spool=True)
+        pool.submit(f"{VM_JOB}hold = true", 20)
         for proc in range(20):
-            pool.job_dir(f"{cluster}.{proc}")
-        assert "older than the queue" in janitor.job("2.3", "--commit")["detail"]
+            pool.job_dir(f"100.{proc}")
+        # Not even a new file beside it makes an old one an orphan's.
+        write(pool.job_dir("1.1") / "out/new", when=time.time())
+        before = snapshot(pool.spool / "1")
+        write(pool.job_dir("99.0") / "state", when=time.time())
 
-        # Too few to tell. Once their queue is back, no sweep purges them.
-        for path in pool.spool.glob("2/[1-9]*"):
-            shutil.rmtree(path)
-        assert janitor.job("2.0", "--commit")["remove"]
-        (pool.home / "local.conf").write_text("")
-        restart_with_queue(pool, old_queue)
-        assert janitor.json("--commit")["purged"] == []
-        janitor.run("quarantine", "restore", "2.0", "--to", tmp_path / "out")
-        assert (tmp_path / "out/cluster2.proc0.subproc0/state").exists()
+        reports = {report["id"]: report for report in janitor.json("--commit")["jobs"]}
+
+        assert snapshot(pool.spool / "1") == before
+        for job in ("1.0", "1.1"):
+            assert reports[job]["skipped"] == "queue-in-doubt"
+            assert "older than the queue" in reports[job]["detail"]
+        assert quarantined(pool.spool) == [f"cluster99.proc0.subproc0{end}" for end in ("", ".tmp")]
