@@ -31,7 +31,7 @@ lint: $(VENV)/.dev
 
 # Needs the git history, from which it takes each release.
 compat: $(VENV)/.dev
-	$(PYTEST) -n 3 tests/compat
+	$(PYTEST) -n 3 --dist loadgroup tests/compat
 
 # Needs root.
 test-systemd: $(VENV)/.dev

@@ -19,6 +19,9 @@ from janitor.cli.options import (
 from janitor.units import parse_duration, parse_size
 
 __all__ = ["F", "Ids", "JobType", "config_option", "main", "report_options"]
+# In release 1.0.0, `from janitor.cli.main import *` gave these names too.
+__all__ += ["check", "completion", "demo", "explain", "list_", "manual", "purge"]
+__all__ += ["quarantine", "restore", "serve", "usage"]
 
 
 def _run(name: str, **options: Any) -> None:
