@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from janitor.checkpoints.uploads import Upload, likely_parts
 from janitor.model import Entry, Job
 from janitor.pattern import shape_of
+from janitor.units import SECOND
 
 # Checkpoints that follow each other rarely shrink by a tenth, and keeping one of them until the
 # next upload costs little. So the upload just before the latest is judged more strictly.
@@ -42,11 +43,28 @@ def last_whole(
     for kind, by_part in sizes.items():
         newer = successors.get(kind, [0])
         for rank, index in enumerate(sorted(by_part)):
-            if _is_cut_short(newer, by_part[index], kind, strictly=rank == 0):
-                needed.add(upload_of[parts[index][0]])
-                newer = by_part[index]  # This one may be torn too.
+            upload, older = upload_of[parts[index][0]], by_part[index]
+            if rank > 0 and _may_be_several(upload):
+                older = _as_one_checkpoint(older, len(newer))
+            if _is_cut_short(newer, older, kind, strictly=rank == 0):
+                needed.add(upload)
+                newer = older  # This one may be torn too.
     # A checkpoint can be several files of different kinds, so its upload stays whole.
     return {entry for entry in left_out if upload_of[entry] in needed}
+
+
+def _may_be_several(upload: Upload) -> bool:
+    """One commit renames all its names at once. A name that was put back has a later ctime."""
+    ctimes = [entry.ctime for entry in upload.entries]
+    return upload.blurred or max(ctimes) - min(ctimes) > SECOND
+
+
+def _as_one_checkpoint(sizes: list[int], files: int) -> list[int]:
+    """Of what may be many checkpoints with no pause between them, the largest files.
+
+    Without this, the names that a sweep moved and put back would stay for good.
+    """
+    return sorted(sizes)[-files:]
 
 
 def _kinds_of(name: str) -> tuple[str, ...]:

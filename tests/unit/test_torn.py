@@ -87,6 +87,11 @@ def test_all_shards_stay_if_a_later_one_is_torn_or_missing(sizes):
     assert sent(whole, later).sweep() == set()
 
 
+def test_whole_shards_outlast_two_checkpoints_that_lack_most_of_theirs():
+    whole = {f"s1-rank{rank}.pt": WHOLE for rank in range(4)}
+    assert sent(whole, {"s2-rank0.pt": WHOLE}, {"s3-rank0.pt": WHOLE}).sweep() == {"s2-rank0.pt"}
+
+
 def test_a_checkpoint_of_several_kinds_of_file_stays_whole():
     history = sent({"model1.pt": WHOLE, "state1.json": 9}, {"model2.pt": 0, "state2.json": 9})
     assert history.sweep() == set()
@@ -104,3 +109,16 @@ def test_uploads_that_a_chown_has_blurred_are_still_compared_one_by_one(size, go
     history.chown()
     send(history, {"s6.pt": size})
     assert len(history.sweep()) == going
+
+
+@pytest.mark.parametrize(("size", "is_whole"), [(10**10, True), (10**9, False)])
+def test_large_checkpoints_that_were_put_back_go_after_a_whole_one(size, is_whole):
+    """Each could have taken longer to arrive than the pause before it, so nothing splits them."""
+    history = sent(*single(*[10**10] * 6))
+    history.now += 60
+    put_back = history.sweep(rolled_back=True)
+    for name in ("s7.pt", "s8.pt"):
+        send(history, {name: size})
+    assert len(put_back) == 5
+    assert (put_back <= history.sweep()) == is_whole
+    assert ("s6.pt" in history.spool) != is_whole
