@@ -43,6 +43,8 @@ def lived(pool, tmp_path_factory):
     def job(role, habit, lines, pause=None, **options):
         name = f"{role}-{habit}-{pause}"
         pauses = [pause] if pause else []
+        if role == "drop":  # No sweep runs during the last upload of each run.
+            pauses += [STEPS, pause - 1] if pause else [STEPS]
         return HabitJob(pool, name, habit, STEPS, lines, pauses, **options)
 
     both, cut = (None, EVICTED_AT), f"torn{EVICTED_AT}"
@@ -61,7 +63,10 @@ def lived(pool, tmp_path_factory):
         (neither_current_nor_cherished if job in series else only_what_it_deleted)(job, taken)
 
     sweeper = Sweeper(Janitor(pool, tmp_path_factory.mktemp("habits")), jobs, law)
-    sweeper.evict(pool, [job for job in jobs if not job.name.endswith("None")], EVICTED_AT)
+    evicted = [job for job in jobs if not job.name.endswith("None")]
+    sweeper.step_unswept(pool, [job for job in dropping if job in evicted], EVICTED_AT - 1)
+    sweeper.evict(pool, evicted, EVICTED_AT)
+    sweeper.step_unswept(pool, dropping, STEPS)
     sweeper.finish(pool)
     # On 25.14.1 condor_transfer_data fails for such jobs by itself: it joins two of their names.
     for each in spooled:
@@ -80,13 +85,21 @@ def test_every_job_ends_as_its_unswept_twin_does(lived):
     assert not any(twin.taken for twin in lived.twins.values())
 
 
-def test_deleted_by_job_takes_nine_in_ten_of_the_names_that_jobs_deleted(lived):
-    taken = sum(len(job.taken) for job in lived.dropping)
-    deleted = sum(len(set(job.events("deleted"))) for job in lived.dropping)
-    print(f"deleted-by-job took {taken} of {deleted} names from {len(lived.dropping)} jobs")
-    missed = {job.name: sorted(set(job.events("deleted")) - job.taken) for job in lived.dropping}
-    print("It missed", {name: names for name, names in missed.items() if names})
-    assert taken >= 0.9 * deleted > 200
+def deleted_in_the_run_that_wrote_them(job):
+    """No upload can show that a job deleted a name that it got back at a restart."""
+    was_evicted = EVICTED_AT in job.events("waiting")
+    restored = habit_job.has(job.habit, EVICTED_AT - 1) if was_evicted else set()
+    return set(job.events("deleted")) - restored
+
+
+def test_deleted_by_job_takes_nearly_all_that_a_run_wrote_and_deleted(lived):
+    """On a busy machine a shadow can date an upload late, and the rule then keeps a few."""
+    deleted = {job: deleted_in_the_run_that_wrote_them(job) for job in lived.dropping}
+    missed = {job.name: names - job.taken for job, names in deleted.items() if names - job.taken}
+    total = sum(map(len, deleted.values()))
+    print(f"Of {total} names from {len(deleted)} jobs, deleted-by-job missed {missed or 'none'}")
+    assert total > 200
+    assert sum(map(len, missed.values())) <= total / 20, missed
 
 
 def test_no_series_is_stuck(lived):

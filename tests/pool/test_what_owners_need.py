@@ -8,7 +8,7 @@ from tests.pool.test_recipes import WITH_A_SLASH, block
 from tests.support import spools
 from tests.support.habits import DROP, SETTINGS, Script, ScriptJob, Sweeper
 from tests.support.janitor import Janitor
-from tests.support.pool import OWNER, Pool
+from tests.support.pool import OWNER, Pool, wait_for
 from tests.support.reports import levers_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("what-owners-need")]
@@ -69,14 +69,16 @@ TORN = {
     "cut-short": (tearing(3000), ""),
     "cut-short-beside-a-large-file": (tearing(1000, "truncate -s 1M table; touch table"), DROP),
 }
+# It keeps its newest checkpoint and step 4, which is the newest at the eviction.
 MILESTONES = Script(
     HIGHEST,
     "echo step $step > step-$step.ckpt\n"
-    "for old in 1 3 4 5; do [ $old -ge $step ] || rm -f step-$old.ckpt; done",
+    "for old in 1 2 3 5; do [ $old -ge $step ] || rm -f step-$old.ckpt; done",
     "cat step-*.ckpt > milestones",
 )
 ADVISED = {
     "milestones": (MILESTONES, FOLLOWS_ADVICE),
+    "milestones-without-the-rule": (MILESTONES, f"{FOLLOWS_ADVICE}\n+JanitorDropDeleted = false"),
     "milestones-at-eviction": (
         MILESTONES,
         f"{FOLLOWS_ADVICE}\nwhen_to_transfer_output = ON_EXIT_OR_EVICT",
@@ -90,13 +92,11 @@ PAIRS = MOVING | TORN | ADVISED | RECIPES
 
 
 def follow_advice(pool, janitor, jobs, advice):
-    hints = {hint["job"]: hint for hint in janitor.json("usage")["undeclared_series"]}
     for job in jobs:
-        if hint := hints.get(job.id):
+        for hint in janitor.json("explain", job.id)["undeclared_series"]:
             advice[job.name].append(hint["submit_line"])
             name, value = hint["submit_line"].removeprefix("+").split(" = ")
             pool.edit(job.id, **{name: value})
-    return hints
 
 
 def prices(pool, home, jobs):
@@ -133,6 +133,8 @@ def lived(tmp_path_factory):
         sweeper = Sweeper(janitor, jobs, lambda *_: None)
         seen = SimpleNamespace(swept=swept, twins=twins, mistaken=mistaken)
 
+        # An upload could interrupt an earlier sweep, and what that puts back would stay.
+        wait_for(lambda: all(each.events("waiting") for each in jobs), "the first run", 400)
         sweeper.until_paused(pool, jobs, EVICTED_AT)
         sweeper.hold(pool, jobs)
         movers = [swept[name] for name in MOVING]
@@ -146,13 +148,13 @@ def lived(tmp_path_factory):
         ]
         seen.advice = {name: [] for name in ADVISED}
         owners = [swept[name] for name in ADVISED]
-        seen.hints = [follow_advice(pool, janitor, owners, seen.advice)]
+        follow_advice(pool, janitor, owners, seen.advice)
         sweeper.until_quiet()
         sweeper.release(pool, jobs, EVICTED_AT)
 
         # One checkpoint into the next run, no upload of this run shows a deletion.
         sweeper.until_paused(pool, jobs, STEPS)
-        seen.hints.append(follow_advice(pool, janitor, owners, seen.advice))
+        follow_advice(pool, janitor, owners, seen.advice)
         for each in jobs:
             each.go(STEPS)
         sweeper.finish(pool)
@@ -204,15 +206,14 @@ def test_a_job_resumes_from_the_checkpoint_before_a_torn_one(lived, name):
 
 @pytest.mark.parametrize("name", ADVISED)
 def test_an_owner_who_follows_the_advice_keeps_the_milestones(lived, name):
-    assert lived.swept[name].result["milestones"] == "step 2\nstep 6\n"
-    ids = {lived.swept[name].id, lived.twins[name].id}
-    remedies = {hints[job]["remedy"] for hints in lived.hints for job in ids & hints.keys()}
-    assert "series" not in remedies
+    assert lived.swept[name].result["milestones"] == "step 4\nstep 6\n"
+    assert "step-4.ckpt" not in lived.swept[name].taken
+    assert set(lived.advice[name]) <= {DROP}
 
 
 def test_the_advice_for_a_job_that_deletes_frees_what_it_deleted(lived):
     assert lived.advice["milestones"] == [DROP]
-    assert lived.swept["milestones"].taken >= {"step-1.ckpt", "step-3.ckpt"}
+    assert lived.swept["milestones"].taken >= {"step-1.ckpt", "step-2.ckpt", "step-3.ckpt"}
 
 
 def test_advice_for_a_series_says_that_results_are_lost(lived):
