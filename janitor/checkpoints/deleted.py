@@ -59,7 +59,7 @@ def _last_whole(gone: list[Entry], evidence: Evidence) -> set[Entry]:
 
 
 def _keep(entry: Entry) -> Generation:
-    detail = "the checkpoint after it is much smaller, and may have been cut short"
+    detail = "the checkpoint after it is smaller or lacks a file, and may have been cut short"
     return Generation(
         entry.name,
         Verdict.KEEP,

@@ -1,11 +1,12 @@
-"""Telling from its size that a checkpoint may have been cut short while it was written."""
+"""Telling from its names and sizes that a job may not have finished writing a checkpoint."""
 
 import posixpath
+from collections import Counter
 from collections.abc import Sequence
 
 from janitor.checkpoints.uploads import Upload, likely_parts
 from janitor.model import Entry, Job
-from janitor.pattern import shape_of
+from janitor.pattern import numbers_in, shape_of
 from janitor.units import SECOND
 
 # Checkpoints that follow each other rarely shrink by a tenth, and keeping one of them until the
@@ -40,6 +41,9 @@ def last_whole(
         sizes.setdefault(kind, {}).setdefault(part_of[entry], []).append(entry.size)
 
     needed = set()
+    last_part = min(part_of[entry] for entry in left_out)
+    if _lacks_a_file(latest, [entry for entry in left_out if part_of[entry] == last_part]):
+        needed.add(upload_of[parts[last_part][0]])
     for kind, by_part in sizes.items():
         newer = successors.get(kind, [0])
         for rank, index in enumerate(sorted(by_part)):
@@ -51,6 +55,17 @@ def last_whole(
                 newer = older  # This one may be torn too.
     # A checkpoint can be several files of different kinds, so its upload stays whole.
     return {entry for entry in left_out if upload_of[entry] in needed}
+
+
+def _lacks_a_file(newer: Sequence[Entry], older: Sequence[Entry]) -> bool:
+    """A job can fail before it has written a small last file, or renamed a temporary one."""
+    missing: Counter[str] = Counter()
+    for entry in older:
+        if numbers_in(entry.name):
+            missing[shape_of(entry.name)] += entry.files
+    for entry in newer:
+        missing[shape_of(entry.name)] -= entry.files
+    return any(count > 0 for count in missing.values())
 
 
 def _may_be_several(upload: Upload) -> bool:

@@ -1,8 +1,10 @@
 """When the newest checkpoint looks torn, `deleted-by-job` keeps the one before it."""
 
 import pytest
+from msgspec.structs import replace
 
 from janitor.checkpoints import deleted, torn
+from janitor.model import Form
 from tests.support.histories import History
 
 WHOLE = 1000
@@ -95,6 +97,35 @@ def test_whole_shards_outlast_two_checkpoints_that_lack_most_of_theirs():
 def test_a_checkpoint_of_several_kinds_of_file_stays_whole():
     history = sent({"model1.pt": WHOLE, "state1.json": 9}, {"model2.pt": 0, "state2.json": 9})
     assert history.sweep() == set()
+
+
+@pytest.mark.parametrize(
+    ("whole", "torn_one"),
+    [
+        ({"s{}.data": WHOLE, "s{}.index": 9}, {"s3.data": WHOLE}),
+        ({"model{}.pt": WHOLE, "optimiser{}.pt": 900}, {"model3.pt": WHOLE}),
+        ({"s{}.pt": WHOLE}, {"s3.pt.tmp": 600}),
+        ({"s{}.pt": WHOLE, "replay": 800}, {"s3.pt.tmp": 0, "replay": 800}),
+        ({"s{}.pt": WHOLE, "replay": 800}, {"replay": 800}),
+    ],
+)
+def test_a_checkpoint_stays_while_the_next_lacks_one_of_its_numbered_files(whole, torn_one):
+    def step(number):
+        return {name.format(number): size for name, size in whole.items()}
+
+    history = sent(step(1), step(2), torn_one)
+    history.sweep()
+    assert step(2).keys() <= history.spool.keys()
+    send(history, step(4))
+    assert step(2).keys() - {"replay"} <= history.sweep()
+
+
+@pytest.mark.parametrize(("files", "going"), [(5, {"s1"}), (4, set())])
+def test_a_directory_that_lacks_a_small_file_may_be_torn(files, going):
+    history = sent({"s1": WHOLE}, {"s2": WHOLE})
+    for name, count in (("s1", 5), ("s2", files)):
+        history.spool[name] = replace(history.spool[name], form=Form.DIRECTORY, files=count)
+    assert history.sweep() == going
 
 
 def test_a_name_with_no_like_is_compared_with_the_whole_upload():
