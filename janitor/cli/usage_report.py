@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 
-from janitor.checkpoints.undeclared import Hint
+from janitor.checkpoints.undeclared import Hint, Remedy
 from janitor.cli.layout import COMMAND
 from janitor.cli.terminal import Cell, Page, bar
 from janitor.model import Source
@@ -111,6 +111,8 @@ def _hints(page: Page, found: Usage, most: int) -> None:
     )
     page.line("Only the owner knows whether these are old checkpoints or results.")
     page.line("With such a line, the older ones are lost as results too.")
+    if any(hint.remedy is Remedy.DROP_DELETED for _, hint in hints):
+        page.line("JanitorDropDeleted also takes a file that the job only moved elsewhere.")
 
 
 def _remedy(found: Hint) -> Cell:

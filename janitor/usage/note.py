@@ -73,6 +73,8 @@ def _listed(names: Sequence[str]) -> str:
 
 def _of_orphan(plan: JobPlan | None) -> tuple[str, list[Step]]:
     steps = [Step(f"Copy whatever you still need from {plan.path}")] if plan and plan.total else []
+    if plan and plan.skip and plan.skip.cause is Cause.QUEUE_IN_DOUBT:
+        return "It is not in the queue, which may have been lost. Ask your administrator.", steps
     return "It has left the queue, so these files can be removed at any time.", steps
 
 

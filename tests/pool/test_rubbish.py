@@ -16,7 +16,7 @@ from tests.support import spools
 from tests.support.condor_release import run
 from tests.support.faults import commit, real_queue
 from tests.support.janitor import Janitor
-from tests.support.pool import DAEMON, VM_JOB, Pool, job_dir, make_dir, wait_for
+from tests.support.pool import DAEMON, OWNER, VM_JOB, Pool, job_dir, make_dir, wait_for
 from tests.support.spools import ALL_RULES, CORE, ago, beside, names, quarantined, snapshot, write
 
 MAKERS = [spools.core_job, spools.transfer_job, spools.orphan_job]
@@ -352,4 +352,6 @@ def test_jobs_of_a_lost_queue_stay_however_the_new_one_fills(tmp_path):
         for job in ("1.0", "1.1"):
             assert reports[job]["skipped"] == "queue-in-doubt"
             assert "older than the queue" in reports[job]["detail"]
+        note = janitor.json("usage", "--owner", OWNER.pw_name)["note"]
+        assert "may have been lost" in {item["key"]: item["why"] for item in note}["1.0"]
         assert quarantined(pool.spool) == [f"cluster99.proc0.subproc0{end}" for end in ("", ".tmp")]

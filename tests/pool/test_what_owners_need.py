@@ -216,6 +216,12 @@ def test_the_advice_for_a_job_that_deletes_frees_what_it_deleted(lived):
     assert lived.swept["milestones"].taken >= {"step-1.ckpt", "step-2.ckpt", "step-3.ckpt"}
 
 
+def test_usage_warns_of_moved_files_where_it_offers_to_drop_deleted_ones(lived):
+    _, usage, _ = lived.told_of_hoarder
+    assert DROP in usage
+    assert "only moved elsewhere" in usage
+
+
 def test_advice_for_a_series_says_that_results_are_lost(lived):
     for told in lived.told_of_hoarder:
         words = " ".join(told.split())
