@@ -48,7 +48,7 @@ def last_whole(
         newer = successors.get(kind, [0])
         for rank, index in enumerate(sorted(by_part)):
             upload, older = upload_of[parts[index][0]], by_part[index]
-            if rank > 0 and _may_be_several(upload):
+            if rank > 0 and _may_be_several(upload) and not _may_be_shards(parts[index]):
                 older = _as_one_checkpoint(older, len(newer))
             if _is_cut_short(newer, older, kind, strictly=rank == 0):
                 needed.add(upload)
@@ -72,6 +72,11 @@ def _may_be_several(upload: Upload) -> bool:
     """One commit renames all its names at once. A name that was put back has a later ctime."""
     ctimes = [entry.ctime for entry in upload.entries]
     return upload.blurred or max(ctimes) - min(ctimes) > SECOND
+
+
+def _may_be_shards(entries: Sequence[Entry]) -> bool:
+    """A second number in a name can tell apart the files of one checkpoint."""
+    return any(len(numbers_in(entry.name)) > 1 for entry in entries)
 
 
 def _as_one_checkpoint(sizes: list[int], files: int) -> list[int]:

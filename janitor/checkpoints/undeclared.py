@@ -124,7 +124,8 @@ def _may_delete_unseen(alike: list[Entry], evidence: Evidence) -> bool:
     job, names = evidence.job, {entry.name for entry in alike}
     if not job.starts:
         return False
-    counts = [len(names.intersection(upload.names)) for upload in uploads.of(evidence)]
+    parts = [part for upload in uploads.of(evidence) for part in uploads.likely_parts(upload, job)]
+    counts = [sum(entry.name in names for entry in part) for part in parts]
     has_yet_to_send = job.starts > 1 and not any(uploads.came_in_latest_run(e, job) for e in alike)
     runs = job.starts - 1 if has_yet_to_send else job.starts
     return sum(map(bool, counts)) > runs or max(counts) <= _DEFAULT_KEEP

@@ -5,7 +5,7 @@ So f came in an earlier upload than g if f.ctime < g.mtime. A chown or a rename 
 later: that can hide the border between two uploads, but cannot make a name look older.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from operator import attrgetter
 
@@ -63,8 +63,14 @@ def _is_blurred(group: list[Entry], job: Job) -> bool:
             return True
         if began <= seconds(first) and seconds(last) < job.upload_finished + 1:
             return False
+    return _has_a_late_ctime(group) or _has_a_pause(group, job)
+
+
+def _has_a_late_ctime(group: Sequence[Entry]) -> bool:
+    """Later than a commit can have come, as after a chown."""
+    last = group[-1]
     wait = (max(entry.ctime for entry in group) - last.mtime) / SECOND
-    return wait > MARGIN + last.size / _SLOWEST_FLUSH or _has_a_pause(group, job)
+    return wait > MARGIN + last.size / _SLOWEST_FLUSH
 
 
 def _has_a_pause(group: list[Entry], job: Job) -> bool:
@@ -78,10 +84,14 @@ def _is_a_pause(earlier: Entry, later: Entry, job: Job) -> bool:
 
 
 def likely_parts(upload: Upload, job: Job) -> list[list[Entry]]:
-    """A blurred upload is split at each pause, and any other stays whole. Newest first."""
+    """Splits at each pause what a chown may have merged into one upload. Newest first.
+
+    A pause alone is no reason to split, since a single upload can stall.
+    """
+    may_be_merged = upload.blurred and _has_a_late_ctime(upload.entries)
     parts = [[upload.entries[0]]]
     for earlier, later in pairwise(upload.entries):
-        if upload.blurred and _is_a_pause(earlier, later, job):
+        if may_be_merged and _is_a_pause(earlier, later, job):
             parts.append([])
         parts[-1].append(later)
     return parts[::-1]

@@ -133,3 +133,15 @@ def test_only_the_owner_can_help_with_what_is_inside_a_transferred_directory():
     assert found.advice == "the job itself keeps out/checkpoint-*, so only its owner can help"
     job.job = replace(job.job, inputs=("out",))
     assert undeclared.find(job.evidence(), ()) is None
+
+
+@pytest.mark.parametrize("habit", ["milestones", "best"])
+def test_a_chown_does_not_make_a_job_that_deletes_look_like_one_that_keeps_all(habit):
+    history = History(habit)
+    for _ in range(6):
+        history.start()
+        history.checkpoint(2)
+        history.evict()
+        history.now += 60
+    history.chown()
+    assert undeclared.find(history.evidence(), ()) is None

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from janitor.checkpoints import deleted, torn
 from janitor.model import Form
+from janitor.units import SECOND
 from tests.support.histories import History
 
 WHOLE = 1000
@@ -153,3 +154,26 @@ def test_large_checkpoints_that_were_put_back_go_after_a_whole_one(size, is_whol
     assert len(put_back) == 5
     assert (put_back <= history.sweep()) == is_whole
     assert ("s6.pt" in history.spool) != is_whole
+
+
+def shards(step, count):
+    return {f"s{step}-rank{rank}.pt": WHOLE for rank in range(count)}
+
+
+def test_an_upload_that_stalled_is_still_one_checkpoint():
+    history = sent(shards(1, 4))
+    for name in list(shards(1, 4))[:2]:
+        early = history.spool[name]
+        history.spool[name] = replace(early, mtime=early.mtime - 5 * SECOND)
+    send(history, shards(2, 2))
+    assert history.sweep() == set()
+
+
+def test_whole_shards_outlast_a_chown_and_two_torn_checkpoints():
+    history = sent(shards(1, 8))
+    history.now += 60
+    history.chown()
+    for step in (2, 3):
+        send(history, shards(step, 2))
+        history.sweep()
+    assert shards(1, 8).keys() <= history.spool.keys()
