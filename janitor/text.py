@@ -1,6 +1,7 @@
 """Other people's text, in and out."""
 
 import codecs
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +17,11 @@ def decode(data: bytes) -> str:
     else:
         text = data.removeprefix(codecs.BOM_UTF8).decode("utf-8", "surrogateescape")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def as_file_name(text: str) -> str:
+    """For text that was read as UTF-8, since a file's name is read by the host's locale."""
+    return os.fsdecode(text.encode("utf-8", "surrogateescape"))
 
 
 def _escape(character: str) -> str:

@@ -8,7 +8,7 @@ from janitor.errors import LeaveAloneError
 from janitor.model import Entry, Form
 from janitor.pattern import pointer_parts
 from janitor.reasons import Cause
-from janitor.text import decode
+from janitor.text import as_file_name, decode
 
 # Characters compared per job: the product of names and pointer text has no other bound.
 MAX_SEARCH = 10**9
@@ -18,7 +18,7 @@ _COST_OF_A_FIND = 1000
 class Pointers:
     def __init__(self, evidence: Evidence, globs: Sequence[str]) -> None:
         self._evidence = evidence
-        self._globs = {glob: pointer_parts(glob) for glob in globs}
+        self._globs = {glob: pointer_parts(as_file_name(glob)) for glob in globs}
         self.unmatched = dict.fromkeys(globs)
         self._budget = MAX_SEARCH
 
@@ -39,7 +39,8 @@ class Pointers:
                 for child in sorted(self._evidence.contents.children(path), key=lambda e: e.name):
                     yield from self._match(child, path, parts[1:])
         elif entry.form is Form.FILE:
-            yield path, decode(self._evidence.read_whole(entry, directory)).replace("\0", " ")
+            text = as_file_name(decode(self._evidence.read_whole(entry, directory)))
+            yield path, text.replace("\0", " ")
         elif entry.form is Form.IRREGULAR:
             raise LeaveAloneError(
                 Cause.UNSAFE_PATH, f"the pointer {path} is a link or special file"

@@ -1,14 +1,15 @@
 """The files that a job's ad names. Runs in the child process."""
 
-import os
 import posixpath
 import re
+import string
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from janitor.condor.attributes import Attributes
+from janitor.text import as_file_name
 
 
 def _set(names: str) -> frozenset[str]:
@@ -66,19 +67,14 @@ def read(attributes: Attributes) -> Names:
     return _sorted_out(tuple(texts))
 
 
-def _as_on_disk(text: str) -> str:
-    """An ad's bytes are read as UTF-8, but those of a file's name by the host's locale."""
-    return os.fsdecode(text.encode("utf-8", "surrogateescape"))
-
-
 @lru_cache(maxsize=64)  # The jobs of a cluster often name the same files.
 def _sorted_out(texts: tuple[tuple[str, str], ...]) -> Names:
-    found = {name: _names_in(_as_on_disk(text)) for name, text in texts}
+    found = {name: _names_in(as_file_name(text)) for name, text in texts}
 
     def among(names: Iterable[str]) -> tuple[str, ...]:
         return tuple(sorted(set().union(*[found[name] for name in names])))
 
-    spooled = _as_on_disk(dict(texts).get("spooledoutputfiles", "")).lower()
+    spooled = as_file_name(dict(texts).get("spooledoutputfiles", "")).lower()
     return Names(
         among(found),
         among(found.keys() - _NO_INPUTS),
@@ -100,7 +96,7 @@ def _names_in(value: str) -> frozenset[str]:
         items.update(re.split(separators, lowered))
     if "\\" in lowered:  # It can escape a separator in a remap.
         items.update(re.sub(r"\\(.)", r"\1", side) for side in re.split(r"(?<!\\)[;=]", lowered))
-    paths = {item.strip().strip('"') for item in items}
+    paths = {item.strip(string.whitespace).strip('"') for item in items}
     # A backslash can part a Windows path, or belong to a name, as many do in Shift-JIS.
     paths |= {path.replace("\\", "/") for path in paths}
     for path in paths | set(map(posixpath.normpath, paths)):

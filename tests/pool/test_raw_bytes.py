@@ -47,10 +47,11 @@ def test_a_name_in_shift_jis_is_protected_though_it_holds_a_backslash(pool, jani
 
 @pytest.mark.parametrize("stem", [RESULT, "résultat"], ids=["latin-1", "utf-8"])
 def test_a_name_is_protected_on_a_host_whose_locale_is_not_utf_8(pool, janitor, stem):
-    job, directory = latin_job(pool, stem, Out=f'"{stem}-1"')
+    job, directory = latin_job(pool, stem, Out=f'"{stem}-1"', JanitorPointers=f'"{stem}"')
+    write(directory / stem, os.fsencode(f"{stem}-2"), ago(9))
     janitor.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     janitor.run("--commit", "--json", "--job", job)
-    assert names(directory) == {f"{stem}-{step}" for step in (1, 4, 5)}
+    assert names(directory) == {stem} | {f"{stem}-{step}" for step in (1, 2, 4, 5)}
 
 
 def test_such_a_job_does_not_stop_the_search_for_orphans_in_its_cluster(pool, janitor):
