@@ -10,6 +10,8 @@ import pytest
 from inotify_simple import INotify
 from msgspec.structs import replace
 
+from janitor import plan as planner
+from janitor.config import Action
 from janitor.control import Control
 from janitor.model import Status
 from janitor.quarantine import commit as committing
@@ -264,20 +266,26 @@ def test_the_watch_is_on_for_every_rule_and_action(pool, janitor, monkeypatch, m
 
 
 def test_the_name_that_a_start_may_have_listed_goes_back_first(pool, janitor, monkeypatch):
-    _, directory, _ = spools.series_job(pool, steps=9)
-    renames = []
+    """The names have two fates, and so two entries. The start comes with the very last rename."""
+    _, directory, stale = spools.series_job(pool, steps=9)
+    before, renames = snapshot(directory), []
+
+    def fate_of(group, _):
+        return Action.QUARANTINE if group.name == "step-1" else Action.DELETE
 
     def rename(source, name, *rest, real=disk.rename_new):
-        if len(renames) == 3:
+        if len(renames) == len(stale) - 1:
             os.listdir(directory)
         real(source, name, *rest)
         renames.append(name)
 
+    monkeypatch.setattr(planner, "fate_of", fate_of)
     monkeypatch.setattr(disk, "rename_new", rename)
     with real_queue(janitor) as queue:
-        assert commit(janitor, queue).plans[0].skip.cause == "rolled-back"
-    assert (len(renames), renames[4]) == (8, renames[3])
-    assert sorted(janitor.audit()[0]["names"]) == sorted(renames[:4])
+        commit(janitor, queue)
+    assert snapshot(directory) == before
+    assert renames[len(stale) - 1] == renames[len(stale)] == "step-1"
+    assert {name for line in janitor.audit() for name in line["names"]} == stale
 
 
 def test_a_job_whose_directory_cannot_be_watched_is_left_alone(pool, janitor, monkeypatch):

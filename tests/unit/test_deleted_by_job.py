@@ -86,6 +86,8 @@ def test_a_late_date_in_the_ad_condemns_no_live_name_even_if_someone_writes(writ
     if written_after:
         history.now += written_after
         history.write_by_hand("notes.txt")
+    # The test for a torn checkpoint would keep a live name too, so this looks before it.
+    assert {entry.name for entry in deleted.left_out(history.evidence())} == steps(1, 3, 4)
     assert history.sweep() == steps(1, 3, 4)
 
 
