@@ -86,6 +86,7 @@ def test_its_size_is_published_once_and_falls_and_advise_counts_it(pool, janitor
         janitor.run("--commit")
         assert json.loads(pool.tool("q", job, "-af", "JanitorSpoolBytes")) == size
     pool.edit(job, Flushed="true")  # The schedd writes its log out with this one.
-    assert (pool.spool / "job_queue.log").read_bytes().count(b" JanitorSpoolBytes 100000") == 1
+    log = (pool.spool / "job_queue.log").read_bytes()  # It has earlier tests' jobs too.
+    assert log.count(f" {job} JanitorSpoolBytes 100000".encode()) == 1
     held = levers_of(janitor.json("advise"))["held"]
     assert (held["jobs"], held["bytes"]) == (1, 20_000)
