@@ -10,10 +10,11 @@ from pathlib import Path
 
 from benchmarks.bench import SETTINGS
 from benchmarks.measure import cpu_seconds
-from janitor import publish, sweep
+from janitor import sweep
 from janitor.config import Mode
 from janitor.control import Control
 from janitor.service import logs
+from janitor.sweep import publish
 from tests.support import spools
 from tests.support.faults import real_queue
 from tests.support.janitor import Janitor

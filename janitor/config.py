@@ -6,18 +6,26 @@ import re
 import tomllib
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, Struct, field
 
-from janitor import pattern, text, units
+from janitor import pattern, rules, text
 from janitor.errors import ConfigError
-from janitor.model import Series
+from janitor.model import Generation, Series
+from janitor.rules.rule import Settings
+
+# Release 1.0.0 defined three of these names in this module. The `as` keeps them importable here.
+from janitor.units import MAX_DURATION as MAX_DURATION
+from janitor.units import Duration as Duration
+from janitor.units import Size, Value
+from janitor.units import Space as Space
 
 DEFAULT_FILE = Path("/etc/janitor/janitor.toml")
 MAX_BYTES = 2**20
-MAX_DURATION = 36_500 * units.DAY
+
+S = TypeVar("S", bound=Struct)
 
 
 class Mode(StrEnum):
@@ -29,47 +37,12 @@ class Action(StrEnum):
     QUARANTINE = "quarantine"
     DELETE = "delete"
 
-
-class _Value:
-    """Equal values compare equal, so that a reload can tell whether anything changed."""
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
-
-    def __hash__(self) -> int:
-        return hash(tuple(vars(self).values()))
+    def applied_to(self, claim: Generation) -> "Action":
+        """What happens to a claim's files if this is policy.action."""
+        return Action.QUARANTINE if claim.always_quarantine else self
 
 
-class Duration(_Value):
-    def __init__(self, written: str) -> None:
-        self.seconds = units.parse_duration(written)
-        if self.seconds > MAX_DURATION:
-            raise ValueError(f"{written!r} is longer than 100 years")
-
-    def __str__(self) -> str:
-        return units.human_duration(self.seconds)
-
-
-class Space(_Value):
-    def __init__(self, written: str) -> None:
-        self._bytes, self._percent = units.parse_space(written)
-
-    def __str__(self) -> str:
-        return f"{self._percent:g}%" if self._percent else units.human_size(self._bytes)
-
-    def of(self, volume: int) -> int:
-        return self._bytes + int(volume * self._percent / 100)
-
-
-class Size(_Value):
-    def __init__(self, written: str) -> None:
-        self.bytes = units.parse_size(written)
-
-    def __str__(self) -> str:
-        return units.human_size(self.bytes)
-
-
-class Address(_Value):
+class Address(Value):
     """host:port, or empty for none."""
 
     def __init__(self, written: str) -> None:
@@ -122,37 +95,6 @@ class SeriesRule(Series, frozen=True):
     constraint: str = "true"
 
 
-class OptIn(Struct, frozen=True):
-    enabled: bool = False
-
-
-class JobOptIn(OptIn, frozen=True):
-    constraint: str = "true"
-
-
-class CoreDumps(JobOptIn, frozen=True):
-    age: Duration = Duration("1d")
-    keep: Annotated[int, Meta(ge=0)] = 1
-
-
-class DeadTransfers(JobOptIn, frozen=True):
-    age: Duration = Duration("1d")
-
-
-class Orphans(OptIn, frozen=True):
-    age: Duration = Duration("2d")
-
-
-class OptInRules(Struct, frozen=True, rename="kebab"):
-    core_dumps: CoreDumps = CoreDumps()
-    dead_transfers: DeadTransfers = DeadTransfers()
-    orphans: Orphans = Orphans()
-    deleted_by_job: JobOptIn = JobOptIn()
-
-    def by_name(self) -> dict[str, OptIn]:
-        return dict(zip(self.__struct_encode_fields__, msgspec.structs.astuple(self), strict=True))
-
-
 class Publish(Struct, frozen=True):
     enabled: bool = False
     min_size: Size = Size("100MB")
@@ -167,8 +109,13 @@ class Config(Struct, frozen=True):
     schedd: Schedd = Schedd()
     metrics: Metrics = Metrics()
     series: tuple[SeriesRule, ...] = ()
-    rules: OptInRules = OptInRules()
+    # One table for each rule that can be turned on. The rule's own file defines its keys.
+    rules: dict[str, Settings] = field(default_factory=rules.default_tables)
     publish: Publish = Publish()
+
+    def __hash__(self) -> int:
+        """A Config was hashable in release 1.0.0, and the dict in `rules` is not."""
+        return hash((self.mode, self.policy))
 
 
 def locate(option: Path | None) -> Path | None:
@@ -204,11 +151,14 @@ def parse(data: bytes) -> Config:
     if len(data) > MAX_BYTES:
         raise ValueError("the file is larger than 1 MiB, so it is no configuration")
     table = _tidy(tomllib.loads(text.decode(data)), Config, "")
-    try:
-        config = msgspec.convert(table, Config, dec_hook=_from_text)
-    except msgspec.ValidationError as error:
-        problem, _, key = str(error).rpartition(" - at `$.")
-        raise ValueError(f"{key.rstrip('`')}: {problem}") from error
+    given = table.pop("rules", {})
+    if not isinstance(given, dict):
+        raise ValueError("rules: write a table for each rule, such as [rules.NAME]")
+    tables = {
+        name: _convert(given.get(name, {}), kind, f"rules.{name}")
+        for name, kind in _rule_tables().items()
+    }
+    config = msgspec.structs.replace(_convert(table, Config, ""), rules=tables)
     for key, duration in (("interval", config.interval), ("schedd.timeout", config.schedd.timeout)):
         if not duration.seconds:
             raise ValueError(f"{key}: must be longer than 0s")
@@ -220,21 +170,46 @@ def parse(data: bytes) -> Config:
     return config
 
 
+def _convert(table: Any, kind: type[S], table_name: str) -> S:
+    try:
+        return msgspec.convert(table, kind, dec_hook=_from_text)
+    except msgspec.ValidationError as error:
+        # The message ends with the key, unless the whole table has the wrong type.
+        found = re.fullmatch(r"(.*) - at `\$\.(.*)`", str(error), re.DOTALL)
+        problem, key_in_table = found.groups() if found else (str(error), "")
+        key = ".".join(filter(None, [table_name, key_in_table]))
+        raise ValueError(f"{key}: {problem}") from error
+
+
 def keys(kind: type[Struct] = Config, prefix: str = "") -> list[str]:
-    """Every key, with its table before a dot."""
-    found = []
-    for name, outer in _types(kind).items():
+    """Every key, written with its table, like "policy.settle"."""
+    return list(key_types(kind, prefix))
+
+
+def key_types(kind: Any = Config, prefix: str = "") -> dict[str, Any]:
+    """The type of every key."""
+    found: dict[str, Any] = {}
+    for name, outer in _keys_of_table(kind).items():
         inner = get_args(outer)[0] if get_origin(outer) is tuple else outer
-        if isinstance(inner, type) and issubclass(inner, Struct):
-            found += keys(inner, f"{prefix}{name}.")
+        if _keys_of_table(inner):
+            found |= key_types(inner, f"{prefix}{name}.")
         else:
-            found.append(prefix + name)
+            found[prefix + name] = outer
     return found
 
 
-def _types(kind: type[Struct]) -> dict[str, Any]:
-    """`also` is no key: it holds the rest of a `pattern` that is a list."""
+def _keys_of_table(kind: Any) -> dict[str, Any]:
+    """The type of each key in a table of this type. It is empty if the type is not a table."""
+    if get_origin(kind) is dict:
+        return _rule_tables()
+    if not (isinstance(kind, type) and issubclass(kind, Struct)):
+        return {}
+    # Series.also is not a key. If `pattern` is a list, it holds every pattern after the first.
     return {f.encode_name: f.type for f in msgspec.structs.fields(kind) if f.name != "also"}
+
+
+def _rule_tables() -> dict[str, type[Settings]]:
+    return {name: type(defaults) for name, defaults in rules.default_tables().items()}
 
 
 def _tidy(value: Any, kind: Any, key: str) -> Any:
@@ -248,9 +223,8 @@ def _tidy(value: Any, kind: Any, key: str) -> Any:
         return choice
     if isinstance(value, str) and any("\udc80" <= c <= "\udcff" for c in value):
         raise ValueError(f"{key}: the value is not UTF-8; save the file as UTF-8")
-    if not (isinstance(value, dict) and isinstance(kind, type) and issubclass(kind, Struct)):
+    if not (isinstance(value, dict) and (types := _keys_of_table(kind))):
         return value
-    types = _types(kind)
     prefix = f"{key}." if key else ""
     if unknown := sorted(value.keys() - types.keys()):
         raise ValueError(f"unknown key {prefix}{unknown[0]}{_suggestion(unknown[0], prefix)}")

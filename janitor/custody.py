@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from janitor.condor.queue import CensusTaker, Queue, ScheddQueue
+from janitor.condor.queue import Queue, QueueWithClusters, ScheddQueue
 from janitor.config import Config, Retention
 from janitor.control import Control
 from janitor.errors import (
@@ -19,7 +19,7 @@ from janitor.errors import (
     describe,
 )
 from janitor.model import Job, JobId, JobSelector, Origin
-from janitor.quarantine import home, recovery, returned, store
+from janitor.quarantine import back_in_queue, home, recovery, store
 from janitor.quarantine import purge as purging
 from janitor.quarantine import restore as restoring
 from janitor.quarantine.record import State
@@ -189,16 +189,16 @@ def restore(
             raise JanitorError(
                 f"The quarantine holds no generation {generation} of job {job}, only: {listed}."
             )
-        result = restoring.restore(session, chosen, to, partial(_require_welcome, queue))
+        result = restoring.restore(session, chosen, to, partial(_check_safe_to_restore, queue))
     result.errors += ledger.errors
     return result
 
 
-def _require_welcome(queue: ScheddQueue | None, holding: Holding) -> None:
+def _check_safe_to_restore(queue: ScheddQueue | None, holding: Holding) -> None:
     """By the schedd's word, or else by its log's, or else by the disk's."""
     if queue:
         with contextlib.suppress(ScheddError):
-            return home.require_welcome(holding, _holder_of_id(queue, holding))
+            return home.check_safe_to_restore(holding, _holder_of_id(queue, holding))
     # The log lags, and a transfer must not come back to a job that has just started.
     if queue and holding.record.origin is not Origin.TRANSFER:
         try:
@@ -208,15 +208,15 @@ def _require_welcome(queue: ScheddQueue | None, holding: Holding) -> None:
         except JanitorError:
             job = None
         if job:
-            return home.require_welcome(holding, job)
-    return home.require_same_by_disk(holding)
+            return home.check_safe_to_restore(holding, job)
+    return home.check_same_job_on_disk(holding)
 
 
 def _holder_of_id(queue: Queue, holding: Holding) -> Job | None:
     """The job that has an entry's id now. For a cluster's files, any job of that cluster."""
     job = holding.record.job
-    if holding.record.origin is Origin.CLUSTER and isinstance(queue, CensusTaker):
-        return queue.census([job.cluster]).clusters.get(job.cluster)
+    if holding.record.origin is Origin.CLUSTER and isinstance(queue, QueueWithClusters):
+        return queue.live_clusters([job.cluster]).clusters.get(job.cluster)
     return queue.jobs([job]).get(job)
 
 
@@ -227,7 +227,7 @@ def orphans_to_keep(
     orphans = [holding for holding in holdings if holding.record.of_orphan]
     back = _back_in_queue(orphans, queue, ask_schedd) if orphans else []
     if back is not None:
-        return back, returned.notices(back, janitor)
+        return back, back_in_queue.notices(back, janitor)
     return orphans, [
         "Neither the schedd nor its log can tell which jobs are in the queue, so the files of "
         "orphans stay in the quarantine. To purge those of one job, name it: "
@@ -241,10 +241,10 @@ def _back_in_queue(
     """By the schedd's word, or else by its log's. None if neither can tell."""
     if ask_schedd:
         with contextlib.suppress(ScheddError):
-            return returned.in_queue(orphans, queue)
+            return back_in_queue.entries(orphans, queue)
     logged = queue.logged()
     try:
-        back = returned.in_queue(orphans, logged)
+        back = back_in_queue.entries(orphans, logged)
     except StoppedError:
         raise
     except JanitorError:

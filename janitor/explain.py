@@ -1,11 +1,10 @@
-"""Why one job's spool is so large, and whether the job makes progress. Read-only."""
+"""Why one job's spool is so large, and whether the job makes progress. Nothing here writes."""
 
 import contextlib
 
 from msgspec import Struct
 
-from janitor import custody, survey
-from janitor.checkpoints import deleted, uploads, vmware
+from janitor import custody, rules, survey
 from janitor.checkpoints.undeclared import Hint
 from janitor.checkpoints.uploads import Upload
 from janitor.condor.messages import Run
@@ -13,92 +12,75 @@ from janitor.condor.queue import Queue, ScheddQueue, read_history
 from janitor.config import Config
 from janitor.control import Control
 from janitor.errors import JanitorError, ScheddError
-from janitor.model import Job, JobId, JobPlan, Origin, Source
+from janitor.model import Job, JobId, JobPlan, JobSelector, Origin, Source
 from janitor.quarantine.store import Holding
 from janitor.reasons import Cause, Skip
 from janitor.spool.roots import Place
-from janitor.survey import Survey
-from janitor.usage import By, Meter, Row, appraisal_of
+from janitor.survey import Scope, Survey
+from janitor.usage import By, Meter, Row, Usage
+from janitor.walk import Depth, Result, walk
 
 
 class Explanation(Struct):
     plan: JobPlan
     kinds: list[Row]
-    restart_bytes: int  # what each start gets from the spool
+    restart_bytes: int  # What HTCondor sends from the spool each time that the job starts.
     hint: Hint | None
     held: list[Holding]
     errors: list[str]
     runs: list[Run] = []
-    runs_problem: str = ""
+    runs_problem: str = ""  # Why the job's event log could not be read.
     source: Source = Source.SCHEDD
     notices: list[str] = []
-    uploads: list[Upload] = []  # newest first
-    abstention: str = ""  # why deleted-by-job does not judge the job
-    remarks: list[str] = []  # on its declarations
+    uploads: list[Upload] = []  # Newest first.
+    why_not_judged: dict[str, str] = {}  # By the name of the rule.
+    remarks: list[str] = []  # Problems with the job's Janitor attributes.
     event_log_remarks: list[str] = []
 
     @property
     def restart_bytes_after_sweep(self) -> int:
         going = self.plan.assessment.going
-        at_home = [claim for claim in going if claim.origin is not Origin.TRANSFER]
-        return max(0, self.restart_bytes - sum(claim.size for claim in at_home))
+        from_directory = [claim for claim in going if claim.origin is not Origin.TRANSFER]
+        return max(0, self.restart_bytes - sum(claim.size for claim in from_directory))
 
     @property
     def fresh_starts(self) -> int | None:
-        """Only a start from scratch gives a VMware job a new generation."""
-        if self.plan.assessment.kind != vmware.KIND:
+        """How often the job started from the beginning, or None if its rule cannot tell."""
+        rule = rules.named(self.plan.assessment.kind)
+        if rule is None or rule.count_fresh_starts is None:
             return None
-        held = {name for holding in self.held for name in holding.generations}
+        quarantined = {name for holding in self.held for name in holding.generations}
         present = {generation.name for generation in self.plan.assessment.generations}
-        return len({name.lower() for name in held | present if name.lower().startswith("vm")})
-
-
-class _Look(Struct):
-    """At one of the job's directories."""
-
-    plan: JobPlan
-    size: int = 0
-    uploads: list[Upload] = []
-    abstention: str = ""
+        return rule.count_fresh_starts(quarantined | present)
 
 
 def explain(config: Config, queue: Queue, control: Control, job_id: JobId) -> Explanation:
-    seen = _survey(config, queue, job_id)
+    scope = Scope([JobSelector(*job_id)])
+    seen = _survey(config, queue, scope, job_id)
     job = seen.jobs.get(job_id)
-    places = [place for place in seen.subjects if place.id == job_id]
+    results = list(walk(scope.subjects(seen), config, control, Depth.DETAILS))
     readable = [root for root in seen.roots if root.quarantine_path not in seen.hidden]
     held = custody.held(readable, job_id)
-    if not (job or places or held):
+    if not (job or results or held):
         raise JanitorError(_not_found(seen, job_id))
 
-    meter = Meter(seen, control)
-    looks = [_look(seen, place, config, meter) for place in places]
-    for layout in seen.layouts:
-        meter.transfers([transfer for transfer in layout.transfers if transfer[0].id == job_id])
-        for parts, place in layout.cluster_files.items():
-            if place.id == job_id and Origin.CLUSTER in seen.orphans.get(place, ()):
-                meter.cluster_file(place, parts)
-    usage = meter.finish()
-    if looks:
-        look = min(looks, key=_is_elsewhere)
-    else:
-        home = seen.root_of(job) if job else survey.ORPHAN
-        skip, path = (home, "") if isinstance(home, Skip) else (None, Place(home, job_id).path)
-        owner = job.owner if job else held[-1].record.owner
-        look = _Look(JobPlan(job_id, owner, path, job, skip=skip))
-
-    result = Explanation(
-        look.plan,
+    usage = _measure(seen, scope, results, control)
+    # A job can have directories in two roots. The one that HTCondor uses is preferred.
+    result = min(results, key=lambda r: r.plan.is_skipped(Cause.ELSEWHERE), default=None)
+    plan = result.plan if result else _plan_without_directory(seen, job_id, held)
+    details = result.details if result else None
+    explanation = Explanation(
+        plan,
         usage.rows(By.KIND),
-        look.size,
+        _restart_bytes(result) if result else 0,
         usage.hints.get(job_id),
         held,
         usage.errors,
         source=seen.source,
         notices=usage.notices,
-        uploads=look.uploads,
-        abstention=look.abstention,
-        remarks=[*look.plan.assessment.remarks, *_misspelt(job, queue, seen.source)],
+        uploads=details.uploads if details else [],
+        why_not_judged=details.why_not_judged if details else {},
+        remarks=[*plan.assessment.remarks, *_misspelt(job, queue, seen.source)],
     )
     try:
         if job is None:
@@ -106,21 +88,18 @@ def explain(config: Config, queue: Queue, control: Control, job_id: JobId) -> Ex
         if not job.status and seen.source is not Source.SCHEDD:
             raise JanitorError("Only the job's ad names its event log.")
         history = read_history(job, control)
-        result.runs, result.event_log_remarks = history.runs, history.remarks
+        explanation.runs, explanation.event_log_remarks = history.runs, history.remarks
     except JanitorError as error:
         control.proceed()
-        result.runs_problem = str(error)
-    return result
+        explanation.runs_problem = str(error)
+    return explanation
 
 
-def _survey(config: Config, queue: Queue, job_id: JobId) -> Survey:
-    def wanted(other: JobId) -> bool:
-        return other == job_id
-
+def _survey(config: Config, queue: Queue, scope: Scope, job_id: JobId) -> Survey:
     main = survey.main_root(queue)
     if isinstance(queue, ScheddQueue):
-        return survey.take_for_report(queue, main, config.rules, wanted, [job_id])
-    return survey.take(queue, main, wanted, [job_id], config.rules)
+        return survey.take_for_report(queue, main, config.rules, scope.includes, [job_id])
+    return survey.take(queue, main, scope.includes, [job_id], config.rules)
 
 
 def _not_found(seen: Survey, job_id: JobId) -> str:
@@ -132,22 +111,39 @@ def _not_found(seen: Survey, job_id: JobId) -> str:
     return f"Job {job_id} is not in {where}. See `janitor usage`."
 
 
-def _look(seen: Survey, place: Place, config: Config, meter: Meter) -> _Look:
-    with seen.examined(place, config.policy) as (plan, evidence):
-        counted = len(meter.usage.shares)
-        meter.job(appraisal_of(place, plan, evidence))
-        if evidence is None or plan.job is None:
-            return _Look(plan, sum(share.size for share in meter.usage.shares[counted:]))
-        return _Look(plan, plan.total, uploads.of(evidence), deleted.abstention(evidence))
+def _measure(seen: Survey, scope: Scope, results: list[Result], control: Control) -> Usage:
+    meter = Meter(seen, control)
+    for result in results:
+        meter.add(result)
+    # The files of a cluster that has left the queue are planned as part of its job 0.
+    for layout in seen.layouts:
+        for parts, place in layout.cluster_files.items():
+            if scope.includes(place.id) and Origin.CLUSTER in seen.orphans.get(place, ()):
+                meter.add_cluster_file(place, parts)
+    return meter.finish(scope)
 
 
-def _is_elsewhere(look: _Look) -> bool:
-    return look.plan.skip is not None and look.plan.skip.cause is Cause.ELSEWHERE
+def _plan_without_directory(seen: Survey, job_id: JobId, held: list[Holding]) -> JobPlan:
+    job = seen.jobs.get(job_id)
+    if job is None:
+        return JobPlan(job_id, held[-1].record.owner, "", None, skip=survey.ORPHAN)
+    root = seen.root_of(job)
+    if isinstance(root, Skip):
+        return JobPlan(job_id, job.owner, "", job, skip=root)
+    return JobPlan(job_id, job.owner, Place(root, job_id).path, job)
+
+
+def _restart_bytes(result: Result) -> int:
+    if result.details:
+        return result.plan.total
+    assert result.sizes
+    return result.sizes.amount.size
 
 
 def _misspelt(job: Job | None, queue: Queue, source: Source) -> list[str]:
+    """The survey reads only part of an ad, so it sees only the likeliest typing mistakes."""
     names = job.misspelt if job else ()
     if job and source is Source.SCHEDD and isinstance(queue, ScheddQueue):
-        with contextlib.suppress(ScheddError):  # Those that the sweep's query saw will do.
+        with contextlib.suppress(ScheddError):
             names = queue.misspelt(job.id)
     return [f"janitor knows no attribute {name}" for name in names]

@@ -1,78 +1,97 @@
-"""Sharing read-only work on many jobs with one forked helper."""
+"""Using a second CPU for read-only work on many jobs, by forking one helper process."""
 
 import contextlib
+import fcntl
 import os
 import pickle
 import signal
 import threading
-from collections.abc import Callable, Sequence
-from typing import NoReturn, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, BinaryIO, NoReturn, TypeVar
+
+from typing_extensions import deprecated
 
 from janitor.control import Control
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-WORTH_A_FORK = 500  # items
-_STRETCH = 25  # Neighbours cost about the same, so the two take turns.
+WORTH_A_FORK = 500  # With fewer items than this, forking takes longer than it saves.
+# The two processes take turns at chunks of this many items. Jobs that are next to each other tend
+# to be equally slow, so small chunks split the work evenly.
+_CHUNK = 25
+_PIPE_BYTES = 2**20  # A large pipe lets the helper work ahead while the parent is busy.
 
 
+def map_in_order(
+    work: Callable[[T], R], items: Sequence[T], control: Control, label: str
+) -> Iterator[R]:
+    """Yields work(item) for each item. Anything that `work` changes in the helper is lost."""
+    chunks = [items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK)]
+    with _helper(work, chunks[1::2] if _should_fork(len(items)) else []) as from_helper:
+        for index, chunk in enumerate(chunks):
+            results = _next_results(from_helper) if from_helper and index % 2 else None
+            for offset, item in enumerate(chunk):
+                control.proceed()
+                control.show(label, index * _CHUNK + offset, len(items))
+                yield results[offset] if results else work(item)
+
+
+@deprecated("Kept only for release 1.0.0. Use map_in_order.", category=None)
 def map_items(work: Callable[[T], R], items: Sequence[T], control: Control, label: str) -> list[R]:
-    """The results, in no fixed order. Whatever `work` changes in the helper is lost."""
-    # Forking is unsafe beside threads, so the daemon, which is in no hurry, works alone.
-    alone = threading.active_count() > 1 or len(os.sched_getaffinity(0)) < 2
-    if alone or len(items) < WORTH_A_FORK:
-        return _work_alone(work, items, control, label)
-    ours, theirs = (
-        [item for index, item in enumerate(items) if index // _STRETCH % 2 == turn]
-        for turn in (0, 1)
-    )
-    reader, writer = os.pipe()
+    return list(map_in_order(work, items, control, label))
+
+
+def _should_fork(count: int) -> bool:
+    # Forking a process that has threads is unsafe. The service has threads, and is in no hurry.
+    has_threads = threading.active_count() > 1
+    return count >= WORTH_A_FORK and not has_threads and len(os.sched_getaffinity(0)) > 1
+
+
+def _next_results(from_helper: BinaryIO) -> Any:
+    """None if the helper has died. The parent then does the helper's chunks too."""
     try:
-        helper = os.fork()
-    except OSError:
+        return pickle.load(from_helper)
+    except (EOFError, pickle.UnpicklingError):
+        return None
+
+
+@contextlib.contextmanager
+def _helper(work: Callable[[T], R], chunks: list[Sequence[T]]) -> Iterator[BinaryIO | None]:
+    """Starts a process that works on the chunks, and gives the pipe on which its results come.
+
+    A forked process hashes strings as its parent does, so the fingerprints in its plans are valid.
+    """
+    if not chunks:
+        yield None
+        return
+    reader, writer = os.pipe()
+    with contextlib.suppress(OSError):
+        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    pid = None
+    with contextlib.suppress(OSError):  # If the fork fails, the parent finds an empty pipe.
+        pid = os.fork()
+    if pid == 0:
         os.close(reader)
-        os.close(writer)
-        return _work_alone(work, items, control, label)
-    if helper == 0:
-        os.close(reader)
-        _help(work, theirs, writer)
+        _work_as_helper(work, chunks, writer)
     os.close(writer)
     try:
         with open(reader, "rb") as stream:
-            results: list[R] = []
-            for item in ours:
-                control.proceed()
-                control.show(label, min(2 * len(results), len(items)), len(items))
-                results.append(work(item))
-            # A fork shares our hash seed, so fingerprints stay comparable.
-            with contextlib.suppress(EOFError, pickle.UnpicklingError):
-                while len(results) < len(items):
-                    results += pickle.load(stream)
-            # What a dead helper left undone.
-            return results + _work_alone(work, theirs[len(results) - len(ours) :], control, label)
+            yield stream
     finally:
-        # Where SIGCHLD is ignored, the helper is gone without being waited for.
+        # If SIGCHLD is ignored, the kernel has already collected a helper that has ended.
         with contextlib.suppress(ChildProcessError):
-            if os.waitpid(helper, os.WNOHANG)[0] == 0:
-                os.kill(helper, signal.SIGKILL)
-                os.waitpid(helper, 0)
+            if pid and os.waitpid(pid, os.WNOHANG)[0] == 0:
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
 
 
-def _work_alone(
-    work: Callable[[T], R], items: Sequence[T], control: Control, label: str
-) -> list[R]:
-    return [work(item) for item in control.track(items, label)]
-
-
-def _help(work: Callable[[T], R], items: list[T], writer: int) -> NoReturn:
+def _work_as_helper(work: Callable[[T], R], chunks: list[Sequence[T]], writer: int) -> NoReturn:
     try:
-        # Pickled in small parts, which keeps this process small.
-        parts = [
-            pickle.dumps([work(item) for item in items[start : start + _STRETCH]])
-            for start in range(0, len(items), _STRETCH)
-        ]
         with open(writer, "wb") as stream:
-            stream.writelines(parts)
+            for chunk in chunks:
+                stream.write(pickle.dumps([work(item) for item in chunk]))
+                stream.flush()
     finally:
-        os._exit(0)  # The parent's locks, files and exit handlers are not ours to close.
+        # A normal exit would run the parent's exit handlers, and flush its files a second time.
+        os._exit(0)

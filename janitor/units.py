@@ -3,8 +3,11 @@
 import re
 import time
 
+from janitor.model import Amount
+
 SECOND = 10**9  # file times are in nanoseconds
 MINUTE, HOUR, DAY = 60, 3600, 86400
+MAX_DURATION = 36_500 * DAY
 
 _SECONDS = {
     name: seconds
@@ -64,8 +67,9 @@ def human_size(size: float) -> str:
     return f"{size / 1000:.1f} EB"
 
 
-def human_space(size: int, allocated: int) -> str:
+def human_space(amount: Amount) -> str:
     """A size, with its space on the disk where the two differ by more than rounding to blocks."""
+    size, allocated = amount.size, amount.allocated
     if abs(size - allocated) <= max(size / 10, 2**20):
         return human_size(size)
     return f"{human_size(allocated)} on the disk ({human_size(size)} in file sizes)"
@@ -98,3 +102,44 @@ def local_time(timestamp: float) -> str:
 
 def iso_time(timestamp: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(_printable(timestamp)))
+
+
+class Value:
+    """A value from the configuration. Values can be compared, so a reload can detect a change."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+
+class Duration(Value):
+    def __init__(self, written: str) -> None:
+        self.seconds = parse_duration(written)
+        if self.seconds > MAX_DURATION:
+            raise ValueError(f"{written!r} is longer than 100 years")
+
+    def __str__(self) -> str:
+        return human_duration(self.seconds)
+
+
+class Space(Value):
+    """Space on a volume, written as a size such as "10GB" or as a percentage such as "5%"."""
+
+    def __init__(self, written: str) -> None:
+        self._bytes, self._percent = parse_space(written)
+
+    def __str__(self) -> str:
+        return f"{self._percent:g}%" if self._percent else human_size(self._bytes)
+
+    def of(self, volume: int) -> int:
+        return self._bytes + int(volume * self._percent / 100)
+
+
+class Size(Value):
+    def __init__(self, written: str) -> None:
+        self.bytes = parse_size(written)
+
+    def __str__(self) -> str:
+        return human_size(self.bytes)

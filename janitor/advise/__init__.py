@@ -6,14 +6,17 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from janitor import custody, survey, usage
+from janitor import custody, survey
 from janitor.advise import by_hand, levers
-from janitor.advise.levers import Lever, Terms
+from janitor.advise.levers import Lever, Options
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
 from janitor.control import Control
-from janitor.model import Amount, Source
-from janitor.usage import Share, Usage
+from janitor.model import Amount, JobPlan, Source
+from janitor.reasons import Cause
+from janitor.survey import Scope
+from janitor.usage import Meter, Share, Usage
+from janitor.walk import Depth, walk
 
 
 class Advice(Struct):
@@ -26,7 +29,7 @@ class Advice(Struct):
 
     @property
     def total(self) -> Amount:
-        return sum((lever.added for lever in self.levers), Amount())
+        return Amount.sum(lever.added for lever in self.levers)
 
     @property
     def is_enough(self) -> bool:
@@ -34,20 +37,27 @@ class Advice(Struct):
 
 
 def advise(
-    config: Config, queue: ScheddQueue, control: Control, terms: Terms, wanted: int | None = None
+    config: Config,
+    queue: ScheddQueue,
+    control: Control,
+    options: Options,
+    wanted: int | None = None,
 ) -> Advice:
     seen = survey.take_for_report(queue, survey.main_root(queue), config.rules)
     holdings = custody.held(root for root in seen.roots if root.quarantine_path not in seen.hidden)
-    appraisals = usage.appraise_all(seen, config.policy, control)
-    measured = usage.tally(seen, appraisals, control, holdings)
-    plans = [appraisal.plan for appraisal in appraisals if appraisal.plan]
+    meter, plans = Meter(seen, control), []
+    for result in walk(Scope().subjects(seen), config, control, Depth.SIZES):
+        meter.add(result)
+        if _affects_a_lever(result.plan):
+            plans.append(result.plan)
+    measured = meter.finish(Scope(), holdings)
     site = queue.site()
     spared, notices = custody.orphans_to_keep(
-        holdings, queue, terms.spell.janitor(), ask_schedd=seen.source is Source.SCHEDD
+        holdings, queue, options.commands.janitor(), ask_schedd=seen.source is Source.SCHEDD
     )
     measured.notices += notices
     holdings = custody.without(holdings, spared)  # A purge of everything passes over these.
-    removals = levers.of_removals(seen, plans, measured, terms, time.time())
+    removals = levers.of_removals(seen, plans, measured, options, time.time())
     if site.shares_host and not config.schedd.local_name:
         for lever in removals:
             lever.caveats.append(
@@ -55,19 +65,25 @@ def advise(
                 "and their jobs are not counted or listed here."
             )
     found = [
-        levers.of_quarantine(holdings, terms),
-        *levers.of_rules(plans, config, terms, preen_objects=not site.preen_spares_quarantine),
+        levers.of_quarantine(holdings, options),
+        *levers.of_rules(
+            plans, config, options, preen_would_delete=not site.preen_spares_quarantine
+        ),
         *removals,
     ]
-    levers.warn_of_orphans(found, holdings, config, terms)
+    levers.warn_of_orphans(found, holdings, config, options)
     return Advice(
         measured,
         found if wanted is None else shortest_prefix(found, wanted),
         wanted,
         by_hand.movable(measured, seen.main),
         _outside(measured, seen),
-        "" if config.schedd.local_name else terms.spell.master("on", "-schedd"),
+        "" if config.schedd.local_name else options.commands.master("on", "-schedd"),
     )
+
+
+def _affects_a_lever(plan: JobPlan) -> bool:
+    return bool(plan.assessment.going or plan.estimates) or plan.is_skipped(Cause.ELSEWHERE)
 
 
 def shortest_prefix(found: Sequence[Lever], wanted: int) -> list[Lever]:

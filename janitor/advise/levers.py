@@ -6,40 +6,34 @@ from msgspec import Struct
 
 from janitor import rules
 from janitor.config import Action, Config
-from janitor.model import Amount, Job, JobId, JobPlan, Status
-from janitor.objections import SPOOLING_INPUT, is_spooling_input
+from janitor.model import Amount, ClusterId, Job, JobId, JobPlan, Status
+from janitor.model.job_state import SPOOLING_INPUT, is_spooling_input
 from janitor.quarantine.store import Holding
 from janitor.reasons import Cause
+from janitor.rules.rule import Rule
 from janitor.survey import Survey
 from janitor.text import plural
 from janitor.units import DAY, human_duration
-from janitor.usage.shares import Usage, cluster_key
-from janitor.usage.spelling import Spelling
+from janitor.usage import Usage
+from janitor.usage.commands import Commands
 
 QUARANTINE, SWEEP, COMPLETED, HELD = "quarantine", "sweep", "completed", "held"
 
-_TAKES = {
-    "core-dumps": "old core dumps, but for each job's newest",
-    "dead-transfers": "transfers that were cut off, which HTCondor would discard",
-    "orphans": "the files of jobs that are no longer in the queue",
-    "deleted-by-job": "checkpoints that their jobs have deleted and no longer send",
-}
 _NAMES = "SYSTEM_PERIODIC_REMOVE_NAMES"
-_ALWAYS_QUARANTINE = ("orphans", "deleted-by-job")
 
 
-class Terms(Struct, frozen=True):
+class Options(Struct, frozen=True):
     held_for: float = 14 * DAY
     completed_for: float = 7 * DAY
-    spell: Spelling = Spelling()
+    commands: Commands = Commands()
 
     @property
     def purge(self) -> str:
-        return self.spell.janitor("quarantine", "purge", "--all", "--commit")
+        return self.commands.janitor("quarantine", "purge", "--all", "--commit")
 
     @property
     def sweep(self) -> str:
-        return self.spell.janitor("--commit")
+        return self.commands.janitor("--commit")
 
 
 class Lever(Struct):
@@ -68,32 +62,31 @@ class Lever(Struct):
         return sorted(self.owners.items(), key=lambda item: (-item[1], item[0]))
 
 
-def of_quarantine(holdings: Sequence[Holding], terms: Terms) -> Lever:
+def of_quarantine(holdings: Sequence[Holding], options: Options) -> Lever:
     lever = Lever(
         QUARANTINE,
         "Deletes what earlier sweeps took, for good. No queued job loses a file.",
-        terms.purge,
+        options.purge,
         needs_schedd=False,
-        preview=terms.spell.janitor("quarantine", "list"),
+        preview=options.commands.janitor("quarantine", "list"),
     )
     sound = [holding for holding in holdings if not (holding.unfinished or holding.damage)]
     for holding in sound:
-        amount = Amount(holding.size, holding.allocated, holding.files)
-        lever.take(holding.record.job, holding.record.owner, amount, amount)
+        lever.take(holding.record.job, holding.record.owner, holding.amount, holding.amount)
     return lever
 
 
 def warn_of_orphans(
-    found: Sequence[Lever], holdings: Sequence[Holding], config: Config, terms: Terms
+    found: Sequence[Lever], holdings: Sequence[Holding], config: Config, options: Options
 ) -> None:
     """Wherever a printed purge would also delete orphans."""
     present = any(holding.record.of_orphan for holding in holdings)
     for lever in found:
-        swept = config.rules.orphans.enabled and lever.key != QUARANTINE
-        if terms.purge in (lever.apply, *lever.then) and (
-            present or swept or lever.key == "orphans"
-        ):
-            by_id = terms.spell.janitor("quarantine", "purge", "JOB", "--commit")
+        rule = rules.named(lever.key)
+        sweeps_orphans = rules.orphans_are_taken(config.rules) and lever.key != QUARANTINE
+        adds_orphans = sweeps_orphans or (rule is not None and rule.takes_orphans)
+        if options.purge in (lever.apply, *lever.then) and (present or adds_orphans):
+            by_id = options.commands.janitor("quarantine", "purge", "JOB", "--commit")
             lever.caveats.append(
                 "The purge also deletes orphans. If the schedd has lost its queue, they are all "
                 f"that is left of those jobs. Until you know, purge the others with `{by_id}`; "
@@ -102,7 +95,7 @@ def warn_of_orphans(
 
 
 def of_rules(
-    plans: Sequence[JobPlan], config: Config, terms: Terms, preen_objects: bool
+    plans: Sequence[JobPlan], config: Config, options: Options, preen_would_delete: bool
 ) -> list[Lever]:
     """The sweep as it is configured, then each rule that is off."""
     quarantines = config.policy.action is Action.QUARANTINE
@@ -110,92 +103,87 @@ def of_rules(
     sweep = Lever(
         SWEEP,
         "Takes superseded checkpoints, and whatever else the rules that are on claim.",
-        terms.sweep,
+        options.sweep,
         undo=quarantines or (bool(going) and all(claim.always_quarantine for claim in going)),
-        preview=terms.spell.janitor("--dry-run"),
+        preview=options.commands.janitor("--dry-run"),
     )
     if sweep.undo or any(claim.always_quarantine for claim in going):
-        sweep.then.append(terms.purge)
-    switches = config.rules.by_name()
+        sweep.then.append(options.purge)
     off = {
-        rule.name: _of_rule(rule.name, quarantines, terms)
+        rule.name: _of_rule(rule, quarantines, options)
         for rule in rules.RULES
-        if rule.switch and not switches[rule.name].enabled
+        if not rule.is_enabled(config.rules)
     }
     for plan in plans:
         if plan.assessment.going:
-            sweep.take(plan.id, plan.owner, _swept(plan), _swept(plan))
-        for price in plan.prices:
-            off[price.rule].take(plan.id, plan.owner, price.alone, price.added)
+            sweep.take(plan.id, plan.owner, plan.amount, plan.amount)
+        for each in plan.estimates:
+            off[each.rule].take(plan.id, plan.owner, each.total, each.beyond_earlier_rules)
     for lever in (sweep, *off.values()):
         if len(lever.jobs) > (most := config.policy.max_jobs_per_sweep):
             lever.caveats.append(f"One sweep takes {plural(most, 'job')}, so repeat it.")
-        if preen_objects and terms.purge in lever.then:
+        if preen_would_delete and options.purge in lever.then:
             lever.caveats.append(f"The sweep will refuse to quarantine. {Cause.PREEN.remedy}")
     return [sweep, *off.values()]
 
 
-def _of_rule(name: str, quarantines: bool, terms: Terms) -> Lever:
-    undo = quarantines or name in _ALWAYS_QUARANTINE
+def _of_rule(rule: Rule, quarantines: bool, options: Options) -> Lever:
+    undo = quarantines or rule.always_quarantines
     return Lever(
-        name,
-        f"Takes {_TAKES[name]}.",
-        f"rules.{name}.enabled = true",
-        [terms.sweep, terms.purge] if undo else [terms.sweep],
+        rule.name,
+        f"Takes {rule.summary}.",
+        f"rules.{rule.name}.enabled = true",
+        [options.sweep, options.purge] if undo else [options.sweep],
         undo,
     )
 
 
-def _swept(plan: JobPlan) -> Amount:
-    return Amount(plan.gain, plan.allocated, plan.files)
-
-
 def of_removals(
-    seen: Survey, plans: Sequence[JobPlan], usage: Usage, terms: Terms, now: float
+    seen: Survey, plans: Sequence[JobPlan], usage: Usage, options: Options, now: float
 ) -> list[Lever]:
     """janitor removes no job. These are rules by which the schedd would."""
     completed = _removal(
         COMPLETED,
         f"JobStatus == {Status.COMPLETED:d}",
-        terms.completed_for,
+        options.completed_for,
         "Results that their owners have not fetched are lost for good.",
-        terms.spell,
+        options.commands,
     )
     held = _removal(
         HELD,
         f"JobStatus == {Status.HELD:d} && HoldReasonCode =!= {SPOOLING_INPUT}",
-        terms.held_for,
+        options.held_for,
         "Their checkpoints, inputs and all their work so far are lost for good, "
         "and a DAG that has such a job fails.",
-        terms.spell,
+        options.commands,
     )
 
     def lever_of(job: Job) -> Lever | None:
         lasted = now - job.since if job.since else -1
-        if job.status is Status.COMPLETED and lasted > terms.completed_for:
+        if job.status is Status.COMPLETED and lasted > options.completed_for:
             return completed
-        if job.status is Status.HELD and lasted > terms.held_for and not is_spooling_input(job):
+        if job.status is Status.HELD and lasted > options.held_for and not is_spooling_input(job):
             return held
         return None
 
     amounts, earlier = _amounts(usage), _taken_by_rules(plans)
     # HTCondor would not remove a directory that it does not use.
-    strays = {plan.id for plan in plans if plan.skip and plan.skip.cause is Cause.ELSEWHERE}
+    strays = {plan.id for plan in plans if plan.is_skipped(Cause.ELSEWHERE)}
     clusters: dict[int, list[Job]] = {}
     for job in seen.jobs.values():
         clusters.setdefault(job.id.cluster, []).append(job)
-        if (lever := lever_of(job)) and str(job.id) in amounts and job.id not in strays:
-            alone = amounts[str(job.id)]
-            lever.take(job.id, job.owner, alone, _less(alone, earlier.get(job.id, Amount())))
+        if (lever := lever_of(job)) and job.id in amounts and job.id not in strays:
+            alone = amounts[job.id]
+            lever.take(job.id, job.owner, alone, alone - earlier.get(job.id, Amount()))
     for cluster, jobs in clusters.items():
         # Its files go with its last job, and only after -spool has each job a directory to show.
-        lever, shared = lever_of(jobs[0]), amounts.get(cluster_key(cluster))
+        lever, shared = lever_of(jobs[0]), amounts.get(ClusterId(cluster))
         if lever and shared and all(job.in_spool and lever_of(job) is lever for job in jobs):
             lever.take(None, jobs[0].owner, shared, shared)
     return [completed, held]
 
 
-def _removal(key: str, state: str, seconds: float, loss: str, spell: Spelling) -> Lever:
+def _removal(key: str, state: str, seconds: float, loss: str, commands: Commands) -> Lever:
     name = f"Janitor{key.capitalize()}"
     condition = f"{state} && time() - EnteredCurrentStatus > {seconds:.0f}"
     return Lever(
@@ -203,33 +191,28 @@ def _removal(key: str, state: str, seconds: float, loss: str, spell: Spelling) -
         f"Removes every job that has been {key} for over {human_duration(seconds)}, also those "
         f"with no files in the spool, for as long as the lines stay. {loss}",
         # A rule with a name of its own stands beside any that the site has.
-        f"{spell.setting(_NAMES)} = $({_NAMES}) {name}\n"
-        f"{spell.setting(f'SYSTEM_PERIODIC_REMOVE_{name}')} = {condition}",
-        [spell.master("reconfig")],
-        preview=spell.condor("q", "-allusers", "-constraint", condition),
+        f"{commands.setting(_NAMES)} = $({_NAMES}) {name}\n"
+        f"{commands.setting(f'SYSTEM_PERIODIC_REMOVE_{name}')} = {condition}",
+        [commands.master("reconfig")],
+        preview=commands.condor("q", "-allusers", "-constraint", condition),
         caveats=[
             "A job with `leave_in_queue = true` keeps its files until "
-            f"`{spell.condor('qedit', 'JOB', 'LeaveJobInQueue', 'false')}`."
+            f"`{commands.condor('qedit', 'JOB', 'LeaveJobInQueue', 'false')}`."
         ],
     )
 
 
-def _amounts(usage: Usage) -> dict[str, Amount]:
-    amounts: dict[str, Amount] = {}
+def _amounts(usage: Usage) -> dict[JobId | ClusterId | None, Amount]:
+    amounts: dict[JobId | ClusterId | None, Amount] = {}
     for share in usage.shares:
-        amounts[share.job] = amounts.get(share.job, Amount()) + share.amount
+        amounts[share.id] = amounts.get(share.id, Amount()) + share.amount
     return amounts
 
 
 def _taken_by_rules(plans: Iterable[JobPlan]) -> dict[JobId, Amount]:
+    """What the sweep and the rules that are off take from each job, all together."""
     return {
-        plan.id: sum((price.added for price in plan.prices), _swept(plan))
+        plan.id: plan.amount + Amount.sum(each.beyond_earlier_rules for each in plan.estimates)
         for plan in plans
-        if plan.prices or plan.assessment.going
+        if plan.estimates or plan.assessment.going
     }
-
-
-def _less(whole: Amount, part: Amount) -> Amount:
-    return Amount(
-        whole.size - part.size, whole.allocated - part.allocated, whole.files - part.files
-    )

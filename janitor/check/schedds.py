@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from janitor import config as configuration
+from janitor import rules
 from janitor.check.finding import Finding, failed, warning
 from janitor.check.services import Service
 from janitor.check.volumes import configured_roots
@@ -135,7 +136,7 @@ def _clashes(ours: Config, theirs: Config, service: Service) -> Iterator[Finding
 
 
 def _orphan_risk(config: Config, detail: str) -> Finding:
-    report = failed if config.rules.orphans.enabled else warning
+    report = failed if rules.orphans_are_taken(config.rules) else warning
     return report("schedds", detail)
 
 

@@ -1,15 +1,13 @@
-"""The checkpoint rules: a listing in, generations with their verdicts out."""
+"""What a job's files show about its checkpoints. The rules in `janitor.rules` are built on this."""
+
+from typing_extensions import deprecated
 
 from janitor.checkpoints import libvirt, series, vmware
 from janitor.checkpoints.evidence import Evidence
 from janitor.model import NO_CHECKPOINTS, Assessment
 
-_RULES = (vmware.assess, libvirt.assess, series.assess)
 
-
+@deprecated("Kept only for release 1.0.0. Use plan.decide, which asks every rule.", category=None)
 def assess(evidence: Evidence) -> Assessment:
-    """By the first rule that recognises anything. A sweep hears all of `janitor.rules`."""
-    for rule in _RULES:
-        if assessment := rule(evidence):
-            return assessment
-    return NO_CHECKPOINTS
+    found = vmware.assess(evidence) or libvirt.assess(evidence)
+    return found or series.assess(evidence) or NO_CHECKPOINTS  # type: ignore[deprecated]

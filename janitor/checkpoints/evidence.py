@@ -1,11 +1,10 @@
 """What every rule is given, and the laws that they share."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 
-from janitor.config import OptInRules
 from janitor.errors import LeaveAloneError
 from janitor.model import MAX_FILE_READ, Entry, Fact, Form, Job, Origin, relative_path
 from janitor.reasons import Cause, Reason, Skip
@@ -14,7 +13,7 @@ from janitor.units import MINUTE, SECOND, human_size
 SLACK = 5 * MINUTE
 SLOWEST_TRANSFER = 1_000_000  # bytes per second
 
-Why = tuple[Reason, str]
+Why = tuple[str, str]  # The `reason` and the `detail` of a Generation.
 
 
 class Contents(Protocol):
@@ -42,17 +41,17 @@ class Evidence(Struct, frozen=True):
     swept_this_run: frozenset[str] = frozenset()
     link_targets: frozenset[str] = frozenset()
     memory: frozenset[Fact] = frozenset()
-    settings: OptInRules = OptInRules()
+    settings: Mapping[str, Any] = {}  # Each rule's table in janitor.toml, by the rule's name.
     incoming: Sequence[Entry] = ()  # what lies in the job's .tmp directory
     # Of a job that is not in the queue, whose `entries` are empty.
-    remains: Mapping[Origin, Sequence[Entry]] = {}
+    orphan_files: Mapping[Origin, Sequence[Entry]] = {}
     doubt_of_queue: Skip | None = None
     queue_created: int = 0  # when, in seconds
 
     @property
     def listing(self) -> Mapping[Origin, Sequence[Entry]]:
         """Every name that a rule may claim."""
-        return self.remains or {Origin.DIRECTORY: self.entries, Origin.TRANSFER: self.incoming}
+        return self.orphan_files or {Origin.DIRECTORY: self.entries, Origin.TRANSFER: self.incoming}
 
     def pin_outside(self, origin: Origin, entries: Iterable[Entry]) -> Why | None:
         """As `pin`, for names that are not in the job's directory."""
@@ -69,7 +68,7 @@ class Evidence(Struct, frozen=True):
             name = entry.name
             if entry.form is Form.IRREGULAR:
                 return Reason.IRREGULAR, f"{name} is, or holds, a link or a special file"
-            if self.job.names(name):
+            if self.job.mentions(name):
                 return Reason.NAMED_IN_AD, f"the job's ad names {name}"
             if name in self.link_targets:
                 return Reason.REFERENCED, f"a link leads to {name}"

@@ -26,7 +26,7 @@ def suggests_deleting(fact: Fact) -> bool:
     return fact.what in (DELETES.what, CHERISHED, MAY_DELETE)
 
 
-def standing(evidence: Evidence, judged: Container[str] = ()) -> frozenset[Fact]:
+def still_valid(evidence: Evidence, judged: Container[str] = ()) -> frozenset[Fact]:
     """All that still holds, but for the facts of names that are judged anew."""
     names = {entry.name for entry in evidence.entries if entry.name not in judged}
     kept = [fact for fact in evidence.memory if fact == DELETES or fact.name in names]

@@ -25,7 +25,7 @@ class Habits:
         }
         self._batches = self._by_upload(steps)
         self._newest = max(steps, key=lambda step: step.last.mtime)
-        if self._upload(self._newest).blurred:
+        if self._upload(self._newest).may_be_several:
             require_one_count(self._batches[0], self._job)
         self._latest = self._latest_upload()
         self._deleted = self._shown_deleted()
@@ -64,7 +64,7 @@ class Habits:
 
     def _latest_upload(self) -> set[Step]:
         """All that may have come in it."""
-        job, blurred = self._job, self._upload(self._newest).blurred
+        job, blurred = self._job, self._upload(self._newest).may_be_several
         latest = set() if blurred else set(self._batches[0])
         if uploads.is_dated(job) and (blurred or self._ad_is_behind):
             since = min(job.upload_started, self._newest.arrival) - MARGIN
@@ -124,7 +124,7 @@ class Habits:
             found |= dict.fromkeys(
                 self._below_a_gap(batch), "the job skipped or deleted higher ones"
             )
-            if self._upload(batch[0]).blurred:
+            if self._upload(batch[0]).may_be_several:
                 found |= dict.fromkeys(_stragglers(batch), "it came after a higher one")
         found |= dict.fromkeys(shown, "the job kept it while it deleted a higher one")
         return {s: (Reason.CHERISHED, why) for s, why in found.items() if s not in self._deleted}

@@ -7,12 +7,13 @@ import json
 from itertools import pairwise
 
 from msgspec.structs import replace
+from typing_extensions import deprecated
 
 from janitor.checkpoints import facts, habits, steps, uploads
+from janitor.checkpoints.cut_short import looks_torn
 from janitor.checkpoints.evidence import Evidence, Why, seconds
 from janitor.checkpoints.pointers import Pointers
 from janitor.checkpoints.steps import Step
-from janitor.checkpoints.torn import looks_torn
 from janitor.errors import LeaveAloneError
 from janitor.model import (
     NO_CHECKPOINTS,
@@ -32,7 +33,7 @@ KIND = "series"
 HTCONDORS_OWN = uploads.HTCONDORS_OWN
 
 
-def claims(evidence: Evidence) -> list[Assessment]:
+def assess_all(evidence: Evidence) -> list[Assessment]:
     """One for each pattern of the first of the job's declarations that has any files."""
     job = evidence.job
     if not job.series or job.universe == VM_UNIVERSE:
@@ -63,9 +64,10 @@ def _remarks(used: set[str], evidence: Evidence) -> tuple[str, ...]:
     return tuple(f"the pattern {text} matches none of its top-level files" for text in unused)
 
 
+@deprecated("Kept only for release 1.0.0. Use assess_all.", category=None)
 def assess(evidence: Evidence) -> Assessment | None:
     """By the first of the job's patterns that has any files."""
-    return next((found for found in claims(evidence) if found.generations), None)
+    return next((found for found in assess_all(evidence) if found.generations), None)
 
 
 def assess_series(series: Series, evidence: Evidence) -> Assessment | None:
@@ -74,11 +76,11 @@ def assess_series(series: Series, evidence: Evidence) -> Assessment | None:
         return None
     every = steps.group(series.pattern, matched)
     pointers = Pointers(evidence, series.pointers)
-    memory, doubt = facts.standing(evidence), None
+    memory, doubt = facts.still_valid(evidence), None
     try:
         _require_legible(series.pattern, matched, evidence)
         kept, learnt = _choose(every, series, evidence)
-        memory = facts.standing(evidence, {entry.name for entry in matched}) | learnt
+        memory = facts.still_valid(evidence, {entry.name for entry in matched}) | learnt
         if series.pointers and len(kept) < len(every):
             _keep_pointed(every, kept, pointers, evidence)
     except LeaveAloneError as error:
@@ -173,7 +175,7 @@ def _torn(usable: list[Step]) -> set[Step]:
 def _is_checkpoint(step: Step, evidence: Evidence) -> bool:
     """Only these take a keep slot. What the ad names may be an input."""
     return step.size > 0 and not any(
-        entry.form is Form.IRREGULAR or evidence.job.names(entry.name) for entry in step.members
+        entry.form is Form.IRREGULAR or evidence.job.mentions(entry.name) for entry in step.members
     )
 
 

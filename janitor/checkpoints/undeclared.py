@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from janitor.checkpoints import deleted, facts, series, uploads
+from janitor.checkpoints import facts, series, unsent, uploads
 from janitor.checkpoints.evidence import Evidence, seconds
 from janitor.errors import LeaveAloneError
 from janitor.model import VM_UNIVERSE, Entry, Form, Series
@@ -84,7 +84,7 @@ def find(evidence: Evidence, claimed: Iterable[str]) -> Hint | None:
     entries = [entry for entry in evidence.entries if entry.name not in taken]
     numbered, deletes = (None, False) if job.series else _numbered(entries, evidence)
     # A job that deletes files chooses what it keeps, such as milestones. A series would take those.
-    if deletes or facts.DELETES in evidence.memory or deleted.left_out(evidence):
+    if deletes or facts.DELETES in evidence.memory or unsent.files(evidence):
         hint = _droppable(taken, numbered, evidence)
     else:
         hint = numbered
@@ -95,7 +95,7 @@ def find(evidence: Evidence, claimed: Iterable[str]) -> Hint | None:
 def _droppable(taken: set[str], numbered: Hint | None, evidence: Evidence) -> Hint | None:
     if evidence.job.drop_deleted is not None:
         return None
-    gone = [entry for entry in deleted.names(evidence) if entry.name not in taken]
+    gone = [entry for entry in unsent.removable(evidence) if entry.name not in taken]
     size = sum(entry.size for entry in gone)
     pattern = numbered.pattern if numbered else ""
     return Hint(pattern, len(gone), size, Remedy.DROP_DELETED) if size else None
@@ -219,11 +219,11 @@ def _pattern(alike: list[Entry], evidence: Evidence) -> str:
     ordered = sorted(alike, key=lambda entry: numbers_in(entry.name)[place])
     names = {entry.name for entry in alike}
     sent = [upload for upload in uploads.of(evidence) if names.intersection(upload.names)]
-    if len(sent) == 1 and not sent[0].blurred:
+    if len(sent) == 1 and not sent[0].may_be_several:
         rises = _is_no_rank(alike, place)
     else:
         rank = {e.name: n for n, upload in enumerate(sent) for e in upload.entries}
-        blurred = {e.name for upload in sent if upload.blurred for e in upload.entries}
+        blurred = {e.name for upload in sent if upload.may_be_several for e in upload.entries}
         rises = all(
             rank[a.name] >= rank[b.name] and (a.name not in blurred or seconds(a) <= seconds(b) + 1)
             for a, b in pairwise(ordered)

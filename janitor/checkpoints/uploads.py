@@ -25,7 +25,7 @@ class Upload(Struct, frozen=True, eq=False):
     """The names that came in one upload, and in no later one."""
 
     entries: tuple[Entry, ...]  # in order of arrival
-    blurred: bool  # Their ctimes are not their commit, so this may be several uploads.
+    may_be_several: bool  # Their ctimes are not their commit, so this may be several uploads.
 
     @property
     def names(self) -> list[str]:
@@ -88,7 +88,7 @@ def likely_parts(upload: Upload, job: Job) -> list[list[Entry]]:
 
     A pause alone is no reason to split, since a single upload can stall.
     """
-    may_be_merged = upload.blurred and _has_a_late_ctime(upload.entries)
+    may_be_merged = upload.may_be_several and _has_a_late_ctime(upload.entries)
     parts = [[upload.entries[0]]]
     for earlier, later in pairwise(upload.entries):
         if may_be_merged and _is_a_pause(earlier, later, job):

@@ -21,10 +21,6 @@ KIND = "vmware"
 _NAME = attrgetter("name")
 
 
-def is_vmx(name: str) -> bool:
-    return name.lower().endswith(".vmx")
-
-
 def assess(evidence: Evidence) -> Assessment | None:
     if evidence.job.universe != VM_UNIVERSE or evidence.job.vm_type != KIND:
         return None

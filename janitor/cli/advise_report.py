@@ -35,10 +35,6 @@ def write(page: Page, advice: Advice) -> None:
     usage_report.trouble(page, usage)
 
 
-def _space(amount: Amount) -> str:
-    return human_space(amount.size, amount.allocated)
-
-
 def _row(lever: Lever, down: bool) -> list[Cell]:
     works: Cell = "with the schedd" if lever.needs_schedd else ("now", "green")
     return [
@@ -53,7 +49,9 @@ def _row(lever: Lever, down: bool) -> list[Cell]:
 
 def _verdict(page: Page, advice: Advice, useful: list[Lever]) -> None:
     if useful:
-        page.line((f"Together, least harmful first, these free {_space(advice.total)}.", "bold"))
+        page.line(
+            (f"Together, least harmful first, these free {human_space(advice.total)}.", "bold")
+        )
     elif advice.levers:
         page.line(("No lever would free anything.", "bold"))
     if advice.wanted is not None:
@@ -69,7 +67,9 @@ def _verdict(page: Page, advice: Advice, useful: list[Lever]) -> None:
 
 def _lever(page: Page, lever: Lever, down: bool) -> None:
     waits = ", once the schedd is back" if down and lever.needs_schedd else ""
-    page.heading(f"{lever.key}: {_space(lever.alone)} of {plural(len(lever.jobs), 'job')}{waits}")
+    page.heading(
+        f"{lever.key}: {human_space(lever.alone)} of {plural(len(lever.jobs), 'job')}{waits}"
+    )
     page.paragraph(" ".join([lever.effect, *lever.caveats]), 2)
     owners = [f"{owner or 'unknown'} ({human_size(size)})" for owner, size in lever.largest_owners]
     more = f" and {len(owners) - FEW_OWNERS:,} more" if len(owners) > FEW_OWNERS else ""
@@ -96,7 +96,7 @@ def _lever(page: Page, lever: Lever, down: bool) -> None:
 def _by_hand(page: Page, advice: Advice) -> None:
     page.heading("By hand, even while the schedd is down")
     if advice.movable:
-        size = _space(sum((share.amount for share in advice.movable.values()), Amount()))
+        size = human_space(Amount.sum(share.amount for share in advice.movable.values()))
         page.paragraph(
             f"You can move {size} of rotated history to another volume. "
             "condor_history, and any accounting that reads it, will miss those jobs.",

@@ -16,14 +16,13 @@ from janitor import custody, survey
 from janitor import demo as demonstration
 from janitor import explain as explaining
 from janitor import sweep as sweeping
-from janitor.advise.levers import Terms
+from janitor.advise.levers import Options
 from janitor.cli import (
     advise_report,
-    demo_report,
+    check_report,
     documents,
     explain_report,
     quarantine_report,
-    reports,
     sweep_document,
     sweep_report,
     usage_report,
@@ -34,12 +33,11 @@ from janitor.config import Config, Mode
 from janitor.control import Control
 from janitor.errors import ExitCode, JanitorError, LeaveAloneError, ScheddError, describe
 from janitor.model import JobId, JobSelector
-from janitor.publish import publish
 from janitor.service import logs
+from janitor.sweep.publish import publish
 from janitor.text import json_pieces
-from janitor.usage import By, note
-from janitor.usage.selection import Selection, measure_selected
-from janitor.usage.spelling import Spelling
+from janitor.usage import By, note, selection
+from janitor.usage.commands import Commands
 
 Ids = tuple[int, int | None]
 
@@ -82,14 +80,14 @@ def _load(option: Path | None) -> Config:
     return configuration.load(configuration.locate(option))
 
 
-def _selection(constraint: str | None) -> str:
+def _expression(constraint: str | None) -> str:
     return "true" if constraint is None else constraint
 
 
 def _queue(
     settings: Config, control: Control, constraint: str | None = None
 ) -> contextlib.closing[ScheddQueue]:
-    return contextlib.closing(ScheddQueue(settings, control, _selection(constraint)))
+    return contextlib.closing(ScheddQueue(settings, control, _expression(constraint)))
 
 
 def _refuse_on_standby(queue: ScheddQueue) -> None:
@@ -124,11 +122,11 @@ def sweep(
     verbose: bool,
 ) -> ExitCode:
     settings = _load(config)
-    scope = sweeping.Scope([JobSelector(*job) for job in jobs], constraint is not None)
+    scope = survey.Scope([JobSelector(*job) for job in jobs], constraint is not None)
     with _working(verbose) as control, contextlib.ExitStack() as stack:
         queue: Queue
         if spool and ads:
-            queue = FixedQueue(spool, read_ads(ads, settings, control, _selection(constraint)))
+            queue = FixedQueue(spool, read_ads(ads, settings, control, _expression(constraint)))
         else:
             queue = stack.enter_context(_queue(settings, control, constraint))
         done = sweeping.run(
@@ -184,20 +182,20 @@ def usage(
     constraint: str | None = None,
 ) -> ExitCode:
     settings, keys = _load(config), [By(key) for key in by.split(",")]
-    selection = Selection(owner, [JobSelector(*job) for job in jobs], constraint)
+    scope = survey.Scope([JobSelector(*job) for job in jobs], constraint is not None, owner)
     with _working() as control, _queue(settings, control, constraint) as queue:
-        part = measure_selected(settings, queue, control, selection)
+        measured = selection.measure(settings, queue, control, scope)
         items = []
         if owner is not None and keys == [By.JOB]:
             most = top or (None if as_json else usage_report.FEW_ITEMS)
-            items = note.items(part, most, Spelling.of(settings, config, queue))
-    found = part.usage
+            items = note.items(measured, most, Commands.of(settings, config, queue))
+    found = measured.usage
 
     def report(page: Page) -> None:
         if owner and items:
             usage_report.note(page, owner, found, items)
         else:
-            usage_report.write(page, found, keys, top, selection.is_everything)
+            usage_report.write(page, found, keys, top, scope.is_everything)
 
     extra = {"note": documents.note(items)} if items else {}
     _show(as_json, lambda: documents.usage(found, keys, top) | extra, report)
@@ -209,8 +207,8 @@ def advise(
 ) -> ExitCode:
     settings = _load(config)
     with _working() as control, _queue(settings, control) as queue:
-        terms = Terms(held_for, completed_for, Spelling.of(settings, config, queue))
-        found = advising.advise(settings, queue, control, terms, free)
+        options = Options(held_for, completed_for, Commands.of(settings, config, queue))
+        found = advising.advise(settings, queue, control, options, free)
     _show(as_json, lambda: documents.advice(found), lambda page: advise_report.write(page, found))
     return ExitCode.PARTIAL if found.usage.errors else ExitCode.DONE
 
@@ -286,7 +284,9 @@ def check(config: Path | None, as_json: bool) -> ExitCode:
     with _working() as control:
         findings = checking.check(configuration.locate(config), control)
     _show(
-        as_json, lambda: documents.findings(findings), lambda page: reports.findings(page, findings)
+        as_json,
+        lambda: documents.findings(findings),
+        lambda page: check_report.findings(page, findings),
     )
     return max(finding.code for finding in findings)
 
@@ -296,5 +296,5 @@ def demo(config: Path | None, as_json: bool) -> ExitCode:
         _load(config)  # Checked, but not applied: the demo shows the defaults.
     with _working() as control:
         done = demonstration.run(control)
-    _show(as_json, lambda: documents.demo(done), lambda page: demo_report.write(page, done))
+    _show(as_json, lambda: documents.demo(done), lambda page: sweep_report.demo(page, done))
     return ExitCode.DONE if done.succeeded else ExitCode.FAILED

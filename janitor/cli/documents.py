@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from janitor import rules
 from janitor.advise import Advice, by_hand
 from janitor.advise.levers import Lever
 from janitor.check import Finding
@@ -10,7 +11,7 @@ from janitor.cli import sweep_document
 from janitor.config import Config, Mode
 from janitor.demo import Demo
 from janitor.explain import Explanation
-from janitor.model import JobId
+from janitor.model import Amount, JobId
 from janitor.quarantine.purge import expiry
 from janitor.quarantine.record import names_of
 from janitor.quarantine.restore import Restored
@@ -30,12 +31,7 @@ def sweep(done: Sweep) -> Document:
 
 
 def _amounts(row: Row) -> Document:
-    return {
-        "bytes": row.size,
-        "allocated_bytes": row.allocated,
-        "files": row.files,
-        "reclaimable_bytes": row.reclaimable,
-    }
+    return sweep_document.amount(row.amount) | {"reclaimable_bytes": row.reclaimable}
 
 
 def _row(row: Row, by: Sequence[By]) -> Document:
@@ -171,11 +167,15 @@ def explanation(found: Explanation, config: Config) -> Document:
                 "arrived": iso_time(upload.arrived),
                 "bytes": upload.size,
                 "names": upload.names,
-                "blurred": upload.blurred,
+                "blurred": upload.may_be_several,
             }
             for upload in found.uploads
         ],
-        "deleted_by_job_abstains": found.abstention or None,
+        **{
+            f"{rule.name.replace('-', '_')}_abstains": found.why_not_judged.get(rule.name) or None
+            for rule in rules.RULES
+            if rule.why_not_judged
+        },
         "remarks": found.remarks,
         "source": found.source,
         "notices": found.notices,
@@ -194,9 +194,7 @@ def _holding(holding: Holding, config: Config) -> Document:
         "unfinished": holding.unfinished,
         "damage": holding.damage or None,
         "origin": holding.record.origin,
-        "bytes": holding.size,
-        "allocated_bytes": holding.allocated,
-        "files": holding.files,
+        **sweep_document.amount(holding.amount),
         "generations": holding.generations,
     }
 
@@ -207,9 +205,7 @@ def held(entries: Sequence[Holding], config: Config) -> Document:
         "entries": [_holding(holding, config) for holding in entries],
         "totals": {
             "entries": len(entries),
-            "files": sum(holding.files for holding in entries),
-            "bytes": sum(holding.size for holding in entries),
-            "allocated_bytes": sum(holding.allocated for holding in entries),
+            **sweep_document.amount(Amount.sum(holding.amount for holding in entries)),
         },
     }
 
@@ -230,9 +226,7 @@ def restored(done: Restored, job: JobId) -> Document:
         "target": done.target,
         "restored": names_of(done.items),
         "copied": done.copied,
-        "files": done.files,
-        "bytes": done.size,
-        "allocated_bytes": done.allocated,
+        **sweep_document.amount(done.amount),
         "errors": done.errors,
     }
 

@@ -2,18 +2,17 @@
 
 import time
 
-from janitor.checkpoints import deleted
+from janitor import rules
 from janitor.cli import quarantine_report, sweep_report, usage_report
 from janitor.cli.layout import COMMAND
 from janitor.cli.terminal import Cell, Page
 from janitor.condor.messages import Run
 from janitor.config import Config
 from janitor.explain import Explanation
-from janitor.model import JobPlan, Price
+from janitor.model import Estimate, JobPlan
 from janitor.text import plural
 from janitor.units import human_duration, human_size, human_space, local_time
 from janitor.usage import By, Row
-from janitor.usage.kinds import saves_checkpoints
 
 FEW_UPLOADS = 10
 FEW_NAMES = 8  # of each
@@ -22,7 +21,7 @@ FEW_NAMES = 8  # of each
 def write(page: Page, found: Explanation, config: Config) -> None:
     plan = found.plan
     total = Row.sum("total", found.kinds)
-    size = human_space(total.size, total.allocated)
+    size = human_space(total.amount)
     usage_report.source(page, found.source)
     page.heading(f"Job {plan.id} ({plan.owner}, {plan.state}): {size} in the spool")
     if found.kinds:
@@ -35,9 +34,9 @@ def write(page: Page, found: Explanation, config: Config) -> None:
     page.remarks("Declaration", "yellow", [f"{remark}." for remark in found.remarks])
     if plan.job or plan.assessment.generations:
         _generations(page, found)
-    if plan.job and (saves_checkpoints(plan.job) or plan.job.concerns_sweep):
+    if plan.job and (plan.job.saves_checkpoints or plan.job.concerns_sweep):
         _uploads(page, found)
-    _prices(page, plan)
+    _rules_that_are_off(page, plan)
     if found.hint:
         usage_report.hint(page, found.hint)
     if found.held:
@@ -54,27 +53,29 @@ def _uploads(page: Page, found: Explanation) -> None:
     page.heading("Uploads, each with the names that no later one held")
     shown = found.uploads[:FEW_UPLOADS]
     for upload in shown:
-        blurred = ", or several that the times do not tell apart" if upload.blurred else ""
+        blurred = ", or several that the times do not tell apart" if upload.may_be_several else ""
         page.line(f"  {local_time(upload.arrived)}, {human_size(upload.size)}{blurred}")
         names, hidden = upload.names[:FEW_NAMES], len(upload.names) - FEW_NAMES
         page.paragraph(", ".join(names) + (f" and {hidden:,} more" if hidden > 0 else ""), 4)
     if earlier := len(found.uploads) - len(shown):
         page.line(f"  ... and {earlier:,} more; --json lists them all.")
-    if found.abstention:
-        page.line(f"  The rule {deleted.NAME} does not judge this job: {found.abstention}.")
+    for rule, why in found.why_not_judged.items():
+        if why:
+            page.line(f"  The rule {rule} does not judge this job: {why}.")
 
 
-def _prices(page: Page, plan: JobPlan) -> None:
-    if worthwhile := [price for price in plan.prices if price.extra.size]:
+def _rules_that_are_off(page: Page, plan: JobPlan) -> None:
+    if worthwhile := [estimate for estimate in plan.estimates if estimate.beyond_sweep.size]:
         page.heading("What rules that are off would free")
-        page.table(["rule", ">size", "to turn it on"], map(_price_row, worthwhile))
+        page.table(["rule", ">size", "to turn it on"], map(_estimate_row, worthwhile))
 
 
-def _price_row(price: Price) -> list[Cell]:
-    line = f"enabled = true under [rules.{price.rule}]"
-    if price.rule == deleted.NAME:  # The job's owner can do without the admin.
-        line = "+JanitorDropDeleted = true"
-    return [price.rule, human_size(price.extra.size), (line, COMMAND)]
+def _estimate_row(estimate: Estimate) -> list[Cell]:
+    line = f"enabled = true under [rules.{estimate.rule}]"
+    # If the job's owner can turn the rule on without the admin, that is the easier way.
+    if (rule := rules.named(estimate.rule)) and rule.owner_switch:
+        line = rule.owner_switch.submit_line
+    return [estimate.rule, human_size(estimate.beyond_sweep.size), (line, COMMAND)]
 
 
 def _generations(page: Page, found: Explanation) -> None:

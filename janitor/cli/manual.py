@@ -3,14 +3,13 @@
 import inspect
 import json
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, get_args
 
 import click
 import msgspec
 
-from janitor import __version__
-from janitor.config import Config, keys
+from janitor import __version__, rules
+from janitor.config import Config, key_types
 from janitor.errors import ExitCode
 
 EXIT_MEANINGS = {
@@ -21,8 +20,8 @@ EXIT_MEANINGS = {
     ExitCode.LOCKED: "Another janitor holds the lock.",
     ExitCode.INTERRUPTED: "Interrupted.",
 }
-# A * stands for the name of any rule that has the key.
-KEY_MEANINGS = {
+# The keys under [rules] are missing here, because each rule describes its own.
+_KEY_MEANINGS = {
     "mode": 'Whether the service only reports ("dry-run") or acts ("commit")',
     "interval": "Time between the service's sweeps",
     "state_dir": "For the lock and audit log: /var/lib/janitor, or without root"
@@ -42,12 +41,6 @@ KEY_MEANINGS = {
     "series.constraint": "The jobs that it is for; all if absent",
     "series.keep": "How many stay; 2 if absent",
     "series.pointers": "Globs of files that name what stays",
-    "rules.*.enabled": "Turns the rule on",
-    "rules.*.constraint": "Limits the rule to some jobs; orphans has none",
-    "rules.core-dumps.age": "Newer cores stay",
-    "rules.core-dumps.keep": "How many of a job's newest cores stay",
-    "rules.dead-transfers.age": "Time since the last write",
-    "rules.orphans.age": "Time since the last write",
     "publish.enabled": "Writes sizes and statuses into job ads",
     "publish.min_size": "Smaller jobs get no size",
 }
@@ -134,10 +127,27 @@ def _settings() -> dict[str, str]:
     defaults = dict(_defaults(msgspec.to_builtins(Config(), enc_hook=str)))
     del defaults["state_dir"]  # It depends on who prints the page.
     terms = {}
-    for key in keys():
+    for key, meaning in key_meanings().items():
         term = key if defaults.get(key) is None else f"{key} = {json.dumps(defaults[key])}"
-        meanings = (text for pattern, text in KEY_MEANINGS.items() if fnmatchcase(key, pattern))
-        terms[term] = next(meanings) + "."
+        terms[term] = f"{meaning}."
+    return terms
+
+
+def key_meanings() -> dict[str, str]:
+    return {key: _KEY_MEANINGS.get(key) or _description(kind) for key, kind in key_types().items()}
+
+
+def _description(kind: Any) -> str:
+    """From a type that is written as Annotated[..., Meta(description=...)]."""
+    descriptions = [meta.description for meta in get_args(kind) if isinstance(meta, msgspec.Meta)]
+    return next(filter(None, descriptions), "A setting of this rule")
+
+
+def _rules() -> dict[str, str]:
+    terms = {}
+    for rule in rules.RULES:
+        when = "" if rule.defaults is None else " It is off by default."
+        terms[rule.name] = f"Takes {rule.summary}.{when}"
     return terms
 
 
@@ -149,6 +159,7 @@ def man_page(main: click.Group) -> str:
     for context in commands:
         if not isinstance(context.command, click.Group):
             lines += [f".SS {_synopsis(context)}", *_body(context)]
+    lines += [".SH RULES", *_terms(_rules())]
     lines += [".SH CONFIGURATION", _roff(_CONFIGURATION), *_terms(_settings())]
     lines += [".SH EXIT STATUS", *_terms({str(c.value): m for c, m in EXIT_MEANINGS.items()})]
     lines += [".SH ENVIRONMENT", *_terms(_ENVIRONMENT), ".SH FILES", *_terms(_FILES)]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from janitor.cli.terminal import Cell, Page
 from janitor.config import Config, Mode
+from janitor.model import Amount
 from janitor.quarantine.purge import expiry
 from janitor.quarantine.restore import Restored
 from janitor.quarantine.session import Ledger
@@ -44,7 +45,7 @@ def _holding_row(holding: Holding, config: Config) -> list[Cell]:
 
 
 def _amount(entries: Sequence[Holding]) -> str:
-    size = human_space(sum(h.size for h in entries), sum(h.allocated for h in entries))
+    size = human_space(Amount.sum(holding.amount for holding in entries))
     return f"{size} in {plural(len(entries), 'entry', 'entries')}"
 
 

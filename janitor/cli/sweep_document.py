@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Raw
 
 from janitor.config import Action
-from janitor.model import Amount, Generation, JobPlan, Price
+from janitor.model import Amount, Estimate, Generation, JobPlan
 from janitor.sweep import Sweep
 from janitor.text import to_json
 from janitor.units import iso_time
@@ -28,12 +28,12 @@ def _generation(group: Generation) -> Document:
     }
 
 
-def _amount(amount: Amount) -> Document:
-    return {"files": amount.files, "bytes": amount.size, "allocated_bytes": amount.allocated}
+def amount(of: Amount) -> Document:
+    return {"files": of.files, "bytes": of.size, "allocated_bytes": of.allocated}
 
 
-def _price(price: Price) -> Document:
-    return {"rule": price.rule} | _amount(price.extra)
+def _estimate(estimate: Estimate) -> Document:
+    return {"rule": estimate.rule} | amount(estimate.beyond_sweep)
 
 
 def job(plan: JobPlan) -> Document:
@@ -48,12 +48,12 @@ def job(plan: JobPlan) -> Document:
         "rule": assessment.kind,
         "timestamps_only": assessment.timestamps_only,
         "bytes": plan.gain,
-        "allocated_bytes": plan.allocated,
+        "allocated_bytes": plan.amount.allocated,
         "remove": plan.remove,
         "generations": [_generation(group) for group in assessment.generations],
         "leftovers": _generation(assessment.leftovers) if assessment.leftovers else None,
         "remarks": assessment.remarks,
-        "rules_off": [_price(price) for price in plan.prices],
+        "rules_off": [_estimate(estimate) for estimate in plan.estimates],
     }
 
 
@@ -71,15 +71,15 @@ def streamed(done: Sweep) -> Document:
         "action": done.action,
         "sweep": done.id,
         "jobs": map(job, done.plans),
-        "totals": {"jobs": len(done.swept)} | _amount(quarantined + deleted),
+        "totals": {"jobs": len(done.swept)} | amount(quarantined + deleted),
         "rules": [
-            {"rule": rule, "action": action} | _amount(amount)
-            for (rule, action), amount in done.by_rule.items()
+            {"rule": rule, "action": action} | amount(taken)
+            for (rule, action), taken in done.by_rule.items()
         ],
-        "rules_off": [_price(price) for price in done.prices],
+        "rules_off": [_estimate(estimate) for estimate in done.estimates],
         "quarantined_bytes": quarantined.size,
         "freed_bytes": done.freed,
-        "freed_allocated_bytes": done.freed_on_disk,
+        "freed_allocated_bytes": done.amount_freed.allocated,
         "purged": [holding.name for holding in done.ledger.purged],
         "notices": done.notices,
         "errors": done.ledger.errors + ([str(done.failure)] if done.failure else []),

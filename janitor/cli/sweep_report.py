@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from janitor.cli.terminal import Cell, Page
 from janitor.config import Action, Config, Mode
 from janitor.demo import Demo
-from janitor.model import Amount, Generation, JobPlan, Price, Verdict
+from janitor.model import Amount, Estimate, Generation, JobPlan, Verdict
 from janitor.reasons import Cause
 from janitor.sweep import Sweep
 from janitor.text import plural
@@ -58,7 +58,7 @@ def write(page: Page, sweep: Sweep, config: Config, verbose: bool = False) -> No
     dry = sweep.mode is Mode.DRY_RUN
     page.line(("Dry run: nothing is changed." if dry else f"Commit {sweep.id}.", "bold"))
     page.line(policy_sentence(config))
-    if enabled := [name for name, rule in config.rules.by_name().items() if rule.enabled]:
+    if enabled := [name for name, table in config.rules.items() if table.enabled]:
         page.line(f"Also on: {', '.join(enabled)}.")
     quiet = [plan for plan in sweep.plans if not plan.skip and not plan.assessment.going]
     if verbose or len(sweep.swept) <= FEW_JOBS:
@@ -77,7 +77,7 @@ def write(page: Page, sweep: Sweep, config: Config, verbose: bool = False) -> No
         page.line(f"Nothing is superseded in {plural(len(quiet), 'job')}.")
     totals(page, sweep)
     if dry:
-        _prices(page, sweep.prices)
+        _rules_that_are_off(page, sweep.estimates)
 
 
 def _job_in_full(page: Page, plan: JobPlan, most: int | None) -> None:
@@ -128,7 +128,7 @@ def totals(page: Page, sweep: Sweep) -> None:
         page.line((f"{verb} {_what_goes(sweep, action)}.", "bold"))
     if sweep.ledger.recovered:
         page.line(f"Put right {plural(sweep.ledger.recovered, 'entry', 'entries')} after a crash.")
-    freed = f"{'Would free' if dry else 'Freed'} {human_space(sweep.freed, sweep.freed_on_disk)}"
+    freed = f"{'Would free' if dry else 'Freed'} {human_space(sweep.amount_freed)}"
     if purged := sweep.ledger.purged:
         entries = plural(len(purged), "quarantine entry", "quarantine entries")
         freed += f", with the purge of {entries}"
@@ -150,7 +150,7 @@ def _rule_row(item: tuple[tuple[str, Action], Amount]) -> list[Cell]:
 
 
 def _jobs_with(sweep: Sweep, action: Action) -> list[JobPlan]:
-    return [p for p in sweep.swept if action in map(sweep.fate_of, p.assessment.going)]
+    return [p for p in sweep.swept if action in map(sweep.action.applied_to, p.assessment.going)]
 
 
 def _what_goes(sweep: Sweep, action: Action) -> str:
@@ -160,16 +160,34 @@ def _what_goes(sweep: Sweep, action: Action) -> str:
     return f"{human_size(amount.size)} in {plural(amount.files, 'file')} of {jobs}"
 
 
-def _prices(page: Page, prices: Sequence[Price]) -> None:
-    if worthwhile := [price for price in prices if price.extra.size]:
+def _rules_that_are_off(page: Page, estimates: Sequence[Estimate]) -> None:
+    if worthwhile := [estimate for estimate in estimates if estimate.beyond_sweep.size]:
         page.gap()
-    for price in worthwhile:
-        gain = human_space(price.extra.size, price.extra.allocated)
-        switch = f"set enabled = true under [rules.{price.rule}]"
-        page.line(f"Off: {price.rule} would free {gain}; {switch}")
+    for estimate in worthwhile:
+        switch = f"set enabled = true under [rules.{estimate.rule}]"
+        page.line(f"Off: {estimate.rule} would free {human_space(estimate.beyond_sweep)}; {switch}")
 
 
 def demo(page: Page, done: Demo) -> None:
-    from janitor.cli import demo_report  # It is built on this module.
+    if done.deleted_by_job:
+        page.line("A made-up training job, in temporary sparse files, saved 12 checkpoints.")
+        page.line("It deleted all but its best and its latest two, yet HTCondor keeps every one.")
+        page.line("Its submit file says: +JanitorDropDeleted = true")
+        _demo_case(page, done.deleted_by_job)
+        page.gap()
+    page.line("A spool reported to the condor-users list, rebuilt from temporary sparse files.")
+    _demo_case(page, done)
 
-    demo_report.write(page, done)
+
+def _demo_case(page: Page, done: Demo) -> None:
+    page.heading("$ janitor --dry-run")
+    write(page, done.dry_run, done.config)
+    page.heading("$ janitor --commit")
+    totals(page, done.commit)
+    page.line(f"The job's directory now holds {plural(done.remaining, 'file')}.")
+    page.heading(f"$ janitor quarantine restore {done.commit.plans[0].id}")
+    page.line(f"Restored {plural(len(done.restored.items), 'file')}.")
+    if done.identical:
+        page.line("Every name, inode, size, time, mode and owner is as it was.")
+    else:
+        page.line(("The directory differs from what it was. Please report this.", "red"))

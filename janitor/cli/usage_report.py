@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from janitor.checkpoints.undeclared import Hint, Remedy
 from janitor.cli.layout import COMMAND
 from janitor.cli.terminal import Cell, Page, bar
-from janitor.model import Source
+from janitor.model import ClusterId, Source
 from janitor.text import plural
 from janitor.units import human_duration, human_size, human_space
 from janitor.usage import By, Row, Usage
@@ -48,7 +48,7 @@ def write(
     rows = found.rows(by)
     total = Row.sum("total", rows)
     subject = "The spool holds" if whole else "Those jobs have"
-    size = human_space(total.size, total.allocated) + (" that you can see" if found.unseen else "")
+    size = human_space(total.amount) + (" that you can see" if found.unseen else "")
     source(page, found.source)
     page.line(
         (f"{subject} {size} in {plural(total.files, 'file')}", "bold"),
@@ -79,8 +79,7 @@ def shares(
     def cells(row: Row) -> list[Cell]:
         names = [*(row.keys or [row.key]), *[""] * len(keys)][: len(keys)]
         if By.JOB in keys:
-            of_a_job = bool(row.state) and not row.owner.startswith("(")
-            names += [getattr(row, fact) if of_a_job else "" for fact in facts]
+            names += ["" if row.id is None else getattr(row, fact) for fact in facts]
             names.append(human_duration(now - row.since) if row.since else "")
         return [
             *names,
@@ -134,13 +133,13 @@ def note(page: Page, owner: str, found: Usage, items: Sequence[Item]) -> None:
     total = Row.sum("total", rows)
     source(page, found.source)
     page.paragraph(
-        f"{owner}, your jobs take {human_space(total.size, total.allocated)} in HTCondor's spool. "
+        f"{owner}, your jobs take {human_space(total.amount)} in HTCondor's spool. "
         "When the spool is full, nobody's jobs can run."
     )
     volumes(page, found)
     for item in items:
         row = item.row
-        title = row.key.strip("()").capitalize() if row.key.startswith("(") else f"Job {row.key}"
+        title = f"Cluster {row.id.cluster}" if isinstance(row.id, ClusterId) else f"Job {row.id}"
         page.heading(f"{title}, {row.state}: {human_size(row.size)}")
         page.paragraph(", ".join(f"{human_size(size)} {kind}" for kind, size in item.kinds), 2)
         page.paragraph(item.why, 2)

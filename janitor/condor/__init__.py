@@ -1,1 +1,1 @@
-"""Talking to HTCondor. The bindings load only in a child process; see `worker`."""
+"""Talking to HTCondor. Start with `queue`. The folder `worker` runs in a child process."""

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from janitor.model import Census, Job, JobId, Series
+from janitor.model import Job, JobId, LiveClusters, Series
 
 LENGTH = struct.Struct("!Q")  # precedes each message
 # The bindings hold a whole answer in memory, so this bounds the child's size.
@@ -81,7 +81,7 @@ class AskJobs(Request):
     remember: bool = False
 
 
-class AskCensus(Request):
+class AskLiveClusters(Request):
     rules: Rules
     clusters: list[int]
     remember: bool = False
@@ -140,7 +140,7 @@ class Answer(Struct):
     jobs: list[Job] = []
     runs: list[Run] = []
     incarnation: int = 0  # of the schedd
-    census: Census | None = None
+    live_clusters: LiveClusters | None = None
     settings: dict[str, str] = {}
     names: list[str] = []  # of attributes
     notices: list[str] = []

@@ -6,13 +6,16 @@ from contextlib import closing
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
+from typing_extensions import deprecated
+
 from janitor.condor import messages
 from janitor.condor.child import Child, NoAnswerError
 from janitor.condor.messages import Edit, History, Rules, Run, Site
-from janitor.config import Config, JobOptIn
+from janitor.config import Config
 from janitor.control import Control
 from janitor.errors import ConfigError, JanitorError, ScheddError, SiteError, StandbyError
-from janitor.model import Census, Job, JobId, Series
+from janitor.model import Job, JobId, LiveClusters, Series
+from janitor.rules.rule import JobSettings
 
 JOBS_PER_QUERY = messages.JOBS_PER_QUERY
 LOGGED_JOBS_PER_PAGE = 5000
@@ -32,8 +35,8 @@ class Queue(Protocol):
 
 
 @runtime_checkable
-class CensusTaker(Queue, Protocol):
-    def census(self, clusters: Collection[int]) -> Census:
+class QueueWithClusters(Queue, Protocol):
+    def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
         """Which of these clusters live. An answer that is cut off raises."""
 
 
@@ -43,9 +46,9 @@ def _rules(config: Config, selection: str) -> Rules:
         for rule in config.series
     )
     opt_in = tuple(
-        (name, rule.constraint)
-        for name, rule in config.rules.by_name().items()
-        if isinstance(rule, JobOptIn)
+        (name, table.constraint)
+        for name, table in config.rules.items()
+        if isinstance(table, JobSettings)
     )
     return Rules(config.policy.constraint, selection, series, opt_in)
 
@@ -128,11 +131,13 @@ class ScheddQueue:
             if answer.other_host:
                 raise StandbyError(answer.other_host)
 
-    def census(self, clusters: Collection[int]) -> Census:
-        request = messages.AskCensus(self._seconds, self._rules, list(clusters), self._remember)
-        census = self._ask(request).census
-        assert census
-        return census
+    def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
+        request = messages.AskLiveClusters(
+            self._seconds, self._rules, list(clusters), self._remember
+        )
+        live_clusters = self._ask(request).live_clusters
+        assert live_clusters
+        return live_clusters
 
     def misspelt(self, job_id: JobId) -> tuple[str, ...]:
         """From the whole ad, of which a sweep sees only a part."""
@@ -176,7 +181,7 @@ class LoggedQueue:
 
     def __init__(self, site: Site, child: Child, rules: Rules) -> None:
         self._site, self._child, self._rules = site, child, rules
-        # These are known after jobs() or census(), which read the log.
+        # These are known after jobs() or live_clusters(), which read the log.
         self.notices: list[str] = []
         self.unknown_attributes: list[str] = []
         self.whole = True  # If not, a job that is missing need not be an orphan.
@@ -199,11 +204,11 @@ class LoggedQueue:
     def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:  # noqa: ARG002 - the protocol's
         raise ScheddError("Nothing moves on the word of the queue's log. Start the schedd.")
 
-    def census(self, clusters: Collection[int]) -> Census:
+    def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
         request = messages.AskLog(QUEUE_LOG_SECONDS, self._rules, clusters=list(clusters))
-        census = self._ask(request).census
-        assert census
-        return census
+        live_clusters = self._ask(request).live_clusters
+        assert live_clusters
+        return live_clusters
 
     def _ask(self, request: messages.AskLog) -> messages.Answer:
         try:
@@ -253,6 +258,7 @@ def check_rules(config: Config) -> None:
             raise JanitorError(f"Cannot load the HTCondor bindings: {error}.") from error
 
 
+@deprecated("Kept only for release 1.0.0. Use read_history.", category=None)
 def read_runs(job: Job, control: Control) -> list[Run]:
     return read_history(job, control).runs
 

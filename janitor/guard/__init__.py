@@ -1,12 +1,14 @@
-"""A second opinion on every plan, in dry runs too. It shares no logic with the rules, on purpose.
+"""The guard: a second, independent check of every plan, in dry runs too.
 
-For each rule, it knows which names may go at all and what must be left.
+For each rule, the guard knows which files the rule may take at all, and what must be left. It
+repeats some of the rules' logic on purpose and imports none of it, so that one bug cannot be in
+both places.
 """
 
 from collections.abc import Callable, Sequence
 
 from janitor.checkpoints.evidence import Evidence
-from janitor.guard import deleted_by_job, rubbish, series, vmware
+from janitor.guard import core_dumps, dead_transfers, deleted_by_job, orphans, series, vmware
 from janitor.guard.removal import Removal, require
 from janitor.model import Entry, Form, Generation, Origin
 
@@ -15,44 +17,44 @@ GUARDS: dict[str, Callable[[Removal], None]] = {
     "vmware": vmware.check,
     "series": series.check,
     "deleted-by-job": deleted_by_job.check,
-    "core-dumps": rubbish.check_core_dumps,
-    "dead-transfers": rubbish.check_dead_transfer,
-    "orphans": rubbish.check_orphan,
+    "core-dumps": core_dumps.check,
+    "dead-transfers": dead_transfers.check,
+    "orphans": orphans.check,
 }
 
 
 def verify(going: Sequence[Generation], evidence: Evidence) -> None:
-    """Raises LeaveAloneError unless all of these may go."""
+    """Raises LeaveAloneError unless all of these claims may go."""
     verify_names(going, evidence)
-    for origin in {group.origin for group in going}:
-        here = [group for group in going if group.origin is origin]
+    for origin in {claim.origin for claim in going}:
+        here = [claim for claim in going if claim.origin is origin]
         present = {entry.name: entry for entry in evidence.listing.get(origin, ())}
-        leaving = {name for group in here for name in group.files}
+        leaving = {name for claim in here for name in claim.files}
         staying = [entry for name, entry in present.items() if name not in leaving]
-        for rule in {group.rule for group in here}:
+        for rule in {claim.rule for claim in here}:
             require(rule in GUARDS, f"the rule {rule} may take nothing")
-            taken = [present[name] for group in here if group.rule == rule for name in group.files]
-            GUARDS[rule](Removal(evidence, origin, taken, staying))
+            taken = [present[name] for claim in here if claim.rule == rule for name in claim.files]
+            GUARDS[rule](Removal(evidence, evidence.settings.get(rule), origin, taken, staying))
 
 
 def verify_names(going: Sequence[Generation], evidence: Evidence) -> None:
     """The checks that are the same for every rule."""
-    for origin in {group.origin for group in going}:
+    for origin in {claim.origin for claim in going}:
         present = {entry.name: entry for entry in evidence.listing.get(origin, ())}
-        names = [name for group in going if group.origin is origin for name in group.files]
+        names = [name for claim in going if claim.origin is origin for name in claim.files]
         require(
             len(set(names)) == len(names) and set(names) <= present.keys(),
             "it lists a file twice, or one that is not there",
         )
         for name in names:
-            require(not _untouchable(present[name], origin, evidence), f"it would remove {name}")
+            require(not _is_protected(present[name], origin, evidence), f"it would remove {name}")
 
 
-def _untouchable(entry: Entry, origin: Origin, evidence: Evidence) -> bool:
+def _is_protected(entry: Entry, origin: Origin, evidence: Evidence) -> bool:
     if entry.form is Form.IRREGULAR:
         return True
     return origin is Origin.DIRECTORY and (
-        evidence.job.names(entry.name)
+        evidence.job.mentions(entry.name)
         or entry.name.startswith("_condor_")
         or entry.name in evidence.restored
         or entry.name in evidence.link_targets

@@ -33,7 +33,7 @@ PATIENCE = 5
 # The seconds before each look at a job that was starting when its files came back. HTCondor 25
 # takes 5 s or more from a failed transfer to the hold.
 LOOKS = (0, 1, 2, 3, 4, 5)
-WINDOW = 0.02  # Nothing reads this. It stays because release 1.0.0 offered the name.
+WINDOW = 0.02  # Kept only for release 1.0.0. Nothing reads it.
 
 
 def carry_out(
@@ -66,11 +66,15 @@ def _in_batches(work: Sequence[tuple[Place, JobPlan]]) -> list[list[tuple[Place,
     batches: list[list[tuple[Place, JobPlan]]] = []
     files = 0
     for place, plan in work:
-        if not batches or len(batches[-1]) == most_jobs or files + plan.listed > FILES_PER_BATCH:
+        if (
+            not batches
+            or len(batches[-1]) == most_jobs
+            or files + plan.files_listed > FILES_PER_BATCH
+        ):
             batches.append([])
             files = 0
         batches[-1].append((place, plan))
-        files += plan.listed
+        files += plan.files_listed
     return batches
 
 

@@ -65,7 +65,7 @@ def _open_levels(place: Place, levels: tuple[str, ...]) -> int:
     return place.root.open(levels)
 
 
-def require_welcome(holding: Holding, job: Job | None) -> None:
+def check_safe_to_restore(holding: Holding, job: Job | None) -> None:
     """Raises if the files would disturb the job that the queue now has under their id."""
     record = holding.record
     if job is None:
@@ -85,7 +85,7 @@ def require_welcome(holding: Holding, job: Job | None) -> None:
         raise LeaveAloneError(Cause.CHANGED, f"that id now belongs to a job of {job.owner}")
 
 
-def require_same_by_disk(holding: Holding) -> None:
+def check_same_job_on_disk(holding: Holding) -> None:
     """With no word from the queue, a file from before the sweep shows that the job is the same."""
     if holding.record.origin is Origin.DIRECTORY:
         with home_of(holding) as directory:

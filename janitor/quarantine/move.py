@@ -5,10 +5,10 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from janitor import plan as planner
 from janitor.config import Action
 from janitor.errors import NO_SPACE, LeaveAloneError, describe
-from janitor.model import Generation, Job, JobPlan, Origin
+from janitor.model import Generation, Job, JobPlan, Origin, leave_alone, leave_some
+from janitor.model.job_state import reasons_to_skip
 from janitor.quarantine import guard, store
 from janitor.quarantine.part import Part
 from janitor.quarantine.record import escape
@@ -58,7 +58,7 @@ class Move:
         fates: dict[tuple[Origin, Action], list[Generation]] = {}
         # A transfer never goes back, so it leaves last.
         for group in sorted(self.plan.assessment.going, key=lambda g: g.origin is Origin.TRANSFER):
-            action = planner.fate_of(group, self._action)
+            action = self._action.applied_to(group)
             fates.setdefault((group.origin, action), []).append(group)
         for (_, action), groups in fates.items():
             try:
@@ -76,7 +76,7 @@ class Move:
         why = "may only be quarantined, and the volume is too full for the quarantine's record"
         if len(groups) == len(self.plan.assessment.going):
             raise LeaveAloneError(Cause.NO_SPACE, f"what could go {why}")
-        self.plan = planner.leave_some(self.plan, groups, Skip(Cause.NO_SPACE, f"it {why}"))
+        self.plan = leave_some(self.plan, groups, Skip(Cause.NO_SPACE, f"it {why}"))
         size = human_size(sum(group.size for group in groups))
         self._session.ledger.notices.append(
             f"Job {self.plan.id}: {size} stays until there is room, because it {why}."
@@ -92,8 +92,8 @@ class Move:
             raise LeaveAloneError(Cause.CHANGED, "it left the queue")
         if fresh.starts != planned.starts:
             raise LeaveAloneError(Cause.CHANGED, "it began a new start")
-        objection = planner.objection(fresh)
-        raise LeaveAloneError(Cause.CHANGED, objection.detail if objection else "its ad changed")
+        reasons = reasons_to_skip(fresh)
+        raise LeaveAloneError(Cause.CHANGED, reasons[0].detail if reasons else "its ad changed")
 
     def take(self) -> None:
         self._source.require_quiet()
@@ -132,7 +132,7 @@ class Move:
                 self._confirmed.pop().finish()
         except (OSError, LeaveAloneError) as error:
             detail = f"its files left but are not all deleted yet: {describe(error)}"
-            self.outcome = planner.leave_alone(self.plan, Skip(Cause.ERROR, detail))
+            self.outcome = leave_alone(self.plan, Skip(Cause.ERROR, detail))
 
     def _note_run(self) -> None:
         """So that a name which the running job sends again is not taken over and over."""
@@ -159,4 +159,4 @@ class Move:
             skip = part.abandon(skip)
         if self._confirmed:
             skip = Skip(Cause.ERROR, f"{skip.detail}; the audit log says which of its files left")
-        self.outcome = planner.leave_alone(self.plan, skip)
+        self.outcome = leave_alone(self.plan, skip)

@@ -4,11 +4,10 @@ import contextlib
 import time
 from collections.abc import Sequence
 
-from janitor import rules
 from janitor.config import Action
 from janitor.errors import NO_SPACE, LeaveAloneError, describe, skip_for
 from janitor.model import BLOCK, Entry, Generation, JobPlan, Origin
-from janitor.quarantine import record
+from janitor.quarantine import record, store
 from janitor.quarantine.record import Item, Record, State, escape
 from janitor.quarantine.session import Session
 from janitor.quarantine.source import JobSource, OrphanSource
@@ -71,9 +70,16 @@ class Part:
         for group in self._groups:
             for name in group.files:
                 entry = self._judged[name]
-                sizes = entry.size, entry.blocks * BLOCK, entry.files
-                users = needed_by.get(name, ())
-                items.append(Item(escape(name), escape(group.name), *sizes, users, group.rule))
+                item = Item(
+                    escape(name),
+                    escape(group.name),
+                    size=entry.size,
+                    allocated=entry.blocks * BLOCK,
+                    files=entry.files,
+                    needed_by=needed_by.get(name, ()),
+                    rule=group.rule,
+                )
+                items.append(item)
         job = self._plan.job
         return Record(
             record.version_for(self.origin),
@@ -89,7 +95,7 @@ class Part:
         )
 
     def take(self, watch: Watch) -> None:
-        for name in rules.in_leaving_order(self._rules):
+        for name in store.vmx_first(list(self._rules)):
             watch.require_clear()
             try:
                 self._take(name)

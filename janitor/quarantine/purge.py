@@ -34,7 +34,7 @@ def due(
         early = short and now - holding.record.time >= HOUR and not holding.record.of_orphan
         if early or now >= expiry(holding, policy):
             chosen.append(holding)
-            free += holding.allocated
+            free += holding.amount.allocated
             inodes += holding.files + 3
     return chosen
 

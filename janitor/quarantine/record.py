@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote_to_bytes
 import msgspec
 from msgspec import Meta, Struct
 
-from janitor.model import Fact, JobId, Origin
+from janitor.model import Amount, Fact, JobId, Origin
 
 VERSION = 1
 # For entries that format 1 would restore to the wrong place.
@@ -51,8 +51,8 @@ def size_of(items: Iterable[Item]) -> int:
     return sum(item.size for item in items)
 
 
-def allocated_to(items: Iterable[Item]) -> int:
-    return sum(item.allocated for item in items)
+def amount_of(items: Iterable[Item]) -> Amount:
+    return Amount.sum(Amount(size=i.size, allocated=i.allocated, files=i.files) for i in items)
 
 
 def files_in(items: Iterable[Item]) -> int:

@@ -67,7 +67,7 @@ def _recover_entry(session: Session, holding: Holding) -> None:
             return
         try:
             if holding.state is State.MOVING and not holding.record.of_orphan:
-                home.require_same_by_disk(holding)
+                home.check_same_job_on_disk(holding)
             target, _ = stack.enter_context(home.opened(holding))
         except LeaveAloneError:
             entry.settle()  # With nowhere to go back to, they stay like any others.

@@ -8,21 +8,22 @@ from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
+from typing_extensions import deprecated
 
 from janitor.errors import JanitorError, LeaveAloneError, describe
-from janitor.model import LEFTOVERS, Origin
+from janitor.model import LEFTOVERS, Amount, Origin
 from janitor.quarantine import copying, home, store
 from janitor.quarantine.record import (
     Item,
     State,
-    allocated_to,
+    amount_of,
     files_in,
     names_of,
     size_of,
     unescape,
 )
 from janitor.quarantine.session import Session
-from janitor.quarantine.stage import EntryStage, send_each
+from janitor.quarantine.stage import EntryStage, deliver
 from janitor.quarantine.store import Holding
 from janitor.spool import fs
 from janitor.spool.directory import JobDirectory
@@ -41,8 +42,8 @@ class Restored(Struct):
         return size_of(self.items)
 
     @property
-    def allocated(self) -> int:
-        return allocated_to(self.items)
+    def amount(self) -> Amount:
+        return amount_of(self.items)
 
     @property
     def files(self) -> int:
@@ -75,6 +76,7 @@ def _users(item: Item) -> set[str]:
     return {item.generation, *item.needed_by}
 
 
+@deprecated("Kept only for release 1.0.0. Use home.home_of.", category=None)
 def home_of(holding: Holding) -> JobDirectory:
     return home.home_of(holding)
 
@@ -83,7 +85,7 @@ def restore(
     session: Session,
     chosen: Sequence[tuple[Holding, list[Item]]],
     to: Path | None,
-    require_welcome: Callable[[Holding], None] = lambda _: None,
+    check_safe_to_restore: Callable[[Holding], None] = lambda _: None,
 ) -> Restored:
     """Give the newest entry first: of two copies of a name, the first wins."""
     result = Restored()
@@ -91,10 +93,10 @@ def restore(
         session.control.proceed()
         try:
             if to is None:
-                require_welcome(holding)
+                check_safe_to_restore(holding)
             with EntryStage(session.quarantine(holding.root), holding.name, holding.state) as stage:
                 if to is None:
-                    _restore_home(session, holding, stage, items, require_welcome, result)
+                    _restore_home(session, holding, stage, items, check_safe_to_restore, result)
                 else:
                     _restore_to(session, holding, stage, items, to, result)
         except (OSError, LeaveAloneError) as error:
@@ -122,7 +124,7 @@ def _restore_home(
     holding: Holding,
     stage: EntryStage,
     items: list[Item],
-    require_welcome: Callable[[Holding], None],
+    check_safe_to_restore: Callable[[Holding], None],
     result: Restored,
 ) -> None:
     with home.opened(holding) as (target, path):
@@ -139,20 +141,22 @@ def _restore_home(
         session.write_note(holding.root, job, replace(note, restored=restored))
         stage.become(State.RESTORING)
         if holding.record.origin is Origin.TRANSFER:
-            stuck = _give_back_transfer(stage, target, items, lambda: require_welcome(holding))
+            stuck = _give_back_transfer(
+                stage, target, items, lambda: check_safe_to_restore(holding)
+            )
         else:
             stuck = stage.give_back(target, names_of(items))
         _conclude(session, holding, stage, target, items, stuck, result)
 
 
 def _give_back_transfer(
-    stage: EntryStage, target: int, items: list[Item], require_welcome: Callable[[], None]
+    stage: EntryStage, target: int, items: list[Item], check_safe_to_restore: Callable[[], None]
 ) -> dict[str, OSError]:
     """Ask, move, ask again: after a start, these files would join the job's next checkpoint."""
     ours = {name: os.lstat(name, dir_fd=stage.fd) for name in names_of(items)}
     stuck = stage.give_back(target, list(ours))
     try:
-        require_welcome()
+        check_safe_to_restore()
     except (LeaveAloneError, JanitorError):
         for name in ours.keys() - stuck.keys():
             now, then = fs.lstat(target, name), ours[name]
@@ -182,7 +186,7 @@ def _restore_to(
             del stuck[name]
             result.copied = True
 
-        stuck.update(send_each(session.control.track(abroad, "Copying"), copy))
+        stuck.update(deliver(session.control.track(abroad, "Copying"), copy))
         _conclude(session, holding, stage, target, items, stuck, result)
 
 

@@ -11,7 +11,7 @@ from janitor.reasons import Cause
 from janitor.spool import fs
 from janitor.spool.directory import Incoming, JobDirectory
 from janitor.spool.listing import fingerprint_of
-from janitor.spool.remains import Remains
+from janitor.spool.orphan_files import OrphanFiles
 from janitor.spool.roots import Place
 
 Listing = Mapping[Origin, Sequence[Entry]]
@@ -23,7 +23,7 @@ class JobSource:
     def __init__(self, place: Place, plan: JobPlan, opened: contextlib.ExitStack) -> None:
         self._directory = opened.enter_context(JobDirectory(place))
         self._opened = opened
-        self._witnesses = plan.witnesses
+        self._names_to_recheck = plan.names_to_recheck
         self._status = os.fstat(self._directory.fd)
         self.judged = self.listing()
         self.job_directory: int | None = self._directory.fd
@@ -48,7 +48,7 @@ class JobSource:
     def listing(self) -> Listing:
         incoming = self._incoming()
         return {
-            Origin.DIRECTORY: self._directory.entries(self._witnesses),
+            Origin.DIRECTORY: self._directory.entries(self._names_to_recheck),
             Origin.TRANSFER: incoming,
         }
 
@@ -65,7 +65,7 @@ class JobSource:
         if set(self._incoming()) != set(self.judged[Origin.TRANSFER]):
             raise LeaveAloneError(Cause.TRANSFERRING, "a file arrived in its .tmp directory")
         changed = os.fstat(self._directory.fd).st_ctime_ns != self._status.st_ctime_ns
-        if changed and self._witnesses is None:
+        if changed and self._names_to_recheck is None:
             raise LeaveAloneError(Cause.CHANGED, "its directory changed after the plan was made")
 
 
@@ -74,7 +74,7 @@ class OrphanSource:
 
     def __init__(self, place: Place, plan: JobPlan, opened: contextlib.ExitStack) -> None:
         origins = {claim.origin for claim in plan.assessment.generations}
-        self._remains = opened.enter_context(Remains(place, origins))
+        self._files = opened.enter_context(OrphanFiles(place, origins))
         self.judged = self.listing()
         self.job_directory: int | None = None
         if any(entry.name == place.name for entry in self.judged.get(Origin.LEVEL, ())):
@@ -85,13 +85,13 @@ class OrphanSource:
         _require_fingerprint(self.judged, plan)
 
     def fd_of(self, origin: Origin) -> int:
-        return self._remains.fd_of(origin)
+        return self._files.fd_of(origin)
 
     def uid_of(self, origin: Origin) -> int:
         return os.lstat(self.judged[origin][0].name, dir_fd=self.fd_of(origin)).st_uid
 
     def listing(self) -> Listing:
-        return self._remains.listing()
+        return self._files.listing()
 
     def require_quiet(self) -> None:
         for origin, entries in self.judged.items():

@@ -6,9 +6,8 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
-from janitor import rules
 from janitor.model import JobId, Origin
-from janitor.quarantine import disk, record
+from janitor.quarantine import disk, record, store
 from janitor.quarantine.record import Record, State
 from janitor.quarantine.session import new_id
 from janitor.spool import fs
@@ -21,11 +20,15 @@ def first_fault(stuck: dict[str, OSError]) -> OSError | None:
     return next((e for e in stuck.values() if not isinstance(e, FileExistsError)), None)
 
 
-def send_each(names: Iterable[str], send: Callable[[str], None]) -> dict[str, OSError]:
-    """Give keystones last: none comes without the rest. Returns what did not arrive, and why."""
+def deliver(vmx_last: Iterable[str], send: Callable[[str], None]) -> dict[str, OSError]:
+    """Calls `send` for each name, and returns the names for which that failed, with the errors.
+
+    A VMware job resumes from any .vmx file that it finds, even if the rest of that checkpoint is
+    missing. So the caller lists .vmx files last, and none is sent after an earlier name has failed.
+    """
     stuck: dict[str, OSError] = {}
-    for name in names:
-        if rules.is_keystone(name) and (fault := first_fault(stuck)):
+    for name in vmx_last:
+        if store.is_vmx(name) and (fault := first_fault(stuck)):
             stuck[name] = fault
             continue
         try:
@@ -33,10 +36,6 @@ def send_each(names: Iterable[str], send: Callable[[str], None]) -> dict[str, OS
         except OSError as error:
             stuck[name] = error
     return stuck
-
-
-def deliver(vmx_last: Iterable[str], send: Callable[[str], None]) -> dict[str, OSError]:
-    return send_each(vmx_last, send)
 
 
 class Stage:
@@ -55,8 +54,8 @@ class Stage:
 
     def give_back(self, target: int, names: Sequence[str]) -> dict[str, OSError]:
         """Nothing is overwritten. Returns what is still here, and why."""
-        return send_each(
-            reversed(rules.in_leaving_order(names)),
+        return deliver(
+            reversed(store.vmx_first(list(names))),
             lambda name: disk.rename_new(self.fd, self.prefix + name, target, name),
         )
 

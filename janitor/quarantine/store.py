@@ -1,23 +1,23 @@
 """Reading a root's quarantine. Nothing here can write, so it is all that a dry run gets."""
 
 import os
-import stat
 from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
+from typing_extensions import deprecated
 
-from janitor import model, rules
+from janitor import model
 from janitor.errors import JanitorError, LeaveAloneError, describe
-from janitor.model import QUARANTINE, Fact, Job, JobId, Origin, relative_path
+from janitor.model import QUARANTINE, Amount, Fact, Job, JobId, Origin, relative_path
 from janitor.quarantine import record
 from janitor.quarantine.record import Item, Note, Record, State
 from janitor.reasons import Cause
 from janitor.spool import fs, listing
 from janitor.spool.roots import Place, Root, alternate_root
 
-BLOCK = model.BLOCK
+BLOCK = model.BLOCK  # Kept only for release 1.0.0.
 
 
 class Holding(Struct, frozen=True):
@@ -43,8 +43,8 @@ class Holding(Struct, frozen=True):
         return record.size_of(self.items)
 
     @property
-    def allocated(self) -> int:
-        return record.allocated_to(self.items)
+    def amount(self) -> Amount:
+        return record.amount_of(self.items)
 
     def noted_as(self, item: Item) -> str:
         """How the job's note names an item."""
@@ -159,12 +159,13 @@ def _salvage(name: str, files: int | None) -> Record:
         time = 0
     items, uid = [], 0
     if files is not None:
-        for found in rules.in_leaving_order(os.listdir(files)):
+        for found in vmx_first(os.listdir(files)):
             status = os.lstat(found, dir_fd=files)
-            size, blocks, count = status.st_size, status.st_blocks, 1
-            if stat.S_ISDIR(status.st_mode):
-                size, blocks, count = listing.measure(files, found)
-            items.append(Item(record.escape(found), "unknown", size, blocks * BLOCK, count))
+            amount = listing.amount_of_tree(files, found)
+            item = Item(
+                record.escape(found), "unknown", amount.size, amount.allocated, amount.files
+            )
+            items.append(item)
             uid = uid or status.st_uid
     job = JobId(int(match[1]), int(match[2]))
     origin = Origin(match[4] or Origin.DIRECTORY)
@@ -172,11 +173,13 @@ def _salvage(name: str, files: int | None) -> Record:
 
 
 def is_vmx(name: str) -> bool:
-    return rules.is_keystone(name)
+    """A .vmx file describes a VMware machine. HTCondor resumes the job from the first it finds."""
+    return name.lower().endswith(".vmx")
 
 
 def vmx_first(names: list[str]) -> list[str]:
-    return rules.in_leaving_order(names)
+    """The order in which files leave, so that a .vmx is never there without its other files."""
+    return sorted(names, key=lambda name: not is_vmx(name))
 
 
 def noted_jobs(root: Root) -> set[str]:
@@ -227,6 +230,7 @@ def noted(root: Root, job: Job) -> Noted:
     )
 
 
+@deprecated("Kept only for release 1.0.0. Use noted.", category=None)
 def pins(root: Root, job: Job) -> tuple[frozenset[str], frozenset[str]]:
     """The names that were restored, and those that went during the job's present run."""
     return noted(root, job)[:2]

@@ -1,61 +1,52 @@
-"""The one list of rules, which feeds sweeps, reports and metrics alike."""
+"""The rules, which say which of a job's files may go. Each has one file in this folder."""
 
-from collections.abc import Callable, Iterable, Sequence
-from operator import attrgetter
+from janitor.model import Job, Kind
+from janitor.rules import (
+    core_dumps,
+    dead_transfers,
+    deleted_by_job,
+    libvirt,
+    orphans,
+    series,
+    vmware,
+)
+from janitor.rules.rule import Rule, Settings, State, Tables
 
-from janitor.checkpoints import deleted, libvirt, series, vmware
-from janitor.checkpoints.evidence import Evidence
-from janitor.config import OptInRules
-from janitor.model import Assessment, Job
-from janitor.reasons import Cause
-from janitor.rules import core_dumps, dead_transfers, orphans
-from janitor.rules.rule import Rule, Standing
-
-
-def _single(
-    assess: Callable[[Evidence], Assessment | None],
-) -> Callable[[Evidence], Sequence[Assessment]]:
-    return lambda evidence: [found] if (found := assess(evidence)) else []
-
-
-# Where two rules would take one name, it counts for the first.
+# If two rules would take the same file, reports count it for the one that is listed first.
 RULES = (
-    Rule("vmware", _single(vmware.assess)),
-    Rule("libvirt", _single(libvirt.assess)),
-    Rule("series", series.claims),
-    Rule(deleted.NAME, deleted.claims, attrgetter("deleted_by_job"), attrgetter("drop_deleted")),
-    Rule(
-        core_dumps.NAME,
-        core_dumps.claims,
-        attrgetter("core_dumps"),
-        of_checkpoints=False,
-        excused_from=frozenset({Cause.SPOOLED, Cause.RUNS_LOCALLY}),
-    ),
-    Rule(
-        dead_transfers.NAME,
-        dead_transfers.claims,
-        attrgetter("dead_transfers"),
-        of_checkpoints=False,
-        excused_from=frozenset({Cause.SPOOLED}),
-    ),
-    Rule(orphans.NAME, orphans.claims, attrgetter("orphans"), of_checkpoints=False),
+    vmware.RULE,
+    libvirt.RULE,
+    series.RULE,
+    deleted_by_job.RULE,
+    core_dumps.RULE,
+    dead_transfers.RULE,
+    orphans.RULE,
 )
 
 
-def opted_in(job: Job, settings: OptInRules) -> bool:
-    """Whether an opt-in rule is on for this job of the queue."""
+def optional() -> list[Rule]:
+    """The rules that are off until the admin or a job's owner turns them on."""
+    return [rule for rule in RULES if rule.defaults is not None]
+
+
+def default_tables() -> dict[str, Settings]:
+    return {rule.name: rule.defaults for rule in RULES if rule.defaults is not None}
+
+
+def named(name: str) -> Rule | None:
+    return next((rule for rule in RULES if rule.name == name), None)
+
+
+def all_kinds() -> list[str]:
+    return list(dict.fromkeys([*Kind, *(rule.kind for rule in RULES if rule.kind)]))
+
+
+def orphans_are_taken(tables: Tables) -> bool:
+    return any(rule.takes_orphans and rule.is_enabled(tables) for rule in RULES)
+
+
+def any_optional_is_on(job: Job, tables: Tables) -> bool:
+    """Whether an optional rule is on for this job, which is in the queue."""
     return any(
-        rule.standing(job, settings) is Standing.ON
-        for rule in RULES
-        if rule.switch and rule.name != orphans.NAME
+        rule.state_for(job, tables) is State.ON for rule in optional() if not rule.takes_orphans
     )
-
-
-def is_keystone(name: str) -> bool:
-    """HTCondor resumes from such a name, so it must never be there without the rest."""
-    return vmware.is_vmx(name)
-
-
-def in_leaving_order(names: Iterable[str]) -> list[str]:
-    """Keystones first. Names come back in the opposite order."""
-    return sorted(names, key=lambda name: not is_keystone(name))

@@ -1,54 +1,72 @@
-"""Core dumps in a job's directory, known by their name and their ELF header together."""
+"""The rule `core-dumps`. A file is a core dump only if both its name and its header say so."""
+
+from typing import Annotated
+
+from msgspec import Meta
 
 from janitor.checkpoints.evidence import Evidence, Why, seconds
-from janitor.model import Assessment, Entry, Form, Generation, Kind, Verdict
-from janitor.reasons import Reason
+from janitor.model import Assessment, Entry, Form, Kind
+from janitor.reasons import Cause, Reason
+from janitor.rules.rule import JobSettings, Rule, claim
+from janitor.units import Duration
 
 NAME = "core-dumps"
-_HEADER = 64  # bytes; no ELF file is shorter than its header
-_ELF = b"\x7fELF"
-# e_type is ET_CORE, by the byte order that the header declares.
-_CORE_TYPES = {b"\x01": b"\x04\x00", b"\x02": b"\x00\x04"}
+_ELF_HEADER_BYTES = 64
+_ELF_MAGIC = b"\x7fELF"
+# Byte 5 of an ELF header gives the byte order. In a core dump, bytes 16 and 17 hold the number 4.
+_CORE_TYPE_BY_BYTE_ORDER = {b"\x01": b"\x04\x00", b"\x02": b"\x00\x04"}
 
 
-def claims(evidence: Evidence) -> list[Assessment]:
-    cores = [entry for entry in evidence.entries if "core" in entry.name]
-    if not (cores := [entry for entry in cores if _is_core_dump(entry, evidence)]):
-        return []
+class Settings(JobSettings, frozen=True):
+    age: Annotated[Duration, Meta(description="Newer cores stay")] = Duration("1d")
+    keep: Annotated[int, Meta(ge=0, description="How many of a job's newest cores stay")] = 1
+
+
+def _judge(evidence: Evidence, settings: Settings) -> list[Assessment]:
+    cores = [e for e in evidence.entries if "core" in e.name and _is_core_dump(e, evidence)]
     cores.sort(key=lambda entry: (entry.mtime, entry.name), reverse=True)
-    return [Assessment(NAME, tuple(_claim(*ranked, evidence) for ranked in enumerate(cores)))]
+    claims = [
+        claim(
+            core.name,
+            [core],
+            stays_because=_why_it_stays(core, newer_cores, evidence, settings),
+            goes_because=(Reason.CORE_DUMP, f"older than {settings.age}"),
+        )
+        for newer_cores, core in enumerate(cores)
+    ]
+    return [Assessment(NAME, tuple(claims))] if claims else []
 
 
 def _is_core_dump(entry: Entry, evidence: Evidence) -> bool:
     name = entry.name
     if not (name == "core" or name.startswith("core.") or name.endswith(".core")):
         return False
-    if entry.form is not Form.FILE or entry.size < _HEADER or name.startswith("_condor_"):
+    if entry.form is not Form.FILE or entry.size < _ELF_HEADER_BYTES or name.startswith("_condor_"):
         return False
-    header = evidence.contents.read(name, _HEADER)
-    return header.startswith(_ELF) and _CORE_TYPES.get(header[5:6]) == header[16:18]
+    header = evidence.contents.read(name, _ELF_HEADER_BYTES)
+    core_type = _CORE_TYPE_BY_BYTE_ORDER.get(header[5:6])
+    return header.startswith(_ELF_MAGIC) and header[16:18] == core_type
 
 
-def _claim(rank: int, core: Entry, evidence: Evidence) -> Generation:
-    kept = _why_it_stays(rank, core, evidence)
-    old = Reason.CORE_DUMP, f"older than {evidence.settings.core_dumps.age}"
-    return Generation(
-        core.name,
-        Verdict.KEEP if kept else Verdict.REMOVE,
-        *(kept or old),
-        seconds(core),
-        core.size,
-        (core.name,),
-        kind=Kind.CORE_DUMP,
-    )
-
-
-def _why_it_stays(rank: int, core: Entry, evidence: Evidence) -> Why | None:
-    settings, job = evidence.settings.core_dumps, evidence.job
-    if rank < settings.keep:
+def _why_it_stays(
+    core: Entry, newer_cores: int, evidence: Evidence, settings: Settings
+) -> Why | None:
+    job = evidence.job
+    if newer_cores < settings.keep:
         return Reason.RECENT, f"among the {settings.keep} newest core dumps"
     if evidence.now - seconds(core) < settings.age.seconds:
         return Reason.TOO_NEW, f"less than {settings.age} old"
     if job.running and job.in_spool and not job.runs_locally:
         return Reason.LEFT_ALONE, "it runs with -spool, and may list it among its results"
     return evidence.pin([core])
+
+
+RULE = Rule(
+    name=NAME,
+    summary="old core dumps, but for each job's newest",
+    judge=_judge,
+    defaults=Settings(),
+    kind=Kind.CORE_DUMP,
+    depends_on_all_files=False,
+    exempt_from=frozenset({Cause.SPOOLED, Cause.RUNS_LOCALLY}),
+)

@@ -1,38 +1,52 @@
-"""What a transfer that was cut off left in a job's .tmp directory.
+"""The rule `dead-transfers`: what an interrupted upload left in a job's .tmp directory.
 
-HTCondor discards it at the job's next start, which for a held job may never come.
+HTCondor discards these files when the job next starts, but a held job may never start again.
 """
 
+from typing import Annotated
+
+from msgspec import Meta
+
 from janitor.checkpoints.evidence import Evidence, Why, seconds
-from janitor.model import Assessment, Generation, Kind, Origin, Verdict
-from janitor.reasons import Reason
+from janitor.model import Assessment, Kind, Origin
+from janitor.reasons import Cause, Reason
+from janitor.rules.rule import JobSettings, Rule, claim
+from janitor.units import Duration
 
 NAME = "dead-transfers"
 
 
-def claims(evidence: Evidence) -> list[Assessment]:
-    if not (entries := evidence.incoming):
+class Settings(JobSettings, frozen=True):
+    age: Annotated[Duration, Meta(description="Time since the last write")] = Duration("1d")
+
+
+def _judge(evidence: Evidence, settings: Settings) -> list[Assessment]:
+    if not evidence.incoming:
         return []
-    written = max(map(seconds, entries))
-    kept = _why_it_stays(written, evidence)
-    dead = Reason.DEAD_TRANSFER, f"nothing came for {evidence.settings.dead_transfers.age}"
-    transfer = Generation(
+    transfer = claim(
         "transfer",
-        Verdict.KEEP if kept else Verdict.REMOVE,
-        *(kept or dead),
-        written,
-        sum(entry.size for entry in entries),
-        tuple(sorted(entry.name for entry in entries)),
+        evidence.incoming,
+        stays_because=_why_it_stays(evidence, settings.age),
+        goes_because=(Reason.DEAD_TRANSFER, f"nothing came for {settings.age}"),
         origin=Origin.TRANSFER,
-        kind=Kind.DEAD_TRANSFER,
     )
     return [Assessment(NAME, (transfer,))]
 
 
-def _why_it_stays(written: float, evidence: Evidence) -> Why | None:
-    age = evidence.settings.dead_transfers.age
+def _why_it_stays(evidence: Evidence, age: Duration) -> Why | None:
     if evidence.job.has_shadow or evidence.job.running:
         return Reason.LEFT_ALONE, "the job's shadow may still be writing it"
-    if evidence.now - written < age.seconds:
+    if evidence.now - max(map(seconds, evidence.incoming)) < age.seconds:
         return Reason.TOO_NEW, f"it was written less than {age} ago"
     return evidence.pin_outside(Origin.TRANSFER, evidence.incoming)
+
+
+RULE = Rule(
+    name=NAME,
+    summary="transfers that were cut off, which HTCondor would discard",
+    judge=_judge,
+    defaults=Settings(),
+    kind=Kind.DEAD_TRANSFER,
+    depends_on_all_files=False,
+    exempt_from=frozenset({Cause.SPOOLED}),
+)

@@ -1,65 +1,77 @@
-"""A job's directories, or a cluster's files, that the queue no longer knows."""
+"""The rule `orphans`: the directories of a job, or the files of a cluster, that left the queue."""
 
 from collections.abc import Sequence
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
 
 from janitor.checkpoints.evidence import Evidence, Why, seconds
-from janitor.model import Assessment, Entry, Form, Generation, Kind, Origin, Verdict
+from janitor.model import Assessment, Entry, Form, Generation, Kind, Origin
 from janitor.reasons import Cause, Reason, Skip
-from janitor.units import SECOND
+from janitor.rules import rule
+from janitor.units import SECOND, Duration
 
 NAME = "orphans"
-_PARTS = {
-    Origin.LEVEL: ("directory", Form.DIRECTORY),
-    Origin.CLUSTER: ("cluster-files", Form.FILE),
-}
+_CLAIM_NAMES = {Origin.LEVEL: "directory", Origin.CLUSTER: "cluster-files"}
+_EXPECTED_FORMS = {Origin.LEVEL: Form.DIRECTORY, Origin.CLUSTER: Form.FILE}
 
 
-def claims(evidence: Evidence) -> list[Assessment]:
-    remains = evidence.remains
-    if not (everything := [entry for entries in remains.values() for entry in entries]):
+class Settings(rule.Settings, frozen=True):
+    age: Annotated[Duration, Meta(description="Time since the last write")] = Duration("2d")
+
+
+def _judge(evidence: Evidence, settings: Settings) -> list[Assessment]:
+    if not evidence.orphan_files:
         return []
-    # An empty directory, as nearly every .tmp is, tells the time only if no file does.
+    everything = [entry for entries in evidence.orphan_files.values() for entry in entries]
+    # Nearly every .tmp directory is empty, and its own time says little about the job. So empty
+    # directories count towards the orphan's age only if there are no files at all.
     dated = [entry for entry in everything if entry.files] or everything
-    written = max(map(seconds, dated))
-    parts = [_claim(origin, remains[origin], written, evidence) for origin in remains]
+    last_write = max(map(seconds, dated))
+    claims = [_claim(origin, last_write, evidence, settings) for origin in evidence.orphan_files]
     doubt = evidence.doubt_of_queue or _from_an_earlier_queue(dated, evidence)
-    return [Assessment(NAME, tuple(parts), doubt=doubt)]
+    return [Assessment(NAME, tuple(claims), doubt=doubt)]
 
 
 def _from_an_earlier_queue(entries: Sequence[Entry], evidence: Evidence) -> Skip | None:
-    """This goes by mtime, because a copy of the spool keeps that and not the ctime."""
+    """This uses the mtime, because copying the spool with `cp -a` keeps it and resets the ctime."""
     if min(entry.oldest for entry in entries) >= evidence.queue_created * SECOND:
         return None
     detail = "it has files older than the queue, so it may be a job of a queue that was lost"
     return Skip(Cause.QUEUE_IN_DOUBT, detail)
 
 
-def _claim(
-    origin: Origin, entries: Sequence[Entry], written: float, evidence: Evidence
-) -> Generation:
-    kept = _why_it_stays(origin, entries, written, evidence)
-    old = Reason.ORPHAN, f"not in the queue, and unchanged for {evidence.settings.orphans.age}"
-    return Generation(
-        _PARTS[origin][0],
-        Verdict.KEEP if kept else Verdict.REMOVE,
-        *(kept or old),
-        written,
-        sum(entry.size for entry in entries),
-        tuple(sorted(entry.name for entry in entries)),
+def _claim(origin: Origin, last_write: float, evidence: Evidence, settings: Settings) -> Generation:
+    claim = rule.claim(
+        _CLAIM_NAMES[origin],
+        evidence.orphan_files[origin],
+        stays_because=_why_it_stays(origin, last_write, evidence, settings.age),
+        goes_because=(Reason.ORPHAN, f"not in the queue, and unchanged for {settings.age}"),
         origin=origin,
-        kind=Kind.ORPHAN,
-        always_quarantine=True,
     )
+    return replace(claim, arrival=last_write)
 
 
 def _why_it_stays(
-    origin: Origin, entries: Sequence[Entry], written: float, evidence: Evidence
+    origin: Origin, last_write: float, evidence: Evidence, age: Duration
 ) -> Why | None:
-    age = evidence.settings.orphans.age
-    if evidence.now - written < age.seconds:
+    entries, expected = evidence.orphan_files[origin], _EXPECTED_FORMS[origin]
+    if evidence.now - last_write < age.seconds:
         return Reason.TOO_NEW, f"it was written less than {age} ago"
-    if pin := evidence.pin_outside(origin, entries):
-        return pin
-    if odd := [entry.name for entry in entries if entry.form is not _PARTS[origin][1]]:
-        return Reason.IRREGULAR, f"{odd[0]} is no {_PARTS[origin][1]}, so HTCondor did not make it"
+    if protection := evidence.pin_outside(origin, entries):
+        return protection
+    if unexpected := [entry.name for entry in entries if entry.form is not expected]:
+        return Reason.IRREGULAR, f"{unexpected[0]} is no {expected}, so HTCondor did not make it"
     return None
+
+
+RULE = rule.Rule(
+    name=NAME,
+    summary="the files of jobs that are no longer in the queue",
+    judge=_judge,
+    defaults=Settings(),
+    kind=Kind.ORPHAN,
+    always_quarantines=True,
+    depends_on_all_files=False,
+)

@@ -36,7 +36,7 @@ class Catalogue:
         self.rule_reclaimable = gauge(
             "rule_reclaimable_bytes", "Reclaimable bytes, by the rule that claims them.", "rule"
         )
-        self.rule_price = gauge(
+        self.disabled_rule = gauge(
             "disabled_rule_bytes", "Bytes that turning a rule on would add to a sweep.", "rule"
         )
         self.quarantined = counter(

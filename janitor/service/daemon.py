@@ -12,19 +12,18 @@ import structlog
 
 from janitor import __version__, sweep
 from janitor import config as configuration
-from janitor.cache import Cache
 from janitor.condor.queue import ScheddQueue, check_rules
 from janitor.config import Address, Config, Mode
 from janitor.control import Control
 from janitor.errors import ConfigError, JanitorError
-from janitor.publish import publish
 from janitor.service import endpoint, textfile, turns
 from janitor.service.journal import Journal
 from janitor.service.metrics import Metrics, result_of
 from janitor.service.notify import Notifier
 from janitor.service.schedule import Schedule
+from janitor.sweep.publish import publish
 from janitor.units import human_size
-from janitor.usage import Appraisal
+from janitor.walk.cache import Cache
 
 # Then it exits regardless. Every step survives a kill, so the next start puts things right.
 STOP_SECONDS = 8
@@ -42,7 +41,7 @@ class _Kept:
     def __init__(self, config: Config, control: Control) -> None:
         self.config = config
         self.schedd = ScheddQueue(config, control)
-        self.cache: Cache[Appraisal] = Cache()
+        self.cache = Cache()
 
 
 class Daemon:
@@ -196,7 +195,14 @@ class Daemon:
         try:
             with turns.taken(config):
                 kept.schedd.refresh()
-                done = sweep.run(config, kept.schedd, self._control, config.mode, cache=kept.cache)
+                done = sweep.run(
+                    config,
+                    kept.schedd,
+                    self._control,
+                    config.mode,
+                    cache=kept.cache,
+                    as_service=True,
+                )
         except JanitorError as error:
             done = sweep.Sweep(config.mode, config.policy.action, failure=error)
         self._metrics.record(done, self._control)

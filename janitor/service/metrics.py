@@ -13,14 +13,13 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from prometheus_client.metrics_core import Metric
 from prometheus_client.samples import Sample
 
-from janitor import __version__
+from janitor import __version__, rules
 from janitor.config import Action, Address, Config, Mode
 from janitor.control import Control
 from janitor.errors import ExitCode, JanitorError, ScheddError, StandbyError
-from janitor.model import JobPlan, Kind, Status
+from janitor.model import JobId, JobPlan, Kind, Status
 from janitor.quarantine import disk
-from janitor.reasons import Cause, Reason
-from janitor.rules import RULES
+from janitor.reasons import Cause
 from janitor.service import endpoint, textfile
 from janitor.service.catalogue import Catalogue
 from janitor.spool.roots import Volume
@@ -39,7 +38,7 @@ RESULTS = {
 STANDBY = "standby"
 ERROR_KINDS = ("schedd", "config", "spool", "job", "metrics", "internal", "publish")
 _STATES = [*(s.label for s in Status if s), Kind.ORPHAN, Kind.QUARANTINE, Kind.HTCONDOR, Kind.OTHER]
-_RULES = [rule.name for rule in RULES]
+_RULES = [rule.name for rule in rules.RULES]
 _OF_THIS_PROCESS = ("janitor_build_info", "janitor_commit_mode")
 
 
@@ -115,8 +114,8 @@ class Metrics:
                 self._all.in_quarantine.set(sweep.held)
             if sweep.usage:
                 self._record_usage(sweep.usage)
-                prices = {price.rule: price.extra.size for price in sweep.prices}
-                _set_all(self._all.rule_price, (r.name for r in RULES if r.switch), prices)
+                sizes = {each.rule: each.beyond_sweep.size for each in sweep.estimates}
+                _set_all(self._all.disabled_rule, (rule.name for rule in rules.optional()), sizes)
             # A sweep that failed early knows of the main root alone.
             volumes = sweep.usage.volumes if sweep.usage else sweep.volumes
             self._record_volumes(volumes, complete=bool(sweep.survey))
@@ -149,7 +148,7 @@ class Metrics:
         self._all.in_quarantine.set(0)
         for gauge in (self._all.by_state, self._all.by_kind, self._all.by_owner, self._all.by_job):
             gauge.clear()
-        for gauge in (self._all.rule_reclaimable, self._all.rule_price, self._all.skipped):
+        for gauge in (self._all.rule_reclaimable, self._all.disabled_rule, self._all.skipped):
             gauge.clear()
 
     def _record_taken(self, sweep: Sweep) -> None:
@@ -188,12 +187,12 @@ class Metrics:
         for share in usage.shares:
             states[share.state] += share.size
             kinds[share.kind] += share.size
-            if not share.owner.startswith("("):
+            if share.id is not None:
                 owners[share.owner] += share.size
-            if not share.job.startswith("("):
+            if isinstance(share.id, JobId):
                 jobs[share.job, share.owner] += share.size
         _set_all(self._all.by_state, _STATES, states)
-        _set_all(self._all.by_kind, Kind, kinds)
+        _set_all(self._all.by_kind, rules.all_kinds(), kinds)
         self._all.by_owner.clear()
         for owner, size in Tally(owners).most_common(TOP_OWNERS):
             self._all.by_owner.labels(_owner_label(owner)).set(size)
@@ -278,15 +277,11 @@ def _set_all(gauge: Gauge, always: Iterable[str], values: Mapping[str, int]) -> 
 
 
 def _deferred_by_rule(plans: Iterable[JobPlan]) -> Tally[str]:
-    """Of the jobs past max_jobs_per_sweep."""
+    """The bytes that each rule would have taken from the jobs past max_jobs_per_sweep."""
     sizes: Tally[str] = Tally()
     for plan in plans:
-        if plan.skip and plan.skip.cause is Cause.DEFERRED:
-            claims, leftovers = plan.assessment.generations, plan.waiting
-            for claim in claims:
-                if claim.reason is Reason.LEFT_ALONE:
-                    sizes[claim.rule] += claim.size
-                    leftovers -= claim.size
-            # A deferred plan no longer lists them. They are the checkpoint rule's, which is first.
-            sizes[claims[0].rule if claims else plan.assessment.kind] += leftovers
+        if plan.is_skipped(Cause.DEFERRED):
+            for claim in plan.assessment.waiting:
+                if claim.held_back_by == plan.skip:
+                    sizes[claim.rule] += claim.amount.size
     return sizes

@@ -6,6 +6,8 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Self
 
+from typing_extensions import deprecated
+
 from janitor.errors import LeaveAloneError
 from janitor.model import MAX_JOB_READ, Entry, Form
 from janitor.reasons import Cause, Skip
@@ -80,6 +82,7 @@ class JobDirectory:
         status = fs.lstat(self._parent, self._name)
         return status is not None and (status.st_dev, status.st_ino) == fs.identity(self.fd)
 
+    @deprecated("Kept only for release 1.0.0. Use incoming.", category=None)
     def transfer(self, now: float) -> Skip | None:
         return self.incoming().transfer(now)
 

@@ -5,8 +5,10 @@ import stat
 from collections.abc import Iterable, Mapping
 from itertools import islice
 
+from typing_extensions import deprecated
+
 from janitor.errors import LeaveAloneError
-from janitor.model import MAX_DEPTH, MAX_NAMES, MAX_TREE_ENTRIES, Entry, Form, Origin
+from janitor.model import BLOCK, MAX_DEPTH, MAX_NAMES, MAX_TREE_ENTRIES, Amount, Entry, Form, Origin
 from janitor.reasons import Cause
 from janitor.spool import tree
 
@@ -84,14 +86,16 @@ def fingerprint_of(listing: Mapping[Origin, Iterable[Entry]]) -> int:
     )
 
 
+def amount_of_tree(parent: int, name: str) -> Amount:
+    """A file, or all files below a directory. No limit applies, and errors are ignored."""
+    return Amount.sum(
+        Amount(size=found.status.st_size, allocated=found.status.st_blocks * BLOCK, files=1)
+        for found in tree.walk(parent, name, on_error=lambda _: None)
+        if not stat.S_ISDIR(found.status.st_mode)
+    )
+
+
+@deprecated("Kept only for release 1.0.0. Use amount_of_tree.", category=None)
 def measure(parent: int, name: str) -> tuple[int, int, int]:
-    """The bytes, blocks and files of a tree of any size."""
-    size = blocks = files = 0
-    for found in tree.walk(parent, name, on_error=lambda _: None):
-        if not stat.S_ISDIR(found.status.st_mode):
-            size, blocks, files = (
-                size + found.status.st_size,
-                blocks + found.status.st_blocks,
-                files + 1,
-            )
-    return size, blocks, files
+    amount = amount_of_tree(parent, name)
+    return amount.size, amount.allocated // BLOCK, amount.files

@@ -1,14 +1,20 @@
-"""One look at the queue and the spool, from which sweeps and reports are made."""
+"""The first step of every command: find the jobs' directories, and ask the queue about them.
 
-from janitor.survey.examination import ORPHAN
-from janitor.survey.findings import Observer, Survey, account_name, owner_on_disk
+A survey opens no job's directory. It hands each one to the walk as a `Subject`.
+"""
+
+from janitor.spool.owners import owner_on_disk
+from janitor.survey.findings import Survey
+from janitor.survey.scope import Scope
 from janitor.survey.taking import all_roots, main_root, take, take_for_report, take_without_schedd
+from janitor.walk.reading import Observer
+from janitor.walk.subject import ORPHAN
 
 __all__ = [
     "ORPHAN",
     "Observer",
+    "Scope",
     "Survey",
-    "account_name",
     "all_roots",
     "main_root",
     "owner_on_disk",

@@ -4,8 +4,8 @@ import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 
-from janitor.condor.queue import CensusTaker, Queue, ScheddQueue
-from janitor.config import OptInRules
+from janitor import rules
+from janitor.condor.queue import Queue, QueueWithClusters, ScheddQueue
 from janitor.errors import (
     JanitorError,
     LeaveAloneError,
@@ -16,10 +16,12 @@ from janitor.errors import (
 from janitor.model import Job, JobId, Origin, Source, Status
 from janitor.quarantine import store
 from janitor.reasons import Cause, Skip
+from janitor.rules.rule import Tables
 from janitor.spool import roots
+from janitor.spool.owners import owner_on_disk
 from janitor.spool.roots import Place, Root
-from janitor.survey import doubts
-from janitor.survey.findings import Survey, owner_on_disk
+from janitor.survey import orphan_doubts
+from janitor.survey.findings import Survey
 
 Wanted = Callable[[JobId], bool]
 
@@ -37,7 +39,7 @@ def all_roots(queue: ScheddQueue, main: Root, job: JobId | None = None) -> list[
     known = store.known_roots(main)
     if not queue.site().has_alternate_roots:
         return known
-    seen = take_for_report(queue, main, OptInRules(), lambda _: False, [job] if job else [])
+    seen = take_for_report(queue, main, {}, lambda _: False, [job] if job else [])
     home = seen.root_of(seen.jobs[job]) if job in seen.jobs else None
     in_use = set(seen.alternates.values())
     found = {root.identity: root for root in (*seen.roots, *known)}.values()
@@ -49,37 +51,40 @@ def take(
     main: Root,
     wanted: Wanted = lambda _: True,
     also: Iterable[JobId] = (),
-    rules: OptInRules | None = None,
+    tables: Tables | None = None,
     levels: roots.Levels | None = None,
 ) -> Survey:
     """Each root is listed before the schedd is asked, so a job that it does not know has left."""
-    return _fill(Survey(main, rules=rules or OptInRules(), levels=levels), queue, wanted, also)
+    survey = Survey(main, orphans_are_taken=rules.orphans_are_taken(tables or {}), levels=levels)
+    return _fill(survey, queue, wanted, also)
 
 
 def take_for_report(
     queue: ScheddQueue,
     main: Root,
-    rules: OptInRules,
+    tables: Tables,
     wanted: Wanted = lambda _: True,
     also: Iterable[JobId] = (),
 ) -> Survey:
     """By the best source that there is, and by any account. No move may follow from it."""
+    survey = Survey(main, orphans_are_taken=rules.orphans_are_taken(tables), for_report=True)
     try:
-        return _fill(Survey(main, rules=rules, for_report=True), queue, wanted, also)
+        return _fill(survey, queue, wanted, also)
     except ScheddError as error:
-        return take_without_schedd(queue, main, rules, error, wanted, also)
+        return take_without_schedd(queue, main, tables, error, wanted, also)
 
 
 def take_without_schedd(
     queue: ScheddQueue,
     main: Root,
-    rules: OptInRules,
+    tables: Tables,
     failure: ScheddError,
     wanted: Wanted = lambda _: True,
     also: Iterable[JobId] = (),
 ) -> Survey:
     """By the queue's log, or failing that by the owners of the directories."""
-    survey = Survey(main, rules=rules, source=Source.QUEUE_LOG, for_report=True)
+    taken = rules.orphans_are_taken(tables)
+    survey = Survey(main, orphans_are_taken=taken, source=Source.QUEUE_LOG, for_report=True)
     try:
         logged = queue.logged()
         _fill(survey, logged, wanted, also)
@@ -87,7 +92,7 @@ def take_without_schedd(
     except StoppedError:
         raise
     except JanitorError as error:
-        survey = Survey(main, rules=rules, source=Source.DISK, for_report=True)
+        survey = Survey(main, orphans_are_taken=taken, source=Source.DISK, for_report=True)
         _list_roots(survey, queue)
         notices, whole = [str(error)], False
     survey.notices[:0] = [str(failure), *notices]
@@ -97,8 +102,11 @@ def take_without_schedd(
         for place in _job_places(survey):
             if place.id not in survey.jobs and wanted(place.id):
                 owner = owner_on_disk(place)
-                survey.jobs[place.id] = Job(place.id, Status.UNKNOWN, owner, barred=unknown)
-        survey.orphans, survey.census = {}, None
+                survey.jobs[place.id] = Job(
+                    place.id, Status.UNKNOWN, owner, selected=False, barred=unknown
+                )
+        survey.orphans, survey.live_clusters = {}, None
+        survey.clusters = {job.cluster: ad for job, ad in survey.jobs.items()} | survey.clusters
     return survey
 
 
@@ -134,20 +142,20 @@ def _find_orphans(survey: Survey, queue: Queue, wanted: Wanted, asked: set[JobId
     survey.orphans = {place: (Origin.LEVEL,) for place in gone if wanted(place.id)}
     with_files = _cluster_places(survey, wanted)
     unsure = {place.id.cluster for place in (*survey.orphans, *with_files)}
-    if unsure and isinstance(queue, CensusTaker):
+    if unsure and isinstance(queue, QueueWithClusters):
         try:
-            survey.census = queue.census(unsure)
+            survey.live_clusters = queue.live_clusters(unsure)
         except ScheddError:
-            if survey.rules.orphans.enabled:
+            if survey.orphans_are_taken:
                 raise
             return  # A rule that is off must not stop those that are on.
-        survey.clusters = survey.census.clusters | survey.clusters
+        survey.clusters = survey.live_clusters.clusters | survey.clusters
         for place in with_files:
             if place.id.cluster not in survey.clusters:
                 survey.orphans[place] = (*survey.orphans.get(place, ()), Origin.CLUSTER)
     if survey.orphans:
         claimed = {root.path for root in survey.alternates.values() if isinstance(root, Root)}
-        survey.doubts = doubts.by_root(survey.layouts, set(gone), claimed, queue.site())
+        survey.doubts = orphan_doubts.by_root(survey.layouts, set(gone), claimed, queue.site())
 
 
 def _cluster_places(survey: Survey, wanted: Wanted) -> set[Place]:

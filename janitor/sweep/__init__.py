@@ -4,23 +4,21 @@ import contextlib
 import time
 
 from janitor import custody, survey
-from janitor.cache import Cache
 from janitor.condor.queue import Queue
 from janitor.config import Action, Config, Mode
 from janitor.control import Control
 from janitor.errors import ExitCode, JanitorError, LeaveAloneError, SiteError, describe
 from janitor.model import QUARANTINE, JobId, JobPlan, JobSelector
-from janitor.parallel import map_items
+from janitor.parallel import map_items  # type: ignore[deprecated]
 from janitor.plan import leave_alone, ranked, within_limit
 from janitor.quarantine import commit, purge, recovery, store
 from janitor.quarantine.session import Ledger, Session, new_id
 from janitor.reasons import Cause, Skip
 from janitor.spool.roots import Place, Root, Volume
-from janitor.survey import Survey
+from janitor.survey import Scope, Survey
 from janitor.sweep.outcome import Sweep
-from janitor.sweep.scope import Scope
 from janitor.sweep.sweeper import PREEN_LINE, PREEN_REFUSAL, Sweeper
-from janitor.usage import Appraisal
+from janitor.walk.cache import Cache
 
 __all__ = ["PREEN_LINE", "PREEN_REFUSAL", "Scope", "Sweep", "run"]
 # In release 1.0.0, `from janitor.sweep import *` gave these names too.
@@ -37,21 +35,34 @@ def run(
     control: Control,
     mode: Mode,
     scope: Scope | None = None,
-    cache: Cache[Appraisal] | None = None,
+    *,
     measure: bool = True,
+    cache: Cache | None = None,
+    as_service: bool = False,
 ) -> Sweep:
-    """An expected failure is returned, with whatever was done before it.
+    """Sweeps once. An expected failure is not raised, but returned with what was done before it.
 
-    Without `measure`, the result has no `usage`.
-    The service gives its cache. With a dead schedd, its sweep still measures and purges.
+    With `measure`, a sweep of the whole spool also adds up its usage. With a `cache`, jobs that
+    have not changed since the last sweep are not read again. With `as_service`, the sweep still
+    purges and measures while the schedd is down, and stays idle on a standby host.
     """
     scope = scope or Scope()
-    sweep = Sweep(mode, config.policy.action, whole=not (scope.jobs or scope.constrained))
+    sweep = Sweep(mode, config.policy.action, whole=scope.is_everything)
     began = time.monotonic()
     main = None
     try:
         main = survey.main_root(queue)
-        Sweeper(sweep, main, config, queue, control, scope, cache, measure and sweep.whole).run()
+        Sweeper(
+            sweep=sweep,
+            main=main,
+            config=config,
+            queue=queue,
+            control=control,
+            scope=scope,
+            cache=cache,
+            measure=measure and sweep.whole,
+            as_service=as_service,
+        ).run()
         _require_permission(sweep)
     except JanitorError as error:
         sweep.failure = error

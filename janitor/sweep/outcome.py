@@ -7,8 +7,7 @@ from janitor.errors import (
     ExitCode,
     JanitorError,
 )
-from janitor.model import Amount, Generation, JobPlan, Price
-from janitor.plan import fate_of
+from janitor.model import Amount, Estimate, JobPlan
 from janitor.quarantine.session import Ledger, new_id
 from janitor.quarantine.store import Holding
 from janitor.spool.roots import Volume
@@ -30,7 +29,7 @@ class Sweep(Struct):
     failure: JanitorError | None = None
     seconds: float = 0
     holdings: list[Holding] = []  # the quarantine afterwards; in a dry run, now
-    prices: list[Price] = []  # of the rules that are off
+    estimates: list[Estimate] = []  # What each rule that is off would take.
     usage: Usage | None = None  # of the whole spool afterwards, if it was measured
 
     @property
@@ -45,16 +44,15 @@ class Sweep(Struct):
     def files(self) -> int:
         return sum(plan.files for plan in self.plans)
 
-    def fate_of(self, group: Generation) -> Action:
-        return fate_of(group, self.action)
-
     @property
     def by_rule(self) -> dict[tuple[str, Action], Amount]:
         """What each rule took, or would, and where that went."""
         groups: dict[tuple[str, Action], list[Amount]] = {}
         for plan in self.swept:
             for group in plan.assessment.going:
-                groups.setdefault((group.rule, self.fate_of(group)), []).append(group.amount)
+                groups.setdefault((group.rule, self.action.applied_to(group)), []).append(
+                    group.amount
+                )
         return {key: Amount.sum(amounts) for key, amounts in groups.items()}
 
     def amount(self, action: Action) -> Amount:
@@ -71,8 +69,8 @@ class Sweep(Struct):
         return self.gain - self.quarantined + sum(h.size for h in self.ledger.purged)
 
     @property
-    def freed_on_disk(self) -> int:
-        return self.amount(Action.DELETE).allocated + sum(h.allocated for h in self.ledger.purged)
+    def amount_freed(self) -> Amount:
+        return self.amount(Action.DELETE) + Amount.sum(h.amount for h in self.ledger.purged)
 
     @property
     def changed_spool(self) -> bool:

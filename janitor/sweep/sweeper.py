@@ -1,32 +1,32 @@
 """The steps of a sweep. This is the only place that chooses between a dry run and a commit."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from janitor import custody, survey, usage
-from janitor.cache import Cache
+from janitor import custody, survey
 from janitor.checkpoints import facts
-from janitor.checkpoints.evidence import Evidence
-from janitor.condor.queue import CensusTaker, Queue, ScheddQueue
+from janitor.condor.queue import Queue, QueueWithClusters, ScheddQueue
 from janitor.config import Action, Config, Mode
 from janitor.control import Control
 from janitor.errors import ScheddError, SiteError, StandbyError
-from janitor.model import QUARANTINE, JobId, JobPlan
-from janitor.parallel import map_items
-from janitor.plan import leave_alone, ranked, total_prices, within_limit
-from janitor.quarantine import commit, purge, recovery, returned, store
+from janitor.model import QUARANTINE, JobId, JobPlan, leave_alone
+from janitor.plan import ranked, within_limit
+from janitor.quarantine import back_in_queue, commit, purge, recovery, store
 from janitor.quarantine.session import Session
 from janitor.quarantine.store import Holding
 from janitor.reasons import Cause, Skip
 from janitor.spool.roots import Place, Root
-from janitor.survey import Survey
+from janitor.survey import Scope, Survey
 from janitor.sweep import notices
-from janitor.sweep.memories import Memories
+from janitor.sweep.job_notes import NoteWriter
 from janitor.sweep.outcome import Sweep
-from janitor.sweep.scope import Scope
-from janitor.usage import Appraisal
+from janitor.sweep.results import Results
+from janitor.usage import Meter
+from janitor.walk import Depth, Result, walk
+from janitor.walk.cache import Cache
 
+# condor_preen is HTCondor's own cleaner. It deletes whatever it does not recognise in SPOOL.
 PREEN_LINE = f"VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) {QUARANTINE}"
 PREEN_REFUSAL = (
     "condor_preen would delete the quarantine. Add this line to HTCondor's configuration, "
@@ -35,15 +35,18 @@ PREEN_REFUSAL = (
 _PREEN = Skip(Cause.PREEN, "it needs the quarantine, which condor_preen would delete")
 
 
-class Sweeper(Struct):
+class Sweeper(Struct, kw_only=True):
+    """Fills in `sweep` as it goes, so that the work done so far is known even after a failure."""
+
     sweep: Sweep
     main: Root
     config: Config
     queue: Queue
     control: Control
     scope: Scope
-    cache: Cache[Appraisal] | None
+    cache: Cache | None
     measure: bool
+    as_service: bool
 
     def run(self) -> None:
         self._require_active_host()
@@ -54,56 +57,59 @@ class Sweeper(Struct):
         with custody.recovered(self.config, self.main, self.control, ledger, self.sweep.id) as lock:
             self._commit(lock)
 
-    def _require_active_host(self) -> None:
-        """Before the lock, since even recovery could undo the other host's move."""
-        if not isinstance(self.queue, ScheddQueue):
-            return
-        try:
-            self.queue.require_active_host()
-        except StandbyError as error:
-            if self.sweep.mode is Mode.COMMIT or self.cache is not None:
-                raise
-            self.sweep.notices.append(f"A commit would refuse: {error}")
-        except ScheddError as error:
-            self._go_on_without_schedd(None, error)
-            raise
-
-    def _preen_objects(self) -> bool:
-        quarantines = self.config.policy.action is Action.QUARANTINE
-        return quarantines and not self.queue.site().preen_spares_quarantine
-
     def _dry_run(self) -> None:
         sweep = self.sweep
-        if self._preen_objects():
+        if self._preen_forbids_commit():
             sweep.notices.append(f"A commit would refuse: {PREEN_REFUSAL}")
         seen = self._survey(None)
-        appraisals = self._appraise(seen)
-        sweep.plans = self._plans(seen, appraisals)
+        results = self._new_results(seen)
+        for result in self._walk(seen):
+            results.keep_plan(result)
+            results.add_to_totals(result)
+        sweep.plans = self._final_plans(results)
         if any(map(recovery.is_needed, seen.roots)):
             sweep.notices.append(
                 "A commit is under way or was cut short. The next one first puts its files back."
             )
-        self._conclude(seen, appraisals, custody.held(seen.roots))
-        sweep.ledger.purged = self._due(sweep.holdings, self.queue)
+        self._record_totals(results, custody.held(seen.roots))
+        sweep.ledger.purged = self._due_for_purge(sweep.holdings, self.queue)
 
     def _commit(self, session: Session) -> None:
-        sweep = self.sweep
-        if self._preen_objects():
+        if self._preen_forbids_commit():
             raise SiteError(f"Nothing was moved: {PREEN_REFUSAL}")
         known = {root.path for root in store.known_roots(self.main)}
         seen = self._survey(session)
         custody.adopt(session, [root for root in seen.roots if root.path not in known])
-        # Before the moves, which may need the room.
-        holdings = custody.held(seen.roots)
-        holdings = self._purge(session, holdings, self._due(holdings, self.queue))
+        # The purge comes before the moves, because their records may need the space that it frees.
+        holdings = self._purge(session, custody.held(seen.roots), self.queue)
         custody.forget_departed(session, seen.layouts, holdings)
 
-        appraisals = self._appraise(seen)
-        places = {a.plan.path: a.place for a in appraisals if a.plan}
-        plans = self._plans(seen, appraisals)
-        memories = Memories(session, self.config.policy.action)
+        results = self._new_results(seen)
+        may_change: list[Result] = []  # These are counted after the moves.
+        for result in self._walk(seen):
+            results.keep_plan(result)
+            if result.plan.assessment.going:
+                may_change.append(result)
+            else:
+                results.add_to_totals(result)
+
+        touched = self._move(session, self._final_plans(results), results.places)
+
+        for result in may_change:
+            if result.place not in touched:
+                results.add_to_totals(result)
+        subjects = [seen.subject(place) for place in touched]
+        for result in walk(subjects, self.config, self.control, self._depth):
+            results.add_to_totals(result)
+        self._record_totals(results, custody.held(seen.roots) if touched else holdings)
+
+    def _move(
+        self, session: Session, plans: Sequence[JobPlan], places: dict[str, Place]
+    ) -> set[Place]:
+        """Carries out the plans. Returns the places from which it tried to move files."""
+        notes = NoteWriter(session, self.config.policy.action)
         plans = [
-            memories.write(places[plan.path], plan) if _has_more_to_remember(plan) else plan
+            notes.write(places[plan.path], plan) if _has_facts_to_store(plan) else plan
             for plan in plans
         ]
         work = [(places[plan.path], plan) for plan in plans if plan.leaving]
@@ -111,24 +117,40 @@ class Sweeper(Struct):
         try:
             commit.carry_out(work, self.config.policy.action, self.queue, session, outcomes)
         finally:
-            memories.write_postponed()
+            notes.write_postponed()
             stopped = Skip(Cause.STOPPED, "the sweep ended early")
-            sweep.plans = ranked(
+            self.sweep.plans = ranked(
                 outcomes.get(plan.id) or leave_alone(plan, stopped) if plan.leaving else plan
                 for plan in plans
             )
-        touched = {place for place, _ in work}
-        appraisals = [appraisal for appraisal in appraisals if appraisal.place not in touched]
-        for place in touched:
-            self.control.beat()
-            appraisals.append(usage.appraise(seen, place, self.config.policy)[0])
-        self._conclude(seen, appraisals, custody.held(seen.roots) if work else holdings)
+        return {place for place, _ in work}
+
+    def _require_active_host(self) -> None:
+        """If two hosts share the spool for failover, only the one that runs the schedd may write.
+
+        This comes before the lock and the recovery, which could undo a move of the other host.
+        """
+        if not isinstance(self.queue, ScheddQueue):
+            return
+        try:
+            self.queue.require_active_host()
+        except StandbyError as error:
+            if self.sweep.mode is Mode.COMMIT or self.as_service:
+                raise
+            self.sweep.notices.append(f"A commit would refuse: {error}")
+        except ScheddError as error:
+            self._go_on_without_schedd(None, error)
+            raise
+
+    def _preen_forbids_commit(self) -> bool:
+        quarantines = self.config.policy.action is Action.QUARANTINE
+        return quarantines and not self.queue.site().preen_spares_quarantine
 
     def _survey(self, session: Session | None) -> Survey:
-        settings, levels = self.config.rules, self.cache.levels if self.cache else None
+        levels = self.cache.levels if self.cache else None
         try:
             self.sweep.survey = survey.take(
-                self.queue, self.main, self.scope.includes, (), settings, levels
+                self.queue, self.main, self.scope.includes, (), self.config.rules, levels
             )
         except ScheddError as error:
             self._go_on_without_schedd(session, error)
@@ -136,49 +158,52 @@ class Sweeper(Struct):
         return self.sweep.survey
 
     def _go_on_without_schedd(self, session: Session | None, error: ScheddError) -> None:
-        """The service still measures the spool, and purges if it has a session."""
-        if self.cache is None or not isinstance(self.queue, ScheddQueue):
+        """A full spool can kill the schedd. The service then still purges, and still measures."""
+        if not self.as_service or not isinstance(self.queue, ScheddQueue):
             return
         holdings = custody.held(store.known_roots(self.main))
         if session:
-            holdings = self._purge(session, holdings, self._due(holdings, None))
+            holdings = self._purge(session, holdings, None)
         seen = survey.take_without_schedd(self.queue, self.main, self.config.rules, error)
-        self._conclude(seen, self._appraise(seen), holdings)
+        results = self._new_results(seen)
+        for result in self._walk(seen):
+            results.add_to_totals(result)
+        self._record_totals(results, holdings)
 
-    def _due(self, holdings: list[Holding], queue: Queue | None) -> list[Holding]:
-        """What a sweep purges. An orphan stays if its job is back, or if nobody can tell."""
-        if isinstance(queue, CensusTaker):
-            spared = returned.in_queue(holdings, queue)
-            self.sweep.notices += returned.notices(spared)
+    def _due_for_purge(self, holdings: list[Holding], queue: Queue | None) -> list[Holding]:
+        """An orphan's files are not purged if its job is back in the queue, or may be."""
+        if isinstance(queue, QueueWithClusters):
+            spared = back_in_queue.entries(holdings, queue)
+            self.sweep.notices += back_in_queue.notices(spared)
         else:
             spared = [holding for holding in holdings if holding.record.of_orphan]
         return custody.without(custody.due(holdings, self.config.quarantine), spared)
 
     def _purge(
-        self, session: Session, holdings: list[Holding], due: list[Holding]
+        self, session: Session, holdings: list[Holding], queue: Queue | None
     ) -> list[Holding]:
-        """Returns what is left."""
-        purge.purge(session, due)
+        """Returns the entries that are left."""
+        purge.purge(session, self._due_for_purge(holdings, queue))
         return custody.without(holdings, self.sweep.ledger.purged)
 
-    def _appraise(self, seen: Survey) -> list[Appraisal]:
-        """The one walk over the jobs' directories."""
+    @property
+    def _depth(self) -> Depth:
+        return Depth.SIZES if self.measure else Depth.PLAN
 
-        def judge(place: Place) -> tuple[Appraisal, JobPlan, Evidence | None]:
-            with seen.examined(place, self.config.policy) as (plan, evidence):
-                counted = evidence if self.measure else None
-                return usage.appraisal_of(place, plan, counted), plan, evidence
+    def _new_results(self, seen: Survey) -> Results:
+        return Results(seen, self.config, Meter(seen, self.control) if self.measure else None)
 
-        places = self.scope.places(seen)
+    def _walk(self, seen: Survey) -> Iterator[Result]:
+        subjects = self.scope.subjects(seen)
         if self.cache is None:
-            return map_items(lambda place: judge(place)[0], places, self.control, "Planning")
+            return walk(subjects, self.config, self.control, self._depth)
         committing = self.sweep.mode is Mode.COMMIT
-        return self.cache.results(seen, places, self.config, committing, judge, self.control)
+        return self.cache.walk(subjects, self.config, self.control, seen.source, committing)
 
-    def _plans(self, seen: Survey, appraisals: Iterable[Appraisal]) -> list[JobPlan]:
-        sweep = self.sweep
-        plans = self.scope.reported(seen, appraisals)
-        if not self.queue.site().preen_spares_quarantine and not self._preen_objects():
+    def _final_plans(self, results: Results) -> list[JobPlan]:
+        """Applies the limits that depend on the whole site, and adds notices about the plans."""
+        sweep, seen, plans = self.sweep, results.seen, results.plans(self.scope)
+        if not self.queue.site().preen_spares_quarantine and not self._preen_forbids_commit():
             plans = [leave_alone(p, _PREEN) if _needs_quarantine(p) else p for p in plans]
             if any(plan.assessment.memory for plan in plans):
                 sweep.notices.append(f"What a series remembers would be lost: {PREEN_REFUSAL}")
@@ -189,22 +214,20 @@ class Sweeper(Struct):
             sweep.notices += notices.unmatched_rules(seen, plans, self.config)
         return within_limit(plans, self.config.policy)
 
-    def _conclude(
-        self, seen: Survey, appraisals: Collection[Appraisal], holdings: list[Holding]
-    ) -> None:
+    def _record_totals(self, results: Results, holdings: list[Holding]) -> None:
         sweep = self.sweep
         sweep.holdings, sweep.held = holdings, sum(holding.size for holding in holdings)
-        sweep.prices = total_prices(a.plan for a in appraisals if a.plan)
-        if self.measure:
-            sweep.usage = usage.tally(seen, appraisals, self.control, holdings)
+        sweep.estimates = results.estimates.in_order_of_rules()
+        if results.meter:
+            sweep.usage = results.meter.finish(self.scope, holdings)
 
 
 def _needs_quarantine(plan: JobPlan) -> bool:
-    """Even though the action is to delete."""
+    """Whether a plan needs the quarantine even if the action is delete. Notes are kept there."""
     assessment = plan.assessment
-    protects = any(map(facts.protects, assessment.memory or ()))
-    return protects or any(group.always_quarantine for group in assessment.going)
+    has_protecting_note = any(map(facts.protects, assessment.memory or ()))
+    return has_protecting_note or any(claim.always_quarantine for claim in assessment.going)
 
 
-def _has_more_to_remember(plan: JobPlan) -> bool:
+def _has_facts_to_store(plan: JobPlan) -> bool:
     return plan.job is not None and plan.assessment.memory is not None and plan.skip is not _PREEN

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from janitor import rules
-from janitor.condor.schedd import refusal
+from janitor.condor.worker.schedd import refusal
 from janitor.errors import ScheddError
 from janitor.quarantine.session import locked
 from janitor.rules.rule import Rule
@@ -132,7 +132,7 @@ def test_an_answer_that_is_cut_off_is_no_queue(pool, janitor, untouched, cut_off
 
 def test_an_answer_that_is_cut_off_is_no_census(janitor, cut_off):
     with real_queue(janitor) as queue, pytest.raises(ScheddError, match="Cannot query"):
-        queue.census([int(cut_off)])
+        queue.live_clusters([int(cut_off)])
 
 
 @pytest.mark.parametrize("named", ["/nonexistent/condor_config", os.devnull])
@@ -228,10 +228,12 @@ def test_a_bug_that_one_job_triggers_does_not_stop_the_others(pool, janitor, mon
     vm_job(pool, '+Out = "trigger"')
     vm_job(pool)
 
-    def claims(evidence):
-        return 1 / 0 if evidence.job.names("trigger") else []
+    def claims(evidence, _):
+        return 1 / 0 if evidence.job.mentions("trigger") else []
 
-    monkeypatch.setattr(rules, "RULES", (*rules.RULES, Rule("faulty", claims)))
+    monkeypatch.setattr(
+        rules, "RULES", (*rules.RULES, Rule(name="faulty", summary="", judge=claims))
+    )
     with real_queue(janitor) as queue:
         done = commit(janitor, queue)
     assert (done.exit_code, len(done.swept)) == (3, 1)

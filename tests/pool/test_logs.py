@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from janitor.condor import eventlog, queuelog
+from janitor.condor.worker import eventlog, queuelog
 from janitor.model import Job, JobId, Status
 from tests.support.pool import EXECUTE_NODE, Pool, wait_for
 

@@ -7,10 +7,11 @@ import time
 
 import pytest
 
-from janitor import publish, sweep
+from janitor import sweep
 from janitor.config import Mode
 from janitor.control import Control
-from janitor.publish import sizes
+from janitor.sweep import publish
+from janitor.sweep.publish import sizes
 from tests.support.faults import WITHOUT_PRIVILEGE, commit, frozen, real_queue
 from tests.support.janitor import Janitor
 from tests.support.pool import EXECUTE_NODE, Pool, wait_for

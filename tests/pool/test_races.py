@@ -10,7 +10,6 @@ import pytest
 from inotify_simple import INotify
 from msgspec.structs import replace
 
-from janitor import plan as planner
 from janitor.config import Action
 from janitor.control import Control
 from janitor.model import Status
@@ -270,7 +269,7 @@ def test_the_name_that_a_start_may_have_listed_goes_back_first(pool, janitor, mo
     _, directory, stale = spools.series_job(pool, steps=9)
     before, renames = snapshot(directory), []
 
-    def fate_of(group, _):
+    def applied_to(_, group):
         return Action.QUARANTINE if group.name == "step-1" else Action.DELETE
 
     def rename(source, name, *rest, real=disk.rename_new):
@@ -279,7 +278,7 @@ def test_the_name_that_a_start_may_have_listed_goes_back_first(pool, janitor, mo
         real(source, name, *rest)
         renames.append(name)
 
-    monkeypatch.setattr(planner, "fate_of", fate_of)
+    monkeypatch.setattr(Action, "applied_to", applied_to)
     monkeypatch.setattr(disk, "rename_new", rename)
     with real_queue(janitor) as queue:
         commit(janitor, queue)

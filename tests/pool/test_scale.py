@@ -68,8 +68,8 @@ def test_every_item_is_done_once(monkeypatch, fault):
             os._exit(9)
         return item, os.getpid()
 
-    items, workers = zip(*parallel.map_items(work, range(777), Control(), ""), strict=True)
-    assert sorted(items) == list(range(777))
+    items, workers = zip(*parallel.map_in_order(work, range(777), Control(), ""), strict=True)
+    assert list(items) == list(range(777))
     assert len(set(workers)) == (1 if fault else 2)
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from janitor import config
-from janitor.condor.plain import values
-from janitor.condor.queue import CensusTaker, FixedQueue, ScheddQueue
+from janitor.condor.queue import FixedQueue, QueueWithClusters, ScheddQueue
+from janitor.condor.worker.plain_values import values
 from janitor.control import Control
 from janitor.errors import JanitorError, ScheddError
-from janitor.model import Census, JobId, Status
+from janitor.model import JobId, LiveClusters, Status
 from tests.support.faults import children, frozen
 from tests.support.pool import EXECUTE_NODE, Pool, wait_for
 from tests.support.ports import free_port
@@ -77,7 +77,9 @@ def test_no_route_leads_the_schedd_into_a_costly_ad(tmp_path):
             jobs = queue.jobs(ids.values())
             assert [name for name, job in ids.items() if jobs[job].barred] == barring
             assert queue.recheck(ids.values(), 60) == {job: jobs[job] for job in ids.values()}
-            assert len(queue.census([job.cluster for job in ids.values()]).clusters) == len(ids)
+            assert len(queue.live_clusters([job.cluster for job in ids.values()]).clusters) == len(
+                ids
+            )
             assert queue.misspelt(ids["JanitorSerie"]) == ("JanitorSerie",)
             queue.publish({job: {"JanitorSpoolBytes": 1} for job in ids.values()})
             assert {job.published_bytes for job in queue.recheck(ids.values(), 60).values()} == {1}
@@ -106,7 +108,7 @@ def test_what_a_projection_cannot_show_is_still_seen(pool):
         jobs = queue.jobs([slip, rare, catalog])
         assert jobs[slip].misspelt == ("JanitorKepe", "JanitorSerie")
         assert queue.misspelt(rare) == ("JanitorKepe",)
-        assert jobs[catalog].names("shared-1")
+        assert jobs[catalog].mentions("shared-1")
         assert queue.unknown_attributes == ["Ownr"]
 
 
@@ -119,10 +121,10 @@ def test_an_owner_cannot_name_another_account(pool):
 
 def test_a_census_finds_every_cluster_that_lives():
     with Pool() as pool, queue_of(pool, selection="ProcId > 0") as queue:
-        assert isinstance(queue, CensusTaker)
-        assert not isinstance(FixedQueue(Path(), []), CensusTaker)
-        born = queue.census([]).born
-        assert queue.census([5]) == Census(0, {}, born)
+        assert isinstance(queue, QueueWithClusters)
+        assert not isinstance(FixedQueue(Path(), []), QueueWithClusters)
+        born = queue.live_clusters([]).queue_created
+        assert queue.live_clusters([5]) == LiveClusters(0, {}, born)
         gone, thinned = submit(pool).cluster, submit(pool, count=40).cluster
         idle = HELD.replace("hold = true", "max_materialize = 1")
         factory, last = submit(pool, count=5, base=idle).cluster, submit(pool).cluster
@@ -135,14 +137,14 @@ def test_a_census_finds_every_cluster_that_lives():
         for taker in (queue, queue.logged()):
             if taker is not queue:
                 pool.stop()  # The log lags a schedd that runs.
-            census = taker.census([gone, thinned, factory, 99])
+            census = taker.live_clusters([gone, thinned, factory, 99])
             assert census.highest_cluster == last
             assert {
                 cluster: (job.owner, job.status, job.selected)
                 for cluster, job in census.clusters.items()
             } == {thinned: (owner, Status.HELD, True), factory: (owner, Status.IDLE, False)}
-            assert taker.census([gone]) == Census(gone, {}, born)
-            assert taker.census([]).highest_cluster == 1
+            assert taker.live_clusters([gone]) == LiveClusters(gone, {}, born)
+            assert taker.live_clusters([]).highest_cluster == 1
 
 
 def test_a_queue_keeps_its_birth_date_until_its_log_is_lost():
@@ -157,15 +159,15 @@ def test_a_queue_keeps_its_birth_date_until_its_log_is_lost():
             pool.wait_for_schedd()
             queue.refresh()
             queue.site()
-            return queue.census([]).born
+            return queue.live_clusters([]).queue_created
 
         submit(pool)
-        born, header = queue.census([]).born, log.read_text().splitlines()[0]
+        born, header = queue.live_clusters([]).queue_created, log.read_text().splitlines()[0]
         assert 0 < born < before
         assert born_after_restart() == born
         assert log.read_text().splitlines()[0] != header  # It was compacted.
         log.unlink()
-        assert queue.census([]).born == 0
+        assert queue.live_clusters([]).queue_created == 0
         assert before <= born_after_restart() <= time.time()
 
 
@@ -193,7 +195,7 @@ def test_a_frozen_schedd_fails_every_call_within_its_deadline(pool):
     with queue_of(pool, timeout="1s") as queue, frozen(pool):
         for call in (
             lambda: queue.jobs([]),
-            lambda: queue.census([1]),
+            lambda: queue.live_clusters([1]),
             lambda: queue.publish({job: {"A": 1}}),
         ):
             with pytest.raises(ScheddError, match="within 1s"):

@@ -26,7 +26,7 @@ def test_every_byte_is_counted_once_and_by_kind(pool, janitor):
     janitor.run("--commit")
     bloated, _ = spools.reported_job(pool)
     runaway, directory = vanilla_job(pool)
-    write(directory / "core.4711", size=255 * 10**9)
+    write(directory / "core.4711", spools.CORE, size=255 * 10**9)
     os.link(write(directory / "deep/er/result", size=700), directory / "same")
     (directory / "link").symlink_to("/usr")
     write(directory.with_name(directory.name + ".tmp") / "part", size=5000)

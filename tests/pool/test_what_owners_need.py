@@ -138,7 +138,9 @@ def lived(tmp_path_factory):
         sweeper.until_paused(pool, jobs, EVICTED_AT)
         sweeper.hold(pool, jobs)
         movers = [swept[name] for name in MOVING]
-        seen.prices = prices(pool, tmp_path_factory.mktemp("off"), [*movers, swept["milestones"]])
+        seen.estimates = prices(
+            pool, tmp_path_factory.mktemp("off"), [*movers, swept["milestones"]]
+        )
         seen.explained = janitor.run("explain", swept["up"].id).stdout
         seen.reports = {report["id"]: report for report in janitor.json()["jobs"]}
         seen.spool = {each.name: spools.snapshot(pool.job_dir(each.id)) for each in jobs}
@@ -188,7 +190,7 @@ def test_an_owner_who_asks_for_the_rule_loses_moved_parts_as_the_manual_warns(li
 
 
 def test_moved_parts_are_not_priced_as_reclaimable_and_explain_says_why(lived):
-    found = lived.prices
+    found = lived.estimates
     assert found.of_job == {name: [] for name in MOVING} | {"milestones": ["deleted-by-job"]}
     assert {found.reclaimable[lived.swept[name].id] for name in MOVING} == {0}
     assert found.lever["jobs"] == 1

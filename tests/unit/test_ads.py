@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from janitor.condor import ads, constraint
-from janitor.condor.memory import Memory
 from janitor.condor.messages import Rules
+from janitor.condor.worker import ads, constraint
+from janitor.condor.worker.ad_cache import AdCache
 from janitor.model import JobId, Series, Status
 
 DOUBLING = "A0 = 1;" + "".join(f"A{n + 1} = A{n} + A{n};" for n in range(40))
@@ -85,8 +85,8 @@ def test_a_reconnect_is_never_dated_before_the_run():
 )
 def test_every_attribute_that_names_a_file_protects_it(text):
     assert job(text).barred is None
-    assert job(text).names("STEP-1")
-    assert not job(text).names("step-2")
+    assert job(text).mentions("STEP-1")
+    assert not job(text).mentions("step-2")
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_every_attribute_that_names_a_file_protects_it(text):
 )
 def test_a_word_in_a_string_refers_to_nothing(text, name):
     found = job(DOUBLING + text)
-    assert (found.barred, found.names(name)) == (None, True)
+    assert (found.barred, found.mentions(name)) == (None, True)
 
 
 @pytest.mark.parametrize(
@@ -186,7 +186,7 @@ def test_attributes_that_look_like_ours_are_pointed_out():
 
 
 def test_an_ad_is_read_once_and_forgotten_when_it_goes():
-    memory, reader = Memory(), ads.Reader(Rules())
+    memory, reader = AdCache(), ads.Reader(Rules())
 
     def sweep(now, status=1):
         memory.begin_sweep()

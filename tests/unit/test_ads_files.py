@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from janitor.condor import adsfile
 from janitor.condor.messages import Rules
+from janitor.condor.worker import adsfile
 from janitor.errors import ConfigError
 from janitor.model import Status
 from tests.support.saved import SAVED_AS

@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from janitor import cache, config, custody, survey, sweep
+from janitor import config, custody, survey, sweep
 from janitor.condor.queue import FixedQueue
 from janitor.config import Mode
 from janitor.control import Control
 from janitor.model import Job, JobId, Series, Status
-from janitor.survey import examination
+from janitor.walk import cache
 from tests.support import spools
 from tests.support.pool import DAEMON, job_dir, make_dir
 from tests.support.spools import CORE, HOUR, beside, write
@@ -49,7 +49,7 @@ class Site:
 
     def require_agreement(self):
         warm, cold = self.sweep(), self.sweep(cached=False)
-        assert (warm.plans, warm.prices) == (cold.plans, cold.prices)
+        assert (warm.plans, warm.estimates) == (cold.plans, cold.estimates)
         assert warm.usage.shares == cold.usage.shares
 
     def change(self, what, index):
@@ -98,11 +98,11 @@ def site(tmp_path, monkeypatch):
 def judged(monkeypatch):
     ids = []
 
-    def of_job(subject, opened, real=examination.of_job):
+    def read_job(subject, *rest, real=cache.read_job):
         ids.append(subject.job.id.proc)
-        return real(subject, opened)
+        return real(subject, *rest)
 
-    monkeypatch.setattr(examination, "of_job", of_job)
+    monkeypatch.setattr(cache, "read_job", read_job)
     return ids
 
 
@@ -118,7 +118,7 @@ def test_a_cached_sweep_and_a_cold_one_agree(tmp_path_factory, history):
 
 
 def test_only_what_runs_or_changed_is_judged_again(site, judged, monkeypatch):
-    monkeypatch.setattr(cache, "_next_turn", lambda _, now, __: now + HOUR)
+    monkeypatch.setattr(cache, "_next_listing", lambda _, now, __: now + HOUR)
     site.change("run", 0)
     site.sweep()
     site.change("core", 1)
@@ -137,7 +137,7 @@ def test_a_file_overwritten_in_place_is_seen_within_the_hour(site):
 
 @pytest.mark.parametrize("name", ["out/part", "out/deeper/part"])
 def test_the_next_sweep_sees_a_file_come_and_go_in_a_subdirectory(site, monkeypatch, name):
-    monkeypatch.setattr(cache, "_next_turn", lambda _, now, __: now + HOUR)
+    monkeypatch.setattr(cache, "_next_listing", lambda _, now, __: now + HOUR)
     write(site.directory(0) / "out/deeper/first")
 
     def size():
@@ -151,7 +151,7 @@ def test_the_next_sweep_sees_a_file_come_and_go_in_a_subdirectory(site, monkeypa
 
 
 def test_the_next_sweep_sees_a_file_shrink_if_the_jobs_size_is_published(site, monkeypatch):
-    monkeypatch.setattr(cache, "_next_turn", lambda _, now, __: now + HOUR)
+    monkeypatch.setattr(cache, "_next_listing", lambda _, now, __: now + HOUR)
     site.jobs[0] = replace(site.jobs[0], published_bytes=5000)
     ballast = write(site.directory(0) / "ballast", bytes(5000))
     site.sweep()

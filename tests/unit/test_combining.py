@@ -8,7 +8,7 @@ from janitor.config import Policy
 from janitor.model import Assessment, Entry, Form, Series, Status
 from janitor.plan import decide
 from janitor.reasons import Cause, Skip
-from janitor.rules.rule import Rule
+from janitor.rules.rule import Rule, Settings
 from tests.support.memory import HOUR, NOW, Directory
 from tests.support.spools import ALL_RULES, CORE
 
@@ -38,7 +38,7 @@ def test_every_rule_sees_the_job():
 def test_a_rule_that_is_off_is_priced_and_takes_nothing():
     plan = busy_job().plan(incoming=DEAD)
     assert set(plan.remove) == SERIES
-    prices = {price.rule: price.extra.size for price in plan.prices}
+    prices = {price.rule: price.beyond_sweep.size for price in plan.estimates}
     assert prices == {"core-dumps": len(CORE), "dead-transfers": 7}
 
 
@@ -55,7 +55,7 @@ def test_a_keep_of_a_rule_that_is_off_counts_for_nothing():
     job = busy_job("core.{n}")
     job.add("core.3", HOUR, "no core", len(CORE))
     job.add("core.4", HOUR / 2, "no core", len(CORE))
-    assert going(job, config.OptInRules()) == {"core.1", "core.2"}
+    assert going(job, {}) == {"core.1", "core.2"}
     assert going(job) == {"core.1"} | TRANSFER
 
 
@@ -63,8 +63,8 @@ def test_a_name_that_two_rules_take_counts_once():
     job = busy_job("core.{n}")
     job.add("core.3", HOUR, "no core", len(CORE))
     assert job.plan(settings=ON).gain == len(CORE)
-    (price,) = job.plan().prices
-    assert (price.alone.size, price.extra.size) == (len(CORE), 0)
+    (price,) = job.plan().estimates
+    assert (price.total.size, price.beyond_sweep.size) == (len(CORE), 0)
 
 
 def test_a_doubt_keeps_only_what_its_rule_would_have_judged():
@@ -95,7 +95,7 @@ def test_what_binds_which_rule(job, expected):
 
 
 def test_a_job_that_may_not_be_touched_has_no_price():
-    assert busy_job(status=Status.COMPLETED).plan(incoming=DEAD).prices == ()
+    assert busy_job(status=Status.COMPLETED).plan(incoming=DEAD).estimates == ()
 
 
 def test_only_checkpoints_wait_for_a_directory_to_settle():
@@ -151,10 +151,10 @@ def test_a_young_core_stays_even_if_none_need_to():
 
 
 def test_a_rule_that_is_off_cannot_fail_a_job(monkeypatch):
-    def unreadable(_):
+    def unreadable(*_):
         raise PermissionError
 
-    off = Rule("faulty", unreadable, lambda _: config.OptIn())
+    off = Rule(name="faulty", summary="", judge=unreadable, defaults=Settings())
     monkeypatch.setattr(rules, "RULES", (*rules.RULES, off))
     assert set(busy_job().plan().remove) == SERIES
 
@@ -162,6 +162,10 @@ def test_a_rule_that_is_off_cannot_fail_a_job(monkeypatch):
 def test_a_rule_with_no_guard_takes_nothing(monkeypatch):
     job = busy_job(series=())
     claims = busy_job().plan().assessment.generations
-    monkeypatch.setattr(rules, "RULES", (Rule("new", lambda _: [Assessment("new", claims)]),))
+    monkeypatch.setattr(
+        rules,
+        "RULES",
+        (Rule(name="new", summary="", judge=lambda *_: [Assessment("new", claims)]),),
+    )
     plan = decide("/job", job.evidence(), None, Policy())
     assert (plan.remove, plan.failed) == ([], True)

@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from janitor import config, rules
-from janitor.checkpoints import deleted
+from janitor.checkpoints import unsent
 from janitor.model import VM_UNIVERSE, Assessment, Generation, Series, Status, Verdict
 from janitor.plan import decide
 from janitor.reasons import Reason
+from janitor.rules import deleted_by_job
 from janitor.rules.rule import Rule
 from tests.support.histories import AT_ONCE, History
 from tests.unit.test_habits_of_a_series import restart, steps
@@ -53,7 +54,7 @@ def test_an_upload_in_the_second_of_the_restart_counts_for_the_earlier_run():
 
 @pytest.mark.parametrize("job", [*UNFIT, {"status": Status.COMPLETED}, {"clock_set_back": True}])
 def test_it_abstains_and_says_why(job):
-    assert deleted.abstention(best(**job).evidence())
+    assert deleted_by_job.RULE.why_not_judged(best(**job).evidence())
     assert best(**job).sweep() == set()
 
 
@@ -87,7 +88,7 @@ def test_a_late_date_in_the_ad_condemns_no_live_name_even_if_someone_writes(writ
         history.now += written_after
         history.write_by_hand("notes.txt")
     # The test for a torn checkpoint would keep a live name too, so this looks before it.
-    assert {entry.name for entry in deleted.left_out(history.evidence())} == steps(1, 3, 4)
+    assert {entry.name for entry in unsent.files(history.evidence())} == steps(1, 3, 4)
     assert history.sweep() == steps(1, 3, 4)
 
 
@@ -120,7 +121,7 @@ def test_what_the_ad_names_and_htcondors_own_files_stay():
         (True, SITE, {False}, False),
         (None, SITE, {True}, False),
         (False, SITE, set(), False),
-        (None, config.OptInRules(), set(), True),
+        (None, {}, set(), True),
     ],
 )
 def test_the_owner_outranks_the_site_which_can_only_quarantine(wish, settings, quarantines, priced):
@@ -129,20 +130,20 @@ def test_the_owner_outranks_the_site_which_can_only_quarantine(wish, settings, q
     evidence = replace(history.evidence(), settings=settings)
     plan = decide("/job", evidence, None, AT_ONCE)
     assert {claim.always_quarantine for claim in plan.assessment.going} == quarantines
-    assert bool(plan.prices) == priced
+    assert bool(plan.estimates) == priced
 
 
-@pytest.mark.parametrize("settings", [SITE, config.OptInRules()], ids=["on", "off"])
+@pytest.mark.parametrize("settings", [SITE, {}], ids=["on", "off"])
 def test_a_job_with_a_list_of_files_is_neither_swept_nor_priced(settings):
     evidence = replace(best(lists_files=True, drop_deleted=None).evidence(), settings=settings)
     plan = decide("/job", evidence, None, AT_ONCE)
-    assert (list(plan.remove), plan.prices, plan.waiting, plan.failed) == ([], (), 0, False)
-    assert "may only have moved" in deleted.abstention(evidence)
+    assert (list(plan.remove), plan.estimates, plan.waiting, plan.failed) == ([], (), 0, False)
+    assert "may only have moved" in deleted_by_job.RULE.why_not_judged(evidence)
 
 
 def test_a_job_with_a_list_of_files_is_swept_if_its_owner_asks():
     history = best(lists_files=True)
-    assert deleted.abstention(history.evidence()) == ""
+    assert deleted_by_job.RULE.why_not_judged(history.evidence()) == ""
     assert history.sweep() == steps(1, 3, 4)
 
 
@@ -157,7 +158,10 @@ def test_what_a_person_may_have_written_can_always_be_restored():
 def taken(history, rule, names):
     """What goes if this rule claims these names."""
     claim = Generation("x", Verdict.REMOVE, Reason.DELETED, "", 0, 0, tuple(names))
-    saved, rules.RULES = rules.RULES, (Rule(rule, lambda _: [Assessment(rule, (claim,))]),)
+    saved, rules.RULES = (
+        rules.RULES,
+        (Rule(name=rule, summary="", judge=lambda *_: [Assessment(rule, (claim,))]),),
+    )
     try:
         return set(decide("/job", history.evidence(), None, AT_ONCE).remove)
     finally:
@@ -173,7 +177,9 @@ def restarted():
 
 @given(st.sets(st.sampled_from(sorted(restarted().spool)), min_size=1, max_size=3))
 def test_the_guard_passes_only_what_this_run_sent_and_then_left_out(names):
-    assert taken(restarted(), deleted.NAME, names) == (names if names <= steps(7, 8) else set())
+    assert taken(restarted(), deleted_by_job.NAME, names) == (
+        names if names <= steps(7, 8) else set()
+    )
 
 
 @given(st.sets(st.sampled_from(sorted(restarted().spool)), min_size=1))
@@ -183,14 +189,14 @@ def test_the_guard_of_a_series_passes_no_claim_on_the_current_checkpoint(names):
 
 @pytest.mark.parametrize("job", UNFIT)
 def test_the_guard_knows_whose_uploads_prove_nothing(job):
-    assert taken(best(), deleted.NAME, steps(1))
-    assert not taken(best(**job), deleted.NAME, steps(1))
+    assert taken(best(), deleted_by_job.NAME, steps(1))
+    assert not taken(best(**job), deleted_by_job.NAME, steps(1))
 
 
 def test_the_guard_takes_from_a_job_with_a_list_only_if_its_owner_asks():
-    assert taken(best(lists_files=True), deleted.NAME, steps(1))
-    assert taken(best(drop_deleted=None), deleted.NAME, steps(1))
-    assert not taken(best(lists_files=True, drop_deleted=None), deleted.NAME, steps(1))
+    assert taken(best(lists_files=True), deleted_by_job.NAME, steps(1))
+    assert taken(best(drop_deleted=None), deleted_by_job.NAME, steps(1))
+    assert not taken(best(lists_files=True, drop_deleted=None), deleted_by_job.NAME, steps(1))
 
 
 @pytest.mark.parametrize("beside", ["job.out", "_condor_stdout"])
@@ -200,7 +206,7 @@ def test_the_guard_never_leaves_only_empty_files(beside):
         history.spool[beside] = replace(history.spool["step-6.ckpt"], name=beside)
         for name in empty:
             history.spool[name] = replace(history.spool[name], size=0)
-        return taken(history, deleted.NAME, steps(1, 3, 4))
+        return taken(history, deleted_by_job.NAME, steps(1, 3, 4))
 
     assert goes(empty=steps(5, 6))
     assert not goes(empty=steps(2, 5, 6))

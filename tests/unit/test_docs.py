@@ -13,10 +13,10 @@ import pytest
 from benchmarks.guards import GUARDS
 from janitor import config, model, rules
 from janitor.cli.main import main
-from janitor.cli.manual import EXAMPLES, EXIT_MEANINGS, KEY_MEANINGS, contexts
+from janitor.cli.manual import EXAMPLES, EXIT_MEANINGS, contexts, key_meanings
 from janitor.errors import ExitCode
 from janitor.reasons import Cause, Reason
-from janitor.usage import By, Kind
+from janitor.usage import By
 from tests.support.janitor import REPOSITORY, Janitor
 from tests.support.manual import code, rows, section, shown_output
 
@@ -88,16 +88,16 @@ def test_exit_codes():
 
 def test_keys_and_defaults():
     documented = rows(section("reference", "Configuration"))
-    assert {pattern: cells[1] for pattern, cells in documented.items()} == KEY_MEANINGS
     keys = {pattern: fnmatch.filter(config.keys(), pattern) for pattern in documented}
     assert all(keys.values())
+    assert {key: documented[p][1] for p in keys for key in keys[p]} == key_meanings()
     assert sorted(key for some in keys.values() for key in some) == sorted(config.keys())
     defaults = {pattern: code(cells[0]) for pattern, cells in documented.items()}
     require_defaults([f"{key} = {d[0]}" for p, d in defaults.items() if d for key in keys[p]])
 
 
 def test_job_attributes():
-    source = "".join(path.read_text() for path in REPOSITORY.glob("janitor/condor/*.py"))
+    source = "".join(path.read_text() for path in REPOSITORY.glob("janitor/condor/worker/*.py"))
     read = set(re.findall(r'(?:get|value|texts)\("(Janitor\w+)"', source))
     assert rows(section("reference", "Job attributes")).keys() == read
 
@@ -110,7 +110,7 @@ def test_rules():
 
 
 def test_every_function_that_removes_a_file_is_in_the_audit():
-    listed = code(section("architecture", "Every way a file can cease to exist"))
+    listed = code(section("architecture", "Every call that removes a file"))
     removing, functions = set(), set()
     for path in REPOSITORY.glob("janitor/**/*.py"):
         module = ast.parse(path.read_text())
@@ -128,9 +128,9 @@ def test_every_function_that_removes_a_file_is_in_the_audit():
 @pytest.mark.parametrize(
     ("page", "title", "codes"),
     [
-        ("reference", "Verdicts", Reason),
+        ("reference", "Verdicts", [*Reason, *(rule.kind for rule in rules.RULES if rule.kind)]),
         ("reference", "Why a job is left alone", Cause),
-        ("reference", "Kinds", Kind),
+        ("reference", "Kinds", rules.all_kinds()),
     ],
 )
 def test_codes(page, title, codes):
@@ -180,3 +180,10 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+def test_each_path_that_the_architecture_names_exists():
+    paths = re.findall(r"`([\w/]+(?:\.py|/))`", (REPOSITORY / "docs/architecture.md").read_text())
+    assert len(paths) > 20
+    missing = [p for p in paths if not any((REPOSITORY / d / p).exists() for d in ("janitor", ""))]
+    assert missing == []

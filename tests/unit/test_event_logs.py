@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from janitor.condor import eventlog, events
+from janitor.condor.worker import eventlog, events
 from janitor.model import Job, JobId, Status
 
 DATA = Path(__file__).parents[1] / "data/inputs"

@@ -50,7 +50,7 @@ def vanilla():
 def taken(job, rule, origin, names, **evidence):
     """What goes if this rule claims these names, and no other rule keeps them."""
     claim = Generation("x", Verdict.REMOVE, Reason.SUPERSEDED, "", 0, 0, tuple(names), (), origin)
-    faulty = Rule(rule, lambda _: [Assessment(rule, (claim,))])
+    faulty = Rule(name=rule, summary="", judge=lambda *_: [Assessment(rule, (claim,))])
     saved, rules.RULES = rules.RULES, (faulty,)
     try:
         plan = decide("/job", job.evidence(settings=ON, **evidence), None, Policy())
@@ -113,9 +113,9 @@ def test_a_transfer_goes_only_if_it_is_dead():
 
 def test_an_orphan_goes_only_if_it_is_one():
     def goes(name=DIRECTORY, age=9 * DAY, status=Status.UNKNOWN, doubt=None):
-        remains = {Origin.LEVEL: [entry(name, age, Form.DIRECTORY)]}
+        left = {Origin.LEVEL: [entry(name, age, Form.DIRECTORY)]}
         job = Directory(universe=0, status=status)
-        return taken(job, "orphans", Origin.LEVEL, [name], remains=remains, doubt_of_queue=doubt)
+        return taken(job, "orphans", Origin.LEVEL, [name], orphan_files=left, doubt_of_queue=doubt)
 
     assert goes()
     assert not goes("cluster10001.proc0.subproc0")
@@ -128,10 +128,10 @@ def test_the_guard_passes_no_orphan_with_a_file_older_than_the_queue():
     def goes(queue_age, oldest_age=9 * DAY, transfer_age=9 * DAY):
         oldest = (NOW - oldest_age) * 10**9
         directory = replace(entry(DIRECTORY, form=Form.DIRECTORY), oldest_inside=oldest)
-        remains = {Origin.LEVEL: [directory, entry(f"{DIRECTORY}.tmp", transfer_age)]}
+        left = {Origin.LEVEL: [directory, entry(f"{DIRECTORY}.tmp", transfer_age)]}
         job, created = Directory(universe=0, status=Status.UNKNOWN), NOW - queue_age
         return taken(
-            job, "orphans", Origin.LEVEL, [DIRECTORY], remains=remains, queue_created=created
+            job, "orphans", Origin.LEVEL, [DIRECTORY], orphan_files=left, queue_created=created
         )
 
     assert goes(queue_age=9 * DAY)

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from janitor.checkpoints import vmware_files
-from janitor.condor import constraint
+from janitor.condor.worker import constraint
 from janitor.errors import LeaveAloneError
 from janitor.model import Form, JobId, Series, Status
 from janitor.quarantine import guard, record

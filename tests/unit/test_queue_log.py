@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from janitor.condor import queuelog
+from janitor.condor.worker import queuelog
 from janitor.model import JobId
 
 HEADER = "107 1 CreationTimestamp 1700000000\n"

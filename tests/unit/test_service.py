@@ -17,14 +17,15 @@ from structlog.testing import capture_logs
 from janitor.config import Action, Address, Config, Mode
 from janitor.control import Control
 from janitor.errors import JanitorError, LockedError, ScheddError
-from janitor.model import Kind
+from janitor.model import Amount, JobId, Kind
 from janitor.quarantine import disk
 from janitor.quarantine.session import Ledger, locked
 from janitor.service import endpoint, schedule, textfile, turns
 from janitor.service.journal import Journal
 from janitor.service.metrics import TOP_JOBS, Metrics
 from janitor.sweep import Sweep
-from janitor.usage import Share, Usage
+from janitor.usage import Usage
+from janitor.walk.shares import Holder
 from tests.support.janitor import LOOPBACK, samples
 from tests.support.pool import wait_for
 
@@ -90,7 +91,8 @@ def test_a_stuck_writer_is_named_and_not_waited_for(path, monkeypatch):
 def test_only_the_largest_jobs_have_a_series(path):
     metrics = Metrics(Mode.DRY_RUN)
     for first in (1, 101):
-        shares = [Share(f"{first + n}.0", "b\udcffb", "held", Kind.OTHER, n, 1) for n in range(50)]
+        holders = [Holder(JobId(first + n, 0), "b\udcffb", "held") for n in range(50)]
+        shares = [h.shares({Kind.OTHER: Amount(size=n)})[0] for n, h in enumerate(holders)]
         metrics.record(Sweep(Mode.DRY_RUN, Action.QUARANTINE, usage=Usage(shares)), Control())
     metrics.write(path)
     jobs = {k: v for k, v in samples(path.read_text()).items() if k.startswith("job_spool")}

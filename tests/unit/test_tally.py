@@ -5,13 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from janitor import survey, sweep, usage
+from janitor import survey, sweep
 from janitor.condor.queue import FixedQueue
-from janitor.config import Config, Mode, Policy
+from janitor.config import Config, Mode
 from janitor.control import Control
 from janitor.model import Job, JobId, Kind, Series, Status
-from janitor.usage import By
-from janitor.usage.kinds import Unclaimed, of_loose
+from janitor.survey import Scope
+from janitor.usage import By, Meter, outside_jobs
+from janitor.walk import Depth, walk
+from janitor.walk.kinds import Unclaimed
 from tests.support.pool import DAEMON, job_dir, make_dir
 from tests.support.spools import ago, beside, write
 
@@ -43,20 +45,31 @@ def touched(monkeypatch):
     return names
 
 
-def test_an_appraised_job_is_not_looked_at_again_and_its_hard_links_count_once(queue, touched):
+def results_of(seen):
+    return list(walk(Scope().subjects(seen), Config(), Control(), Depth.SIZES))
+
+
+def total(seen, results):
+    meter = Meter(seen, Control())
+    for result in results:
+        meter.add(result)
+    return meter.finish(Scope())
+
+
+def test_adding_up_reads_no_job_again_and_its_hard_links_count_once(queue, touched):
     seen = survey.take(queue, survey.main_root(queue))
     first, second, _ = (place.path for place in seen.places)
     with open(f"{first}/shared", "wb") as shared:
         shared.write(bytes(7))
     os.link(f"{first}/shared", f"{second}/shared")
-    appraisals = usage.appraise_all(seen, Policy(), Control())
+    results = results_of(seen)
     assert any("subproc0" in name for name in touched)
     touched.clear()
 
-    once, again = (usage.tally(seen, appraisals, Control()) for _ in range(2))
+    once, again = (total(seen, results) for _ in range(2))
 
     assert [name for name in touched if "subproc0" in name] == []
-    assert once == again
+    assert (once.shares, once.job_bytes) == (again.shares, again.job_bytes)
     assert sorted(once.job_bytes.values()) == [310, 310, 317]
 
 
@@ -65,7 +78,8 @@ def test_an_upload_in_flight_fills_the_spool_but_is_no_part_of_the_jobs_size(que
     arriving, swapping, dead = sorted(seen.places, key=lambda place: place.id)
     os.utime(f"{arriving.path}.tmp/half")
     write(Path(f"{swapping.path}.swap/old"), bytes(5))
-    found = usage.measure(survey.take(queue, seen.main), Policy(), Control())
+    seen = survey.take(queue, seen.main)
+    found = total(seen, results_of(seen))
     assert found.job_bytes == {arriving.id: 300, swapping.id: 300, dead.id: 310}
     assert sum(share.size for share in found.shares) == 935
 
@@ -78,7 +92,7 @@ def test_the_quarantine_is_measured_by_its_records(queue, touched, tmp_path):
     seen = survey.take(queue, survey.main_root(queue))
     touched.clear()
 
-    (row,) = usage.tally(seen, [], Control()).rows(By.KIND)[:1]
+    (row,) = total(seen, []).rows(By.KIND)[:1]
 
     assert (row.key, row.size, row.files) == ("quarantine", on_disk, len(files))
     assert "weights" not in touched
@@ -88,7 +102,7 @@ def test_the_quarantine_is_measured_by_its_records(queue, touched, tmp_path):
     ("ad", "name", "kind"),
     [
         ({"inputs": ("core.1",)}, "CORE.1", Kind.INPUT),
-        ({}, "core.1", Kind.CORE_DUMP),
+        ({}, "core.1", Kind.OTHER),
         ({}, "_condor_stdout", Kind.LOG),
         ({}, "_condor_checkpoint_MANIFEST.0001", Kind.HTCONDOR),
         ({"in_spool": True}, "x", Kind.INPUT),
@@ -104,4 +118,9 @@ def test_the_ad_tells_the_kind_of_what_no_rule_claims(ad, name, kind):
 
 def test_htcondors_own_files():
     names = ["job_queue.log.3", "history.20260101T000000", "library.db-wal", "backup.tar"]
-    assert list(map(of_loose, names)) == [Kind.QUEUE_LOG, Kind.HISTORY, Kind.HTCONDOR, Kind.OTHER]
+    assert list(map(outside_jobs.kind_of, names)) == [
+        Kind.QUEUE_LOG,
+        Kind.HISTORY,
+        Kind.HTCONDOR,
+        Kind.OTHER,
+    ]

@@ -1,0 +1,11 @@
+"""The results of `janitor check`, for people."""
+
+from collections.abc import Sequence
+
+from janitor.check import Finding
+from janitor.cli.terminal import Page
+
+
+def findings(page: Page, found: Sequence[Finding]) -> None:
+    marks = {"ok": ("ok", "green"), "warning": ("warning", "yellow"), "failed": ("FAILED", "red")}
+    page.table(["", "", ""], ([marks[f.status], f.name, f.detail] for f in found))

@@ -1,0 +1,9 @@
+"""The code that runs in janitor's child process, which is the only user of HTCondor's bindings.
+
+A call into the bindings can hang or crash, so the main process never makes one. It starts this
+package through `janitor.condor.child`, and sends it the requests in `janitor.condor.messages`.
+"""
+
+from janitor.condor.worker.answering import main
+
+__all__ = ["main"]

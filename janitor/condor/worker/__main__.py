@@ -1,0 +1,3 @@
+from janitor.condor.worker import main
+
+main()

@@ -1,0 +1,167 @@
+"""A job ad as a Job. Owners choose the types of most attributes."""
+
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from janitor import pattern
+from janitor.condor.messages import Rules
+from janitor.condor.worker import expressions, named_files, state
+from janitor.condor.worker.attributes import Attributes
+from janitor.condor.worker.expressions import holds, parse
+from janitor.errors import ConfigError
+from janitor.model import Job, Series, Status
+from janitor.reasons import Cause, Skip
+
+_DECLARATIONS = frozenset(
+    {"janitorskip", "janitorseries", "janitorkeep", "janitorpointers", "janitordropdeleted"}
+)
+FILE_ATTRIBUTES = named_files.FILE_ATTRIBUTES
+STATE_ATTRIBUTES = state.ATTRIBUTES | _DECLARATIONS
+# A projection takes no wildcard, so a sweep sees only the slips that it asks for.
+LIKELY_SLIPS = frozenset(
+    """janitorserie janitorseris janitorsereis janitorpattern janitorpatterns janitorpointer
+    janitorkeeps janitorkeeplast janitordropdelete janitordropdeletes janitordeleted janitor_skip
+    janitor_series janitor_keep janitor_pointers janitor_drop_deleted""".split()  # noqa: SIM905 - reads better
+)
+_TOO_COSTLY = "an expression in its ad is too costly to evaluate"
+
+
+class Findings(NamedTuple):
+    """What the admin's expressions say of one ad."""
+
+    allowed: bool = True
+    selected: bool = True
+    alternate_root: str = ""
+    site_rules: tuple[int, ...] = ()
+    excluded_from: tuple[str, ...] = ()
+
+
+class Reader:
+    def __init__(self, rules: Rules, alternate: str = "", trust_os_user: bool = True) -> None:
+        self._trust_os_user = trust_os_user
+        self._policy = parse(rules.policy, "policy.constraint")
+        self._selection = parse(rules.selection, "--constraint")
+        self._series = [
+            (parse(constraint, f"series[{index}].constraint"), series)
+            for index, (constraint, series) in enumerate(rules.series)
+        ]
+        self._opt_in = [
+            (parse(constraint, f"rules.{name}.constraint"), name)
+            for name, constraint in rules.opt_in
+        ]
+        try:
+            self.alternate = parse(alternate, "ALTERNATE_JOB_SPOOL") if alternate else None
+        except ConfigError:
+            self.alternate = None  # HTCondor too falls back to SPOOL.
+        every = [self._policy, self._selection, self.alternate]
+        every += [constraint for constraint, _ in (*self._series, *self._opt_in)]
+        self._words = {word for each in every for word in expressions.references(each)}
+        self._constant = None if any(e is not None for e in every) else self._evaluate(None)
+        self.projection = sorted(FILE_ATTRIBUTES | STATE_ATTRIBUTES | self._words)
+        self.selects_by = expressions.job_attributes(self._selection)
+
+    def findings(self, ad: Any) -> Findings:
+        """Only for an ad that is known to be cheap to evaluate."""
+        return self._constant or self._evaluate(ad)
+
+    def _evaluate(self, ad: Any) -> Findings:
+        root = None if self.alternate is None else expressions.result(self.alternate, ad)
+        return Findings(
+            holds(self._policy, ad),
+            holds(self._selection, ad),
+            root if type(root) is str else "",
+            tuple(index for index, (rule, _) in enumerate(self._series) if holds(rule, ad)),
+            tuple(name for rule, name in self._opt_in if not holds(rule, ad)),
+        )
+
+    def factory(self, ad: Any) -> Job:
+        """From a cluster's own ad, which stands for jobs that are yet to be made."""
+        ad["ProcId"] = -1
+        ad["JobStatus"] = int(Status.IDLE)
+        return self.job(ad)
+
+    def job(self, ad: Any, found: Findings | None = None) -> Job:
+        attributes = Attributes(ad)
+        if not attributes.readable:
+            attributes.reject(Cause.BAD_AD, "its ad cannot be read")
+        elif not attributes.affordable(self._words):
+            attributes.reject(Cause.BAD_AD, _TOO_COSTLY)
+        found = Findings() if attributes.fault else found or self.findings(ad)
+        job = state.read(attributes, self._trust_os_user)
+        own = [text.strip() for text in attributes.texts("JanitorSeries", Cause.BAD_SERIES)]
+        series = self._declared(own, attributes, found)
+        drop_deleted = _drop_deleted(attributes)
+        return replace(
+            job,
+            alternate_root=found.alternate_root,
+            series=() if attributes.fault else series,
+            declares_series=any(own),
+            site_rules=found.site_rules,
+            selected=found.selected,
+            barred=attributes.fault or _bar(attributes, found),
+            excluded_from=found.excluded_from,
+            drop_deleted=drop_deleted,
+            misspelt=misspelt(attributes),
+        )
+
+    def _declared(
+        self, own: list[str], attributes: Attributes, found: Findings
+    ) -> tuple[Series, ...]:
+        if any(own):
+            first, *also = dict.fromkeys(own)
+            bases = [Series(first, also=tuple(also))]
+        else:
+            bases = [self._series[index][1] for index in found.site_rules]
+        declared = []
+        for base in bases:
+            listed = ",".join(attributes.texts("JanitorPointers", Cause.BAD_SERIES)).split(",")
+            series = replace(
+                base,
+                keep=attributes.get("JanitorKeep", base.keep, Cause.BAD_SERIES),
+                pointers=(*base.pointers, *(glob.strip() for glob in listed if glob.strip())),
+            )
+            if mistake := _mistake_in(series):
+                attributes.reject(Cause.BAD_SERIES, f"in its ad, {mistake}")
+            declared.append(series)
+        return tuple(declared)
+
+
+@lru_cache(maxsize=256)
+def _mistake_in(series: Series) -> str:
+    try:
+        pattern.validate(series)
+    except ValueError as error:
+        return str(error)
+    return ""
+
+
+def _drop_deleted(attributes: Attributes) -> bool | None:
+    value = attributes.value("JanitorDropDeleted")
+    if value is None:
+        return None
+    return bool(value) if type(value) is int else attributes.get("JanitorDropDeleted", False)
+
+
+def _bar(attributes: Attributes, found: Findings) -> Skip | None:
+    skip = attributes.value("JanitorSkip")
+    if skip is not None and not (type(skip) in (bool, int) and not skip):
+        return Skip(Cause.OPTED_OUT, "its owner set JanitorSkip")
+    if not found.allowed:
+        return Skip(Cause.CONSTRAINT, "it does not meet policy.constraint")
+    return None
+
+
+def misspelt(attributes: Attributes) -> tuple[str, ...]:
+    """The attributes that look like janitor's, but are not."""
+    return tuple(sorted(filter(_looks_like_ours, attributes.spelt)))
+
+
+@lru_cache(maxsize=4096)
+def _looks_like_ours(name: str) -> bool:
+    lowered = name.lower()
+    if lowered in STATE_ATTRIBUTES or lowered in FILE_ATTRIBUTES:
+        return False
+    return "janitor" in lowered or bool(get_close_matches(lowered, _DECLARATIONS, cutoff=0.85))

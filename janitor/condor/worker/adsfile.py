@@ -1,0 +1,138 @@
+"""The saved output of `condor_q -long` or `-json`, or a history file."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import classad2
+
+from janitor import text
+from janitor.condor.messages import Rules
+from janitor.condor.worker import ads, raw_bytes
+from janitor.errors import ConfigError, describe
+from janitor.model import Job, JobId
+
+MAX_BYTES = 2**30
+_ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_.]*)\s*=\s*(\S.*)")
+_BLANKS = re.compile(r"\s*")
+_IDENTITY = ("clusterid", "procid")
+_Values = dict[str, tuple[str, Any]]  # by lower-cased name: the name as written, and its value
+
+
+def read(path: str, rules: Rules) -> list[Job]:
+    reader = ads.Reader(rules)
+    jobs: dict[JobId, Job] = {}
+    try:
+        content = _load(path)
+        parse = _json_ads if content.lstrip()[:1] in ("[", "{") else _long_ads
+        for where, ad in parse(content):
+            try:
+                job = reader.job(ad)
+            except ValueError as error:
+                raise ValueError(f"{error} ({where})") from error
+            if jobs.setdefault(job.id, job) != job:
+                raise ValueError(f"job {job.id} appears twice, with different ads")
+        if not jobs:
+            # A redirection leaves such a file when condor_q fails, and every job would seem gone.
+            raise ValueError("it holds no ad" if content.strip() else "it is empty")
+    except (OSError, ValueError, RecursionError, classad2.ClassAdException) as error:
+        raise ConfigError(
+            f"Cannot read the ads in {path}: {describe(error)}. "
+            "Save the output of `condor_q -allusers -long` or `-json` there."
+        ) from error
+    return list(jobs.values())
+
+
+def _load(path: str) -> str:
+    with open(path, "rb") as stream:
+        if stream.seekable() and stream.seek(0, 2) > MAX_BYTES:
+            raise ValueError("the file is larger than 1 GiB")
+        if stream.seekable():
+            stream.seek(0)
+        return text.decode(stream.read(MAX_BYTES))
+
+
+def _parsed(written: str, parser: Any) -> Any:
+    """These parsers have no escape for a raw byte, so the caller sets such a value again."""
+    return classad2.parseOne(written.encode(errors="replace").decode(), parser)
+
+
+def _json_items(content: str) -> Iterator[Any]:
+    """There may be several documents: one for each ad, or for each query."""
+    decoder = json.JSONDecoder(object_pairs_hook=_last_values)
+    position = 0
+    while blanks := _BLANKS.match(content, position):
+        if blanks.end() == len(content):
+            return
+        document, position = decoder.raw_decode(content, blanks.end())
+        yield from document if isinstance(document, list) else [document]
+
+
+def _last_values(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values: _Values = {}
+    for name, value in pairs:
+        if not _assign(values, name, value):
+            raise ValueError(f"an ad sets {name} again, to another value")
+    return dict(values.values())
+
+
+def _assign(values: _Values, name: str, value: Any) -> bool:
+    """The last value counts, as in HTCondor. False for another id: two ads have run together."""
+    key = name.lower()
+    if key in _IDENTITY and key in values and values[key][1] != value:
+        return False
+    values[key] = name, value
+    return True
+
+
+def _json_ads(content: str) -> Iterator[tuple[str, Any]]:
+    for number, item in enumerate(_json_items(content), start=1):
+        if not isinstance(item, dict):
+            raise ValueError("the JSON is not a list of ads")
+        # HTCondor marks an expression by escaping its slashes, which json drops.
+        written = re.sub(
+            r'": "/Expr\((.*)\)/"(,?)$',
+            r'": "\\/Expr(\1)\\/"\2',
+            json.dumps(item, indent=0, ensure_ascii=False, allow_nan=False),
+            flags=re.MULTILINE,
+        )
+        ad = _parsed(written, classad2.ParserType.JSON)
+        for name, value in item.items():
+            if isinstance(value, str) and raw_bytes.RAW_BYTE.search(value):
+                literal = json.dumps(value, ensure_ascii=False)
+                ad[name] = classad2.ExprTree(raw_bytes.escaped(literal))
+        yield f"ad number {number}", ad
+
+
+def _long_ads(content: str) -> Iterator[tuple[str, Any]]:
+    """Blank lines part the ads, and so do the banners of a history file."""
+    values: _Values = {}
+    for number, raw in enumerate([*content.split("\n"), ""], start=1):
+        line = raw.strip()
+        if not line or line.startswith("***"):
+            if values:
+                where = f"the ad that ends at line {number - 1}"
+                yield where, _long_ad(values, where)
+            values = {}
+        elif not line.startswith(("#", "--")):
+            if not (match := _ASSIGNMENT.fullmatch(line)):
+                raise ValueError(f"line {number} is not of the form Name = value")
+            if not _assign(values, match[1], match[2]):
+                raise ValueError(
+                    f"line {number} sets {match[1]} again, with no blank line before it"
+                )
+
+
+def _long_ad(values: _Values, where: str) -> Any:
+    lines = "".join(f"{name} = {value}\n" for name, value in values.values())
+    try:
+        ad = _parsed(lines, classad2.ParserType.Old)
+    except classad2.ClassAdException:
+        ad = {}
+    if len(ad) != len(values):
+        raise ValueError(f"{where} has a value that is no expression")
+    for name, value in values.values():
+        if raw_bytes.RAW_BYTE.search(value):
+            ad[name] = classad2.ExprTree(raw_bytes.in_new_syntax(value + "\n"))
+    return ad

@@ -1,0 +1,62 @@
+"""The ClassAd expressions that an admin wrote."""
+
+import re
+from typing import Any
+
+import classad2
+
+from janitor.condor.worker import raw_bytes
+from janitor.errors import ConfigError
+
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+_NAME = re.compile(r"\b[A-Za-z_][A-Za-z0-9_]*\b(?!\s*\()")
+_EVAL = re.compile(r"\beval\s*\(", re.IGNORECASE)
+_SCOPE = re.compile(r"\b(?:my|target)\.", re.IGNORECASE)
+_MEMBER = re.compile(r"\.\w+")
+_ALWAYS_THERE = frozenset({"currenttime", "servertime"})
+_KEYWORDS = frozenset({"true", "false", "undefined", "error", "is", "isnt"})
+
+
+def parse(text: str, origin: str) -> Any:
+    """An expression, or None for one that is simply true."""
+    if text.strip().lower() == "true":
+        return None
+    try:
+        # Twice, in different brackets, so that text which closes one cannot pass.
+        if len(classad2.ClassAd(f"[x = ({text}\n); y = {{{text}\n}}]")) == 2:
+            return classad2.ExprTree(f"({text}\n)")
+    except (classad2.ClassAdException, SyntaxError, ValueError):
+        pass
+    raise ConfigError(
+        f"{origin} is not a ClassAd expression: {text!r}. Try it with `condor_q -constraint`."
+    )
+
+
+def result(expression: Any, ad: Any) -> Any:
+    try:
+        return raw_bytes.result_of(expression.eval, ad)
+    except (classad2.ClassAdException, ValueError, SystemError):
+        return None
+
+
+def holds(expression: Any, ad: Any) -> bool:
+    if expression is None:
+        return True
+    value = result(expression, ad)
+    return type(value) in (bool, int, float) and bool(value)
+
+
+def references(expression: Any) -> set[str]:
+    """Every attribute that it may read, in lower case."""
+    text = "" if expression is None else str(expression)
+    # A string can be evaluated, or serve as a subscript.
+    if not _EVAL.search(text) and "[" not in text:
+        text = _STRING.sub(" ", text)
+    return set(_NAME.findall(text.lower())) - _KEYWORDS
+
+
+def job_attributes(expression: Any) -> list[str]:
+    """The attributes that it plainly expects of a job, as written."""
+    text = "" if expression is None else _STRING.sub(" ", str(expression))
+    names = _NAME.findall(_MEMBER.sub(" ", _SCOPE.sub(" ", text)))
+    return sorted({name for name in names if name.lower() not in _KEYWORDS | _ALWAYS_THERE})

@@ -1,0 +1,35 @@
+"""Jobs that are back in the queue while the quarantine has their files as an orphan's.
+
+That happens when a schedd loses its queue, and an admin then puts the old queue's log back.
+"""
+
+from collections.abc import Sequence
+
+from janitor.condor.queue import QueueWithClusters
+from janitor.model import Origin
+from janitor.quarantine.store import Holding
+
+
+def entries(holdings: Sequence[Holding], queue: QueueWithClusters) -> list[Holding]:
+    """The entries of such jobs. Without orphans among them, the queue is not asked."""
+    directories = [h for h in holdings if h.record.origin is Origin.LEVEL]
+    cluster_files = [h for h in holdings if h.record.origin is Origin.CLUSTER]
+    pairs = []
+    if directories:
+        jobs = queue.jobs({h.record.job for h in directories})
+        pairs += [(h, jobs.get(h.record.job)) for h in directories]
+    if cluster_files:
+        clusters = queue.live_clusters({h.record.job.cluster for h in cluster_files}).clusters
+        pairs += [(h, clusters.get(h.record.job.cluster)) for h in cluster_files]
+    # A job that was submitted after the sweep only has the same id.
+    return [holding for holding, job in pairs if job and job.submitted <= holding.record.time]
+
+
+def notices(holdings: Sequence[Holding], janitor: str = "janitor") -> list[str]:
+    """One for each job. `janitor` is the command with any option that it needs on this host."""
+    return [
+        f"Job {job} is back in the queue, but the quarantine has its files, which were taken as an "
+        "orphan's. They are not purged unless you name the job. Put them back before it starts: "
+        f"{janitor} quarantine restore {job}"
+        for job in sorted({holding.record.job for holding in holdings})
+    ]

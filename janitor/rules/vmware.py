@@ -1,0 +1,26 @@
+"""The rule `vmware`. Its logic is in `janitor.checkpoints.vmware`."""
+
+from collections.abc import Collection
+
+from janitor.checkpoints import vmware
+from janitor.checkpoints.evidence import Evidence
+from janitor.model import Assessment
+from janitor.rules.rule import Rule
+
+
+def _judge(evidence: Evidence, _: None) -> list[Assessment]:
+    assessment = vmware.assess(evidence)
+    return [assessment] if assessment else []
+
+
+def _count_fresh_starts(generation_names: Collection[str]) -> int:
+    """A job that resumes keeps its file names. Only a start from the beginning makes new ones."""
+    return len({name.lower() for name in generation_names if name.lower().startswith("vm")})
+
+
+RULE = Rule(
+    name=vmware.KIND,
+    summary="the checkpoints of a VMware job that a newer one has replaced",
+    judge=_judge,
+    count_fresh_starts=_count_fresh_starts,
+)

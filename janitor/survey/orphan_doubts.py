@@ -1,0 +1,69 @@
+"""Why a directory that the schedd does not know may be no orphan.
+
+A full spool has wiped queues, and a job's directory does not say which schedd it belongs to.
+"""
+
+import os
+from collections.abc import Collection, Sequence
+
+from janitor.condor.messages import Site
+from janitor.model import JobId, LiveClusters
+from janitor.reasons import Cause, Skip
+from janitor.spool.roots import Layout, Place, Root
+
+FEW_ORPHANS = 10  # So many say nothing about the queue, whatever their share.
+
+
+def _doubt(detail: str) -> Skip:
+    return Skip(Cause.QUEUE_IN_DOUBT, detail)
+
+
+def of_job(job: JobId, live_clusters: LiveClusters | None) -> Skip | None:
+    if live_clusters is None:
+        return _doubt("only a schedd can say that it is not in the queue")
+    if not live_clusters.highest_cluster:
+        return _doubt("the queue is empty")
+    if job.cluster > live_clusters.highest_cluster:
+        return _doubt("its cluster is above the highest in the queue")
+    if not live_clusters.queue_created:
+        return _doubt("the queue's log does not say when the queue was created")
+    return None
+
+
+def by_root(
+    layouts: Sequence[Layout],
+    gone: Collection[Place],
+    claimed: Collection[str],
+    site: Site,
+) -> dict[str, Skip]:
+    """SPOOL's layout comes first. `claimed` are the roots that some queued job's ad leads to."""
+    places = [place for layout in layouts for place in layout.places]
+    overall = _mostly_gone(places, gone)
+    found = {}
+    for layout in layouts:
+        doubt = overall or _mostly_gone(layout.places, gone)
+        if not doubt and layout is layouts[0] and site.spool_is_borrowed:
+            doubt = _doubt("the shadows of another schedd write here; see `janitor check`")
+        if not doubt and layout is not layouts[0]:
+            doubt = _not_ours_alone(layout.root, claimed, site)
+        if doubt:
+            found[layout.root.path] = doubt
+    return found
+
+
+def _mostly_gone(places: Sequence[Place], gone: Collection[Place]) -> Skip | None:
+    count = sum(place in gone for place in places)
+    if count <= max(FEW_ORPHANS, len(places) / 2):
+        return None
+    return _doubt(f"{count:,} of {len(places):,} job directories are not in the queue")
+
+
+def _not_ours_alone(root: Root, claimed: Collection[str], site: Site) -> Skip | None:
+    if site.shares_host:
+        return _doubt("another schedd of this host may use that root")
+    named = {os.path.realpath(path) for path in site.named_roots} - {"/"}
+    if not any(f"{root.path}/".startswith(f"{path}/") for path in named):
+        return _doubt("ALTERNATE_JOB_SPOOL does not spell out that root")
+    if root.path not in claimed and named != {root.path}:
+        return _doubt("no job in the queue uses that root, so it may be another schedd's")
+    return None

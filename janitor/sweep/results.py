@@ -1,0 +1,55 @@
+"""Collecting what a sweep needs from the walk, and dropping the rest."""
+
+from janitor import rules
+from janitor.config import Config
+from janitor.model import JobId, JobPlan, Origin
+from janitor.plan import estimates
+from janitor.reasons import ERRORS, Cause, Skip
+from janitor.spool.roots import Place
+from janitor.survey import Scope, Survey
+from janitor.usage import Meter
+from janitor.walk import Result
+
+_COULD_NOT_BE_READ = ERRORS | {Cause.LIMIT, Cause.UNSAFE_PATH}
+
+
+class Results:
+    def __init__(self, seen: Survey, config: Config, meter: Meter | None) -> None:
+        self.seen = seen
+        self.meter = meter
+        self.estimates = estimates.Totals()
+        self.places: dict[str, Place] = {}  # For each plan that was kept, by the plan's path.
+        self._config = config
+        self._plans: list[JobPlan] = []
+
+    def keep_plan(self, result: Result) -> None:
+        """Most jobs have nothing that any rule recognises. A sweep's report leaves those out."""
+        if self._is_worth_reporting(result.place, result.plan):
+            self._plans.append(result.plan)
+            self.places[result.plan.path] = result.place
+
+    def add_to_totals(self, result: Result) -> None:
+        self.estimates.add(result.plan.estimates)
+        if self.meter:
+            self.meter.add(result)
+
+    def plans(self, scope: Scope) -> list[JobPlan]:
+        return self._plans + self._with_unusable_root(scope, {plan.id for plan in self._plans})
+
+    def _is_worth_reporting(self, place: Place, plan: JobPlan) -> bool:
+        if plan.job is None:
+            return Origin.LEVEL in self.seen.orphans[place] or self.seen.orphans_are_taken
+        if plan.assessment.generations or plan.job.concerns_sweep or plan.job.misspelt:
+            return True
+        is_unreadable = plan.skip is not None and plan.skip.cause in _COULD_NOT_BE_READ
+        return is_unreadable and rules.any_optional_is_on(plan.job, self._config.rules)
+
+    def _with_unusable_root(self, scope: Scope, planned: set[JobId]) -> list[JobPlan]:
+        """The walk never reaches a job whose alternate root is missing or unsafe."""
+        return [
+            JobPlan(job.id, job.owner, job.alternate_root, job, skip=problem)
+            for job in self.seen.jobs.values()
+            if job.alternate_root and job.concerns_sweep and job.selected
+            if scope.includes(job.id) and job.id not in planned
+            if isinstance(problem := self.seen.root_of(job), Skip)
+        ]
