@@ -1,4 +1,4 @@
-"""janitor's own configuration file."""
+"""Reading and validating janitor.toml. Each Struct is a table, and each field is a key."""
 
 import difflib
 import os
@@ -38,12 +38,15 @@ class Action(StrEnum):
     DELETE = "delete"
 
     def applied_to(self, claim: Generation) -> "Action":
-        """What happens to a claim's files if this is policy.action."""
+        """What happens to a claim's files if policy.action has this value.
+
+        Some claims, such as those on orphans, are quarantined even if the action is "delete".
+        """
         return Action.QUARANTINE if claim.always_quarantine else self
 
 
 class Address(Value):
-    """host:port, or empty for none."""
+    """An address to listen on, written as "host:port". An empty string means not to listen."""
 
     def __init__(self, written: str) -> None:
         self._written = written.strip()
@@ -52,7 +55,8 @@ class Address(Value):
             raise ValueError(f'{written!r} is no address: write "127.0.0.1:9817", or "" for none')
         if match and match[2]:
             try:
-                match[2].encode("idna")  # as binding to it would
+                # Binding a socket also encodes the host this way, and would fail on the same names.
+                match[2].encode("idna")
             except UnicodeError:
                 raise ValueError(f"{match[2]!r} is no host name or address") from None
         self.endpoint = (match[1] or match[2], int(match[3])) if match else None
@@ -109,16 +113,17 @@ class Config(Struct, frozen=True):
     schedd: Schedd = Schedd()
     metrics: Metrics = Metrics()
     series: tuple[SeriesRule, ...] = ()
-    # One table for each rule that can be turned on. The rule's own file defines its keys.
+    # There is a table for each rule that can be turned on. The rule's own file defines its keys.
     rules: dict[str, Settings] = field(default_factory=rules.default_tables)
     publish: Publish = Publish()
 
     def __hash__(self) -> int:
-        """A Config was hashable in release 1.0.0, and the dict in `rules` is not."""
+        """Keeps Config hashable, as release 1.0.0 requires. The dict `rules` cannot be hashed."""
         return hash((self.mode, self.policy))
 
 
 def locate(option: Path | None) -> Path | None:
+    """The file to read: --config, else $JANITOR_CONFIG, else the default file if it exists."""
     if option:
         return option
     if named := os.environ.get("JANITOR_CONFIG"):
@@ -128,7 +133,9 @@ def locate(option: Path | None) -> Path | None:
     except FileNotFoundError:
         return None
     except OSError:
-        pass  # Reading it names the cause; the defaults must not stand in silently.
+        # The file may exist, so janitor must not silently use the defaults. Return its path, and
+        # `load` will report why it cannot be read.
+        pass
     return DEFAULT_FILE
 
 
@@ -150,7 +157,7 @@ def load(path: Path | None) -> Config:
 def parse(data: bytes) -> Config:
     if len(data) > MAX_BYTES:
         raise ValueError("the file is larger than 1 MiB, so it is no configuration")
-    table = _tidy(tomllib.loads(text.decode(data)), Config, "")
+    table = _normalise(tomllib.loads(text.decode(data)), Config, "")
     given = table.pop("rules", {})
     if not isinstance(given, dict):
         raise ValueError("rules: write a table for each rule, such as [rules.NAME]")
@@ -174,7 +181,7 @@ def _convert(table: Any, kind: type[S], table_name: str) -> S:
     try:
         return msgspec.convert(table, kind, dec_hook=_from_text)
     except msgspec.ValidationError as error:
-        # The message ends with the key, unless the whole table has the wrong type.
+        # msgspec's message ends with the key's name, unless the whole table has the wrong type.
         found = re.fullmatch(r"(.*) - at `\$\.(.*)`", str(error), re.DOTALL)
         problem, key_in_table = found.groups() if found else (str(error), "")
         key = ".".join(filter(None, [table_name, key_in_table]))
@@ -182,12 +189,12 @@ def _convert(table: Any, kind: type[S], table_name: str) -> S:
 
 
 def keys(kind: type[Struct] = Config, prefix: str = "") -> list[str]:
-    """Every key, written with its table, like "policy.settle"."""
+    """The name of every key, prefixed with its table, such as "policy.settle"."""
     return list(key_types(kind, prefix))
 
 
 def key_types(kind: Any = Config, prefix: str = "") -> dict[str, Any]:
-    """The type of every key."""
+    """Maps the full name of every key to the type of its value."""
     found: dict[str, Any] = {}
     for name, outer in _keys_of_table(kind).items():
         inner = get_args(outer)[0] if get_origin(outer) is tuple else outer
@@ -199,12 +206,13 @@ def key_types(kind: Any = Config, prefix: str = "") -> dict[str, Any]:
 
 
 def _keys_of_table(kind: Any) -> dict[str, Any]:
-    """The type of each key in a table of this type. It is empty if the type is not a table."""
+    """Maps each key of a table to its type. Returns {} if `kind` is not the type of a table."""
     if get_origin(kind) is dict:
         return _rule_tables()
     if not (isinstance(kind, type) and issubclass(kind, Struct)):
         return {}
-    # Series.also is not a key. If `pattern` is a list, it holds every pattern after the first.
+    # The field Series.also is not a key. If the file gives a list for `pattern`, `also` receives
+    # every pattern after the first.
     return {f.encode_name: f.type for f in msgspec.structs.fields(kind) if f.name != "also"}
 
 
@@ -212,10 +220,14 @@ def _rule_tables() -> dict[str, type[Settings]]:
     return {name: type(defaults) for name, defaults in rules.default_tables().items()}
 
 
-def _tidy(value: Any, kind: Any, key: str) -> Any:
-    """Name unknown keys and choices, and forgive letter case in the choices."""
+def _normalise(value: Any, kind: Any, key: str) -> Any:
+    """Prepares parsed TOML for msgspec, and gives clear errors for unknown keys and choices.
+
+    A choice may be spelt loosely: "Dry_Run" becomes "dry-run". A list of patterns is split into
+    `pattern` and `also`.
+    """
     if get_origin(kind) is tuple and isinstance(value, list):
-        return [_tidy(item, get_args(kind)[0], key) for item in value]
+        return [_normalise(item, get_args(kind)[0], key) for item in value]
     if kind in (Mode, Action) and isinstance(value, str):
         choice = re.sub(r"[\s_]+", "-", value.strip().lower())
         if choice not in list(kind):
@@ -228,17 +240,21 @@ def _tidy(value: Any, kind: Any, key: str) -> Any:
     prefix = f"{key}." if key else ""
     if unknown := sorted(value.keys() - types.keys()):
         raise ValueError(f"unknown key {prefix}{unknown[0]}{_suggestion(unknown[0], prefix)}")
-    table = {name: _tidy(item, types[name], prefix + name) for name, item in value.items()}
+    table = {name: _normalise(item, types[name], prefix + name) for name, item in value.items()}
     if kind is SeriesRule and isinstance(patterns := table.get("pattern"), list):
         if not patterns or not all(isinstance(each, str) for each in patterns):
             raise ValueError(f"{prefix}pattern: give a pattern in quotes, or a list of them")
-        first, *also = (_tidy(each, str, f"{prefix}pattern") for each in patterns)
+        first, *also = (_normalise(each, str, f"{prefix}pattern") for each in patterns)
         table |= {"pattern": first, "also": also}
     return table
 
 
 def _suggestion(name: str, prefix: str) -> str:
-    """Of keys that end alike, the one in the same table, or else the first."""
+    """A "did you mean" hint for an unknown key, or "" if no key or table has a similar name.
+
+    Several tables can have a key of the same name, such as `constraint`. The hint then names the
+    key in the table `prefix`, or else the key that is defined first.
+    """
     ranked = [*reversed(keys()), *(key for key in keys() if prefix and key.startswith(prefix))]
     known = {key.rpartition(".")[2]: key for key in ranked}
     for table in {key.rpartition(".")[0] for key in ranked} - {""}:
@@ -249,6 +265,7 @@ def _suggestion(name: str, prefix: str) -> str:
 
 
 def _from_text(kind: type, value: object) -> object:
+    """Converts a string to a type that msgspec does not know, such as Duration or Path."""
     if not isinstance(value, str):
         with_unit = " with its unit," if kind in (Duration, Space, Size) else ""
         raise ValueError(f"write the value{with_unit} in quotes, not as {value!r}")

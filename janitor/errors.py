@@ -1,4 +1,4 @@
-"""Expected failures. Each message gives the cause and the remedy."""
+"""The failures that janitor expects. Each message says what went wrong and how to fix it."""
 
 import errno
 from enum import IntEnum
@@ -19,7 +19,7 @@ class ExitCode(IntEnum):
 
 class JanitorError(Exception):
     exit_code = ExitCode.FAILED
-    kind = "spool"
+    kind = "spool"  # The `kind` label under which janitor_errors_total counts this error.
 
 
 class ConfigError(JanitorError):
@@ -28,7 +28,7 @@ class ConfigError(JanitorError):
 
 
 class SiteError(JanitorError):
-    """HTCondor's own configuration is missing or unfit."""
+    """HTCondor's own configuration is missing, or janitor cannot work with it."""
 
     kind = "config"
 
@@ -59,7 +59,7 @@ class StoppedError(JanitorError):
 
 
 class LeaveAloneError(Exception):
-    """Ends the work on one job, and on no other."""
+    """Makes janitor skip the job that it is working on. The work on other jobs continues."""
 
     def __init__(self, cause: Cause, detail: str) -> None:
         super().__init__(detail)
@@ -73,7 +73,7 @@ def describe(error: Exception) -> str:
 
 
 def skip_for(error: Exception) -> Skip:
-    """What a failure means for the one job that it hit."""
+    """Turns an exception from the work on one job into the reason why that job is skipped."""
     if isinstance(error, LeaveAloneError):
         return error.skip
     if isinstance(error, PermissionError):

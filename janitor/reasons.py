@@ -1,4 +1,7 @@
-"""Why a generation stays or goes, and why a job is left alone. The codes are a public contract."""
+"""The codes for why files stay or go, and for why a job is skipped.
+
+Users' scripts depend on these codes, so none may be renamed or removed.
+"""
 
 from enum import StrEnum
 
@@ -6,7 +9,7 @@ from msgspec import Struct
 
 
 class Reason(StrEnum):
-    """The reason for a generation's verdict."""
+    """Why a rule keeps or removes a generation, which is a group of files such as a checkpoint."""
 
     CURRENT = "current"
     RECENT = "recent"
@@ -32,7 +35,7 @@ class Reason(StrEnum):
 
 
 class Cause(StrEnum):
-    """The reason a whole job is left alone, with what would change that."""
+    """Why janitor skips a whole job. `remedy` tells the user what would change that."""
 
     remedy: str
 
@@ -81,6 +84,7 @@ class Cause(StrEnum):
     ERROR = "error", "Mend the cause; the next sweep tries again."
 
 
+# These causes mean that something failed. The others are normal reasons to skip a job.
 ERRORS = frozenset({Cause.NO_PERMISSION, Cause.NO_SPACE, Cause.ERROR})
 
 

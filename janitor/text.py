@@ -1,4 +1,4 @@
-"""Other people's text, in and out."""
+"""Decoding and printing text that janitor does not control, such as users' file names."""
 
 import codecs
 import os
@@ -11,7 +11,10 @@ UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def decode(data: bytes) -> str:
-    """Text as people save it: any BOM, any line ending. Bad bytes survive as in file names."""
+    """Decodes UTF-8 or UTF-16, drops a byte order mark, and makes every line end in a newline.
+
+    Bytes that are not valid UTF-8 are kept as surrogates, as Python keeps them in file names.
+    """
     if data.startswith(UTF16_MARKS):
         text = data.decode("utf-16", "replace")
     else:
@@ -20,7 +23,10 @@ def decode(data: bytes) -> str:
 
 
 def as_file_name(text: str) -> str:
-    """For text that was read as UTF-8, since a file's name is read by the host's locale."""
+    """Converts a name that was decoded as UTF-8 to the string that os.listdir would give.
+
+    The two can differ, because Python decodes file names with the encoding of the host's locale.
+    """
     return os.fsdecode(text.encode("utf-8", "surrogateescape"))
 
 
@@ -31,7 +37,7 @@ def _escape(character: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Spell out control characters and bad bytes, so that a terminal or label shows them."""
+    """Escapes control characters and invalid bytes, for a terminal or a metric's label."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else _escape(c) for c in text)
@@ -48,7 +54,7 @@ def _encodable(value: Any) -> Any:
 
 
 def to_json(document: object) -> bytes:
-    """Valid UTF-8 JSON, whatever bytes the names in it hold."""
+    """Encodes a document as valid UTF-8 JSON. Invalid bytes in its strings are escaped."""
     try:
         return msgspec.json.encode(document)
     except UnicodeEncodeError:
@@ -56,7 +62,11 @@ def to_json(document: object) -> bytes:
 
 
 def json_pieces(value: object) -> Iterator[bytes]:
-    """As `to_json`, with what an iterator gives made and encoded one item at a time."""
+    """Like `to_json`, but yields the JSON in pieces, to save memory.
+
+    An iterator becomes a JSON array whose items are produced and encoded one at a time. The
+    iterator can be `value` itself, or a value of the dict `value`.
+    """
     if isinstance(value, Iterator):
         yield b"["
         for index, item in enumerate(value):

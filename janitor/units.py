@@ -1,12 +1,12 @@
-"""Durations, sizes and times, to and from text."""
+"""Parsing and formatting durations, sizes and times."""
 
 import re
 import time
 
 from janitor.model import Amount
 
-SECOND = 10**9  # file times are in nanoseconds
-MINUTE, HOUR, DAY = 60, 3600, 86400
+SECOND = 10**9  # One second as a file time. File times are in nanoseconds.
+MINUTE, HOUR, DAY = 60, 3600, 86400  # Unlike SECOND, these are in seconds.
 MAX_DURATION = 36_500 * DAY
 
 _SECONDS = {
@@ -27,7 +27,7 @@ _BYTES = {"b": 1} | {
     for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
 }
 _QUANTITY = r"\s*([0-9]{1,18}(?:\.[0-9]{1,9})?)\s*([a-z%]+)\s*"
-_LAST_DATE = 253_370_764_800  # the year 9999
+_LAST_DATE = 253_370_764_800  # The start of the year 9999, in seconds since 1970.
 
 
 def parse_duration(text: str) -> float:
@@ -39,7 +39,7 @@ def parse_duration(text: str) -> float:
 
 
 def parse_space(text: str) -> tuple[int, float]:
-    """A size or a percentage, as (bytes, percent), of which one is zero."""
+    """Returns (bytes, 0) for a size such as "10GB", or (0, percent) for one such as "5%"."""
     if match := re.fullmatch(_QUANTITY, text.lower()):
         number, unit = float(match[1]), match[2]
         if unit in _BYTES:
@@ -57,7 +57,7 @@ def parse_size(text: str) -> int:
 
 
 def human_size(size: float) -> str:
-    """In powers of 1,000."""
+    """Formats a size in decimal units, in which 1 kB is 1,000 bytes."""
     if size < 1000:
         return f"{size:.0f} B"
     for unit in ("kB", "MB", "GB", "TB", "PB"):
@@ -68,7 +68,10 @@ def human_size(size: float) -> str:
 
 
 def human_space(amount: Amount) -> str:
-    """A size, with its space on the disk where the two differ by more than rounding to blocks."""
+    """Formats a size, and adds the space used on the disk if that is very different.
+
+    A sparse file is an example. Small differences, as from rounding to whole blocks, are not shown.
+    """
     size, allocated = amount.size, amount.allocated
     if abs(size - allocated) <= max(size / 10, 2**20):
         return human_size(size)
@@ -76,7 +79,7 @@ def human_space(amount: Amount) -> str:
 
 
 def human_duration(seconds: float) -> str:
-    """The two largest units."""
+    """Formats a duration with at most its two largest units, such as "2h 5m"."""
     if 0 < seconds < 1:
         return f"{seconds:.2g}s"
     rest = max(0, round(seconds))
@@ -91,17 +94,17 @@ def human_duration(seconds: float) -> str:
     return f"{rest}s"
 
 
-def _printable(timestamp: float) -> float:
-    # Owners can give a file any time at all.
+def _clamped_time(timestamp: float) -> float:
+    # A user can set a file's time to any value, including one that cannot be formatted as a date.
     return min(max(timestamp, 0), _LAST_DATE)
 
 
 def local_time(timestamp: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(_printable(timestamp)))
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(_clamped_time(timestamp)))
 
 
 def iso_time(timestamp: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(_printable(timestamp)))
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(_clamped_time(timestamp)))
 
 
 class Value:
@@ -134,6 +137,7 @@ class Space(Value):
         return f"{self._percent:g}%" if self._percent else human_size(self._bytes)
 
     def of(self, volume: int) -> int:
+        """The space in bytes, on a volume whose total size is `volume` bytes."""
         return self._bytes + int(volume * self._percent / 100)
 
 

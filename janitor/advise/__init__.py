@@ -1,4 +1,7 @@
-"""What would free space in the spool, least harmful first. Read-only."""
+"""`janitor advise`: lists the ways to free space in the spool, least harmful first.
+
+Each way is called a lever. This command changes nothing.
+"""
 
 import os
 import time
@@ -22,10 +25,12 @@ from janitor.walk import Depth, walk
 class Advice(Struct):
     usage: Usage
     levers: list[Lever]
-    wanted: int | None  # by --free
-    movable: dict[str, Share]  # by path
-    outside: int | None  # bytes on the volume of SPOOL that are not the spool's
-    start: str  # the command that starts the schedd, if one is known
+    wanted: int | None  # The bytes that the user asked for with --free.
+    # The files that an admin can safely move off the volume, by their paths.
+    movable: dict[str, Share]
+    # The bytes that files outside the spool use on the volume of SPOOL, or None if unknown.
+    outside: int | None
+    start: str  # The command that starts the schedd, or "" if janitor does not know it.
 
     @property
     def total(self) -> Amount:
@@ -56,7 +61,7 @@ def advise(
         holdings, queue, options.commands.janitor(), ask_schedd=seen.source is Source.SCHEDD
     )
     measured.notices += notices
-    holdings = custody.without(holdings, spared)  # A purge of everything passes over these.
+    holdings = custody.without(holdings, spared)  # `purge --all` would skip the spared entries.
     removals = levers.of_removals(seen, plans, measured, options, time.time())
     if site.shares_host and not config.schedd.local_name:
         for lever in removals:
@@ -77,7 +82,7 @@ def advise(
         found if wanted is None else shortest_prefix(found, wanted),
         wanted,
         by_hand.movable(measured, seen.main),
-        _outside(measured, seen),
+        _bytes_outside_spool(measured, seen),
         "" if config.schedd.local_name else options.commands.master("on", "-schedd"),
     )
 
@@ -87,7 +92,7 @@ def _affects_a_lever(plan: JobPlan) -> bool:
 
 
 def shortest_prefix(found: Sequence[Lever], wanted: int) -> list[Lever]:
-    """By the space on the disk. All of them, if even they are not enough."""
+    """The first levers that together free `wanted` bytes on the disk, or all if they free less."""
     chosen = []
     for lever in found:
         if wanted <= 0:
@@ -97,7 +102,7 @@ def shortest_prefix(found: Sequence[Lever], wanted: int) -> list[Lever]:
     return chosen
 
 
-def _outside(measured: Usage, seen: survey.Survey) -> int | None:
+def _bytes_outside_spool(measured: Usage, seen: survey.Survey) -> int | None:
     one_volume = all(root.identity[0] == seen.main.identity[0] for root in seen.roots)
     if measured.unseen or measured.errors or not one_volume:
         return None

@@ -1,4 +1,4 @@
-"""What an admin may move off a full volume while the schedd is down, and what never."""
+"""Which files an admin can move off a full volume while the schedd is down, and which must stay."""
 
 import os
 import re
@@ -7,7 +7,8 @@ from janitor.model import QUARANTINE, Kind
 from janitor.spool.roots import Root
 from janitor.usage import Share, Usage
 
-# HTCondor names a rotated history by its date. It never writes to one again.
+# When HTCondor rotates its job history, it adds the date to the old file's name, as in
+# history.20260101T120000. It never writes to that file again.
 _ROTATED = re.compile(r".*\.[0-9]{8}T[0-9]{6}")
 
 NEVER = {
@@ -19,7 +20,7 @@ NEVER = {
 
 
 def movable(usage: Usage, main: Root) -> dict[str, Share]:
-    """Oldest first."""
+    """The rotated history files in SPOOL by their paths, oldest first."""
     return {
         path: share
         for path, share in sorted(usage.loose.items())

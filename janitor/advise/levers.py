@@ -1,4 +1,7 @@
-"""Each lever: what it frees, whom it affects, and the line that applies it."""
+"""The levers of `janitor advise`. A lever is one way to free space, such as a purge.
+
+Each lever says how much it frees, whose files it takes, and how the admin applies it.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -38,19 +41,20 @@ class Options(Struct, frozen=True):
 
 class Lever(Struct):
     key: str
-    effect: str  # what is lost, in sentences
-    apply: str
-    then: list[str] = []  # the commands that must follow before the space is free
-    undo: bool = False  # until the last of those
+    effect: str  # Sentences that say what is lost.
+    apply: str  # The command to run, or the lines to add to a configuration file.
+    then: list[str] = []  # The commands that must be run after `apply` before the space is free.
+    undo: bool = False  # The files can be restored until the last command in `then` has run.
     needs_schedd: bool = True
-    preview: str = ""  # a command that lists all that it takes
+    preview: str = ""  # A command that lists everything that the lever would take.
     caveats: list[str] = []
-    alone: Amount = Amount()
-    added: Amount = Amount()  # less what the levers before it take
+    alone: Amount = Amount()  # What the lever frees if no other lever is applied.
+    added: Amount = Amount()  # `alone`, minus what the earlier levers already take.
     jobs: set[JobId] = set()
-    owners: dict[str, int] = {}  # their bytes of `alone`
+    owners: dict[str, int] = {}  # How many bytes of `alone` belong to each owner.
 
     def take(self, job: JobId | None, owner: str, alone: Amount, added: Amount) -> None:
+        """Adds the files of one job or cluster to the lever's totals."""
         self.alone += alone
         self.added += added
         self.owners[owner] = self.owners.get(owner, 0) + alone.size
@@ -70,8 +74,8 @@ def of_quarantine(holdings: Sequence[Holding], options: Options) -> Lever:
         needs_schedd=False,
         preview=options.commands.janitor("quarantine", "list"),
     )
-    sound = [holding for holding in holdings if not (holding.unfinished or holding.damage)]
-    for holding in sound:
+    purgeable = [holding for holding in holdings if not (holding.unfinished or holding.damage)]
+    for holding in purgeable:
         lever.take(holding.record.job, holding.record.owner, holding.amount, holding.amount)
     return lever
 
@@ -79,7 +83,7 @@ def of_quarantine(holdings: Sequence[Holding], options: Options) -> Lever:
 def warn_of_orphans(
     found: Sequence[Lever], holdings: Sequence[Holding], config: Config, options: Options
 ) -> None:
-    """Wherever a printed purge would also delete orphans."""
+    """Adds a warning to each lever whose purge command would also delete the files of orphans."""
     present = any(holding.record.of_orphan for holding in holdings)
     for lever in found:
         rule = rules.named(lever.key)
@@ -97,7 +101,7 @@ def warn_of_orphans(
 def of_rules(
     plans: Sequence[JobPlan], config: Config, options: Options, preen_would_delete: bool
 ) -> list[Lever]:
-    """The sweep as it is configured, then each rule that is off."""
+    """A lever for the sweep as it is configured, followed by a lever for each rule that is off."""
     quarantines = config.policy.action is Action.QUARANTINE
     going = [claim for plan in plans for claim in plan.assessment.going]
     sweep = Lever(
@@ -141,7 +145,10 @@ def _of_rule(rule: Rule, quarantines: bool, options: Options) -> Lever:
 def of_removals(
     seen: Survey, plans: Sequence[JobPlan], usage: Usage, options: Options, now: float
 ) -> list[Lever]:
-    """janitor removes no job. These are rules by which the schedd would."""
+    """The levers that remove jobs that have been completed, or held, for a long time.
+
+    janitor itself never removes a job. Each lever is configuration that makes the schedd do so.
+    """
     completed = _removal(
         COMPLETED,
         f"JobStatus == {Status.COMPLETED:d}",
@@ -159,24 +166,27 @@ def of_removals(
     )
 
     def lever_of(job: Job) -> Lever | None:
-        lasted = now - job.since if job.since else -1
-        if job.status is Status.COMPLETED and lasted > options.completed_for:
+        age = now - job.since if job.since else -1
+        if job.status is Status.COMPLETED and age > options.completed_for:
             return completed
-        if job.status is Status.HELD and lasted > options.held_for and not is_spooling_input(job):
+        if job.status is Status.HELD and age > options.held_for and not is_spooling_input(job):
             return held
         return None
 
     amounts, earlier = _amounts(usage), _taken_by_rules(plans)
-    # HTCondor would not remove a directory that it does not use.
-    strays = {plan.id for plan in plans if plan.is_skipped(Cause.ELSEWHERE)}
+    # These jobs have a directory that HTCondor does not use. Removing the job would not free that
+    # directory.
+    misplaced = {plan.id for plan in plans if plan.is_skipped(Cause.ELSEWHERE)}
     clusters: dict[int, list[Job]] = {}
     for job in seen.jobs.values():
         clusters.setdefault(job.id.cluster, []).append(job)
-        if (lever := lever_of(job)) and job.id in amounts and job.id not in strays:
+        if (lever := lever_of(job)) and job.id in amounts and job.id not in misplaced:
             alone = amounts[job.id]
             lever.take(job.id, job.owner, alone, alone - earlier.get(job.id, Amount()))
     for cluster, jobs in clusters.items():
-        # Its files go with its last job, and only after -spool has each job a directory to show.
+        # A cluster's shared files are freed only if this lever removes all the cluster's jobs. The
+        # survey knows only jobs that have a directory, so `jobs` is certain to be the whole cluster
+        # only if the cluster was submitted with -spool.
         lever, shared = lever_of(jobs[0]), amounts.get(ClusterId(cluster))
         if lever and shared and all(job.in_spool and lever_of(job) is lever for job in jobs):
             lever.take(None, jobs[0].owner, shared, shared)
@@ -190,7 +200,7 @@ def _removal(key: str, state: str, seconds: float, loss: str, commands: Commands
         key,
         f"Removes every job that has been {key} for over {human_duration(seconds)}, also those "
         f"with no files in the spool, for as long as the lines stay. {loss}",
-        # A rule with a name of its own stands beside any that the site has.
+        # The removal rule has its own name, so it does not replace any existing rule of the site.
         f"{commands.setting(_NAMES)} = $({_NAMES}) {name}\n"
         f"{commands.setting(f'SYSTEM_PERIODIC_REMOVE_{name}')} = {condition}",
         [commands.master("reconfig")],
@@ -210,7 +220,7 @@ def _amounts(usage: Usage) -> dict[JobId | ClusterId | None, Amount]:
 
 
 def _taken_by_rules(plans: Iterable[JobPlan]) -> dict[JobId, Amount]:
-    """What the sweep and the rules that are off take from each job, all together."""
+    """For each job, the total that a sweep would take if every rule were on."""
     return {
         plan.id: plan.amount + Amount.sum(each.beyond_earlier_rules for each in plan.estimates)
         for plan in plans

@@ -1,4 +1,4 @@
-"""Whether janitor can work here. Read-only."""
+"""`janitor check`: tests whether janitor can work on this host. It changes nothing."""
 
 import os
 from collections.abc import Iterator
@@ -61,13 +61,13 @@ def _findings(
         control.proceed()
         if trial.survey:
             roots = list({root.path: root for root in (*roots, *trial.survey.roots)}.values())
-        yield from _trial(trial, roots)
-    yield from _host(path, config, queue, roots, control)
+        yield from _trial_findings(trial, roots)
+    yield from _host_findings(path, config, queue, roots, control)
     control.proceed()
 
 
 def _failover(queue: ScheddQueue) -> Finding | None:
-    """None, unless this host is one of a failover pair and the schedd does not run here."""
+    """A finding if this host is one of a failover pair and does not run the schedd, else None."""
     try:
         queue.require_active_host()
     except StandbyError as error:
@@ -95,8 +95,12 @@ def _state_dir(path: Path) -> Finding:
     return Finding("state_dir", f"{path} can hold the lock and the audit log")
 
 
-def _trial(trial: sweep.Sweep, roots: list[Root]) -> Iterator[Finding]:
-    """The volumes are judged whatever became of it: a full one is why many a schedd is dead."""
+def _trial_findings(trial: sweep.Sweep, roots: list[Root]) -> Iterator[Finding]:
+    """The findings from a trial dry run, and those about each root's volume.
+
+    The volumes are checked even if the dry run failed, because a full volume is a common reason for
+    a schedd to be down.
+    """
     schedd_failed = isinstance(trial.failure, ScheddError)
     seen = None if schedd_failed else trial.survey
     if seen:
@@ -123,9 +127,10 @@ def _permissions(trial: sweep.Sweep) -> Finding:
     return Finding("permissions", "every job directory that a sweep needs can be read")
 
 
-def _host(
+def _host_findings(
     path: Path | None, config: Config, queue: ScheddQueue, roots: list[Root], control: Control
 ) -> Iterator[Finding]:
+    """The findings about the installed janitor services and the other schedds on this host."""
     installed = []
     try:
         installed = services.installed()
@@ -136,7 +141,7 @@ def _host(
         yield warning("service", error)
     others = [service for service in installed if not service.uses(path)]
     try:
-        # One schedd can be found by two ways, and would be reported twice.
+        # The same schedd can be discovered in two ways, so duplicate findings are dropped.
         yield from dict.fromkeys(schedds.examine(config, queue, others, control))
     except JanitorError as error:
         yield warning("schedds", error)

@@ -1,4 +1,4 @@
-"""One line of the report."""
+"""The result of one check, which is one line in the report of `janitor check`."""
 
 from msgspec import Struct
 

@@ -1,4 +1,8 @@
-"""Whether the start gate of release 1.1.0 is still in HTCondor's configuration."""
+"""Checks whether the "start gate" is still in HTCondor's configuration.
+
+The start gate is a hook that release 1.1.0 asked admins to install, and that HTCondor runs whenever
+a job starts. janitor does not need the hook, and the hook can harm jobs.
+"""
 
 from janitor.check.finding import Finding, warning
 from janitor.condor.messages import OldGate, Site

@@ -1,4 +1,4 @@
-"""Whether the metrics can reach Prometheus."""
+"""Checks that the service can listen on its metrics port and write its metrics file."""
 
 import errno
 import http.client

@@ -1,4 +1,7 @@
-"""The other schedds on this host: whether each has a janitor, and what they share with this one."""
+"""Checks the other schedds on this host.
+
+Each schedd needs its own janitor, and must not share directories with the schedd of this one.
+"""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -18,16 +21,17 @@ from janitor.config import Config, Schedd
 from janitor.control import Control
 from janitor.errors import JanitorError
 
-# Where HTCondor's packages put their configuration, with a name for each one's janitor.
+# STANDARD is the configuration file of HTCondor's main package. PACKAGED maps the configuration
+# file of each package to the name that is suggested for that schedd's janitor service.
 STANDARD = Path("/etc/condor/condor_config")
 PACKAGED = {STANDARD: "condor", Path("/etc/condor-ce/condor_config"): "ce"}
 
 
 class Spool(Struct, frozen=True):
     schedd: Schedd
-    roots: list[str]  # SPOOL first
-    alternate: str  # ALTERNATE_JOB_SPOOL
-    local_names: list[str]  # of all schedds under its master
+    roots: list[str]  # The paths of the schedd's roots. The first is SPOOL.
+    alternate: str  # The schedd's value of ALTERNATE_JOB_SPOOL.
+    local_names: list[str]  # The local names of all schedds that the same condor_master runs.
 
     @property
     def path(self) -> str:
@@ -72,7 +76,10 @@ def examine(
 
 
 def _schedd_of(service: Service, config: Config) -> Schedd:
-    """A service does not inherit this command's CONDOR_CONFIG."""
+    """The schedd that another janitor service watches.
+
+    The service does not inherit this command's CONDOR_CONFIG, so that variable is not used here.
+    """
     named = config.schedd.condor_config or service.condor_config
     file = Path(named) if named else STANDARD if STANDARD.exists() else None
     return Schedd(condor_config=file, local_name=config.schedd.local_name)
@@ -90,7 +97,11 @@ def _look_up(schedd: Schedd, control: Control) -> Spool:
 
 
 def _discover(known: list[Spool], control: Control) -> Iterator[Spool | Finding]:
-    """The packaged schedds, and all that share a master with one that is known."""
+    """Looks for more schedds, and yields a warning for each one that cannot be examined.
+
+    It looks in the configuration files of HTCondor's packages, and among the schedds that have the
+    same condor_master as a schedd that is already known.
+    """
     asked = {(spool.schedd.condor_config, spool.schedd.local_name.upper()) for spool in known}
     waiting = [(spool.schedd.condor_config, name) for spool in known for name in spool.local_names]
     waiting += [(file, "") for file in PACKAGED if os.path.exists(file)]
@@ -136,12 +147,20 @@ def _clashes(ours: Config, theirs: Config, service: Service) -> Iterator[Finding
 
 
 def _orphan_risk(config: Config, detail: str) -> Finding:
+    """A finding about another schedd's jobs that look like orphans to this janitor.
+
+    It is a failure if a rule that takes orphans is on, and otherwise a warning.
+    """
     report = failed if rules.orphans_are_taken(config.rules) else warning
     return report("schedds", detail)
 
 
 def _overlaps(ours: Spool, theirs: Spool, config: Config) -> Iterator[Finding]:
-    """Job ids are unique within one schedd only, and a directory does not say whose it is."""
+    """Findings if two schedds share a root, or if one spool is inside the other.
+
+    A job id is unique only within one schedd, and a job's directory does not say which schedd made
+    it. In a shared root, the other schedd's jobs therefore look like orphans.
+    """
     common = sorted({*ours.roots} & {*theirs.roots})
     if common or (ours.alternate and ours.alternate == theirs.alternate):
         shared = common[0] if common else "ALTERNATE_JOB_SPOOL"

@@ -1,4 +1,4 @@
-"""The installed services, and what their sandbox lets them reach."""
+"""Finds janitor's systemd services, and checks that their sandbox allows the paths they need."""
 
 import os
 import shlex
@@ -20,16 +20,16 @@ _SECONDS = 30
 class Service(Struct, frozen=True):
     config_file: Path
     unit: str
-    pid: int  # 0 unless it runs
+    pid: int  # 0 if the service is not running.
     enabled: bool
-    condor_config: str  # from its environment
+    condor_config: str  # The value of CONDOR_CONFIG in the service's environment, or "".
 
     def uses(self, path: Path | None) -> bool:
         return path is not None and os.path.realpath(path) == os.path.realpath(self.config_file)
 
 
 def installed() -> list[Service]:
-    """One for each configuration file that has a unit."""
+    """A Service for each configuration file in /etc/janitor that has a systemd unit."""
     if not os.path.isdir("/run/systemd/system"):
         return []
     found = []
@@ -48,31 +48,37 @@ def installed() -> list[Service]:
 def examine(
     service: Service, config: Config, queue: ScheddQueue, roots: Sequence[Root]
 ) -> list[Finding]:
-    """`check` runs outside the sandbox, so it looks through the running service's own mounts."""
-    unit, view = service.unit, f"/proc/{service.pid}/root"
+    """Checks that the running service can read and write the paths that it needs.
+
+    `janitor check` runs outside the service's sandbox. It therefore looks at each path through
+    /proc/PID/root, which shows the file system as the service sees it.
+    """
+    unit, sandbox_root = service.unit, f"/proc/{service.pid}/root"
     if not service.pid:
         return [warning("service", f"{unit} is not running. See `systemctl status {unit}`.")]
-    if not os.path.isdir(view):
+    if not os.path.isdir(sandbox_root):
         return [Finding("service", f"{unit} runs; only root can look into its sandbox")]
     found = []
-    if hidden := [path for path in _read_paths(config, queue) if _is_hidden(path, view)]:
+    if hidden := [path for path in _read_paths(config, queue) if _is_hidden(path, sandbox_root)]:
         detail = f"{unit} cannot see {hidden[0]} from its sandbox."
         found.append(failed("service", f"{detail} Run `janitor-setup refresh`."))
     report = failed if config.mode is Mode.COMMIT else warning
     for path in filter(os.path.isdir, _written_paths(config, roots)):
         lines = f"ReadWritePaths={path}"
-        if _is_hidden(path, view):
+        if _is_hidden(path, sandbox_root):
             lines += " and ProtectHome=read-only"
-        elif not os.statvfs(view + os.path.realpath(path)).f_flag & os.ST_RDONLY:
+        elif not os.statvfs(sandbox_root + os.path.realpath(path)).f_flag & os.ST_RDONLY:
             continue
         remedy = f"Add {lines} with `systemctl edit {unit}`, and restart it."
         found.append(report("service", f"{unit} cannot write in {path}. {remedy}"))
     return found or [Finding("service", f"{unit} runs, and reaches all that it needs")]
 
 
-def _is_hidden(path: str, view: str) -> bool:
-    """A link can be hidden, and so can its target."""
-    seen = os.path.lexists(view + path) and os.path.exists(view + os.path.realpath(path))
+def _is_hidden(path: str, sandbox_root: str) -> bool:
+    """Whether a path exists, but not in the sandbox. For a link, its target is checked too."""
+    seen = os.path.lexists(sandbox_root + path) and os.path.exists(
+        sandbox_root + os.path.realpath(path)
+    )
     return os.path.isabs(path) and os.path.exists(path) and not seen
 
 
@@ -82,7 +88,7 @@ def _read_paths(config: Config, queue: ScheddQueue) -> Iterator[str]:
     environment = {"PATH": os.pathsep.join([*os.get_exec_path(), settings["BIN"] or "/usr/bin"])}
     if config.schedd.condor_config:
         environment["CONDOR_CONFIG"] = str(config.schedd.condor_config)
-    # The bindings cannot list the files that they read.
+    # HTCondor's Python bindings cannot list the configuration files that they read.
     yield from map(str.strip, _output("condor_config_val", "-config", **environment))
     yield from (settings[name] for name in names)
 

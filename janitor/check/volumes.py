@@ -1,4 +1,4 @@
-"""Whether the spool's volumes can be written, and have room. Needs no schedd."""
+"""Checks that the spool's volumes are writable and have free space. It needs no schedd."""
 
 import contextlib
 import os
@@ -18,7 +18,7 @@ NEARLY_FULL = 0.9
 
 
 def configured_roots(site: Site) -> list[Root]:
-    """SPOOL first, then the alternate roots that are known without the queue."""
+    """SPOOL, followed by the alternate roots that can be found without asking the schedd."""
     main = roots.main_root(site.spool)
     found = store.known_roots(main)
     for path in site.named_roots:
@@ -55,6 +55,9 @@ def _room(root: Root) -> Iterator[Finding]:
 
 
 def _nearly_full(free: int, total: int) -> str:
-    """The share in use, if it is alarming. Some file systems give no total."""
+    """The percentage in use, such as "93%", if it is at least NEARLY_FULL. Otherwise "".
+
+    Some file systems report a total of 0, and those never count as full.
+    """
     used = total - free
     return f"{100 * used // total}%" if total and used >= NEARLY_FULL * total else ""

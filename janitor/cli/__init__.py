@@ -1,1 +1,1 @@
-"""Commands, and their output for people and for programs."""
+"""The command line: its commands and flags, and their output as text or JSON."""

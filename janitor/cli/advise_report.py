@@ -1,4 +1,4 @@
-"""The levers, for people."""
+"""The text report of `janitor advise`. A lever is one way to free space."""
 
 import shlex
 
@@ -15,27 +15,27 @@ FEW_OWNERS = 5
 
 def write(page: Page, advice: Advice) -> None:
     usage = advice.usage
-    down = usage.source is not Source.SCHEDD
+    schedd_down = usage.source is not Source.SCHEDD
     usage_report.source(page, usage.source)
     usage_report.volumes(page, usage)
     useful = [lever for lever in advice.levers if lever.alone.files]
     page.gap()
     if useful:
-        headers = ["lever", ">frees", ">adds", ">jobs", "undo", "works" if down else ""]
-        page.table(headers, (_row(lever, down) for lever in useful))
+        headers = ["lever", ">frees", ">adds", ">jobs", "undo", "works" if schedd_down else ""]
+        page.table(headers, (_row(lever, schedd_down) for lever in useful))
         page.gap()
-    _verdict(page, advice, useful)
+    _summary(page, advice, useful)
     for lever in useful:
-        _lever(page, lever, down)
+        _lever(page, lever, schedd_down)
     has_quarantine = any(not lever.needs_schedd for lever in useful)
-    if down or (advice.movable and not has_quarantine):
+    if schedd_down or (advice.movable and not has_quarantine):
         _by_hand(page, advice)
-    if down:
+    if schedd_down:
         _restart(page, advice)
     usage_report.trouble(page, usage)
 
 
-def _row(lever: Lever, down: bool) -> list[Cell]:
+def _row(lever: Lever, schedd_down: bool) -> list[Cell]:
     works: Cell = "with the schedd" if lever.needs_schedd else ("now", "green")
     return [
         lever.key,
@@ -43,11 +43,11 @@ def _row(lever: Lever, down: bool) -> list[Cell]:
         human_size(lever.added.allocated),
         f"{len(lever.jobs):,}",
         "until the purge" if lever.undo else ("no", "red"),
-        works if down else "",
+        works if schedd_down else "",
     ]
 
 
-def _verdict(page: Page, advice: Advice, useful: list[Lever]) -> None:
+def _summary(page: Page, advice: Advice, useful: list[Lever]) -> None:
     if useful:
         page.line(
             (f"Together, least harmful first, these free {human_space(advice.total)}.", "bold")
@@ -65,8 +65,8 @@ def _verdict(page: Page, advice: Advice, useful: list[Lever]) -> None:
         page.line("`janitor usage --by owner` shows whom to ask, and `--owner NAME` what to say.")
 
 
-def _lever(page: Page, lever: Lever, down: bool) -> None:
-    waits = ", once the schedd is back" if down and lever.needs_schedd else ""
+def _lever(page: Page, lever: Lever, schedd_down: bool) -> None:
+    waits = ", once the schedd is back" if schedd_down and lever.needs_schedd else ""
     page.heading(
         f"{lever.key}: {human_space(lever.alone)} of {plural(len(lever.jobs), 'job')}{waits}"
     )
@@ -80,7 +80,8 @@ def _lever(page: Page, lever: Lever, down: bool) -> None:
         page.command(lever.preview, 4)
         page.line("  Add to HTCondor's configuration:")
     elif lever.key not in (levers.QUARANTINE, levers.SWEEP):
-        # The installed file has this table already, and TOML takes no second key for it.
+        # The installed janitor.toml already has this table. TOML would reject a dotted key that
+        # defines the table a second time, so only the key within the table is printed.
         page.line(f"  Under [rules.{lever.key}] in janitor's configuration, set:")
         lines = [lever.apply.removeprefix(f"rules.{lever.key}.")]
     for line in lines:

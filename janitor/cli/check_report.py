@@ -1,4 +1,4 @@
-"""The results of `janitor check`, for people."""
+"""The text report of `janitor check`."""
 
 from collections.abc import Sequence
 

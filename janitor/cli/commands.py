@@ -1,4 +1,4 @@
-"""Each command: call the use case, print its result, give the exit code."""
+"""A function for each command, which does the work, prints the result and returns the exit code."""
 
 import contextlib
 import gc
@@ -43,6 +43,7 @@ Ids = tuple[int, int | None]
 
 
 def execute(command: Callable[..., ExitCode], options: dict[str, Any]) -> int:
+    """Runs a command, and turns an expected failure into a message and an exit code."""
     try:
         return command(**options)
     except JanitorError as error:
@@ -57,8 +58,13 @@ def execute(command: Callable[..., ExitCode], options: dict[str, Any]) -> int:
 
 @contextlib.contextmanager
 def _working(verbose: bool = False) -> Iterator[Control]:
-    """A signal stops the work between jobs, not in the middle of one."""
-    gc.disable()  # One pass makes many objects and no cycles.
+    """Sets up logging, a progress bar and signal handlers while a command works.
+
+    A signal stops the work between two jobs, and not in the middle of a job.
+    """
+    # A command creates many objects but no reference cycles, so the garbage collector would only
+    # waste time.
+    gc.disable()
     logs.configure(logging.INFO if verbose else logging.WARNING)
     with contextlib.closing(ProgressBar()) as control:
 
@@ -66,7 +72,8 @@ def _working(verbose: bool = False) -> Iterator[Control]:
             control.stopping = True
 
         numbers = [signal.SIGINT, signal.SIGTERM]
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        # nohup makes the process ignore SIGHUP, and it must stay ignored.
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
             numbers.append(signal.SIGHUP)
         handlers = {number: signal.signal(number, stop) for number in numbers}
         try:
@@ -91,7 +98,10 @@ def _queue(
 
 
 def _refuse_on_standby(queue: ScheddQueue) -> None:
-    """With no schedd on either host, an admin may still purge or restore by hand."""
+    """Raises StandbyError if the other host of a failover pair runs the schedd.
+
+    If no schedd answers on either host, an admin may still purge or restore by hand.
+    """
     with contextlib.suppress(ScheddError):
         queue.require_active_host()
 
@@ -135,7 +145,8 @@ def sweep(
         if commit and isinstance(queue, ScheddQueue):
             publish(done, settings, queue)
     if commit:
-        from janitor.service.metrics import export  # prometheus_client is slow to import
+        # This import is here because prometheus_client is slow to import.
+        from janitor.service.metrics import export
 
         export(done, settings)
     if done.failure:
@@ -293,7 +304,7 @@ def check(config: Path | None, as_json: bool) -> ExitCode:
 
 def demo(config: Path | None, as_json: bool) -> ExitCode:
     if config:
-        _load(config)  # Checked, but not applied: the demo shows the defaults.
+        _load(config)  # The file is validated but not used, because the demo shows the defaults.
     with _working() as control:
         done = demonstration.run(control)
     _show(as_json, lambda: documents.demo(done), lambda page: sweep_report.demo(page, done))

@@ -1,4 +1,4 @@
-"""The JSON documents. Keys are a public contract: add, but never rename or remove."""
+"""Builds the output of --json. Users' scripts read these keys, so never rename or remove one."""
 
 from collections.abc import Sequence
 
@@ -65,11 +65,12 @@ def usage(found: Usage, by: By | Sequence[By], top: int | None) -> Document:
         "rows": [_row(row, keys) for row in rows[:top]],
         "totals": _amounts(Row.sum("", rows)),
         "undeclared_series": [_hint(job, hint) for job, hint in found.largest_hints()],
-        **_circumstances(found),
+        **_measurement_details(found),
     }
 
 
-def _circumstances(found: Usage) -> Document:
+def _measurement_details(found: Usage) -> Document:
+    """The keys that `usage` and `advise` share: the data's source, the volumes and problems."""
     return {
         "source": found.source,
         "roots": [
@@ -114,7 +115,7 @@ def advice(found: Advice) -> Document:
             "never": list(by_hand.NEVER),
             "outside_bytes": found.outside,
         },
-        **_circumstances(found.usage),
+        **_measurement_details(found.usage),
     }
 
 

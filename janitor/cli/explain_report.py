@@ -1,4 +1,4 @@
-"""One job, for people."""
+"""The text report of `janitor explain`, which is about one job."""
 
 import time
 
@@ -15,7 +15,7 @@ from janitor.units import human_duration, human_size, human_space, local_time
 from janitor.usage import By, Row
 
 FEW_UPLOADS = 10
-FEW_NAMES = 8  # of each
+FEW_NAMES = 8  # The most file names that are shown for each upload.
 
 
 def write(page: Page, found: Explanation, config: Config) -> None:
@@ -53,8 +53,10 @@ def _uploads(page: Page, found: Explanation) -> None:
     page.heading("Uploads, each with the names that no later one held")
     shown = found.uploads[:FEW_UPLOADS]
     for upload in shown:
-        blurred = ", or several that the times do not tell apart" if upload.may_be_several else ""
-        page.line(f"  {local_time(upload.arrived)}, {human_size(upload.size)}{blurred}")
+        may_be_several = (
+            ", or several that the times do not tell apart" if upload.may_be_several else ""
+        )
+        page.line(f"  {local_time(upload.arrived)}, {human_size(upload.size)}{may_be_several}")
         names, hidden = upload.names[:FEW_NAMES], len(upload.names) - FEW_NAMES
         page.paragraph(", ".join(names) + (f" and {hidden:,} more" if hidden > 0 else ""), 4)
     if earlier := len(found.uploads) - len(shown):
@@ -138,5 +140,5 @@ def _run_row(number: int, run: Run) -> list[Cell]:
 def _duration(run: Run) -> str:
     if run.ending != "lost":
         return human_duration((run.ended or time.time()) - run.started)
-    # Nobody logged when a lost run died.
+    # The event log does not say when a lost run ended, so only an upper limit is known.
     return f"up to {human_duration(run.ended - run.started)}" if run.ended else "unknown"

@@ -1,4 +1,4 @@
-"""The commands that print HTCondor configuration for this installation."""
+"""`janitor fragment`: prints pieces of HTCondor configuration for the admin to save."""
 
 import sys
 from collections.abc import Callable
@@ -137,13 +137,15 @@ def ceiling(limit: int, config: Path | None) -> None:
 
 
 def _ceiling(limit: int, settings: "Config") -> str:
+    """The configuration for a ceiling: HTCondor holds a job that has more than `limit` bytes."""
     from janitor.cli.terminal import complain
 
     if not settings.publish.enabled:
         complain("No job will be held until you set enabled = true under [publish].")
     elif limit < settings.publish.min_size.bytes:
         complain(f"No job below publish.min_size, {settings.publish.min_size}, will be held.")
-    # A unit in which the job's size, as a whole number, has some digits.
+    # The hold message shows the job's size as a whole number. Choose the largest unit in which the
+    # limit has at least three digits, so that rounding loses little.
     unit = next((u for u in ("GB", "MB", "kB") if limit >= 100 * units.parse_size(f"1{u}")), "B")
     size = units.human_size(limit)
     return CEILING.format(

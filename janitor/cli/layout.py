@@ -1,26 +1,31 @@
-"""Fitting tables and sentences into a width. Every character given is still printed."""
+"""Fits tables and sentences into a given width. Text that is shortened is also printed in full."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
-Span = tuple[str, str]  # text and its style
+Span = tuple[str, str]  # A piece of text and its rich style.
 Line = list[Span]
 
-COMMAND = "bold cyan"  # the style of what is to be copied, and so is never broken
+COMMAND = "bold cyan"  # The style of text to be copied. Such text is never wrapped.
 _GUTTER = "  "
-# A column gives way down to the width of a date, and only if that is not enough, further.
+# Columns are first narrowed to no less than 16 characters, the width of a date and time. Only if
+# the table is still too wide are they narrowed to 8.
 _NARROWEST = (16, 8)
-# A command in backticks is one word. So is a setting, and all that follows a colon and two spaces.
+# Splits text into the words between which a line may break. Each of these counts as one word: a
+# command in backticks, a setting such as "a = b", and all the text after a colon and two spaces.
 _WORDS = re.compile(r"( *)((?<=:  ).+|(?:`[^`]*`| = |[^ ])+| $)")
 
 
 def table(headers: Sequence[str], grid: Sequence[Line], width: int) -> list[Line]:
-    """A column whose header begins with > is aligned right, and one with ? may be left out.
+    """Lays out the rows in `grid`, and returns the lines to print.
 
-    The more ? it has, the sooner it is left out. Text that is too long folds in the last
-    column. In another it is shortened, and given in full below the table.
+    A column whose header begins with ">" is aligned right. A column whose header begins with "?" is
+    left out if the table is too wide, and columns with more "?" are left out first.
+
+    Text that is too long for the last column is wrapped. In any other column it is shortened, and
+    printed in full below the table.
     """
     if not grid:
         return []
@@ -50,14 +55,14 @@ def _total(widths: Sequence[int]) -> int:
 
 
 def _narrowed(natural: list[int], right: list[bool], width: int) -> list[int]:
-    """The widest column of text gives way first. Numbers never do."""
+    """Narrows the widest text columns until the table fits. Columns of numbers keep their width."""
     widths = [min(each, width) for each in natural]
     for narrowest in _NARROWEST:
         while _total(widths) > width:
-            able = [i for i, each in enumerate(widths) if each > narrowest and not right[i]]
-            if not able:
+            can_shrink = [i for i, each in enumerate(widths) if each > narrowest and not right[i]]
+            if not can_shrink:
                 break
-            widths[max(reversed(able), key=widths.__getitem__)] -= 1
+            widths[max(reversed(can_shrink), key=widths.__getitem__)] -= 1
     return widths
 
 
@@ -70,12 +75,12 @@ def _row(cells: Line, widths: list[int], right: list[bool], width: int) -> list[
         line.append((_GUTTER + (padding + text if to_right else text + padding), style))
     if line and cell_len(cells[-1][0]) > widths[-1]:
         start = _total(widths[:-1]) + len(_GUTTER)
-        return list(_filled([*line[:-1], (_GUTTER, "")], cells[-1:], start, width))
+        return list(_wrap_words([*line[:-1], (_GUTTER, "")], cells[-1:], start, width))
     return [_trimmed(line)]
 
 
 def _shortened(text: str, room: int) -> str:
-    """In the middle, since names tend to differ at their ends."""
+    """Replaces the middle of the text with "...", because names usually differ at their ends."""
     if cell_len(text) <= room:
         return text
     kept = room - len("...")
@@ -85,15 +90,18 @@ def _shortened(text: str, room: int) -> str:
 
 
 def wrapped(line: Line, width: int) -> list[Line]:
-    """At spaces, but never inside a command."""
+    """Wraps a line at spaces, but never inside a command."""
     text = "".join(text for text, _ in line)
     if cell_len(text) <= width:
         return [line]
-    return list(_filled([], line, len(text) - len(text.lstrip(" -")), width))
+    return list(_wrap_words([], line, len(text) - len(text.lstrip(" -")), width))
 
 
-def _filled(first: Line, spans: Line, indent: int, width: int) -> Iterator[Line]:
-    """Goes on from `first`. A word that is too long for its line starts further left."""
+def _wrap_words(first: Line, spans: Line, indent: int, width: int) -> Iterator[Line]:
+    """Appends the words of `spans` to the line `first`, and wraps them onto indented lines.
+
+    A word that would not fit after the full indent is indented less.
+    """
     line, used = list(first), sum(cell_len(text) for text, _ in first)
     for text, style in spans:
         for space, word in [("", text)] if style == COMMAND else _WORDS.findall(text):

@@ -1,4 +1,7 @@
-"""The commands and their flags. The work is imported late, so that --help is quick."""
+"""Defines the commands and their flags.
+
+The code that does the work is imported only when a command runs, so that --help is fast.
+"""
 
 from pathlib import Path
 from typing import Any

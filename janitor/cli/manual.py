@@ -1,4 +1,4 @@
-"""The man page, generated from the commands and the configuration's own types."""
+"""Generates the man page from the click commands and the types of the configuration."""
 
 import inspect
 import json
@@ -71,7 +71,7 @@ _ENVIRONMENT = {
 def contexts(
     command: click.Command, name: str = "janitor", parent: click.Context | None = None
 ) -> Iterator[click.Context]:
-    """A command and all below it."""
+    """Yields a click context for the command, and for each of its subcommands at any depth."""
     context = click.Context(command, parent, name)
     yield context
     if isinstance(command, click.Group):
@@ -84,12 +84,13 @@ def _roff(text: str) -> str:
 
 
 def _terms(terms: dict[str, str]) -> list[str]:
-    # Not .B, which would take a term's quotes for its own.
+    # The term is made bold with \fB. The macro .B would treat quotes in the term as its own syntax,
+    # and drop them.
     return [f".TP\n\\fB{_roff(term)}\\fR\n{_roff(meaning)}" for term, meaning in terms.items()]
 
 
 def _paragraph(text: str) -> str:
-    """click's \\b marks lines that must not be filled."""
+    """Converts a paragraph of help to roff. After click's \\b marker, line breaks are kept."""
     first, *lines = text.split("\n")
     if first.strip(" ") != "\b":
         return _roff(text)
@@ -123,9 +124,9 @@ def _defaults(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 
 
 def _settings() -> dict[str, str]:
-    """Each key as a line of the file, with its meaning."""
+    """Maps each key, written with its default as in janitor.toml, to the key's meaning."""
     defaults = dict(_defaults(msgspec.to_builtins(Config(), enc_hook=str)))
-    del defaults["state_dir"]  # It depends on who prints the page.
+    del defaults["state_dir"]  # This default depends on which user prints the page.
     terms = {}
     for key, meaning in key_meanings().items():
         term = key if defaults.get(key) is None else f"{key} = {json.dumps(defaults[key])}"
@@ -138,7 +139,7 @@ def key_meanings() -> dict[str, str]:
 
 
 def _description(kind: Any) -> str:
-    """From a type that is written as Annotated[..., Meta(description=...)]."""
+    """The description in a type that is written as Annotated[..., Meta(description=...)]."""
     descriptions = [meta.description for meta in get_args(kind) if isinstance(meta, msgspec.Meta)]
     return next(filter(None, descriptions), "A setting of this rule")
 

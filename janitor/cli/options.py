@@ -1,4 +1,4 @@
-"""What several commands' flags have in common."""
+"""The flags and argument types that several commands share."""
 
 import re
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 F = TypeVar("F", bound=Callable[..., Any])
-Ids = tuple[int, int | None]
+Ids = tuple[int, int | None]  # A job id as (cluster, proc). proc is None if it was left out.
 
 
 class JobType(click.ParamType[Ids]):
@@ -21,7 +21,7 @@ class JobType(click.ParamType[Ids]):
 
 
 class Keys(click.Choice[str]):
-    """One choice, or several joined by commas."""
+    """Accepts one choice, or several that are joined by commas, as in `--by owner,kind`."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         one = super().convert
@@ -29,7 +29,7 @@ class Keys(click.Choice[str]):
 
 
 def _inherit(context: click.Context, param: click.Parameter, value: Any) -> Any:
-    """`janitor --config FILE usage` means the same as `janitor usage --config FILE`."""
+    """Makes `janitor --config FILE usage` mean the same as `janitor usage --config FILE`."""
     return value or context.find_root().params.get(param.name or "", value)
 
 

@@ -1,4 +1,4 @@
-"""The quarantine, for people."""
+"""The text reports of `janitor quarantine list`, `restore` and `purge`."""
 
 import time
 from collections.abc import Sequence
@@ -79,7 +79,7 @@ def purged(
     damaged = [f"{h.path} stays, since {h.damage}. Add --damaged to purge it." for h in spared]
     page.remarks("Note", "yellow", [*ledger.notices, *damaged])
     if mode is Mode.DRY_RUN:
-        page.remarks("Warning", "red", _of_orphans(ledger.purged))
+        page.remarks("Warning", "red", _orphan_warnings(ledger.purged))
     page.remarks("Error", "red", ledger.errors)
     if not ledger.purged:
         page.heading("Nothing was purged." if mode is Mode.COMMIT else "Nothing would be purged.")
@@ -94,7 +94,7 @@ def purged(
         )
 
 
-def _of_orphans(entries: Sequence[Holding]) -> list[str]:
+def _orphan_warnings(entries: Sequence[Holding]) -> list[str]:
     if not (orphans := {holding.record.job for holding in entries if holding.record.of_orphan}):
         return []
     return [

@@ -1,4 +1,4 @@
-"""A sweep as JSON. Keys are a public contract: add, but never rename or remove."""
+"""Builds a sweep's --json output. Users' scripts read these keys, so never rename or remove one."""
 
 from typing import Any
 
@@ -14,17 +14,17 @@ VERSION = 1
 Document = dict[str, Any]
 
 
-def _generation(group: Generation) -> Document:
+def _generation(claim: Generation) -> Document:
     return {
-        "name": group.name,
-        "verdict": group.verdict,
-        "reason": group.reason,
-        "detail": group.detail,
-        "arrived": iso_time(group.arrival),
-        "bytes": group.size,
-        "files": group.files,
-        "rule": group.rule,
-        "origin": group.origin,
+        "name": claim.name,
+        "verdict": claim.verdict,
+        "reason": claim.reason,
+        "detail": claim.detail,
+        "arrived": iso_time(claim.arrival),
+        "bytes": claim.size,
+        "files": claim.files,
+        "rule": claim.rule,
+        "origin": claim.origin,
     }
 
 
@@ -50,7 +50,7 @@ def job(plan: JobPlan) -> Document:
         "bytes": plan.gain,
         "allocated_bytes": plan.amount.allocated,
         "remove": plan.remove,
-        "generations": [_generation(group) for group in assessment.generations],
+        "generations": [_generation(claim) for claim in assessment.generations],
         "leftovers": _generation(assessment.leftovers) if assessment.leftovers else None,
         "remarks": assessment.remarks,
         "rules_off": [_estimate(estimate) for estimate in plan.estimates],
@@ -58,12 +58,12 @@ def job(plan: JobPlan) -> Document:
 
 
 def sweep(done: Sweep) -> Document:
-    # Encoded one by one: as dicts, 10,000 jobs take more memory than the sweep itself.
+    # Each job is encoded at once. Kept as dicts, 10,000 jobs would need more memory than the sweep.
     return streamed(done) | {"jobs": [Raw(to_json(job(plan))) for plan in done.plans]}
 
 
 def streamed(done: Sweep) -> Document:
-    """For `text.json_pieces`, which never has more than one job's text in memory."""
+    """The document with "jobs" as an iterator, so `text.json_pieces` encodes one job at a time."""
     quarantined, deleted = done.amount(Action.QUARANTINE), done.amount(Action.DELETE)
     return {
         "version": VERSION,

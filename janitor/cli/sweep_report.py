@@ -1,4 +1,4 @@
-"""A sweep, for people."""
+"""The text report of a sweep, and of the demo."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,9 +12,9 @@ from janitor.sweep import Sweep
 from janitor.text import plural
 from janitor.units import human_size, human_space, local_time
 
-FEW_JOBS = 3  # Up to this many are shown generation by generation.
+FEW_JOBS = 3  # If more jobs than this are swept, each gets one row and not a list of its files.
 FEW_GENERATIONS = 30
-FEW_SKIPPED = 5  # for each reason
+FEW_SKIPPED = 5  # The most skipped jobs that are listed for each reason.
 
 
 def policy_sentence(config: Config) -> str:
@@ -32,26 +32,26 @@ def policy_sentence(config: Config) -> str:
 
 
 def generations(page: Page, plan: JobPlan, most: int | None = None) -> None:
-    """A row for each claim, and below them what each reason means here."""
+    """Adds a table with a row for each claim, and explains each reason below the table."""
     assessment = plan.assessment
-    groups = [*assessment.generations, *filter(None, [assessment.leftovers])]
+    claims = [*assessment.generations, *filter(None, [assessment.leftovers])]
     page.table(
-        ["verdict", "generation", "arrived", ">size", "reason"], map(_generation_row, groups[:most])
+        ["verdict", "generation", "arrived", ">size", "reason"], map(_generation_row, claims[:most])
     )
-    if most and len(groups) > most:
-        page.line(f"  ... and {len(groups) - most:,} more; --verbose lists them all.")
-    for why in dict.fromkeys(map(_why, groups[:most])):
+    if most and len(claims) > most:
+        page.line(f"  ... and {len(claims) - most:,} more; --verbose lists them all.")
+    for why in dict.fromkeys(map(_why, claims[:most])):
         page.line(("  - " + why, "dim"))
 
 
-def _why(group: Generation) -> str:
-    said = group.detail.startswith(group.reason)
-    return group.detail if said else f"{group.reason}: {group.detail}"
+def _why(claim: Generation) -> str:
+    starts_with_reason = claim.detail.startswith(claim.reason)
+    return claim.detail if starts_with_reason else f"{claim.reason}: {claim.detail}"
 
 
-def _generation_row(group: Generation) -> list[Cell]:
-    verdict = (group.verdict, "yellow" if group.verdict is Verdict.REMOVE else "green")
-    return [verdict, group.name, local_time(group.arrival), human_size(group.size), group.reason]
+def _generation_row(claim: Generation) -> list[Cell]:
+    verdict = (claim.verdict, "yellow" if claim.verdict is Verdict.REMOVE else "green")
+    return [verdict, claim.name, local_time(claim.arrival), human_size(claim.size), claim.reason]
 
 
 def write(page: Page, sweep: Sweep, config: Config, verbose: bool = False) -> None:
@@ -60,21 +60,23 @@ def write(page: Page, sweep: Sweep, config: Config, verbose: bool = False) -> No
     page.line(policy_sentence(config))
     if enabled := [name for name, table in config.rules.items() if table.enabled]:
         page.line(f"Also on: {', '.join(enabled)}.")
-    quiet = [plan for plan in sweep.plans if not plan.skip and not plan.assessment.going]
+    nothing_to_remove = [
+        plan for plan in sweep.plans if not plan.skip and not plan.assessment.going
+    ]
     if verbose or len(sweep.swept) <= FEW_JOBS:
         for plan in sweep.swept:
             _job_in_full(page, plan, None if verbose else FEW_GENERATIONS)
     else:
         _jobs_in_brief(page, sweep.swept)
-    if verbose or (not sweep.swept and len(quiet) <= FEW_JOBS):
-        for plan in quiet:
+    if verbose or (not sweep.swept and len(nothing_to_remove) <= FEW_JOBS):
+        for plan in nothing_to_remove:
             _job_in_full(page, plan, None if verbose else FEW_GENERATIONS)
     _left_alone(page, sweep.plans, None if verbose else FEW_SKIPPED)
     page.remarks("Note", "yellow", sweep.notices)
     page.remarks("Error", "red", sweep.ledger.errors)
     page.gap()
-    if quiet:
-        page.line(f"Nothing is superseded in {plural(len(quiet), 'job')}.")
+    if nothing_to_remove:
+        page.line(f"Nothing is superseded in {plural(len(nothing_to_remove), 'job')}.")
     totals(page, sweep)
     if dry:
         _rules_that_are_off(page, sweep.estimates)
@@ -95,7 +97,7 @@ def _jobs_in_brief(page: Page, plans: Sequence[JobPlan]) -> None:
 
 
 def _job_row(plan: JobPlan) -> list[Cell]:
-    reasons = Counter(group.reason for group in plan.assessment.going)
+    reasons = Counter(claim.reason for claim in plan.assessment.going)
     why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
     if plan.assessment.timestamps_only:
         why += " (by timestamps alone)"
@@ -122,8 +124,8 @@ def totals(page: Page, sweep: Sweep) -> None:
     dry = sweep.mode is Mode.DRY_RUN
     if len({rule for rule, _ in sweep.by_rule}) > 1:
         page.table(["rule", "action", ">size", ">files"], map(_rule_row, sweep.by_rule.items()))
-    fates = {action for _, action in sweep.by_rule} or {sweep.action}
-    for action in sorted(fates):
+    actions = {action for _, action in sweep.by_rule} or {sweep.action}
+    for action in sorted(actions):
         verb = f"Would {action}" if dry else f"{action.capitalize()}d"
         page.line((f"{verb} {_what_goes(sweep, action)}.", "bold"))
     if sweep.ledger.recovered:

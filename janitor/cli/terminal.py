@@ -1,4 +1,4 @@
-"""Text for people. Whatever it is given is data: never markup, never control characters."""
+"""Prints text for people. Strings are never read as markup, and control characters are escaped."""
 
 import contextlib
 import os
@@ -14,21 +14,21 @@ from janitor.text import printable
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-Cell = str | tuple[str, str]  # text, perhaps with a style
+Cell = str | tuple[str, str]  # Either text, or text and its rich style.
 
-WIDTH = 80  # columns; more on a wider terminal
+WIDTH = 80  # The width of a page in columns, unless the terminal is wider.
 _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
 
 
 @contextlib.contextmanager
 def writing_to(stream: TextIO) -> Iterator[None]:
-    """If the reader closes the pipe, the output ends, and the command keeps its own exit code."""
+    """Discards further output if the reader closes the pipe, so the exit code is not affected."""
     try:
         yield
         stream.flush()
     except BrokenPipeError:
-        # Python flushes the stream again at exit, and a failure then would change the code.
+        # Python flushes the stream again at exit, and a failure then would change the exit code.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
@@ -44,7 +44,11 @@ def _styled(cell: Cell) -> tuple[str, str]:
 
 
 class Page:
-    """Tables fit its width. Sentences wrap only on a terminal, so that grep finds them whole."""
+    """Collects a report's lines, and prints them.
+
+    Tables are fitted to the page's width. Sentences are wrapped only on a terminal, so that grep
+    can find a whole sentence in piped output.
+    """
 
     def __init__(self) -> None:
         self._lines: list[layout.Line] = []
@@ -57,11 +61,11 @@ class Page:
         self._lines += layout.wrapped(line, self._width) if self._on_terminal else [line]
 
     def paragraph(self, text: str, indent: int = 0) -> None:
-        """Wrapped in a pipe too, for what is meant to be sent on."""
+        """Adds text that is wrapped even in a pipe, such as a message that will be emailed."""
         self._lines += layout.wrapped([_styled(" " * indent + text)], self._width)
 
     def command(self, text: str, indent: int = 2) -> None:
-        """Something to copy, on a line of its own."""
+        """Adds a command for the reader to copy. It has its own line, and is never wrapped."""
         self.line((" " * indent + text, layout.COMMAND))
 
     def gap(self) -> None:
@@ -81,7 +85,7 @@ class Page:
             self.line(f"... and {len(texts) - most:,} more; --json lists them all.")
 
     def table(self, headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-        """See `layout.table` for the marks that a header can begin with."""
+        """Adds a table. A header can begin with ">" or "?", which `layout.table` explains."""
         titles = [[(header.lstrip(">?"), "dim") for header in headers]] if any(headers) else []
         grid = titles + [[_styled(cell) for cell in row] for row in rows]
         self._lines += layout.table(headers, grid, self._width)
@@ -104,7 +108,7 @@ def bar(share: float, width: int = 20) -> str:
 
 
 class ProgressBar(Control):
-    """Appears on a terminal once the work has taken a moment, and leaves no trace."""
+    """A progress bar that appears on a terminal after a short delay, and is erased at the end."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Who and what fills the spool, for people."""
+"""The text report of `janitor usage`, which shows who and what fills the spool."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from janitor.usage.note import Item
 DEFAULT_TOP = 20
 FEW_HINTS = 5
 FEW_ITEMS = 10
-_FEW_INODES = 0.1  # of all
+_FEW_INODES = 0.1  # Free inodes are shown only if less than this fraction of all inodes is free.
 
 _SOURCES = {
     Source.QUEUE_LOG: "The schedd does not answer, so this goes by the queue's log.",
@@ -71,15 +71,16 @@ def write(
 def shares(
     page: Page, by: By | Sequence[By], rows: Sequence[Row], about: Mapping[str, str]
 ) -> None:
+    """Adds the table of sizes. `about` maps a row's key to a remark for the last column."""
     keys = [By(by)] if isinstance(by, str) else list(by)
-    facts = [key for key in (By.OWNER, By.STATE) if By.JOB in keys and key not in keys]
+    extra_columns = [key for key in (By.OWNER, By.STATE) if By.JOB in keys and key not in keys]
     total = sum(row.size for row in rows) or 1
     now = time.time()
 
     def cells(row: Row) -> list[Cell]:
         names = [*(row.keys or [row.key]), *[""] * len(keys)][: len(keys)]
         if By.JOB in keys:
-            names += ["" if row.id is None else getattr(row, fact) for fact in facts]
+            names += ["" if row.id is None else getattr(row, column) for column in extra_columns]
             names.append(human_duration(now - row.since) if row.since else "")
         return [
             *names,
@@ -91,9 +92,9 @@ def shares(
             about.get(row.key, ""),
         ]
 
-    lasting = [">for"] if By.JOB in keys else []
+    duration_header = [">for"] if By.JOB in keys else []
     amounts = [">size", "??>share", "???", "??>files", "?>reclaimable", ""]
-    page.table([*keys, *facts, *lasting, *amounts], map(cells, rows))
+    page.table([*keys, *extra_columns, *duration_header, *amounts], map(cells, rows))
 
 
 def _hints(page: Page, found: Usage, most: int) -> None:
@@ -128,7 +129,7 @@ def hint(page: Page, found: Hint) -> None:
 
 
 def note(page: Page, owner: str, found: Usage, items: Sequence[Item]) -> None:
-    """Addressed to the owner, so that an admin can send it on as it is."""
+    """Adds the message for a job owner. It is addressed to them, so an admin can forward it."""
     rows = found.rows(By.JOB)
     total = Row.sum("total", rows)
     source(page, found.source)

@@ -1,4 +1,7 @@
-"""Without HTCondor, two spools go through the real plan, commit and restore."""
+"""`janitor demo`: runs the real dry run, commit and restore on two sample spools.
+
+It does not need HTCondor.
+"""
 
 import os
 import tempfile
@@ -22,14 +25,17 @@ JOB = Job(JobId(114, 0), Status.HELD, "demo", VM_UNIVERSE, vm_type="vmware")
 
 
 class Demo(Struct):
-    """One case. That of the VMware spool carries the other."""
+    """The results for one sample spool.
+
+    `run` returns the Demo of the VMware spool, with that of the training job in `deleted_by_job`.
+    """
 
     config: Config
     dry_run: sweep.Sweep
     commit: sweep.Sweep
-    remaining: int  # files
+    remaining: int  # The number of files in the job's directory after the commit.
     restored: Restored
-    identical: bool
+    identical: bool  # After the restore, the job's directory is the same as before the commit.
     deleted_by_job: "Demo | None" = None
 
     @property
@@ -43,9 +49,12 @@ def _snapshot(directory: Path) -> dict[str, tuple[int, ...]]:
 
 
 def run(control: Control) -> Demo:
-    # Its last checkpoint arrives as the demo runs, so there is no waiting for it to settle.
-    first = _case(control, training.ID, training.build, Policy(settle=Duration("0s")))
-    return replace(_case(control, JOB.id, _build_reported, Policy()), deleted_by_job=first)
+    # The training job's last checkpoint is written while the demo runs. policy.settle is 0 so that
+    # the sweep does not skip the job for having such a new file.
+    training_demo = _run_case(control, training.ID, training.build, Policy(settle=Duration("0s")))
+    return replace(
+        _run_case(control, JOB.id, _build_reported, Policy()), deleted_by_job=training_demo
+    )
 
 
 def _build_reported(directory: Path) -> Job:
@@ -53,7 +62,7 @@ def _build_reported(directory: Path) -> Job:
     return JOB
 
 
-def _case(control: Control, job: JobId, build: Callable[[Path], Job], policy: Policy) -> Demo:
+def _run_case(control: Control, job: JobId, build: Callable[[Path], Job], policy: Policy) -> Demo:
     with tempfile.TemporaryDirectory(prefix="janitor-demo-") as home:
         config = Config(state_dir=Path(home, "state"), policy=policy)
         spool = Path(home, "spool")

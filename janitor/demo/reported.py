@@ -1,7 +1,8 @@
-"""A spool reported to the condor-users list in August 2010, rebuilt from sparse files.
+"""Rebuilds, from sparse files, a spool that was reported to the condor-users list in August 2010.
 
-The report gives names, sizes and times. The contents are made up: each vmx names the ISO that
-has the same rank in time, and the disks that all generations share.
+The report gives the files' names, sizes and times. Their contents are made up. Each vmx file (a
+VMware configuration) names the disks that all checkpoints share, and one ISO image: the oldest vmx
+names the oldest image, the second names the second, and so on.
 """
 
 import os
@@ -30,13 +31,13 @@ def _listing() -> list[tuple[str, int, float, bytes]]:
         elif name.endswith(".vmsd"):
             contents[name] = f'snapshot0.filename = "{name.removesuffix(".vmsd")}-Snapshot1.vmsn"\n'
     return [
-        (name, int(size), _timestamp(day, minute), _filled(contents.get(name, ""), int(size)))
+        (name, int(size), _timestamp(day, minute), _padded(contents.get(name, ""), int(size)))
         for size, day, minute, name in rows
     ]
 
 
-def _filled(text: str, size: int) -> bytes:
-    """As many settings as a real file of this size has, so that reading it costs as much."""
+def _padded(text: str, size: int) -> bytes:
+    """Pads a settings file to about `size` bytes, so that it is as slow to parse as a real one."""
     if " = " in text:
         lines = (
             f'device{n:02}.setting = "value {n:02}"\n' for n in range((size - len(text)) // 30)

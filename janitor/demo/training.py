@@ -21,12 +21,16 @@ def _send(directory: Path, epoch: int, arrival: float) -> None:
 
 
 def build(directory: Path) -> Job:
-    """Each name is dated by the last upload that held it. Returns what the job's ad would say."""
+    """Writes the job's checkpoints into `directory`, and returns the job as its ad would show it.
+
+    Each file gets the time of the last upload that contained it.
+    """
     kept = (_BEST, _EPOCHS - 1, _EPOCHS)
     for epoch in range(1, _EPOCHS + 1):
         if epoch not in kept:
             _send(directory, epoch, time.time() - (_EPOCHS - 1 - epoch) * HOUR)
-    # No ctime can be backdated, and an ad's dates are whole seconds.
+    # The older files must have a ctime before the latest upload. A ctime cannot be set to the past,
+    # and the times in an ad are whole seconds, so wait for the next second to begin.
     time.sleep(1.01 - time.time() % 1)
     latest = int(time.time())
     for epoch in kept:

@@ -1,1 +1,1 @@
-"""Runs the installer straight from a wheel."""
+"""Runs janitor's installer directly from a wheel file, which need not be installed first."""

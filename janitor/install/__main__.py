@@ -5,7 +5,8 @@
 NAME is PYTHON, BINDINGS, CONDOR_CONFIG, or a variable of pip's such as PIP_FIND_LINKS.
 """
 
-# Any python3 may run this, so it needs nothing newer than 3.6, and nothing of janitor's.
+# The system's python3 runs this file before janitor is installed. The file must therefore work on
+# Python 3.6, and must not import any part of janitor.
 import os
 import re
 import subprocess

@@ -1,1 +1,1 @@
-"""janitor as a daemon: scheduler, metrics, logs and systemd."""
+"""The service that `janitor serve` runs: its schedule, metrics, logs and messages to systemd."""

@@ -1,4 +1,4 @@
-"""Every metric, with its meaning. docs/monitoring.md lists them."""
+"""Defines every metric and its help text. docs/monitoring.md lists the same metrics."""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, disable_created_metrics
 

@@ -1,4 +1,8 @@
-"""`janitor serve`. The main thread takes signals and feeds the watchdog; APScheduler sweeps."""
+"""The main loop of `janitor serve`.
+
+The main thread handles signals, and tells systemd's watchdog that the service is alive. Sweeps run
+in a second thread, which APScheduler starts.
+"""
 
 import contextlib
 import os
@@ -25,7 +29,8 @@ from janitor.sweep.publish import publish
 from janitor.units import human_size
 from janitor.walk.cache import Cache
 
-# Then it exits regardless. Every step survives a kill, so the next start puts things right.
+# How long the service waits for a sweep to stop before it exits anyway. Exiting is safe at every
+# step of a sweep, because the next start finishes or undoes the interrupted work.
 STOP_SECONDS = 8
 
 
@@ -35,8 +40,8 @@ def _load(option: Path | None) -> Config:
     return config
 
 
-class _Kept:
-    """What sweeps share for as long as one configuration is in force."""
+class _SharedState:
+    """The connection to the schedd and the cache, which sweeps reuse until the next reload."""
 
     def __init__(self, config: Config, control: Control) -> None:
         self.config = config
@@ -46,9 +51,9 @@ class _Kept:
 
 class Daemon:
     def __init__(self, option: Path | None) -> None:
-        self._inbox: queue.SimpleQueue[int] = queue.SimpleQueue()
+        self._signals: queue.SimpleQueue[int] = queue.SimpleQueue()
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1):
-            signal.signal(number, lambda received, _: self._inbox.put(received))
+            signal.signal(number, lambda received, _: self._signals.put(received))
         self._log = structlog.get_logger()
         self._notifier = Notifier()
         self._option = option
@@ -58,7 +63,7 @@ class Daemon:
         self._sweeping = threading.Lock()
         self._requested = False
         self._ending = False
-        self._kept: _Kept | None = None  # used under that lock only
+        self._shared: _SharedState | None = None  # Use this only while holding `_sweeping`.
         self._metrics = Metrics(self._config.mode)
         if path := textfile.path_for(self._config):
             self._metrics.resume(path)
@@ -75,7 +80,8 @@ class Daemon:
             interval=str(config.interval),
             metrics=str(config.metrics.listen),
         )
-        self._write_metrics(config)  # A start shows even if its first sweep never ends.
+        # This records the start in the metrics file even if the first sweep never ends.
+        self._write_metrics(config)
         self._schedule.start()
         self._notifier.send("READY=1")
         while (number := self._next_signal()) not in (signal.SIGTERM, signal.SIGINT):
@@ -83,7 +89,8 @@ class Daemon:
                 self._reload()
             elif number == signal.SIGUSR1:
                 self._requested = True
-            # Repeated until a sweep begins, so that a request during one is not dropped.
+            # `_requested` stays set until a sweep begins. A request that arrives during a sweep is
+            # therefore not lost, and starts another sweep afterwards.
             if self._requested and not self._sweeping.locked():
                 self._schedule.sweep_in(0)
             self._schedule.follow_clock()
@@ -93,10 +100,11 @@ class Daemon:
     def _next_signal(self) -> int | None:
         wait = min(1.0, (self._notifier.watchdog_seconds or 4) / 4)
         with contextlib.suppress(queue.Empty):
-            return self._inbox.get(timeout=0.05 if self._requested else wait)
+            return self._signals.get(timeout=0.05 if self._requested else wait)
         return None
 
     def _feed_watchdog(self) -> None:
+        """Tells systemd that the service is alive, unless a sweep has stopped making progress."""
         if limit := self._notifier.watchdog_seconds:
             stuck = (
                 self._sweeping.locked() and time.monotonic() - self._control.last_beat > limit / 2
@@ -108,11 +116,11 @@ class Daemon:
         self._notifier.send("RELOADING=1")
         try:
             path = configuration.locate(self._option)
-            if path and path.is_fifo():  # Opening it could wait for ever.
+            if path and path.is_fifo():  # Opening a named pipe could block for ever.
                 raise ConfigError(f"{path} is a pipe, which cannot be read again.")
             new = _load(self._option)
             self._move_server(new.metrics.listen)
-        except Exception as error:  # A reload never ends the service, not even by a bug.
+        except Exception as error:  # Even a bug in the reload must not end the service.
             self._metrics.count_error("config")
             self._log.error(
                 "reload failed; the old configuration stays in force",
@@ -128,13 +136,16 @@ class Daemon:
         self._notifier.send("READY=1")
 
     def _cancel_sweep(self) -> None:
-        """A sweep that began under the old configuration must not act on it. A new one follows."""
+        """Cancels any running sweep, which uses the old configuration, and requests a new one."""
         if self._sweeping.locked():
             self._control.stopping = self._control.cancelled = True
             self._requested = True
 
     def _move_server(self, address: Address) -> None:
-        """The old one closes first, since the new address may share its port."""
+        """Moves the metrics server to a new address, or back to the old one if that fails.
+
+        The old server is closed first, because the new address may use the same port.
+        """
         if self._server and address.endpoint == self._config.metrics.listen.endpoint:
             return
         endpoint.stop(self._server)
@@ -153,17 +164,18 @@ class Daemon:
         if not self._sweeping.acquire(timeout=STOP_SECONDS):
             self._log.warning("stopped during a sweep; the next start finishes or undoes it")
             os._exit(0)
-        if self._kept:
-            self._kept.schedd.close()
+        if self._shared:
+            self._shared.schedd.close()
         self._sweeping.release()
         self._log.info("stopped")
 
     def _sweep(self) -> None:
-        """In the scheduler's thread."""
+        """Runs one sweep. The scheduler calls this in its own thread."""
         self._control.beat()
         with self._sweeping:
             self._requested = False
-            # Cleared first, so that no stop and no reload from here on can be missed.
+            # The flags are cleared before `_ending` and `_config` are read. In the other order, a
+            # stop or a reload that came between the two steps would be missed.
             self._control.stopping = self._control.cancelled = False
             if self._ending:
                 return
@@ -183,38 +195,38 @@ class Daemon:
                 self._metrics.count_error("metrics")
                 self._log.error("error", detail=str(error))
 
-    def _kept_for(self, config: Config) -> _Kept:
-        if self._kept is None or self._kept.config is not config:
-            if self._kept:
-                self._kept.schedd.close()
-            self._kept = _Kept(config, self._control)
-        return self._kept
+    def _shared_state_for(self, config: Config) -> _SharedState:
+        if self._shared is None or self._shared.config is not config:
+            if self._shared:
+                self._shared.schedd.close()
+            self._shared = _SharedState(config, self._control)
+        return self._shared
 
     def _sweep_once(self, config: Config) -> None:
-        kept = self._kept_for(config)
+        shared = self._shared_state_for(config)
         try:
             with turns.taken(config):
-                kept.schedd.refresh()
+                shared.schedd.refresh()
                 done = sweep.run(
                     config,
-                    kept.schedd,
+                    shared.schedd,
                     self._control,
                     config.mode,
-                    cache=kept.cache,
+                    cache=shared.cache,
                     as_service=True,
                 )
         except JanitorError as error:
             done = sweep.Sweep(config.mode, config.policy.action, failure=error)
         self._metrics.record(done, self._control)
-        self._publish(done, kept)
+        self._publish(done, shared)
         self._write_metrics(config)
         self._journal.record(done)
         gain = f"{human_size(done.gain)} {'swept' if config.mode is Mode.COMMIT else 'reclaimable'}"
         self._notifier.send(f"STATUS={config.mode}: last sweep {result_of(done)}, {gain}")
 
-    def _publish(self, done: sweep.Sweep, kept: _Kept) -> None:
-        """A failure reaches the log as one of the sweep's notices."""
-        published = publish(done, kept.config, kept.schedd)
+    def _publish(self, done: sweep.Sweep, shared: _SharedState) -> None:
+        """Writes sizes and statuses into job ads. A failure is logged as a notice of the sweep."""
+        published = publish(done, shared.config, shared.schedd)
         self._metrics.count_edits(published.edits, published.deferred)
         if published.failure and not self._control.stopping:
             self._metrics.count_error("publish")

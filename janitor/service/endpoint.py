@@ -1,4 +1,8 @@
-"""The metrics port. Whatever its clients do, they get a bounded number of descriptors."""
+"""The HTTP server for the metrics.
+
+It limits the number of open connections, so that clients cannot use up the service's file
+descriptors.
+"""
 
 import contextlib
 import io
@@ -18,7 +22,7 @@ IDLE_SECONDS = 10
 
 
 class _Handler(WSGIRequestHandler):
-    """A client's mistakes stay out of the log."""
+    """Handles a request without logging, so that bad requests do not fill the service's log."""
 
     timeout = IDLE_SECONDS
 
@@ -30,7 +34,7 @@ class _Handler(WSGIRequestHandler):
 
 
 class _Server(ThreadingMixIn, WSGIServer):
-    """With every slot taken, the oldest connection makes way: idle ones cannot block a scrape."""
+    """At MAX_CONNECTIONS, closes the oldest connection, so idle clients cannot block a scrape."""
 
     daemon_threads = True
     request_queue_size = socket.SOMAXCONN

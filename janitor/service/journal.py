@@ -8,7 +8,10 @@ from janitor.sweep import Sweep
 
 
 class Journal:
-    """A line about a plan, a job left alone or a notice is logged only when it is news."""
+    """Logs each sweep. A plan, a skipped job or a notice is not repeated in later sweeps.
+
+    It is logged again only if it has changed, or has gone away and come back.
+    """
 
     def __init__(self) -> None:
         self._plans: set[int] = set()
@@ -19,7 +22,8 @@ class Journal:
         if sweep.failure is None:
             self._record_plans(sweep)
         for notice in dict.fromkeys(sweep.notices):
-            # The ledger's are events, such as a job held after a roll-back, and so always news.
+            # A notice in the ledger reports an event, such as a job that was held after its files
+            # were put back. Each event is new, so it is always logged.
             if notice in sweep.ledger.notices or notice not in self._notices:
                 log.warning("notice", detail=notice)
         self._notices = set(sweep.notices)

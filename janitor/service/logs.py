@@ -1,4 +1,4 @@
-"""structlog on standard error: readable on a terminal, JSON anywhere else."""
+"""Sets up logging to standard error, as text on a terminal and as JSON anywhere else."""
 
 import contextlib
 import logging
@@ -22,7 +22,11 @@ _as_json = structlog.processors.JSONRenderer()
 
 
 def _goes_to_journal() -> bool:
-    """The variable alone is not enough: it is inherited by a process whose log is redirected."""
+    """Whether standard error is connected to systemd's journal.
+
+    It is not enough that JOURNAL_STREAM is set, because a process whose standard error has been
+    redirected still inherits the variable.
+    """
     if stream := os.environ.get("JOURNAL_STREAM"):
         status = os.fstat(sys.stderr.fileno())
         return stream == f"{status.st_dev}:{status.st_ino}"
@@ -30,12 +34,12 @@ def _goes_to_journal() -> bool:
 
 
 def _for_journal(logger: WrappedLogger, method: str, event: EventDict) -> str:
-    """journald takes the prefix off, and files the line at that priority."""
+    """Prefixes the JSON with a priority such as "<4>", which journald reads and then removes."""
     return f"<{_PRIORITIES[event['level']]}>{_as_json(logger, method, event)!s}"
 
 
-def _as_text(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
-    """Owners and file names are data, on a terminal and in the journal alike."""
+def _escape_values(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
+    """Escapes control characters, so that a user's or file's name cannot corrupt the log."""
     return {
         key: printable(value) if isinstance(value, str) and key != "exception" else value
         for key, value in event.items()
@@ -43,10 +47,11 @@ def _as_text(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
 
 
 class _StandardError:
-    """A log on the full volume must not stop the work that frees space."""
+    """A logger that ignores write errors. A log on a full volume must not stop a sweep."""
 
     def msg(self, line: str) -> None:
-        # Looked up for each line: a progress bar stands in for it while it is drawn.
+        # sys.stderr is looked up for each line, because the progress bar replaces it while the bar
+        # is shown.
         with contextlib.suppress(OSError):
             sys.stderr.write(line + "\n")
             sys.stderr.flush()
@@ -64,7 +69,7 @@ def configure(level: int) -> None:
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
         structlog.processors.format_exc_info,
-        _as_text,
+        _escape_values,
     ]
     structlog.configure(
         processors=[*shared, renderer],

@@ -1,4 +1,7 @@
-"""Prometheus metrics. Sweeps set them, so a scrape does no I/O and waits for nothing."""
+"""The Prometheus metrics.
+
+Each sweep sets their values, so a scrape reads no files and does not wait for a sweep.
+"""
 
 import contextlib
 import platform
@@ -39,7 +42,7 @@ STANDBY = "standby"
 ERROR_KINDS = ("schedd", "config", "spool", "job", "metrics", "internal", "publish")
 _STATES = [*(s.label for s in Status if s), Kind.ORPHAN, Kind.QUARANTINE, Kind.HTCONDOR, Kind.OTHER]
 _RULES = [rule.name for rule in rules.RULES]
-_OF_THIS_PROCESS = ("janitor_build_info", "janitor_commit_mode")
+_NOT_RESUMED = ("janitor_build_info", "janitor_commit_mode")
 
 
 def result_of(sweep: Sweep) -> str:
@@ -49,7 +52,11 @@ def result_of(sweep: Sweep) -> str:
 
 
 def export(sweep: Sweep, config: Config) -> None:
-    """Adds a commit by hand to the text file, or to the file in which the service keeps count."""
+    """Adds the result of a manual `janitor --commit` to the metrics file.
+
+    That file is metrics.textfile if the key is set. Otherwise it is the file in state_dir in which
+    the service stores its counters, and it is updated only if it already exists.
+    """
     path = textfile.path_for(config)
     if path is None or sweep.exit_code is ExitCode.LOCKED:
         return
@@ -65,11 +72,13 @@ def export(sweep: Sweep, config: Config) -> None:
 
 class Metrics:
     def __init__(self, mode: Mode) -> None:
-        self._all = Catalogue()
+        self._all = Catalogue()  # Each metric is an attribute of this object.
         self._lock = threading.RLock()
-        self._in_file: dict[object, float] = {}  # each counter, as last read or written
+        # Each counter's value in the metrics file, when this process last read or wrote the file.
+        self._in_file: dict[object, float] = {}
         self._all.build.labels(__version__, platform.python_version()).set(1)
-        # Present from the start, so that the first increase shows.
+        # Every label starts at 0, because Prometheus cannot see an increase in a counter's very
+        # first sample.
         for result in (*RESULTS.values(), "failure", STANDBY):
             self._all.sweeps.labels(result)
         for kind in ERROR_KINDS:
@@ -82,7 +91,7 @@ class Metrics:
         self.registry.register(self)
 
     def collect(self) -> Iterable[Metric]:
-        """A scrape sees a sweep's figures all at once or not at all."""
+        """Takes the lock, so that a scrape never sees only some of the values from a sweep."""
         with self._lock:
             return list(self._all.registry.collect())
 
@@ -103,7 +112,8 @@ class Metrics:
         self._all.edits.inc(done)
         self._all.deferred_edits.set(deferred)
 
-    def record(self, sweep: Sweep, control: Control) -> None:  # noqa: ARG002 - released
+    def record(self, sweep: Sweep, control: Control) -> None:  # noqa: ARG002
+        """Updates the metrics after a sweep. `control` is unused, but is in the released API."""
         with self._lock:
             self._record_result(sweep)
             if sweep.mode is Mode.COMMIT:
@@ -116,7 +126,8 @@ class Metrics:
                 self._record_usage(sweep.usage)
                 sizes = {each.rule: each.beyond_sweep.size for each in sweep.estimates}
                 _set_all(self._all.disabled_rule, (rule.name for rule in rules.optional()), sizes)
-            # A sweep that failed early knows of the main root alone.
+            # A sweep that failed before its survey knows only the volume of SPOOL. The values for
+            # the other roots are then kept.
             volumes = sweep.usage.volumes if sweep.usage else sweep.volumes
             self._record_volumes(volumes, complete=bool(sweep.survey))
 
@@ -140,10 +151,14 @@ class Metrics:
             self._record_standby()
 
     def _record_standby(self) -> None:
-        """Standing by is all that this host should do, so no alert may take it for a failure."""
+        """Sets the metrics on the standby, the host of a failover pair that has no schedd now.
+
+        It is correct for the standby not to sweep, so the metrics show success and raise no alert.
+        """
         self._all.schedd_up.set(1)
         self._all.last_success.set_to_current_time()
-        # The active host measures the spool. Old figures here would look like a jump at failover.
+        # The active host measures the spool. If the standby kept its old values, the sizes would
+        # seem to jump at the next failover.
         self._all.reclaimable.set(0)
         self._all.in_quarantine.set(0)
         for gauge in (self._all.by_state, self._all.by_kind, self._all.by_owner, self._all.by_job):
@@ -152,6 +167,7 @@ class Metrics:
             gauge.clear()
 
     def _record_taken(self, sweep: Sweep) -> None:
+        """Counts the bytes that a commit quarantined, deleted or purged."""
         freed: Tally[str] = Tally()
         for (rule, action), amount in sweep.by_rule.items():
             if action is Action.DELETE:
@@ -161,13 +177,14 @@ class Metrics:
                 self._all.rule_quarantined.labels(rule).inc(amount.size)
         for holding in sweep.ledger.purged:
             for item in holding.items:
-                # Release 1.0.0 recorded no rule.
+                # A quarantine entry that release 1.0.0 wrote does not name a rule.
                 freed[item.rule if item.rule in _RULES else "unknown"] += item.size
         for rule, size in freed.items():
             self._all.freed.inc(size)
             self._all.rule_freed.labels(rule).inc(size)
 
     def _record_left(self, sweep: Sweep) -> None:
+        """Sets the number of skipped jobs, and the reclaimable bytes still in the spool."""
         causes = Tally(plan.skip.cause for plan in sweep.plans if plan.skip)
         _set_all(self._all.skipped, Cause, {str(cause): n for cause, n in causes.items()})
         left = _deferred_by_rule(sweep.plans)
@@ -179,7 +196,8 @@ class Metrics:
 
     def _record_usage(self, usage: Usage) -> None:
         self._all.last_measurement.set_to_current_time()
-        # One pass, where Usage.rows would take four and sort every job.
+        # One loop computes all four totals. Usage.rows would need four passes, and would sort all
+        # the jobs.
         states: dict[str, int] = defaultdict(int)
         kinds: dict[str, int] = defaultdict(int)
         owners: dict[str, int] = defaultdict(int)
@@ -213,22 +231,27 @@ class Metrics:
                 gauge.labels(printable(volume.root)).set(value)
 
     def resume(self, path: Path) -> None:
-        """Go on from an earlier process's text file, so that a failure keeps the last success."""
+        """Loads the values from the metrics file that an earlier process wrote.
+
+        The time of the last successful sweep is then kept even if this process's sweeps fail.
+        """
         try:
             with textfile.directory_of(path) as directory:
                 samples = textfile.read(directory, path.name)
         except OSError:
-            return  # The next write names the cause.
+            return  # The next call of `write` reports the error.
         self._add_counts(samples)
         for sample in samples:
-            if (gauge := self._all.gauges.get(sample.name)) and sample.name not in _OF_THIS_PROCESS:
-                with contextlib.suppress(ValueError):  # for labels that the metric does not have
+            if (gauge := self._all.gauges.get(sample.name)) and sample.name not in _NOT_RESUMED:
+                # ValueError means that the file has labels that this metric does not have.
+                with contextlib.suppress(ValueError):
                     (gauge.labels(**sample.labels) if sample.labels else gauge).set(sample.value)
 
     def write(self, path: Path) -> None:
-        """Atomically, and readable by node_exporter whatever the umask.
+        """Replaces the metrics file atomically. node_exporter can read it whatever the umask.
 
-        What another janitor has counted in the file meanwhile is added first, so no counter falls.
+        Another janitor process may have increased counters in the file. Those increases are first
+        added to this process's counters, so that no counter in the file ever decreases.
         """
         try:
             with textfile.directory_of(path) as directory, textfile.locked(directory, path.name):
@@ -248,6 +271,7 @@ class Metrics:
             ) from error
 
     def _add_counts(self, samples: Iterable[Sample]) -> None:
+        """Adds to each counter what it has gained in the file since this process last saw it."""
         with self._lock:
             for sample in samples:
                 counter = self._all.counters.get(sample.name)
@@ -270,14 +294,14 @@ def _owner_label(owner: str) -> str:
 
 
 def _set_all(gauge: Gauge, always: Iterable[str], values: Mapping[str, int]) -> None:
-    """A label that is always there reads 0 where another would vanish."""
+    """Replaces all values of a gauge. A label in `always` is set to 0 if `values` lacks it."""
     gauge.clear()
     for label, value in {**dict.fromkeys(always, 0), **values}.items():
         gauge.labels(label).set(value)
 
 
 def _deferred_by_rule(plans: Iterable[JobPlan]) -> Tally[str]:
-    """The bytes that each rule would have taken from the jobs past max_jobs_per_sweep."""
+    """The bytes that each rule would have taken from jobs that max_jobs_per_sweep postponed."""
     sizes: Tally[str] = Tally()
     for plan in plans:
         if plan.is_skipped(Cause.DEFERRED):

@@ -1,4 +1,4 @@
-"""systemd's notification protocol, which is one datagram per message."""
+"""Tells systemd the state of the service. In this protocol, each message is one datagram."""
 
 import os
 import socket
@@ -8,7 +8,8 @@ import structlog
 
 class Notifier:
     def __init__(self) -> None:
-        # Taken out of the environment: child processes must not speak for the service.
+        # The variables are removed from the environment, so that child processes cannot send
+        # messages to systemd in the name of the service.
         self._address = os.environ.pop("NOTIFY_SOCKET", "")
         microseconds = os.environ.pop("WATCHDOG_USEC", "")
         self.watchdog_seconds = int(microseconds) / 1e6 if microseconds.isdecimal() else None

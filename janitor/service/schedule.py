@@ -1,4 +1,4 @@
-"""When sweeps begin: an interval apart in time that has passed, whatever the clock is set to."""
+"""Starts a sweep at every interval of elapsed time, even if the system clock is changed."""
 
 import time
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
 _SWEEP = "sweep"
-_STEP_SECONDS = 1
+_STEP_SECONDS = 1  # A larger change of `_clock_offset` means that the system clock has jumped.
 
 
 def _clock_offset() -> float:
@@ -16,14 +16,15 @@ def _clock_offset() -> float:
 
 
 class Schedule:
-    """The sweep runs in the scheduler's thread, and must never call this."""
+    """Runs `sweep` in the scheduler's thread. `sweep` must never call a method of this class."""
 
     def __init__(self, sweep: Callable[[], None], seconds: float) -> None:
         self._sweep = sweep
         self._seconds = seconds
         self._offset = _clock_offset()
-        self._began: float | None = None  # the last sweep, by the monotonic clock
-        # One job id and one thread, so sweeps cannot overlap; a late one still runs, once.
+        self._began: float | None = None  # When the last sweep began, on the monotonic clock.
+        # There is one scheduled job and one thread, so sweeps cannot overlap. A sweep that is late
+        # still runs, and several missed sweeps are merged into one.
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
             executors={"default": ThreadPoolExecutor(1)},
@@ -49,7 +50,7 @@ class Schedule:
             self._seconds = seconds
 
     def follow_clock(self) -> None:
-        """APScheduler goes by the time of day, so it must be told when that was set."""
+        """Reschedules the next sweep if the system clock has jumped, as APScheduler uses it."""
         offset = _clock_offset()
         if abs(offset - self._offset) > _STEP_SECONDS:
             self._offset = offset

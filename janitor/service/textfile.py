@@ -1,4 +1,4 @@
-"""The file in which metrics outlive a process, and which several janitors may write."""
+"""The metrics file, which keeps the metrics across restarts. Several processes may write it."""
 
 import contextlib
 import errno
@@ -21,7 +21,11 @@ LOCK_SECONDS = 5
 
 
 def path_for(config: Config) -> Path | None:
-    """A dry run does not create state_dir."""
+    """The path of the metrics file: metrics.textfile if it is set, or else a file in state_dir.
+
+    Returns None if state_dir is needed but is missing or not writable. It can be missing because a
+    dry run does not create it.
+    """
     if config.metrics.textfile:
         return config.metrics.textfile
     return config.state_dir / IN_STATE_DIR if os.access(config.state_dir, os.W_OK) else None
@@ -32,7 +36,7 @@ def directory_of(path: Path) -> fs.Closing:
 
 
 def read(directory: int, name: str) -> list[Sample]:
-    """Empty for a file that is missing or garbled, which the next write replaces."""
+    """The samples in the file, or [] if it is missing or corrupt. The next write replaces it."""
     try:
         with open(fs.open_file(directory, name), encoding="utf-8", errors="replace") as stream:
             families = list(text_string_to_metric_families(stream.read()))
@@ -43,18 +47,22 @@ def read(directory: int, name: str) -> list[Sample]:
 
 @contextlib.contextmanager
 def locked(directory: int, name: str) -> Iterator[None]:
-    """On a private file: anyone could hold a lock on the text file or on its directory."""
+    """Locks the metrics file against other janitor processes.
+
+    The lock is on a separate file that only this account can open. Any user can open the metrics
+    file and its directory, and could block janitor by holding a lock on either.
+    """
     flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
     with fs.Closing(os.open(f"{name}.lock", flags, 0o600, dir_fd=directory)) as fd:
         deadline = time.monotonic() + LOCK_SECONDS
-        while not _take(fd):
+        while not _try_lock(fd):
             if time.monotonic() > deadline:
                 raise OSError(errno.EBUSY, "another janitor is stuck in writing it")
             time.sleep(0.02)
         yield
 
 
-def _take(fd: int) -> bool:
+def _try_lock(fd: int) -> bool:
     try:
         fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -1,4 +1,8 @@
-"""A service's dry run gives way to any other janitor at work, and holds up no commit."""
+"""Makes the service skip a dry run while another janitor is working with the same state_dir.
+
+The dry run takes the commit lock only for a moment, to see that the lock is free. A commit can
+therefore start while the dry run is still in progress.
+"""
 
 import contextlib
 import fcntl
@@ -16,15 +20,16 @@ _FLOCK = struct.Struct("hhqqi4x")  # type, whence, start, length, pid
 
 @contextlib.contextmanager
 def taken(config: Config) -> Iterator[None]:
-    """Raises LockedError if this sweep should give way."""
-    # A commit locks for itself. A dry run creates nothing, not even state_dir.
+    """Wraps one sweep of the service. Raises LockedError if the sweep should be skipped."""
+    # A commit takes its own lock. A dry run must not create anything, so it takes no lock if
+    # state_dir does not exist.
     if config.mode is Mode.COMMIT or not os.access(config.state_dir, os.R_OK):
         yield
         return
     with locked(config.state_dir) as probe:
         fd = fs.open_directory(probe, ".")
     with fs.Closing(fd):
-        if not _claim(fd):
+        if not _try_mark_in_use(fd):
             raise LockedError(
                 f"Another `janitor serve` is at work with {config.state_dir}. "
                 "Stop one, or give each its own state_dir."
@@ -32,10 +37,12 @@ def taken(config: Config) -> Iterator[None]:
         yield
 
 
-def _claim(directory: int) -> bool:
-    """With a record lock, which a commit's flock does not see.
+def _try_mark_in_use(directory: int) -> bool:
+    """Marks state_dir as in use by a dry run. Returns False if another service has marked it.
 
-    A directory takes shared ones only, so this first asks whether anyone else has one.
+    The mark is an fcntl record lock, which does not conflict with the flock that a commit takes. A
+    directory can have only shared record locks, and those do not exclude each other. This function
+    therefore first asks whether any other process holds one.
     """
     holder = fcntl.fcntl(directory, fcntl.F_OFD_GETLK, _FLOCK.pack(fcntl.F_WRLCK, 0, 0, 0, 0))
     if _FLOCK.unpack(holder)[0] != fcntl.F_UNLCK:

@@ -1,6 +1,7 @@
-"""Why a directory that the schedd does not know may be no orphan.
+"""Reasons to doubt that a directory is an orphan, although the schedd does not know its job.
 
-A full spool has wiped queues, and a job's directory does not say which schedd it belongs to.
+The schedd may have lost its queue, which has happened on full spools. The directory may also belong
+to another schedd, because nothing in a job's directory says which schedd made it.
 """
 
 import os
@@ -11,7 +12,8 @@ from janitor.model import JobId, LiveClusters
 from janitor.reasons import Cause, Skip
 from janitor.spool.roots import Layout, Place, Root
 
-FEW_ORPHANS = 10  # So many say nothing about the queue, whatever their share.
+# Up to this many orphans raise no doubt about the queue, even if they are most of the directories.
+FEW_ORPHANS = 10
 
 
 def _doubt(detail: str) -> Skip:
@@ -36,7 +38,11 @@ def by_root(
     claimed: Collection[str],
     site: Site,
 ) -> dict[str, Skip]:
-    """SPOOL's layout comes first. `claimed` are the roots that some queued job's ad leads to."""
+    """Maps a root's path to the reason to doubt all its orphans, if there is such a reason.
+
+    `layouts[0]` must be that of SPOOL. `gone` has the directories whose jobs are not in the queue.
+    `claimed` has the paths of the roots that the ad of some queued job leads to.
+    """
     places = [place for layout in layouts for place in layout.places]
     overall = _mostly_gone(places, gone)
     found = {}
@@ -59,6 +65,7 @@ def _mostly_gone(places: Sequence[Place], gone: Collection[Place]) -> Skip | Non
 
 
 def _not_ours_alone(root: Root, claimed: Collection[str], site: Site) -> Skip | None:
+    """Why another schedd may also use this alternate root, or None if nothing suggests that."""
     if site.shares_host:
         return _doubt("another schedd of this host may use that root")
     named = {os.path.realpath(path) for path in site.named_roots} - {"/"}

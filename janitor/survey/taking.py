@@ -1,4 +1,8 @@
-"""Taking a survey: list the roots, ask the queue, and tell which jobs have left it."""
+"""Takes a survey: lists the spool, asks the queue about its jobs, and finds the orphans.
+
+A root is SPOOL, or another directory in which ALTERNATE_JOB_SPOOL puts jobs. An orphan is a job's
+directory, or a cluster's files, whose job has left the queue.
+"""
 
 import contextlib
 import os
@@ -31,10 +35,10 @@ def main_root(queue: Queue) -> Root:
 
 
 def all_roots(queue: ScheddQueue, main: Root, job: JobId | None = None) -> list[Root]:
-    """Every root that may have a quarantine. The one that HTCondor uses for `job` comes first.
+    """Every root that may have a quarantine. The root that HTCondor uses for `job` comes first.
 
-    SPOOL records the roots in which janitor has made a quarantine. Only HTCondor's configuration
-    and the jobs' ads lead to one that was copied or moved since.
+    janitor records in SPOOL the roots in which it has made a quarantine. If a root was later copied
+    or moved, only HTCondor's configuration and the jobs' ads lead to its new location.
     """
     known = store.known_roots(main)
     if not queue.site().has_alternate_roots:
@@ -54,7 +58,11 @@ def take(
     tables: Tables | None = None,
     levels: roots.Levels | None = None,
 ) -> Survey:
-    """Each root is listed before the schedd is asked, so a job that it does not know has left."""
+    """Surveys the spool. The jobs in `also` are looked up even if they have no directory.
+
+    Each root is listed before the schedd is asked about its jobs. If the schedd then does not know
+    a listed job, that job has left the queue, and cannot be one that was submitted a moment later.
+    """
     survey = Survey(main, orphans_are_taken=rules.orphans_are_taken(tables or {}), levels=levels)
     return _fill(survey, queue, wanted, also)
 
@@ -66,7 +74,10 @@ def take_for_report(
     wanted: Wanted = lambda _: True,
     also: Iterable[JobId] = (),
 ) -> Survey:
-    """By the best source that there is, and by any account. No move may follow from it."""
+    """Like `take`, but also works if the schedd is down or this account cannot read everything.
+
+    The result is only for reports. No file may be moved because of it.
+    """
     survey = Survey(main, orphans_are_taken=rules.orphans_are_taken(tables), for_report=True)
     try:
         return _fill(survey, queue, wanted, also)
@@ -82,7 +93,7 @@ def take_without_schedd(
     wanted: Wanted = lambda _: True,
     also: Iterable[JobId] = (),
 ) -> Survey:
-    """By the queue's log, or failing that by the owners of the directories."""
+    """Reads the jobs from job_queue.log. If that fails, uses only the directories' owners."""
     taken = rules.orphans_are_taken(tables)
     survey = Survey(main, orphans_are_taken=taken, source=Source.QUEUE_LOG, for_report=True)
     try:
@@ -97,7 +108,8 @@ def take_without_schedd(
         notices, whole = [str(error)], False
     survey.notices[:0] = [str(failure), *notices]
     if not whole:
-        # With no whole queue, no directory can be called an orphan.
+        # The list of jobs is incomplete, so a job that is missing from it may still be in the
+        # queue. No directory can be called an orphan.
         unknown = Skip(Cause.NO_SCHEDD, "neither the schedd nor its log tells of it")
         for place in _job_places(survey):
             if place.id not in survey.jobs and wanted(place.id):
@@ -111,6 +123,7 @@ def take_without_schedd(
 
 
 def _fill(survey: Survey, queue: Queue, wanted: Wanted, also: Iterable[JobId]) -> Survey:
+    """Lists the roots, and adds the jobs, clusters and orphans to `survey`."""
     _list_roots(survey, queue)
     present, listed = {place.id for place in _job_places(survey)}, len(survey.layouts)
     asked = {*filter(wanted, present), *also}
@@ -118,14 +131,17 @@ def _fill(survey: Survey, queue: Queue, wanted: Wanted, also: Iterable[JobId]) -
     _add_claimed_roots(survey)
     if len(survey.layouts) > listed:
         present = {place.id for place in _job_places(survey)}
-    # Whether one orphan is one depends on how many there are.
-    suspects = any(map(wanted, present - survey.jobs.keys())) or _cluster_places(survey, wanted)
-    if suspects and (unasked := present - asked):
+    # An orphan is in doubt if most jobs are missing from the queue. So if any wanted job may be an
+    # orphan, the queue is also asked about all the jobs that are not wanted.
+    may_have_orphans = any(map(wanted, present - survey.jobs.keys())) or _cluster_places(
+        survey, wanted
+    )
+    if may_have_orphans and (unasked := present - asked):
         survey.jobs = queue.jobs(unasked) | survey.jobs
         _add_claimed_roots(survey)
         asked |= unasked
     survey.clusters = {job.cluster: found for job, found in survey.jobs.items()}
-    if suspects:
+    if may_have_orphans:
         _find_orphans(survey, queue, wanted, asked)
     return survey
 
@@ -141,14 +157,15 @@ def _find_orphans(survey: Survey, queue: Queue, wanted: Wanted, asked: set[JobId
     gone = [p for p in _job_places(survey) if p.id not in survey.jobs and p.id in asked]
     survey.orphans = {place: (Origin.LEVEL,) for place in gone if wanted(place.id)}
     with_files = _cluster_places(survey, wanted)
-    unsure = {place.id.cluster for place in (*survey.orphans, *with_files)}
-    if unsure and isinstance(queue, QueueWithClusters):
+    clusters_to_ask_about = {place.id.cluster for place in (*survey.orphans, *with_files)}
+    if clusters_to_ask_about and isinstance(queue, QueueWithClusters):
         try:
-            survey.live_clusters = queue.live_clusters(unsure)
+            survey.live_clusters = queue.live_clusters(clusters_to_ask_about)
         except ScheddError:
             if survey.orphans_are_taken:
                 raise
-            return  # A rule that is off must not stop those that are on.
+            # No rule that takes orphans is on, so this failure must not stop the other rules.
+            return
         survey.clusters = survey.live_clusters.clusters | survey.clusters
         for place in with_files:
             if place.id.cluster not in survey.clusters:
@@ -159,10 +176,12 @@ def _find_orphans(survey: Survey, queue: Queue, wanted: Wanted, asked: set[JobId
 
 
 def _cluster_places(survey: Survey, wanted: Wanted) -> set[Place]:
-    """Of the clusters that have files in the spool, but none of the jobs that are known so far."""
+    """The locations of shared files of those clusters for which no job has been found so far."""
     places = [place for layout in survey.layouts for place in layout.cluster_files.values()]
-    living = {job.cluster for job in survey.jobs} if places else set()
-    return {place for place in places if wanted(place.id) and place.id.cluster not in living}
+    known_clusters = {job.cluster for job in survey.jobs} if places else set()
+    return {
+        place for place in places if wanted(place.id) and place.id.cluster not in known_clusters
+    }
 
 
 def _list_roots(survey: Survey, queue: Queue) -> None:
@@ -174,7 +193,8 @@ def _list_roots(survey: Survey, queue: Queue) -> None:
     for root in [] if survey.hidden else store.known_roots(main)[1:]:
         _add_alternate(survey, root)
     for path in queue.site().named_roots:
-        # Such a path may be only the beginning of one, so it must show that it is a root.
+        # A path in ALTERNATE_JOB_SPOOL may be only a prefix, as in strcat("/spool/", Owner). It
+        # counts as a root only if it contains a quarantine or job directories.
         with contextlib.suppress(OSError, LeaveAloneError):
             root = roots.alternate_root(path, main)
             has_quarantine = os.path.lexists(root.quarantine_path)
@@ -183,7 +203,11 @@ def _list_roots(survey: Survey, queue: Queue) -> None:
 
 
 def _add_claimed_roots(survey: Survey) -> None:
-    """An ad can name any directory. It is a root only if HTCondor has put that job there."""
+    """Adds the alternate roots that the jobs' ads lead to.
+
+    An ad can name any directory, so a directory counts as a root only if it contains the directory
+    of a job that names it.
+    """
     claims: dict[str, list[JobId]] = {}
     for job in survey.jobs.values():
         if job.alternate_root and job.alternate_root not in survey.alternates:

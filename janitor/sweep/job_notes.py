@@ -1,4 +1,7 @@
-"""Writing down what the rules must remember, because a sweep takes the evidence for it away."""
+"""Writes a job's note, which is a small file with facts that the rules need in later sweeps.
+
+The facts must be stored because a sweep removes the files from which the rules learnt them.
+"""
 
 from janitor.checkpoints import facts
 from janitor.config import Action
@@ -15,7 +18,11 @@ _NO_ROOM = Skip(
 
 
 class NoteWriter:
-    """A job's note is written before its files go. Only a delete on a full volume goes first."""
+    """Writes each job's note before the job's files are moved.
+
+    There is one exception. If the action is to delete and the volume is too full for the note, the
+    note is written after the deletion, provided that no checkpoint depends on the note.
+    """
 
     def __init__(self, session: Session, action: Action) -> None:
         self._session = session
@@ -23,13 +30,13 @@ class NoteWriter:
         self._postponed: list[tuple[Place, JobPlan]] = []
 
     def write(self, place: Place, plan: JobPlan) -> JobPlan:
-        """Returns the plan that may now be carried out."""
+        """Writes or postpones the note, and returns the plan. If that fails, the job is skipped."""
         try:
             self._write(place, plan)
         except OSError as error:
             if error.errno not in NO_SPACE or self._action is not Action.DELETE:
                 return leave_alone(plan, skip_for(error))
-            if _alone_protects_a_checkpoint(place, plan):
+            if _note_protects_a_checkpoint(place, plan):
                 return leave_alone(plan, _NO_ROOM)
             self._postponed.append((place, plan))
         except LeaveAloneError as error:
@@ -37,8 +44,10 @@ class NoteWriter:
         return plan
 
     def write_postponed(self) -> None:
-        """Call this after the deletions, which may have made room."""
-        self._session.audit.flush()  # What was deleted has the first claim on that room.
+        """Writes the postponed notes. Call this after the deletions, which may have made room."""
+        # The audit log's record of the deletions matters more than the notes, so it gets the free
+        # space first.
+        self._session.audit.flush()
         for place, plan in self._postponed:
             try:
                 self._write(place, plan)
@@ -55,9 +64,10 @@ class NoteWriter:
         self._session.remember(place.root, plan.job, plan.assessment.memory)
 
 
-def _alone_protects_a_checkpoint(place: Place, plan: JobPlan) -> bool:
-    """Whether the job's series could take a file later, should the note never be written."""
+def _note_protects_a_checkpoint(place: Place, plan: JobPlan) -> bool:
+    """Whether, without this note, the job's series could later remove a file that must stay."""
     assert plan.job
     new = (plan.assessment.memory or frozenset()) - store.noted(place.root, plan.job).memory
-    # That the job deletes files is what makes a series keep the rest of its latest upload.
+    # DELETES is the fact that the job deletes checkpoints itself. It protects files too: only if a
+    # series knows this fact does it keep the other files of the job's latest upload.
     return bool(plan.job.series) and (facts.DELETES in new or any(map(facts.protects, new)))

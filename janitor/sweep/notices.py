@@ -1,4 +1,4 @@
-"""What a sweep points out about flags, rules and declarations that do not do what was meant."""
+"""A sweep's notices about flags, rules and job attributes that do not have the intended effect."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,31 +18,31 @@ def unmatched_jobs(plans: Sequence[JobPlan], selectors: Sequence[JobSelector]) -
 
 
 def of_declarations(plans: Sequence[JobPlan]) -> list[str]:
-    """Each remark once, however many jobs it is about."""
+    """Notices about mistakes in jobs' Janitor attributes. Jobs with the same mistake share one."""
     jobs: dict[str, list[JobPlan]] = {}
     for plan in plans:
         misspelt = plan.job.misspelt if plan.job else ()
         remarks = [f"janitor knows no attribute {name}" for name in misspelt]
         for remark in dict.fromkeys([*remarks, *plan.assessment.remarks]):
             jobs.setdefault(remark, []).append(plan)
-    return [f"{_naming(about)}: {remark}." for remark, about in sorted(jobs.items())]
+    return [f"{_name_jobs(affected)}: {remark}." for remark, affected in sorted(jobs.items())]
 
 
-def _naming(plans: Sequence[JobPlan]) -> str:
+def _name_jobs(plans: Sequence[JobPlan]) -> str:
     first = f"Job {min(plan.id for plan in plans)}"
     return f"{first} and {len(plans) - 1:,} more" if len(plans) > 1 else first
 
 
 def unmatched_rules(seen: Survey, plans: Sequence[JobPlan], config: Config) -> list[str]:
-    """Site rules that apply to no job, or that an earlier one hides."""
-    met = {index for job in seen.jobs.values() for index in job.site_rules}
+    """Notices about [[series]] tables that match no job, or that an earlier table overrides."""
+    constraint_met = {index for job in seen.jobs.values() for index in job.site_rules}
     used = {pattern for plan in plans for pattern in plan.patterns}
     hidden = Counter(pattern for plan in plans for pattern in plan.assessment.hidden)
     notices = []
     for index, rule in enumerate(config.series):
         for pattern in rule.patterns:
             subject = f"The [[series]] rule for {pattern}"
-            if index not in met:
+            if index not in constraint_met:
                 why = "none with a spool directory meets its constraint"
                 notices.append(f"{subject} matches no job: {why}.")
             elif hidden[pattern]:

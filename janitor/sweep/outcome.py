@@ -1,4 +1,4 @@
-"""What a sweep did, or would do."""
+"""The result of a sweep: what a commit did, or what a dry run would do."""
 
 from msgspec import Struct, field
 
@@ -18,19 +18,21 @@ from janitor.usage import Usage
 class Sweep(Struct):
     mode: Mode
     action: Action
-    whole: bool = True  # not limited by --job or --constraint
+    whole: bool = True  # The sweep was not limited by --job or --constraint.
     id: str = field(default_factory=new_id)
-    plans: list[JobPlan] = []  # after a commit, what really happened
+    plans: list[JobPlan] = []  # After a commit, each plan says what really happened to its job.
     ledger: Ledger = field(default_factory=Ledger)
     notices: list[str] = []
     survey: Survey | None = None
-    held: int = 0  # bytes in quarantine afterwards; in a dry run, now
+    held: int = 0  # The bytes in the quarantine after a commit. In a dry run, the bytes there now.
     volumes: list[Volume] = []
     failure: JanitorError | None = None
     seconds: float = 0
-    holdings: list[Holding] = []  # the quarantine afterwards; in a dry run, now
+    # The entries of the quarantine after a commit. In a dry run, the entries there now.
+    holdings: list[Holding] = []
     estimates: list[Estimate] = []  # What each rule that is off would take.
-    usage: Usage | None = None  # of the whole spool afterwards, if it was measured
+    # The totals of the whole spool after the sweep, if it measured them.
+    usage: Usage | None = None
 
     @property
     def swept(self) -> list[JobPlan]:
@@ -46,17 +48,17 @@ class Sweep(Struct):
 
     @property
     def by_rule(self) -> dict[tuple[str, Action], Amount]:
-        """What each rule took, or would, and where that went."""
-        groups: dict[tuple[str, Action], list[Amount]] = {}
+        """The amount that was or would be taken, by rule and by action (quarantine or delete)."""
+        taken: dict[tuple[str, Action], list[Amount]] = {}
         for plan in self.swept:
-            for group in plan.assessment.going:
-                groups.setdefault((group.rule, self.action.applied_to(group)), []).append(
-                    group.amount
+            for claim in plan.assessment.going:
+                taken.setdefault((claim.rule, self.action.applied_to(claim)), []).append(
+                    claim.amount
                 )
-        return {key: Amount.sum(amounts) for key, amounts in groups.items()}
+        return {key: Amount.sum(amounts) for key, amounts in taken.items()}
 
     def amount(self, action: Action) -> Amount:
-        return Amount.sum([a for (_, fate), a in self.by_rule.items() if fate is action])
+        return Amount.sum([a for (_, applied), a in self.by_rule.items() if applied is action])
 
     @property
     def quarantined(self) -> int:

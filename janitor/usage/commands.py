@@ -1,4 +1,4 @@
-"""How to spell a printed command, so that it reaches this schedd and this configuration."""
+"""Builds the command lines that janitor suggests, so that they act on the right schedd."""
 
 import shlex
 from pathlib import Path
@@ -11,12 +11,16 @@ from janitor.config import Config
 
 
 class Commands(Struct, frozen=True):
-    """On a host with two schedds, a bare `condor_rm 3.0` may remove another one's job."""
+    """Adds the options that select this schedd and this configuration file to each command.
 
-    config_file: Path | None = None  # if it was given with --config
+    On a host with two schedds, a plain `condor_rm 3.0` could remove a job of the other schedd.
+    """
+
+    config_file: Path | None = None  # Set only if the file was given with --config.
     condor_config: Path | None = None
     local_name: str = ""
-    schedd_name: str = ""  # as the collector knows it, if it has a local name
+    # The name under which the schedd is known in the pool. Set only if it has a local name.
+    schedd_name: str = ""
 
     @classmethod
     def of(cls, config: Config, config_file: Path | None, queue: ScheddQueue) -> Self:
@@ -33,17 +37,17 @@ class Commands(Struct, frozen=True):
         return shlex.join(map(str, ["janitor", *option, *arguments]))
 
     def condor(self, tool: str, *arguments: object) -> str:
-        """A command to the schedd."""
+        """The command line of a tool that talks to the schedd. `tool` is "rm" for condor_rm."""
         naming = ["-name", self.schedd_name] if self.schedd_name else []
         return self.master(tool, *naming, *arguments)
 
     def master(self, tool: str, *arguments: object) -> str:
-        """A command to the master that runs it."""
+        """The command line of a tool that talks to the condor_master that runs the schedd."""
         command = shlex.join(map(str, [f"condor_{tool}", *arguments]))
         if self.condor_config:
             return f"CONDOR_CONFIG={shlex.quote(str(self.condor_config))} {command}"
         return command
 
     def setting(self, name: str) -> str:
-        """A name in HTCondor's configuration."""
+        """The name to use in HTCondor's configuration, prefixed with any local name."""
         return f"{self.local_name}.{name}" if self.local_name else name

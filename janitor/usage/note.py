@@ -1,4 +1,7 @@
-"""What to tell an owner: why each of their jobs is still in the spool, and what frees it."""
+"""The message for a job owner that `janitor usage --owner` prints.
+
+For each job, it says why the job's files are still in the spool, and how to free them.
+"""
 
 import time
 from collections.abc import Sequence
@@ -17,7 +20,8 @@ from janitor.usage.totals import By, Row
 from janitor.walk.shares import Share
 
 FEW_NAMES = 5
-_PREMISES = {
+# For each hint, what must be true of the job before its owner should follow the hint.
+_CONDITIONS = {
     Remedy.SERIES: (
         "If each of its checkpoints alone is enough to restart, and you accept that the older "
         "ones are lost as results too"
@@ -27,19 +31,21 @@ _PREMISES = {
 
 
 class Step(NamedTuple):
-    purpose: str  # a sentence, which ends in a colon if a command follows
+    purpose: str  # A sentence for the owner. It ends in a colon if `command` is set.
     command: str = ""
 
 
 class Item(Struct):
+    """The part of the message that is about one job or one cluster."""
+
     row: Row
-    kinds: list[tuple[str, int]]  # largest first
+    kinds: list[tuple[str, int]]  # Each kind of file with its bytes, largest first.
     why: str
     steps: list[Step]
 
 
 def items(found: Measurement, most: int | None, commands: Commands) -> list[Item]:
-    """Largest first."""
+    """An item for each of the `most` largest jobs or clusters, largest first. None means all."""
     shares: dict[str, list[Share]] = {}
     for share in found.usage.shares:
         shares.setdefault(share.job, []).append(share)
@@ -53,7 +59,7 @@ def items(found: Measurement, most: int | None, commands: Commands) -> list[Item
             why, steps = _of_orphan(facts.plan if facts else None)
         elif facts and (job := facts.plan.job):
             why, steps = _of_job(job, facts, commands)
-            steps += _while_it_stays(facts, found.usage.hints.get(job.id), commands)
+            steps += _steps_that_keep_the_job(facts, found.usage.hints.get(job.id), commands)
         elif isinstance(row.id, ClusterId):
             why, steps = _of_cluster(row.id.cluster, commands)
         else:
@@ -80,51 +86,55 @@ def _of_cluster(cluster: int, commands: Commands) -> tuple[str, list[Step]]:
 
 
 def _of_job(job: Job, facts: JobFacts, commands: Commands) -> tuple[str, list[Step]]:
-    lasting = f" for {human_duration(time.time() - job.since)}" if job.since else ""
+    duration = f" for {human_duration(time.time() - job.since)}" if job.since else ""
     remove = Step(
         "If you no longer need it, remove it with its files:", commands.condor("rm", job.id)
     )
-    let_go = commands.condor("qedit", job.id, "LeaveJobInQueue", "false")
+    stop_keeping = commands.condor("qedit", job.id, "LeaveJobInQueue", "false")
     match job.status:
         case Status.COMPLETED if job.in_spool:
-            why = f"It has been completed{lasting}, and keeps its results until you fetch them."
-            # A fetch can succeed and leave results behind, and HTCondor 25 then removes the job.
+            why = f"It has been completed{duration}, and keeps its results until you fetch them."
+            # condor_transfer_data can report success although it has missed some results, and
+            # HTCondor 25 then removes the job. The owner must therefore copy those results first.
             purpose = "Only then fetch the rest, since that can remove the job with its files:"
             fetch = Step(purpose, commands.condor("transfer_data", job.id))
             last = Step("If it is still queued, and you have everything:", remove.command)
             return why, [_what_a_fetch_misses(facts), fetch, last]
         case Status.COMPLETED | Status.REMOVED:
-            why = f"It has been {job.status.label}{lasting}, but is still in the queue."
+            why = f"It has been {job.status.label}{duration}, but is still in the queue."
             copy = Step(f"Copy whatever you still need from {facts.plan.path}")
             purpose = "If leave_in_queue keeps it there, let it go with its files:"
-            return why, [copy, Step(purpose, let_go)]
+            return why, [copy, Step(purpose, stop_keeping)]
         case Status.HELD if is_spooling_input(job):
-            why = f"It has waited{lasting} for its input to arrive."
+            why = f"It has waited{duration} for its input to arrive."
             return why, [Step("If that condor_submit was cut short:", remove.command)]
         case Status.HELD:
             reason = f": {job.hold_reason.rstrip('.')}" if job.hold_reason else ""
             release = Step("Mend the cause, and let it go on:", commands.condor("release", job.id))
-            return f"It has been held{lasting}{reason}.", [release, remove]
+            return f"It has been held{duration}{reason}.", [release, remove]
         case Status.UNKNOWN:
             return "Nothing is known of it while the schedd is down.", []
         case _:
-            why = f"It has been {job.status.label}{lasting}, and keeps its files until it ends."
+            why = f"It has been {job.status.label}{duration}, and keeps its files until it ends."
             return why, [remove]
 
 
 def _what_a_fetch_misses(facts: JobFacts) -> Step:
-    such = f"subdirectories ({_listed(facts.subdirectories)})" if facts.subdirectories else "files"
-    return Step(f"A fetch can silently miss {such}. First copy those from {facts.plan.path}")
+    missed = (
+        f"subdirectories ({_listed(facts.subdirectories)})" if facts.subdirectories else "files"
+    )
+    return Step(f"A fetch can silently miss {missed}. First copy those from {facts.plan.path}")
 
 
-def _while_it_stays(facts: JobFacts, hint: Hint | None, commands: Commands) -> list[Step]:
+def _steps_that_keep_the_job(facts: JobFacts, hint: Hint | None, commands: Commands) -> list[Step]:
+    """The ways to free space that let the job stay in the queue."""
     plan, steps = facts.plan, []
     if plan.gain:
         steps.append(Step(f"A sweep by janitor will take {human_size(plan.gain)} of it."))
     if hint and hint.submit_line:
         name, _, value = hint.submit_line.removeprefix("+").partition(" = ")
         edit = commands.condor("qedit", plan.id, name, value)
-        purpose = f"{_PREMISES[hint.remedy]}, janitor can take {human_size(hint.size)}:"
+        purpose = f"{_CONDITIONS[hint.remedy]}, janitor can take {human_size(hint.size)}:"
         steps += [
             Step(purpose, edit),
             Step("For later jobs, in the submit file:", hint.submit_line),

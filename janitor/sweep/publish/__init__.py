@@ -1,4 +1,7 @@
-"""Writing each job's size and status into its ad. Every edit grows the queue's log."""
+"""Publishing, which means writing each job's size and status into the job's ad.
+
+Every edit makes the schedd's job_queue.log longer, so a sweep makes a limited number of edits.
+"""
 
 import time
 from collections.abc import Sequence
@@ -12,21 +15,22 @@ from janitor.model import JobId
 from janitor.sweep.outcome import Sweep
 from janitor.sweep.publish import sizes, statuses
 
-# For each attribute, in one sweep. A transaction sets one value, in any number of ads.
+# These limits apply to each attribute separately, in one sweep. A transaction with the schedd sets
+# an attribute to one value in any number of ads, so each distinct value costs a transaction.
 MAX_EDITS = 2000
 MAX_TRANSACTIONS = 150
 
-Change = tuple[JobId, int | str | None]
+Change = tuple[JobId, int | str | None]  # A job and its new value. None unsets the attribute.
 
 
 class Published(Struct, frozen=True):
     edits: int = 0
-    deferred: int = 0  # to a later sweep
+    deferred: int = 0  # The number of edits that are left for a later sweep.
     failure: str = ""
 
 
 def publish(sweep: Sweep, config: Config, queue: Queue) -> Published:
-    """Never raises: a failed edit becomes one of the sweep's notices."""
+    """Updates the jobs' ads. If that fails, it adds a notice to the sweep and does not raise."""
     seen = sweep.survey
     if not config.publish.enabled or sweep.failure or not seen:
         return Published()
@@ -37,7 +41,7 @@ def publish(sweep: Sweep, config: Config, queue: Queue) -> Published:
     }
     edits: dict[JobId, dict[str, int | str | None]] = {}
     for name, changes in wanted.items():
-        for job, value in _within_caps(changes):
+        for job, value in _within_limits(changes):
             edits.setdefault(job, {})[name] = value
     total, count = sum(map(len, wanted.values())), sum(map(len, edits.values()))
     try:
@@ -49,7 +53,7 @@ def publish(sweep: Sweep, config: Config, queue: Queue) -> Published:
     return Published(count, total - count)
 
 
-def _within_caps(most_urgent_first: Sequence[Change]) -> list[Change]:
+def _within_limits(most_urgent_first: Sequence[Change]) -> list[Change]:
     chosen: list[Change] = []
     values: set[int | str | None] = set()
     for job, value in most_urgent_first:
