@@ -1,4 +1,8 @@
-"""Series patterns and pointer globs. Users write them, so matching takes linear time."""
+"""Series patterns, such as "step-{n}.pt", and the globs that select pointer files.
+
+Any user can write a pattern, so matching is written to take linear time. A regular expression that
+was built from a pattern with many stars could take far longer.
+"""
 
 import re
 
@@ -13,7 +17,10 @@ DIGITS = re.compile(r"[0-9]+")
 
 
 class Pattern:
-    """A name with one `{n}`, which stands for a whole run of digits, and any `*`."""
+    """A file name with exactly one `{n}` and any number of `*`.
+
+    `{n}` matches a whole run of digits, never a part of one. `*` matches any text.
+    """
 
     def __init__(self, text: str) -> None:
         if len(text) > MAX_LENGTH:
@@ -26,6 +33,8 @@ class Pattern:
         if DIGITS.match(before[-1:]) or DIGITS.match(after[:1]):
             raise ValueError(f"the pattern {text!r} has a digit beside {NUMBER}")
         self._before = before.split("*")
+        # The text after {n} is matched from the end of the name. It is stored reversed, so that the
+        # same code can match both sides.
         self._after_backwards = after[::-1].split("*")
         self._start, self._end = self._before[0], after.rpartition("*")[2]
 
@@ -34,8 +43,8 @@ class Pattern:
         if not (name.startswith(self._start) and name.endswith(self._end)):
             return set()
         backwards = name[::-1]
-        left = _room(self._before, name)
-        right = _room(self._after_backwards, backwards)
+        left = _possible_prefix_lengths(self._before, name)
+        right = _possible_prefix_lengths(self._after_backwards, backwards)
         return {
             int(run[0])
             for run in DIGITS.finditer(name)
@@ -46,8 +55,12 @@ class Pattern:
         }
 
 
-def _room(literals: list[str], name: str) -> range:
-    """The lengths of name's beginning that can hold these literals, with stars between them."""
+def _possible_prefix_lengths(literals: list[str], name: str) -> range:
+    """The lengths that a prefix of `name` can have if it is to match `literals` joined by stars.
+
+    The caller must still check that the prefix begins with the first literal and ends with the
+    last.
+    """
     end = len(literals[0])
     if len(literals) == 1:
         return range(end, end + 1)
@@ -64,11 +77,15 @@ def numbers_in(name: str) -> list[int]:
 
 
 def shape_of(name: str) -> str:
-    """The same for names that differ only in their numbers."""
+    """The name with each number replaced by "/", which no file name can contain.
+
+    Names that differ only in their numbers, such as step-5.pt and step-70.pt, have the same shape.
+    """
     return DIGITS.sub("/", name)
 
 
 def pointer_parts(glob: str) -> list[str]:
+    """Splits a pointer glob at its slashes. Raises ValueError if the glob is not allowed."""
     parts = [part for part in glob.split("/") if part not in ("", ".")]
     if len(glob) > MAX_LENGTH or len(parts) > MAX_POINTER_DEPTH:
         raise ValueError(

@@ -1,4 +1,4 @@
-"""What every rule is given, and the laws that they share."""
+"""The input that every rule is given, and the protections that apply under every rule."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
@@ -10,51 +10,57 @@ from janitor.model import MAX_FILE_READ, Entry, Fact, Form, Job, Origin, relativ
 from janitor.reasons import Cause, Reason, Skip
 from janitor.units import MINUTE, SECOND, human_size
 
+# The allowance, in seconds, for clocks that differ and for delays during a transfer.
 SLACK = 5 * MINUTE
-SLOWEST_TRANSFER = 1_000_000  # bytes per second
+SLOWEST_TRANSFER = 1_000_000  # No transfer is assumed to be slower, in bytes per second.
 
 Why = tuple[str, str]  # The `reason` and the `detail` of a Generation.
 
 
 class Contents(Protocol):
+    """Lets a rule read files and list subdirectories, by paths inside the job's directory."""
+
     def read(self, path: str, length: int, offset: int = 0) -> bytes: ...
 
     def children(self, path: str) -> list[Entry]: ...
 
 
 class Unread:
-    """The contents of a listing whose directory is not open."""
+    """Stands in for Contents when the job's directory is not open. Everything reads as empty."""
 
-    def read(self, path: str, length: int, offset: int = 0) -> bytes:  # noqa: ARG002 - the protocol's
+    def read(self, path: str, length: int, offset: int = 0) -> bytes:  # noqa: ARG002 - as in Contents
         return b""
 
-    def children(self, path: str) -> list[Entry]:  # noqa: ARG002 - the protocol's
+    def children(self, path: str) -> list[Entry]:  # noqa: ARG002 - as in Contents
         return []
 
 
 class Evidence(Struct, frozen=True):
+    """Everything that a rule may know about one job."""
+
     job: Job
-    entries: Sequence[Entry]
+    entries: Sequence[Entry]  # The files and directories directly inside the job's directory.
     contents: Contents
     now: float
-    restored: frozenset[str] = frozenset()
+    restored: frozenset[str] = frozenset()  # Files that were restored from the quarantine.
+    # Files that a sweep has already taken once during the job's present run.
     swept_this_run: frozenset[str] = frozenset()
-    link_targets: frozenset[str] = frozenset()
-    memory: frozenset[Fact] = frozenset()
+    link_targets: frozenset[str] = frozenset()  # Entries that a top-level link leads to.
+    memory: frozenset[Fact] = frozenset()  # The facts that earlier sweeps stored about the job.
     settings: Mapping[str, Any] = {}  # Each rule's table in janitor.toml, by the rule's name.
-    incoming: Sequence[Entry] = ()  # what lies in the job's .tmp directory
-    # Of a job that is not in the queue, whose `entries` are empty.
+    incoming: Sequence[Entry] = ()  # The files in the job's .tmp directory.
+    # The files of a job that is not in the queue. For such a job, `entries` is empty.
     orphan_files: Mapping[Origin, Sequence[Entry]] = {}
-    doubt_of_queue: Skip | None = None
-    queue_created: int = 0  # when, in seconds
+    doubt_of_queue: Skip | None = None  # Why the queue may be wrong to say that the job has left.
+    queue_created: int = 0  # When the queue was created, in seconds since 1970, or 0 if unknown.
 
     @property
     def listing(self) -> Mapping[Origin, Sequence[Entry]]:
-        """Every name that a rule may claim."""
+        """Every file that a rule may claim, grouped by the directory in which it lies."""
         return self.orphan_files or {Origin.DIRECTORY: self.entries, Origin.TRANSFER: self.incoming}
 
     def pin_outside(self, origin: Origin, entries: Iterable[Entry]) -> Why | None:
-        """As `pin`, for names that are not in the job's directory."""
+        """Like `pin`, but for files outside the job's own directory, such as those in .tmp."""
         for entry in entries:
             if entry.form is Form.IRREGULAR:
                 return Reason.IRREGULAR, f"{entry.name} is, or holds, a link or a special file"
@@ -63,7 +69,7 @@ class Evidence(Struct, frozen=True):
         return None
 
     def pin(self, entries: Iterable[Entry]) -> Why | None:
-        """Why these files must stay, whatever their rule says."""
+        """Why these files must stay whatever their rule says, or None if nothing protects them."""
         for entry in entries:
             name = entry.name
             if entry.form is Form.IRREGULAR:
@@ -86,15 +92,20 @@ class Evidence(Struct, frozen=True):
         return self.contents.read(path, entry.size) if entry.size else b""
 
     def from_the_future(self, name: str, arrival: float) -> Skip | None:
+        """A reason to leave the job alone if the file's time is too far ahead of the clock."""
         if arrival > self.now + SLACK:
             return Skip(Cause.FUTURE, f"{name} is dated more than 5 minutes ahead")
         return None
 
 
 def seconds(entry: Entry) -> float:
+    """The entry's mtime, in seconds since 1970."""
     return entry.mtime / SECOND
 
 
 def transfer_start(arrival: float, size: int) -> float:
-    """Whatever arrived from this moment on may have come in the same transfer."""
+    """The earliest possible start of the transfer that delivered `size` bytes at `arrival`.
+
+    Any file that arrived from that time on may have come in the same transfer.
+    """
     return arrival - SLACK - size / SLOWEST_TRANSFER

@@ -1,4 +1,7 @@
-"""KVM and Xen overwrite one fixed set of files in place, so nothing of theirs is superseded."""
+"""The checkpoint of a KVM or Xen job, which always stays.
+
+These virtual machines overwrite the same files at each checkpoint, so no old checkpoints pile up.
+"""
 
 from janitor.checkpoints.evidence import Evidence, seconds
 from janitor.model import VM_UNIVERSE, Assessment, Generation, Verdict

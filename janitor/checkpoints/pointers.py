@@ -1,4 +1,7 @@
-"""Small text files, such as `latest`, that name generations to keep."""
+"""Reading pointers, which are small text files that name checkpoints to keep.
+
+For example, a job with +JanitorPointers = "best.txt" writes "step-5" into best.txt to keep step-5.
+"""
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -10,20 +13,21 @@ from janitor.pattern import pointer_parts
 from janitor.reasons import Cause
 from janitor.text import as_file_name, decode
 
-# Characters compared per job: the product of names and pointer text has no other bound.
+# The most characters that are searched for one job. Every checkpoint's name is looked for in every
+# pointer, and nothing else limits that work.
 MAX_SEARCH = 10**9
-_COST_OF_A_FIND = 1000
+_COST_PER_SEARCH = 1000  # Each search or glob match also counts as this many characters.
 
 
 class Pointers:
     def __init__(self, evidence: Evidence, globs: Sequence[str]) -> None:
         self._evidence = evidence
         self._globs = {glob: pointer_parts(as_file_name(glob)) for glob in globs}
-        self.unmatched = dict.fromkeys(globs)
+        self.unmatched = dict.fromkeys(globs)  # The globs that have matched no file so far.
         self._budget = MAX_SEARCH
 
     def within(self, top: Entry) -> Iterator[tuple[str, str]]:
-        """The path and text of each pointer at or below a top-level entry."""
+        """Yields the path and text of each pointer that is `top` itself or lies inside `top`."""
         for glob, parts in self._globs.items():
             for pointer in self._match(top, "", parts):
                 self.unmatched.pop(glob, None)
@@ -47,7 +51,7 @@ class Pointers:
             )
 
     def mentions(self, text: str, name: str) -> bool:
-        """By the whole name: step-5 is not in step-50."""
+        """Whether the text contains the whole name. The text "step-50" does not mention step-5."""
         start = 0
         while True:
             found = text.find(name, start)
@@ -60,6 +64,6 @@ class Pointers:
             start = found + 1
 
     def _spend(self, characters: int) -> None:
-        self._budget -= characters + _COST_OF_A_FIND
+        self._budget -= characters + _COST_PER_SEARCH
         if self._budget < 0:
             raise LeaveAloneError(Cause.LIMIT, "it has too many names and pointers to compare")

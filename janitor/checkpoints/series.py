@@ -1,6 +1,10 @@
-"""The rule for a declared series of numbered checkpoints.
+"""The logic of the rule `series`, which removes the older ones of a job's numbered checkpoints.
 
-A declaration says that older numbers may go. What the job does outranks it.
+The owner or the admin declares a pattern such as "step-{n}.pt". The `keep` highest numbers stay.
+The others go, unless the job's uploads or a pointer file show that the job still wants them.
+
+`habits` defines the words "step", "count" and "cherished". A step is "torn" if it is under half the
+size of the step before it, which suggests that the job did not finish writing it.
 """
 
 import json
@@ -34,7 +38,12 @@ HTCONDORS_OWN = uploads.HTCONDORS_OWN
 
 
 def assess_all(evidence: Evidence) -> list[Assessment]:
-    """One for each pattern of the first of the job's declarations that has any files."""
+    """Returns one assessment for each pattern of a series that matches any of the job's files.
+
+    Several series can apply to a job, and only the first series that matches a file is used. One
+    more assessment, with no files, reports later patterns that would have matched, and remarks for
+    the owner.
+    """
     job = evidence.job
     if not job.series or job.universe == VM_UNIVERSE:
         return []
@@ -54,37 +63,41 @@ def assess_all(evidence: Evidence) -> list[Assessment]:
 
 
 def _remarks(used: set[str], evidence: Evidence) -> tuple[str, ...]:
+    """Tells the owner which of the patterns in the job's own ad match no file."""
     job = evidence.job
     unused = [text for text in job.series[0].patterns if text not in used]
     if not (job.declares_series and unused):
         return ()
-    given = {*job.inputs, *job.logs}
-    if all(e.name.startswith(HTCONDORS_OWN) or e.name.lower() in given for e in evidence.entries):
-        return ()  # It has sent no checkpoint yet.
+    inputs_and_logs = {*job.inputs, *job.logs}
+    if all(
+        e.name.startswith(HTCONDORS_OWN) or e.name.lower() in inputs_and_logs
+        for e in evidence.entries
+    ):
+        return ()  # The job has sent no checkpoint yet.
     return tuple(f"the pattern {text} matches none of its top-level files" for text in unused)
 
 
 @deprecated("Kept only for release 1.0.0. Use assess_all.", category=None)
 def assess(evidence: Evidence) -> Assessment | None:
-    """By the first of the job's patterns that has any files."""
+    """The assessment for the first of the job's patterns that matches any file."""
     return next((found for found in assess_all(evidence) if found.generations), None)
 
 
 def assess_series(series: Series, evidence: Evidence) -> Assessment | None:
-    """By the declaration's first pattern."""
+    """Judges the files that match the series' first pattern. Returns None if no file matches."""
     if not (matched := steps.matching(series.pattern, evidence)):
         return None
-    every = steps.group(series.pattern, matched)
+    all_steps = steps.group(series.pattern, matched)
     pointers = Pointers(evidence, series.pointers)
     memory, doubt = facts.still_valid(evidence), None
     try:
-        _require_legible(series.pattern, matched, evidence)
-        kept, learnt = _choose(every, series, evidence)
+        _require_clear_numbers_and_times(series.pattern, matched, evidence)
+        kept, learnt = _choose(all_steps, series, evidence)
         memory = facts.still_valid(evidence, {entry.name for entry in matched}) | learnt
-        if series.pointers and len(kept) < len(every):
-            _keep_pointed(every, kept, pointers, evidence)
+        if series.pointers and len(kept) < len(all_steps):
+            _keep_steps_named_by_pointers(all_steps, kept, pointers, evidence)
     except LeaveAloneError as error:
-        kept, doubt = dict.fromkeys(every, (Reason.LEFT_ALONE, error.skip.detail)), error.skip
+        kept, doubt = dict.fromkeys(all_steps, (Reason.LEFT_ALONE, error.skip.detail)), error.skip
     detail = f"older than the {series.keep} highest of {series.pattern}"
     if pointers.unmatched:
         detail += f"; no file matches the pointer {', '.join(pointers.unmatched)}"
@@ -98,12 +111,15 @@ def assess_series(series: Series, evidence: Evidence) -> Assessment | None:
             step.size,
             tuple(entry.name for entry in step.members),
         )
-        for step in every
+        for step in all_steps
     )
     return Assessment(KIND, generations, doubt=doubt, pattern=series.pattern, memory=memory)
 
 
-def _require_legible(pattern: str, matched: dict[Entry, set[int]], evidence: Evidence) -> None:
+def _require_clear_numbers_and_times(
+    pattern: str, matched: dict[Entry, set[int]], evidence: Evidence
+) -> None:
+    """Raises LeaveAloneError if a file's number is ambiguous, or its time is in the future."""
     for entry, numbers in matched.items():
         if len(numbers) > 1:
             detail = f"{pattern} gives {entry.name} more than one number"
@@ -114,41 +130,46 @@ def _require_legible(pattern: str, matched: dict[Entry, set[int]], evidence: Evi
 
 
 def _choose(
-    every: list[Step], series: Series, evidence: Evidence
+    all_steps: list[Step], series: Series, evidence: Evidence
 ) -> tuple[dict[Step, Why], set[Fact]]:
-    """Why each generation that stays does so, and what to remember."""
-    seen = habits.Habits(every, evidence)
-    if not any(_is_checkpoint(step, evidence) for step in every):
+    """The steps that stay, each with its reason, and the facts to store for later sweeps."""
+    seen = habits.Habits(all_steps, evidence)
+    if not any(_is_checkpoint(step, evidence) for step in all_steps):
         raise LeaveAloneError(Cause.NO_COMPLETE, "each generation is empty, an input or a link")
     present, *earlier_counts = seen.counts()
-    # An eviction can cut the newest short by too little to show.
-    keep = max(series.keep, 2) if seen.ended_by_eviction else series.keep
+    # An eviction can interrupt the writing of the newest checkpoint so near its end that the size
+    # looks normal. So at least two checkpoints stay.
+    keep = max(series.keep, 2) if seen.may_end_with_eviction else series.keep
     cherished = seen.cherished(present)
-    slots = _fill_slots(present, cherished, keep, evidence)
-    earlier = seen.earlier_highest()
+    chosen = _choose_highest(present, cherished, keep, evidence)
+    earlier = seen.from_earlier_counts()
     for count in earlier_counts:
         cherished |= seen.cherished(count)
-        earlier.update(_fill_slots(count, cherished, keep, evidence))
+        earlier.update(_choose_highest(count, cherished, keep, evidence))
 
-    # Where several reasons hold, the later one is given.
-    kept = dict.fromkeys(earlier, habits.EARLIER_COUNT) | seen.still_has() | cherished | slots
-    for step in every:
-        fills_a_slot = step in slots and slots[step][0] in (Reason.CURRENT, Reason.RECENT)
-        if not fills_a_slot and (pin := evidence.pin(step.members)):
+    # If a step stays for several reasons, the rightmost reason in this expression is reported.
+    kept = dict.fromkeys(earlier, habits.EARLIER_COUNT) | seen.still_has() | cherished | chosen
+    for step in all_steps:
+        is_one_of_keep = step in chosen and chosen[step][0] in (Reason.CURRENT, Reason.RECENT)
+        if not is_one_of_keep and (pin := evidence.pin(step.members)):
             kept[step] = pin
     return kept, seen.memory(set(cherished), earlier)
 
 
-def _fill_slots(
+def _choose_highest(
     count: list[Step], cherished: dict[Step, Why], keep: int, evidence: Evidence
 ) -> dict[Step, Why]:
-    """The first `keep` sound generations of a count, and the unsound ones among them."""
+    """Chooses the first `keep` good steps of a count, and returns each with its reason.
+
+    An empty or torn step that is met on the way stays too, but is not one of the `keep`. A
+    cherished step stays anyway, so it is passed over unless it is the first of the count.
+    """
     kept: dict[Step, Why] = {}
     candidates = [step for step in count if step is count[0] or step not in cherished]
     torn = _torn([step for step in count if _is_checkpoint(step, evidence)])
-    filled = 0
+    good_steps = 0
     for step in candidates:
-        if filled == keep:
+        if good_steps == keep:
             break
         if not _is_checkpoint(step, evidence):
             kept[step] = Reason.INCOMPLETE, "it is empty, but may be the latest"
@@ -156,14 +177,18 @@ def _fill_slots(
             kept[step] = Reason.INCOMPLETE, "it is under half the size of the one before it"
         else:
             recent = Reason.RECENT, f"among the {keep} highest"
-            kept[step] = recent if filled else (Reason.CURRENT, "the highest number")
-            filled += 1
+            kept[step] = recent if good_steps else (Reason.CURRENT, "the highest number")
+            good_steps += 1
     if not evidence.job.starts:
         return kept
-    # A job that has run may have torn several in a row, each as small as the last.
+    # A job that has run may have written several torn checkpoints in a row. With sizes of 1000, 10,
+    # 10 and 10, the last two look good beside their predecessors. So the first step in `count` that
+    # is over twice the size of every chosen step stays as well.
     largest = max((step.size for step in kept), default=0)
-    if whole := [s for s in count if looks_torn(largest, s.size) and _is_checkpoint(s, evidence)]:
-        kept[whole[0]] = Reason.CONTENDER, "all that came after it are under half its size"
+    if much_larger := [
+        s for s in count if looks_torn(largest, s.size) and _is_checkpoint(s, evidence)
+    ]:
+        kept[much_larger[0]] = Reason.CONTENDER, "all that came after it are under half its size"
     return kept
 
 
@@ -173,14 +198,23 @@ def _torn(usable: list[Step]) -> set[Step]:
 
 
 def _is_checkpoint(step: Step, evidence: Evidence) -> bool:
-    """Only these take a keep slot. What the ad names may be an input."""
+    """Whether the step can be one of the `keep` checkpoints that stay.
+
+    A step cannot if it is empty or has a link or special file. Nor can it if the job's ad mentions
+    one of its files, because that file may be an input.
+    """
     return step.size > 0 and not any(
         entry.form is Form.IRREGULAR or evidence.job.mentions(entry.name) for entry in step.members
     )
 
 
 def _spellings(step: Step) -> set[str]:
-    """How a pointer may name a generation: by a file, or as TensorFlow does, up to the number."""
+    """The strings by which a pointer file may name this step.
+
+    A pointer may give the name of any of the step's files, with or without JSON escapes. If the
+    step has several files, it may also give a name only up to the number. TensorFlow does that: it
+    writes ckpt-5 for ckpt-5.index and ckpt-5.data.
+    """
     names = {entry.name for entry in step.members}
     if len(names) > 1:
         names |= {
@@ -192,11 +226,15 @@ def _spellings(step: Step) -> set[str]:
     return names | {json.dumps(name)[1:-1] for name in names}
 
 
-def _keep_pointed(
-    every: list[Step], kept: dict[Step, Why], pointers: Pointers, evidence: Evidence
+def _keep_steps_named_by_pointers(
+    all_steps: list[Step], kept: dict[Step, Why], pointers: Pointers, evidence: Evidence
 ) -> None:
-    """Only pointers that stay count, and that includes those in what a pointer keeps."""
-    going = [step for step in every if step not in kept]
+    """Adds to `kept` each step that a pointer file names.
+
+    A pointer is read only if it stays itself. A step that a pointer keeps can contain more
+    pointers, and those are then read too.
+    """
+    going = [step for step in all_steps if step not in kept]
     spellings = {step: _spellings(step) for step in going}
     leaving = {entry for step in going for entry in step.members}
     pending = sorted(set(evidence.entries) - leaving, key=lambda entry: entry.name)

@@ -1,4 +1,9 @@
-"""The generations of one pattern, and the doubts about their order where ctimes cannot tell it."""
+"""Grouping the files that match a series pattern into numbered checkpoints, called "steps".
+
+This module also checks the order of steps whose ctimes do not show which upload brought them. It
+looks for signs that the job restarted its numbering, as in 100, 200, 1, 2. After such a restart,
+the highest number is not the newest checkpoint.
+"""
 
 from itertools import pairwise
 
@@ -13,12 +18,12 @@ from janitor.reasons import Cause
 
 
 class Step(Struct, eq=False):
-    """All the names that have one number."""
+    """One checkpoint of a series: all files with one number, such as s5.data and s5.index."""
 
     number: int
-    key: str  # the pattern, with the number in it
+    key: str  # The pattern with the number filled in, such as "s5.*".
     members: list[Entry]
-    last: Entry  # the member that arrived last
+    last: Entry  # The member that arrived last.
     size: int
 
     @property
@@ -31,7 +36,7 @@ class Step(Struct, eq=False):
 
 
 def matching(text: str, evidence: Evidence) -> dict[Entry, set[int]]:
-    """The names that the pattern fits, each with every number that it can stand for."""
+    """The files that match the pattern `text`, each with every value that `{n}` can have in it."""
     pattern = Pattern(text)
     return {
         entry: numbers
@@ -41,7 +46,7 @@ def matching(text: str, evidence: Evidence) -> dict[Entry, set[int]]:
 
 
 def group(text: str, matched: dict[Entry, set[int]]) -> list[Step]:
-    """Highest number first."""
+    """Groups the matched files into steps, and returns the highest number first."""
     groups: dict[int, list[Entry]] = {}
     for entry, numbers in matched.items():
         groups.setdefault(max(numbers), []).append(entry)
@@ -57,35 +62,46 @@ def group(text: str, matched: dict[Entry, set[int]]) -> list[Step]:
     ]
 
 
-def require_one_count(steps: list[Step], job: Job) -> None:
-    """By arrivals alone, with an allowance for how long one transfer can take."""
+def require_no_renumbering(steps: list[Step], job: Job) -> None:
+    """Raises LeaveAloneError if the job may have restarted its numbering among these steps.
+
+    Only arrival times are used. The files of one transfer arrive in any order, so the checks allow
+    for the time that one transfer can take.
+    """
     by_time = sorted(steps, key=lambda step: (step.arrival, step.number))
     _require_order(by_time)
     _require_no_recount(by_time, max(steps, key=lambda step: step.number), job)
 
 
 def _require_order(by_time: list[Step]) -> None:
-    """A lower number in a later transfer means that the job began counting again."""
-    top, top_of_earlier_transfers = by_time[0], None
+    """Raises if a lower number came in a later transfer, which shows a restart of the numbering."""
+    highest, highest_of_earlier_transfers = by_time[0], None
     for earlier, step in pairwise(by_time):
         if earlier.arrival < transfer_start(step.arrival, step.size):
-            top_of_earlier_transfers = top
-        if top_of_earlier_transfers and step.number < top_of_earlier_transfers.number:
-            detail = f"{step.name} came in a later transfer than {top_of_earlier_transfers.name}"
+            highest_of_earlier_transfers = highest
+        if highest_of_earlier_transfers and step.number < highest_of_earlier_transfers.number:
+            detail = (
+                f"{step.name} came in a later transfer than {highest_of_earlier_transfers.name}"
+            )
             raise LeaveAloneError(Cause.OUT_OF_ORDER, detail)
-        if step.number > top.number:
-            top = step
+        if step.number > highest.number:
+            highest = step
 
 
 def _require_no_recount(by_time: list[Step], highest: Step, job: Job) -> None:
-    """Frequent or large checkpoints look like one endless transfer, hiding a new count."""
-    since, last = by_time[by_time.index(highest) + 1 :], by_time[-1]
+    """Raises if the steps that arrived after the highest one suggest a restart of the numbering.
+
+    `_require_order` can miss such a restart, because frequent or large checkpoints leave no pause
+    and so look like one endless transfer.
+    """
+    after_highest, last = by_time[by_time.index(highest) + 1 :], by_time[-1]
     much_later = last.arrival > highest.arrival + SLACK
-    # The ad gives only the latest start, in whole seconds. There may have been others before it.
+    # The job may have restarted between `highest` and `last`. The ad gives only the latest start,
+    # in whole seconds, so a long wait between the two files may hide an earlier start.
     if highest.arrival < job.started and (much_later or job.started <= last.arrival - 1):
         detail = f"{last.name} may have come in a later run than {highest.name}"
         raise LeaveAloneError(Cause.OUT_OF_ORDER, detail)
-    rising = any(earlier.number < later.number for earlier, later in pairwise(since))
+    rising = any(earlier.number < later.number for earlier, later in pairwise(after_highest))
     if rising and much_later:
         detail = f"numbers have been rising again since {highest.name} came"
         raise LeaveAloneError(Cause.OUT_OF_ORDER, detail)

@@ -55,7 +55,9 @@ def still_needed(unsent: list[Entry], evidence: Evidence) -> set[Entry]:
         for entry in set(in_latest_upload(evidence)).difference(unsent)
         if not entry.name.startswith(HTCONDORS_OWN) and entry.name.lower() not in evidence.job.logs
     ]
-    return cut_short.last_whole(unsent, newest_checkpoint, uploads.of(evidence), evidence.job)
+    return cut_short.possible_last_good_checkpoint(
+        unsent, newest_checkpoint, uploads.of(evidence), evidence.job
+    )
 
 
 def removable(evidence: Evidence) -> list[Entry]:

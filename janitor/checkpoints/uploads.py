@@ -1,8 +1,13 @@
-"""What the spool's own times say of a job's uploads.
+"""Working out from the times of a job's files which of them came in the same upload.
 
-A file's mtime is its arrival. Its ctime is the commit, which follows every arrival of its upload.
-So f came in an earlier upload than g if f.ctime < g.mtime. A chown or a rename only makes a ctime
-later: that can hide the border between two uploads, but cannot make a name look older.
+HTCondor receives an upload in the job's .tmp directory, so a file's mtime is the time at which the
+file arrived. When the last file has arrived, HTCondor renames them all into the job's directory,
+which sets their ctimes. HTCondor calls this the "commit" of the upload. It has nothing to do with
+`janitor --commit`.
+
+So file A came in an earlier upload than file B if A.ctime < B.mtime. A chown or another rename can
+only make a ctime later. That can make two uploads look like one, but it cannot make a file look
+older than it is.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,17 +20,21 @@ from janitor.checkpoints.evidence import SLACK, SLOWEST_TRANSFER, Evidence, seco
 from janitor.model import Entry, Job
 from janitor.units import SECOND
 
-HTCONDORS_OWN = "_condor_"
-# Seconds. The ad's dates are whole, and the shadow notes each a moment after the event.
+HTCONDORS_OWN = "_condor_"  # HTCondor's own files have names that begin with this.
+# How many seconds a time in the job's ad can differ from the time on the disk. The ad has only
+# whole seconds, and the shadow records each time a moment after the event.
 MARGIN = 2
-_SLOWEST_FLUSH = 10 * SLOWEST_TRANSFER  # bytes per second
+# The lowest assumed speed, in bytes per second, at which a received file is flushed to the disk.
+_SLOWEST_FLUSH = 10 * SLOWEST_TRANSFER
 
 
 class Upload(Struct, frozen=True, eq=False):
-    """The names that came in one upload, and in no later one."""
+    """The files that came in one upload, without those that a later upload has replaced."""
 
-    entries: tuple[Entry, ...]  # in order of arrival
-    may_be_several: bool  # Their ctimes are not their commit, so this may be several uploads.
+    entries: tuple[Entry, ...]  # The file that arrived first comes first.
+    # These files may have come in several uploads, because their ctimes may not be the time of
+    # HTCondor's commit. That happens after a chown, for example.
+    may_be_several: bool
 
     @property
     def names(self) -> list[str]:
@@ -41,33 +50,42 @@ class Upload(Struct, frozen=True, eq=False):
 
 
 def of(evidence: Evidence) -> list[Upload]:
-    """Newest first."""
+    """Groups the job's files into uploads, and returns the newest upload first."""
     groups: list[list[Entry]] = []
-    commit = 0
+    earliest_ctime = 0
     for entry in sorted(evidence.entries, key=attrgetter("mtime", "name")):
-        if not groups or 0 < commit < entry.mtime:
+        if not groups or 0 < earliest_ctime < entry.mtime:
             groups.append([])
-            commit = entry.ctime
+            earliest_ctime = entry.ctime
         groups[-1].append(entry)
-        commit = min(commit, entry.ctime)
-    return [Upload(tuple(group), _is_blurred(group, evidence.job)) for group in reversed(groups)]
+        earliest_ctime = min(earliest_ctime, entry.ctime)
+    return [
+        Upload(tuple(group), _may_be_several_uploads(group, evidence.job))
+        for group in reversed(groups)
+    ]
 
 
-def _is_blurred(group: list[Entry], job: Job) -> bool:
+def _may_be_several_uploads(group: list[Entry], job: Job) -> bool:
+    """Whether these files, which the ctimes put into one upload, may have come in several."""
     first, last = group[0], group[-1]
     if not all(entry.ctime for entry in group):
         return True
-    if is_dated(job):
+    if ad_has_upload_times(job):
         began = job.upload_started - MARGIN
+        # The latest upload began after the first of these files arrived, and before the last.
         if seconds(first) < began <= seconds(last):
             return True
+        # All these files arrived between the start and the end of the latest upload.
         if began <= seconds(first) and seconds(last) < job.upload_finished + 1:
             return False
     return _has_a_late_ctime(group) or _has_a_pause(group, job)
 
 
 def _has_a_late_ctime(group: Sequence[Entry]) -> bool:
-    """Later than a commit can have come, as after a chown."""
+    """Whether a ctime is too long after the last arrival to be HTCondor's commit of the upload.
+
+    A chown leaves such ctimes.
+    """
     last = group[-1]
     wait = (max(entry.ctime for entry in group) - last.mtime) / SECOND
     return wait > MARGIN + last.size / _SLOWEST_FLUSH
@@ -78,15 +96,16 @@ def _has_a_pause(group: list[Entry], job: Job) -> bool:
 
 
 def _is_a_pause(earlier: Entry, later: Entry, job: Job) -> bool:
-    """Longer than the later name can have taken to arrive."""
-    allowed = MARGIN if is_dated(job) else SLACK
+    """Whether more time passed between two files than the later file can have needed to arrive."""
+    allowed = MARGIN if ad_has_upload_times(job) else SLACK
     return seconds(later) - seconds(earlier) > allowed + later.size / SLOWEST_TRANSFER
 
 
-def likely_parts(upload: Upload, job: Job) -> list[list[Entry]]:
-    """Splits at each pause what a chown may have merged into one upload. Newest first.
+def split_if_merged(upload: Upload, job: Job) -> list[list[Entry]]:
+    """Splits an upload into the real uploads that a chown may have merged, newest first.
 
-    A pause alone is no reason to split, since a single upload can stall.
+    The upload is split at each pause between two files, but only if its ctimes were changed later.
+    A pause alone is no reason to split, because a single upload can stall.
     """
     may_be_merged = upload.may_be_several and _has_a_late_ctime(upload.entries)
     parts = [[upload.entries[0]]]
@@ -97,16 +116,20 @@ def likely_parts(upload: Upload, job: Job) -> list[list[Entry]]:
     return parts[::-1]
 
 
-def is_dated(job: Job) -> bool:
-    """Whether the ad's dates of a transfer out are those of a checkpoint."""
+def ad_has_upload_times(job: Job) -> bool:
+    """Whether the job's ad gives the time of a checkpoint upload.
+
+    If the job sends no checkpoints, the same attributes give the time of its final output transfer.
+    """
     return job.upload_started > 0 and (job.checkpoints_itself or job.uploads_at_eviction)
 
 
 def came_before(entries: Iterable[Entry], arrival: int) -> bool:
-    """Whether these were all committed before that mtime, and so in an earlier upload."""
+    """Whether all these files came in an earlier upload than a file whose mtime is `arrival`."""
     return all(0 < entry.ctime < arrival for entry in entries)
 
 
 def came_in_latest_run(entry: Entry, job: Job) -> bool:
-    # The run before it can have sent an upload within the second of the start.
+    # The ad gives the start in whole seconds. A file that arrived within that second may still
+    # belong to the previous run.
     return job.started > 0 and seconds(entry) >= job.started + 1

@@ -1,4 +1,8 @@
-"""The VMware rule: what may go once the current generation is known."""
+"""The logic of the rule `vmware`: which files may go once the current generation is known.
+
+`vmware_sandbox` explains VMware's types of file and the word "stem", which means one generation.
+`vmware_current` finds the current generation.
+"""
 
 from collections.abc import Iterable
 from operator import attrgetter
@@ -32,7 +36,9 @@ def assess(evidence: Evidence) -> Assessment | None:
     except LeaveAloneError as error:
         why = Reason.LEFT_ALONE, error.skip.detail
         generations = tuple(_generation(stem, Verdict.KEEP, why, []) for stem in sandbox.stems)
-        return Assessment(KIND, generations, support=_support(sandbox, set()), doubt=error.skip)
+        return Assessment(
+            KIND, generations, support=_shared_files(sandbox, set()), doubt=error.skip
+        )
 
 
 def _generation(
@@ -45,9 +51,10 @@ def _generation(
     )
 
 
-def _support(sandbox: Sandbox, assigned: set[Entry]) -> tuple[str, ...]:
-    loose = [entry for entry in sandbox.isos + sandbox.others if entry not in assigned]
-    return tuple(sorted(entry.name for entry in loose if is_shared(entry.name)))
+def _shared_files(sandbox: Sandbox, assigned: set[Entry]) -> tuple[str, ...]:
+    """The names of the shared files, such as base disks and logs, that are not in `assigned`."""
+    unassigned = [entry for entry in sandbox.isos + sandbox.others if entry not in assigned]
+    return tuple(sorted(entry.name for entry in unassigned if is_shared(entry.name)))
 
 
 class _Judgement:
@@ -55,8 +62,8 @@ class _Judgement:
         self._sandbox = sandbox
         self._evidence = evidence
         self._kept, self._transfer_start = vmware_current.choose(sandbox, evidence)
-        self._reach: dict[Stem, set[Entry]] = {}
-        self._going: set[Entry] = set()  # ISOs and disks
+        self._reach: dict[Stem, set[Entry]] = {}  # The files that each old generation refers to.
+        self._going: set[Entry] = set()  # The ISOs and disks that are to be removed.
         self._timestamps_only = False
 
     def judge(self) -> Assessment:
@@ -64,27 +71,32 @@ class _Judgement:
         for stem in sandbox.stems:
             if stem not in self._kept and (pin := self._pin(stem)):
                 self._kept[stem] = pin
-        # Most jobs have nothing to lose, and no file of theirs needs opening.
+        # Most jobs have no old generation and no old ISO, so their disks and settings are not read.
         if len(self._kept) < len(sandbox.stems) or any(map(self._is_old, sandbox.isos)):
-            self._settle()
+            self._decide_isos_and_disks()
         return self._assessment()
 
     def _pin(self, stem: Stem) -> Why | None:
         files = stem.files()
-        if odd := [entry.name for entry in files if entry.form is Form.DIRECTORY]:
-            return Reason.IRREGULAR, f"{odd[0]} is a directory"
+        if directories := [entry.name for entry in files if entry.form is Form.DIRECTORY]:
+            return Reason.IRREGULAR, f"{directories[0]} is a directory"
         return self._evidence.pin(files)
 
     def _is_old(self, iso: Entry) -> bool:
+        """Whether the ISO arrived before the transfer that brought the current generation."""
         return seconds(iso) < self._transfer_start
 
-    def _settle(self) -> None:
-        """Start from all that might go, and take back whatever something that stays names."""
+    def _decide_isos_and_disks(self) -> None:
+        """Decides which ISOs and disks go.
+
+        It begins with all that might go, and then keeps every file that a staying file refers to.
+        """
         sandbox = self._sandbox
         owners = {entry: stem for stem in sandbox.stems for entry in stem.members.values()}
-        kept = 0
-        while kept < len(self._kept):  # One more generation that stays changes the candidates.
-            kept = len(self._kept)
+        kept_count = 0
+        # If a pass keeps one more generation, the candidates change, so another pass is needed.
+        while kept_count < len(self._kept):
+            kept_count = len(self._kept)
             self._going = self._candidates()
             self._spare(self._staying(), owners)
             if self._disks_in_doubt():
@@ -92,16 +104,20 @@ class _Judgement:
                 self._going.difference_update(disks)
                 self._spare(disks, owners)
 
-    def _spare(self, holders: list[Entry], owners: dict[Entry, Stem]) -> None:
-        pending = sorted(holders, key=_NAME)
+    def _spare(self, referrers: list[Entry], owners: dict[Entry, Stem]) -> None:
+        """Keeps every file that one of the `referrers` refers to, directly or through other files.
+
+        If such a file belongs to a generation, the whole generation stays.
+        """
+        pending = sorted(referrers, key=_NAME)
         while pending:
-            holder = pending.pop()
-            for entry in sorted(self._sandbox.named_by(holder), key=_NAME):
+            referrer = pending.pop()
+            for entry in sorted(self._sandbox.named_by(referrer), key=_NAME):
                 if entry in self._going:
                     self._going.remove(entry)
                     pending.append(entry)
                 elif (stem := owners.get(entry)) and stem not in self._kept:
-                    self._kept[stem] = Reason.REFERENCED, f"{holder.name} names {entry.name}"
+                    self._kept[stem] = Reason.REFERENCED, f"{referrer.name} names {entry.name}"
                     pending += stem.files()
 
     def _staying(self) -> list[Entry]:
@@ -109,12 +125,14 @@ class _Judgement:
         return members + [entry for entry in self._sandbox.others if entry not in self._going]
 
     def _candidates(self) -> set[Entry]:
+        """The ISOs and delta disks that may go, unless a file that stays refers to them."""
         sandbox = self._sandbox
         unreadable = sandbox.unreadable(self._staying(), (".vmx",))
         self._timestamps_only = bool(unreadable)
         found = self._old_isos_by_time(unreadable) if unreadable else self._old_isos()
         if self._evidence.job.running:
-            # The execute node may run an older generation, and would not send these again.
+            # The job may be running an older generation. It would not send that generation's ISO
+            # and disks again, so the spool must keep them.
             return set()
         if not unreadable:
             removable = {*sandbox.isos, *filter(is_delta, sandbox.others)}
@@ -125,12 +143,19 @@ class _Judgement:
         return {e for e in found if e.form is Form.FILE and not self._evidence.pin([e])}
 
     def _old_isos_by_time(self, unreadable: list[Entry]) -> set[Entry]:
-        """All but the newest, which belongs to the last fresh start. That may not be what stays."""
+        """The ISOs that may go when a vmx that stays is unreadable, so that its ISO is unknown.
+
+        The newest ISO belongs to the job's last start from the beginning. The older ISOs can go
+        only if that start made the generation that stays. If there is any sign that it did not, no
+        ISO goes.
+        """
         sandbox = self._sandbox
         old = set(filter(self._is_old, sandbox.isos))
         (current, *others), resumed = self._kept, len(old) == len(sandbox.isos)
         if not old or others or unreadable != [current.members[".vmx"]]:
             return set()
+        # No ISO came with the latest transfer, so the job resumed. The generation that vmware.log
+        # names can then be an old one, with an old ISO.
         if resumed and sandbox.logged:
             return set()
         if any(s is not current and s.arrival >= self._transfer_start for s in sandbox.stems):
@@ -142,22 +167,23 @@ class _Judgement:
     def _old_isos(self) -> set[Entry]:
         sandbox = self._sandbox
         old = set(filter(self._is_old, sandbox.isos))
-        # A vmx that leads to nothing may have been cut short, before it named its ISO.
+        # A vmx that refers to no file may have been truncated before the line that names its ISO.
         if old and any(stem.complete and not sandbox.reach_of_vmx(stem) for stem in self._kept):
             return set()
         return old
 
     def _disks_in_doubt(self) -> bool:
-        """Whether something that stays may need a disk without telling which."""
+        """Whether a file that stays may need one of the disks that would go, without naming it."""
         sandbox = self._sandbox
         if not any(map(is_delta, self._going)):
             return False
         for stem in self._kept:
-            # A vmx that leads to no disk at all may have been cut short.
+            # A vmx that refers to no disk at all may have been truncated.
             if stem.complete and not any(map(is_disk, sandbox.reach_of_vmx(stem))):
                 return True
         staying = self._staying()
-        # An extent may be raw data; its descriptor speaks for it.
+        # An extent can be raw data, which cannot be parsed. That is no reason for doubt if a
+        # descriptor names the extent, because the descriptor says what the disk needs.
         extents = {
             named
             for disk in filter(is_disk, staying)
@@ -171,10 +197,10 @@ class _Judgement:
         sandbox = self._sandbox
         current = [stem.name for stem, why in self._kept.items() if why[0] is Reason.CURRENT]
         by_time = ", by timestamps alone: a vmx that stays has no settings"
-        basis = by_time if self._timestamps_only else ""
+        detail_suffix = by_time if self._timestamps_only else ""
         superseded = (
             Reason.SUPERSEDED,
-            f"superseded by {(current or ['the latest transfer'])[0]}{basis}",
+            f"superseded by {(current or ['the latest transfer'])[0]}{detail_suffix}",
         )
         assigned: set[Entry] = set()
         generations = []
@@ -192,25 +218,27 @@ class _Judgement:
         return Assessment(
             KIND,
             tuple(generations),
-            self._leftovers(self._going - assigned, basis),
-            _support(sandbox, assigned | self._going),
+            self._leftovers(self._going - assigned, detail_suffix),
+            _shared_files(sandbox, assigned | self._going),
             self._timestamps_only,
         )
 
     def _own_isos(self, stem: Stem) -> set[Entry]:
+        """The ISOs to list with a generation that stays. No vmx is read just to find them."""
         vmx = stem.members.get(".vmx")
         if vmx is None or not self._sandbox.has_read(vmx):
             return set()
         return set(self._sandbox.named_by(vmx)).intersection(self._sandbox.isos)
 
-    def _leftovers(self, entries: set[Entry], basis: str) -> Generation | None:
+    def _leftovers(self, entries: set[Entry], detail_suffix: str) -> Generation | None:
+        """A claim on the ISOs that go but belong to no generation, or None if there are none."""
         if not entries:
             return None
         return Generation(
             LEFTOVERS,
             Verdict.REMOVE,
             Reason.UNUSED,
-            f"ISOs from before the latest transfer that nothing names{basis}",
+            f"ISOs from before the latest transfer that nothing names{detail_suffix}",
             max(map(seconds, entries)),
             sum(entry.size for entry in entries),
             tuple(sorted(entry.name for entry in entries)),

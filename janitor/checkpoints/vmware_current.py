@@ -1,4 +1,9 @@
-"""Which of a VMware job's generations is the current one."""
+"""Finding the generation that a VMware job ran last, which is called the current one.
+
+A job that has resumed sends all its generations back with new times, so the newest generation need
+not be the one that ran. The "contenders" are the complete generations that may have come in the
+latest transfer. If vmware.log and the ISOs do not show which contender ran, all contenders stay.
+"""
 
 from janitor.checkpoints.evidence import Evidence, Why, seconds, transfer_start
 from janitor.checkpoints.vmware_sandbox import Sandbox, Stem
@@ -7,7 +12,10 @@ from janitor.reasons import Cause, Reason
 
 
 def choose(sandbox: Sandbox, evidence: Evidence) -> tuple[dict[Stem, Why], float]:
-    """The generations that may be the current one, and when their transfer began."""
+    """The generations that may be the current one, and the earliest start of their transfer.
+
+    Raises LeaveAloneError if no generation is complete, or if the evidence cannot be trusted.
+    """
     stems = sandbox.stems
     if skip := evidence.from_the_future(stems[0].name, stems[0].arrival):
         raise LeaveAloneError(skip.cause, skip.detail)
@@ -17,12 +25,13 @@ def choose(sandbox: Sandbox, evidence: Evidence) -> tuple[dict[Stem, Why], float
         raise LeaveAloneError(Cause.NO_COMPLETE, "no generation has both a vmx and a vmss")
     contenders = _contenders(complete)
     logged = sandbox.logged if len(stems) > 1 else []
-    if strays := [stem.name for stem in logged if stem.complete and stem not in contenders]:
-        detail = f"vmware.log names {strays[0]}, but {contenders[0].name} came in a later transfer"
+    if too_old := [stem.name for stem in logged if stem.complete and stem not in contenders]:
+        detail = f"vmware.log names {too_old[0]}, but {contenders[0].name} came in a later transfer"
         raise LeaveAloneError(Cause.CONFLICT, detail)
 
-    chosen = _among(contenders, logged, sandbox)
-    # Measured from what stays, so that the next sweep draws the same line.
+    chosen = _pick_current(contenders, logged, sandbox)
+    # The start is calculated only from generations that stay. The next sweep will then calculate
+    # the same start, although the other generations have gone.
     oldest = min(chosen, key=lambda stem: (stem.arrival, stem.key))
     start = transfer_start(oldest.arrival, oldest.size)
     for stem in stems:
@@ -32,6 +41,7 @@ def choose(sandbox: Sandbox, evidence: Evidence) -> tuple[dict[Stem, Why], float
 
 
 def _contenders(complete: list[Stem]) -> list[Stem]:
+    """The newest complete generation, and those that may have come in the same transfer."""
     contenders = complete[:1]
     for stem in complete[1:]:
         successor = contenders[-1]
@@ -41,7 +51,8 @@ def _contenders(complete: list[Stem]) -> list[Stem]:
     return contenders
 
 
-def _among(contenders: list[Stem], logged: list[Stem], sandbox: Sandbox) -> dict[Stem, Why]:
+def _pick_current(contenders: list[Stem], logged: list[Stem], sandbox: Sandbox) -> dict[Stem, Why]:
+    """The one contender that the evidence shows to have run, or else all the contenders."""
     newest = contenders[0]
     if len(contenders) == 1:
         agreed = ", and vmware.log names it" if newest in logged else ""
@@ -50,6 +61,8 @@ def _among(contenders: list[Stem], logged: list[Stem], sandbox: Sandbox) -> dict
     if len(logged) == 1 and logged[0] in contenders:
         return {logged[0]: (Reason.CURRENT, f"{together}, and vmware.log names this one")}
     if not set(logged) & set(contenders):
+        # HTCondor makes an ISO only at a start from the beginning. If the newest generation's ISO
+        # came after all the other generations, the newest generation was started after them.
         isos = [e for e in sandbox.named_by(newest.members[".vmx"]) if e in sandbox.isos]
         if isos and min(map(seconds, isos)) > contenders[1].arrival:
             return {newest: (Reason.CURRENT, f"{together}, and its ISO came after all the others")}

@@ -1,4 +1,18 @@
-"""A VMware job's files, sorted into generations, and what each of them refers to."""
+"""A VMware job's files, grouped into generations, and the references between those files.
+
+Each time the job starts from the beginning, HTCondor gives the virtual machine a new random name,
+such as vmAb12Cd. The files that begin with that name are one generation, which the code calls a
+"stem". The job's directory, or "sandbox", has these types of file:
+
+- The vmx, such as vmAb12Cd_condor.vmx, has the machine's settings and names its disks and its ISO.
+- The vmss has the state of the suspended machine, and the vmem has its memory.
+- The vmsd lists the machine's snapshots.
+- The ISO, such as isoXy34Zw.iso, is a CD image that HTCondor makes at each start from the
+  beginning.
+- A vmdk is a disk. Its "descriptor" is text that names the "extents", which are the files with the
+  data. A "delta", such as disk-000001.vmdk, has only the changes to a parent disk, so it needs that
+  parent.
+"""
 
 import re
 from collections.abc import Iterable
@@ -13,7 +27,7 @@ from janitor.model import Entry, Form
 from janitor.reasons import Cause
 from janitor.units import SECOND
 
-MAX_REFERENCES = 200_000  # followed per job
+MAX_REFERENCES = 200_000  # The most references between files that are followed for one job.
 
 _MEMBER = re.compile(
     r"(vm[a-z0-9_-]{6})_condor"
@@ -22,33 +36,41 @@ _MEMBER = re.compile(
 _ISO = re.compile(r"iso[a-z0-9_-]{6}\.iso")
 _EXTENT = r"-(?:[sf][0-9]{3,}|delta|flat|sesparse)"
 _DELTA = re.compile(rf"[ -~]+-[0-9]{{6}}(?:{_EXTENT})?\.vmdk")
-_DATED_BY = (".vmx", ".vmsd", ".vmem")
+# A generation's arrival time is the earliest mtime among its files with these suffixes.
+_ARRIVAL_SUFFIXES = (".vmx", ".vmsd", ".vmem")
 
 
 class Stem(Struct, eq=False):
     """The files of one generation."""
 
-    key: str
-    members: dict[str, Entry]  # by suffix
-    twinned: bool = False  # two of its names differ only in case
+    key: str  # The start of the files' names in lower case, such as "vmab12cd".
+    members: dict[str, Entry]  # The key is what follows "_condor" in the name, such as ".vmx".
+    twinned: bool = False  # Two of the files have names that differ only in letter case.
     name: str = ""
     arrival: float = 0
     size: int = 0
-    complete: bool = False
+    complete: bool = False  # The generation has a vmx and a vmss, and neither is empty.
 
     def sum_up(self) -> None:
+        """Sets `name`, `arrival`, `size` and `complete`, once all members have been added."""
         members = self.members
         vmx = members.get(".vmx")
         self.name = (vmx or members[min(members)]).name[:8]
-        dated = [members[s].mtime for s in _DATED_BY if s in members]
+        dated = [members[s].mtime for s in _ARRIVAL_SUFFIXES if s in members]
         self.arrival = min(dated or [entry.mtime for entry in members.values()]) / SECOND
         self.size = sum([entry.size for entry in members.values()])
-        self.complete = _usable(vmx) and any(
-            _usable(entry) for suffix, entry in members.items() if suffix.endswith(".vmss")
+        self.complete = _is_nonempty_file(vmx) and any(
+            _is_nonempty_file(entry)
+            for suffix, entry in members.items()
+            if suffix.endswith(".vmss")
         )
 
     def files(self) -> list[Entry]:
-        """The vmx first: without it, HTCondor does not try the rest."""
+        """The generation's files, with the vmx first.
+
+        Files are moved in this order. Once the vmx has gone, HTCondor does not try to resume from
+        the rest.
+        """
         return [self.members[s] for s in sorted(self.members, key=_vmx_first)]
 
 
@@ -56,7 +78,7 @@ def _vmx_first(suffix: str) -> str:
     return "" if suffix == ".vmx" else suffix
 
 
-def _usable(entry: Entry | None) -> bool:
+def _is_nonempty_file(entry: Entry | None) -> bool:
     return entry is not None and entry.form is Form.FILE and entry.size > 0
 
 
@@ -77,6 +99,7 @@ def is_extent(entry: Entry) -> bool:
 
 
 def is_shared(name: str) -> bool:
+    """Whether several generations may use this file: a disk, an ISO, the nvram or a VMware log."""
     lowered = name.lower()
     is_log = lowered.startswith("vmware") and lowered.endswith(".log")
     return is_log or lowered.endswith((".vmdk", ".iso", "nvram"))
@@ -85,11 +108,11 @@ def is_shared(name: str) -> bool:
 class Sandbox:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
-        self._names: dict[str, set[str] | None] = {}
-        self._hiding: set[str] = set()
-        self._references = 0
+        self._names: dict[str, set[str] | None] = {}  # The results of `names_in`, by file name.
+        self._disks_with_unnamed_needs: set[str] = set()
+        self._references_followed = 0
         self.isos: list[Entry] = []
-        self.others: list[Entry] = []
+        self.others: list[Entry] = []  # Files that are neither in a generation nor HTCondor's ISOs.
         stems: dict[str, Stem] = {}
         for entry in evidence.entries:
             lowered = entry.name.lower() if entry.name.isascii() else ""
@@ -99,7 +122,9 @@ class Sandbox:
                     stem = stems[key] = Stem(key, {})
                 if suffix in stem.members:
                     stem.twinned = True
-                    entry = max(entry, stem.members[suffix], key=lambda twin: twin.name)  # noqa: PLW2901 - either twin, but always the same
+                    # Always choose the same one of the two files, whatever the order of the
+                    # listing.
+                    entry = max(entry, stem.members[suffix], key=lambda twin: twin.name)  # noqa: PLW2901 - see above
                 stem.members[suffix] = entry
             elif _ISO.fullmatch(lowered):
                 self.isos.append(entry)
@@ -121,51 +146,59 @@ class Sandbox:
         """The generations that vmware.log says were run."""
         names: set[str] = set()
         for log in self._by_name.get("vmware.log", ()):
-            if _usable(log):
+            if _is_nonempty_file(log):
                 head = self._evidence.contents.read(log.name, min(log.size, vmware_files.LOG_HEAD))
                 names |= vmware_files.logged_configs(head)
         return [stem for stem in self.stems if f"{stem.key}_condor.vmx" in names]
 
     def names_in(self, entry: Entry) -> set[str] | None:
-        """The present files that this one refers to. None if it should tell, but does not."""
+        """The lower-case names of the files in the job's directory that this file refers to.
+
+        Returns None if the file is a vmx, vmsd or vmdk whose contents cannot be understood.
+        """
         if entry.name not in self._names:
             names = self._read_names(entry)
             if names and vmware_files.UNTOLD in names:
-                self._hiding.add(entry.name)
+                self._disks_with_unnamed_needs.add(entry.name)
             self._names[entry.name] = None if names is None else names & self._by_name.keys()
         return self._names[entry.name]
 
     def _read_names(self, entry: Entry) -> set[str] | None:
         lowered = entry.name.lower()
-        plain = entry.form is Form.FILE
+        is_file = entry.form is Form.FILE
         if lowered.endswith((".vmx", ".vmsd")):
-            if plain and not entry.size and lowered.endswith(".vmsd"):
+            if is_file and not entry.size and lowered.endswith(".vmsd"):
                 return set()
-            return vmware_files.setting_names(self._evidence.read_whole(entry)) if plain else None
+            return vmware_files.setting_names(self._evidence.read_whole(entry)) if is_file else None
         if _MEMBER.fullmatch(lowered) or _ISO.fullmatch(lowered):
             return set()
         names = None
-        if _usable(entry):
+        if _is_nonempty_file(entry):
             read = self._evidence.contents.read
             names = vmware_files.disk_names(lambda n, at: read(entry.name, n, at), entry.size)
         return set() if names is None and not lowered.endswith(".vmdk") else names
 
     def hides_a_disk(self, entry: Entry) -> bool:
+        """Whether this disk may need another file, but does not say which."""
         self.names_in(entry)
-        return entry.name in self._hiding
+        return entry.name in self._disks_with_unnamed_needs
 
     def has_read(self, entry: Entry) -> bool:
         return entry.name in self._names
 
     def named_by(self, entry: Entry) -> list[Entry]:
+        """The files that this file refers to directly."""
         named = [found for name in self.names_in(entry) or () for found in self._by_name[name]]
-        self._references += len(named)
-        if self._references > MAX_REFERENCES:
+        self._references_followed += len(named)
+        if self._references_followed > MAX_REFERENCES:
             raise LeaveAloneError(Cause.LIMIT, "its files refer to each other too often to follow")
         return named
 
     def reach(self, stem: Stem) -> set[Entry]:
-        """What a generation's settings lead to, along disk chains, which may loop."""
+        """The files that a generation's vmx and vmsd refer to, directly or through other files.
+
+        Files that belong to a generation are left out. Disks may refer to each other in a loop.
+        """
         return self._follow(
             [e for suffix, e in stem.members.items() if suffix in (".vmx", ".vmsd")]
         )
@@ -183,6 +216,7 @@ class Sandbox:
         return reached
 
     def unreadable(self, entries: Iterable[Entry], suffixes: tuple[str, ...]) -> list[Entry]:
+        """The entries that have one of these suffixes, and whose contents cannot be understood."""
         return [
             entry
             for entry in entries

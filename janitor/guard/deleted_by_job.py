@@ -1,4 +1,7 @@
-"""What `deleted-by-job` may take."""
+"""The guard's check of the rule `deleted-by-job`.
+
+A file may go only if it came in the job's latest run, and before that run's latest upload.
+"""
 
 from janitor.guard.removal import Removal, require
 from janitor.model import VM_UNIVERSE, Origin
@@ -16,6 +19,7 @@ def check(removal: Removal) -> None:
     )
     require(0 < job.started <= job.upload_started <= job.upload_finished, "no upload has finished")
     require(job.drop_deleted or not job.lists_files, "the job may only have moved these files")
+    # These are the staying files that can be a checkpoint.
     own = [
         entry
         for entry in removal.staying
