@@ -18,7 +18,7 @@ def verdicts(janitor):
 
 
 @pytest.mark.parametrize("version", RELEASES)
-def test_what_an_owner_declares(version, pool, janitor):
+def test_series_and_skip_attributes_give_the_same_plan_as_in_each_release(version, pool, janitor):
     cases = {
         "": (None, ["step-1", "step-2"]),
         "+JanitorKeep = 3": (None, ["step-1"]),
@@ -80,7 +80,9 @@ def settings_in(janitor, fragment):
         ("preen", "VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) janitor-quarantine"),
     ],
 )
-def test_a_fragment_sets_what_it_did(version, pool, janitor, fragment, example):
+def test_a_config_fragment_still_has_every_setting_that_a_release_printed(
+    version, pool, janitor, fragment, example
+):
     then = settings_in(released_janitor(version, pool, janitor.home), fragment)
     assert example in then
     assert then - settings_in(janitor, fragment) == set()
@@ -93,7 +95,9 @@ def published(pool, job):
 
 @pytest.mark.parametrize("version", releases_from("1.1.0"))
 @pytest.mark.parametrize(("action", "word"), [("quarantine", "quarantined"), ("delete", "deleted")])
-def test_what_is_published(version, pool, janitor, action, word):
+def test_job_ads_get_the_same_size_and_status_as_in_each_release(
+    version, pool, janitor, action, word
+):
     old = released_janitor(version, pool, janitor.home)
     janitor.configure(PUBLISH, action=action)
     written = {}

@@ -34,7 +34,7 @@ def marked_names():
         yield from marked_definitions(ast.parse(text), module)
 
 
-def test_each_kept_name_gives_the_result_that_it_gave_in_1_0_0(pool, janitor):
+def test_each_name_kept_for_release_1_0_0_gives_the_same_result_as_then(pool, janitor):
     results = []
     for source in sources():
         job, _, _ = spools.series_job(pool, "log = kept.log")

@@ -1,4 +1,4 @@
-"""Every name that a release offered is still there, and means the same."""
+"""Every command, key, metric and Python name of a release still exists and means the same."""
 
 import shutil
 
@@ -24,7 +24,7 @@ since_1_1_0 = pytest.mark.parametrize("version", releases_from("1.1.0"))
 
 
 @every_release
-def test_commands_flags_keys_and_codes(version):
+def test_released_commands_flags_config_keys_and_classes_still_exist(version):
     then, now = surface(source_of(version)), surface(REPOSITORY)
     assert set(then["commands"]) - set(now["commands"]) == set()
     assert set(then["configuration"]) - set(now["configuration"]) == set()
@@ -59,14 +59,14 @@ def breaks(then, now):
     ]
 
 
-def test_python_names_and_arguments():
+def test_python_names_and_arguments_of_release_1_0_0_still_exist():
     then, now = package_in(source_of(PYTHON_RELEASE)), package_in(REPOSITORY)
     assert breaks(then, now) == []
     # A name that moved must lead somewhere.
     assert all(now[path.removeprefix("janitor.")].kind for path in defined_in(then))
 
 
-def test_a_renamed_argument_would_be_noticed(tmp_path):
+def test_the_api_comparison_notices_a_renamed_argument(tmp_path):
     source = source_of(PYTHON_RELEASE)
     units = shutil.copytree(source / "janitor", tmp_path / "janitor") / "units.py"
     units.write_text(units.read_text().replace("def human_size(size", "def human_size(number"))
@@ -108,7 +108,9 @@ def outputs(janitor, vm, series):
 
 
 @every_release
-def test_json_keys(version, pool, janitor, tmp_path_factory):
+def test_released_json_keys_still_exist_with_the_same_types(
+    version, pool, janitor, tmp_path_factory
+):
     vm, directory, _ = spools.vm_job(pool, "log = compat.log")
     spools.write(directory / "isoUNUSED.iso", when=spools.ago(40))
     with (pool.work / "compat.log").open("a") as log:
@@ -171,7 +173,9 @@ def later_outputs(janitor, jobs):
 
 
 @since_1_1_0
-def test_json_of_advice_and_of_the_opt_in_rules(version, pool, janitor, tmp_path_factory):
+def test_released_json_of_advise_and_the_optional_rules_keeps_its_keys_and_codes(
+    version, pool, janitor, tmp_path_factory
+):
     jobs = [*rubbish(pool), spools.series_job(pool)[0]]
     then = later_outputs(released_janitor(version, pool, tmp_path_factory.mktemp("then")), jobs)
     for note in pool.spool.glob("janitor-quarantine/notes/*"):
@@ -184,7 +188,7 @@ def test_json_of_advice_and_of_the_opt_in_rules(version, pool, janitor, tmp_path
 
 
 @every_release
-def test_exit_codes(version, pool, janitor, tmp_path):
+def test_exit_codes_are_the_same_as_in_each_release(version, pool, janitor, tmp_path):
     old = released_janitor(version, pool, janitor.home)
     (tmp_path / "bad.toml").write_text('mode = "yes"')
     expected = {"check": 0, "quarantine restore 9999.0": 1, "check --config bad.toml": 2}
@@ -207,7 +211,7 @@ def series_of(janitor):
 
 
 @every_release
-def test_metrics_and_their_labels(version, pool, janitor, tmp_path_factory):
+def test_released_metrics_and_their_labels_still_exist(version, pool, janitor, tmp_path_factory):
     spools.vm_job(pool)
     then = series_of(released_janitor(version, pool, tmp_path_factory.mktemp("then")))
     assert len({name for _, name, *_ in then}) >= 16
@@ -215,7 +219,9 @@ def test_metrics_and_their_labels(version, pool, janitor, tmp_path_factory):
 
 
 @since_1_1_0
-def test_metrics_of_a_commit_with_the_opt_in_rules(version, pool, janitor, tmp_path_factory):
+def test_released_metrics_of_a_commit_with_the_optional_rules_still_exist(
+    version, pool, janitor, tmp_path_factory
+):
     found = []
     for each in (released_janitor(version, pool, tmp_path_factory.mktemp("then")), janitor):
         rubbish(pool)

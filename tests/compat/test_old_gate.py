@@ -1,4 +1,4 @@
-"""A site that installed the start gate of release 1.1.0, and has since upgraded janitor."""
+"""A site installed the start gate (a shadow hook) of release 1.1.0, then upgraded janitor."""
 
 import subprocess
 
@@ -51,7 +51,7 @@ def gate_finding(janitor):
     return finding["status"], finding["detail"]
 
 
-def test_jobs_are_swept_and_start(pool, janitor, old):
+def test_jobs_are_swept_and_still_start_with_the_old_gate_installed(pool, janitor, old):
     install_gate(pool, old)
     assert "in place" in gate_finding(old)[1]
     jobs = []
@@ -65,13 +65,13 @@ def test_jobs_are_swept_and_start(pool, janitor, old):
     assert "Using SHADOW_JOB_HOOK" in (pool.home / "log/ShadowLog").read_text()
 
 
-def test_it_loses_a_hold_that_arrives_during_a_start(pool, old):
+def test_the_old_gate_loses_a_hold_that_arrives_during_a_start(pool, old):
     """This is why it must go. It also shows that the same test without the gate could fail."""
     install_gate(pool, old)
     assert starts.runs_on_after_a_hold_during_its_start(pool)
 
 
-def test_check_says_why_and_how_to_remove_it_until_the_file_is_made_anew(pool, janitor, old):
+def test_check_tells_how_to_remove_the_old_gate_until_its_file_is_regenerated(pool, janitor, old):
     install_gate(pool, old)
     status, detail = gate_finding(janitor)
     assert status == "warning"
@@ -85,7 +85,9 @@ def test_check_says_why_and_how_to_remove_it_until_the_file_is_made_anew(pool, j
     assert gate_finding(janitor)[0] == "ok"
 
 
-def test_a_hook_of_the_site_that_calls_the_script(pool, janitor, old):
+def test_a_site_hook_that_calls_the_gate_script_still_works_and_check_warns_of_it(
+    pool, janitor, old
+):
     script = spools.write(pool.home / "janitor-gate.sh")
     program = spools.write(pool.home / "site-hook", SITE_HOOK.format(script=script))
     script.chmod(0o644)
@@ -108,7 +110,7 @@ def test_a_hook_of_the_site_that_calls_the_script(pool, janitor, old):
     assert gate_finding(janitor)[0] == "ok"
 
 
-def test_todays_script_reads_all_of_its_input_and_prints_nothing(janitor):
+def test_the_current_gate_script_reads_all_of_its_input_and_prints_nothing(janitor):
     script = janitor.home / "janitor-gate.sh"
     script.write_text(janitor.run("fragment", "gate", "--script").stdout)
     # The second command would print whatever the script left unread.

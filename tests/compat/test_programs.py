@@ -37,7 +37,7 @@ def promised_by(module):
             yield name
 
 
-def test_a_star_import_of_every_module():
+def test_a_star_import_of_each_module_gives_every_name_of_release_1_0_0():
     modules = modules_in(package_in(source_of(PYTHON_RELEASE)))
     arguments = [f"{module.path}:{','.join(promised_by(module))}" for module in modules]
     assert len(arguments) > 50
@@ -45,7 +45,7 @@ def test_a_star_import_of_every_module():
         assert result_of("star_import", source, *arguments) == {}
 
 
-def test_a_plain_sweep(pool, janitor):
+def test_a_program_that_runs_a_sweep_gets_the_same_result_as_with_1_0_0(pool, janitor):
     results = []
     for source in sources():
         stale = spools.vm_job(pool)[2] | spools.series_job(pool)[2]
@@ -92,7 +92,7 @@ def own_plan(pool, janitor, make_job, arguments):
 
 
 @pytest.mark.parametrize("make_job", [spools.vm_job, spools.series_job])
-def test_a_copy_of_a_plan_moves_files(pool, janitor, make_job):
+def test_a_program_can_commit_a_copy_of_a_plan(pool, janitor, make_job):
     result, stale = own_plan(pool, janitor, make_job, "")
     assert (result["moved"], result["skip"]) == (sorted(stale), None)
 
@@ -101,7 +101,7 @@ def test_a_copy_of_a_plan_moves_files(pool, janitor, make_job):
     ("make_job", "kind", "name"),
     [(undeclared_job, "mine", "first"), (vm_job_with_a_log, "vmware", "vmware-0.log")],
 )
-def test_a_plan_of_the_programs_own_moves_files(pool, janitor, make_job, kind, name):
+def test_a_program_can_commit_a_plan_that_it_built_itself(pool, janitor, make_job, kind, name):
     result, _ = own_plan(pool, janitor, make_job, f"{kind} {name}")
     assert (result["moved"], result["skip"]) == ([name], None)
 
@@ -114,7 +114,7 @@ def test_a_plan_of_the_programs_own_moves_files(pool, janitor, make_job, kind, n
         (spools.vm_job, "vmware vmOLD000_condor.vmx vmnew000_condor.vmss", "no complete"),
     ],
 )
-def test_an_unsafe_plan_is_refused(pool, janitor, make_job, arguments, why):
+def test_an_unsafe_plan_built_by_a_program_is_refused(pool, janitor, make_job, arguments, why):
     result, _ = own_plan(pool, janitor, make_job, arguments)
     cause, detail = result["skip"]
     assert (result["moved"], cause) == ([], "error")

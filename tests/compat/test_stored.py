@@ -1,4 +1,4 @@
-"""What a release really wrote, in each state, opens in today's janitor."""
+"""The current janitor can use the quarantine and audit log that each release wrote."""
 
 import os
 import signal
@@ -42,7 +42,7 @@ def recover(janitor):
 
 
 @pytest.mark.parametrize("make_job", [spools.vm_job, spools.series_job])
-def test_an_entry_is_listed_and_restored(pool, janitor, old, make_job):
+def test_an_old_quarantine_entry_is_listed_and_restored(pool, janitor, old, make_job):
     job, directory, stale = make_job(pool)
     before = snapshot(directory)
     old.run("--commit")
@@ -53,7 +53,7 @@ def test_an_entry_is_listed_and_restored(pool, janitor, old, make_job):
     assert snapshot(directory) == before
 
 
-def test_an_entry_is_purged_and_the_audit_log_goes_on(pool, janitor, old):
+def test_an_old_quarantine_entry_is_purged_and_the_old_audit_log_is_appended_to(pool, janitor, old):
     job, _, stale = spools.vm_job(pool)
     old.run("--commit")
     written = old.audit()
@@ -70,7 +70,9 @@ def rubbish_jobs(pool):
     return {job: (directory, stale) for job, directory, stale in made}
 
 
-def test_cores_transfers_and_orphans_are_listed_and_restored(pool, janitor, old_with_rules):
+def test_old_entries_of_core_dumps_transfers_and_orphans_are_listed_and_restored(
+    pool, janitor, old_with_rules
+):
     jobs = rubbish_jobs(pool)
     before = {job: snapshot(directory) for job, (directory, _) in jobs.items()}
     old_with_rules.run("--commit")
@@ -85,7 +87,7 @@ def test_cores_transfers_and_orphans_are_listed_and_restored(pool, janitor, old_
     assert janitor.json("--commit")["totals"]["files"] == 0
 
 
-def test_cores_transfers_and_orphans_are_purged(pool, janitor, old_with_rules):
+def test_old_entries_of_core_dumps_transfers_and_orphans_are_purged(pool, janitor, old_with_rules):
     jobs = rubbish_jobs(pool)
     moved = old_with_rules.json("--commit")["totals"]
     assert set(quarantined(pool.spool)) == set().union(*(stale for _, stale in jobs.values()))
@@ -96,7 +98,7 @@ def test_cores_transfers_and_orphans_are_purged(pool, janitor, old_with_rules):
     assert (quarantined(pool.spool), states(pool)) == ([], [])
 
 
-def test_the_move_of_an_orphan_that_was_cut_short_is_undone(pool, janitor, old_with_rules):
+def test_an_old_releases_interrupted_move_of_an_orphan_is_undone(pool, janitor, old_with_rules):
     _, level, stale = spools.orphan_job(pool)
     before = snapshot(level)
     kill(old_with_rules, RENAME, 2, "--commit")
@@ -105,7 +107,7 @@ def test_the_move_of_an_orphan_that_was_cut_short_is_undone(pool, janitor, old_w
     assert (snapshot(level), names(level), states(pool)) == (before, stale, [])
 
 
-def test_a_move_that_was_cut_short_is_undone(pool, janitor, old):
+def test_an_old_releases_interrupted_move_is_undone(pool, janitor, old):
     _, directory, _ = spools.vm_job(pool)
     before = snapshot(directory)
     kill(old, RENAME, 3, "--commit")
@@ -114,7 +116,7 @@ def test_a_move_that_was_cut_short_is_undone(pool, janitor, old):
     assert (snapshot(directory), states(pool)) == (before, [])
 
 
-def test_a_restore_that_was_cut_short_is_finished(pool, janitor, old):
+def test_an_old_releases_interrupted_restore_is_finished(pool, janitor, old):
     job, directory, _ = spools.vm_job(pool)
     before = snapshot(directory)
     old.run("--commit")
@@ -124,7 +126,7 @@ def test_a_restore_that_was_cut_short_is_finished(pool, janitor, old):
     assert (snapshot(directory), states(pool)) == (before, [])
 
 
-def test_a_purge_that_was_cut_short_is_finished(pool, janitor, old):
+def test_an_old_releases_interrupted_purge_is_finished(pool, janitor, old):
     job, _, _ = spools.vm_job(pool)
     old.run("--commit")
     kill(old, REMOVE, 2, "quarantine", "purge", job, "--commit")
@@ -134,7 +136,7 @@ def test_a_purge_that_was_cut_short_is_finished(pool, janitor, old):
     assert (quarantined(pool.spool), states(pool)) == ([], [])
 
 
-def test_a_damaged_entry_is_restored(pool, janitor, old):
+def test_an_old_entry_with_a_damaged_record_is_restored(pool, janitor, old):
     job, directory, _ = spools.vm_job(pool)
     before = snapshot(directory)
     old.run("--commit")
@@ -144,7 +146,7 @@ def test_a_damaged_entry_is_restored(pool, janitor, old):
     assert snapshot(directory) == before
 
 
-def test_a_note_still_keeps_what_was_restored(pool, janitor, old):
+def test_files_that_an_old_release_restored_are_not_taken_again(pool, janitor, old):
     job, directory, stale = spools.vm_job(pool)
     old.run("--commit")
     old.run("quarantine", "restore", job)
@@ -154,7 +156,7 @@ def test_a_note_still_keeps_what_was_restored(pool, janitor, old):
 
 
 @pytest.mark.root
-def test_names_staged_on_a_full_volume_go_back(pool, janitor, old):
+def test_an_old_releases_interrupted_delete_on_a_full_volume_is_undone(pool, janitor, old):
     job = pool.held_vm_job()
     volume = janitor.home / "volume"
     volume.mkdir()

@@ -1,4 +1,4 @@
-"""`janitor advise`: each lever's price, and that janitor's own levers keep their promise."""
+"""`janitor advise`: how much each option would free, and that its commands really free it."""
 
 import copy
 import time
@@ -28,7 +28,7 @@ def every_lever(pool, janitor):
     return job
 
 
-def test_levers_come_in_order_and_overlaps_count_once(pool, janitor):
+def test_advise_lists_its_options_in_order_and_counts_shared_bytes_once(pool, janitor):
     every_lever(pool, janitor)
     before = spools.snapshot(pool.spool / "janitor-quarantine")
 
@@ -59,7 +59,7 @@ def test_levers_come_in_order_and_overlaps_count_once(pool, janitor):
     assert "[rules.core-dumps] in janitor's configuration, set:\n    enabled = true\n" in shown
 
 
-def test_each_of_janitors_own_lines_frees_what_was_promised(pool, janitor):
+def test_each_janitor_command_or_setting_that_is_advised_frees_the_stated_bytes(pool, janitor):
     every_lever(pool, janitor)
     keys = ""
 
@@ -95,13 +95,15 @@ def test_no_purge_of_orphans_is_advised_without_a_warning(pool, janitor):
     assert "Warning: This includes 1 orphan" in janitor.run("quarantine", "purge", "--all").stdout
 
 
-def test_a_sparse_file_does_not_count_towards_free(pool, janitor):
+def test_a_sparse_file_does_not_count_towards_the_target_of_advise_free(pool, janitor):
     spools.reported_job(pool)
     found = janitor.json("advise", "--free", "1GB")
     assert (found["totals"]["bytes"], found["enough"]) == (10_058_288_412, False)
 
 
-def test_printed_commands_reach_the_schedd_that_they_are_about(pool, janitor, tmp_path_factory):
+def test_printed_commands_go_to_the_schedd_that_the_report_is_about(
+    pool, janitor, tmp_path_factory
+):
     with Pool() as second:
         ours, _ = spools.vanilla_job(pool)
         job, directory = spools.vanilla_job(second)
@@ -118,7 +120,7 @@ def test_printed_commands_reach_the_schedd_that_they_are_about(pool, janitor, tm
         assert str(further.config_file) in janitor.json("advise", *flags)["levers"][0]["apply"]
 
 
-def test_lines_for_a_second_schedd_of_one_master_spare_the_first(tmp_path):
+def test_advice_for_a_second_schedd_under_one_master_does_not_affect_the_first(tmp_path):
     often = "PERIODIC_EXPR_INTERVAL = 1\nPERIODIC_EXPR_TIMESLICE = 1\n"
     pool = Pool(second_schedd.settings("@HOME@/two") + ADMINISTERED + often)
     two = make_dir(pool.home / "two", DAEMON)

@@ -15,7 +15,7 @@ def findings(janitor, name, code=0, **options):
     return "\n".join(f"{c['status']}: {c['detail']}" for c in checks if c["name"] == name)
 
 
-def test_a_sound_site_has_no_warning(janitor):
+def test_check_gives_no_warning_on_a_healthy_site(janitor):
     janitor.configure(mode="commit")
     report = janitor.run("check").stdout
     assert max(len(line) for line in report.splitlines() if "/" not in line) <= 80
@@ -26,7 +26,7 @@ def test_a_sound_site_has_no_warning(janitor):
 
 
 @pytest.mark.root
-def test_a_volume_short_of_bytes_or_inodes_is_named_with_no_schedd(janitor, tmp_path):
+def test_check_warns_of_low_space_or_inodes_even_without_a_schedd(janitor, tmp_path):
     spool = tmp_path / "spool"
     spool.mkdir()
     janitor.env["_CONDOR_SPOOL"] = str(spool)
@@ -45,7 +45,7 @@ def test_a_volume_short_of_bytes_or_inodes_is_named_with_no_schedd(janitor, tmp_
         run("umount", spool)
 
 
-def test_a_text_file_that_nothing_would_read_is_a_mistake(janitor, tmp_path):
+def test_check_fails_if_the_metrics_file_is_misnamed_or_cannot_be_written(janitor, tmp_path):
     janitor.configure(textfile=tmp_path / "janitor.txt")
     assert "failed: node_exporter reads only *.prom" in findings(janitor, "metrics", code=2)
     janitor.run("--commit")
@@ -55,7 +55,7 @@ def test_a_text_file_that_nothing_would_read_is_a_mistake(janitor, tmp_path):
 
 
 @pytest.mark.root
-def test_an_address_that_cannot_be_bound_is_a_mistake(janitor):
+def test_check_fails_if_the_metrics_address_cannot_be_bound(janitor):
     janitor.configure(listen="127.0..1:9817")
     assert "metrics.listen" in findings(janitor, "configuration", code=2)
     janitor.configure(listen=f"[::1]:{janitor.port}")

@@ -40,7 +40,7 @@ def site(request, tmp_path):
         yield Site(pool, Janitor(pool, tmp_path), RULES[request.param])
 
 
-def test_the_copys_quarantine_is_listed_and_restored_there(site):
+def test_the_quarantine_of_a_copied_root_is_listed_and_restored_in_the_copy(site):
     shutil.rmtree(site.old)
     assert site.listed() == ["new"]
     site.janitor.run("quarantine", "restore", site.job)
@@ -48,7 +48,7 @@ def test_the_copys_quarantine_is_listed_and_restored_there(site):
     assert quarantined(site.new) == []
 
 
-def test_while_both_exist_a_restore_goes_to_the_root_that_htcondor_uses(site):
+def test_while_both_roots_exist_a_restore_goes_to_the_one_that_htcondor_uses(site):
     assert sorted(site.listed()) == ["new", "old"]
     site.janitor.run("quarantine", "restore", site.job)
     assert site.stale <= names(job_dir(site.new, site.job))
@@ -56,14 +56,14 @@ def test_while_both_exist_a_restore_goes_to_the_root_that_htcondor_uses(site):
 
 
 @pytest.mark.parametrize("command", ["quarantine purge --commit", "--commit"])
-def test_the_copys_quarantine_is_purged_there(site, command):
+def test_the_quarantine_of_a_copied_root_can_be_purged(site, command):
     shutil.rmtree(site.old)
     spools.backdate(site.new, site.job, 100)
     site.janitor.run(*command.split())
     assert (quarantined(site.new), site.listed()) == ([], [])
 
 
-def test_a_job_that_now_lives_in_spool_is_restored_there(tmp_path):
+def test_a_job_copied_from_an_alternate_root_to_spool_is_restored_in_spool(tmp_path):
     with Pool('ALTERNATE_JOB_SPOOL = ifThenElse(Big, "@HOME@/big", undefined)') as pool:
         janitor, root = Janitor(pool, tmp_path), make_dir(pool.home / "big", DAEMON)
         moved, staying = (pool.held_vm_job("+Big = true") for _ in range(2))

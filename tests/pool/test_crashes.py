@@ -1,4 +1,4 @@
-"""SIGKILL before every file-changing call of quarantine, delete, restore and purge."""
+"""janitor is killed before each call that changes a file, in a move, delete, restore or purge."""
 
 import errno
 import itertools
@@ -59,7 +59,7 @@ def no_space(*_):
         (spools.core_job, "delete"),
     ],
 )
-def test_the_next_run_puts_any_crash_right(
+def test_the_next_run_recovers_from_a_crash_at_any_step(
     pool, janitor, monkeypatch, tmp_path, make_job, operation
 ):
     job, directory, stale = make_job(pool)

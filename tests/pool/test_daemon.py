@@ -34,7 +34,7 @@ def sweep_now(daemon):
     return daemon.wait_for("sweep", count + 1)
 
 
-def test_from_dry_run_to_commit_by_one_line(pool, janitor):
+def test_the_service_switches_from_dry_run_to_commit_on_a_reload(pool, janitor):
     _, directory, stale = vm_job(pool)
     size = sum(status[1] for name, status in snapshot(directory).items() if name in stale)
     with janitor.serve() as daemon:
@@ -64,7 +64,7 @@ def test_from_dry_run_to_commit_by_one_line(pool, janitor):
         assert daemon.process.wait(60) == 0
 
 
-def test_a_bad_reload_leaves_the_old_configuration(pool, janitor):
+def test_a_reload_with_a_bad_configuration_keeps_the_old_one(pool, janitor):
     vm_job(pool)
     with janitor.serve() as daemon, socket.create_server(("127.0.0.1", 0)) as taken:
         daemon.wait_for("sweep")
@@ -90,7 +90,7 @@ def test_a_bad_reload_leaves_the_old_configuration(pool, janitor):
         assert daemon.metrics()["errors_total{config}"] == 6
 
 
-def test_a_reload_moves_the_port_and_the_interval(janitor):
+def test_a_reload_changes_the_port_and_the_interval(janitor):
     with janitor.serve() as daemon:
         daemon.port = janitor.port = free_port()
         janitor.configure(interval="0.2s")
@@ -99,7 +99,7 @@ def test_a_reload_moves_the_port_and_the_interval(janitor):
         assert daemon.metrics()["sweeps_total{success}"] >= 4
 
 
-def test_an_outage_moves_no_success_and_ends_by_itself(pool, janitor):
+def test_a_schedd_outage_is_not_counted_as_a_success_and_the_service_recovers(pool, janitor):
     with janitor.serve() as daemon:
         daemon.wait_for("sweep")
         before = daemon.metrics()["last_success_timestamp_seconds"]
@@ -116,7 +116,7 @@ def test_an_outage_moves_no_success_and_ends_by_itself(pool, janitor):
         assert daemon.metrics()["schedd_up"] == 1
 
 
-def test_while_the_schedd_hangs_it_is_scraped_and_stops(pool, janitor):
+def test_the_service_serves_metrics_and_can_be_stopped_while_the_schedd_hangs(pool, janitor):
     janitor.configure(timeout="1h", mode="commit")
     with frozen(pool), janitor.serve() as daemon:
         (query,) = wait_for(
@@ -130,7 +130,7 @@ def test_while_the_schedd_hangs_it_is_scraped_and_stops(pool, janitor):
     assert not os.path.exists(f"/proc/{query}")
 
 
-def test_a_request_during_a_sweep_is_not_dropped(pool, janitor):
+def test_a_sweep_requested_during_another_sweep_runs_afterwards(pool, janitor):
     with frozen(pool) as thaw, janitor.serve() as daemon:
         wait_for(lambda: children(daemon.process.pid), "the query")
         daemon.process.send_signal(signal.SIGUSR1)
@@ -142,7 +142,7 @@ def test_a_request_during_a_sweep_is_not_dropped(pool, janitor):
 
 
 @pytest.mark.parametrize("mode", ["dry-run", "commit"])
-def test_it_gives_way_to_a_manual_commit(pool, janitor, mode):
+def test_the_service_skips_its_sweep_while_a_manual_commit_holds_the_lock(pool, janitor, mode):
     vm_job(pool)
     janitor.configure(mode=mode)
     with locked(janitor.state_dir), janitor.serve() as daemon:
@@ -150,12 +150,12 @@ def test_it_gives_way_to_a_manual_commit(pool, janitor, mode):
     assert quarantined(pool.spool) == []
 
 
-def test_a_port_in_use_is_a_clear_error(janitor):
+def test_the_service_exits_with_a_clear_error_if_its_port_is_in_use(janitor):
     with socket.create_server(("127.0.0.1", janitor.port)):
         assert "metrics.listen" in janitor.fails("serve", code=1)
 
 
-def test_one_shot_commits_keep_the_text_file(pool, janitor, tmp_path):
+def test_manual_commits_keep_adding_to_the_counters_in_the_metrics_file(pool, janitor, tmp_path):
     textfile = tmp_path / "janitor.prom"
     janitor.configure(textfile=textfile)
     total = 0
@@ -200,7 +200,7 @@ def test_bytes_by_rule_add_up_and_survive_a_restart_and_a_commit_by_hand(pool, j
         assert {rule: metrics[f"rule_quarantined_bytes_total{{{rule}}}"] for rule in taken} == taken
 
 
-def test_with_the_schedd_dead_it_measures_and_purges(tmp_path):
+def test_the_service_still_measures_and_purges_while_the_schedd_is_down(tmp_path):
     with Pool() as pool:
         janitor = Janitor(pool, tmp_path)
         janitor.configure(mode="commit", min_free="0%")
@@ -235,7 +235,7 @@ def test_a_purge_by_hand_does_not_wait_for_a_dry_run(pool, janitor):
         assert (quarantined(pool.spool), daemon.events("sweep")) == ([], [])
 
 
-def test_idle_connections_stop_no_sweep(pool, janitor):
+def test_idle_connections_to_the_metrics_port_do_not_stop_a_sweep(pool, janitor):
     vm_job(pool)
     with janitor.serve() as daemon, contextlib.ExitStack() as stack:
         daemon.wait_for("sweep")
@@ -246,7 +246,7 @@ def test_idle_connections_stop_no_sweep(pool, janitor):
         assert daemon.metrics()["sweeps_total{success}"] == 2
 
 
-def test_it_publishes_in_dry_run_and_counts_the_edits(pool, janitor):
+def test_the_service_writes_sizes_to_job_ads_in_dry_run_and_counts_the_edits(pool, janitor):
     job, directory, _ = vm_job(pool)
     janitor.configure('publish.enabled = true\npublish.min_size = "1B"')
     with janitor.serve() as daemon:
@@ -291,7 +291,9 @@ main(sys.argv[2:])
 """
 
 
-def test_it_survives_a_crash_and_a_stuck_sweep_starves_the_watchdog(janitor, tmp_path):
+def test_the_service_survives_a_crashed_sweep_and_a_stuck_one_stops_the_watchdog_pings(
+    janitor, tmp_path
+):
     address = str(tmp_path / "notify")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(address)

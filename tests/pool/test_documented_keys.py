@@ -1,4 +1,4 @@
-"""The manual has every key that janitor prints or stores, and its output is janitor's."""
+"""The manual lists every key that janitor prints or stores, and shows real output."""
 
 import re
 
@@ -15,7 +15,7 @@ def keys_in(value):
     return set().union(*map(keys_in, value)) if isinstance(value, list) else set()
 
 
-def test_json_and_stored_keys(pool, janitor):
+def test_every_json_key_and_stored_key_is_documented(pool, janitor):
     job, _, _ = spools.vm_job(pool)
     for step in range(3):
         spools.write(pool.job_dir(job) / f"step{step}")
@@ -50,7 +50,7 @@ def wording(line):
     return re.sub(r"\bfiles\b", "file", " ".join(line.split()))
 
 
-def test_the_pages_show_the_wording_of_real_runs(pool, janitor):
+def test_output_shown_in_the_manual_has_the_wording_of_real_runs(pool, janitor):
     job, _, _ = spools.series_job(pool)
     spools.core_job(pool)
     pages = ("README.md", "docs/install.md", "docs/operating.md")

@@ -1,4 +1,4 @@
-"""Two hosts share one spool. Here they are two janitors that differ in the name of their host."""
+"""Two hosts share one spool. The tests use two janitors with different host names."""
 
 import signal
 
@@ -109,7 +109,9 @@ def test_a_failover_in_mid_move_puts_the_files_back(pool, active, monkeypatch, t
     assert snapshot(directory) == before
 
 
-def test_with_no_schedd_on_either_host_both_alert_and_only_an_admin_purges(pool, active, tmp_path):
+def test_with_no_schedd_on_either_host_sweeps_fail_and_only_a_manual_purge_deletes(
+    pool, active, tmp_path
+):
     job, _, stale = vm_job(pool)
     active.run("--commit")
     backdate(pool.spool, job, 100)

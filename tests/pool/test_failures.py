@@ -1,4 +1,4 @@
-"""Each expected failure: one message, its exit code, and nothing moved."""
+"""Each expected failure gives one message and the right exit code, and moves nothing."""
 
 import os
 import signal
@@ -27,7 +27,7 @@ def untouched(pool):
     assert snapshot(directory) == before
 
 
-def test_a_schedd_that_is_down(tmp_path):
+def test_a_commit_fails_and_moves_nothing_if_the_schedd_is_down(tmp_path):
     with Pool() as pool:
         janitor = Janitor(pool, tmp_path)
         _, directory, stale = vm_job(pool)
@@ -37,7 +37,7 @@ def test_a_schedd_that_is_down(tmp_path):
         assert stale <= names(directory)
 
 
-def test_a_schedd_that_refuses(tmp_path):
+def test_a_commit_fails_and_moves_nothing_if_the_schedd_refuses_the_query(tmp_path):
     with Pool(
         "SCHEDD.DENY_READ = *\nSCHEDD.SEC_READ_AUTHENTICATION = REQUIRED", wait=False
     ) as pool:
@@ -58,7 +58,7 @@ def test_bindings_newer_than_the_schedd_are_named_as_the_cause(tmp_path):
     assert done.returncode == 0 or "are newer than the schedd" in done.stderr, done.stderr
 
 
-def test_other_refusals_are_not_blamed_on_the_bindings():
+def test_only_a_version_mismatch_is_blamed_on_the_bindings():
     older, newer = "$CondorVersion: 24.0.21 2025", "$CondorVersion: 25.14.1 2026"
     mismatch = "errmsg=FS:1007:Directory name doesn't match server's network address"
     assert "pip install 'htcondor==24.0.21'" in refusal(mismatch, older, newer)
@@ -70,12 +70,12 @@ def test_other_refusals_are_not_blamed_on_the_bindings():
     ("schedd", "advised"),
     [("23.9.6", "24.0.21"), ("24.7.3", "24.0.21"), ("24.12.4", "24.12.21"), ("25.3.1", "25.0.11")],
 )
-def test_the_bindings_that_are_advised_have_a_wheel(schedd, advised):
+def test_the_advised_version_of_the_bindings_is_one_that_has_a_wheel(schedd, advised):
     mismatch = "errmsg=FS:1007:Directory name doesn't match server's network address"
     assert f"BINDINGS={advised}," in refusal(mismatch, schedd, "25.14.1")
 
 
-def test_a_schedd_that_is_frozen(pool, janitor, untouched):
+def test_a_commit_times_out_and_moves_nothing_if_the_schedd_is_frozen(pool, janitor, untouched):
     janitor.configure(timeout="1s")
     with frozen(pool):
         assert "no answer came within 1s" in janitor.fails("--commit", code=1)
@@ -84,7 +84,9 @@ def test_a_schedd_that_is_frozen(pool, janitor, untouched):
 @pytest.mark.parametrize(
     ("victim", "number", "code"), [("query", signal.SIGSEGV, 1), ("janitor", signal.SIGINT, 130)]
 )
-def test_a_signal_while_the_schedd_hangs(pool, janitor, untouched, victim, number, code):
+def test_a_signal_while_the_schedd_hangs_ends_janitor_and_its_query_process(
+    pool, janitor, untouched, victim, number, code
+):
     with frozen(pool), janitor.start("--commit") as process:
         wait_for(janitor.state_dir.exists, "the sweep to begin")
         (query,) = children(process.pid)
@@ -124,25 +126,25 @@ def cut_off(pool, janitor, tmp_path):
     assert sum(passed) >= 3000
 
 
-def test_an_answer_that_is_cut_off_is_no_queue(pool, janitor, untouched, cut_off):
+def test_a_commit_fails_if_the_schedds_answer_is_cut_off(pool, janitor, untouched, cut_off):
     for proc in range(200):
         pool.job_dir(f"{cut_off}.{proc}")
     assert "Cannot query the schedd" in janitor.fails("--commit", code=1)
 
 
-def test_an_answer_that_is_cut_off_is_no_census(janitor, cut_off):
+def test_the_query_for_live_clusters_fails_if_the_schedds_answer_is_cut_off(janitor, cut_off):
     with real_queue(janitor) as queue, pytest.raises(ScheddError, match="Cannot query"):
         queue.live_clusters([int(cut_off)])
 
 
 @pytest.mark.parametrize("named", ["/nonexistent/condor_config", os.devnull])
-def test_no_htcondor_configuration(tmp_path, named):
+def test_a_missing_htcondor_configuration_is_reported(tmp_path, named):
     janitor = Janitor(None, tmp_path)
     janitor.env["CONDOR_CONFIG"] = named
     assert "No HTCondor configuration was found" in janitor.fails("--commit", code=1)
 
 
-def test_a_broken_htcondor_configuration(tmp_path):
+def test_a_broken_htcondor_configuration_is_reported(tmp_path):
     janitor = Janitor(None, tmp_path)
     (tmp_path / "condor_config").write_text("this is no setting\n")
     janitor.env["CONDOR_CONFIG"] = str(tmp_path / "condor_config")
@@ -159,7 +161,9 @@ def test_a_broken_htcondor_configuration(tmp_path):
         ("[[series]]\npattern = 'a{n}'\nconstraint = '(('", "series[0].constraint"),
     ],
 )
-def test_a_bad_configuration(janitor, untouched, content, named):
+def test_a_bad_configuration_makes_commit_serve_and_check_name_the_mistake(
+    janitor, untouched, content, named
+):
     janitor.config_file.write_text(f'state_dir = "{janitor.state_dir}"\n{content}')
     assert named in janitor.fails("--commit", code=2)
     assert named in janitor.fails("serve", code=2)
@@ -179,23 +183,23 @@ def test_a_bad_configuration(janitor, untouched, content, named):
         "quarantine purge 1.0 --all",
     ],
 )
-def test_bad_usage(janitor, untouched, arguments):
+def test_bad_command_line_arguments_give_exit_code_2(janitor, untouched, arguments):
     assert janitor.run(*arguments.split(), code=2).stderr
 
 
-def test_one_lock_for_all_who_write(janitor, untouched):
+def test_every_command_that_writes_needs_the_same_lock(janitor, untouched):
     with locked(janitor.state_dir):
         for command in ("--commit", "quarantine restore 1.0", "quarantine purge --commit"):
             assert "holds the lock" in janitor.fails(*command.split(), code=4)
         assert janitor.json()["totals"]["jobs"] == 1
 
 
-def test_another_state_dir_is_no_way_round_the_lock(pool, janitor, untouched):
+def test_a_janitor_with_another_state_dir_is_still_locked_out(pool, janitor, untouched):
     with locked(pool.spool / "janitor-quarantine"):
         assert "holds the lock" in janitor.fails("--commit", code=4)
 
 
-def test_no_permission(janitor, untouched):
+def test_missing_permission_is_reported_with_advice_to_run_as_root(janitor, untouched):
     untouched.chmod(0)
     assert "as root" in janitor.fails("--commit", code=1, prefix=WITHOUT_PRIVILEGE)
     assert "FAILED  permissions" in janitor.run("check", code=1, prefix=WITHOUT_PRIVILEGE).stdout

@@ -1,4 +1,4 @@
-"""The night the spool fills, on a real pool with a small volume."""
+"""Recovering from a full spool, on a real pool with a small volume."""
 
 import contextlib
 import re
@@ -67,7 +67,7 @@ def shape(text):
     return [re.sub(r"[0-9][0-9.]*s?", "N", line).split() for line in text.splitlines()]
 
 
-def test_the_page_leads_from_a_dead_schedd_to_a_running_one_with_no_job_lost(pool, tmp_path):
+def test_following_the_manual_revives_the_schedd_of_a_full_spool_and_loses_no_job(pool, tmp_path):
     janitor = Janitor(pool, tmp_path)
     _, directory = spools.vanilla_job(pool, '+JanitorSeries = "step-{n}.pt"')
     for step in range(1, 7):
@@ -90,7 +90,7 @@ def test_the_page_leads_from_a_dead_schedd_to_a_running_one_with_no_job_lost(poo
     assert spools.vanilla_job(pool)
 
 
-def test_with_no_quarantine_the_rotated_history_can_be_moved_by_hand(pool, tmp_path):
+def test_moving_old_history_files_as_advised_revives_the_schedd_of_a_full_spool(pool, tmp_path):
     janitor = Janitor(pool, tmp_path)
     pool.submit("executable = /bin/true\nhold = true", count=100)
     pool.clear()

@@ -8,7 +8,7 @@ from tests.support.saved import SAVED_AS
 from tests.support.spools import vm_job
 
 
-def test_the_flag_beats_the_environment(janitor, tmp_path):
+def test_the_config_flag_overrides_the_environment(janitor, tmp_path):
     (tmp_path / "other").write_text('policy.action = "delete"')
     assert janitor.json("--config", tmp_path / "other")["action"] == "delete"
     janitor.config_file.write_text("[")
@@ -17,7 +17,7 @@ def test_the_flag_beats_the_environment(janitor, tmp_path):
 
 
 @pytest.mark.parametrize("style", ["-long", "-json"])
-def test_saved_ads_give_the_schedds_own_plan(pool, janitor, tmp_path, style):
+def test_saved_ads_give_the_same_plan_as_the_schedd(pool, janitor, tmp_path, style):
     vm_job(pool, '+JanitorSkip = Wish > 1\n+Wish = 0\n+Note = "a \\"b\\" C:\\x \u00e9"')
     vm_job(pool, "+JanitorSkip = Wish > 1\n+Wish = 2")
     vm_job(pool, '+VMPARAM_Future = "isoOLD000.iso"')
@@ -42,7 +42,9 @@ def test_saved_ads_give_the_schedds_own_plan(pool, janitor, tmp_path, style):
         ("", "it is empty"),
     ],
 )
-def test_bad_ads_name_the_cause(pool, janitor, tmp_path, content, message):
+def test_a_bad_ads_file_gives_an_error_that_names_the_cause(
+    pool, janitor, tmp_path, content, message
+):
     (tmp_path / "ads").write_text(content)
     assert message in janitor.fails("--spool", pool.spool, "--ads", tmp_path / "ads", code=2)
 

@@ -77,7 +77,7 @@ def steps(*numbers):
     return [f"step-{number}.ckpt" for number in numbers]
 
 
-def test_a_swept_job_ends_like_its_unswept_twin(pool, tmp_path):
+def test_a_swept_job_resumes_and_ends_with_the_same_result_as_an_unswept_copy(pool, tmp_path):
     janitor = Janitor(pool, tmp_path)
     swept = Job(pool, "swept", '+JanitorSeries = "step-{n}.ckpt"')
     twin = Job(pool, "twin")
@@ -100,7 +100,7 @@ def test_a_swept_job_ends_like_its_unswept_twin(pool, tmp_path):
     assert swept.result() == twin.result()
 
 
-def test_a_job_that_keeps_its_files_does_not_grow_the_quarantine(pool, tmp_path):
+def test_checkpoints_that_a_running_job_keeps_sending_stay_until_the_run_ends(pool, tmp_path):
     janitor = Janitor(pool, tmp_path)
     job = Job(pool, "hoarder", '+JanitorSeries = "step-{n}.ckpt"', keeps_all="yes")
     job.advance(4, janitor)

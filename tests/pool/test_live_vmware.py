@@ -1,4 +1,4 @@
-"""The reported bug and its cure, under a real schedd, shadow, startd and starter."""
+"""VMware checkpoints pile up and are swept, with a real schedd, shadow, startd and starter."""
 
 import json
 import os

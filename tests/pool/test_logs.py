@@ -1,4 +1,4 @@
-"""The readers of HTCondor's logs, on what real daemons wrote."""
+"""Reading the queue log and event logs that real HTCondor daemons wrote."""
 
 import os
 import re
@@ -37,7 +37,7 @@ def agrees(pool, expected):
     return log
 
 
-def test_the_queues_log_says_what_condor_q_says():
+def test_reading_the_queue_log_gives_the_same_ads_as_condor_q():
     # The master waits before it starts another schedd, so that the dead one's log can be read.
     with Pool(
         "USE_JOBSETS = true\nMASTER_BACKOFF_CONSTANT = 3\nMASTER_BACKOFF_CEILING = 3"

@@ -1,10 +1,10 @@
-"""A real job whose schedd loses its queue and gets it back, beside a twin that is not swept."""
+"""A real job's schedd loses its queue and gets it back. An unswept copy of the job runs too."""
 
 import re
 
 import pytest
 
-from tests.pool.test_rubbish import restart_with_queue
+from tests.pool.test_cores_transfers_orphans import restart_with_queue
 from tests.support import spools
 from tests.support.habits import SETTINGS, Script, ScriptJob, Sweeper
 from tests.support.janitor import Janitor
@@ -41,7 +41,7 @@ def restore_commands(janitor, *arguments):
     return re.findall(r"is back in the queue.*?(janitor quarantine restore \d+\.\d+)", words)
 
 
-def test_a_job_outlives_a_lost_queue_a_copied_spool_and_a_truncated_log(tmp_path):
+def test_a_job_survives_a_lost_queue_a_copied_spool_and_a_truncated_queue_log(tmp_path):
     with Pool(SETTINGS) as pool:
         janitor = Janitor(pool, tmp_path)
         job, twin = jobs = [

@@ -19,7 +19,7 @@ def size(directory, only=None):
     return sum(files[name][1] for name in (files if only is None else only))
 
 
-def test_prometheus_sees_what_is_on_disk(pool, janitor):
+def test_the_metrics_in_prometheus_match_the_bytes_on_disk(pool, janitor):
     _, directory, stale = vm_job(pool)
     _, opted_out, _ = vm_job(pool, "+JanitorSkip = true")
     gain, total = size(directory, stale), size(directory) + size(opted_out)

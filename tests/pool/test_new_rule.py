@@ -46,7 +46,7 @@ def job(pool):
     return job
 
 
-def test_while_it_is_off_each_report_says_what_it_would_free(janitor, job):
+def test_while_a_new_rule_is_off_each_report_says_what_it_would_free(janitor, job):
     plan = janitor.json("--dry-run")
     assert plan["totals"]["files"] == 0
     assert [(off["rule"], off["bytes"]) for off in plan["rules_off"]] == [(RULE, 1000)]
@@ -64,13 +64,13 @@ def test_while_it_is_off_each_report_says_what_it_would_free(janitor, job):
     assert metrics["spool_kind_bytes{scratch-file}"] == 1200
 
 
-def test_the_man_page_describes_it_and_its_keys(janitor):
+def test_the_man_page_describes_a_new_rule_and_its_keys(janitor):
     page = janitor.run("manual").stdout.replace("\\-", "-").replace("\\&", "")
     assert f"{RULE}\\fR\nTakes old files whose name ends in .scratch." in page
     assert f'rules.{RULE}.age = "3d"\\fR\nNewer scratch files stay.' in page
 
 
-def test_once_it_is_on_it_takes_files_and_they_can_be_restored(pool, janitor, job):
+def test_once_a_new_rule_is_on_it_takes_files_and_they_can_be_restored(pool, janitor, job):
     janitor.configure(ON)
     planned = janitor.job(job, "--dry-run")
     assert (planned["rule"], planned["remove"]) == (RULE, ["old.scratch"])
@@ -84,12 +84,12 @@ def test_once_it_is_on_it_takes_files_and_they_can_be_restored(pool, janitor, jo
     assert janitor.job(job, "--dry-run")["remove"] == []
 
 
-def test_its_constraint_limits_it(janitor, job):
+def test_a_new_rule_obeys_its_constraint(janitor, job):
     janitor.configure(f'{ON}rules.{RULE}.constraint = "false"')
     assert janitor.json("--dry-run")["totals"]["files"] == 0
 
 
-def test_the_service_looks_at_an_unchanged_job_again_when_the_rules_age_has_passed(pool, janitor):
+def test_the_service_rereads_an_unchanged_job_once_a_file_is_old_enough_for_a_rule(pool, janitor):
     _, directory = vanilla_job(pool)
     write(directory / "file.scratch", size=1000, when=time.time())
     janitor.configure(f'{ON}rules.{RULE}.age = "1h"')

@@ -53,7 +53,7 @@ def test_a_wheel_has_all_that_the_demo_and_a_dry_run_need(pool, janitor, tmp_pat
     ("command", "unwanted"),
     [("--help", "htcondor2 classad2 rich msgspec"), ("demo", "htcondor2 classad2")],
 )
-def test_what_is_not_loaded(command, unwanted):
+def test_help_and_demo_do_not_import_libraries_that_they_do_not_need(command, unwanted):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", COMMAND, command],
         capture_output=True,

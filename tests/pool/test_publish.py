@@ -46,9 +46,7 @@ def logged_edits(pool, job):
     return re.findall(r"^103 \S+ Janitor(?:SpoolBytes|Status) .*", log, re.MULTILINE)
 
 
-def test_only_a_commit_with_publishing_on_writes_and_an_unchanged_spool_writes_nothing(
-    pool, janitor
-):
+def test_ads_are_edited_only_by_a_commit_with_publishing_on_and_only_after_a_change(pool, janitor):
     big, directory, _ = series_job(pool)
     write(directory / "input", size=123_456)
     small, _ = vanilla_job(pool)
@@ -100,7 +98,7 @@ def test_a_size_is_written_again_when_it_changes_by_a_tenth_or_falls_while_held(
     assert sweep_and_publish(janitor).edits == 0
 
 
-def test_what_an_owner_set_at_submission_is_corrected(pool, janitor):
+def test_a_size_or_status_that_an_owner_forged_at_submission_is_corrected(pool, janitor):
     janitor.configure(ON)
     forged = '+JanitorStatus = "janitor deleted it (1 B) at 2001-01-01 00:00 UTC."\n'
     jobs = []
@@ -116,7 +114,7 @@ def test_what_an_owner_set_at_submission_is_corrected(pool, janitor):
     assert sweep_and_publish(janitor).edits == 0
 
 
-def test_an_owner_learns_what_is_wrong_with_a_declaration_until_it_is_mended(pool, janitor):
+def test_a_mistake_in_a_series_declaration_is_shown_in_the_ad_until_it_is_fixed(pool, janitor):
     janitor.configure(ON)
     declarations = {
         '+JanitorSeries = "stpe-{n}"': "stpe-{n}",
@@ -135,7 +133,7 @@ def test_an_owner_learns_what_is_wrong_with_a_declaration_until_it_is_mended(poo
     assert published(pool, jobs[0][0]) == (None, None)
 
 
-def test_a_dry_run_service_publishes_sizes_and_claims_no_removal(pool, janitor):
+def test_a_dry_run_service_publishes_sizes_but_reports_no_removal(pool, janitor):
     job, directory, _ = series_job(pool)
     write(directory / "input", size=99_952)
     janitor.configure(ON, action="delete")
@@ -145,7 +143,7 @@ def test_a_dry_run_service_publishes_sizes_and_claims_no_removal(pool, janitor):
     assert published(pool, job)[1] is None
 
 
-def test_a_deletion_is_told_once_and_stays_told(pool, janitor):
+def test_a_deletion_is_recorded_in_the_ad_and_later_sweeps_keep_the_record(pool, janitor):
     job, directory, _ = series_job(pool)
     write(directory / "input", size=100_000)
     other, _ = vanilla_job(pool, "+JanitorSpoolBytes = 1")
@@ -159,7 +157,7 @@ def test_a_deletion_is_told_once_and_stays_told(pool, janitor):
     assert published(pool, job) == (size, status)
 
 
-def test_an_upload_under_way_does_not_count_beside_the_file_that_it_replaces(pool, janitor):
+def test_an_upload_in_progress_does_not_add_to_the_published_size(pool, janitor):
     job, directory = vanilla_job(pool)
     write(directory / "model", size=600_000)
     write(directory.with_name(f"{directory.name}.tmp") / "model", when=ago(0), size=600_000)
@@ -179,7 +177,9 @@ def test_a_size_that_could_not_be_measured_is_not_lowered(pool, janitor):
     assert published(pool, job)[0] == 100_000
 
 
-def test_one_sweep_writes_only_so_much_and_the_most_urgent_first(pool, janitor, monkeypatch):
+def test_one_sweep_makes_a_limited_number_of_ad_edits_with_the_largest_jobs_first(
+    pool, janitor, monkeypatch
+):
     janitor.configure(ON)
     monkeypatch.setattr(sizes, "MAX_EXACT", 1)
     monkeypatch.setattr(publish, "MAX_TRANSACTIONS", 2)
@@ -197,7 +197,7 @@ def test_one_sweep_writes_only_so_much_and_the_most_urgent_first(pool, janitor, 
     assert sweep_and_publish(janitor) == publish.Published()
 
 
-def test_a_failed_edit_fails_no_sweep(pool, janitor):
+def test_a_failed_ad_edit_does_not_fail_the_sweep(pool, janitor):
     job, _, _ = series_job(pool)
     janitor.configure(ON)
     with real_queue(janitor) as queue:
@@ -280,7 +280,7 @@ def test_a_job_that_outgrows_the_ceiling_is_held_and_runs_again_once_it_is_below
 
 @pytest.mark.slow
 @pytest.mark.xdist_group("ceiling")
-def test_the_fragments_leave_the_holds_and_commands_of_the_site(enforcing):
+def test_janitors_config_fragments_keep_the_sites_own_holds_and_submit_commands(enforcing):
     pool, _ = enforcing
     commands = "JanitorSeries = a-{n}\nJanitorKeep = 3\nJanitorPointers = best, last\n"
     commands += "JanitorSkip = false\nJanitorDropDeleted = true"
@@ -316,7 +316,7 @@ def test_an_owner_cannot_edit_what_is_published_and_an_admin_can_clear_it(enforc
 
 @pytest.mark.slow
 @pytest.mark.xdist_group("ceiling")
-def test_a_name_stays_text_in_the_ad_and_the_job_still_runs(enforcing):
+def test_an_odd_file_name_is_escaped_in_the_ad_and_the_job_still_runs(enforcing):
     pool, janitor = enforcing
     stem = os.fsdecode(b'$$(Nothing)" || true \\" \xff\xc3\xa9')
     job = pool.submit(

@@ -1,4 +1,4 @@
-"""List, restore, purge, retention, and the stored formats."""
+"""Listing, restoring and purging the quarantine, its retention, and its stored formats."""
 
 import json
 import os
@@ -21,14 +21,14 @@ def swept(pool, janitor):
     return job, directory, stale
 
 
-def test_list_needs_no_state_dir(janitor, swept):
+def test_listing_the_quarantine_needs_no_state_dir(janitor, swept):
     shutil.rmtree(janitor.state_dir)
     (entry,) = janitor.json("quarantine", "list")["entries"]
     assert (entry["job"], entry["files"], entry["generations"]) == (swept[0], 4, [OLD])
     assert "in 3d" in janitor.run("quarantine", "list").stdout.replace("2d 23h", "3d")
 
 
-def test_one_generation_comes_back_with_the_disk_it_shares(pool, janitor):
+def test_restoring_one_generation_also_restores_a_disk_that_it_shares(pool, janitor):
     job, directory, _ = vm_job(pool)
     for name in ("d-000001.vmdk", "d-000002.vmdk"):
         write(directory / name, f'RW 1 SPARSE "{name}"')
@@ -55,7 +55,9 @@ def test_restore_never_overwrites(pool, janitor, swept):
     assert set(quarantined(pool.spool)) == stale
 
 
-def test_a_departed_jobs_files_can_go_elsewhere(pool, janitor, swept, tmp_path):
+def test_files_of_a_job_that_left_the_queue_can_be_restored_to_another_directory(
+    pool, janitor, swept, tmp_path
+):
     job, directory, stale = swept
     pool.clear()
     wait_for(lambda: not directory.exists(), "HTCondor to remove the directory")
@@ -66,7 +68,7 @@ def test_a_departed_jobs_files_can_go_elsewhere(pool, janitor, swept, tmp_path):
 
 
 @pytest.mark.root
-def test_files_never_go_back_to_another_owner(janitor, swept):
+def test_files_are_never_restored_into_another_owners_directory(janitor, swept):
     job, directory, stale = swept
     os.chown(directory, 4242, 4242)
     assert "another owner" in janitor.fails("quarantine", "restore", job, code=1)
@@ -74,7 +76,7 @@ def test_files_never_go_back_to_another_owner(janitor, swept):
     assert not names(directory) & stale
 
 
-def test_another_file_system_gets_a_sparse_copy(pool, janitor):
+def test_a_restore_to_another_file_system_makes_a_sparse_copy(pool, janitor):
     job, directory, stale = spools.series_job(pool)
     write(directory / "step-1/state", "start", ago(5), size=10**9).chmod(0o640)
     before = {k: v[1:] for k, v in snapshot(directory).items() if k.split("/")[0] in stale}
@@ -125,7 +127,9 @@ def test_each_commit_applies_retention_and_min_free(pool, janitor, swept, hours,
         lambda path: path.unlink(),
     ],
 )
-def test_a_damaged_record_loses_no_files_and_blocks_no_other(pool, janitor, swept, damage):
+def test_a_damaged_quarantine_record_loses_no_files_and_blocks_no_other_entry(
+    pool, janitor, swept, damage
+):
     job, directory, stale = swept
     damage(next(pool.spool.glob("janitor-quarantine/*/held.json")))
     vm_job(pool)
@@ -141,7 +145,7 @@ def test_a_damaged_record_loses_no_files_and_blocks_no_other(pool, janitor, swep
     assert janitor.json("quarantine", "list")["entries"] == []
 
 
-def test_a_damaged_note_keeps_the_job_alone(pool, janitor, swept):
+def test_a_job_is_skipped_if_janitors_note_about_it_is_damaged(pool, janitor, swept):
     job, directory, stale = swept
     janitor.run("quarantine", "restore", job)
     (pool.spool / "janitor-quarantine/notes" / job).write_text("{")
@@ -149,7 +153,7 @@ def test_a_damaged_note_keeps_the_job_alone(pool, janitor, swept):
     assert stale <= names(directory)
 
 
-def test_a_note_goes_when_its_job_has(pool, janitor, swept):
+def test_janitors_note_about_a_job_is_removed_when_the_job_has_left(pool, janitor, swept):
     janitor.run("quarantine", "restore", swept[0])
     pool.clear()
     wait_for(lambda: not swept[1].exists(), "HTCondor to remove the directory")
@@ -157,7 +161,7 @@ def test_a_note_goes_when_its_job_has(pool, janitor, swept):
     assert names(pool.spool / "janitor-quarantine/notes") == set()
 
 
-def test_format_1_opens(pool, janitor):
+def test_a_quarantine_and_audit_log_in_format_1_can_still_be_used(pool, janitor):
     """Written out in full, so that no change to the code can change it."""
     job, directory, stale = vm_job(pool)
     cluster = int(job.split(".")[0])
@@ -187,14 +191,14 @@ def test_format_1_opens(pool, janitor):
     assert json.loads(added)["names"] == ["a%20%FF"]
 
 
-def test_a_generation_comes_back_with_the_isos_that_may_be_its_own(pool, janitor):
+def test_restoring_a_generation_also_restores_the_isos_that_may_belong_to_it(pool, janitor):
     job, directory = spools.reported_job(pool, zeros=True)
     janitor.run("--commit")
     janitor.run("quarantine", "restore", job, "vm67BAAU")
     assert (len(list(directory.glob("*.vmx"))), len(list(directory.glob("*.iso")))) == (2, 19)
 
 
-def test_a_blocked_generation_does_not_hold_back_a_shared_file(pool, janitor):
+def test_a_shared_file_is_restored_even_if_one_of_its_generations_cannot_be(pool, janitor):
     job, directory, _ = vm_job(pool)
     oldest = spools.generation(directory, "vmOLDEST", ago(60), 'cd = "isoOLD000.iso"')
     janitor.run("--commit")
@@ -204,7 +208,7 @@ def test_a_blocked_generation_does_not_hold_back_a_shared_file(pool, janitor):
 
 
 @pytest.mark.root
-def test_restore_follows_no_users_link(janitor, swept, tmp_path):
+def test_restore_does_not_follow_a_symlink_that_a_user_owns(janitor, swept, tmp_path):
     (tmp_path / "private").mkdir()
     link = tmp_path / "link"
     link.symlink_to("private")
@@ -215,7 +219,9 @@ def test_restore_follows_no_users_link(janitor, swept, tmp_path):
     assert names(tmp_path / "private/x") == swept[2]
 
 
-def test_a_purge_keeps_orphans_while_nobody_can_tell_whether_they_are_back(pool, janitor, tmp_path):
+def test_purge_all_keeps_orphans_if_neither_the_schedd_nor_its_log_can_be_read(
+    pool, janitor, tmp_path
+):
     orphan, _, left = spools.orphan_job(pool)
     spools.vm_job(pool)
     janitor.configure(spools.ALL_RULES)

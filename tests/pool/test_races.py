@@ -1,4 +1,4 @@
-"""The world changes between the plan and the move, during the move, and just after."""
+"""A job or its files change between the plan and the move, during the move, or just after it."""
 
 import errno
 import math
@@ -70,7 +70,9 @@ def running_pool():
 @pytest.mark.slow
 @pytest.mark.xdist_group("starts")
 @pytest.mark.parametrize("moment", MOMENTS)
-def test_a_job_that_starts_has_its_files_back_at_once(running_pool, tmp_path, monkeypatch, moment):
+def test_a_job_that_starts_at_any_step_of_a_commit_has_all_its_files_afterwards(
+    running_pool, tmp_path, monkeypatch, moment
+):
     pool = running_pool
     extra = (
         "executable = /bin/sleep\narguments = 600\nshould_transfer_files = YES\nrequest_disk = 1024"
@@ -121,7 +123,9 @@ EVENTS = {
 
 @pytest.mark.parametrize("moment", MOMENTS)
 @pytest.mark.parametrize("event", EVENTS)
-def test_any_change_cancels_a_delete(pool, janitor, monkeypatch, event, moment):
+def test_any_change_to_the_ad_or_the_files_cancels_a_delete(
+    pool, janitor, monkeypatch, event, moment
+):
     job, directory, stale = vm_job(pool)
     janitor.configure(action="delete")
 
@@ -141,7 +145,7 @@ def test_any_change_cancels_a_delete(pool, janitor, monkeypatch, event, moment):
 
 
 @pytest.mark.parametrize("moment", ["answered", "moving"])
-def test_a_file_rewritten_as_it_goes_comes_back(pool, janitor, monkeypatch, moment):
+def test_a_file_that_is_rewritten_during_the_move_is_put_back(pool, janitor, monkeypatch, moment):
     _, directory, _ = vm_job(pool)
     janitor.configure(action="delete")
     memory = directory / f"{OLD.lower()}_condor.vmem"
@@ -150,7 +154,9 @@ def test_a_file_rewritten_as_it_goes_comes_back(pool, janitor, monkeypatch, mome
 
 
 @pytest.mark.parametrize("moment", MOMENTS)
-def test_a_job_is_removed(pool, janitor, monkeypatch, moment):
+def test_a_job_removed_during_a_commit_is_skipped_and_the_others_are_swept(
+    pool, janitor, monkeypatch, moment
+):
     job, directory, _ = vm_job(pool)
     other, _, _ = vm_job(pool)
 
@@ -166,7 +172,9 @@ def test_a_job_is_removed(pool, janitor, monkeypatch, moment):
 
 @pytest.mark.parametrize("moment", MOMENTS)
 @pytest.mark.parametrize("swapped", ["directory", "file"])
-def test_a_link_is_swapped_in(pool, janitor, monkeypatch, tmp_path, swapped, moment):
+def test_a_symlink_swapped_in_during_a_commit_cancels_the_move_and_is_not_followed(
+    pool, janitor, monkeypatch, tmp_path, swapped, moment
+):
     _, directory, _ = vm_job(pool)
     victim = tmp_path / "victim"
     spools.two_generations(victim)
@@ -187,7 +195,9 @@ def test_a_link_is_swapped_in(pool, janitor, monkeypatch, tmp_path, swapped, mom
 
 @pytest.mark.parametrize("moment", ["prepared", "moved"])
 @pytest.mark.parametrize("fault", ["the schedd dies", "the schedd freezes", "the query crashes"])
-def test_no_removal_follows_from_a_missing_answer(tmp_path, monkeypatch, fault, moment):
+def test_nothing_is_removed_if_the_schedd_stops_answering_during_a_commit(
+    tmp_path, monkeypatch, fault, moment
+):
     with Pool() as pool:
         janitor = Janitor(pool, tmp_path)
         janitor.configure(action="delete")
@@ -254,7 +264,9 @@ def test_a_cancelled_sweep_deletes_nothing(pool, janitor, monkeypatch, moment):
     "make_job",
     [vm_job, spools.series_job, spools.core_job, spools.transfer_job, spools.orphan_job],
 )
-def test_the_watch_is_on_for_every_rule_and_action(pool, janitor, monkeypatch, make_job, action):
+def test_opening_a_jobs_directory_cancels_the_move_for_every_rule_and_action(
+    pool, janitor, monkeypatch, make_job, action
+):
     job, _, _ = make_job(pool)
     janitor.configure(spools.ALL_RULES, action=action)
     directory = pool.job_dir(job)
@@ -264,7 +276,7 @@ def test_the_watch_is_on_for_every_rule_and_action(pool, janitor, monkeypatch, m
     assert janitor.json("--commit")["totals"]["jobs"] == 1
 
 
-def test_the_name_that_a_start_may_have_listed_goes_back_first(pool, janitor, monkeypatch):
+def test_the_file_that_a_starting_job_may_have_listed_is_put_back_first(pool, janitor, monkeypatch):
     """The names have two fates, and so two entries. The start comes with the very last rename."""
     _, directory, stale = spools.series_job(pool, steps=9)
     before, renames = snapshot(directory), []
@@ -304,7 +316,7 @@ def test_a_job_whose_directory_cannot_be_watched_is_left_alone(pool, janitor, mo
 
 
 @pytest.mark.parametrize("held", [True, False])
-def test_a_start_that_was_rolled_back_is_watched_until_it_runs_or_is_held(
+def test_a_job_that_starts_during_a_move_is_polled_and_reported_if_it_gets_held(
     pool, janitor, monkeypatch, held
 ):
     job, _, _ = vm_job(pool)
@@ -325,7 +337,7 @@ def test_a_start_that_was_rolled_back_is_watched_until_it_runs_or_is_held(
 
 
 @pytest.mark.parametrize(("may_raise_limit", "questions"), [(True, 2), (False, 4)])
-def test_many_jobs_share_two_questions_and_few_descriptors_suffice(
+def test_many_jobs_share_two_schedd_queries_per_batch_within_the_open_file_limit(
     pool, janitor, monkeypatch, may_raise_limit, questions
 ):
     if not may_raise_limit:
@@ -351,7 +363,7 @@ def test_many_jobs_share_two_questions_and_few_descriptors_suffice(
     assert (len(done.swept), len(asked)) == (120, questions)
 
 
-def test_a_batch_holds_only_so_many_files(pool, janitor, monkeypatch):
+def test_a_batch_of_moves_has_a_limit_on_its_number_of_files(pool, janitor, monkeypatch):
     monkeypatch.setattr(committing, "FILES_PER_BATCH", 30)
     for _ in range(5):
         spools.series_job(pool)  # of 8 files each

@@ -32,13 +32,15 @@ def latin_job(pool, stem=RESULT, **attributes):
     ],
     ids=["plain", "list", "expression"],
 )
-def test_the_job_is_swept_and_the_name_that_it_protects_stays(pool, janitor, attribute, value):
+def test_a_job_with_latin_1_in_its_ad_is_swept_and_the_file_that_it_names_stays(
+    pool, janitor, attribute, value
+):
     job, directory = latin_job(pool, **{attribute: value})
     assert janitor.job(job, "--commit")["skipped"] is None
     assert names(directory) == {f"{RESULT}-{step}" for step in (1, 4, 5)}
 
 
-def test_a_name_in_shift_jis_is_protected_though_it_holds_a_backslash(pool, janitor):
+def test_a_name_in_shift_jis_is_protected_though_it_contains_a_backslash(pool, janitor):
     stem = os.fsdecode(b"\x95\x5c")
     job, directory = latin_job(pool, stem, TransferInput=f'"{stem}-1"')
     janitor.run("--commit", "--job", job)
@@ -54,7 +56,7 @@ def test_a_name_is_protected_on_a_host_whose_locale_is_not_utf_8(pool, janitor, 
     assert names(directory) == {stem} | {f"{stem}-{step}" for step in (1, 2, 4, 5)}
 
 
-def test_such_a_job_does_not_stop_the_search_for_orphans_in_its_cluster(pool, janitor):
+def test_a_job_with_latin_1_in_its_ad_does_not_stop_the_search_for_orphans(pool, janitor):
     job, _ = latin_job(pool, Out=f'"{RESULT}"')
     orphan = f"{job.partition('.')[0]}.1"
     write(pool.job_dir(orphan) / "state", when=ago(100))
@@ -62,7 +64,9 @@ def test_such_a_job_does_not_stop_the_search_for_orphans_in_its_cluster(pool, ja
     assert janitor.job(orphan, "--commit")["remove"]
 
 
-def test_the_queues_log_and_saved_ads_give_the_schedds_own_plan(pool, janitor, tmp_path):
+def test_the_queue_log_and_saved_ads_with_latin_1_give_the_same_plan_as_the_schedd(
+    pool, janitor, tmp_path
+):
     job, _ = latin_job(pool, Out=f'"{RESULT}-1"', HoldReason=f'"{RESULT}"')
     live = janitor.json("explain", job)["generations"]
     assert [found["verdict"] for found in live].count("remove") == 2
@@ -76,7 +80,7 @@ def test_the_queues_log_and_saved_ads_give_the_schedds_own_plan(pool, janitor, t
     assert (logged["source"], logged["generations"]) == ("queue-log", live)
 
 
-def test_its_size_is_published_once_and_falls_and_advise_counts_it(pool, janitor):
+def test_a_job_with_latin_1_in_its_ad_has_its_size_published_and_counts_in_advise(pool, janitor):
     job, directory = spools.vanilla_job(pool)
     long_ago = int(time.time()) - 30 * 24 * spools.HOUR
     pool.edit(job, HoldReason=f'"{RESULT}"', EnteredCurrentStatus=long_ago)

@@ -1,4 +1,4 @@
-"""A spool that real jobs made: what it holds, and that the printed lines free what they promise."""
+"""Reports on a spool that real jobs made, and that the advised commands free what they say."""
 
 import subprocess
 import time
@@ -109,7 +109,7 @@ def bytes_of_jobs(pool):
     return sum(map(int, subprocess.run(command, capture_output=True, check=False).stdout.split()))
 
 
-def test_kinds_explain_nine_tenths_of_a_real_spool(janitor, jobs):
+def test_usage_assigns_a_known_kind_to_nine_tenths_of_a_real_spool(janitor, jobs):
     found = janitor.json("usage", "--by", "job,kind")
 
     sizes = {tuple(row["keys"].values()): row["bytes"] for row in found["rows"]}
@@ -132,7 +132,7 @@ def test_kinds_explain_nine_tenths_of_a_real_spool(janitor, jobs):
     assert {row["owner"] for row in found["rows"]} == {OWNER.pw_name, "(htcondor)"}
 
 
-def test_explain_shows_which_upload_held_each_name(janitor, jobs):
+def test_explain_shows_which_upload_brought_each_file(janitor, jobs):
     found = janitor.json("explain", jobs.undeclared)
     uploads = [[name for name in u["names"] if name[:4] == "ckpt"] for u in found["uploads"]]
     assert [names for names in uploads if names] == [[f"ckpt-{n}.pt"] for n in (5, 4, 3, 2, 1)]
@@ -141,7 +141,7 @@ def test_explain_shows_which_upload_held_each_name(janitor, jobs):
     assert "does not judge this job: it has no" in janitor.run("explain", jobs.evicted).stdout
 
 
-def test_the_commands_in_an_owners_note_copy_and_fetch_before_they_free_the_job(
+def test_an_owner_is_told_to_fetch_results_before_removing_a_job_and_the_commands_work(
     pool, janitor, jobs
 ):
     (item,) = janitor.json("usage", "--owner", OWNER.pw_name, "--job", jobs.fetched)["note"]
@@ -159,7 +159,9 @@ def test_the_commands_in_an_owners_note_copy_and_fetch_before_they_free_the_job(
     wait_for(lambda: not directory.parent.parent.exists(), "the job to leave")
 
 
-def test_the_printed_rules_free_what_was_promised_and_no_more(pool, janitor, jobs):
+def test_the_advised_periodic_remove_settings_free_the_stated_bytes_and_no_more(
+    pool, janitor, jobs
+):
     spooling, directory = spools.vanilla_job(pool)
     spools.write(directory / "input", bytes(1000))
     pool.edit(spooling, HoldReasonCode=16)

@@ -72,7 +72,7 @@ def numbered(template, *steps):
     return {template.format(step) for step in steps}
 
 
-def test_the_first_example(submit):
+def test_the_manuals_first_series_example_takes_only_old_checkpoints(submit):
     spool = submit(block("Declaring a series"))
     spool.series("step-{}.ckpt", steps=range(7, 13))
     spool.write("best.txt", content="step-8.ckpt\n")
@@ -90,7 +90,7 @@ def test_the_first_example(submit):
     ],
     ids=["as-written", "keep-replaces", "pointers-add", "own-series-replaces-all"],
 )
-def test_a_job_adjusts_the_site_rule(submit, janitor, lines, going):
+def test_a_jobs_own_attributes_adjust_or_replace_the_site_rule(submit, janitor, lines, going):
     janitor.configure(series=block("A site's rule", "toml"))
     spool = submit(f'+AcctGroup = "md"\n{lines}')
     spool.series("state_step{}.cpt")
@@ -118,7 +118,7 @@ def test_only_the_first_site_rule_that_finds_files_applies(submit, janitor):
     assert spool.sweep() == {"first-1"}
 
 
-def test_names_in_the_ad_and_links_stay_but_arguments_do_not(submit):
+def test_transfer_lists_protect_a_checkpoint_but_arguments_and_nested_links_do_not(submit):
     spool = submit(
         '+JanitorSeries = "step-{n}"\nshould_transfer_files = YES\n+TransferInput = "in/step-1"\n'
         "transfer_output_files = step-2\ntransfer_checkpoint_files = step-3\narguments = step-4"
@@ -129,7 +129,9 @@ def test_names_in_the_ad_and_links_stay_but_arguments_do_not(submit):
 
 
 @pytest.mark.parametrize(("pointer", "going"), [("*/parent", []), ("*/parnet", [1, 2, 3])])
-def test_pointers_chain_unless_misspelt(submit, pointer, going):
+def test_a_chain_of_pointer_files_keeps_every_checkpoint_unless_the_pointer_is_misspelt(
+    submit, pointer, going
+):
     spool = submit(f'+JanitorSeries = "step-{{n}}"\n+JanitorPointers = "{pointer}"')
     for step, when in hourly(range(1, 6)):
         spool.write(f"step-{step}/parent", content=f"step-{step - 1}", when=when)
@@ -146,7 +148,9 @@ def test_pointers_chain_unless_misspelt(submit, pointer, going):
     ],
     ids=["latest-is-highest", "latest-is-older", "universal"],
 )
-def test_deepspeed(submit, pointers, going):
+def test_the_deepspeed_recipe_keeps_the_newest_checkpoints_and_those_named_as_latest(
+    submit, pointers, going
+):
     spool = submit(recipe("DeepSpeed"))
     spool.series(
         "global_step{}/mp_rank_00_model_states.pt",
@@ -159,7 +163,7 @@ def test_deepspeed(submit, pointers, going):
     assert spool.sweep() == numbered("global_step{}", *going)
 
 
-def test_gromacs(submit):
+def test_the_gromacs_recipe_takes_only_old_checkpoints(submit):
     spool = submit(recipe("GROMACS"))
     spool.series("state_step{}.cpt", steps=(796760, 984110, 1104820, 1227720))
     spool.series("traj_comp.part000{}.xtc", "#md.log.{}#", "nvt_step{}.cpt", steps=(2, 3, 4))
@@ -168,7 +172,7 @@ def test_gromacs(submit):
 
 
 @pytest.mark.parametrize("pieces", [[""], ["base.", "0.", "1.", "2."]], ids=["whole", "pieces"])
-def test_lammps(submit, pieces):
+def test_the_lammps_recipe_takes_only_old_restart_files(submit, pieces):
     spool = submit(recipe("LAMMPS"))
     templates = [f"ckpt.{{}}.{piece}restart" for piece in pieces]
     spool.series(*templates, "dump.{}.lammpstrj", "ckpt.{}.data", "equil.{}.restart")
@@ -184,13 +188,15 @@ def test_lammps(submit, pieces):
     ],
     ids=["by-step", "by-processor-as-the-page-warns"],
 )
-def test_lammps_with_the_step_last(submit, pattern, going):
+def test_lammps_files_with_the_step_last_are_grouped_by_the_number_that_the_pattern_marks(
+    submit, pattern, going
+):
     spool = submit(recipe("LAMMPS", pattern))
     spool.series(*(f"poly.{piece}.{{}}" for piece in ("base", 0, 1, 2)), steps=STEPS[:3])
     assert spool.sweep() == going
 
 
-def test_amrex(submit):
+def test_the_amrex_recipe_takes_only_old_checkpoint_directories(submit):
     spool = submit(recipe("AMReX"))
     spool.series(
         "chk{:05}/Header",
@@ -202,7 +208,7 @@ def test_amrex(submit):
     assert spool.sweep() == {"chk00000", "chk50000"}
 
 
-def test_the_start_script_moves_back_all_that_was_in_out_and_nothing_else(tmp_path):
+def test_the_trainer_start_script_moves_back_only_the_files_of_its_output_directory(tmp_path):
     def start(program):
         script = block(WITH_A_SLASH, "sh").replace("python train.py", f"({program}; exit 85)")
         done = subprocess.run(["sh", "-c", script], cwd=tmp_path, capture_output=True, check=False)

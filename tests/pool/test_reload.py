@@ -46,7 +46,7 @@ def test_no_move_begins_after_a_reload_that_forbids_it(pool, janitor, rules, key
     assert (results, snapshot(directory)) == (("interrupted", "success"), before)
 
 
-def test_the_sweep_after_a_reload_takes_the_new_action(pool, janitor):
+def test_the_sweep_after_a_reload_uses_the_new_action(pool, janitor):
     _, _, stale = spools.vm_job(pool)
     janitor.configure(**DELETING)
     reload_during_a_sweep(pool, janitor, "", **DELETING | {"action": "quarantine"})

@@ -38,7 +38,7 @@ def bytes_by_rule(document, key):
     return {item["rule"]: item["bytes"] for item in document[key]}
 
 
-def test_each_jobs_rule_and_verdict(site, janitor):
+def test_each_job_gets_the_expected_rule_skip_reason_and_reclaimable_bytes(site, janitor):
     janitor.configure(EVERY_RULE)
     plans = {plan["id"]: plan for plan in janitor.json("--dry-run")["jobs"]}
     found = {
@@ -66,7 +66,7 @@ def test_each_jobs_rule_and_verdict(site, janitor):
     }
 
 
-def test_each_jobs_bytes_by_kind(site, janitor):
+def test_each_jobs_bytes_are_counted_under_the_expected_kinds(site, janitor):
     names = {job: name for name, job in site.jobs.items()}
     found = {}
     for row in janitor.json("usage", "--by", "job,kind")["rows"]:
@@ -109,7 +109,7 @@ def test_each_jobs_bytes_by_kind(site, janitor):
 
 
 @pytest.mark.parametrize("settings", ["", EVERY_RULE, 'rules.core-dumps.constraint = "false"'])
-def test_a_text_file_is_no_core_dump_whatever_its_name(site, janitor, settings):
+def test_a_text_file_is_not_counted_as_a_core_dump_whatever_its_name(site, janitor, settings):
     janitor.configure(settings)
     job = site.jobs["cores"]
     by_kind = rows_of(janitor.json("usage", "--job", job, "--by", "kind"))
@@ -142,7 +142,7 @@ def test_the_estimates_for_the_rules_that_are_off_add_up_to_what_they_take(janit
     assert sum(estimates.values()) == gained
 
 
-def test_jobs_past_the_limit_of_a_sweep_count_for_the_rules_that_would_take_from_them(janitor):
+def test_jobs_beyond_max_jobs_per_sweep_still_count_in_each_rules_reclaimable_bytes(janitor):
     janitor.configure(EVERY_RULE)
     unlimited = bytes_by_rule(janitor.json("--dry-run"), "rules")
     janitor.configure(EVERY_RULE, max_jobs_per_sweep=1)

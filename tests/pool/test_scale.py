@@ -1,4 +1,4 @@
-"""What only many jobs bring about: batches, pages, the forked helper and the progress bar."""
+"""What needs many jobs: batches, paged queries, the helper process and the progress bar."""
 
 import os
 import pty
@@ -46,7 +46,7 @@ def test_progress_shows_on_a_terminal(pool, janitor):
     os.close(theirs)
 
 
-def test_a_long_queue_is_asked_for_in_pages(pool, janitor, monkeypatch):
+def test_a_long_queue_is_queried_in_pages(pool, janitor, monkeypatch):
     cluster = int(pool.submit(f"{VM_JOB}hold = true", 7).split(".")[0])
     monkeypatch.setattr(queues, "JOBS_PER_QUERY", 2)
     wanted = {JobId(cluster, proc) for proc in (0, 1, 3, 5, 6)}
@@ -56,7 +56,9 @@ def test_a_long_queue_is_asked_for_in_pages(pool, janitor, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("fault", [None, "the helper dies", "no fork"])
-def test_every_item_is_done_once(monkeypatch, fault):
+def test_parallel_work_gives_each_result_once_and_in_order_even_if_the_helper_fails(
+    monkeypatch, fault
+):
     if fault == "no fork":
         monkeypatch.setattr(os, "fork", lambda: os.close(-1))
     monkeypatch.setattr(parallel.threading, "active_count", lambda: 1)

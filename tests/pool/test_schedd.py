@@ -1,4 +1,4 @@
-"""What janitor learns from a real schedd, and what it says to it."""
+"""Querying a real schedd, and editing its job ads."""
 
 import os
 import signal
@@ -48,7 +48,7 @@ def no_worker_stuck(pool):
             os.kill(worker, signal.SIGKILL)
 
 
-def test_a_costly_ad_is_named_and_the_others_are_swept(pool, janitor):
+def test_a_job_with_an_expensive_ad_is_reported_and_the_others_are_swept(pool, janitor):
     costly = submit(pool, DOUBLING + '+JanitorSeries = "step-{n}"\n+JanitorKeep = A40')
     pool.job_dir(str(costly))
     _, directory, stale = vm_job(pool)
@@ -57,7 +57,7 @@ def test_a_costly_ad_is_named_and_the_others_are_swept(pool, janitor):
     assert not stale & names(directory)
 
 
-def test_no_route_leads_the_schedd_into_a_costly_ad(tmp_path):
+def test_no_query_or_edit_makes_the_schedd_expand_an_expensive_ad(tmp_path):
     barring = ["Team", "Disk", "TransferOutput", "JanitorPointers"]
     informing = ["HoldReason", "JanitorSpoolBytes", "JanitorStatus", "JanitorSerie", "Colour"]
     alternate = f'ALTERNATE_JOB_SPOOL = Disk > 0 ? "{tmp_path}" : undefined'
@@ -93,13 +93,13 @@ def test_no_route_leads_the_schedd_into_a_costly_ad(tmp_path):
         (r'{"\"", A40, "\""}', False),
     ],
 )
-def test_the_schedd_tells_a_plain_value_from_a_reference(pool, value, plain):
+def test_the_constraint_for_plain_values_rejects_references_and_calls(pool, value, plain):
     job = submit(pool, f"+Value = {value}")
     test = f"ClusterId == {job.cluster} && {values(['value', 'absent'])}"
     assert bool(pool.tool("q", "-allusers", "-constraint", test, "-af", "ProcId")) is plain
 
 
-def test_what_a_projection_cannot_show_is_still_seen(pool):
+def test_misspelt_and_indirectly_named_attributes_are_found_though_queries_list_few(pool):
     slip = submit(pool, '+JanitorSerie = "a{n}"\n+JanitorKepe = 1')
     rare = submit(pool, "+JanitorKepe = 1")
     catalog = submit(pool, '+_x_catalog_mine = "shared-1"')
@@ -112,14 +112,14 @@ def test_what_a_projection_cannot_show_is_still_seen(pool):
         assert queue.unknown_attributes == ["Ownr"]
 
 
-def test_an_owner_cannot_name_another_account(pool):
+def test_an_owner_cannot_pose_as_another_account_by_setting_os_user(pool):
     honest, forged = submit(pool), submit(pool, '+OsUser = "root"')
     with queue_of(pool) as queue:
         jobs = queue.jobs([honest, forged])
     assert jobs[forged].owner == jobs[honest].owner != ""
 
 
-def test_a_census_finds_every_cluster_that_lives():
+def test_the_query_for_live_clusters_finds_every_cluster_in_the_queue():
     with Pool() as pool, queue_of(pool, selection="ProcId > 0") as queue:
         assert isinstance(queue, QueueWithClusters)
         assert not isinstance(FixedQueue(Path(), []), QueueWithClusters)
@@ -147,7 +147,7 @@ def test_a_census_finds_every_cluster_that_lives():
             assert taker.live_clusters([]).highest_cluster == 1
 
 
-def test_a_queue_keeps_its_birth_date_until_its_log_is_lost():
+def test_a_queue_keeps_its_creation_date_until_its_log_is_lost():
     before = int(time.time())
     with Pool() as pool, queue_of(pool) as queue:
         log = pool.spool / "job_queue.log"
@@ -171,7 +171,7 @@ def test_a_queue_keeps_its_birth_date_until_its_log_is_lost():
         assert before <= born_after_restart() <= time.time()
 
 
-def test_published_text_stays_text_and_a_job_that_left_spoils_nothing(pool):
+def test_published_text_is_escaped_and_a_job_that_left_does_not_fail_the_other_edits(pool):
     texts = ['say "A40" or é', "ends in \\", '\\" + A40 + "', "two\nlines"]
     first = submit(pool, "+JanitorSpoolBytes = 0", len(texts))
     ids = [first._replace(proc=proc) for proc in range(len(texts))]
@@ -202,7 +202,7 @@ def test_a_frozen_schedd_fails_every_call_within_its_deadline(pool):
                 call()
 
 
-def test_a_queue_that_is_kept_notices_every_change(tmp_path):
+def test_a_reused_queue_object_notices_changed_ads_and_settings_and_survives_restarts(tmp_path):
     # On a fixed port, the restarted schedd has its old address but not its old sessions.
     with Pool(f"SCHEDD_ARGS = -p {free_port()}") as pool:
         plain = submit(pool, "+Period = 2")
@@ -247,7 +247,7 @@ def _workers():
             yield pid
 
 
-def test_the_log_tells_what_the_schedd_told_but_moves_nothing():
+def test_the_queue_log_gives_the_same_jobs_as_the_schedd_but_cannot_confirm_a_move():
     with Pool() as pool:
         ids = [
             submit(pool, '+JanitorSeries = {"a{n}", "b{n}"}\noutput = back\\slash'),
@@ -278,7 +278,7 @@ def test_the_log_tells_what_the_schedd_told_but_moves_nothing():
             queue.logged().jobs(ids)
 
 
-def test_a_job_executes_only_once_this_run_does():
+def test_a_job_counts_as_executing_only_once_its_current_run_executes():
     with Pool(EXECUTE_NODE) as pool, queue_of(pool) as queue:
         hook, go = pool.home / "hook", pool.home / "go"
         hook.write_text(f"#!/bin/sh\ncat >/dev/null\nuntil [ -e {go} ]; do sleep 0.1; done\n")
@@ -310,7 +310,7 @@ def test_a_job_executes_only_once_this_run_does():
         assert now(lambda j: j.reconnected > j.started, "the reconnect").executing
 
 
-def test_a_spooled_job_lives_in_its_directory(pool):
+def test_a_job_submitted_with_spool_is_known_to_work_in_its_spool_directory(pool):
     text = f"{HELD.replace('hold = true', '')}queue\n"
     job = pool.tool("submit", "-terse", "-spool", "-", as_owner=True, input=text).split()[0]
     spooled, ordinary = JobId(*map(int, job.split("."))), submit(pool)

@@ -6,21 +6,21 @@ from tests.support import spools
 from tests.support.spools import ago, names, series_job, vanilla_job, write
 
 
-def test_a_name_with_two_readings_leaves_the_job(pool, janitor):
+def test_a_job_is_skipped_if_its_pattern_finds_two_numbers_in_one_name(pool, janitor):
     job, directory = vanilla_job(pool, '+JanitorSeries = "*{n}*"')
     for number in (1, 2, 3):
         write(directory / f"epoch{number}-rank9")
     assert janitor.job(job, "--commit")["skipped"] == "bad-series"
 
 
-def test_only_pointers_in_what_stays_count(pool, janitor):
+def test_a_pointer_file_counts_only_if_the_checkpoint_that_contains_it_stays(pool, janitor):
     job, directory, _ = series_job(pool, '+JanitorPointers = "latest, */best"', steps=7)
     for holder, target in ((7, 4), (4, 3), (2, 1)):
         write(directory / f"step-{holder}/best", f"step-{target}", ago(9 - holder))
     assert set(janitor.job(job, "--commit")["remove"]) == {"step-1", "step-2", "step-5"}
 
 
-def test_directories_go_whole_and_come_back_whole(pool, janitor):
+def test_checkpoint_directories_are_quarantined_and_restored_whole(pool, janitor):
     job, directory, stale = series_job(pool)
     before = spools.snapshot(directory)
     assert (
@@ -48,7 +48,7 @@ def test_directories_go_whole_and_come_back_whole(pool, janitor):
         '+JanitorPointers = "**/x"',
     ],
 )
-def test_a_bad_declaration_leaves_the_job_with_a_reason(pool, janitor, lines):
+def test_a_job_with_a_bad_series_declaration_is_skipped_with_a_reason(pool, janitor, lines):
     job, directory, stale = series_job(pool, lines)
     assert janitor.job(job, "--commit")["skipped"] == "bad-series"
     assert stale <= names(directory)
@@ -71,14 +71,14 @@ def test_site_rules_apply_but_the_jobs_own_declaration_wins(pool, janitor):
 
 
 @pytest.mark.parametrize("slash", ["/", "//", "/./", "/out/../"])
-def test_a_path_into_a_generation_keeps_it(pool, janitor, slash):
+def test_a_generation_stays_if_the_ad_names_a_path_inside_it(pool, janitor, slash):
     job, directory, _ = series_job(pool, steps=5)
     absolute, relative = f'"{directory}{slash}step-1/state"', f'".{slash}step-2/state"'
     pool.edit(job, TransferInput=absolute, TransferOutput=relative)
     assert janitor.job(job, "--commit")["remove"] == ["step-3"]
 
 
-def test_what_a_link_leads_to_stays(pool, janitor):
+def test_a_generation_stays_if_a_symlink_leads_to_it(pool, janitor):
     job, directory, _ = series_job(pool, steps=5)
     (directory / "good").symlink_to("./step-1/state")
     (directory / "better").symlink_to(directory / "step-2")

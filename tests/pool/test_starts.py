@@ -1,4 +1,4 @@
-"""Real jobs start while a real janitor is stopped, or dead, with some of their files out."""
+"""Real jobs start while janitor is paused or killed in the middle of moving their files."""
 
 import contextlib
 import json
@@ -110,7 +110,7 @@ def test_a_job_that_starts_in_mid_move_runs(pool, janitor, moment, root, action)
     assert before.items() <= snapshot(job.directory).items()
 
 
-def test_no_move_begins_on_an_answer_from_before_a_start(pool, janitor):
+def test_no_move_begins_if_the_job_started_after_the_schedd_answered(pool, janitor):
     job = WaitingJob(pool)
     with stopped(janitor, job, "answered") as process, job.started_and_paused_at(job.input):
         (report,) = finish(process)["jobs"]
@@ -130,7 +130,7 @@ def test_a_job_starts_though_janitor_was_killed_in_mid_move(pool, janitor):
     assert before.items() <= snapshot(job.directory).items()
 
 
-def test_a_job_is_named_if_janitor_stalls_on_both_sides_of_a_rename_and_it_is_held(pool, janitor):
+def test_a_job_held_because_janitor_stalled_around_a_rename_gets_a_release_command(pool, janitor):
     job = WaitingJob(pool)
     with stopped(janitor, job, "before-a-rename", "after-a-rename") as process:
         with job.started_and_paused_at(job.input):
@@ -142,7 +142,9 @@ def test_a_job_is_named_if_janitor_stalls_on_both_sides_of_a_rename_and_it_is_he
     assert [notice for notice in done["notices"] if notice.endswith(f"condor_release {job.id}")]
 
 
-def test_a_hold_during_a_start_stops_the_job_with_every_fragment_in_place(janitor, tmp_path):
+def test_a_hold_during_a_start_stops_the_job_with_every_config_fragment_installed(
+    janitor, tmp_path
+):
     fragments = [("preen",), ("submit",), ("gate",), ("ceiling", "--max", "1GB")]
     settings = "".join(janitor.run("fragment", *words).stdout for words in fragments)
     with Pool(starts.SETTINGS + settings) as pool:

@@ -17,7 +17,9 @@ REPORTED = {"jobs": 1, "files": 108, "bytes": 10_058_288_412}
 
 
 @pytest.mark.parametrize("zeros", [False, True])
-def test_the_reported_spool_is_swept_and_restored(pool, janitor, zeros):
+def test_a_job_with_19_vmware_generations_is_swept_and_stays_whole_once_restored(
+    pool, janitor, zeros
+):
     job, directory = spools.reported_job(pool, zeros)
     before = snapshot(directory)
 
@@ -67,7 +69,9 @@ def test_a_dry_run_writes_nothing(pool, janitor, tmp_path):
 
 
 @pytest.mark.parametrize("logged", [True, False])
-def test_after_a_resume_the_log_decides_or_all_stay(pool, janitor, logged):
+def test_after_a_resume_all_generations_stay_unless_vmware_log_names_the_current_one(
+    pool, janitor, logged
+):
     job = pool.held_vm_job()
     directory = pool.job_dir(job)
     stems = ["vmAAAAAA", "vmBBBBBB", "vmCCCCCC"]
@@ -100,7 +104,7 @@ def test_kvm_checkpoints_are_recognised_and_kept(pool, janitor):
     assert [(g["reason"], len(g["files"])) for g in swept["generations"]] == [("current", 3)]
 
 
-def test_delete_frees_at_once(pool, janitor):
+def test_the_delete_action_frees_space_at_once(pool, janitor):
     _, directory, stale = vm_job(pool)
     janitor.configure(action="delete")
     done = janitor.json("--commit")
@@ -110,7 +114,7 @@ def test_delete_frees_at_once(pool, janitor):
     assert [(line["event"], set(line["names"])) for line in janitor.audit()] == [("delete", stale)]
 
 
-def test_timestamps_alone_justify_no_delete(pool, janitor):
+def test_nothing_is_deleted_on_the_evidence_of_timestamps_alone(pool, janitor):
     job, directory = spools.reported_job(pool, zeros=True)
     janitor.configure(action="delete")
     assert janitor.job(job, "--commit")["skipped"] == "timestamps-only"
@@ -132,7 +136,7 @@ def test_timestamps_alone_justify_no_delete(pool, janitor):
         ("+JobVMType = JobVMType", "bad-ad"),
     ],
 )
-def test_the_ad_can_keep_a_job_out(pool, janitor, lines, reason):
+def test_a_job_is_skipped_if_its_ad_opts_out_or_is_malformed(pool, janitor, lines, reason):
     job, directory, stale = vm_job(pool, lines)
     other = vm_job(pool)[0]
     swept = {entry["id"]: entry for entry in janitor.json("--commit")["jobs"]}
@@ -151,7 +155,9 @@ def test_the_ad_can_keep_a_job_out(pool, janitor, lines, reason):
         (".tmp/part", 1.1, None),
     ],
 )
-def test_a_transfer_on_disk_keeps_a_job_out(pool, janitor, path, hours, reason):
+def test_a_job_is_skipped_while_its_directories_show_a_transfer_in_progress(
+    pool, janitor, path, hours, reason
+):
     job, directory, _ = vm_job(pool)
     incoming = write(
         directory.with_name(directory.name + path.split("/")[0]) / path.split("/", 1)[1],
@@ -161,7 +167,7 @@ def test_a_transfer_on_disk_keeps_a_job_out(pool, janitor, path, hours, reason):
     assert incoming.exists()
 
 
-def test_an_orphan_is_only_reported(pool, janitor):
+def test_by_default_an_orphan_is_only_reported(pool, janitor):
     directory = pool.job_dir("9999.3")
     stale = spools.two_generations(directory)
     swept = janitor.job("9999.3", "--commit")
@@ -178,7 +184,7 @@ def test_a_file_that_the_ad_names_keeps_its_generation(pool, janitor, attribute)
     assert stale <= names(directory)
 
 
-def test_settle_waits_for_quiet(pool, janitor):
+def test_a_job_is_skipped_until_its_files_are_older_than_policy_settle(pool, janitor):
     job, directory, _ = vm_job(pool)
     write(directory / "nvram", when=time.time() - 120)
     janitor.configure(settle="1h")
@@ -187,7 +193,7 @@ def test_settle_waits_for_quiet(pool, janitor):
     assert janitor.job(job)["remove"]
 
 
-def test_the_largest_gains_go_first(pool, janitor):
+def test_the_jobs_with_the_most_to_free_are_swept_first(pool, janitor):
     jobs = [vm_job(pool) for _ in range(5)]
     for size, (_, directory, _) in zip((2, 5, 1, 4, 3), jobs, strict=True):
         write(directory / f"{OLD.lower()}_condor.vmem", when=ago(30), size=size * 10**9)
@@ -249,7 +255,7 @@ def test_alternate_roots_have_their_own_quarantine(tmp_path):
         assert stale <= names(job_dir(root, job))
 
 
-def test_the_preen_guard_and_the_fragment_that_satisfies_it(tmp_path):
+def test_a_commit_is_refused_until_condor_preen_is_told_to_spare_the_quarantine(tmp_path):
     with Pool("PREEN = $(SBIN)/condor_preen") as pool:
         janitor = Janitor(pool, tmp_path)
         _, directory, stale = vm_job(pool)
@@ -285,7 +291,7 @@ def test_colour_appears_only_on_a_terminal(pool, janitor):
     os.close(theirs)
 
 
-def test_an_attributes_own_name_in_a_string_is_no_reference(pool, janitor):
+def test_an_attributes_own_name_inside_a_string_is_not_a_circular_reference(pool, janitor):
     job, _, stale = spools.core_job(pool, 'MY.Out = strcat("step.", ClusterId, ".out")')
     janitor.configure("rules.core-dumps.enabled = true")
     swept = janitor.job(job, "--commit")

@@ -98,7 +98,7 @@ def test_explain_gives_verdicts_restart_bytes_and_the_quarantine(pool, janitor):
     assert "not in the queue" in janitor.fails("explain", "4242.0", code=1)
 
 
-def test_explain_says_what_would_change_a_skip(pool, janitor):
+def test_explain_says_how_to_stop_a_job_from_being_skipped(pool, janitor):
     job, _, _ = vm_job(pool, "+JanitorSkip = true")
     shown = janitor.run("explain", job).stdout
     assert "set JanitorSkip to false" in shown
@@ -134,7 +134,7 @@ def logged(pool):
     log.unlink(missing_ok=True)
 
 
-def test_runs_and_lost_claims(janitor, logged):
+def test_explain_lists_a_jobs_runs_and_marks_one_with_no_end_as_lost(janitor, logged):
     runs = janitor.json("explain", logged[0])["runs"]
     assert [
         (r["host"], r["seconds"], r["suspensions"], r["suspended_seconds"], r["ending"])
@@ -148,7 +148,7 @@ def test_runs_and_lost_claims(janitor, logged):
     assert "\x1b" not in shown
 
 
-def test_a_skipped_event_and_a_run_with_no_end_are_told_as_such(janitor, logged):
+def test_explain_reports_an_unreadable_event_and_a_run_of_unknown_length(janitor, logged):
     job, log = logged
     text = (REPOSITORY / "tests/data/inputs/neighbour-unreadable.log").read_text()
     text = text.replace("(002.", "(9999.")
@@ -165,7 +165,9 @@ def test_a_skipped_event_and_a_run_with_no_end_are_told_as_such(janitor, logged)
 @pytest.mark.parametrize(
     "damage", ["missing", "garbage", "fifo", pytest.param("root's", marks=pytest.mark.root)]
 )
-def test_a_bad_event_log_costs_only_its_section(janitor, logged, damage):
+def test_explain_omits_only_the_runs_if_the_event_log_is_bad_or_the_owner_cannot_read_it(
+    janitor, logged, damage
+):
     job, log = logged
     if damage == "garbage":
         log.write_bytes(bytes(range(256)) * 9)

@@ -103,7 +103,9 @@ def test_delete_frees_a_full_volume(janitor, volume, what, used_before):
 
 
 @full
-def test_delete_frees_what_a_job_deleted_and_says_why_the_rest_stays(janitor, volume, what):
+def test_delete_on_a_full_volume_frees_what_a_job_deleted_and_says_why_the_rest_stays(
+    janitor, volume, what
+):
     janitor.configure(action="delete", **volume.keys)
     job, directory = volume.job_that_deleted_files()
     volume.fill(what)
@@ -115,7 +117,7 @@ def test_delete_frees_what_a_job_deleted_and_says_why_the_rest_stays(janitor, vo
 
 
 @pytest.mark.root
-def test_a_series_is_left_alone_if_what_protects_its_checkpoints_cannot_be_noted(janitor, volume):
+def test_a_series_is_skipped_if_the_volume_is_too_full_to_record_what_must_stay(janitor, volume):
     janitor.configure(action="delete", **volume.keys)
     job, directory = volume.job_that_deleted_files('+JanitorSeries = "step-{n}"')
     before = snapshot(directory)
@@ -168,7 +170,7 @@ def test_a_read_only_volume_is_reported_per_job(janitor, volume):
     assert [job["detail"].split(":")[0] for job in jobs] == ["Read-only file system"] * 2
 
 
-def test_an_io_error_at_any_step_costs_no_file(pool, janitor, monkeypatch):
+def test_an_io_error_at_any_step_loses_no_file(pool, janitor, monkeypatch):
     jobs = [spools.vm_job(pool) for _ in range(2)]
     with real_queue(janitor) as queue:
         for step in itertools.count():
@@ -194,7 +196,7 @@ def test_an_io_error_at_any_step_costs_no_file(pool, janitor, monkeypatch):
     assert step > 20
 
 
-def test_without_renameat2_nothing_is_overwritten_either(tmp_path, monkeypatch):
+def test_a_rename_overwrites_nothing_even_without_renameat2(tmp_path, monkeypatch):
     monkeypatch.setattr(disk, "_libc", object())
     for name in "ab":
         (tmp_path / name).write_text(name)
@@ -206,7 +208,7 @@ def test_without_renameat2_nothing_is_overwritten_either(tmp_path, monkeypatch):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"b": "b", "c": "a"}
 
 
-def test_a_log_that_cannot_be_written_stops_nothing(pool, janitor):
+def test_a_commit_finishes_even_if_stderr_cannot_be_written(pool, janitor):
     spools.vm_job(pool)
     janitor.configure(action="delete")
     with open("/dev/full", "w") as full_disk:
@@ -216,7 +218,7 @@ def test_a_log_that_cannot_be_written_stops_nothing(pool, janitor):
 
 
 @pytest.mark.parametrize("unreadable", [".vmem", ".vmss", ".iso"])
-def test_one_unreadable_file_holds_back_only_the_vmx_of_a_copy(
+def test_a_restore_by_copying_leaves_out_only_an_unreadable_file_and_its_vmx(
     pool, janitor, monkeypatch, unreadable
 ):
     job, _, stale = spools.vm_job(pool)
@@ -236,7 +238,7 @@ def test_one_unreadable_file_holds_back_only_the_vmx_of_a_copy(
     assert set(quarantined(pool.spool)) == stale
 
 
-def test_a_vmx_does_not_come_back_without_its_memory(pool, janitor, monkeypatch):
+def test_a_vmx_is_not_restored_without_its_memory_file(pool, janitor, monkeypatch):
     job, directory, _ = spools.vm_job(pool)
     janitor.run("--commit")
 

@@ -1,4 +1,4 @@
-"""Real jobs that a careless sweep would harm, each evicted once beside an unswept twin."""
+"""Real jobs that a careless sweep would harm. Each is evicted once, as is an unswept copy."""
 
 from types import SimpleNamespace
 
@@ -168,7 +168,7 @@ def parts(job):
 
 
 @pytest.mark.parametrize("name", PAIRS)
-def test_a_job_brings_home_what_its_unswept_twin_does(lived, name):
+def test_a_swept_job_returns_the_same_output_as_an_unswept_copy(lived, name):
     job, twin = lived.swept[name], lived.twins[name]
     assert job.events("step") == twin.events("step") == list(range(1, STEPS + 1))
     assert not twin.taken
@@ -178,18 +178,18 @@ def test_a_job_brings_home_what_its_unswept_twin_does(lived, name):
 
 
 @pytest.mark.parametrize("name", MOVING)
-def test_parts_that_a_job_moves_out_of_its_list_come_home(lived, name):
+def test_files_that_a_job_moves_out_of_its_transfer_list_are_still_returned(lived, name):
     job = lived.swept[name]
     assert parts(job) == {f"part-{step}" for step in range(1, STEPS + 1)}
     assert not job.taken
 
 
-def test_an_owner_who_asks_for_the_rule_loses_moved_parts_as_the_manual_warns(lived):
+def test_an_owner_who_sets_drop_deleted_loses_moved_files_as_the_manual_warns(lived):
     assert lived.mistaken.taken >= {"part-1", "part-2", "part-3"}
     assert parts(lived.mistaken) == {"part-4", "part-5", "part-6"}
 
 
-def test_moved_parts_are_not_priced_as_reclaimable_and_explain_says_why(lived):
+def test_files_that_a_job_moved_are_not_counted_as_reclaimable_and_explain_says_why(lived):
     found = lived.estimates
     assert found.of_job == {name: [] for name in MOVING} | {"milestones": ["deleted-by-job"]}
     assert {found.reclaimable[lived.swept[name].id] for name in MOVING} == {0}
@@ -198,7 +198,7 @@ def test_moved_parts_are_not_priced_as_reclaimable_and_explain_says_why(lived):
 
 
 @pytest.mark.parametrize("name", TORN)
-def test_a_job_resumes_from_the_checkpoint_before_a_torn_one(lived, name):
+def test_a_job_resumes_from_the_checkpoint_before_an_incomplete_one(lived, name):
     job = lived.swept[name]
     assert {file for file in lived.spool[name] if "step" in file} == {"step-3.ckpt", "step-4.ckpt"}
     (kept,) = lived.reports[job.id]["generations"]
@@ -207,7 +207,7 @@ def test_a_job_resumes_from_the_checkpoint_before_a_torn_one(lived, name):
 
 
 @pytest.mark.parametrize("name", ADVISED)
-def test_an_owner_who_follows_the_advice_keeps_the_milestones(lived, name):
+def test_an_owner_who_follows_the_advice_keeps_the_checkpoints_that_the_job_kept(lived, name):
     assert lived.swept[name].result["milestones"] == "step 4\nstep 6\n"
     assert "step-4.ckpt" not in lived.swept[name].taken
     assert set(lived.advice[name]) <= {DROP}
@@ -232,7 +232,7 @@ def test_advice_for_a_series_says_that_results_are_lost(lived):
 
 
 @pytest.mark.parametrize("name", RECIPES)
-def test_a_trainer_recipe_brings_the_metrics_home_whole(lived, name):
+def test_a_job_that_uses_a_trainer_recipe_returns_its_complete_metrics_file(lived, name):
     result = lived.swept[name].result
     assert result["out/metrics.csv"].split() == [str(step) for step in range(1, STEPS + 1)]
     at_eviction = {path.split("/")[-2] for path in lived.spool[name] if path.endswith("/state")}

@@ -1,4 +1,4 @@
-"""The shipped rules and dashboard, under promtool."""
+"""The shipped Prometheus rules and Grafana dashboard, checked with promtool."""
 
 import re
 
@@ -13,7 +13,7 @@ from tests.support.prometheus import promtool
     ("command", "file"),
     [("check config", "prometheus.yml"), ("test rules", "janitor.rules.test.yml")],
 )
-def test_promtool_accepts(command, file):
+def test_the_shipped_prometheus_configuration_and_rule_tests_pass_promtool(command, file):
     code, output = promtool(*command.split(), SHIPPED / file)
     assert code == 0, output
 
@@ -34,7 +34,7 @@ def test_the_documented_alerts_are_the_real_ones():
     assert documented == {name: rule["labels"]["severity"] for name, rule in ALERTS.items()}
 
 
-def test_the_dashboard_opens_with_the_spool_and_ends_with_janitor():
+def test_the_dashboard_shows_the_spool_first_and_janitors_health_last():
     panels = sorted(DASHBOARD["panels"], key=lambda p: (p["gridPos"]["y"], p["gridPos"]["x"]))
     first = {panel["title"] for panel in panels[:6]}
     assert {"How full", "Full in", "Whose it is", "What can be freed"} <= first

@@ -1,4 +1,4 @@
-"""From a wheel or from an earlier release, through a commit, to the uninstall."""
+"""Installing from a wheel or upgrading from a release, then committing and uninstalling."""
 
 import shutil
 import sys
@@ -74,7 +74,7 @@ def test_a_wheel_alone_installs_everything_and_can_be_uninstalled(box, service):
     assert box.sh("find /opt /usr/local -name '*janitor*'") == ""
 
 
-def test_the_watch_works_under_the_unit_on_every_root(box, service):
+def test_opening_a_jobs_directory_cancels_a_move_under_systemd_on_every_root(box, service):
     box.start_condor(RPM, ALTERNATE)
     big = make_dir(box.path("/srv/big"), DAEMON)
     service.make("install")
@@ -109,7 +109,7 @@ def install_release(box, version):
     assert version in box.sh(f"{unpack}; make -C release install")
 
 
-def test_an_upgrade_and_an_uninstall_tell_of_the_old_gate_and_jobs_still_start(box, service):
+def test_an_upgrade_and_an_uninstall_warn_of_the_old_gate_and_jobs_still_start(box, service):
     box.start_condor(DEBIAN, EXECUTE_NODE)
     install_release(box, "1.1.0")
     box.sh(f"janitor fragment gate >{GATE}; condor_reconfig")

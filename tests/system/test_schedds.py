@@ -1,4 +1,4 @@
-"""Three real schedds on one host, each with a janitor: the first, a CE's, and a local-named one."""
+"""Three real schedds on one host, each with a janitor: the default, a CE's, and a local name."""
 
 import json
 import re

@@ -15,7 +15,7 @@ from tests.support.spools import names, quarantined, snapshot, two_generations
 pytestmark = [pytest.mark.systemd, pytest.mark.root, pytest.mark.xdist_group("systemd")]
 
 
-def test_hardening_scores_three_or_better():
+def test_the_units_systemd_exposure_score_is_three_or_lower():
     require_tools()
     report = run(
         "systemd-analyze", "security", "--offline=true", REPOSITORY / "systemd/janitor.service"
@@ -28,7 +28,7 @@ def test_hardening_scores_three_or_better():
     [(DEBIAN, "/var/lib/prometheus/node-exporter"), (RPM, "/var/lib/node_exporter")],
     ids=["debian", "rpm"],
 )
-def test_from_install_through_commit_to_uninstall(box, service, spool, collector):
+def test_the_service_installs_sweeps_in_its_sandbox_and_uninstalls(box, service, spool, collector):
     box.start_condor(spool)
     box.sh(f"install -d -o nobody {collector}")
     directory = box.held_vm_job()
@@ -84,7 +84,9 @@ def test_from_install_through_commit_to_uninstall(box, service, spool, collector
     assert not box.path(FRAGMENT).exists()
 
 
-def test_another_spool_and_an_alternate_root(box, service):
+def test_a_custom_spool_works_at_once_and_an_alternate_root_after_the_advised_override(
+    box, service
+):
     alternate = 'ALTERNATE_JOB_SPOOL = ifThenElse(ClusterId == 2, "/srv/big", undefined)\n'
     big = make_dir(box.path("/srv/big"), DAEMON)
     box.start_condor("/home/condor/spool", alternate)
@@ -128,7 +130,7 @@ def test_a_schedd_that_demands_authentication_accepts_the_service(box, service):
     assert service.wait_for("sweep")["result"] == "success"
 
 
-def test_a_condor_config_elsewhere_is_remembered(box, service):
+def test_a_reinstall_remembers_a_custom_condor_config(box, service):
     box.start_condor(RPM)
     box.sh("mv /etc/condor/condor_config /root/condor_config")
     for arguments in ("install CONDOR_CONFIG=../condor_config", "install"):
@@ -137,7 +139,7 @@ def test_a_condor_config_elsewhere_is_remembered(box, service):
     assert f"Removed {FRAGMENT}" in service.make("uninstall")
 
 
-def test_check_and_the_installer_see_configuration_in_a_home(box, service):
+def test_check_and_the_installer_notice_htcondor_configuration_in_a_home_directory(box, service):
     included, line = "/home/admin/site.conf", "include : /home/admin/site.conf\n"
     box.write(included, "MAX_JOBS_RUNNING = 7\n")
     box.start_condor(DEBIAN, line)
@@ -225,7 +227,9 @@ def test_the_installer_refuses_clearly_and_leaves_nothing(box, service):
     assert box.sh("find /opt /usr/local /etc -name '*janitor*'") == ""
 
 
-def test_a_python_in_a_home_gives_way_and_errors_have_their_priority(box, service):
+def test_the_installer_skips_a_python_in_a_home_and_the_journal_marks_errors_as_errors(
+    box, service
+):
     box.sh("systemctl stop condor || true; rm -f /usr/bin/condor_config_val")
     box.sh("mkdir -p /root/bin; cp /usr/bin/python3 /root/bin")
     said = box.sh(f"PATH=/root/bin:$PATH make -C {SOURCE} install")

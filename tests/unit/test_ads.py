@@ -1,4 +1,4 @@
-"""What a job's ad says, as a Job."""
+"""Reading a job's ad into a Job."""
 
 from unittest import mock
 
@@ -49,7 +49,7 @@ def run(started=100, began=100, shadow=100, **more):
         ({"JobLastStartDate": 3000, "began": 3005}, False),
     ],
 )
-def test_only_a_date_of_this_run_shows_that_it_executes(facts, executing):
+def test_a_job_counts_as_executing_only_by_a_date_from_its_current_run(facts, executing):
     assert run(**facts).executing is executing
 
 
@@ -100,7 +100,7 @@ def test_every_attribute_that_names_a_file_protects_it(text):
         ('Err = strcat("err"); Strcat = A40', "err"),
     ],
 )
-def test_a_word_in_a_string_refers_to_nothing(text, name):
+def test_a_word_inside_a_string_is_not_an_attribute_reference(text, name):
     found = job(DOUBLING + text)
     assert (found.barred, found.mentions(name)) == (None, True)
 
@@ -114,7 +114,7 @@ def test_a_word_in_a_string_refers_to_nothing(text, name):
         """'a b' = A40; Out = strcat('a b')""",
     ],
 )
-def test_a_costly_reference_cannot_pass_for_a_string(text):
+def test_quoting_cannot_hide_a_reference_to_an_expensive_attribute(text):
     assert job(DOUBLING + text).barred.cause == "bad-ad"
 
 
@@ -133,12 +133,12 @@ def test_names_are_sorted_into_inputs_results_and_logs():
         ('Iwd = "/elsewhere"; SUBMIT_Iwd = undefined', True),
     ],
 )
-def test_a_job_that_lives_in_its_spool_directory_is_known_by_any_path(text, in_spool):
+def test_a_job_that_works_in_its_spool_directory_is_recognised_by_any_path(text, in_spool):
     assert job(text).in_spool is in_spool
 
 
 @pytest.mark.parametrize("value", ["1.5", "{1}", "[a = 1]", "error", "A40"])
-def test_an_attribute_that_only_informs_bars_no_job(value):
+def test_a_bad_value_in_an_informational_attribute_does_not_skip_the_job(value):
     names = ("EnteredCurrentStatus", "HoldReason", "JanitorSpoolBytes", "JanitorStatus")
     found = job(DOUBLING + ";".join(f"{name} = {value}" for name in names))
     assert (found.barred, found.since, found.hold_reason) == (None, 0, "")
@@ -156,7 +156,7 @@ def test_an_attribute_that_only_informs_bars_no_job(value):
         ("SpooledOutputFiles = 3", "bad-ad"),
     ],
 )
-def test_a_faulty_ad_bars_its_job_but_still_informs(text, cause):
+def test_a_faulty_ad_skips_its_job_but_its_other_attributes_are_still_read(text, cause):
     found = job(f"{DOUBLING} EnteredCurrentStatus = 5; {text}")
     assert (found.barred.cause, found.series, found.since) == (cause, (), 5)
 
@@ -174,18 +174,18 @@ def test_each_opt_in_rule_has_its_own_constraint():
     assert job(rules=rules).excluded_from == ("b",)
 
 
-def test_the_account_is_the_owner_and_new_states_are_known():
+def test_os_user_the_blocked_status_and_termination_pending_are_understood():
     found = job('OsUser = "ann2"; JobStatus = 9; TerminationPending = true')
     assert (found.owner, found.status, found.barred) == ("ann2", Status.BLOCKED, None)
     assert found.ended
 
 
-def test_attributes_that_look_like_ours_are_pointed_out():
+def test_attributes_that_look_like_misspelt_janitor_attributes_are_pointed_out():
     found = job('JanitorSereis = 1; JaintorKeep = 1; janitorKEEP = 1; JanitorStatus = ""; Jar = 1')
     assert found.misspelt == ("JaintorKeep", "JanitorSereis")
 
 
-def test_an_ad_is_read_once_and_forgotten_when_it_goes():
+def test_an_unchanged_ad_is_parsed_once_and_forgotten_when_it_changes():
     memory, reader = AdCache(), ads.Reader(Rules())
 
     def sweep(now, status=1):
@@ -200,7 +200,7 @@ def test_an_ad_is_read_once_and_forgotten_when_it_goes():
 
 
 @given(st.sets(st.builds(JobId, st.integers(1, 6), st.integers(0, 6))), st.integers(1, 9))
-def test_pages_ask_for_exactly_the_wanted_jobs(ids, size):
+def test_paged_queries_ask_for_exactly_the_wanted_jobs(ids, size):
     with mock.patch.object(constraint, "MAX_RANGES", 3):
         pages = [classad2.ExprTree(page) for page in constraint.pages(ids, size)]
     every = [JobId(cluster, proc) for cluster in range(8) for proc in range(8)]

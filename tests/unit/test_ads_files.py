@@ -35,7 +35,7 @@ def states(tmp_path):
         JSON_ONE[:-1] + ', "jobstatus": 2, "ProcId": 0, "JobStatus": 5}',
     ],
 )
-def test_the_last_value_counts(states, content):
+def test_the_last_value_of_a_repeated_attribute_counts(states, content):
     for save in SAVED_AS.values():
         assert states(content, save) == {"1.0": Status.HELD}
 
@@ -49,7 +49,7 @@ def test_the_last_value_counts(states, content):
         (JSON_ONE[:-1] + ', "clusterid": 2}', "sets clusterid again"),
     ],
 )
-def test_two_jobs_never_pass_for_one(states, content, message):
+def test_two_ads_with_no_separator_are_an_error(states, content, message):
     with pytest.raises(ConfigError, match=message):
         states(content)
 
@@ -65,7 +65,7 @@ def test_two_jobs_never_pass_for_one(states, content, message):
         f"[{JSON_ONE}]\n[]\n[{JSON_TWO}]\n",
     ],
 )
-def test_ads_are_parted_in_any_way_that_htcondor_parts_them(states, content):
+def test_every_separator_that_htcondor_puts_between_ads_is_understood(states, content):
     for save in SAVED_AS.values():
         assert states(content, save) == {"1.0": Status.IDLE, "2.0": Status.IDLE}
 
@@ -80,7 +80,7 @@ def test_ads_are_parted_in_any_way_that_htcondor_parts_them(states, content):
         ("# saved today\n-- Schedd: a\n***\n", "it holds no ad"),
     ],
 )
-def test_a_file_with_no_ad_is_not_an_empty_queue(states, content, message):
+def test_a_file_with_no_ad_is_an_error_and_not_an_empty_queue(states, content, message):
     for save in SAVED_AS.values():
         with pytest.raises(ConfigError, match=message):
             states(content, save)

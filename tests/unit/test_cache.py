@@ -1,4 +1,4 @@
-"""A sweep that remembers the last one agrees with a sweep from cold."""
+"""A sweep that uses the cache gives the same result as a sweep without it."""
 
 import itertools
 import shutil
@@ -108,7 +108,7 @@ def judged(monkeypatch):
 
 @settings(max_examples=30)
 @given(st.lists(st.tuples(st.sampled_from(CHANGES), st.integers(0, 1)), min_size=6, max_size=14))
-def test_a_cached_sweep_and_a_cold_one_agree(tmp_path_factory, history):
+def test_a_cached_sweep_and_an_uncached_one_agree(tmp_path_factory, history):
     with pytest.MonkeyPatch.context() as patch:
         site = Site(tmp_path_factory.mktemp("site"), patch)
         assert site.sweep().files == len(JOBS)
@@ -117,7 +117,7 @@ def test_a_cached_sweep_and_a_cold_one_agree(tmp_path_factory, history):
             site.require_agreement()
 
 
-def test_only_what_runs_or_changed_is_judged_again(site, judged, monkeypatch):
+def test_only_running_or_changed_jobs_are_read_again(site, judged, monkeypatch):
     monkeypatch.setattr(cache, "_next_listing", lambda _, now, __: now + HOUR)
     site.change("run", 0)
     site.sweep()
@@ -159,7 +159,7 @@ def test_the_next_sweep_sees_a_file_shrink_if_the_jobs_size_is_published(site, m
     site.require_agreement()
 
 
-def test_a_commit_plans_each_move_afresh(site):
+def test_a_commit_never_moves_files_by_a_cached_plan(site):
     assert site.sweep().plans[0].remove == ["s1"]
     for index in range(len(JOBS)):
         for name in ("s2", "s3"):
@@ -167,7 +167,7 @@ def test_a_commit_plans_each_move_afresh(site):
     assert [(plan.remove, plan.skip) for plan in site.sweep(Mode.COMMIT).plans] == [([], None)] * 3
 
 
-def test_a_directory_that_changed_this_very_tick_is_not_kept(site, judged):
+def test_a_directory_that_changed_within_the_current_clock_tick_is_not_cached(site, judged):
     site.ahead = 0
     site.change("core", 1)
     site.sweep()

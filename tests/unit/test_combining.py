@@ -1,4 +1,4 @@
-"""How the claims of several rules combine, and what a rule that is off would free."""
+"""How the verdicts of several rules combine, and what a rule that is off would free."""
 
 import pytest
 from msgspec.structs import replace
@@ -31,18 +31,18 @@ def going(directory, settings=ON):
     return set(directory.plan(settings=settings, incoming=DEAD).remove)
 
 
-def test_every_rule_sees_the_job():
+def test_several_rules_can_take_files_from_one_job():
     assert going(busy_job()) == SERIES | CORES | TRANSFER
 
 
-def test_a_rule_that_is_off_is_priced_and_takes_nothing():
+def test_a_rule_that_is_off_estimates_what_it_would_free_and_takes_nothing():
     plan = busy_job().plan(incoming=DEAD)
     assert set(plan.remove) == SERIES
     prices = {price.rule: price.beyond_sweep.size for price in plan.estimates}
     assert prices == {"core-dumps": len(CORE), "dead-transfers": 7}
 
 
-def test_any_keep_beats_any_remove():
+def test_a_file_stays_if_any_rule_keeps_it():
     job = busy_job("core.{n}")
     assert going(job) == TRANSFER
     claims = job.plan(settings=ON).assessment.generations
@@ -51,7 +51,7 @@ def test_any_keep_beats_any_remove():
     ]
 
 
-def test_a_keep_of_a_rule_that_is_off_counts_for_nothing():
+def test_a_rule_that_is_off_keeps_no_file():
     job = busy_job("core.{n}")
     job.add("core.3", HOUR, "no core", len(CORE))
     job.add("core.4", HOUR / 2, "no core", len(CORE))
@@ -67,7 +67,7 @@ def test_a_name_that_two_rules_take_counts_once():
     assert (price.total.size, price.beyond_sweep.size) == (len(CORE), 0)
 
 
-def test_a_doubt_keeps_only_what_its_rule_would_have_judged():
+def test_one_rules_doubt_does_not_stop_other_rules_from_taking_their_files():
     job = busy_job()
     job.add("s9", -DAY)
     assert going(job) == CORES | TRANSFER
@@ -90,11 +90,11 @@ def test_a_doubt_keeps_only_what_its_rule_would_have_judged():
         ({"named": ("core.1",)}, SERIES | TRANSFER),
     ],
 )
-def test_what_binds_which_rule(job, expected):
+def test_a_jobs_state_decides_which_rules_may_take_its_files(job, expected):
     assert going(busy_job(**job)) == expected
 
 
-def test_a_job_that_may_not_be_touched_has_no_price():
+def test_a_job_that_may_not_be_touched_gets_no_estimate():
     assert busy_job(status=Status.COMPLETED).plan(incoming=DEAD).estimates == ()
 
 
@@ -112,7 +112,9 @@ def test_only_checkpoints_wait_for_a_directory_to_settle():
         (Cause.COMMIT_PENDING, "10m", False),
     ],
 )
-def test_a_recent_transfer_binds_all_rules_unless_the_site_calls_it_dead(cause, age, moves):
+def test_a_recent_transfer_blocks_all_rules_unless_it_is_older_than_the_dead_transfer_age(
+    cause, age, moves
+):
     settings = config.parse(f'{ALL_RULES}rules.dead-transfers.age = "{age}"'.encode()).rules
     recent = [replace(DEAD[0], mtime=(NOW - HOUR // 2) * 10**9)]
     evidence = busy_job().evidence(settings=settings, incoming=recent)
@@ -135,14 +137,14 @@ def test_a_recent_transfer_binds_all_rules_unless_the_site_calls_it_dead(cause, 
         ("cores", CORE, False),
     ],
 )
-def test_a_core_needs_both_its_name_and_its_header(name, content, goes):
+def test_a_core_dump_is_taken_only_if_both_its_name_and_its_header_match(name, content, goes):
     job = Directory(universe=5)
     job.add("core.newest", 2 * DAY, CORE)
     job.add(name, 3 * DAY, content)
     assert job.plan(settings=ON).remove == ([name] if goes else [])
 
 
-def test_a_young_core_stays_even_if_none_need_to():
+def test_a_recent_core_dump_stays_even_with_keep_set_to_zero():
     job = Directory(universe=5)
     job.add("core.1", DAY + 1, CORE)
     job.add("core.2", DAY - 1, CORE)
@@ -150,7 +152,7 @@ def test_a_young_core_stays_even_if_none_need_to():
     assert job.plan(settings=settings).remove == ["core.1"]
 
 
-def test_a_rule_that_is_off_cannot_fail_a_job(monkeypatch):
+def test_an_error_in_a_rule_that_is_off_does_not_fail_the_job(monkeypatch):
     def unreadable(*_):
         raise PermissionError
 

@@ -14,12 +14,12 @@ def plain(settings):
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
-def test_the_shipped_configuration_is_the_defaults(form):
+def test_the_shipped_configuration_equals_the_defaults(form):
     text = (REPOSITORY / "config/janitor.toml").read_text()
     assert plain(config.parse(SAVED_AS[form](text))) == plain(config.Config())
 
 
-def test_values_in_any_case_and_spacing():
+def test_values_are_accepted_in_any_case_and_spacing():
     parsed = config.parse(
         b'mode = "Dry Run"\ninterval = "5 Min"\npolicy.action = " DELETE"\n'
         b'policy.settle = "1h 30m"\n'
@@ -55,7 +55,7 @@ def test_values_in_any_case_and_spacing():
         pytest.param("#" * 2**21, "larger than 1 MiB", id="huge"),
     ],
 )
-def test_a_bad_configuration_names_its_key(tmp_path, content, message):
+def test_a_configuration_error_names_the_key(tmp_path, content, message):
     (tmp_path / "c").write_text(content)
     with pytest.raises(ConfigError) as raised:
         config.load(tmp_path / "c")

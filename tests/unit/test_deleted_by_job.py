@@ -1,4 +1,4 @@
-"""The rule `deleted-by-job` and its guard, law by law."""
+"""What the rule `deleted-by-job` takes and keeps, and what its guard refuses."""
 
 import pytest
 from hypothesis import given
@@ -13,7 +13,7 @@ from janitor.reasons import Reason
 from janitor.rules import deleted_by_job
 from janitor.rules.rule import Rule
 from tests.support.histories import AT_ONCE, History
-from tests.unit.test_habits_of_a_series import restart, steps
+from tests.unit.test_series_job_behaviour import restart, steps
 
 SITE = config.parse(b"rules.deleted-by-job.enabled = true").rules
 UNFIT = [
@@ -35,11 +35,11 @@ def best(**job):
     return history
 
 
-def test_a_name_goes_once_a_later_upload_of_its_run_lacks_it():
+def test_a_file_goes_once_a_later_upload_of_the_same_run_lacks_it():
     assert best().sweep() == steps(1, 3, 4)
 
 
-def test_a_name_from_an_earlier_run_stays():
+def test_a_file_from_an_earlier_run_stays():
     history = best()
     restart(history, 3)
     assert history.sweep() == steps(7)
@@ -53,19 +53,19 @@ def test_an_upload_in_the_second_of_the_restart_counts_for_the_earlier_run():
 
 
 @pytest.mark.parametrize("job", [*UNFIT, {"status": Status.COMPLETED}, {"clock_set_back": True}])
-def test_it_abstains_and_says_why(job):
+def test_the_rule_takes_nothing_from_an_unsuitable_job_and_says_why(job):
     assert deleted_by_job.RULE.why_not_judged(best(**job).evidence())
     assert best(**job).sweep() == set()
 
 
-def test_an_owner_who_asks_in_vain_is_told_why():
+def test_an_owner_is_told_why_drop_deleted_has_no_effect():
     (remark,) = best(checkpoints_itself=False).plan().assessment.remarks
     assert remark == "JanitorDropDeleted has no effect, since it has no checkpoint_exit_code"
     for job in ({}, {"status": Status.COMPLETED}, {"in_spool": True, "drop_deleted": None}):
         assert best(**job).plan().assessment.remarks == ()
 
 
-def test_frequent_checkpoints_go_though_no_commit_changed_a_ctime():
+def test_frequent_checkpoints_go_even_if_htcondors_rename_left_their_ctimes_unchanged():
     history = History("numbered", tick=10**9, pace=1.2, drop_deleted=True)
     history.start()
     history.checkpoint(6)
@@ -73,14 +73,14 @@ def test_frequent_checkpoints_go_though_no_commit_changed_a_ctime():
     assert history.sweep() == steps(1, 2, 3, 4)
 
 
-def test_an_unfinished_upload_is_no_witness():
+def test_nothing_goes_while_the_latest_upload_is_unfinished():
     history = best()
     history.job = replace(history.job, upload_started=history.job.upload_finished + 1)
     assert history.sweep() == set()
 
 
 @pytest.mark.parametrize("written_after", [None, 1, 600])
-def test_a_late_date_in_the_ad_condemns_no_live_name_even_if_someone_writes(written_after):
+def test_a_late_upload_date_in_the_ad_removes_no_file_that_the_job_still_has(written_after):
     history = best()
     late = int(history.now) + 1
     history.job = replace(history.job, upload_started=late, upload_finished=late)
@@ -92,7 +92,7 @@ def test_a_late_date_in_the_ad_condemns_no_live_name_even_if_someone_writes(writ
     assert history.sweep() == steps(1, 3, 4)
 
 
-def test_the_disk_alone_is_no_witness():
+def test_an_upload_that_the_ad_does_not_record_makes_no_more_files_go():
     history = best()
     history.checkpoint(2, heard=False)
     assert history.sweep() <= steps(1, 3, 4)
@@ -124,7 +124,9 @@ def test_what_the_ad_names_and_htcondors_own_files_stay():
         (None, {}, set(), True),
     ],
 )
-def test_the_owner_outranks_the_site_which_can_only_quarantine(wish, settings, quarantines, priced):
+def test_the_owners_choice_overrides_the_sites_and_the_site_alone_can_only_quarantine(
+    wish, settings, quarantines, priced
+):
     history = best(drop_deleted=wish)
     history.spool = {name: replace(e, ctime=e.ctime + 1) for name, e in history.spool.items()}
     evidence = replace(history.evidence(), settings=settings)
@@ -134,20 +136,20 @@ def test_the_owner_outranks_the_site_which_can_only_quarantine(wish, settings, q
 
 
 @pytest.mark.parametrize("settings", [SITE, {}], ids=["on", "off"])
-def test_a_job_with_a_list_of_files_is_neither_swept_nor_priced(settings):
+def test_a_job_with_a_transfer_list_is_not_swept_and_gets_no_estimate(settings):
     evidence = replace(best(lists_files=True, drop_deleted=None).evidence(), settings=settings)
     plan = decide("/job", evidence, None, AT_ONCE)
     assert (list(plan.remove), plan.estimates, plan.waiting, plan.failed) == ([], (), 0, False)
     assert "may only have moved" in deleted_by_job.RULE.why_not_judged(evidence)
 
 
-def test_a_job_with_a_list_of_files_is_swept_if_its_owner_asks():
+def test_a_job_with_a_transfer_list_is_swept_if_its_owner_asks():
     history = best(lists_files=True)
     assert deleted_by_job.RULE.why_not_judged(history.evidence()) == ""
     assert history.sweep() == steps(1, 3, 4)
 
 
-def test_what_a_person_may_have_written_can_always_be_restored():
+def test_a_file_that_may_have_been_added_by_hand_is_always_quarantined():
     history = best()
     history.write_by_hand("my-backup.ckpt")
     history.checkpoint()
@@ -176,24 +178,24 @@ def restarted():
 
 
 @given(st.sets(st.sampled_from(sorted(restarted().spool)), min_size=1, max_size=3))
-def test_the_guard_passes_only_what_this_run_sent_and_then_left_out(names):
+def test_the_guard_allows_only_files_that_this_run_sent_and_then_left_out(names):
     assert taken(restarted(), deleted_by_job.NAME, names) == (
         names if names <= steps(7, 8) else set()
     )
 
 
 @given(st.sets(st.sampled_from(sorted(restarted().spool)), min_size=1))
-def test_the_guard_of_a_series_passes_no_claim_on_the_current_checkpoint(names):
+def test_the_guard_of_a_series_refuses_to_remove_the_current_checkpoint(names):
     assert bool(taken(restarted(), "series", names)) == ("step-10.ckpt" not in names)
 
 
 @pytest.mark.parametrize("job", UNFIT)
-def test_the_guard_knows_whose_uploads_prove_nothing(job):
+def test_the_guard_refuses_jobs_whose_uploads_cannot_show_a_deletion(job):
     assert taken(best(), deleted_by_job.NAME, steps(1))
     assert not taken(best(**job), deleted_by_job.NAME, steps(1))
 
 
-def test_the_guard_takes_from_a_job_with_a_list_only_if_its_owner_asks():
+def test_the_guard_refuses_a_job_with_a_transfer_list_unless_its_owner_asks():
     assert taken(best(lists_files=True), deleted_by_job.NAME, steps(1))
     assert taken(best(drop_deleted=None), deleted_by_job.NAME, steps(1))
     assert not taken(best(lists_files=True, drop_deleted=None), deleted_by_job.NAME, steps(1))

@@ -1,4 +1,4 @@
-"""The manual keeps in step with the product."""
+"""The manual matches the code."""
 
 import ast
 import fnmatch
@@ -49,7 +49,7 @@ def require_defaults(lines):
     assert {key for key in unset if not key.startswith("series.")} == without_default
 
 
-def test_commands_and_flags():
+def test_the_reference_lists_every_command_and_flag():
     documented = {
         re.sub(r" [A-Z\[].*", "", name): {*code(cells[0]), "--config"}
         for name, cells in rows(section("reference", "Commands")).items()
@@ -81,12 +81,12 @@ def test_each_command_that_is_shown_can_be_parsed():
             assert context.args == [], line
 
 
-def test_exit_codes():
+def test_the_reference_lists_every_exit_code():
     documented = {int(k): v[0] for k, v in rows(section("reference", "Exit codes")).items()}
     assert documented == {code: EXIT_MEANINGS[code] for code in ExitCode}
 
 
-def test_keys_and_defaults():
+def test_the_reference_lists_every_config_key_with_its_default():
     documented = rows(section("reference", "Configuration"))
     keys = {pattern: fnmatch.filter(config.keys(), pattern) for pattern in documented}
     assert all(keys.values())
@@ -96,20 +96,20 @@ def test_keys_and_defaults():
     require_defaults([f"{key} = {d[0]}" for p, d in defaults.items() if d for key in keys[p]])
 
 
-def test_job_attributes():
+def test_the_reference_lists_every_job_attribute():
     source = "".join(path.read_text() for path in REPOSITORY.glob("janitor/condor/worker/*.py"))
     read = set(re.findall(r'(?:get|value|texts)\("(Janitor\w+)"', source))
     assert rows(section("reference", "Job attributes")).keys() == read
 
 
-def test_rules():
+def test_the_rules_page_lists_every_rule():
     page = (REPOSITORY / "docs/rules.md").read_text()
     documented = re.findall(r"^\| \[?`([^`]+)`", page, re.MULTILINE)
     # That one only ever keeps.
     assert documented == [rule.name for rule in rules.RULES if rule.name != "libvirt"]
 
 
-def test_every_function_that_removes_a_file_is_in_the_audit():
+def test_the_architecture_page_lists_every_function_that_removes_a_file():
     listed = code(section("architecture", "Every call that removes a file"))
     removing, functions = set(), set()
     for path in REPOSITORY.glob("janitor/**/*.py"):
@@ -133,11 +133,11 @@ def test_every_function_that_removes_a_file_is_in_the_audit():
         ("reference", "Kinds", rules.all_kinds()),
     ],
 )
-def test_codes(page, title, codes):
+def test_the_reference_lists_every_verdict_skip_reason_and_kind(page, title, codes):
     assert rows(section(page, title)).keys() == set(codes)
 
 
-def test_limits():
+def test_the_safety_page_states_the_real_limits():
     text = section("safety", "Limits")
     assert all(
         f"{limit:,}" in text for limit in (model.MAX_NAMES, model.MAX_TREE_ENTRIES, model.MAX_DEPTH)
@@ -173,7 +173,7 @@ def test_cited_tests_and_guards_exist():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
+def test_every_link_in_the_manual_has_a_target(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists(), path

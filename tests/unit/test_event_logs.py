@@ -1,4 +1,4 @@
-"""A job's runs, from event logs in every form and state."""
+"""Reading a job's runs from event logs in every format, including damaged ones."""
 
 import html
 import io
@@ -93,7 +93,7 @@ def berlin(monkeypatch):
         ("run-never-ends", (None, "lost", "the log gives it no end, but the job is held"), []),
     ],
 )
-def test_the_sample_logs(name, run, remarks):
+def test_each_sample_log_gives_the_expected_run(name, run, remarks):
     log = (DATA / f"{name}.log").read_text()
     assert (told(log), recount(log)[1]) == ([run], remarks)
 
@@ -146,7 +146,7 @@ def test_a_run_that_began_after_the_queue_was_asked_is_not_lost():
     assert told(as_text(EXECUTE, NOW), status=Status.IDLE) == [(None, "running", "")]
 
 
-def test_a_run_says_while_it_is_disconnected():
+def test_a_run_is_marked_as_disconnected_until_it_reconnects():
     log = as_text(EXECUTE, "10:00:00") + as_text(DISCONNECT, "10:01:00")
     assert told(log, status=Status.RUNNING) == [(None, "running", "disconnected")]
     log += as_text(RECONNECT, "10:02:00")
@@ -169,7 +169,9 @@ def test_a_run_says_while_it_is_disconnected():
         (None, "2026-03-02 10:00:00", "2026-03-02 09:00:00", "2026-03-02T09:00Z", 0),
     ],
 )
-def test_a_date_gets_the_year_and_hour_that_it_leaves_out(submitted, start, end, started, seconds):
+def test_a_date_without_a_year_or_time_zone_is_resolved_correctly(
+    submitted, start, end, started, seconds
+):
     log = as_text(EXECUTE, start) + as_text(EVICT, end)
     (run,), _ = recount(log, submitted=int(moment(submitted)) if submitted else 0)
     assert (run.started, run.ended - run.started) == (moment(started), seconds)
@@ -186,7 +188,7 @@ def test_an_earlier_job_with_the_same_id_is_left_out():
 
 
 @given(st.lists(st.sampled_from(FORMS), min_size=4, max_size=4), st.integers(5, 400))
-def test_jobs_that_share_a_log_may_each_write_another_form(forms, block):
+def test_jobs_that_share_a_log_may_each_use_a_different_format(forms, block):
     log = (
         '<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n'
         + forms[0](EXECUTE, "10:00:00")
@@ -201,7 +203,7 @@ def test_jobs_that_share_a_log_may_each_write_another_form(forms, block):
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("cluster", [1, 2])
-def test_an_event_cut_anywhere_costs_only_itself(form, cluster):
+def test_an_event_truncated_anywhere_loses_no_other_event(form, cluster):
     start, end = form(EXECUTE, "10:00:00"), form(EVICT, "10:10:00")
     torn = form(RELEASE, "10:05:00", "why", cluster=cluster)
     for length in range(1, len(torn) - 1):
@@ -228,7 +230,7 @@ def test_an_unreadable_event_is_skipped_and_counted(bad):
 
 
 @given(st.sampled_from(FORMS), st.lists(st.tuples(st.integers(0, 900), st.text(max_size=3))))
-def test_no_damage_crashes_the_reader_or_gives_a_negative_run(form, edits):
+def test_no_damage_crashes_the_event_log_reader_or_gives_a_negative_duration(form, edits):
     log = form(END, "10:05:00", 1) + form(HOLD, "10:05:00", "why")
     log = form(EXECUTE, "10:00:00") + log + as_text(EVICT, "12/31 10:00:00")
     for place, text in edits:
@@ -237,7 +239,7 @@ def test_no_damage_crashes_the_reader_or_gives_a_negative_run(form, edits):
     assert all(run.ended is None or run.ended >= run.started for run in runs)
 
 
-def test_a_log_with_nothing_of_the_job_is_an_error():
+def test_a_log_with_no_event_of_the_job_is_an_error():
     with pytest.raises(ValueError, match="no event of this job"):
         recount(as_text(EXECUTE, "10:00:00", cluster=2))
 

@@ -1,4 +1,4 @@
-"""Whatever a faulty rule claims, the guard lets nothing precious go."""
+"""The guard, an independent check of each plan, stops a faulty rule from removing needed files."""
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -71,7 +71,7 @@ def wrong_claims(job, likely):
 
 @settings(max_examples=1500)
 @given(wrong_claims(vm(), [name for name in vm().entries if name[:3] in ("vmO", "vmo", "d-0")]))
-def test_a_vm_keeps_a_whole_generation_with_all_its_disks(claim):
+def test_a_faulty_rule_always_leaves_a_vm_one_complete_generation_with_its_disks(claim):
     left = vm().entries.keys() - taken(vm(), *claim)
     assert {"d.vmdk", "nvram", "vmware.log", "results", "input.iso"} <= left
     old = {"vmOLD000_condor.vmx", "vmold000_condor.vmss", "vmold000_condor.vmem"}
@@ -83,23 +83,23 @@ def test_a_vm_keeps_a_whole_generation_with_all_its_disks(claim):
 
 @settings(max_examples=1500)
 @given(wrong_claims(vanilla(), ["s1", "s2", "s3", "s4", "core.1", "core.2"]))
-def test_a_job_keeps_its_checkpoint_its_newest_core_and_all_else(claim):
+def test_a_faulty_rule_can_take_only_old_checkpoints_and_old_core_dumps(claim):
     assert taken(vanilla(), *claim) <= {"s1", "s2", "s3", "core.1"}
 
 
-def test_the_guard_lets_sound_claims_pass():
+def test_the_guard_allows_correct_removals():
     old = [name for name in vm().entries if "old" in name.lower()] + ["d-000001.vmdk"]
     assert taken(vm(), "vmware", Origin.DIRECTORY, old) == set(old)
     assert taken(vanilla(), "series", Origin.DIRECTORY, ["s1", "s2"])
     assert taken(vanilla(), "core-dumps", Origin.DIRECTORY, ["core.1"])
 
 
-def test_a_rule_that_claims_a_vms_disks_gets_none():
+def test_the_guard_refuses_to_remove_disks_that_a_vm_still_uses():
     for disk in ("d.vmdk", "d-000002.vmdk", "d-000003.vmdk"):
         assert not taken(vm(), "vmware", Origin.DIRECTORY, [disk])
 
 
-def test_a_transfer_goes_only_if_it_is_dead():
+def test_the_guard_allows_removing_a_transfer_only_if_it_is_dead():
     def goes(*beside, **job):
         incoming = [entry("half"), *beside]
         directory = Directory(universe=5, **job)
@@ -111,7 +111,7 @@ def test_a_transfer_goes_only_if_it_is_dead():
     assert not goes(status=Status.RUNNING, executing=True)
 
 
-def test_an_orphan_goes_only_if_it_is_one():
+def test_the_guard_allows_removing_only_a_real_and_old_enough_orphan():
     def goes(name=DIRECTORY, age=9 * DAY, status=Status.UNKNOWN, doubt=None):
         left = {Origin.LEVEL: [entry(name, age, Form.DIRECTORY)]}
         job = Directory(universe=0, status=status)
@@ -124,7 +124,7 @@ def test_an_orphan_goes_only_if_it_is_one():
     assert not goes(doubt=Skip(Cause.QUEUE_IN_DOUBT, ""))
 
 
-def test_the_guard_passes_no_orphan_with_a_file_older_than_the_queue():
+def test_the_guard_refuses_an_orphan_with_a_file_older_than_the_queue():
     def goes(queue_age, oldest_age=9 * DAY, transfer_age=9 * DAY):
         oldest = (NOW - oldest_age) * 10**9
         directory = replace(entry(DIRECTORY, form=Form.DIRECTORY), oldest_inside=oldest)

@@ -1,4 +1,4 @@
-"""A hint that an owner follows must cost them nothing."""
+"""The submit lines that janitor suggests must not make an owner lose needed files."""
 
 import pytest
 from msgspec.structs import replace
@@ -29,7 +29,7 @@ def hint(names, apart=HOUR):
         ([f"ckpt.{n}.restart" for n in SIX], "ckpt.{n}.restart"),
     ],
 )
-def test_checkpoints_whose_numbers_rise_get_a_pattern(names, pattern):
+def test_a_pattern_is_suggested_for_checkpoints_whose_numbers_rise(names, pattern):
     assert hint(names) == Hint(pattern, 6, 4)
 
 
@@ -51,11 +51,11 @@ def test_checkpoints_whose_numbers_rise_get_a_pattern(names, pattern):
     ],
     ids=lambda names: names[0],
 )
-def test_logs_scores_parts_and_falling_numbers_get_none(names, apart):
+def test_no_pattern_is_suggested_for_logs_scores_shards_or_falling_numbers(names, apart):
     assert hint(names, apart) is None
 
 
-def test_numbers_that_came_together_must_be_more_than_ranks():
+def test_no_pattern_is_suggested_for_files_that_came_together_and_look_like_ranks():
     assert hint([f"checkpoint_{n}.pt" for n in range(8)], apart=0) is None
     assert hint([f"checkpoint_{n * 100}.pt" for n in range(8)], apart=0)
 
@@ -68,7 +68,7 @@ def test_numbers_that_came_together_must_be_more_than_ranks():
         ("hoarder", '+JanitorSeries = "step-{n}.ckpt"'),
     ],
 )
-def test_deleted_by_job_is_suggested_where_it_would_serve(habit, line):
+def test_drop_deleted_is_suggested_if_a_job_deletes_checkpoints_and_a_series_if_not(habit, line):
     history = History(habit)
     history.start()
     history.checkpoint(8)
@@ -95,17 +95,19 @@ def remedies(history, checkpoints_per_run):
 @pytest.mark.parametrize("at_eviction", [False, True])
 @pytest.mark.parametrize("checkpoints_per_run", [1, 2, 3, 5, 18])
 @pytest.mark.parametrize("habit", ["milestones", "best", "numbered"])
-def test_a_job_that_deletes_is_never_advised_a_series(habit, checkpoints_per_run, at_eviction):
+def test_a_series_is_never_suggested_for_a_job_that_deletes_checkpoints(
+    habit, checkpoints_per_run, at_eviction
+):
     history = History(habit, uploads_at_eviction=at_eviction)
     assert Remedy.SERIES not in remedies(history, checkpoints_per_run)
 
 
 @pytest.mark.parametrize("checkpoints_per_run", [3, 5, 18])
-def test_a_job_that_shows_that_it_keeps_everything_is_advised_a_series(checkpoints_per_run):
+def test_a_series_is_suggested_for_a_job_that_keeps_every_checkpoint(checkpoints_per_run):
     assert remedies(History("hoarder"), checkpoints_per_run) == {Remedy.SERIES}
 
 
-def test_a_job_is_not_advised_a_series_once_a_sweep_took_what_it_deleted():
+def test_no_series_is_suggested_after_a_sweep_took_what_the_job_deleted():
     history = History("three", drop_deleted=True)
     history.start()
     history.checkpoint(8)
@@ -118,13 +120,13 @@ def test_a_job_is_not_advised_a_series_once_a_sweep_took_what_it_deleted():
     ("remedy", "warning"),
     [(Remedy.SERIES, "lost as results too"), (Remedy.DROP_DELETED, "did not only move them")],
 )
-def test_advice_says_what_following_it_can_cost(remedy, warning):
+def test_a_suggestion_warns_of_what_could_be_lost_by_following_it(remedy, warning):
     found = Hint("step-{n}.ckpt", 6, 4, remedy)
     assert warning in found.advice
     assert found.advice.endswith(found.submit_line)
 
 
-def test_only_the_owner_can_help_with_what_is_inside_a_transferred_directory():
+def test_checkpoints_inside_a_transferred_directory_are_reported_with_no_submit_line():
     job = Directory(universe=5)
     job.entries["out"] = Entry("out", Form.DIRECTORY, 90, 1, files=9)
     job.children = lambda _: [Entry(f"checkpoint-{n}", Form.DIRECTORY, 10, 1) for n in range(1, 10)]

@@ -1,4 +1,4 @@
-"""Tables fit 80 columns, and nothing that they are given is lost."""
+"""Tables fit in 80 columns without losing any text."""
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -35,18 +35,18 @@ def test_a_table_that_fits_is_left_as_it_is():
     ]
 
 
-def test_an_optional_column_goes_before_any_text_is_shortened():
+def test_an_optional_column_is_dropped_before_any_text_is_shortened():
     assert table(["", "?", ">"], ["n" * 70, "#" * 20, "1"]) == [f"  {'n' * 70}  1"]
 
 
-def test_a_long_name_keeps_its_row_on_one_line():
+def test_a_long_name_is_shortened_in_its_row_and_shown_in_full_below():
     name = "epoch=1-" + "x" * 50 + "-step=50.ckpt"
     row, in_full = table(["", "", ""], [name, "2026-01-01 10:00", "superseded"])
     assert row.split() == [f"{name[:22]}...{name[-23:]}", "2026-01-01", "10:00", "superseded"]
     assert in_full == f"  In full: {name}"
 
 
-def test_the_last_column_folds_under_itself():
+def test_the_last_column_wraps_within_its_own_width():
     first, second = table(["", "", ""], ["FAILED", "schedd", "word " * 20])
     assert first.startswith("  FAILED  schedd  word")
     assert second.startswith(" " * 18 + "word")
@@ -59,7 +59,7 @@ def test_sentences_wrap_at_words_but_commands_and_paths_stay_whole():
     assert lines[1:] == [f"  `{command}` in", f"  {path}", "  or", f"  {command * 3}"]
 
 
-def test_a_line_of_configuration_is_never_folded():
+def test_a_line_of_configuration_is_never_wrapped():
     setting = "VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) janitor-quarantine"
     lines = table(["", ""], ["preen", f"{'word ' * 13}set a = true, and add this:  {setting}"])
     assert [line.strip() for line in lines[1:]] == ["a = true, and add this:", setting]

@@ -1,4 +1,4 @@
-"""Laws that hold for any directory, and readers that survive any bytes."""
+"""Properties that hold for any job directory, and parsers that accept any bytes."""
 
 import contextlib
 import json
@@ -79,7 +79,7 @@ def test_a_complete_generation_always_stays(job):
 
 @thoroughly
 @given(directories)
-def test_nothing_that_stays_names_something_that_goes(job):
+def test_no_file_that_stays_refers_to_a_file_that_goes(job):
     going = {name.lower() for name in job.going()}
     job.sweep()
     named = set(job.job.named)
@@ -95,7 +95,7 @@ def test_listing_order_does_not_matter(job, random):
 
 @thoroughly
 @given(directories)
-def test_a_second_sweep_is_empty(job):
+def test_a_second_sweep_takes_nothing(job):
     job.sweep()
     assert not job.going()
 
@@ -104,7 +104,7 @@ def test_a_second_sweep_is_empty(job):
     st.sets(st.tuples(st.integers(1, 6), st.integers(0, 5)).map(lambda pair: JobId(*pair))),
     st.sampled_from([2, 2000]),
 )
-def test_the_constraint_covers_its_jobs(ids, most):
+def test_a_constraint_built_from_job_ids_matches_all_of_those_jobs(ids, most):
     saved, constraint.MAX_RANGES = constraint.MAX_RANGES, most
     try:
         expression = classad2.ExprTree(constraint.covering(sorted(ids)))
@@ -148,13 +148,13 @@ def assert_names(names):
 
 
 @given(junk)
-def test_the_settings_reader_finds_a_name_among_any_bytes(data):
+def test_the_vmx_parser_finds_a_file_name_among_any_bytes(data):
     assert_names(vmware_files.setting_names(data))
     assert "x.iso" in vmware_files.setting_names(b"\n" + data + b'\nk = "X.iso"\n')
 
 
 @given(junk)
-def test_the_log_reader_finds_its_line_among_any_bytes(data):
+def test_the_vmware_log_parser_finds_its_line_among_any_bytes(data):
     assert_names(vmware_files.logged_configs(data))
     assert "x.vmx" in vmware_files.logged_configs(b"\n" + data + b"\nvmx| Config file: /a/x.vmx\n")
 
@@ -165,7 +165,7 @@ def test_the_log_reader_finds_its_line_among_any_bytes(data):
     st.integers(0, 2**64 - 1) | st.integers(0, 3),
     st.booleans(),
 )
-def test_the_disk_reader_stays_within_bounds(data, start, length, sparse):
+def test_the_vmdk_parser_reads_within_bounds(data, start, length, sparse):
     if sparse:
         data = (b"KDMV" + bytes(24) + struct.pack("<QQ", start, length)).ljust(512, b"\0") + data
 
@@ -183,7 +183,7 @@ values = st.recursive(st.none() | st.integers() | st.text() | st.floats(), st.li
 
 
 @given(junk, st.integers(0, 150), st.sampled_from(record.Record.__struct_fields__), values)
-def test_a_record_is_read_whole_or_refused(data, cut, key, value):
+def test_a_quarantine_record_is_read_whole_or_refused(data, cut, key, value):
     good = record.encode(RECORD)
     assert record.decode(good, record.Record) == RECORD
     for bad in (
@@ -196,7 +196,7 @@ def test_a_record_is_read_whole_or_refused(data, cut, key, value):
 
 
 @given(st.binary(min_size=1))
-def test_any_name_survives_a_record(raw):
+def test_any_file_name_survives_escaping_for_a_quarantine_record(raw):
     escaped = record.escape(os.fsdecode(raw))
     assert escaped.isascii()
     assert os.fsencode(record.unescape(escaped)) == raw

@@ -1,4 +1,4 @@
-"""The reader of job_queue.log, against a plain model and against damage."""
+"""Reading job_queue.log: compared with a simple reference parser, and with damaged logs."""
 
 import os
 import tracemalloc
@@ -107,7 +107,9 @@ BLOCKS = st.sampled_from([1, 2, 3, 7, 50, 2**18])
 
 
 @given(logs(), st.none() | st.sets(st.sampled_from([*JOBS.values(), JobId(9, 9)])), BLOCKS)
-def test_a_sound_log_reads_as_the_model_does(read, records, wanted, block):
+def test_an_undamaged_log_gives_the_same_jobs_as_a_simple_reference_parser(
+    read, records, wanted, block
+):
     jobs, clusters, is_open = model(records)
     log = read(written(records), ASKED, wanted, BLOCK_BYTES=block, TIDY_EVERY_BYTES=block)
     assert dict(log.jobs()) == {j: ad for j, ad in jobs.items() if wanted is None or j in wanted}
@@ -119,7 +121,9 @@ def test_a_sound_log_reads_as_the_model_does(read, records, wanted, block):
 
 
 @given(logs(), st.data(), BLOCKS)
-def test_a_torn_log_gives_what_was_committed_before_the_tear(read, records, data, block):
+def test_a_truncated_log_gives_the_transactions_committed_before_the_cut(
+    read, records, data, block
+):
     whole = written(records)
     torn = whole[: data.draw(st.integers(len(HEADER), len(whole)))]
     log = read(torn, ASKED, BLOCK_BYTES=block)
@@ -145,7 +149,9 @@ def test_garbage_is_reported_and_loses_no_job(read, records, data, block):
 
 
 @given(logs(), st.lists(st.tuples(st.integers(4, 3000), st.integers(0, 40), st.binary(max_size=9))))
-def test_no_damage_crashes_the_reader_or_depends_on_its_blocks(read, records, edits):
+def test_no_damage_crashes_the_queue_log_reader_or_makes_its_block_size_matter(
+    read, records, edits
+):
     content = bytearray(written(records))
     for place, length, noise in edits:
         start = max(4, place % (len(content) + 1))
@@ -154,7 +160,7 @@ def test_no_damage_crashes_the_reader_or_depends_on_its_blocks(read, records, ed
     assert (dict(small.jobs()), small.damage) == (dict(large.jobs()), large.damage)
 
 
-def test_a_job_outlives_the_line_that_made_it(read):
+def test_a_job_is_found_even_if_the_line_that_created_it_is_damaged(read):
     log = read(SOUND.replace("101 1.1", "1#1 1.1"))
     assert log.job(JobId(1, 1)).items() >= {"owner": '"alice"', "jobstatus": "5"}.items()
 
@@ -177,7 +183,7 @@ def test_missing_lines_are_reported(read, content, damage):
     ("content", "message"),
     [("", "it is empty"), ("ClusterId = 1\n", "not a job queue's log"), ("\0" * 999, "not a job")],
 )
-def test_what_is_no_log_is_not_an_empty_queue(read, content, message):
+def test_a_file_that_is_not_a_queue_log_is_an_error_and_not_an_empty_queue(read, content, message):
     with pytest.raises(ValueError, match=message):
         read(content)
 
@@ -194,7 +200,7 @@ REFERRING = SOUND + (
 )
 
 
-def test_references_are_followed_backwards_and_in_circles(read):
+def test_references_to_earlier_attributes_and_circular_references_are_followed(read):
     log = read(REFERRING, ["Skip"])
     assert log.job(JobId(1, 0)).keys() == {"clusterid", "procid", "skip", "wish", "base"}
     assert log.damage == ()
@@ -207,13 +213,13 @@ def test_references_that_are_not_followed_are_reported(read, limit):
     assert log.damage == ("some attributes that others refer to were too costly to look up",)
 
 
-def test_references_in_the_sample_need_no_second_reading(read):
+def test_references_near_the_start_of_the_log_need_no_second_full_read(read):
     filler = "103 1.0 Other 1\n" * 1000
     log = read(REFERRING + filler, ["Skip"], SAMPLE_BYTES=1000, MAX_REREAD_BYTES=8000)
     assert (log.job(JobId(1, 0))["base"], log.damage) == ("2", ())
 
 
-def test_a_huge_line_takes_little_memory_and_costs_only_its_value(tmp_path):
+def test_a_huge_value_takes_little_memory_and_only_that_value_is_lost(tmp_path):
     huge = f'103 1.0 Owner "{"x" * 40 * 2**20}"\n'
     (tmp_path / "log").write_text(SOUND + huge + "103 1.0 JobStatus 2\n" + huge[:-1])
     tracemalloc.start()
@@ -226,7 +232,7 @@ def test_a_huge_line_takes_little_memory_and_costs_only_its_value(tmp_path):
     assert peak < 4 * 2**20
 
 
-def test_only_the_long_values_that_live_count_against_the_limit(read):
+def test_deleted_or_replaced_long_values_do_not_count_against_the_memory_limit(read):
     def log_of(ending):
         job = '101 2.{0} Job Machine\n103 2.{0} Owner "{0:01000}"\n' + ending
         return read(

@@ -11,7 +11,7 @@ from tests.support.pool import DAEMON, job_dir, make_dir
 from tests.support.spools import ALL_RULES, CORE, ago, write
 
 
-def test_a_name_goes_only_once_in_a_run(tmp_path):
+def test_a_file_that_is_sent_again_is_taken_only_once_per_run(tmp_path):
     spool = make_dir(tmp_path / "spool", DAEMON)
     text = f'state_dir = "{tmp_path}/state"\n{ALL_RULES}rules.core-dumps.keep = 0'
     running = Job(JobId(1, 0), Status.RUNNING, universe=5, starts=1, executing=True)

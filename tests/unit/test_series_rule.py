@@ -1,4 +1,4 @@
-"""Rolling series, law by law."""
+"""What the rule for a series of numbered checkpoints takes and keeps."""
 
 import json
 import re
@@ -32,14 +32,14 @@ def test_a_pattern_matches_as_its_regular_expression_would(before, after, name):
     assert Pattern(f"{before}{{n}}{after}").numbers(name) == expected
 
 
-def test_a_pattern_is_no_regular_expression():
+def test_regular_expression_syntax_in_a_pattern_is_literal():
     assert Pattern("a.[b]{n}").numbers("a.[b]07") == {7}
     assert not Pattern("a.[b]{n}").numbers("axb7")
     assert not Pattern("a{n}").numbers("a\u0663")
     assert not Pattern("*a" * 100 + "b{n}").numbers("a" * 254 + "1")
 
 
-def test_numbers_compare_as_numbers():
+def test_checkpoint_numbers_are_compared_as_numbers_and_not_as_text():
     assert series([8, 9, 10, 100]).going() == {"s8", "s9"}
     assert series([8, 9, 10, 100], keep=1).going() == {"s8", "s9", "s10"}
 
@@ -52,24 +52,24 @@ def test_all_names_with_one_number_are_one_generation():
 
 
 @pytest.mark.parametrize("unusable", [{"content": ""}, {"form": Form.IRREGULAR}])
-def test_an_unusable_generation_takes_no_slot(unusable):
+def test_an_empty_or_special_file_does_not_count_towards_keep(unusable):
     job = series([1, 2, 3, 4])
     job.add("s4", HOUR, **unusable)
     assert job.going() == {"s1"}
 
 
-def test_a_job_that_began_counting_again_is_left():
+def test_a_job_whose_numbering_restarted_is_skipped():
     assert series([7, 8, 9, 1]).plan().skip.cause == "out-of-order"
 
 
-def test_order_within_one_transfer_means_nothing():
+def test_the_order_of_files_within_one_transfer_is_ignored():
     job = series([])
     for number in (1, 2, 3):
         job.add(f"s{number}", HOUR + 100 * number)
     assert job.going() == {"s1"}
 
 
-def test_a_pointer_keeps_by_whole_name_and_takes_no_slot():
+def test_a_pointer_file_keeps_the_checkpoint_with_exactly_that_name_in_addition_to_keep():
     job = series([1, 5, 50, 60, 70], pointers=("best",))
     job.add("best", content='{"path": "/out/s50", "other": "xs1"}')
     assert job.going() == {"s1", "s5"}
@@ -82,7 +82,7 @@ def test_htcondors_manifests_are_never_a_series():
     assert job.reasons() == {}
 
 
-def test_a_new_count_shows_even_where_checkpoints_look_like_one_transfer():
+def test_restarted_numbering_is_noticed_even_if_the_files_look_like_one_transfer():
     job = series([900, 1000, 1, 2, 3])
     for name, entry in job.entries.items():
         job.entries[name] = replace(entry, size=4 * 10**9)
@@ -90,7 +90,7 @@ def test_a_new_count_shows_even_where_checkpoints_look_like_one_transfer():
 
 
 @pytest.mark.parametrize("started_ago", [2000, 60], ids=["one restart", "and another"])
-def test_a_new_count_shows_at_once_after_a_restart(started_ago):
+def test_restarted_numbering_is_noticed_as_soon_as_the_job_has_restarted(started_ago):
     job = series([1000])
     job.add("s900", HOUR + 60)
     job.add("s1", HOUR / 2)
@@ -100,7 +100,7 @@ def test_a_new_count_shows_at_once_after_a_restart(started_ago):
     assert job.plan().skip.cause == "out-of-order"
 
 
-def test_a_pointer_may_escape_a_name_or_give_its_prefix():
+def test_a_pointer_file_may_give_an_escaped_name_or_a_prefix():
     job = series([], "é-{n}.*", keep=1, pointers=("best",))
     for name in (f"é-{number}.{part}" for number in (1, 2, 10, 11) for part in ("data", "index")):
         job.add(name)
@@ -108,19 +108,19 @@ def test_a_pointer_may_escape_a_name_or_give_its_prefix():
     assert job.going() == {"é-1.data", "é-1.index"}
 
 
-def test_a_long_transfer_in_falling_order_is_no_new_count():
+def test_a_long_transfer_in_falling_order_is_not_mistaken_for_restarted_numbering():
     job = series([])
     for number in (1, 2, 3, 4):
         job.add(f"s{number}", HOUR + 240 * number)
     assert job.going() == {"s1", "s2"}
 
 
-def test_an_input_takes_no_slot():
+def test_an_input_file_does_not_count_towards_keep():
     job = series([1, 2, 9000], keep=1)
     job.job = replace(job.job, named=("s9000",))
     assert job.going() == {"s1"}
 
 
-def test_a_pointer_that_matches_nothing_is_named():
+def test_a_pointer_pattern_that_matches_no_file_is_reported():
     detail = series([1, 2, 3], pointers=("lastest",)).plan().assessment.going[0].detail
     assert detail.endswith("no file matches the pointer lastest")

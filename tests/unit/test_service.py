@@ -47,7 +47,7 @@ def resumed(path):
     return metrics
 
 
-def test_racing_writers_lose_no_count(path):
+def test_concurrent_writers_of_the_metrics_file_lose_no_count(path):
     def writer(restarts):
         metrics = resumed(path)
         return [count(resumed(path) if restarts else metrics, path) for _ in range(15)]
@@ -73,12 +73,12 @@ def test_a_failed_write_neither_loses_nor_doubles_a_count(path, monkeypatch):
     "text",
     [b"\xff\0{", b'janitor_errors_total{kind="job"} NaN\n', b'janitor_errors_total{x="y"} 3\n'],
 )
-def test_a_garbled_text_file_is_replaced(path, text):
+def test_a_garbled_metrics_file_is_replaced(path, text):
     path.write_bytes(text)
     assert count(resumed(path), path) == 1
 
 
-def test_a_stuck_writer_is_named_and_not_waited_for(path, monkeypatch):
+def test_a_locked_metrics_file_gives_an_error_instead_of_waiting_forever(path, monkeypatch):
     monkeypatch.setattr(textfile, "LOCK_SECONDS", 0)
     with (
         textfile.directory_of(path) as directory,
@@ -88,7 +88,7 @@ def test_a_stuck_writer_is_named_and_not_waited_for(path, monkeypatch):
         resumed(path).write(path)
 
 
-def test_only_the_largest_jobs_have_a_series(path):
+def test_only_the_largest_jobs_get_their_own_metric(path):
     metrics = Metrics(Mode.DRY_RUN)
     for first in (1, 101):
         holders = [Holder(JobId(first + n, 0), "b\udcffb", "held") for n in range(50)]
@@ -113,7 +113,7 @@ def test_idle_clients_get_few_descriptors_and_block_no_scrape(capfd):
     assert capfd.readouterr().err == ""
 
 
-def test_a_dry_run_notices_another_and_holds_up_no_commit(tmp_path):
+def test_a_dry_run_service_detects_a_second_one_and_does_not_block_a_commit(tmp_path):
     config = Config(state_dir=tmp_path)
     with turns.taken(config):
         with pytest.raises(LockedError, match="janitor serve"), turns.taken(config):
@@ -159,7 +159,7 @@ def test_a_job_held_after_a_roll_back_is_logged_even_if_the_sweep_fails():
 
 
 @pytest.mark.parametrize(("is_journal", "prefix"), [(True, "<3>"), (False, "")])
-def test_only_the_journal_gets_a_priority(tmp_path, is_journal, prefix):
+def test_log_lines_get_a_priority_prefix_only_in_the_journal(tmp_path, is_journal, prefix):
     script = "from janitor.service.logs import *; configure(0); structlog.get_logger().error('x')"
     with (tmp_path / "log").open("w") as log:
         status = os.stat(log.name if is_journal else tmp_path)

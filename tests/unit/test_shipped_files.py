@@ -1,4 +1,4 @@
-"""The sample configuration and the units."""
+"""The sample configuration and the systemd units."""
 
 import re
 import tomllib
@@ -26,7 +26,7 @@ def test_the_sample_configuration_shows_every_key_and_its_examples_are_valid():
     assert msgspec.to_builtins(series) == msgspec.to_builtins(bare)
 
 
-def test_an_instance_differs_from_the_first_service_only_in_what_is_its_own():
+def test_the_template_unit_differs_from_the_main_unit_only_in_per_instance_settings():
     first, template = (
         set(re.findall(r"^(\w+)=(.*)", (REPOSITORY / "systemd" / name).read_text(), re.MULTILINE))
         for name in ("janitor.service", "janitor@.service")

@@ -1,4 +1,4 @@
-"""The VMware rule, law by law."""
+"""What the VMware rule takes and keeps, and how it parses VMware's files."""
 
 import struct
 
@@ -20,7 +20,7 @@ def log(job, stem):
     job.add("vmware.log", content=f"2010 vmx| Config file: /x/{stem}_condor.vmx\n")
 
 
-def test_every_member_goes_with_its_stem_and_nothing_else(job):
+def test_all_files_of_an_old_generation_go_but_similarly_named_files_stay(job):
     job.generation(A, 9 * HOUR)
     job.generation(B, HOUR)
     members = [".vmsd", ".VMXF", "-Snapshot12.vmsn", "-Snapshot1.vmem", "-0a1b2c3d.vmss"]
@@ -32,7 +32,7 @@ def test_every_member_goes_with_its_stem_and_nothing_else(job):
     assert job.plan().remove[0] == f"{A}_condor.vmx"
 
 
-def test_a_late_vmss_does_not_date_its_generation(job):
+def test_a_newer_vmss_does_not_make_its_generation_the_current_one(job):
     job.generation(A, 9 * HOUR)
     job.generation(B, 2 * HOUR)
     job.add("vmaaaaaa_condor.vmss", HOUR)
@@ -48,13 +48,15 @@ def test_a_late_vmss_does_not_date_its_generation(job):
         (801, 500 * 10**6, "superseded"),
     ],
 )
-def test_a_transfer_spans_five_minutes_plus_the_successors_size(job, gap, memory, older):
+def test_a_generation_stays_if_the_next_came_within_five_minutes_plus_its_transfer_time(
+    job, gap, memory, older
+):
     job.generation(A, HOUR + gap)
     job.generation(B, HOUR, memory=memory)
     assert job.reasons()[A] == older
 
 
-def test_the_newest_contender_wins_if_its_iso_came_after_the_others(job):
+def test_of_two_close_generations_the_newer_is_current_if_its_iso_came_after_the_older(job):
     job.generation(A, HOUR + 100)
     job.generation(B, HOUR, "isoBBBBBB.iso")
     job.add("isoBBBBBB.iso", HOUR + 100)
@@ -65,7 +67,7 @@ def test_the_newest_contender_wins_if_its_iso_came_after_the_others(job):
     assert job.reasons() == {B: "superseded", A: "current"}
 
 
-def test_a_rotated_log_says_nothing(job):
+def test_a_rotated_vmware_log_is_ignored(job):
     job.generation(A, HOUR + 100)
     job.generation(B, HOUR)
     job.add("vmware-0.log", content=f"Config file: {A}_condor.vmx")
@@ -81,7 +83,7 @@ def test_a_rotated_log_says_nothing(job):
         (lambda job: [job.generation(s, HOUR, vmss="") for s in (A, B)], "no-complete-generation"),
     ],
 )
-def test_doubt_leaves_the_job(job, change, cause):
+def test_a_job_is_skipped_if_its_current_generation_is_in_doubt(job, change, cause):
     job.generation(A, 9 * HOUR)
     job.generation(B, 2 * HOUR)
     change(job)
@@ -89,14 +91,14 @@ def test_doubt_leaves_the_job(job, change, cause):
     assert not job.going()
 
 
-def test_an_incomplete_generation_stays_unless_it_is_older(job):
+def test_an_incomplete_generation_stays_unless_it_is_older_than_the_current_one(job):
     job.generation(A, 9 * HOUR, vmss="")
     job.generation(B, 5 * HOUR)
     job.generation(C, HOUR, vmss="")
     assert job.reasons() == {C: "incomplete", B: "current", A: "superseded"}
 
 
-def test_isos(job):
+def test_only_isos_of_old_generations_and_old_unreferenced_isos_go(job):
     job.generation(A, 9 * HOUR, "isoAAAAAA.iso", "isoSHARED.iso")
     job.generation(B, 2 * HOUR, "C:\\VMs\\ISOSHARED.ISO")
     job.add("isoAAAAAA.iso", HOUR)
@@ -125,7 +127,7 @@ def disks(job):
     return job
 
 
-def test_only_deltas_that_only_the_superseded_reach_go(disks):
+def test_only_delta_disks_that_only_old_generations_use_go(disks):
     assert disks.going((".vmdk", "nvram")) == {"d-000002.vmdk", "d-000002-s001.vmdk"}
 
 
@@ -135,7 +137,7 @@ def test_any_disk_that_stays_keeps_its_parents_and_extents(disks, name):
     assert not disks.going(".vmdk")
 
 
-def test_disk_chains_may_loop(disks):
+def test_a_loop_in_a_disk_chain_is_handled(disks):
     disks.disk("d-000003.vmdk", "d-000001.vmdk")
     disks.disk("d-000002.vmdk", "d-000002.vmdk")
     assert disks.going(".vmdk") == {"d-000002.vmdk"}
@@ -158,13 +160,13 @@ def test_disk_chains_may_loop(disks):
         ),
     ],
 )
-def test_no_disk_goes_if_what_stays_does_not_tell_its_disks(disks, change):
+def test_no_disk_goes_if_it_is_unclear_which_disks_the_remaining_files_use(disks, change):
     change(disks)
     assert disks.going(".vmx")
     assert not disks.going(".vmdk")
 
 
-def test_timestamps_alone_spare_the_disks_and_the_newest_iso(disks):
+def test_the_disks_and_the_newest_iso_stay_if_timestamps_are_the_only_evidence(disks):
     disks.add(f"{B}_condor.vmx", content=bytes(100))
     disks.add("isoNEWEST.iso", 8 * HOUR)
     assert disks.plan().assessment.timestamps_only
@@ -197,16 +199,16 @@ def test_a_generation_stays_whole_if_the_current_one_names_part_of_it(job):
         'a = "x.vmdk"\r\n'.encode("utf-16"),
     ],
 )
-def test_settings_as_they_are_saved(content):
+def test_vmx_settings_are_parsed_in_any_encoding_and_line_ending(content):
     assert "x.vmdk" in setting_names(content)
 
 
 @pytest.mark.parametrize("content", [b"", bytes(900), b'# a = "b"\n', b"prose\n"])
-def test_no_settings(content):
+def test_a_file_with_no_vmx_settings_parses_as_none(content):
     assert setting_names(content) is None
 
 
-def test_the_log_line_after_any_prefix():
+def test_the_config_file_line_of_vmware_log_is_found_after_any_prefix():
     head = b"2021-01-01T00:00:00Z In(05) vmx Config file: D:\\a b\\VM1.vmx \r\nnext"
     assert logged_configs(head) == {"vm1.vmx"}
 
@@ -232,11 +234,11 @@ DESCRIPTOR = (
         (bytes(9000), None),
     ],
 )
-def test_disks_are_told_by_content(content, expected):
+def test_a_disk_and_the_files_that_it_uses_are_recognised_by_content(content, expected):
     assert disk_names(lambda length, at: content[at : at + length], len(content)) == expected
 
 
-def test_timestamps_do_not_tell_the_iso_of_a_resumed_generation(job):
+def test_isos_of_a_resumed_generation_are_not_removed_by_their_timestamps(job):
     for index, stem in enumerate((A, B)):
         job.generation(stem, HOUR - index)
         job.add(f"{stem}_condor.vmx", HOUR - index, bytes(9))
@@ -246,7 +248,7 @@ def test_timestamps_do_not_tell_the_iso_of_a_resumed_generation(job):
     assert job.going((".iso", ".vmx")) == {f"{B}_condor.vmx"}
 
 
-def test_following_references_has_a_limit(job):
+def test_a_job_is_skipped_if_its_disks_have_too_many_references_to_follow(job):
     job.generation(A, HOUR, "d-000000.vmdk")
     for number in range(500):
         job.generation(f"vm{number:06}", 9 * HOUR, "d-000000.vmdk")
@@ -254,7 +256,7 @@ def test_following_references_has_a_limit(job):
     assert job.plan().skip.cause == "limit"
 
 
-def test_a_vmx_past_the_limit_is_not_read(job):
+def test_a_vmx_above_the_size_limit_is_not_read(job):
     job.generation(A, 9 * HOUR)
     job.generation(B, HOUR)
     job.add(f"{B}_condor.vmx", content='a = "b"', size=4 * 2**20 + 1)
@@ -263,7 +265,9 @@ def test_a_vmx_past_the_limit_is_not_read(job):
 
 @pytest.mark.parametrize("status", [Status.IDLE, Status.RUNNING])
 @pytest.mark.parametrize("age", [HOUR + 9, HOUR - 9])
-def test_another_generations_fresh_iso_does_not_free_an_unreadable_ones(job, age, status):
+def test_the_iso_of_an_unreadable_vmx_stays_even_if_another_generation_has_a_newer_iso(
+    job, age, status
+):
     job.job = Directory(status=status, executing=True).job
     job.generation(A, age)
     job.add(f"{A}_condor.vmx", age, bytes(9))
@@ -276,7 +280,7 @@ def test_another_generations_fresh_iso_does_not_free_an_unreadable_ones(job, age
     assert job.plan().skip.cause == "conflicting-evidence"
 
 
-def test_a_vmx_that_leads_to_nothing_keeps_the_isos(job):
+def test_the_isos_stay_if_the_current_vmx_names_no_file(job):
     job.generation(A, HOUR)
     job.add("isoAAAAAA.iso", 9 * HOUR)
     assert not job.going()

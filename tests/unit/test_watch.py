@@ -1,4 +1,4 @@
-"""What trips the watch on a directory, with the real inotify."""
+"""What triggers the inotify watch on a job's directory, and what does not."""
 
 import contextlib
 import os
@@ -33,13 +33,13 @@ def is_tripped(watch):
     return False
 
 
-def test_a_listing_trips_that_directorys_watch_for_good_and_no_other(watch, tmp_path):
+def test_listing_a_directory_triggers_only_its_own_watch_which_stays_triggered(watch, tmp_path):
     (listed, _), (other, _) = watch("listed"), watch("other")
     os.listdir(tmp_path / "listed")
     assert [is_tripped(each) for each in (other, listed, listed)] == [False, True, True]
 
 
-def test_work_through_the_open_descriptor_trips_nothing(watch, tmp_path):
+def test_janitors_own_work_through_the_open_descriptor_does_not_trigger_the_watch(watch, tmp_path):
     watched, fd = watch("job")
     os.listdir(fd)
     os.mkdir("inner", dir_fd=fd)
@@ -49,7 +49,7 @@ def test_work_through_the_open_descriptor_trips_nothing(watch, tmp_path):
     assert not is_tripped(watched)
 
 
-def test_lost_events_count_as_a_start_but_not_for_a_later_watch(watch, tmp_path):
+def test_an_inotify_overflow_triggers_existing_watches_but_not_a_later_one(watch, tmp_path):
     (quiet, _), (_, busy) = watch("quiet"), watch("busy")
     (tmp_path / "busy/second").touch()
     # inotify merges an event with the one before it if they are equal, so two files take turns.

@@ -1,4 +1,4 @@
-"""What a job does outranks what its series declares."""
+"""A series keeps extra checkpoints if the job's uploads show that the job still wants them."""
 
 import pytest
 from msgspec.structs import replace
@@ -33,7 +33,7 @@ def test_nothing_of_a_running_jobs_latest_upload_goes():
     assert history.sweep() == steps(1, 2, 3, 4)
 
 
-def test_a_job_that_deletes_keeps_its_whole_latest_upload_once_the_evidence_has_gone():
+def test_a_job_once_seen_to_delete_files_keeps_its_whole_latest_upload_in_later_sweeps():
     history = after("three", 6, keep=1)
     assert history.sweep() == steps(1, 2, 3)
     history.evict()
@@ -48,7 +48,7 @@ def test_more_uploads_than_runs_show_that_a_job_deletes():
     assert history.sweep() == steps(1, 2, 3, 4, 5, 6)
 
 
-def test_a_restart_is_no_deletion():
+def test_a_restart_is_not_mistaken_for_the_job_deleting_files():
     history = after("hoarder", 3)
     restart(history, 4)
     assert history.sweep() == steps(1, 2, 3)
@@ -56,7 +56,7 @@ def test_a_restart_is_no_deletion():
     assert history.sweep() == steps(4, 5)
 
 
-def test_a_deletion_before_a_run_that_sent_nothing_still_counts():
+def test_a_deletion_is_still_seen_after_a_run_that_sent_nothing():
     history = after("three", 4, keep=1)
     restart(history, 0)
     history.evict()
@@ -64,7 +64,7 @@ def test_a_deletion_before_a_run_that_sent_nothing_still_counts():
     assert history.sweep() == set()
 
 
-def test_a_series_declared_after_deleted_by_job_took_the_evidence_spares_what_the_job_has():
+def test_a_series_declared_after_a_deleted_by_job_sweep_keeps_what_the_job_still_has():
     history = History("best", drop_deleted=True)
     history.start()
     history.checkpoint(6)
@@ -76,7 +76,7 @@ def test_a_series_declared_after_deleted_by_job_took_the_evidence_spares_what_th
     assert history.sweep() == steps(5, 6, 7)
 
 
-def test_a_cherished_generation_is_remembered_across_sweeps_and_restarts():
+def test_an_old_checkpoint_that_the_job_kept_stays_across_sweeps_and_restarts():
     history = after("best", 6)
     assert history.sweep() == steps(1, 3, 4)
     restart(history, 3)
@@ -88,7 +88,7 @@ def test_a_cherished_generation_is_remembered_across_sweeps_and_restarts():
     }
 
 
-def test_a_cherished_generation_goes_once_the_job_deletes_it():
+def test_an_old_checkpoint_that_the_job_kept_goes_once_the_job_deletes_it():
     history = after("best", 11)
     assert "step-2.ckpt" not in history.sweep()
     history.checkpoint()
@@ -96,7 +96,7 @@ def test_a_cherished_generation_goes_once_the_job_deletes_it():
     assert [fact.what for fact in history.memory] == ["deletes"]
 
 
-def test_each_count_keeps_its_own_highest():
+def test_if_the_numbering_restarts_the_newest_of_each_numbering_stay():
     history = after("recount", 12)
     assert history.sweep() == steps(100, 200, 300, 400, 500, 1, 2, 3)
     assert history.reasons() == {
@@ -107,7 +107,7 @@ def test_each_count_keeps_its_own_highest():
     }
 
 
-def test_a_new_count_is_remembered_when_a_restart_sends_both_counts_at_once():
+def test_restarted_numbering_is_remembered_when_one_upload_has_old_and_new_numbers():
     history = History.with_series("hoarder")
     history.sent = dict.fromkeys(steps(900, 1000, 1, 2, 3), 1)
     for names in (steps(900, 1000), steps(1), steps(900, 1000, 1, 2, 3)):
@@ -120,7 +120,7 @@ def test_a_new_count_is_remembered_when_a_restart_sends_both_counts_at_once():
     assert history.spool.keys() == steps(900, 1000, 2, 3)
 
 
-def test_a_generation_that_may_be_torn_stays_and_takes_no_slot():
+def test_a_generation_that_may_be_incomplete_stays_and_does_not_count_towards_keep():
     history = after("torn", 5)
     assert history.sweep() == steps(1, 2)
     assert history.reasons()["step-5.ckpt"] == "incomplete"
@@ -128,7 +128,7 @@ def test_a_generation_that_may_be_torn_stays_and_takes_no_slot():
     assert history.sweep() == steps(3, 4, 5)
 
 
-def test_an_evictions_upload_shows_no_deletion():
+def test_a_file_missing_from_an_upload_at_eviction_does_not_count_as_deleted():
     history = after("best", 6, keep=1, uploads_at_eviction=True)
     history.now += 60
     history.sent["step-7.ckpt"] = 3900
@@ -139,7 +139,7 @@ def test_an_evictions_upload_shows_no_deletion():
 
 
 @pytest.mark.parametrize("pace", [2, 60, 7200])
-def test_a_chown_costs_no_best_model_and_holds_up_only_until_the_next_upload(pace):
+def test_a_chown_loses_no_best_model_and_delays_removal_only_until_the_next_upload(pace):
     history = after("best", 7, pace=pace)
     history.evict()
     history.chown()
@@ -156,7 +156,7 @@ def test_what_was_rolled_back_goes_at_the_next_sweep():
     assert history.sweep(rolled_back=True) == history.sweep() == steps(1, 2, 3, 4)
 
 
-def test_a_clock_set_back_within_a_run_costs_nothing_that_the_job_has():
+def test_a_clock_set_back_within_a_run_loses_nothing_that_the_job_has():
     history = after("best", 8, pace=20)
     history.now -= 150
     history.checkpoint()
@@ -164,7 +164,7 @@ def test_a_clock_set_back_within_a_run_costs_nothing_that_the_job_has():
     assert not history.sweep() & history.has
 
 
-def test_a_series_goes_on_after_a_reconnect():
+def test_a_series_is_still_swept_after_a_reconnect():
     history = after("best", 4)
     history.reconnect()
     history.checkpoint(5)
@@ -183,7 +183,7 @@ def test_a_pattern_that_matches_nothing_is_pointed_out_once_the_job_has_files():
     assert history.plan().assessment.remarks == ()
 
 
-def test_a_site_rule_that_an_earlier_one_hides_is_named():
+def test_a_site_rule_hidden_by_an_earlier_one_is_reported():
     history = History("buffer", series=tuple(map(Series, ("x{n}", "step-{n}.*", "replay-{n}.*"))))
     history.start()
     history.checkpoint(4)
@@ -191,7 +191,7 @@ def test_a_site_rule_that_an_earlier_one_hides_is_named():
     assert history.sweep() == steps(1, 2)
 
 
-def test_a_clock_set_back_between_runs_lifts_no_protection():
+def test_a_clock_set_back_between_runs_does_not_lose_a_checkpoint_that_the_job_kept():
     history = after("best", 6)
     history.sweep()
     history.evict()
@@ -203,7 +203,7 @@ def test_a_clock_set_back_between_runs_lifts_no_protection():
     assert history.sweep() == steps(5, 6, 7)
 
 
-def test_a_note_written_after_a_chown_does_not_pass_for_the_end_of_one_upload():
+def test_a_file_added_by_hand_after_a_chown_does_not_lose_the_best_model():
     history = after("best", 7, pace=20)
     history.chown()
     history.write_by_hand("notes.txt")
@@ -237,24 +237,26 @@ def run_of(history, *uploads):
     ],
     ids=["best", "milestones", "new count", "early last", "by time", "doubling"],
 )
-def test_a_gap_in_the_numbers_of_one_upload_shows_what_the_job_kept(numbers, going):
+def test_a_gap_in_the_numbers_of_one_upload_shows_which_checkpoints_the_job_chose_to_keep(
+    numbers, going
+):
     assert run_of(History.with_series("hoarder"), numbers) == steps(*going)
 
 
-def test_a_gap_that_a_sweep_made_shows_nothing():
+def test_a_gap_in_the_numbers_that_a_sweep_made_protects_nothing():
     history = History.with_series("hoarder", named=("step-2.ckpt",))
     assert run_of(history, range(1, 7)) == steps(1, 3, 4)
     history.job = replace(history.job, named=())
     assert run_of(history, (2, 5, 6, 7)) == steps(2, 5)
 
 
-def test_a_new_lower_number_begins_a_count_though_the_job_deletes_nothing():
+def test_a_new_lower_number_restarts_the_numbering_even_if_the_job_deletes_nothing():
     history = History.with_series("hoarder")
     sent = (100, 200, 30, 60, 90)
     assert run_of(history, *(sent[:n] for n in range(1, 6))) == steps(30)
 
 
-def test_an_edited_pattern_forgets_nothing():
+def test_editing_the_pattern_does_not_lose_a_checkpoint_that_the_job_kept():
     history = after("best", 6)
     history.sweep()
     restart(history, 2)
@@ -265,7 +267,7 @@ def test_an_edited_pattern_forgets_nothing():
     assert history.spool.keys() == steps(2, 7, 8)
 
 
-def test_the_last_whole_generation_outlasts_any_number_of_torn_ones():
+def test_the_last_complete_generation_stays_through_any_number_of_incomplete_ones():
     history = History.with_series("hoarder")
     history.sent = {"step-1.ckpt": 4000, "step-2.ckpt": 4000}
     assert run_of(history, *([n] for n in range(1, 8))) == steps(1, 3, 4, 5)
@@ -284,7 +286,7 @@ def test_a_slow_upload_that_the_ad_does_not_date_is_still_one_upload(seed):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_a_reconnect_does_not_excuse_the_times_of_a_later_copy(seed):
+def test_a_spool_copied_without_its_times_after_a_reconnect_loses_nothing_the_job_has(seed):
     history = History.with_series("best", seed, listed=True)
     history.start()
     history.checkpoint()
@@ -300,7 +302,7 @@ def test_a_reconnect_does_not_excuse_the_times_of_a_later_copy(seed):
     assert not history.sweep() & history.has
 
 
-def test_a_future_mtime_shows_a_clock_step_that_a_chown_hid():
+def test_a_clock_set_back_before_a_chown_loses_nothing_that_the_job_has():
     history = History("best", 0, drop_deleted=True)
     history.start()
     history.checkpoint(4)

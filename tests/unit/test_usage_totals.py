@@ -1,4 +1,4 @@
-"""Every sweep tallies the spool, so what is known already is not looked at again."""
+"""Adding up the spool by kind, without reading again what the sweep has already read."""
 
 import os
 from pathlib import Path
@@ -73,7 +73,7 @@ def test_adding_up_reads_no_job_again_and_its_hard_links_count_once(queue, touch
     assert sorted(once.job_bytes.values()) == [310, 310, 317]
 
 
-def test_an_upload_in_flight_fills_the_spool_but_is_no_part_of_the_jobs_size(queue):
+def test_an_upload_in_progress_counts_for_the_spool_but_not_for_the_jobs_size(queue):
     seen = survey.take(queue, survey.main_root(queue))
     arriving, swapping, dead = sorted(seen.places, key=lambda place: place.id)
     os.utime(f"{arriving.path}.tmp/half")
@@ -112,11 +112,11 @@ def test_the_quarantine_is_measured_by_its_records(queue, touched, tmp_path):
         ({}, "x", Kind.OTHER),
     ],
 )
-def test_the_ad_tells_the_kind_of_what_no_rule_claims(ad, name, kind):
+def test_a_file_that_no_rule_recognises_gets_its_kind_from_the_ad(ad, name, kind):
     assert Unclaimed(Job(JobId(1, 0), Status.HELD, **ad)).kind_of(name) is kind
 
 
-def test_htcondors_own_files():
+def test_htcondors_own_files_get_their_kind_from_their_names():
     names = ["job_queue.log.3", "history.20260101T000000", "library.db-wal", "backup.tar"]
     assert list(map(outside_jobs.kind_of, names)) == [
         Kind.QUEUE_LOG,

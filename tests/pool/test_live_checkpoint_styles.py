@@ -1,4 +1,4 @@
-"""Real jobs with habits, swept all the while. Their logs tell what they still have."""
+"""Real jobs that keep and delete checkpoints in different ways, swept while they run."""
 
 import os
 import shutil
@@ -77,7 +77,7 @@ def lived(pool, tmp_path_factory):
     )
 
 
-def test_every_job_ends_as_its_unswept_twin_does(lived):
+def test_every_swept_job_ends_with_the_same_result_as_an_unswept_copy(lived):
     for job in lived.jobs:
         assert job.result == lived.twins[job.habit].result, job.name
         assert "lost" not in job.result.values(), job.name
@@ -102,7 +102,7 @@ def test_deleted_by_job_takes_nearly_all_that_a_run_wrote_and_deleted(lived):
     assert sum(map(len, missed.values())) <= total / 20, missed
 
 
-def test_no_series_is_stuck(lived):
+def test_every_series_loses_old_checkpoints_but_none_that_a_deleting_job_still_has(lived):
     for job in lived.series:
         # A job that deletes nothing sends all of a run again, so only its earlier runs can go.
         latest = EVICTED_AT - 1 if job.habit == "hoarder" else STEPS - 5
@@ -111,11 +111,11 @@ def test_no_series_is_stuck(lived):
         assert not job.taken & habit_job.has(job.habit, STEPS) or job.habit == "hoarder", job.name
 
 
-def test_jobs_whose_uploads_prove_nothing_lose_nothing(lived):
+def test_spooled_jobs_and_jobs_that_upload_at_eviction_lose_nothing_to_deleted_by_job(lived):
     assert [job.taken for job in lived.spared] == [set()] * 3
 
 
-def test_an_edited_list_remaps_and_a_reconnect_mislead_no_rule(pool, tmp_path):
+def test_no_rule_is_misled_by_an_edited_file_list_output_remaps_or_a_reconnect(pool, tmp_path):
     def job(name, habit, lines=DROP):
         return HabitJob(pool, name, habit, 12, lines, [3, 8])
 

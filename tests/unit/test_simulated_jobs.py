@@ -1,4 +1,4 @@
-"""Thousands of seeded histories, each swept all the while through the planner and its guard."""
+"""Thousands of random simulated jobs, swept throughout their runs by the planner and its guard."""
 
 import os
 import random
@@ -129,12 +129,12 @@ def series_law(history, taken):
 
 @pytest.mark.parametrize("rules", [["series"], ["series", "deleted"]], ids=["alone", "with both"])
 @pytest.mark.parametrize("habit", NUMBERED)
-def test_a_series_takes_neither_the_current_nor_the_cherished(habit, rules):
+def test_a_series_takes_neither_the_current_checkpoint_nor_one_the_job_chose_to_keep(habit, rules):
     assert any([history.taken for history in lives(habit, series_law, *rules)])  # noqa: C419 - all must live
 
 
 @pytest.mark.parametrize("habit", NUMBERED)
-def test_no_series_is_stuck_for_good(habit):
+def test_a_series_can_always_be_swept_again_after_a_normal_run(habit):
     for history in lives(habit, series_law, "series"):
         history.now += 10_000
         history.start()
@@ -157,7 +157,7 @@ def test_a_best_model_stays_though_its_run_uploads_only_once(habit):
                 assert min(history.has, key=history.written_at.get) not in history.sweep(), seed
 
 
-def test_a_job_that_deletes_nothing_keeps_the_current_of_a_new_count():
+def test_a_job_that_deletes_nothing_keeps_its_current_checkpoint_if_numbering_restarts():
     for seed in range(SEEDS):
         life = Life("hoarding-recount", seed, series_law, ["series"], troubled=False)
         life.diligence = 1

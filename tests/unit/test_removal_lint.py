@@ -1,4 +1,4 @@
-"""Lint fails on any call that moves or removes a file, outside the one module that may."""
+"""Lint rejects any call that moves or removes a file outside quarantine/disk.py."""
 
 import subprocess
 import sys
@@ -29,9 +29,9 @@ def is_refused(code, path="janitor/usage.py"):
         "stream.truncate()",
     ],
 )
-def test_each_spelling_of_a_removal_is_refused(code):
+def test_lint_rejects_every_way_to_move_or_remove_a_file(code):
     assert is_refused(code)
 
 
-def test_text_may_be_replaced():
+def test_lint_allows_str_replace_and_list_remove():
     assert not is_refused("text.replace(a, b); names.remove(a)")

@@ -1,4 +1,4 @@
-"""Whose the bytes are: drilling down, with no root, and with no schedd."""
+"""Who uses the spool: grouping and filtering, and reports without root or without a schedd."""
 
 import contextlib
 import os
@@ -25,7 +25,7 @@ def without_schedd(janitor, tmp_path):
     janitor.env["_CONDOR_SCHEDD_ADDRESS_FILE"] = str(tmp_path / "no-address")
 
 
-def test_drilling_down_by_several_keys_and_filters(pool, janitor):
+def test_usage_groups_by_several_keys_and_filters_by_owner_job_and_constraint(pool, janitor):
     old = pool.submit('executable = /bin/true\nhold = true\n+Project = "a"', count=2)
     cluster, twin = cluster_of(old), f"{cluster_of(old)}.1"
     new, directory = vanilla_job(pool, '+Project = "b"')
@@ -64,13 +64,15 @@ def test_drilling_down_by_several_keys_and_filters(pool, janitor):
         (["--job", "4242"], "--job 4242 matches no job"),
     ],
 )
-def test_a_filter_that_misses_is_pointed_out(pool, janitor, flags, notice):
+def test_a_filter_that_matches_nothing_or_looks_misspelt_is_pointed_out(
+    pool, janitor, flags, notice
+):
     write(vanilla_job(pool)[1] / "data")
     (said,) = janitor.json("usage", *flags)["notices"]
     assert notice in said
 
 
-def test_a_clusters_files_are_its_owners_and_then_an_orphans(pool, janitor):
+def test_a_clusters_files_count_for_its_owner_and_as_orphans_once_it_has_left(pool, janitor):
     cluster = int(cluster_of(pool.submit("executable = /bin/true\nhold = true")))
     for number in (cluster, 9999):
         level = make_dir(pool.spool / str(number), DAEMON)
@@ -87,7 +89,7 @@ def test_a_clusters_files_are_its_owners_and_then_an_orphans(pool, janitor):
     assert f"condor_rm {cluster}\n" in janitor.run("usage", "--owner", ME).stdout
 
 
-def test_an_owner_is_told_to_delete_only_what_its_header_calls_a_core_dump(pool, janitor):
+def test_an_owner_is_told_to_delete_only_files_with_a_core_dump_header(pool, janitor):
     job, directory = vanilla_job(pool)
     write(directory / "core/weights.bin", bytes(5000))
     write(directory / "reactor.core", bytes(600))
@@ -114,7 +116,9 @@ def test_only_a_transfer_that_nothing_will_finish_is_dead(pool, janitor):
     }
 
 
-def test_reports_fall_back_on_the_queues_log_and_then_on_the_disk(pool, janitor, tmp_path):
+def test_without_a_schedd_reports_use_the_queue_log_and_then_the_disk_alone(
+    pool, janitor, tmp_path
+):
     job, _, _ = spools.series_job(pool)
     pool.edit(job, EnteredCurrentStatus=int(time.time()) - 20 * DAY)
     commands = ["usage", "--job", job], ["explain", job], ["advise"]
@@ -192,7 +196,7 @@ def on_a_terminal(janitor, *arguments):
     return shown.decode().splitlines()
 
 
-def test_every_report_fits_80_columns_but_for_paths_and_commands(pool, janitor):
+def test_every_report_fits_80_columns_except_for_paths_and_commands(pool, janitor):
     stem = "a-model-with-a-rather-long-name-lr0.001-epoch"
     job, directory = vanilla_job(pool, f'+JanitorSeries = "{stem}-{{n}}.ckpt"')
     _, undeclared = vanilla_job(pool)

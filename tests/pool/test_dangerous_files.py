@@ -1,4 +1,4 @@
-"""What owners can put in their directories. A bystander job must be swept every time."""
+"""Links, mounts, huge trees and odd ads must do no harm, nor stop the sweep of other jobs."""
 
 import json
 import os
@@ -73,7 +73,9 @@ def test_a_special_file_is_neither_read_nor_removed(pool, sweep, outside, name, 
 
 
 @pytest.mark.parametrize("special", SPECIALS)
-def test_a_directory_generation_that_holds_one_stays(pool, sweep, outside, special):
+def test_a_checkpoint_directory_that_contains_a_link_or_special_file_stays(
+    pool, sweep, outside, special
+):
     job, directory, _ = series_job(pool)
     SPECIALS[special](directory / "step-1/shards/odd", outside)
     if special != "hard link":
@@ -90,14 +92,16 @@ def test_a_directory_generation_that_holds_one_stays(pool, sweep, outside, speci
         ("latest/*", "link to a directory"),
     ],
 )
-def test_a_pointer_cannot_lead_outside(pool, sweep, outside, pointer, special):
+def test_a_job_is_skipped_if_its_pointer_file_is_a_link_or_special_file(
+    pool, sweep, outside, pointer, special
+):
     job, directory, _ = series_job(pool, f'+JanitorPointers = "{pointer}"')
     SPECIALS[special](directory / "latest", outside)
     assert sweep(job)["skipped"] == "unsafe-path"
 
 
 @pytest.mark.parametrize("suffix", ["", ".tmp"])
-def test_a_link_in_place_of_the_directory(pool, sweep, outside, suffix):
+def test_a_job_is_skipped_if_its_directory_is_a_symlink(pool, sweep, outside, suffix):
     job, directory, _ = vm_job(pool)
     path = directory.with_name(directory.name + suffix)
     path.rename(directory.with_name("aside"))
@@ -107,14 +111,14 @@ def test_a_link_in_place_of_the_directory(pool, sweep, outside, suffix):
 
 
 @pytest.mark.root
-def test_a_level_that_the_owner_controls(pool, sweep):
+def test_a_job_is_skipped_if_its_owner_controls_the_parent_directory(pool, sweep):
     job, directory, _ = vm_job(pool)
     os.chown(directory.parent, OWNER.pw_uid, OWNER.pw_gid)
     assert sweep(job)["skipped"] == "unsafe-path"
 
 
 @pytest.mark.root
-def test_a_root_that_the_owner_chose(tmp_path):
+def test_a_job_is_skipped_if_its_owner_controls_the_alternate_root(tmp_path):
     with Pool("ALTERNATE_JOB_SPOOL = MyRoot") as pool:
         root = make_dir(pool.work / "root", OWNER)
         job = pool.held_vm_job(f'+MyRoot = "{root}"')
@@ -125,7 +129,7 @@ def test_a_root_that_the_owner_chose(tmp_path):
 
 @pytest.mark.root
 @pytest.mark.parametrize("point", [".", "step-1", "step-1/shards", "step-1/state"])
-def test_a_bind_mount(pool, sweep, outside, point):
+def test_a_job_is_skipped_if_its_directory_has_a_bind_mount(pool, sweep, outside, point):
     job, directory, _ = series_job(pool)
     source = outside / "isoOLD000.iso" if point.endswith("state") else outside
     with mounted(directory / point, "--bind", source):
@@ -158,7 +162,7 @@ def burrow(top, depth=2000):
     os.close(fd)
 
 
-def test_a_tree_2000_deep(pool, janitor, sweep):
+def test_a_job_is_skipped_if_its_directories_are_2000_levels_deep(pool, janitor, sweep):
     job, directory, _ = series_job(pool)
     burrow(directory / "step-1")
     assert sweep(job)["skipped"] == "limit"
@@ -175,13 +179,13 @@ def test_a_tree_that_grew_deep_in_quarantine_is_still_purged(pool, janitor):
 
 
 @pytest.mark.parametrize("stem", [OLD, NEW])
-def test_a_vmx_of_10_gb(pool, sweep, stem):
+def test_a_job_is_skipped_if_it_has_a_vmx_of_10_gb(pool, sweep, stem):
     job, directory, _ = vm_job(pool)
     write(directory / f"{stem}_condor.vmx", 'a = "b"\n', ago(30 if stem == OLD else 2), 10**10)
     assert sweep(job)["skipped"] == "limit"
 
 
-def test_too_much_to_read_in_one_job(pool, sweep):
+def test_a_job_is_skipped_if_its_files_are_too_much_to_read_in_total(pool, sweep):
     job, directory, _ = vm_job(pool)
     for number in range(20):
         write(directory / f"vm{number:06}_condor.vmx", 'a = "b"\n', ago(40), 4 * 2**20)
@@ -189,7 +193,9 @@ def test_too_much_to_read_in_one_job(pool, sweep):
 
 
 @pytest.mark.parametrize(("count", "reason"), [(MAX_NAMES, None), (MAX_NAMES + 1, "limit")])
-def test_as_many_names_as_the_limit_allows_and_one_more(pool, janitor, sweep, count, reason):
+def test_a_job_is_skipped_only_if_it_has_more_names_than_the_limit(
+    pool, janitor, sweep, count, reason
+):
     job, directory = spools.vanilla_job(pool, '+JanitorSeries = "*-{n}"')
     for number in range(count):
         (directory / f"{'x' * 240}-{number}").write_bytes(b"x" * (number > count - 3))
@@ -197,7 +203,7 @@ def test_as_many_names_as_the_limit_allows_and_one_more(pool, janitor, sweep, co
     subprocess.run(["rm", "-rf", directory], check=True)
 
 
-def test_names_stay_text(pool, janitor):
+def test_odd_file_names_are_escaped_in_output_and_restored_exactly(pool, janitor):
     job, directory = spools.vanilla_job(pool, '+JanitorSeries = "*-{n}"\n+JanitorKeep = 1')
     awkward = [
         "a\nb",
@@ -224,7 +230,7 @@ def test_names_stay_text(pool, janitor):
 
 
 @pytest.mark.root
-def test_an_owner_with_no_account(pool, janitor, sweep):
+def test_files_whose_owner_has_no_account_are_swept_and_reported_by_uid(pool, janitor, sweep):
     job, directory, stale = vm_job(pool)
     for path in (directory, *directory.iterdir(), pool.job_dir("9999.0")):
         os.chown(path, 54321, 54321)
@@ -234,7 +240,7 @@ def test_an_owner_with_no_account(pool, janitor, sweep):
 
 
 @pytest.mark.parametrize("value", ["absTime(9e18)", "{[a = {1}]}", "error", "Cmd"])
-def test_an_ad_that_the_bindings_can_hardly_hold(pool, sweep, value):
+def test_a_job_is_skipped_if_its_ad_has_extreme_or_circular_values(pool, sweep, value):
     job, _, _ = vm_job(pool)
     pool.edit(job, TransferInput=value, Cmd="TransferInput")
     assert sweep(job)["skipped"] == "bad-ad"
@@ -249,7 +255,7 @@ def test_an_ad_that_the_bindings_can_hardly_hold(pool, sweep, value):
         ("+Team = A17", "bad-ad"),
     ],
 )
-def test_a_costly_expression_is_not_evaluated(pool, janitor, sweep, lines, reason):
+def test_an_expensive_expression_is_not_evaluated(pool, janitor, sweep, lines, reason):
     chain = "".join(f"+A{n} = A{n - 1} + A{n - 1}\n" for n in range(1, 18))
     job, _, _ = vm_job(pool, f"+A0 = 1\n{chain}{lines}")
     janitor.configure(action="delete", constraint="Team =!= 0", timeout="30s")

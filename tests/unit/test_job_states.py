@@ -1,4 +1,4 @@
-"""Which states of a job forbid touching its directory."""
+"""The job states in which janitor must not touch a job's directory."""
 
 import pytest
 
@@ -48,7 +48,9 @@ def swept(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("state", "reason"), CASES)
-def test_when_a_job_may_be_touched(swept, state, reason):
+def test_a_job_is_swept_only_in_a_safe_state_and_otherwise_skipped_with_a_reason(
+    swept, state, reason
+):
     job = swept[f"7.{CASES.index((state, reason))}"]
     assert job["skipped"] == reason
     assert bool(job["remove"]) == (reason is None)

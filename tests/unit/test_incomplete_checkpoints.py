@@ -1,4 +1,4 @@
-"""When the newest checkpoint looks torn, `deleted-by-job` keeps the one before it."""
+"""When the newest checkpoint looks incomplete, `deleted-by-job` keeps the one before it."""
 
 import pytest
 from msgspec.structs import replace
@@ -31,7 +31,7 @@ def single(*sizes):
 
 
 @pytest.mark.parametrize(("size", "is_torn"), [(0, True), (499, True), (500, False), (2000, False)])
-def test_a_checkpoint_under_half_the_size_before_it_looks_torn(size, is_torn):
+def test_a_checkpoint_under_half_the_size_of_the_previous_one_looks_incomplete(size, is_torn):
     assert cut_short.looks_torn(size, WHOLE) == is_torn
 
 
@@ -45,12 +45,12 @@ def test_the_checkpoint_before_an_empty_or_short_one_stays(size):
 
 
 @pytest.mark.parametrize("size", [900, WHOLE, 5000])
-def test_a_checkpoint_that_shrinks_by_a_tenth_at_most_counts_as_whole(size):
+def test_a_checkpoint_that_shrinks_by_a_tenth_at_most_counts_as_complete(size):
     assert sent(*single(WHOLE, WHOLE, size)).sweep() == {"s1.pt", "s2.pt"}
 
 
 @pytest.mark.parametrize("sizes", [(0, 0), (100, 100), (400, 0), (100, 100, 100)])
-def test_the_last_whole_checkpoint_outlasts_several_torn_ones(sizes):
+def test_the_last_complete_checkpoint_stays_through_several_incomplete_ones(sizes):
     history = sent(*single(WHOLE, WHOLE))
     for upload in single(WHOLE, WHOLE, *sizes)[2:]:
         send(history, upload)
@@ -59,7 +59,7 @@ def test_the_last_whole_checkpoint_outlasts_several_torn_ones(sizes):
     assert "s1.pt" not in history.spool
 
 
-def test_what_stayed_goes_once_a_whole_checkpoint_arrives():
+def test_a_checkpoint_kept_as_a_fallback_goes_once_a_complete_one_arrives():
     history = sent(*single(WHOLE, 0))
     assert history.sweep() == set()
     send(history, {"s3.pt": WHOLE})
@@ -71,31 +71,31 @@ def test_checkpoints_that_shrink_step_by_step_do_not_pile_up():
 
 
 @pytest.mark.parametrize("names", [("s1.pt", "s2.pt"), ("monday.pt", "tuesday.pt")])
-def test_a_large_file_that_is_always_sent_hides_no_torn_checkpoint(names):
+def test_a_large_file_that_is_always_sent_does_not_hide_an_incomplete_checkpoint(names):
     before, after = names
     assert sent({before: WHOLE, "table": 10**6}, {after: 100, "table": 10**6}).sweep() == set()
     assert sent({before: WHOLE, "table": 10**6}, {after: WHOLE, "table": 10**6}).sweep() == {before}
 
 
 @pytest.mark.parametrize("log", ["job.out", "_condor_stdout"])
-def test_a_growing_log_hides_no_torn_checkpoint(log):
+def test_a_growing_log_does_not_hide_an_incomplete_checkpoint(log):
     history = sent({"monday": WHOLE, log: 10**6}, {"tuesday": 100, log: 10**7}, logs=("job.out",))
     assert history.sweep() == set()
 
 
 @pytest.mark.parametrize("sizes", [[WHOLE] * 19 + [0], [WHOLE] * 15], ids=["torn", "missing"])
-def test_all_shards_stay_if_a_later_one_is_torn_or_missing(sizes):
+def test_all_shards_stay_if_a_shard_of_the_next_checkpoint_is_empty_or_missing(sizes):
     whole = {f"s1-rank{rank}.pt": WHOLE for rank in range(20)}
     later = {f"s2-rank{rank}.pt": size for rank, size in enumerate(sizes)}
     assert sent(whole, later).sweep() == set()
 
 
-def test_whole_shards_outlast_two_checkpoints_that_lack_most_of_theirs():
+def test_a_full_set_of_shards_stays_through_two_checkpoints_that_lack_most_shards():
     whole = {f"s1-rank{rank}.pt": WHOLE for rank in range(4)}
     assert sent(whole, {"s2-rank0.pt": WHOLE}, {"s3-rank0.pt": WHOLE}).sweep() == {"s2-rank0.pt"}
 
 
-def test_a_checkpoint_of_several_kinds_of_file_stays_whole():
+def test_all_files_of_a_checkpoint_stay_if_one_file_of_the_next_is_empty():
     history = sent({"model1.pt": WHOLE, "state1.json": 9}, {"model2.pt": 0, "state2.json": 9})
     assert history.sweep() == set()
 
@@ -122,20 +122,20 @@ def test_a_checkpoint_stays_while_the_next_lacks_one_of_its_numbered_files(whole
 
 
 @pytest.mark.parametrize(("files", "going"), [(5, {"s1"}), (4, set())])
-def test_a_directory_that_lacks_a_small_file_may_be_torn(files, going):
+def test_a_checkpoint_directory_stays_if_the_next_one_has_fewer_files(files, going):
     history = sent({"s1": WHOLE}, {"s2": WHOLE})
     for name, count in (("s1", 5), ("s2", files)):
         history.spool[name] = replace(history.spool[name], form=Form.DIRECTORY, files=count)
     assert history.sweep() == going
 
 
-def test_a_name_with_no_like_is_compared_with_the_whole_upload():
+def test_a_file_with_no_similarly_named_successor_is_compared_with_the_whole_upload():
     assert sent({"s1.pt": WHOLE}, {"s2.pt.part": 100}).sweep() == set()
     assert sent({"s1.pt": WHOLE, "scratch": 50}, {"s2.pt": WHOLE}).sweep() == {"s1.pt", "scratch"}
 
 
 @pytest.mark.parametrize(("size", "going"), [(WHOLE, 5), (100, 0)])
-def test_uploads_that_a_chown_has_blurred_are_still_compared_one_by_one(size, going):
+def test_uploads_are_still_compared_one_by_one_after_a_chown_reset_their_ctimes(size, going):
     history = sent(*single(*[WHOLE] * 5))
     history.now += 60
     history.chown()
@@ -144,7 +144,7 @@ def test_uploads_that_a_chown_has_blurred_are_still_compared_one_by_one(size, go
 
 
 @pytest.mark.parametrize(("size", "is_whole"), [(10**10, True), (10**9, False)])
-def test_large_checkpoints_that_were_put_back_go_after_a_whole_one(size, is_whole):
+def test_large_checkpoints_that_were_put_back_go_after_a_complete_one_arrives(size, is_whole):
     """Each could have taken longer to arrive than the pause before it, so nothing splits them."""
     history = sent(*single(*[10**10] * 6))
     history.now += 60
@@ -169,7 +169,7 @@ def test_an_upload_that_stalled_is_still_one_checkpoint():
     assert history.sweep() == set()
 
 
-def test_whole_shards_outlast_a_chown_and_two_torn_checkpoints():
+def test_a_full_set_of_shards_stays_through_a_chown_and_two_incomplete_checkpoints():
     history = sent(shards(1, 8))
     history.now += 60
     history.chown()

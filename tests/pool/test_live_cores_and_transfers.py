@@ -1,4 +1,4 @@
-"""Cores that real processes dump, and a transfer that is really cut off."""
+"""Core dumps from real crashes, and a real transfer that is interrupted."""
 
 import os
 import re
@@ -42,7 +42,7 @@ def pool():
         yield pool
 
 
-def test_cores_go_from_a_running_scheduler_job_while_its_log_grows(pool, tmp_path):
+def test_core_dumps_are_taken_from_a_running_scheduler_job_while_its_log_grows(pool, tmp_path):
     spools.write(pool.work / "crashing", CRASHING).chmod(0o755)
     stop = pool.work / "stop"
     text = f"universe = scheduler\nexecutable = crashing\narguments = {stop}\n"
@@ -67,7 +67,7 @@ def shadow_of(pool, job):
     return int(re.findall(rf"\({job}\) \((\d+)\)", log)[-1])
 
 
-def test_a_job_restarts_after_its_dead_transfer_went(pool, tmp_path):
+def test_a_job_restarts_after_its_dead_transfer_was_deleted(pool, tmp_path):
     spools.write(pool.work / "checkpointing", CHECKPOINTING).chmod(0o755)
     result = pool.work / "result"
     job = pool.submit(

@@ -49,7 +49,9 @@ def test_one_job_loses_exactly_the_right_files_and_is_restored_whole(pool, janit
 
 
 @pytest.mark.parametrize("make_job", MAKERS)
-def test_a_rule_is_off_but_priced_until_the_site_turns_it_on(pool, janitor, make_job):
+def test_an_optional_rule_only_reports_what_it_would_free_until_it_is_turned_on(
+    pool, janitor, make_job
+):
     job, directory, stale = make_job(pool)
     before, rule = snapshot(directory), RULE_OF[make_job]
     (price,) = janitor.json("--commit")["rules_off"]
@@ -66,7 +68,7 @@ def test_a_rule_is_off_but_priced_until_the_site_turns_it_on(pool, janitor, make
     assert janitor.json("--commit")["totals"]["jobs"] == 0
 
 
-def test_delete_spares_only_orphans_and_the_limit_counts_all(pool, janitor):
+def test_orphans_are_quarantined_even_under_delete_and_count_towards_the_job_limit(pool, janitor):
     made = [make_job(pool) for make_job in MAKERS]
     janitor.configure(ALL_RULES, action="delete", max_jobs_per_sweep=2)
     assert janitor.json("--commit")["totals"]["jobs"] == 2
@@ -75,7 +77,7 @@ def test_delete_spares_only_orphans_and_the_limit_counts_all(pool, janitor):
     assert set(quarantined(pool.spool)) == made[2][2]
 
 
-def test_under_delete_only_what_needs_the_quarantine_waits_for_the_preen_line(pool, janitor):
+def test_under_delete_only_jobs_that_need_the_quarantine_wait_for_the_preen_setting(pool, janitor):
     orphan, _, _ = spools.orphan_job(pool)
     series, _, _ = spools.series_job(pool)
     janitor.configure(ALL_RULES, action="delete")
@@ -130,7 +132,7 @@ def test_a_dead_transfer_is_not_put_back_once_its_job_starts(pool, janitor, monk
     assert (names(incoming), set(quarantined(pool.spool))) == (set(), stale)
 
 
-def test_a_crash_does_not_put_files_into_a_later_jobs_directory(pool, janitor):
+def test_crash_recovery_does_not_put_files_into_a_later_jobs_directory(pool, janitor):
     _, directory, stale = spools.series_job(pool)
     janitor.run("--commit")
     (record,) = pool.spool.glob("janitor-quarantine/*/held.json")
@@ -141,7 +143,7 @@ def test_a_crash_does_not_put_files_into_a_later_jobs_directory(pool, janitor):
     assert (names(directory), set(quarantined(pool.spool))) == (set(), stale)
 
 
-def test_one_id_in_two_places_takes_two_sweeps(pool, janitor):
+def test_an_orphan_with_directories_in_two_places_takes_two_sweeps(pool, janitor):
     job, _, _ = spools.orphan_job(pool)
     write(pool.spool / pool.job_dir(job).name / "flat", when=ago(100), size=1000)
     janitor.configure(ALL_RULES)
@@ -149,7 +151,7 @@ def test_one_id_in_two_places_takes_two_sweeps(pool, janitor):
 
 
 @pytest.mark.parametrize("obstacle", [".tmp/.ccommit.con", ".swap/state"])
-def test_a_transfer_that_awaits_its_commit_is_not_dead(pool, janitor, obstacle):
+def test_a_transfer_that_htcondor_has_yet_to_commit_is_not_dead(pool, janitor, obstacle):
     job, incoming, _ = spools.transfer_job(pool)
     write(incoming.parent / (incoming.stem + obstacle), when=ago(40))
     janitor.configure(ALL_RULES)
@@ -158,7 +160,9 @@ def test_a_transfer_that_awaits_its_commit_is_not_dead(pool, janitor, obstacle):
 
 
 @pytest.mark.parametrize("damaged", [False, True])
-def test_a_dead_transfer_does_not_come_back_to_a_job_that_has_run(pool, janitor, tmp_path, damaged):
+def test_a_dead_transfer_is_not_restored_to_a_job_that_has_run_since(
+    pool, janitor, tmp_path, damaged
+):
     job, incoming, stale = spools.transfer_job(pool)
     janitor.configure(ALL_RULES)
     janitor.run("--commit")
@@ -172,7 +176,7 @@ def test_a_dead_transfer_does_not_come_back_to_a_job_that_has_run(pool, janitor,
     assert names(tmp_path / "out") == stale
 
 
-def test_an_orphan_with_anything_young_in_it_stays(pool, janitor):
+def test_an_orphan_with_any_recent_file_stays(pool, janitor):
     job, level, _ = spools.orphan_job(pool)
     write(beside(pool.job_dir(job), ".tmp") / "arriving", when=ago(47))
     janitor.configure(ALL_RULES)
@@ -180,7 +184,7 @@ def test_an_orphan_with_anything_young_in_it_stays(pool, janitor):
     assert len(names(level)) == 2
 
 
-def test_a_clusters_files_go_only_with_the_cluster(pool, janitor):
+def test_a_clusters_files_are_taken_only_once_the_cluster_has_left_the_queue(pool, janitor):
     job, level, stale = spools.orphan_job(pool)
     factory = pool.submit("executable = /bin/true\nhold = true\nmax_materialize = 0", 3)
     dead, living = (each.split(".")[0] for each in (job, factory))
@@ -201,7 +205,7 @@ def test_a_clusters_files_go_only_with_the_cluster(pool, janitor):
     assert janitor.json("--commit")["totals"]["jobs"] == 0
 
 
-def test_too_many_orphans_mean_that_the_queue_is_wrong(pool, janitor):
+def test_no_orphan_is_taken_if_there_are_suspiciously_many(pool, janitor):
     job, _ = spools.vanilla_job(pool)
     cluster = job.split(".")[0]
     janitor.configure(ALL_RULES)
@@ -217,14 +221,14 @@ def test_too_many_orphans_mean_that_the_queue_is_wrong(pool, janitor):
         }
 
 
-def test_a_spool_that_a_second_schedd_writes_to_has_no_orphans(pool, janitor):
+def test_no_orphan_is_taken_from_a_spool_that_a_second_schedd_writes_to(pool, janitor):
     job, _, _ = spools.orphan_job(pool)
     janitor.configure(ALL_RULES)
     janitor.env |= {"_CONDOR_DAEMON_LIST": "MASTER SCHEDD TWO", "_CONDOR_TWO": "/x/condor_schedd"}
     assert "another schedd" in janitor.job(job, "--commit")["detail"]
 
 
-def test_saved_ads_prove_no_orphan(pool, janitor, tmp_path):
+def test_saved_ads_are_not_enough_to_take_an_orphan(pool, janitor, tmp_path):
     job, _, _ = spools.orphan_job(pool)
     (tmp_path / "ads").write_text(pool.tool("q", "-allusers", "-long"))
     janitor.configure(ALL_RULES)
@@ -246,7 +250,7 @@ def test_min_free_never_purges_an_orphan_early(pool, janitor):
     assert quarantined(pool.spool) == []
 
 
-def test_a_purge_says_what_the_disk_gets(pool, janitor):
+def test_a_purge_reports_the_disk_space_freed_as_well_as_the_file_sizes(pool, janitor):
     _, directory, _ = spools.core_job(pool)
     write(directory / "core.1", CORE, ago(50), size=40 * 10**9)
     on_disk = sum((directory / name).stat().st_blocks * 512 for name in ("core.1", "core.2"))
@@ -257,7 +261,7 @@ def test_a_purge_says_what_the_disk_gets(pool, janitor):
     assert f"Freed {on_disk / 1000:.1f} kB on the disk (40.0 GB in file sizes)" in said
 
 
-def test_orphans_in_an_alternate_root_and_a_schedd_that_lost_its_queue(tmp_path):
+def test_orphans_go_from_an_alternate_root_but_a_lost_queue_stops_moves_and_restores(tmp_path):
     rule = 'ALTERNATE_JOB_SPOOL = ifThenElse(Big =?= true, "@HOME@/big", undefined)'
     with Pool(rule) as pool:
         janitor = Janitor(pool, tmp_path)
@@ -291,7 +295,7 @@ def test_orphans_in_an_alternate_root_and_a_schedd_that_lost_its_queue(tmp_path)
         assert names(directory) == present
 
 
-def test_another_schedds_spool_is_no_alternate_root(tmp_path):
+def test_another_schedds_spool_is_refused_as_an_alternate_root(tmp_path):
     with Pool("ALTERNATE_JOB_SPOOL = Root") as pool:
         other = make_dir(pool.home / "other", DAEMON)
         (other / "spool_version").touch()
@@ -300,7 +304,7 @@ def test_another_schedds_spool_is_no_alternate_root(tmp_path):
         assert "another schedd" in Janitor(pool, tmp_path).job(job, "--commit")["detail"]
 
 
-def test_a_root_that_only_an_ad_names_has_no_orphans(tmp_path):
+def test_no_orphan_is_taken_from_a_root_that_only_a_job_ad_names(tmp_path):
     with Pool("ALTERNATE_JOB_SPOOL = Root") as pool:
         root = make_dir(pool.home / "theirs", DAEMON)
         write(job_dir(root, "1.5") / "state", when=ago(100))
@@ -328,7 +332,7 @@ def restart_with_queue(pool, log, copy_spool=False):
     return was
 
 
-def test_jobs_of_a_lost_queue_stay_however_the_new_one_fills(tmp_path):
+def test_files_of_a_lost_queue_stay_however_many_jobs_the_new_queue_has(tmp_path):
     """Two lost jobs among twenty new ones raise no doubt by their number."""
     with Pool() as pool:
         janitor = Janitor(pool, tmp_path)
