@@ -1,4 +1,7 @@
-"""Looking after what is in quarantine: list, restore, purge."""
+"""Listing, restoring and purging the entries in the quarantines of all spool roots.
+
+An entry is a directory with files that one sweep took from one job, and a `Holding` describes it.
+"""
 
 import contextlib
 import os
@@ -37,7 +40,7 @@ def recovered(
     sweep_id: str = "",
     roots: Sequence[Root] = (),
 ) -> Iterator[Session]:
-    """The lock, with whatever a crash left behind put right."""
+    """Takes the lock, cleans up after any earlier crash, and yields the session."""
     with begin(config.state_dir, main, control, ledger, sweep_id or new_id()) as session:
         known = store.known_roots(main)
         recover(session, known)
@@ -58,17 +61,23 @@ def recover(session: Session, roots: Iterable[Root]) -> None:
 
 
 def adopt(session: Session, roots: Sequence[Root]) -> None:
-    """Takes over roots whose quarantine janitor did not make there, as in a copy of a root."""
+    """Recovers and registers roots that janitor does not know yet.
+
+    Such a root can already have a quarantine, for example if it is a copy of another root.
+    """
     recover(session, roots)
     for root in roots:
-        # On a full volume, a later run registers it.
+        # If the volume is full, a later command registers the root.
         with contextlib.suppress(OSError, LeaveAloneError):
             if os.path.lexists(root.quarantine_path):
                 session.register(root)
 
 
 def held(roots: Iterable[Root], job: JobId | None = None) -> list[Holding]:
-    """Oldest first. An entry whose purge has begun is never among them."""
+    """The entries in the quarantines of these roots, oldest first.
+
+    An entry is left out if its purge has begun, or if it is unfinished and has no files.
+    """
     found = [holding for root in roots for holding in store.holdings(root, job)]
     return sorted(
         (h for h in found if h.state is not State.PURGING and (h.items or not h.unfinished)),
@@ -82,23 +91,30 @@ def without(holdings: Sequence[Holding], others: Iterable[Holding]) -> list[Hold
 
 
 def due(holdings: Sequence[Holding], policy: Retention) -> list[Holding]:
+    """The entries that are to be purged now. Free space is judged for each volume separately."""
     volumes: dict[int, list[Holding]] = {}
     for holding in holdings:
         volumes.setdefault(holding.root.identity[0], []).append(holding)
     return [
         holding
-        for group in volumes.values()
-        for holding in purging.due(group, policy, os.statvfs(group[0].root.path), time.time())
+        for on_volume in volumes.values()
+        for holding in purging.due(
+            on_volume, policy, os.statvfs(on_volume[0].root.path), time.time()
+        )
     ]
 
 
 def forget_departed(
     session: Session, layouts: Iterable[Layout], holdings: Sequence[Holding]
 ) -> None:
-    """Drops the notes on jobs that have left nothing behind that could come back."""
+    """Deletes the notes on jobs that no longer have files in their root.
+
+    A note holds what later sweeps must know about a job. It stays while the quarantine has the
+    job's files as an orphan's, because those files can still be restored.
+    """
     for layout in layouts:
         if layout.errors or layout.notices:
-            continue  # Some of its jobs may be out of sight.
+            continue  # The scan of this root may have missed some jobs.
         if not (noted := store.noted_jobs(layout.root)):
             continue
         places = [*layout.places, *(p for p, _ in layout.transfers), *layout.cluster_files.values()]
@@ -125,9 +141,11 @@ def purge(
     queue: ScheddQueue | None = None,
     roots: Sequence[Root] = (),
 ) -> tuple[Ledger, list[Holding]]:
-    """What was purged, or would be; and the damaged entries that were passed over.
+    """Purges the entries of `job`, or all entries if `everything` is set, or else the due ones.
 
-    With a queue, an orphan whose job may be back is purged only if `job` names it.
+    Returns a ledger of what was purged (or would be, without `commit`), and the damaged entries
+    that were left. A damaged entry is purged only if `damaged` is set. If `queue` is given, an
+    orphan whose job may be back in the queue is purged only if `job` names it.
     """
     ledger = Ledger()
     lock = recovered(config, main, control, ledger, roots=roots)
@@ -166,9 +184,12 @@ def restore(
     queue: ScheddQueue | None = None,
     roots: Sequence[Root] = (),
 ) -> restoring.Restored:
-    """Without a queue, only the disk can tell whether the job is still the same.
+    """Restores a job's files to where they came from, or into the directory `to`.
 
-    A root that was copied has the same entries as its copy. The first among `roots` is used.
+    Without `queue`, only the files on the disk can show that the job is still the same job.
+
+    If a root was copied, both roots have entries of the same names. The entry in the root that
+    comes first in `roots` is used.
     """
     ledger = Ledger()
     with recovered(config, main, control, ledger, roots=roots) as session:
@@ -195,14 +216,19 @@ def restore(
 
 
 def _check_safe_to_restore(queue: ScheddQueue | None, holding: Holding) -> None:
-    """By the schedd's word, or else by its log's, or else by the disk's."""
+    """Raises unless the entry's files may go back to where they came from.
+
+    The schedd is asked first. If it does not answer, the job is looked up in job_queue.log. If that
+    fails too, the check uses the files in the job's directory.
+    """
     if queue:
         with contextlib.suppress(ScheddError):
-            return home.check_safe_to_restore(holding, _holder_of_id(queue, holding))
-    # The log lags, and a transfer must not come back to a job that has just started.
+            return home.check_safe_to_restore(holding, _job_with_same_id(queue, holding))
+    # job_queue.log is a few seconds behind the schedd. So it is not used for a dead transfer, which
+    # must not go back to a job that has just started.
     if queue and holding.record.origin is not Origin.TRANSFER:
         try:
-            job = _holder_of_id(queue.logged(), holding)
+            job = _job_with_same_id(queue.logged(), holding)
         except StoppedError:
             raise
         except JanitorError:
@@ -212,7 +238,7 @@ def _check_safe_to_restore(queue: ScheddQueue | None, holding: Holding) -> None:
     return home.check_same_job_on_disk(holding)
 
 
-def _holder_of_id(queue: Queue, holding: Holding) -> Job | None:
+def _job_with_same_id(queue: Queue, holding: Holding) -> Job | None:
     """The job that has an entry's id now. For a cluster's files, any job of that cluster."""
     job = holding.record.job
     if holding.record.origin is Origin.CLUSTER and isinstance(queue, QueueWithClusters):
@@ -223,7 +249,10 @@ def _holder_of_id(queue: Queue, holding: Holding) -> Job | None:
 def orphans_to_keep(
     holdings: Sequence[Holding], queue: ScheddQueue, janitor: str = "janitor", *, ask_schedd: bool
 ) -> tuple[list[Holding], list[str]]:
-    """The orphans' entries that a purge by hand passes over, and the notices that say why."""
+    """The orphans' entries that `janitor quarantine purge` keeps, and notices that say why.
+
+    An entry is kept if its job is back in the queue, or if the queue's contents are unknown.
+    """
     orphans = [holding for holding in holdings if holding.record.of_orphan]
     back = _back_in_queue(orphans, queue, ask_schedd) if orphans else []
     if back is not None:
@@ -238,7 +267,10 @@ def orphans_to_keep(
 def _back_in_queue(
     orphans: Sequence[Holding], queue: ScheddQueue, ask_schedd: bool
 ) -> list[Holding] | None:
-    """By the schedd's word, or else by its log's. None if neither can tell."""
+    """The entries whose job is back in the queue, according to the schedd or to job_queue.log.
+
+    Returns None if the schedd gave no answer, and the log is unreadable or may lack some jobs.
+    """
     if ask_schedd:
         with contextlib.suppress(ScheddError):
             return back_in_queue.entries(orphans, queue)

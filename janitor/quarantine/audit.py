@@ -1,4 +1,4 @@
-"""The audit log: one JSON line for each thing done to a user's files."""
+"""The audit log, which gets one JSON line for each thing that janitor does to a user's files."""
 
 import os
 import time
@@ -17,7 +17,11 @@ VERSION = 1
 
 
 class Audit:
-    """A full volume delays lines. It must not stop the work that frees space."""
+    """Appends to the audit log.
+
+    Lines that cannot be written wait in memory and are tried again, because a full volume must not
+    stop the work that frees space.
+    """
 
     def __init__(self, state_dir: int, sweep_id: str) -> None:
         self._state_dir = state_dir
@@ -36,7 +40,7 @@ class Audit:
             self._fd = os.open(FILE, flags, 0o600, dir_fd=self._state_dir)
             size = os.fstat(self._fd).st_size
             if size and os.pread(self._fd, 1, size - 1) != b"\n":
-                self._unwritten[:0] = b"\n"  # A crash tore the last line.
+                self._unwritten[:0] = b"\n"  # A crash left the last line incomplete.
         return self._fd
 
     def add(self, event: str, job: JobId, names: Sequence[str], size: int, **more: str) -> None:
@@ -47,7 +51,7 @@ class Audit:
         self.flush()
 
     def flush(self) -> str:
-        """Returns what went wrong, if lines are still waiting."""
+        """Writes the waiting lines. Returns the error in words, or "" if all were written."""
         try:
             while self._unwritten:
                 del self._unwritten[: os.write(self._open(), self._unwritten)]
@@ -56,7 +60,10 @@ class Audit:
         return ""
 
     def close(self) -> str:
-        """Returns what went wrong, if lines are lost."""
+        """Returns the error in words if lines may be lost, or else "".
+
+        Lines that still cannot be written go to janitor's ordinary log.
+        """
         problem = self.flush()
         if self._fd is not None:
             try:

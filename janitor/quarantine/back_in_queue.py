@@ -1,6 +1,6 @@
-"""Jobs that are back in the queue while the quarantine has their files as an orphan's.
+"""Finding jobs that are back in the queue after their files were quarantined as orphans.
 
-That happens when a schedd loses its queue, and an admin then puts the old queue's log back.
+That happens when a schedd loses its queue, and an admin then puts the old job_queue.log back.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,10 @@ from janitor.quarantine.store import Holding
 
 
 def entries(holdings: Sequence[Holding], queue: QueueWithClusters) -> list[Holding]:
-    """The entries of such jobs. Without orphans among them, the queue is not asked."""
+    """The orphans' entries whose job is in the queue again.
+
+    The queue is not asked if `holdings` has no entry of an orphan.
+    """
     directories = [h for h in holdings if h.record.origin is Origin.LEVEL]
     cluster_files = [h for h in holdings if h.record.origin is Origin.CLUSTER]
     pairs = []
@@ -21,12 +24,12 @@ def entries(holdings: Sequence[Holding], queue: QueueWithClusters) -> list[Holdi
     if cluster_files:
         clusters = queue.live_clusters({h.record.job.cluster for h in cluster_files}).clusters
         pairs += [(h, clusters.get(h.record.job.cluster)) for h in cluster_files]
-    # A job that was submitted after the sweep only has the same id.
+    # A job that was submitted after the sweep is a different job that has the same id.
     return [holding for holding, job in pairs if job and job.submitted <= holding.record.time]
 
 
 def notices(holdings: Sequence[Holding], janitor: str = "janitor") -> list[str]:
-    """One for each job. `janitor` is the command with any option that it needs on this host."""
+    """One notice for each job. `janitor` is the command, with any option that this host needs."""
     return [
         f"Job {job} is back in the queue, but the quarantine has its files, which were taken as an "
         "orphan's. They are not purged unless you name the job. Put them back before it starts: "

@@ -1,8 +1,23 @@
-"""Carrying out a plan while the schedd may start any job: watch, ask, move, ask again.
+"""Carrying out a sweep's plans safely, although the schedd may start any job at any time.
 
-A job's directory is watched from before the first question until its last file has left. A start
-from before the watch shows in the first answer, and a later one trips the watch. So it does not
-matter how old the answer is when the files move.
+Jobs are handled in batches. Each job has a `Move`, and `_move_batch` runs these steps:
+
+1. Prepare: check that the files are as planned, write down what will move, and begin to watch the
+   job's directory. The watch reports any process that opens the directory, as a start does.
+2. Ask the schedd, and check that the job's ad is unchanged. An orphan must still have no ad.
+3. Take: unless janitor was told to stop, rename the files out of the job's directory. The watch is
+   checked before and after each rename.
+4. Ask the schedd again, and check the ad in the same way.
+5. Verify: check that the files that moved and the files that stayed are unchanged.
+6. Confirm: mark the move as final, unless a reload of the configuration has cancelled the sweep.
+7. Finish: delete the files, if the action is to delete. No earlier step deletes a user's file.
+
+If a check fails, that job's move is abandoned and its files go back. `Part.abandon` lists the
+exceptions.
+
+The watch lasts from before step 2 until the job's last file has moved. If the job started before
+the watch began, the answer in step 2 shows the start. If the job starts later, the watch reports
+the start. So it does not matter how old the schedd's answer is when the files move.
 """
 
 import math
@@ -22,16 +37,18 @@ from janitor.quarantine.session import Session
 from janitor.reasons import Cause, Skip
 from janitor.spool.roots import Place
 
-BATCH = 250  # jobs; each batch costs the schedd two passes over its whole queue
-# A batch keeps its jobs' listings in memory, and checks each file again while files are out.
+# The most jobs in one batch. For each batch, the schedd searches its whole queue twice.
+BATCH = 250
+# The limit on the files of all jobs in one batch. A batch keeps their listings in memory, and
+# checks each file again while the moved files are out of their directories.
 FILES_PER_BATCH = 200_000
-DESCRIPTORS = 4096
-SPARE_DESCRIPTORS = 150  # for deleting a deep tree, and for the service's scrapers
-# While files are out, a slow answer counts as none: this many seconds, or this many times
-# what the last one took.
+DESCRIPTORS = 4096  # janitor tries to raise its limit on open files to this number.
+SPARE_DESCRIPTORS = 150  # Left free for deleting a deep tree, and for requests for metrics.
+# Moved files must not wait long for the schedd's second answer. That query fails after this many
+# seconds, or after this many times the duration of the first query, whichever is longer.
 PATIENCE = 5
-# The seconds before each look at a job that was starting when its files came back. HTCondor 25
-# takes 5 s or more from a failed transfer to the hold.
+# The pauses, in seconds, before each check on a job that was starting when its files were put back.
+# After a failed transfer, HTCondor 25 takes 5 seconds or more to hold the job.
 LOOKS = (0, 1, 2, 3, 4, 5)
 WINDOW = 0.02  # Kept only for release 1.0.0. Nothing reads it.
 
@@ -43,7 +60,11 @@ def carry_out(
     session: Session,
     outcomes: dict[JobId, JobPlan],
 ) -> None:
-    """Fills `outcomes` as it goes, so that they survive a failure part of the way through."""
+    """Moves the files that the plans list, and stores what happened to each job in `outcomes`.
+
+    `outcomes` is filled after each batch, so that the caller has the results so far even if this
+    function raises.
+    """
     rolled_back: list[Job] = []
     for batch in _in_batches(work):
         session.control.show("Moving", len(outcomes), len(work))
@@ -58,7 +79,7 @@ def carry_out(
             outcomes.update({move.plan.id: move.outcome for move in moves if move.outcome})
         rolled_back += [move.plan.job for move in moves if move.rolled_back and move.plan.job]
         session.control.proceed()
-    _name_new_holds(rolled_back, queue, session)
+    _report_new_holds(rolled_back, queue, session)
 
 
 def _in_batches(work: Sequence[tuple[Place, JobPlan]]) -> list[list[tuple[Place, JobPlan]]]:
@@ -79,15 +100,25 @@ def _in_batches(work: Sequence[tuple[Place, JobPlan]]) -> list[list[tuple[Place,
 
 
 def _jobs_per_batch(plans: list[JobPlan]) -> int:
-    """A move keeps open the job's directory, the one above, its transfer, and each part."""
-    parts = (len({(g.origin, g.always_quarantine) for g in p.assessment.going}) for p in plans)
-    each = 3 + max(parts, default=1)
-    room = _descriptor_limit() - len(os.listdir("/proc/self/fd")) - SPARE_DESCRIPTORS
-    return max(1, min(BATCH, room // each))
+    """How many jobs fit into a batch without exceeding the limit on open files.
+
+    A move keeps three directories open: the job's directory, its parent and the .tmp directory. It
+    also keeps one directory open for each of its parts (see `Part`).
+    """
+    part_counts = (
+        len({(claim.origin, claim.always_quarantine) for claim in p.assessment.going})
+        for p in plans
+    )
+    per_move = 3 + max(part_counts, default=1)
+    available = _descriptor_limit() - len(os.listdir("/proc/self/fd")) - SPARE_DESCRIPTORS
+    return max(1, min(BATCH, available // per_move))
 
 
 def _descriptor_limit() -> int:
-    """The usual soft limit of 1,024 would mean more batches, and so more queries."""
+    """Increases the soft limit on open files if possible, and returns the limit.
+
+    The usual limit of 1,024 would mean more batches, and so more queries to the schedd.
+    """
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(OSError, ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, DESCRIPTORS)), hard))
@@ -103,9 +134,9 @@ def _move_batch(moves: list[Move], queue: Queue, control: Control) -> None:
     if not watched:
         return
 
-    asked = time.monotonic()
+    asked_at = time.monotonic()
     first_answer = queue.recheck([move.plan.id for move in watched], math.inf)
-    patience = PATIENCE * max(1, time.monotonic() - asked)
+    timeout = PATIENCE * max(1, time.monotonic() - asked_at)
     moved = []
     for move in watched:
         if not control.stopping and _is_unchanged(move, first_answer) and _attempt(move, move.take):
@@ -113,20 +144,24 @@ def _move_batch(moves: list[Move], queue: Queue, control: Control) -> None:
     if not moved:
         return
 
-    # A running job can commit a checkpoint during the move, which trips no watch.
-    second_answer = _ask_again(moved, queue, patience)
+    # A running job can store a new checkpoint during the move, and the watch does not report that.
+    # So the ad and the files are checked again.
+    second_answer = _ask_again(moved, queue, timeout)
     confirmed = []
     for move in moved:
         verified = _is_unchanged(move, second_answer) and _attempt(move, move.verify)
         if verified and not control.cancelled and _attempt(move, move.confirm):
             confirmed.append(move)
-    # Every job is settled before the first deletion begins, since that can take long.
+    # Deleting can take long, so it begins only when every move is confirmed or abandoned.
     for move in confirmed:
         _attempt(move, move.finish)
 
 
 def _attempt(move: Move, step: Callable[[], None]) -> bool:
-    """If the step fails, this job's move is abandoned, and the others go on."""
+    """Runs one step of a move, and returns whether the step succeeded.
+
+    If the step fails, only this job's move is abandoned. The other jobs go on.
+    """
     try:
         step()
     except (OSError, LeaveAloneError, JanitorError) as error:
@@ -136,10 +171,12 @@ def _attempt(move: Move, step: Callable[[], None]) -> bool:
 
 
 def _is_unchanged(move: Move, answer: dict[JobId, Job]) -> bool:
+    """Whether the schedd's answer shows the job as it was planned. If not, abandons the move."""
     return _attempt(move, lambda: move.require_same(answer.get(move.plan.id)))
 
 
 def _ask_again(moved: list[Move], queue: Queue, seconds: float) -> dict[JobId, Job]:
+    """Returns the schedd's second answer. If none comes, abandons all these moves and raises."""
     try:
         return queue.recheck([move.plan.id for move in moved], seconds)
     except JanitorError:
@@ -148,14 +185,19 @@ def _ask_again(moved: list[Move], queue: Queue, seconds: float) -> dict[JobId, J
         raise
 
 
-def _name_new_holds(jobs: list[Job], queue: Queue, session: Session) -> None:
-    """A start that missed a file is held a moment later, when the file is long back."""
+def _report_new_holds(jobs: list[Job], queue: Queue, session: Session) -> None:
+    """Adds a notice for each job that HTCondor holds just after janitor put its files back.
+
+    If a starting job misses a file, HTCondor holds the job only some seconds later, when the file
+    is already back. So a job that is still starting is checked several times.
+    """
     for pause in LOOKS:
         if not jobs or session.control.stopping:
             return
         time.sleep(pause)
         fresh: dict[JobId, Job] = {}
-        with suppress(JanitorError):  # The files are safe, so this must not fail the sweep.
+        # The files are safe, so a failed query must not fail the sweep.
+        with suppress(JanitorError):
             fresh = queue.recheck([job.id for job in jobs], PATIENCE)
         pairs = [(job, fresh[job.id]) for job in jobs if job.id in fresh]
         session.ledger.notices += [

@@ -13,10 +13,14 @@ from janitor.spool import fs
 
 
 def copy_out(source: int, name: str, target: int) -> None:
-    """The copy grows in a private directory, and takes its name only once it is whole."""
-    workshop = f".janitor-restore-{new_id()}"
-    os.mkdir(workshop, 0o700, dir_fd=target)
-    with fs.Closing(fs.open_directory(target, workshop)) as fd:
+    """Copies a file or a tree from the open directory `source` to the open directory `target`.
+
+    The copy is made in a private temporary directory, and is renamed into place only when it is
+    complete. Nothing is overwritten.
+    """
+    temporary_name = f".janitor-restore-{new_id()}"
+    os.mkdir(temporary_name, 0o700, dir_fd=target)
+    with fs.Closing(fs.open_directory(target, temporary_name)) as fd:
         status = os.fstat(fd)
         if status.st_uid != os.geteuid() or status.st_mode & 0o022:
             raise LeaveAloneError(Cause.UNSAFE_PATH, "the target keeps no directory private")
@@ -25,7 +29,7 @@ def copy_out(source: int, name: str, target: int) -> None:
             disk.rename_new(fd, name, target, name)
         finally:
             disk.remove(fd, name)
-            disk.remove_empty(target, workshop)
+            disk.remove_empty(target, temporary_name)
 
 
 def _copy(source: int, name: str, target: int, depth: int) -> None:
@@ -49,7 +53,7 @@ def _copy(source: int, name: str, target: int, depth: int) -> None:
 
 
 def _copy_data(old: int, new: int) -> None:
-    """Holes stay holes: a VM's disks are mostly that."""
+    """Keeps a sparse file sparse, because a virtual machine's disks are mostly holes."""
     size, position = os.fstat(old).st_size, 0
     while position < size:
         try:

@@ -1,6 +1,7 @@
-"""The one door: every call in janitor that moves or removes a file is in this module.
+"""Every system call in janitor that moves or removes a file is in this module.
 
-`make lint` fails on such a call anywhere else. Each works relative to an open directory.
+`make lint` refuses such a call anywhere else. Each function takes the descriptor of an open
+directory and a name in that directory, and never a whole path.
 """
 
 import contextlib
@@ -17,7 +18,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def rename_new(source: int, name: str, target: int, new_name: str) -> None:
-    """Raises FileExistsError where os.rename would overwrite."""
+    """Renames a file or directory. Raises FileExistsError where os.rename would overwrite."""
     old, new = os.fsencode(name), os.fsencode(new_name)
     code = errno.ENOSYS
     if hasattr(_libc, "renameat2"):
@@ -26,14 +27,14 @@ def rename_new(source: int, name: str, target: int, new_name: str) -> None:
         code = ctypes.get_errno()
     if code not in (errno.EINVAL, errno.ENOSYS):
         raise OSError(code, os.strerror(code), new_name)
-    # NFS has no such flag.
+    # RENAME_NOREPLACE is not available, as on NFS. So check first that the new name is free.
     if fs.lstat(target, new_name):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), new_name)
     os.rename(name, new_name, src_dir_fd=source, dst_dir_fd=target)
 
 
 def rename_record(entry: int, old: str, new: str) -> None:
-    """For janitor's own records, whose name is their entry's state."""
+    """Changes the state of a quarantine entry, which is stored as the name of its record file."""
     os.rename(old, new, src_dir_fd=entry, dst_dir_fd=entry)
 
 
@@ -43,6 +44,7 @@ def remove_empty(parent: int, name: str) -> None:
 
 
 def ensure_directory(parent: int, name: str) -> int:
+    """Opens a directory, and first makes it with mode 0700 if it is missing."""
     with contextlib.suppress(FileExistsError):
         os.mkdir(name, 0o700, dir_fd=parent)
         os.fsync(parent)
@@ -55,14 +57,14 @@ def create(parent: int, name: str) -> int:
 
 def write_durably(parent: int, name: str, data: bytes, mode: int = 0o600) -> None:
     with open(create(parent, name), "wb") as stream:
-        os.fchmod(stream.fileno(), mode)  # whatever the umask
+        os.fchmod(stream.fileno(), mode)  # This sets the exact mode, whatever the umask is.
         stream.write(data)
         stream.flush()
         os.fsync(stream.fileno())
 
 
 def replace_durably(parent: int, name: str, data: bytes, mode: int = 0o600) -> None:
-    """For janitor's own files: a note, or the metrics' text file."""
+    """Replaces one of janitor's own files in a single step: a note, or the metrics file."""
     draft = f"{name}.new"
     remove(parent, draft)
     try:
@@ -75,7 +77,11 @@ def replace_durably(parent: int, name: str, data: bytes, mode: int = 0o600) -> N
 
 
 def remove(parent: int, name: str, proceed: Callable[[], None] = lambda: None) -> None:
-    """A file or a tree, if it is there. Links are unlinked, never followed; a mount stops it."""
+    """Deletes a file or a whole tree, if it exists.
+
+    A link is deleted and never followed. At a mount point, this raises LeaveAloneError. `proceed`
+    is called before each step, and can raise to stop the work.
+    """
     for found in tree.walk(parent, name):
         proceed()
         if found.done:
@@ -83,5 +89,5 @@ def remove(parent: int, name: str, proceed: Callable[[], None] = lambda: None) -
         elif not stat.S_ISDIR(found.status.st_mode):
             os.unlink(found.name, dir_fd=found.parent)
         elif found.status.st_uid == os.geteuid() != 0 and ~found.status.st_mode & 0o700:
-            # Without root, a read-only directory of our own cannot be emptied.
+            # Unless janitor runs as root, it cannot empty a read-only directory that it owns.
             os.chmod(found.name, 0o700, dir_fd=found.parent, follow_symlinks=False)

@@ -1,4 +1,8 @@
-"""Where an entry's files came from, and whether they may go back there."""
+"""Opening the home of a quarantine entry, and checking whether its files may go back there.
+
+An entry's "home" is the directory that its files came from. That is the job's directory, the job's
+.tmp directory, or for an orphan a numbered directory such as SPOOL/12/3.
+"""
 
 import contextlib
 import os
@@ -17,15 +21,17 @@ from janitor.units import SECOND
 
 
 def home_of(holding: Holding) -> JobDirectory:
-    """The job's directory, provided that it is still the same owner's."""
+    """Opens the job's directory. Raises if it is gone, or if it has another owner now."""
     try:
         directory = JobDirectory(holding.place)
     except LeaveAloneError:
         if not holding.damage or holding.root.open_to_all:
             raise
+        # A damaged record does not say whether the job's directory was directly in the root.
         directory = JobDirectory(replace(holding.place, flat=True))
-    unknown = holding.damage and holding.record.uid == 0
-    if os.fstat(directory.fd).st_uid != holding.record.uid and not unknown:
+    # For a damaged record, the uid is taken from the files, and 0 means that it is unknown.
+    owner_unknown = holding.damage and holding.record.uid == 0
+    if os.fstat(directory.fd).st_uid != holding.record.uid and not owner_unknown:
         with directory:
             raise LeaveAloneError(Cause.UNSAFE_PATH, "its directory has another owner now")
     return directory
@@ -33,7 +39,10 @@ def home_of(holding: Holding) -> JobDirectory:
 
 @contextlib.contextmanager
 def opened(holding: Holding) -> Iterator[tuple[int, str]]:
-    """The directory that the entry's names left, and its path."""
+    """Opens the directory that the entry's files came from, and yields its descriptor and path.
+
+    For a .tmp directory, this raises if another upload has arrived since the files were taken.
+    """
     origin = holding.record.origin
     if holding.record.of_orphan:
         levels = holding.place.levels_of(origin)
@@ -52,7 +61,11 @@ def opened(holding: Holding) -> Iterator[tuple[int, str]]:
 
 
 def _open_levels(place: Place, levels: tuple[str, ...]) -> int:
-    """HTCondor removes a level once it is empty, so they are made again as it would."""
+    """Opens a numbered directory, such as SPOOL/12/3, and creates any level that is missing.
+
+    HTCondor removes these directories when they are empty. They are made again with the mode and
+    the owner that HTCondor would give them.
+    """
     refuse_mounts(place)
     for depth, level in enumerate(levels):
         with fs.Closing(place.root.open(levels[:depth])) as above:
@@ -66,11 +79,15 @@ def _open_levels(place: Place, levels: tuple[str, ...]) -> int:
 
 
 def check_safe_to_restore(holding: Holding, job: Job | None) -> None:
-    """Raises if the files would disturb the job that the queue now has under their id."""
+    """Raises if restoring the entry could disturb `job`, which has the entry's job id now.
+
+    The files must not come from an earlier job with the same id. A dead transfer or an orphan's
+    files also must not go back to a job that has run since they were taken.
+    """
     record = holding.record
     if job is None:
         return
-    # Ids begin again when the queue's log is lost.
+    # Job ids are used again after job_queue.log is lost. The submit time tells such jobs apart.
     if job.submitted > record.time or record.submitted not in (
         0,
         job.submitted or record.submitted,
@@ -86,7 +103,11 @@ def check_safe_to_restore(holding: Holding, job: Job | None) -> None:
 
 
 def check_same_job_on_disk(holding: Holding) -> None:
-    """With no word from the queue, a file from before the sweep shows that the job is the same."""
+    """Raises unless the disk shows that the job is still the one that the files were taken from.
+
+    This check is used when there is no ad to compare with. It passes if the job's directory still
+    has a file from before the sweep. It never passes for a transfer or an orphan.
+    """
     if holding.record.origin is Origin.DIRECTORY:
         with home_of(holding) as directory:
             if any(e.mtime / SECOND <= holding.record.time for e in directory.entries()):

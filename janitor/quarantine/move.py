@@ -1,4 +1,4 @@
-"""One job's files on their way out, and back if anything is amiss."""
+"""Moving one job's files out of its directory, and putting them back if any check fails."""
 
 import contextlib
 from typing import Self
@@ -22,67 +22,88 @@ from janitor.units import human_size
 
 
 class Move:
-    """prepare, take, verify, confirm, then finish; or abandon at any point before confirm."""
+    """The move of all the files that one job's plan lists.
+
+    The caller runs `prepare`, `take`, `verify`, `confirm` and `finish` in that order, and gives the
+    schedd's answer to `require_same` before and after `take`. A step raises if a check fails. Until
+    the move is confirmed, `abandon` undoes it, and so does leaving the `with` block.
+
+    The files are divided into "parts". A part's files leave the same directory, and are either all
+    quarantined or all deleted. Most moves have one part.
+    """
 
     def __init__(self, session: Session, place: Place, plan: JobPlan, action: Action) -> None:
         self.place = place
         self.plan = plan
+        # What really happened. None until confirmed or abandoned.
         self.outcome: JobPlan | None = None
-        self.rolled_back = False
+        self.rolled_back = False  # Whether the move was abandoned after a file had moved.
         self._session = session
         self._action = action
-        self._parts: list[Part] = []
+        self._parts: list[Part] = []  # The parts that are not confirmed yet.
         self._confirmed: list[Part] = []
-        self._open = contextlib.ExitStack()
+        self._resources = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._open:
+        with self._resources:
             self.abandon(Skip(Cause.STOPPED, "the sweep ended early"))
 
     def prepare(self) -> None:
-        """Lists the directory, writes the records, and begins to watch for a start."""
-        kind = JobSource if self.plan.job else OrphanSource
-        self._source = source = kind(self.place, self.plan, self._open)
+        """Checks the plan against the disk, writes the records and begins to watch for a start.
+
+        A new listing must show the files that the plan was based on, and no upload may be under
+        way. Nothing moves yet.
+        """
+        source_class = JobSource if self.plan.job else OrphanSource
+        self._source = source = source_class(self.place, self.plan, self._resources)
         source.require_as_planned(self.plan)
-        # The guard has passed janitor's own plans, on this very listing.
+        # janitor's own plans have passed the guard already, with a listing that equals the new one.
+        # Only a plan that another program has built or changed needs a check here.
         if tuple(self.plan.assessment.going) != self.plan.passed_guard:
             guard.verify(self.plan, source.judged.get(Origin.DIRECTORY, ()))
         self._make_parts()
         self._watch = Watch(self._session.watcher, source.job_directory)
-        self._open.callback(self._watch.close)
+        self._resources.callback(self._watch.close)
 
     def _make_parts(self) -> None:
-        fates: dict[tuple[Origin, Action], list[Generation]] = {}
-        # A transfer never goes back, so it leaves last.
-        for group in sorted(self.plan.assessment.going, key=lambda g: g.origin is Origin.TRANSFER):
-            action = self._action.applied_to(group)
-            fates.setdefault((group.origin, action), []).append(group)
-        for (_, action), groups in fates.items():
+        claims_by_part: dict[tuple[Origin, Action], list[Generation]] = {}
+        # A dead transfer is not put back if the move fails, so it moves last.
+        for claim in sorted(self.plan.assessment.going, key=lambda c: c.origin is Origin.TRANSFER):
+            action = self._action.applied_to(claim)
+            claims_by_part.setdefault((claim.origin, action), []).append(claim)
+        for (_, action), claims in claims_by_part.items():
             try:
-                part = Part(self._session, self.place, self.plan, self._source, groups, action)
+                part = Part(self._session, self.place, self.plan, self._source, claims, action)
             except OSError as error:
                 if error.errno not in NO_SPACE or self._action is not Action.DELETE:
                     raise
-                self._keep_for_lack_of_space(groups)
+                self._keep_for_lack_of_space(claims)
             else:
-                self._open.enter_context(part.stage)
+                self._resources.enter_context(part.stage)
                 self._parts.append(part)
 
-    def _keep_for_lack_of_space(self, groups: list[Generation]) -> None:
-        """What needs the quarantine must not keep the rest of the job from being deleted."""
+    def _keep_for_lack_of_space(self, claims: list[Generation]) -> None:
+        """Drops claims from the plan that may only be quarantined, when their record does not fit.
+
+        The job's other files can then still be deleted. Raises if there are no other files to take.
+        """
         why = "may only be quarantined, and the volume is too full for the quarantine's record"
-        if len(groups) == len(self.plan.assessment.going):
+        if len(claims) == len(self.plan.assessment.going):
             raise LeaveAloneError(Cause.NO_SPACE, f"what could go {why}")
-        self.plan = leave_some(self.plan, groups, Skip(Cause.NO_SPACE, f"it {why}"))
-        size = human_size(sum(group.size for group in groups))
+        self.plan = leave_some(self.plan, claims, Skip(Cause.NO_SPACE, f"it {why}"))
+        size = human_size(sum(claim.size for claim in claims))
         self._session.ledger.notices.append(
             f"Job {self.plan.id}: {size} stays until there is room, because it {why}."
         )
 
     def require_same(self, fresh: Job | None) -> None:
+        """Raises unless the job that the schedd reports now equals the job in the plan.
+
+        `fresh` is None if the job is not in the queue, which is what an orphan's plan expects.
+        """
         planned = self.plan.job
         if fresh == planned:
             return
@@ -96,14 +117,19 @@ class Move:
         raise LeaveAloneError(Cause.CHANGED, reasons[0].detail if reasons else "its ad changed")
 
     def take(self) -> None:
-        self._source.require_quiet()
+        """Checks quickly that the directories are still unchanged, then moves each part's files."""
+        self._source.require_still_unchanged()
         for part in self._parts:
             part.take(self._watch)
-        # No listing holds a moved name now, so a start can no longer fail for one.
+        # Nobody has opened the directory since the watch began, so no starting job has listed a
+        # file that has now moved. A later start cannot list such a file, so the watch can end.
         self._watch.close()
 
     def verify(self) -> None:
-        """What stayed and what moved must both be the very files that were judged."""
+        """Raises unless the files that stayed and the files that moved are still as planned.
+
+        If the plan has `names_to_recheck`, other files in the job's directory are not compared.
+        """
         taken = {(part.origin, name) for part in self._parts for name in part.taken}
         staying = {
             origin: [entry for entry in entries if (origin, entry.name) not in taken]
@@ -115,7 +141,7 @@ class Move:
             part.verify()
 
     def confirm(self) -> None:
-        """The point of no return."""
+        """Makes the move final. Neither `abandon` nor recovery from a crash can then undo it."""
         if self.outcome is not None:
             return
         self._note_run()
@@ -125,7 +151,7 @@ class Move:
         self.outcome = self.plan
 
     def finish(self) -> None:
-        """Deletes what was confirmed for deletion, which may take long."""
+        """Deletes the files of the parts whose action is to delete. This can take long."""
         self.confirm()
         try:
             while self._confirmed:
@@ -135,7 +161,11 @@ class Move:
             self.outcome = leave_alone(self.plan, Skip(Cause.ERROR, detail))
 
     def _note_run(self) -> None:
-        """So that a name which the running job sends again is not taken over and over."""
+        """Stores in a running job's note which names were taken during its present run.
+
+        The job may send such a file again with each checkpoint. The note keeps later sweeps from
+        taking the same name again and again.
+        """
         job, root = self.plan.job, self.place.root
         if job is None or not job.running or job.runs_locally:
             return
@@ -145,14 +175,19 @@ class Move:
         try:
             self._session.write_note(root, job.id, replace(note, run=job.starts, swept=swept))
         except OSError as error:
-            # Deleting a name twice costs nothing; quarantining it twice fills the volume.
+            # On a full volume, a delete goes on without the note, because deleting the same name
+            # again does no harm. Quarantining it again and again would fill the volume.
             if error.errno not in NO_SPACE or self._action is not Action.DELETE:
                 raise
 
     def abandon(self, skip: Skip) -> None:
+        """Undoes the parts that are not confirmed, and sets `outcome` to say why the move failed.
+
+        This does nothing if the move is already confirmed or abandoned.
+        """
         if self.outcome is not None:
             return
-        if any(part.taken or part.returned for part in self._parts):
+        if any(part.taken or part.returned_early for part in self._parts):
             self.rolled_back = True
             self._session.ledger.rollbacks += 1
         for part in self._parts:

@@ -1,4 +1,12 @@
-"""The names of one move that leave the same directory for the same fate."""
+"""One part of a move: files that leave the same directory and get the same action.
+
+For example, if a sweep deletes a job's old checkpoints and its dead transfer, the move has two
+parts. (A dead transfer is what a broken upload has left in the job's .tmp directory.)
+
+Each part renames its files into its own "stage", from where they can still be put back. The stage
+is normally a new entry of the quarantine, even if the files are to be deleted. A delete on a full
+volume uses a "bare" stage, which needs no new directory and no record. See `stage.py`.
+"""
 
 import contextlib
 import time
@@ -20,7 +28,7 @@ from janitor.text import plural
 
 
 class Part:
-    """Making one writes its record, and moves nothing yet."""
+    """Creating a Part makes its stage and writes its record. No file moves until `take`."""
 
     def __init__(
         self,
@@ -28,56 +36,62 @@ class Part:
         place: Place,
         plan: JobPlan,
         source: JobSource | OrphanSource,
-        groups: Sequence[Generation],
+        claims: Sequence[Generation],
         action: Action,
     ) -> None:
-        self.origin = groups[0].origin
-        self.taken: list[str] = []
-        self.returned: list[str] = []  # what went back at once, ahead of the roll-back
+        self.origin = claims[0].origin
+        self.taken: list[str] = []  # The names that were moved to the stage and are not back.
+        # A name that was put back at once, before the rest of the part was rolled back.
+        self.returned_early: list[str] = []
         self._session = session
         self._place = place
         self._plan = plan
-        self._groups = groups
+        self._claims = claims
         self._action = action
-        self._rules = {name: group.rule for group in groups for name in group.files}
-        self._judged = {entry.name: entry for entry in source.judged[self.origin]}
-        self._fd = source.fd_of(self.origin)
-        self.stage = self._new_stage(self._record(source.uid_of(self.origin)))
+        self._rule_by_name = {name: claim.rule for claim in claims for name in claim.files}
+        self._planned_files = {entry.name: entry for entry in source.judged[self.origin]}
+        self._source_fd = source.fd_of(self.origin)
+        self.stage = self._new_stage(self._new_record(source.uid_of(self.origin)))
 
-    def _new_stage(self, described: Record) -> EntryStage | BareStage:
+    def _new_stage(self, new_record: Record) -> EntryStage | BareStage:
+        """Makes a quarantine entry, or a bare stage for a delete on a full volume.
+
+        A bare stage uses the quarantine's directory if that exists. Otherwise it uses the spool
+        root itself, unless everyone can write there.
+        """
         root, job = self._place.root, self._plan.id
         try:
             self._session.register(root)
-            return EntryStage.create(self._session.quarantine(root), described)
+            return EntryStage.create(self._session.quarantine(root), new_record)
         except OSError as error:
-            # A delete must work on a full volume, where nothing can be written down.
+            # A delete must also work on a full volume, where no record can be written.
             if error.errno not in NO_SPACE or self._action is not Action.DELETE:
                 raise
-        one_way = self.origin is Origin.TRANSFER
+        never_goes_back = self.origin is Origin.TRANSFER
         if (quarantine := self._session.existing_quarantine(root)) is not None:
-            return BareStage(quarantine, job, one_way=one_way)
+            return BareStage(quarantine, job, never_goes_back=never_goes_back)
         if root.open_to_all:
             raise LeaveAloneError(Cause.NO_SPACE, f"{root.path} is full, and not private")
         with fs.Closing(root.open()) as top:
-            return BareStage(top, job, one_way=one_way)
+            return BareStage(top, job, never_goes_back=never_goes_back)
 
-    def _record(self, uid: int) -> Record:
+    def _new_record(self, uid: int) -> Record:
         needed_by: dict[str, tuple[str, ...]] = {}
-        for group in self._groups:
-            for name in group.needs:
-                needed_by[name] = (*needed_by.get(name, ()), escape(group.name))
+        for claim in self._claims:
+            for name in claim.needs:
+                needed_by[name] = (*needed_by.get(name, ()), escape(claim.name))
         items = []
-        for group in self._groups:
-            for name in group.files:
-                entry = self._judged[name]
+        for claim in self._claims:
+            for name in claim.files:
+                entry = self._planned_files[name]
                 item = Item(
                     escape(name),
-                    escape(group.name),
+                    escape(claim.name),
                     size=entry.size,
                     allocated=entry.blocks * BLOCK,
                     files=entry.files,
                     needed_by=needed_by.get(name, ()),
-                    rule=group.rule,
+                    rule=claim.rule,
                 )
                 items.append(item)
         job = self._plan.job
@@ -95,7 +109,11 @@ class Part:
         )
 
     def take(self, watch: Watch) -> None:
-        for name in store.vmx_first(list(self._rules)):
+        """Renames each file into the stage. Raises if anything has opened the job's directory.
+
+        The watch is checked just before and just after each rename.
+        """
+        for name in store.vmx_first(list(self._rule_by_name)):
             watch.require_clear()
             try:
                 self._take(name)
@@ -108,36 +126,47 @@ class Part:
                 raise
 
     def _return_at_once(self, name: str) -> None:
-        """Of all that has moved, this is the only name that a starting job can have listed."""
-        if self.origin is not Origin.TRANSFER and not self.stage.give_back(self._fd, [name]):
-            self.returned.append(self.taken.pop())
+        """Puts back the file that has just moved, because something has opened the job's directory.
+
+        A starting job may have listed this name, and would be held if the file were missing. All
+        the other files moved before the directory was opened, so they are less urgent.
+        """
+        # A dead transfer is never put back into .tmp after a start: see `_keep_out`.
+        if self.origin is not Origin.TRANSFER and not self.stage.give_back(self._source_fd, [name]):
+            self.returned_early.append(self.taken.pop())
 
     def _take(self, name: str) -> None:
         if self.origin is not Origin.TRANSFER:
-            self.stage.take(self._fd, name)
+            self.stage.take(self._source_fd, name)
             self.taken.append(name)
             return
-        # No roll-back returns a transfer, so a name that a new one has written must never be out.
-        if self._is_as_judged(self._fd, "", name):
-            self.stage.take(self._fd, name)
+        # A rollback does not put a transfer back, so a file that a new upload has written must
+        # never stay in the stage. The file is therefore checked before and after the rename, and is
+        # put back at once if it has changed.
+        if self._is_as_planned(self._source_fd, "", name):
+            self.stage.take(self._source_fd, name)
             self.taken.append(name)
-            if self._is_as_judged(self.stage.fd, self.stage.prefix, name):
+            if self._is_as_planned(self.stage.fd, self.stage.prefix, name):
                 return
-            if not self.stage.give_back(self._fd, [name]):
+            if not self.stage.give_back(self._source_fd, [name]):
                 self.taken.pop()
         raise LeaveAloneError(Cause.TRANSFERRING, f"{name} is being written again")
 
-    def _is_as_judged(self, directory: int, prefix: str, name: str) -> bool:
+    def _is_as_planned(self, directory: int, prefix: str, name: str) -> bool:
         (entry,) = listing.entries_of(directory, [prefix + name])
-        return _identity(entry) == _identity(self._judged[name])
+        return _identity(entry) == _identity(self._planned_files[name])
 
     def verify(self) -> None:
-        """What moved must be the very files that were judged."""
-        if not all(self._is_as_judged(self.stage.fd, self.stage.prefix, n) for n in self.taken):
+        """Raises unless each file in the stage is the same, unchanged file that the plan judged."""
+        if not all(self._is_as_planned(self.stage.fd, self.stage.prefix, n) for n in self.taken):
             raise LeaveAloneError(Cause.CHANGED, "a file that was to go changed")
 
     def confirm(self) -> None:
-        """The point of no return: after a crash, these names no longer go back."""
+        """Makes this part final, and writes it to the audit log. Nothing is deleted yet.
+
+        The files are marked on the disk as quarantined or as to be deleted, so that recovery from a
+        crash no longer puts them back. (A power failure can lose the mark, which loses no file.)
+        """
         if isinstance(self.stage, BareStage):
             self.stage.doom(self.taken)
         else:
@@ -145,31 +174,47 @@ class Part:
         self._audit(self._action, self.taken)
 
     def finish(self) -> None:
+        """Deletes the files if the action is to delete. Quarantined files need no further step."""
         if isinstance(self.stage, BareStage):
             self.stage.destroy(self.taken, self._session.control.beat)
         elif self._action is Action.DELETE:
             self.stage.destroy(self._session.control.beat)
 
     def abandon(self, skip: Skip) -> Skip:
-        """Returns what the job's verdict should now say."""
-        if self.taken or self.returned:
+        """Puts the moved files back. Returns `skip`, changed to say what became of the files.
+
+        A dead transfer is not put back (see `_keep_out`). Nor is a file that the job has sent
+        again, or whose directory is gone (see `_roll_back`).
+        """
+        if self.taken or self.returned_early:
             skip = self._keep_out(skip) if self.origin is Origin.TRANSFER else self._roll_back(skip)
         if isinstance(self.stage, EntryStage) and not self.taken:
-            # If this fails, the next run tidies the empty entry away.
+            # This removes the empty entry. If that fails, the next command that writes removes it.
             with contextlib.suppress(OSError):
                 self.stage.settle()
         return skip
 
     def _keep_out(self, skip: Skip) -> Skip:
-        """A start empties .tmp. Files put back after it would join the job's next checkpoint."""
+        """Leaves a dead transfer in the stage, although the move is abandoned.
+
+        HTCondor empties .tmp when a job starts. Files that were put back after a start would become
+        part of the job's next checkpoint. If the stage is bare, the next commit deletes its files.
+        """
         if isinstance(self.stage, BareStage):
             self._audit("delete", self.taken, reason=skip.detail)
             return Skip(skip.cause, f"{skip.detail}; the next commit deletes its dead transfer")
-        return self._quarantine(skip, f"{skip.detail}; its dead transfer stays in the quarantine")
+        return self._leave_in_quarantine(
+            skip, f"{skip.detail}; its dead transfer stays in the quarantine"
+        )
 
     def _roll_back(self, skip: Skip) -> Skip:
-        stuck = self.stage.give_back(self._fd, self.taken)
-        back = [*self.returned, *(name for name in self.taken if name not in stuck)]
+        """Puts the files back without overwriting any, and returns the reason to report.
+
+        A file stays in the quarantine if its name is in use again or its directory is gone. After
+        any other failure, and always with a bare stage, the next commit tries again.
+        """
+        stuck = self.stage.give_back(self._source_fd, self.taken)
+        back = [*self.returned_early, *(name for name in self.taken if name not in stuck)]
         self._audit("rollback", back, reason=skip.detail)
         self.taken = list(stuck)
         if not stuck:
@@ -181,10 +226,11 @@ class Part:
         if faults or not isinstance(self.stage, EntryStage):
             cause = describe(next(iter(faults or stuck.values())))
             return Skip(Cause.ERROR, f"{detail} ({cause}); the next commit tries again")
-        # The job sent these again, or its directory is gone.
-        return self._quarantine(skip, f"{detail}, and the quarantine has them")
+        # The job has sent these files again, or its directory is gone.
+        return self._leave_in_quarantine(skip, f"{detail}, and the quarantine has them")
 
-    def _quarantine(self, skip: Skip, detail: str) -> Skip:
+    def _leave_in_quarantine(self, skip: Skip, detail: str) -> Skip:
+        """Turns the stage into an ordinary quarantine entry, for files that are not put back."""
         assert isinstance(self.stage, EntryStage)
         try:
             self.stage.become(State.HELD)
@@ -194,17 +240,17 @@ class Part:
         return Skip(skip.cause if skip.cause in ERRORS else Cause.ROLLED_BACK, detail)
 
     def _audit(self, event: str, names: list[str], **more: str) -> None:
-        """One line for each rule."""
+        """Writes one line to the audit log for each rule that claimed some of these names."""
         if isinstance(self.stage, EntryStage):
             more["entry"] = self.stage.name
         plan = self._plan
         more = {"owner": plan.owner, "spool": plan.path, "origin": self.origin} | more
-        for rule in dict.fromkeys(self._rules[name] for name in names):
-            own = [name for name in names if self._rules[name] == rule]
-            size = sum(self._judged[name].size for name in own)
-            self._session.audit.add(str(event), plan.id, own, size, rule=rule, **more)
+        for rule in dict.fromkeys(self._rule_by_name[name] for name in names):
+            claimed = [name for name in names if self._rule_by_name[name] == rule]
+            size = sum(self._planned_files[name].size for name in claimed)
+            self._session.audit.add(str(event), plan.id, claimed, size, rule=rule, **more)
 
 
 def _identity(entry: Entry) -> tuple[object, ...]:
-    """A rename changes the ctime, and nothing else."""
+    """What must be equal before and after a rename. The ctime is left out: a rename changes it."""
     return entry.form, entry.inode, entry.size, entry.mtime, entry.digest

@@ -1,4 +1,9 @@
-"""Which entries are due, and freeing them."""
+"""Purging, which deletes entries of the quarantine for good.
+
+An entry is a directory with files that one sweep took from one job, and a `Holding` describes it.
+The callers of `purge` choose the entries. They also leave out an orphan whose job is back in the
+queue: see `back_in_queue.py`.
+"""
 
 import os
 from collections.abc import Sequence
@@ -11,8 +16,8 @@ from janitor.quarantine.stage import EntryStage
 from janitor.quarantine.store import Holding
 from janitor.units import HOUR
 
-# With fewer inodes than an entry needs, a volume is as full as with no bytes.
-_LAST_INODES = 8
+# A volume with fewer free inodes than this counts as full, because a new entry needs several.
+_MIN_FREE_INODES = 8
 
 
 def expiry(holding: Holding, policy: Retention) -> float:
@@ -22,24 +27,39 @@ def expiry(holding: Holding, policy: Retention) -> float:
 def due(
     holdings: Sequence[Holding], policy: Retention, volume: os.statvfs_result, now: float
 ) -> list[Holding]:
-    """Of one volume's entries, the expired ones, then the oldest while space is short."""
-    wanted = policy.min_free.of(volume.f_blocks * volume.f_frsize)
+    """The entries of one volume that are to be purged now, oldest first.
+
+    An entry is due when it is older than `quarantine.retention`. It is due early if it is at least
+    an hour old, is not an orphan's, and the volume would still be below `quarantine.min_free` or
+    out of inodes after the older entries are purged. With a `min_free` of 0, nothing is due early.
+
+    An entry is never due if its record is damaged, or if a move, restore or purge of it is
+    unfinished.
+    """
+    min_free = policy.min_free.of(volume.f_blocks * volume.f_frsize)
     free, inodes = volume.f_bavail * volume.f_frsize, volume.f_favail
     chosen = []
     for holding in sorted(holdings, key=lambda holding: holding.record.time):
         if holding.state is not State.HELD or holding.damage:
             continue
-        short = wanted and (free < wanted or (volume.f_files and inodes < _LAST_INODES))
-        # An orphan may be all that is left of a queue that a full spool has wiped.
-        early = short and now - holding.record.time >= HOUR and not holding.record.of_orphan
+        is_low = min_free and (free < min_free or (volume.f_files and inodes < _MIN_FREE_INODES))
+        # A full spool can make the schedd lose its queue, and the orphans' files may then be all
+        # that is left of those jobs. So they are never purged early.
+        early = is_low and now - holding.record.time >= HOUR and not holding.record.of_orphan
         if early or now >= expiry(holding, policy):
             chosen.append(holding)
             free += holding.amount.allocated
-            inodes += holding.files + 3
+            inodes += holding.files + 3  # The 3 are the entry's two directories and its record.
     return chosen
 
 
 def purge(session: Session, holdings: Sequence[Holding]) -> None:
+    """Deletes these entries, without checking whether they are due.
+
+    Each entry is first marked as being purged, so that a half-deleted entry is never restored and
+    recovery from a crash finishes the purge. The audit log is written next, and then the files are
+    deleted. An error is added to the ledger, and the other entries are still purged.
+    """
     for holding in session.control.track(holdings, "Purging"):
         try:
             with EntryStage(session.quarantine(holding.root), holding.name, holding.state) as stage:

@@ -1,4 +1,8 @@
-"""The stored formats of the quarantine. docs/formats.md describes them; releases must read them."""
+"""The formats that are stored in the quarantine. Every later release must be able to read them.
+
+An "entry" is a directory with files that one sweep took from one job, and its "record" is a JSON
+file that describes them. docs/formats.md has the details.
+"""
 
 import os
 import re
@@ -13,13 +17,16 @@ from msgspec import Meta, Struct
 from janitor.model import Amount, Fact, JobId, Origin
 
 VERSION = 1
-# For entries that format 1 would restore to the wrong place.
+# The version of a record whose files did not come from the job's own directory. A reader of version
+# 1 would restore those files to the wrong place.
 VERSION_WITH_ORIGIN = 2
 MAX_BYTES = 64 * 2**20
 FILES = "files"
 NOTES = "notes"
 ROOTS = "roots"
-# The origin is in the name too, so that it outlives a damaged record.
+# An entry's name is JOB-TIME-ID, such as "114.0-20261201T093000Z-1a2b3c4d". If the files did not
+# come from the job's own directory, their origin follows, so that it is known even if the record is
+# damaged.
 ENTRY_NAME = re.compile(
     r"([0-9]{1,10})\.([0-9]{1,10})-([0-9]{8}T[0-9]{6}Z)-[0-9a-f]{8}(?:-(transfer|level|cluster))?"
 )
@@ -29,21 +36,23 @@ Count = Annotated[int, Meta(ge=0)]
 
 
 class State(StrEnum):
-    """An entry's state is the name of its record, so changing it needs no free space."""
+    """An entry's state is the file name of its record, so a change needs no free space."""
 
     MOVING = "moving.json"
-    HELD = "held.json"
+    HELD = "held.json"  # The entry is complete. This has nothing to do with a held job.
     RESTORING = "restoring.json"
     PURGING = "purging.json"
 
 
 class Item(Struct, frozen=True, omit_defaults=True, gc=False):
-    name: str  # escaped, like every name here
+    """One file or directory at the top level of an entry."""
+
+    name: str  # All file and generation names in records and notes are encoded by `escape`.
     generation: str
     size: Count
     allocated: Count
     files: Count = 1
-    needed_by: tuple[str, ...] = ()
+    needed_by: tuple[str, ...] = ()  # Other generations that need this item when they are restored.
     rule: str = ""
 
 
@@ -67,13 +76,13 @@ class Record(Struct, frozen=True, omit_defaults=True):
     version: int
     job: JobId
     owner: str
-    uid: int  # of the job's directory
+    uid: int  # The owner of the job's directory, or of an orphan's files.
     submitted: int
-    flat: bool
-    time: Annotated[float, Meta(ge=0)]
+    flat: bool  # The job's directory was directly in the root.
+    time: Annotated[float, Meta(ge=0)]  # When the files were taken.
     items: tuple[Item, ...]
     origin: Origin = Origin.DIRECTORY
-    starts: int = 0  # the job's NumShadowStarts, for a transfer
+    starts: int = 0  # For a transfer, the job's NumShadowStarts when the files were taken.
 
     @property
     def of_orphan(self) -> bool:
@@ -85,14 +94,14 @@ def version_for(origin: Origin) -> int:
 
 
 class Note(Struct, frozen=True):
-    """What later sweeps must know about a job, even once its entries are purged."""
+    """What later sweeps must know about a job, even after its entries are purged."""
 
     version: int
-    submitted: int  # tells the job from a later one with the same id; 0 if unknown
-    restored: frozenset[str] = frozenset()
-    run: int = 0  # NumShadowStarts of the run during which `swept` went
-    swept: frozenset[str] = frozenset()
-    memory: frozenset[Fact] = frozenset()
+    submitted: int  # Tells the job from a later job with the same id. It is 0 if unknown.
+    restored: frozenset[str] = frozenset()  # Paths that were restored. No sweep takes them again.
+    run: int = 0  # The job's NumShadowStarts in the run during which `swept` was taken.
+    swept: frozenset[str] = frozenset()  # Names that were taken while the job was running.
+    memory: frozenset[Fact] = frozenset()  # What the rules have learnt about the job.
 
 
 class _Versioned(Struct):
@@ -103,7 +112,7 @@ T = TypeVar("T", Record, Note)
 
 
 def escape(name: str) -> str:
-    """File names are bytes, and JSON is not."""
+    """Percent-encodes a file name, because a name can hold bytes that JSON cannot."""
     return name if _PLAIN.fullmatch(name) else quote(os.fsencode(name), safe="")
 
 
@@ -116,7 +125,7 @@ def encode(stored: Record | Note) -> bytes:
 
 
 def decode(data: bytes, kind: type[T]) -> T:
-    """Raises ValueError, and nothing else, for whatever is wrong with it."""
+    """Parses a record or a note. Whatever is wrong with the data, it raises only ValueError."""
     try:
         version = msgspec.json.decode(data, type=_Versioned).version
         if version not in (VERSION, VERSION_WITH_ORIGIN):

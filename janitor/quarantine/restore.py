@@ -1,4 +1,8 @@
-"""Putting files back. A generation comes back whole or not at all, and overwrites nothing."""
+"""Putting quarantined files back, without overwriting anything.
+
+A generation, which is a group of files such as one checkpoint, is restored only if none of its
+names is in use at the target.
+"""
 
 import errno
 import os
@@ -34,7 +38,8 @@ _MAX_LINKS = 40
 class Restored(Struct):
     target: str = ""
     items: list[Item] = []
-    copied: bool = False  # to another file system, so the quarantine still holds them
+    # Files were copied to another file system, so the quarantine still has them.
+    copied: bool = False
     errors: list[str] = []
 
     @property
@@ -51,17 +56,31 @@ class Restored(Struct):
 
 
 def select(holdings: Sequence[Holding], wanted: str | None) -> list[tuple[Holding, list[Item]]]:
-    """The generation with this name, or with a file of this name, and all that it may need."""
+    """The items to restore from each entry.
+
+    `wanted` is the name of a generation or of one of its files, and None selects everything. The
+    result includes the files of other generations that the wanted generation may need.
+    """
     items = [item for holding in holdings for item in holding.items]
-    generations = {item.generation for item in items} if wanted is None else _named(items, wanted)
+    generations = (
+        {item.generation for item in items} if wanted is None else _generations_named(items, wanted)
+    )
     if generations:
-        # ISOs that went by their time alone, or in a later sweep, may be this generation's.
+        # "Leftovers" are files that were assigned to no checkpoint. A VMware checkpoint may still
+        # need an ISO image among them, if the image was judged by its time alone or was taken by a
+        # later sweep.
         generations.add(LEFTOVERS)
-    chosen = [(h, [item for item in h.items if _users(item) & generations]) for h in holdings]
+    chosen = [
+        (h, [item for item in h.items if _generations_using(item) & generations]) for h in holdings
+    ]
     return [(holding, items) for holding, items in chosen if items]
 
 
-def _named(items: Sequence[Item], wanted: str) -> set[str]:
+def _generations_named(items: Sequence[Item], wanted: str) -> set[str]:
+    """The generations that have this name, or a file of this name.
+
+    Case is ignored only if nothing matches exactly.
+    """
     for fold in (str, str.lower):
         if found := {
             item.generation
@@ -72,7 +91,8 @@ def _named(items: Sequence[Item], wanted: str) -> set[str]:
     return set()
 
 
-def _users(item: Item) -> set[str]:
+def _generations_using(item: Item) -> set[str]:
+    """The item's own generation, and the other generations that need the item."""
     return {item.generation, *item.needed_by}
 
 
@@ -87,7 +107,11 @@ def restore(
     to: Path | None,
     check_safe_to_restore: Callable[[Holding], None] = lambda _: None,
 ) -> Restored:
-    """Give the newest entry first: of two copies of a name, the first wins."""
+    """Restores the items into the directory `to`, or if that is None, to where they came from.
+
+    The caller must list the newest entry first. If two entries have a file of the same name, only
+    the first is restored.
+    """
     result = Restored()
     for holding, items in chosen:
         session.control.proceed()
@@ -107,16 +131,24 @@ def restore(
     return result
 
 
-def _unobstructed(items: list[Item], target: int, result: Restored) -> list[Item]:
+def _without_name_conflicts(items: list[Item], target: int, result: Restored) -> list[Item]:
+    """The items to restore, without the generations for which a name already exists in `target`.
+
+    Each generation that is left out adds an error to `result`.
+    """
     present = [item for item in items if fs.lstat(target, unescape(item.name))]
-    blocked = {generation: unescape(item.name) for item in present for generation in _users(item)}
+    blocked = {
+        generation: unescape(item.name)
+        for item in present
+        for generation in _generations_using(item)
+    }
     for generation, name in sorted(blocked.items()):
         result.errors.append(
             f"{unescape(generation)} stays in the quarantine: {result.target}/{name} exists. "
             "Use --to with an empty directory."
         )
     coming = {item.generation for item in items} - blocked.keys()
-    return [item for item in items if _users(item) & coming]
+    return [item for item in items if _generations_using(item) & coming]
 
 
 def _restore_home(
@@ -127,14 +159,16 @@ def _restore_home(
     check_safe_to_restore: Callable[[Holding], None],
     result: Restored,
 ) -> None:
+    """Restores items to their "home", which is the directory that they came from."""
     with home.opened(holding) as (target, path):
         result.target = path
-        items = _unobstructed(items, target, result)
-        # The job's own directory speaks for the whole restore.
+        items = _without_name_conflicts(items, target, result)
+        # The report names one target for the whole restore: the job's directory, and not its .tmp.
         result.target = path if holding.record.of_orphan else path.removesuffix(".tmp")
         if not items:
             return
-        # The note keeps later sweeps off these names, and tells recovery what to finish.
+        # The job's note keeps later sweeps from taking these files again. After a crash, it also
+        # tells recovery which files were being restored.
         job = holding.record.job
         note = store.read_note(holding.root, job, holding.record.submitted)
         restored = note.restored | set(map(holding.noted_as, items))
@@ -146,21 +180,25 @@ def _restore_home(
             )
         else:
             stuck = stage.give_back(target, names_of(items))
-        _conclude(session, holding, stage, target, items, stuck, result)
+        _finish_restore(session, holding, stage, target, items, stuck, result)
 
 
 def _give_back_transfer(
     stage: EntryStage, target: int, items: list[Item], check_safe_to_restore: Callable[[], None]
 ) -> dict[str, OSError]:
-    """Ask, move, ask again: after a start, these files would join the job's next checkpoint."""
-    ours = {name: os.lstat(name, dir_fd=stage.fd) for name in names_of(items)}
-    stuck = stage.give_back(target, list(ours))
+    """Puts a dead transfer back into .tmp, and then checks again that the job has not started.
+
+    After a start, these files would become part of the job's next checkpoint. So if the check
+    fails, they return to the quarantine, except for any file that the job has written since.
+    """
+    statuses = {name: os.lstat(name, dir_fd=stage.fd) for name in names_of(items)}
+    stuck = stage.give_back(target, list(statuses))
     try:
         check_safe_to_restore()
     except (LeaveAloneError, JanitorError):
-        for name in ours.keys() - stuck.keys():
-            now, then = fs.lstat(target, name), ours[name]
-            if now and (now.st_ino, now.st_mtime_ns) == (then.st_ino, then.st_mtime_ns):
+        for name in statuses.keys() - stuck.keys():
+            now, before = fs.lstat(target, name), statuses[name]
+            if now and (now.st_ino, now.st_mtime_ns) == (before.st_ino, before.st_mtime_ns):
                 stage.take(target, name)
         stage.settle()
         raise
@@ -177,21 +215,25 @@ def _restore_to(
 ) -> None:
     result.target = str(to.absolute())
     with fs.Closing(_open_target(to, holding.record.uid)) as target:
-        items = _unobstructed(items, target, result)
+        items = _without_name_conflicts(items, target, result)
         stuck = stage.give_back(target, names_of(items))
-        abroad = [name for name, error in stuck.items() if error.errno == errno.EXDEV]
+        to_copy = [name for name, error in stuck.items() if error.errno == errno.EXDEV]
 
         def copy(name: str) -> None:
             copying.copy_out(stage.fd, name, target)
             del stuck[name]
             result.copied = True
 
-        stuck.update(deliver(session.control.track(abroad, "Copying"), copy))
-        _conclude(session, holding, stage, target, items, stuck, result)
+        stuck.update(deliver(session.control.track(to_copy, "Copying"), copy))
+        _finish_restore(session, holding, stage, target, items, stuck, result)
 
 
 def _open_target(to: Path, uid: int) -> int:
-    """The path may lead through a user's directory, so only root's and our own links count."""
+    """Opens the directory `to`, and creates it and its parents if they are missing.
+
+    The path may lead through a user's directory, where the user could have placed a link. So a link
+    is followed only if it belongs to root or to the account that janitor runs as.
+    """
     pending, links = list(reversed(to.absolute().parts)), 0
     fd = fs.open_directory(None, "/")
     while pending:
@@ -211,13 +253,13 @@ def _open_target(to: Path, uid: int) -> int:
             fd = os.open(part, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
     with fs.Closing(fd):
         target = fs.open_directory(fd, ".")
-    # A new directory is private to the files' owner, as their old one was.
+    # A new directory has mode 0700 and belongs to the files' owner, as the job's directory did.
     if status is None and os.geteuid() == 0 and not os.listdir(target):
         os.fchown(target, uid, -1)
     return target
 
 
-def _conclude(
+def _finish_restore(
     session: Session,
     holding: Holding,
     stage: EntryStage,
@@ -226,6 +268,7 @@ def _conclude(
     stuck: dict[str, OSError],
     result: Restored,
 ) -> None:
+    """Reports which items were restored, and removes the entry if it is now empty."""
     back = [item for item in items if unescape(item.name) not in stuck]
     result.items += back
     result.errors += [f"{name} stays in the quarantine: {e.strerror}." for name, e in stuck.items()]

@@ -1,4 +1,4 @@
-"""The right to change a spool: the lock, the audit log, and each root's quarantine."""
+"""A Session, which every change to a spool needs. It holds the lock and the audit log."""
 
 import contextlib
 import fcntl
@@ -23,7 +23,7 @@ from janitor.spool.roots import Root
 
 
 class Ledger(Struct):
-    """What a session did besides moving each job's files."""
+    """What a session has to report, apart from the outcome of each job's move."""
 
     purged: list[store.Holding] = []
     recovered: int = 0
@@ -37,7 +37,8 @@ def new_id() -> str:
 
 
 def _lock(fd: int, path: object) -> None:
-    # Twice, because a dry-run service takes the lock for an instant, to see whether it is free.
+    # There are two tries, because a service in dry-run mode takes the lock for an instant to see
+    # whether it is free.
     for pause in (0, 0.2):
         time.sleep(pause)
         with contextlib.suppress(BlockingIOError):
@@ -48,7 +49,10 @@ def _lock(fd: int, path: object) -> None:
 
 @contextlib.contextmanager
 def locked(state_dir: Path) -> Iterator[int]:
-    """The lock is on the directory itself, so that taking it needs no free space."""
+    """Takes janitor's lock, and yields the descriptor of `state_dir`.
+
+    The lock is on the directory itself, so that taking it needs no free space.
+    """
     with contextlib.ExitStack() as stack:
         try:
             state_dir.mkdir(0o700, parents=True, exist_ok=True)
@@ -81,11 +85,13 @@ class Session:
             os.close(fd)
 
     def existing_quarantine(self, root: Root) -> int | None:
+        """Opens and locks a root's quarantine until the session ends. None if the root has none."""
         if root.path not in self._quarantines:
             if (fd := store.open_quarantine(root)) is None:
                 return None
             try:
-                # Against a janitor with another state_dir. NFS cannot lock a directory.
+                # This lock keeps out a janitor that has another state_dir. OSError is ignored,
+                # because NFS cannot lock a directory.
                 with contextlib.suppress(OSError):
                     _lock(fd, root.quarantine_path)
             except LockedError:
@@ -95,6 +101,7 @@ class Session:
         return self._quarantines[root.path]
 
     def quarantine(self, root: Root) -> int:
+        """Like `existing_quarantine`, but creates the quarantine if it is missing."""
         if root.path in self._quarantines:
             return self._quarantines[root.path]
         with fs.Closing(root.open()) as top:
@@ -104,7 +111,10 @@ class Session:
         return fd
 
     def register(self, root: Root) -> None:
-        """So that an alternate root's entries are found once no job's ad leads to it."""
+        """Stores a link to an alternate root in the quarantine of SPOOL.
+
+        With the link, janitor finds that root's entries even when no job's ad names the root.
+        """
         if root.path == self._main.path:
             return
         name = hashlib.sha256(os.fsencode(root.path)).hexdigest()[:16]
@@ -132,12 +142,14 @@ class Session:
             disk.replace_durably(notes, str(job), record.encode(note))
 
     def remember(self, root: Root, job: Job, memory: frozenset[Fact]) -> None:
+        """Stores in the job's note what the rules have learnt about the job."""
         self.register(root)
         facts = frozenset(replace(fact, name=record.escape(fact.name)) for fact in memory)
         note = store.read_note(root, job.id, job.submitted)
         self.write_note(root, job.id, replace(note, memory=facts))
 
     def forget(self, root: Root, job: str) -> None:
+        """Deletes the note on a job."""
         with fs.Closing(fs.open_directory(self.quarantine(root), record.NOTES)) as notes:
             disk.remove(notes, job)
 

@@ -1,4 +1,10 @@
-"""The directories that one move takes from, held open and checked for any change."""
+"""The directories that one move takes files from. They are held open and checked for changes.
+
+`JobSource` and `OrphanSource` have the same interface. `judged` is the listing that was made when
+the source was opened. `require_as_planned` checks that it equals the listing that the rules judged,
+and all later checks compare the disk with `judged`. `job_directory` is the open directory to watch
+for a start, or None if an orphan has no such directory.
+"""
 
 import contextlib
 import os
@@ -18,7 +24,7 @@ Listing = Mapping[Origin, Sequence[Entry]]
 
 
 class JobSource:
-    """A queued job's directory and its .tmp."""
+    """The directory of a job that is in the queue, and its .tmp directory, where uploads arrive."""
 
     def __init__(self, place: Place, plan: JobPlan, opened: contextlib.ExitStack) -> None:
         self._directory = opened.enter_context(JobDirectory(place))
@@ -29,7 +35,11 @@ class JobSource:
         self.job_directory: int | None = self._directory.fd
 
     def require_as_planned(self, plan: JobPlan) -> None:
-        """A plan rests on the files in .tmp only if it takes them. Otherwise they must be dead."""
+        """Raises if the files have changed since the plan was made, or if an upload is under way.
+
+        The plan's fingerprint covers the files in .tmp only if the plan takes them. Otherwise it is
+        enough that no file has arrived in .tmp in the last hour.
+        """
         if plan.takes_transfer:
             _require_fingerprint(self.judged, plan)
             return
@@ -53,6 +63,10 @@ class JobSource:
         }
 
     def _incoming(self) -> Sequence[Entry]:
+        """Lists .tmp. Raises if the job's directory has moved, or if .tmp forbids any move.
+
+        For example, HTCondor may be moving a checkpoint from .tmp into the job's directory.
+        """
         if not self._directory.in_place():
             raise LeaveAloneError(Cause.CHANGED, "its directory was moved or removed")
         entries, obstacle = self._directory.incoming()
@@ -60,8 +74,12 @@ class JobSource:
             raise LeaveAloneError(obstacle.cause, obstacle.detail)
         return entries
 
-    def require_quiet(self) -> None:
-        """The quick check between the schedd's answer and the move."""
+    def require_still_unchanged(self) -> None:
+        """A quick check between the schedd's answer and the first rename.
+
+        The files in .tmp must be unchanged. If the plan depends on all of the job's files, the
+        ctime of the job's directory must be unchanged too.
+        """
         if set(self._incoming()) != set(self.judged[Origin.TRANSFER]):
             raise LeaveAloneError(Cause.TRANSFERRING, "a file arrived in its .tmp directory")
         changed = os.fstat(self._directory.fd).st_ctime_ns != self._status.st_ctime_ns
@@ -70,7 +88,7 @@ class JobSource:
 
 
 class OrphanSource:
-    """The levels that hold an orphan."""
+    """The numbered directories, such as SPOOL/12/3 and SPOOL/12, that hold an orphan's files."""
 
     def __init__(self, place: Place, plan: JobPlan, opened: contextlib.ExitStack) -> None:
         origins = {claim.origin for claim in plan.assessment.generations}
@@ -93,7 +111,8 @@ class OrphanSource:
     def listing(self) -> Listing:
         return self._files.listing()
 
-    def require_quiet(self) -> None:
+    def require_still_unchanged(self) -> None:
+        """A quick check before the first rename: each top-level name must have the same ctime."""
         for origin, entries in self.judged.items():
             for entry in entries:
                 status = fs.lstat(self.fd_of(origin), entry.name)

@@ -1,4 +1,4 @@
-"""Reading a root's quarantine. Nothing here can write, so it is all that a dry run gets."""
+"""Reading a root's quarantine. Nothing here writes, so a dry run can use this module."""
 
 import os
 from datetime import datetime
@@ -21,14 +21,14 @@ BLOCK = model.BLOCK  # Kept only for release 1.0.0.
 
 
 class Holding(Struct, frozen=True):
-    """One entry: what one sweep took from one job."""
+    """One entry of the quarantine: a directory with files that one sweep took from one job."""
 
     root: Root
     name: str
-    state: State | None  # None if its record is missing
-    record: Record  # if damaged, rebuilt from the entry's name and files
-    items: tuple[Item, ...]  # those that are there now
-    damage: str = ""
+    state: State | None  # None if the entry's record file is missing.
+    record: Record  # If the stored record is unusable, this is rebuilt from the name and files.
+    items: tuple[Item, ...]  # The record's items that are still in the entry.
+    damage: str = ""  # What is wrong with the entry, or "" if nothing is.
 
     @property
     def place(self) -> Place:
@@ -47,7 +47,7 @@ class Holding(Struct, frozen=True):
         return record.amount_of(self.items)
 
     def noted_as(self, item: Item) -> str:
-        """How the job's note names an item."""
+        """The item's name in the job's note: its escaped path from the job's directory."""
         name = record.unescape(item.name)
         return record.escape(relative_path(self.record.job, self.record.origin, name))
 
@@ -61,11 +61,18 @@ class Holding(Struct, frozen=True):
 
     @property
     def unfinished(self) -> bool:
+        """Whether a move, restore or purge of this entry is under way or was interrupted.
+
+        An entry that has files but no record is damaged, and does not count as unfinished.
+        """
         return self.state is not State.HELD and (self.state is not None or not self.items)
 
 
 def open_quarantine(root: Root) -> int | None:
-    """None if there is none yet. Raises unless it is ours alone."""
+    """Opens a root's quarantine, or returns None if there is none yet.
+
+    Raises if the quarantine is not a real directory, or if an untrusted account can write to it.
+    """
     path = root.quarantine_path
     try:
         with fs.Closing(root.open()) as top:
@@ -100,20 +107,20 @@ def _read(parent: int, name: str) -> bytes:
 
 
 def holdings(root: Root, job: JobId | None = None, *, skip_held: bool = False) -> list[Holding]:
-    """Oldest first."""
+    """The entries of a root's quarantine, oldest first. `skip_held` leaves out complete entries."""
     if (fd := open_quarantine(root)) is None:
         return []
     found = []
     with fs.Closing(fd):
         for name in os.listdir(fd):
             wanted = record.ENTRY_NAME.fullmatch(name) and (not job or name.startswith(f"{job}-"))
-            if wanted and (holding := _holding(root, fd, name, skip_held)):
+            if wanted and (holding := _read_entry(root, fd, name, skip_held)):
                 found.append(holding)
     return sorted(found, key=lambda holding: (holding.record.time, holding.name))
 
 
-def _holding(root: Root, quarantine: int, name: str, skip_held: bool) -> Holding | None:
-    state, salvaged = None, _salvage(name, None)
+def _read_entry(root: Root, quarantine: int, name: str, skip_held: bool) -> Holding | None:
+    state, rebuilt = None, _rebuild_record(name, None)
     try:
         with fs.Closing(fs.open_directory(quarantine, name)) as entry:
             present = os.listdir(entry)
@@ -121,36 +128,43 @@ def _holding(root: Root, quarantine: int, name: str, skip_held: bool) -> Holding
             if skip_held and state is State.HELD:
                 return None
             if record.FILES not in present:
-                return Holding(root, name, state or State.PURGING, salvaged, ())
+                return Holding(root, name, state or State.PURGING, rebuilt, ())
             with fs.Closing(fs.open_directory(entry, record.FILES)) as files:
                 try:
-                    kept, items = _recorded(entry, state, salvaged, set(os.listdir(files)))
-                    return Holding(root, name, state, kept, items)
+                    stored, items = _read_record(entry, state, rebuilt, set(os.listdir(files)))
+                    return Holding(root, name, state, stored, items)
                 except (OSError, ValueError, LeaveAloneError) as error:
-                    salvaged = _salvage(name, files)
+                    rebuilt = _rebuild_record(name, files)
                     damage = f"its record is unusable: {describe(error)}"
-                    return Holding(root, name, state, salvaged, salvaged.items, damage)
+                    return Holding(root, name, state, rebuilt, rebuilt.items, damage)
     except FileNotFoundError:
         return None  # Another janitor has just purged it.
     except (OSError, LeaveAloneError) as error:
-        return Holding(root, name, State.HELD, salvaged, (), f"cannot read it: {describe(error)}")
+        return Holding(root, name, State.HELD, rebuilt, (), f"cannot read it: {describe(error)}")
 
 
-def _recorded(
-    entry: int, state: State | None, named: Record, present: set[str]
+def _read_record(
+    entry: int, state: State | None, from_name: Record, present: set[str]
 ) -> tuple[Record, tuple[Item, ...]]:
+    """Reads an entry's record, and returns it with those of its items that are still present.
+
+    Raises ValueError unless the record agrees with the entry's name and lists every file that is
+    present.
+    """
     if state is None:
         raise ValueError("it is missing")
-    kept = record.decode(_read(entry, state), Record)
-    # Only names that the directory itself lists are ever used as paths.
-    items = tuple(item for item in kept.items if record.unescape(item.name) in present)
+    stored = record.decode(_read(entry, state), Record)
+    # A name from the record is used only if the directory really has it. So a bad record cannot
+    # lead to a path outside the entry.
+    items = tuple(item for item in stored.items if record.unescape(item.name) in present)
     complete = len({record.unescape(item.name) for item in items}) == len(present)
-    if (kept.job, kept.origin) != (named.job, named.origin) or not complete:
+    if (stored.job, stored.origin) != (from_name.job, from_name.origin) or not complete:
         raise ValueError("it does not match the entry")
-    return kept, items
+    return stored, items
 
 
-def _salvage(name: str, files: int | None) -> Record:
+def _rebuild_record(name: str, files: int | None) -> Record:
+    """Builds a substitute record from the entry's name, and from its files/ directory if given."""
     match = record.ENTRY_NAME.fullmatch(name)
     assert match
     try:
@@ -173,16 +187,20 @@ def _salvage(name: str, files: int | None) -> Record:
 
 
 def is_vmx(name: str) -> bool:
-    """A .vmx file describes a VMware machine. HTCondor resumes the job from the first it finds."""
+    """A .vmx file describes a VMware machine. HTCondor resumes a job from the first it finds."""
     return name.lower().endswith(".vmx")
 
 
 def vmx_first(names: list[str]) -> list[str]:
-    """The order in which files leave, so that a .vmx is never there without its other files."""
+    """Sorts names into the order in which they leave a job's directory.
+
+    A .vmx file leaves first, so that a job never finds it without the rest of its checkpoint.
+    """
     return sorted(names, key=lambda name: not is_vmx(name))
 
 
 def noted_jobs(root: Root) -> set[str]:
+    """The ids of the jobs that have a note, which is a file of facts for later sweeps."""
     return set(_names_below(root, record.NOTES))
 
 
@@ -198,6 +216,7 @@ def _names_below(root: Root, directory: str) -> list[str]:
 
 
 def read_note(root: Root, job: JobId, submitted: int) -> Note:
+    """The job's note. It is blank if there is none, or only that of another job with this id."""
     blank = Note(record.VERSION, submitted)
     if (fd := open_quarantine(root)) is None:
         return blank
@@ -213,7 +232,7 @@ def read_note(root: Root, job: JobId, submitted: int) -> Note:
 
 
 class Noted(NamedTuple):
-    """What a job's note means for the rules."""
+    """The contents of a job's note, in the form that the rules use."""
 
     restored: frozenset[str] = frozenset()
     swept_this_run: frozenset[str] = frozenset()
@@ -232,7 +251,7 @@ def noted(root: Root, job: Job) -> Noted:
 
 @deprecated("Kept only for release 1.0.0. Use noted.", category=None)
 def pins(root: Root, job: Job) -> tuple[frozenset[str], frozenset[str]]:
-    """The names that were restored, and those that went during the job's present run."""
+    """The names that were restored, and the names that were taken during the job's present run."""
     return noted(root, job)[:2]
 
 
@@ -244,6 +263,6 @@ def known_roots(main: Root) -> list[Root]:
             path = os.readlink(f"{main.quarantine_path}/{record.ROOTS}/{name}")
             root = alternate_root(path, main)
         except (OSError, LeaveAloneError):
-            continue  # Not mounted now, or retired.
+            continue  # The root is not mounted at present, or is no longer in use.
         roots.setdefault(root.identity, root)
     return list(roots.values())

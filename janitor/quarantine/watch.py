@@ -1,9 +1,12 @@
 """Noticing that a job starts while its files are being moved.
 
-At a start, HTCondor's shadow lists the job's directory and then opens each file in turn. If a file
-has gone in between, the job is held. Every listing begins by opening the directory, and inotify
-reports that before the listing can return a name. So a name that left while the watch was still
-clear is in no listing, and no start can miss it.
+When a job starts, its shadow (the HTCondor process that sends the job its files) lists the job's
+directory and then opens each file in turn. If a file has gone in between, the job is held.
+
+Every listing begins by opening the directory, and inotify reports that before the listing can
+return a name. A watch is "clear" as long as nobody has opened its directory. If the watch is still
+clear after a file has moved, no shadow has listed that file since the watch began. `commit.py`
+explains how an earlier start is noticed.
 """
 
 import contextlib
@@ -22,22 +25,26 @@ _LIMITS = {
 
 
 class Watcher:
-    """All the watches of one commit. They share one inotify instance, of which a user has few."""
+    """All the watches of one commit. They share an inotify instance, because Linux allows few."""
 
     def __init__(self) -> None:
         self._inotify: INotify | None = None
-        self._clear: set[int] = set()  # the watches whose directory nobody has opened
+        self._clear: set[int] = set()  # The watches whose directory nobody has opened.
 
     def close(self) -> None:
         if self._inotify is not None:
             self._inotify.close()
 
     def add(self, directory: int) -> int:
-        """Watches an open directory. Working through that descriptor does not trip the watch."""
+        """Begins to watch an open directory, and returns the number of the watch.
+
+        janitor's own work through that descriptor does not count as opening the directory.
+        """
         try:
             if self._inotify is None:
                 self._inotify = INotify()
-            self._read_events()  # An earlier overflow says nothing about the new watch.
+            # An earlier overflow of the event queue must not count against the new watch.
+            self._read_events()
             watch: int = self._inotify.add_watch(f"/proc/self/fd/{directory}", flags.OPEN)
         except OSError as error:
             why = _LIMITS.get(error.errno or 0, error.strerror)
@@ -66,7 +73,7 @@ class Watcher:
 
 
 class Watch:
-    """The watch on one job's directory. A job that has no directory has nothing to trip it."""
+    """The watch on one job's directory. If the job has no directory, the watch is always clear."""
 
     def __init__(self, watcher: Watcher, directory: int | None) -> None:
         self._watcher = watcher
@@ -78,5 +85,6 @@ class Watch:
             self._number = None
 
     def require_clear(self) -> None:
+        """Raises if anything has opened the directory since the watch began, or may have."""
         if self._number is not None and not self._watcher.is_clear(self._number):
             raise LeaveAloneError(Cause.CHANGED, "something opened its directory, as a start does")

@@ -1,1 +1,5 @@
-"""Reading a spool. Below a root, all access is relative to open directories and follows no link."""
+"""Reading a spool.
+
+A "root" is SPOOL, or another directory in which ALTERNATE_JOB_SPOOL puts jobs. Below a root, files
+are opened relative to an open directory, and no symbolic link is followed.
+"""

@@ -1,4 +1,9 @@
-"""One job's directory, held open."""
+"""Reading one job's directory through an open descriptor.
+
+An upload first arrives in a sibling directory whose name ends in ".tmp". HTCondor then "commits"
+the upload: it renames the files into the job's directory, and the files that they replace pass
+through a second sibling, ".swap".
+"""
 
 import contextlib
 import errno
@@ -15,18 +20,22 @@ from janitor.spool import fs, listing
 from janitor.spool.roots import Place
 from janitor.units import HOUR, SECOND, human_size
 
-COMMIT_MARKER = ".ccommit.con"
-# Even a tiny read has a cost, so that many of them reach the limit too.
-_LEAST_READ = 4096
+COMMIT_MARKER = ".ccommit.con"  # HTCondor creates this file in .tmp when an upload is complete.
+# Each read counts as at least this many bytes, so that many tiny reads reach the limit too.
+_MIN_READ_COST = 4096
 
 
 class Incoming(NamedTuple):
     """What lies in a job's .tmp directory."""
 
     entries: Sequence[Entry] = ()
-    obstacle: Skip | None = None  # whatever their age
+    obstacle: Skip | None = None  # A reason to leave the job alone, however old the files are.
 
     def transfer(self, now: float) -> Skip | None:
+        """Why the job must be left alone because of its .tmp directory, or None.
+
+        An upload counts as under way until its newest file is an hour old.
+        """
         if self.obstacle or not self.entries:
             return self.obstacle
         if now - max(entry.mtime for entry in self.entries) / SECOND < HOUR:
@@ -68,11 +77,14 @@ class JobDirectory:
         return listing.entries_of(self.fd, names if only is None else set(names).intersection(only))
 
     def link_targets(self, entries: Iterable[Entry]) -> frozenset[str]:
-        """The names here that top-level links lead to, going by their text alone."""
+        """The top-level names that the symbolic links among `entries` point to or into.
+
+        Only the text of each link is read. For example, a link to "step-9/model.pt" gives "step-9".
+        """
         targets = set()
         for entry in entries:
             if entry.form is Form.IRREGULAR:
-                with contextlib.suppress(OSError):  # It is no symbolic link.
+                with contextlib.suppress(OSError):  # The entry is not a symbolic link.
                     text = os.path.normpath(os.readlink(entry.name, dir_fd=self.fd))
                     targets.add(text.rpartition(self._name + "/")[2].partition("/")[0])
         return frozenset(targets)
@@ -90,7 +102,10 @@ class JobDirectory:
         return fs.open_directory(self._parent, self._name + ".tmp")
 
     def incoming(self) -> Incoming:
-        """The schedd learns of transfers late, so the disk is asked too."""
+        """Lists .tmp, and looks for an upload that HTCondor has not finished committing.
+
+        The job's ad is not enough for this, because the schedd learns of uploads late.
+        """
         if fs.lstat(self._parent, self._name + ".swap"):
             return Incoming((), Skip(Cause.COMMIT_PENDING, "HTCondor is committing a checkpoint"))
         try:
@@ -107,7 +122,7 @@ class JobDirectory:
             return Incoming(listing.entries_of(fd, names))
 
     def read(self, path: str, length: int, offset: int = 0) -> bytes:
-        self._spend(length)
+        self._count_read(length)
         try:
             if "/" in path:
                 *parents, name = path.split("/")
@@ -130,7 +145,7 @@ class JobDirectory:
         try:
             with fs.Closing(fs.descend(self.fd, path.split("/"))) as fd:
                 names = listing.names_in(fd)
-                self._spend(len(names))
+                self._count_read(len(names))
                 return listing.entries_of(fd, names)
         except NotADirectoryError:
             raise LeaveAloneError(
@@ -139,17 +154,21 @@ class JobDirectory:
         except FileNotFoundError:
             raise LeaveAloneError(Cause.CHANGED, f"{path} changed after it was listed") from None
 
-    def _spend(self, length: int) -> None:
-        self._budget -= max(length, _LEAST_READ)
+    def _count_read(self, length: int) -> None:
+        """Raises if these bytes take the job over the limit on what janitor reads from one job."""
+        self._budget -= max(length, _MIN_READ_COST)
         if self._budget < 0:
             detail = f"judging it means reading more than {human_size(MAX_JOB_READ)}"
             raise LeaveAloneError(Cause.LIMIT, detail)
 
 
 def refuse_mounts(place: Place) -> None:
-    """By the mount table, since even a stat of a dead mount can hang."""
+    """Raises if a mount point below the root is at, above or inside the job's directories.
+
+    This uses only the mount table, because even a stat of a dead mount can hang.
+    """
     path = place.path
     for point in place.root.mounts:
-        around = (path + "/").startswith(point + "/")
-        if around or point.startswith((path + "/", path + ".")):
+        contains_job = (path + "/").startswith(point + "/")
+        if contains_job or point.startswith((path + "/", path + ".")):
             raise LeaveAloneError(Cause.UNSAFE_PATH, f"{point} is a mount point")

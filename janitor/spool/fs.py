@@ -1,4 +1,4 @@
-"""Opening one name in an open directory."""
+"""Opening and examining names in an open directory, without following symbolic links."""
 
 import os
 import re
@@ -10,11 +10,11 @@ from janitor.errors import LeaveAloneError
 from janitor.reasons import Cause
 
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-# O_NONBLOCK: a FIFO or a lease must not make us wait.
+# Without O_NONBLOCK, opening a FIFO or a file on which a process holds a lease would block.
 _FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
-_TICK = 2  # seconds, on the coarsest file system
+_TIME_RESOLUTION = 2  # The resolution of file times, in seconds, on the coarsest file system.
 
-Stamp = tuple[int, int]
+Stamp = tuple[int, int]  # An inode number and a ctime in nanoseconds.
 
 
 class Closing:
@@ -33,7 +33,7 @@ class Closing:
 
 
 def _open(parent: int | None, name: str, flags: int) -> int:
-    """Without touching the access time, where we may."""
+    """Opens a name without updating its access time, if this account is allowed to do so."""
     try:
         return os.open(name, flags | os.O_NOATIME, dir_fd=parent)
     except PermissionError:
@@ -41,7 +41,7 @@ def _open(parent: int | None, name: str, flags: int) -> int:
 
 
 def open_directory(parent: int | None, name: str) -> int:
-    """Raises NotADirectoryError for a link."""
+    """Raises NotADirectoryError if `name` is a symbolic link, even to a directory."""
     return _open(parent, name, _DIRECTORY)
 
 
@@ -54,7 +54,10 @@ def descend(parent: int, parts: Sequence[str]) -> int:
 
 
 def open_file(parent: int, name: str) -> int:
-    """A plain file with one name: a hard link may be someone else's file."""
+    """Opens a regular file for reading.
+
+    A file with several hard links is refused, because it may be another user's file.
+    """
     fd = _open(parent, name, _FILE)
     status = os.fstat(fd)
     if not stat.S_ISREG(status.st_mode) or status.st_nlink > 1:
@@ -71,15 +74,19 @@ def lstat(parent: int, name: str) -> os.stat_result | None:
 
 
 def stamp(path: str, parent: int | None = None) -> Stamp | None:
-    """Changes whenever a name in a directory does. None if it cannot be relied on."""
+    """A value that changes whenever a name is added to, removed from or renamed in a directory.
+
+    For a file, it changes when the file does. It is (0, 0) if the path does not exist, and None if
+    it cannot be relied on.
+    """
     try:
         status = os.lstat(path, dir_fd=parent)
     except FileNotFoundError:
         return 0, 0
     except OSError:
         return None
-    if status.st_ctime > time.time() - _TICK:
-        return None  # A second change in the same tick would leave its times alone.
+    if status.st_ctime > time.time() - _TIME_RESOLUTION:
+        return None  # The ctime is so recent that a second change could get the same ctime.
     return status.st_ino, status.st_ctime_ns
 
 
@@ -89,7 +96,7 @@ def identity(fd: int) -> tuple[int, int]:
 
 
 def mount_id(fd: int) -> int:
-    """Unlike st_dev, this tells a bind mount from the directory around it."""
+    """The id of the mount that `fd` is on. Unlike st_dev, it also differs for a bind mount."""
     with Closing(os.open(f"/proc/self/fdinfo/{fd}", os.O_RDONLY)) as info:
         return int(os.read(info, 4096).partition(b"mnt_id:")[2].split()[0])
 

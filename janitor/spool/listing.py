@@ -1,4 +1,4 @@
-"""The entries of an open directory, within the limits."""
+"""Listing an open directory. A job with too many files or too deep a tree is left alone."""
 
 import os
 import stat
@@ -23,8 +23,8 @@ def names_in(fd: int) -> list[str]:
 
 def entries_of(fd: int, names: Iterable[str]) -> list[Entry]:
     entries = []
-    room = MAX_TREE_ENTRIES
-    # The hottest loop of a sweep, hence the local names.
+    remaining = MAX_TREE_ENTRIES
+    # A sweep spends most time in this loop, and local names are faster to look up.
     lstat, is_file, plain = os.lstat, stat.S_ISREG, Form.FILE
     for name in names:
         try:
@@ -34,7 +34,7 @@ def entries_of(fd: int, names: Iterable[str]) -> list[Entry]:
         if is_file(s.st_mode) and s.st_nlink == 1:
             form = plain
         elif stat.S_ISDIR(s.st_mode):
-            entry, room = _directory(fd, name, s, room)
+            entry, remaining = _directory_entry(fd, name, s, remaining)
             entries.append(entry)
             continue
         else:
@@ -45,14 +45,18 @@ def entries_of(fd: int, names: Iterable[str]) -> list[Entry]:
     return entries
 
 
-def _directory(fd: int, name: str, top: os.stat_result, room: int) -> tuple[Entry, int]:
+def _directory_entry(fd: int, name: str, top: os.stat_result, remaining: int) -> tuple[Entry, int]:
+    """Sums up a whole tree as one Entry.
+
+    `remaining` is how many more names may be visited. What is left of it is returned too.
+    """
     form, newest, oldest = Form.DIRECTORY, None, None
     size = blocks = files = digest = 0
     for found in tree.walk(fd, name):
         if found.done or not found.depth:
             continue
-        room -= 1
-        if room < 0:
+        remaining -= 1
+        if remaining < 0:
             raise LeaveAloneError(Cause.LIMIT, f"it holds more than {MAX_TREE_ENTRIES:,} files")
         if found.depth > MAX_DEPTH:
             raise LeaveAloneError(Cause.LIMIT, f"{name} is more than {MAX_DEPTH} levels deep")
@@ -67,16 +71,19 @@ def _directory(fd: int, name: str, top: os.stat_result, room: int) -> tuple[Entr
         oldest = s.st_mtime_ns if oldest is None else min(oldest, s.st_mtime_ns)
     mtime = top.st_mtime_ns if newest is None else newest
     inode, ctime = top.st_ino, top.st_ctime_ns
-    return Entry(name, form, size, mtime, inode, ctime, blocks, files, digest, oldest), room
+    return Entry(name, form, size, mtime, inode, ctime, blocks, files, digest, oldest), remaining
 
 
 def fingerprint(entries: Iterable[Entry]) -> int:
-    """Changes with any name, inode, size or time. Valid within one process."""
+    """A hash that changes with any name, inode, size or time. It is valid in this process only."""
     return hash(frozenset(entries))
 
 
 def fingerprint_of(listing: Mapping[Origin, Iterable[Entry]]) -> int:
-    """For the job's directory alone, this equals `fingerprint`."""
+    """A hash of the listings of several directories, such as a job's directory and its .tmp.
+
+    If only the job's own directory has entries, the result equals `fingerprint` of those entries.
+    """
     return hash(
         frozenset(
             entry if origin is Origin.DIRECTORY else (origin, entry)
@@ -87,7 +94,10 @@ def fingerprint_of(listing: Mapping[Origin, Iterable[Entry]]) -> int:
 
 
 def amount_of_tree(parent: int, name: str) -> Amount:
-    """A file, or all files below a directory. No limit applies, and errors are ignored."""
+    """Measures a file, or all files below a directory, with no limit on their number or depth.
+
+    A directory that cannot be entered is skipped.
+    """
     return Amount.sum(
         Amount(size=found.status.st_size, allocated=found.status.st_blocks * BLOCK, files=1)
         for found in tree.walk(parent, name, on_error=lambda _: None)

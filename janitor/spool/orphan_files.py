@@ -1,4 +1,4 @@
-"""What a job that is not in the queue has left in a root."""
+"""The files that an orphan has left in a root. An orphan is a job that has left the queue."""
 
 import contextlib
 from collections.abc import Collection
@@ -11,6 +11,7 @@ from janitor.spool.roots import Place
 
 
 def candidates(place: Place, origin: Origin) -> list[str]:
+    """The names that a job's directories (for LEVEL), or its cluster's shared files, can have."""
     if origin is Origin.LEVEL:
         return [place.name + suffix for suffix in ("", ".tmp", ".swap")]
     cluster = place.id.cluster
@@ -22,7 +23,10 @@ def candidates(place: Place, origin: Origin) -> list[str]:
 
 
 class OrphanFiles(contextlib.ExitStack):
-    """The levels that hold them, held open. A cluster's files go with its job 0."""
+    """Holds open the numbered directories, such as SPOOL/12/3, that contain an orphan's files.
+
+    The shared files of a cluster are treated as belonging to its job 0, such as 12.0.
+    """
 
     def __init__(self, place: Place, origins: Collection[Origin]) -> None:
         super().__init__()

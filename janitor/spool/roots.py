@@ -1,4 +1,8 @@
-"""Spool roots, and the job directories in them."""
+"""Spool roots, and finding the jobs' directories in them.
+
+A "root" is SPOOL, or another directory in which ALTERNATE_JOB_SPOOL puts jobs. The directory of job
+12.3 is ROOT/12/3/cluster12.proc3.subproc0. The numbered directories 12 and 3 are called "levels".
+"""
 
 import os
 import re
@@ -13,7 +17,7 @@ from janitor.model import QUARANTINE, JobId, Origin
 from janitor.reasons import Cause
 from janitor.spool import fs
 
-BUCKETS = 10_000
+BUCKETS = 10_000  # A level's name is the cluster or proc number modulo this number.
 _LEVEL = re.compile(r"0|[1-9][0-9]{0,3}")
 _JOB_NAME = re.compile(
     r"cluster(0|[1-9][0-9]{0,9})\.proc(0|[1-9][0-9]{0,9})\.subproc0(|\.tmp|\.swap)"
@@ -29,16 +33,16 @@ class Volume(NamedTuple):
     root: str
     free: int
     size: int
-    inodes: int = 0  # 0 where the file system has no fixed number
+    inodes: int = 0  # This is 0 if the file system has no fixed number of inodes.
     free_inodes: int = 0
 
 
 class Root(Struct, frozen=True, cache_hash=True):
     path: str
-    identity: tuple[int, int]
-    trusted: tuple[int, int]  # root, and the owner of SPOOL
-    open_to_all: bool
-    mounts: tuple[str, ...]  # below it
+    identity: tuple[int, int]  # The device and inode numbers of the directory.
+    trusted: tuple[int, int]  # The uids that may own a root or a level: 0, and the owner of SPOOL.
+    open_to_all: bool  # Every user can write to the directory, as with /tmp.
+    mounts: tuple[str, ...]  # The mount points below the root.
 
     @property
     def quarantine_path(self) -> str:
@@ -50,7 +54,11 @@ class Root(Struct, frozen=True, cache_hash=True):
         return Volume(self.path, free, size, status.f_files, status.f_favail)
 
     def open(self, levels: Sequence[str] = (), *, trusting: bool = False) -> int:
-        """The root, or one of its numbered levels. Only counting bytes may trust any owner."""
+        """Opens the root, or the numbered directory that `levels` leads to.
+
+        Raises if the root was replaced, or if a level's owner is not trusted. `trusting` skips the
+        check of the owner, and may be used only for counting bytes.
+        """
         fd = fs.open_directory(None, self.path)
         if fs.identity(fd) != self.identity:
             os.close(fd)
@@ -60,7 +68,7 @@ class Root(Struct, frozen=True, cache_hash=True):
                 fd = fs.open_directory(above, level)
             if not trusting and os.fstat(fd).st_uid not in self.trusted:
                 os.close(fd)
-                raise _foreign(os.path.join(self.path, *levels))
+                raise _untrusted_owner_error(os.path.join(self.path, *levels))
         return fd
 
 
@@ -69,14 +77,14 @@ class Place(Struct, frozen=True, gc=False, cache_hash=True):
 
     root: Root
     id: JobId
-    flat: bool = False  # directly in the root, as before HTCondor 7.5.5
+    flat: bool = False  # The directory is directly in the root, as before HTCondor 7.5.5.
 
     @property
     def levels(self) -> tuple[str, ...]:
         return () if self.flat else (str(self.id.cluster % BUCKETS), str(self.id.proc % BUCKETS))
 
     def levels_of(self, origin: Origin) -> tuple[str, ...]:
-        """Those that lead to a cluster's files, or else to a job's directories."""
+        """The levels that lead to the cluster's files for CLUSTER, or else to the job's own."""
         return self.levels[:1] if origin is Origin.CLUSTER else self.levels
 
     @property
@@ -91,18 +99,18 @@ class Place(Struct, frozen=True, gc=False, cache_hash=True):
 
 
 class Layout(Struct):
-    """All that the top three levels of a root hold."""
+    """Everything that a scan found in a root and in its two levels of numbered directories."""
 
     root: Root
     places: list[Place] = []
-    transfers: list[tuple[Place, str]] = []  # with the suffix, .tmp or .swap
-    others: list[tuple[str, ...]] = []
+    transfers: list[tuple[Place, str]] = []  # The .tmp and .swap directories, each with its suffix.
+    others: list[tuple[str, ...]] = []  # All other names, as path components from the root.
     errors: list[str] = []
     notices: list[str] = []
 
     @property
     def cluster_files(self) -> dict[tuple[str, ...], Place]:
-        """Those among `others` that are a cluster's, each with the place of its job 0."""
+        """The paths in `others` that are a cluster's shared files, each with the place of job 0."""
         found = {}
         for parts in self.others:
             if match := _CLUSTER_FILE.fullmatch(parts[-1]):
@@ -112,7 +120,7 @@ class Layout(Struct):
         return found
 
 
-def _foreign(path: str) -> LeaveAloneError:
+def _untrusted_owner_error(path: str) -> LeaveAloneError:
     return LeaveAloneError(
         Cause.UNSAFE_PATH, f"{path} is not owned by root or the owner of SPOOL all the way down"
     )
@@ -124,7 +132,7 @@ def _root(path: str, spool_owner: int | None) -> Root:
         status = os.fstat(fd)
     trusted = (0, status.st_uid if spool_owner is None else spool_owner)
     if status.st_uid not in trusted:
-        raise _foreign(path)
+        raise _untrusted_owner_error(path)
     mounts = tuple(point for point in fs.mount_points() if point.startswith(real + "/"))
     open_to_all = bool(status.st_mode & stat.S_IWOTH)
     return Root(real, (status.st_dev, status.st_ino), trusted, open_to_all, mounts)
@@ -140,23 +148,28 @@ def main_root(path: str) -> Root:
 
 
 def alternate_root(path: str, main: Root) -> Root:
-    """The path may come from an ad, so its owner decides whether it is a root."""
+    """Checks a directory that ALTERNATE_JOB_SPOOL names, and returns it as a root.
+
+    The path may come from a job's ad, which a user controls. So the directory must belong to the
+    root account or to the owner of SPOOL.
+    """
     if not os.path.isabs(path) or "\0" in path:
         raise LeaveAloneError(Cause.UNSAFE_PATH, f"its spool root {path} is no absolute path")
     root = _root(path, main.trusted[1])
-    # Another schedd's jobs have the same ids as ours.
+    # The SPOOL of another schedd is refused, because its jobs have the same ids as this schedd's.
     marks = (os.path.join(root.path, name) for name in ("spool_version", "job_queue.log"))
     if root.identity != main.identity and any(map(os.path.lexists, marks)):
         raise LeaveAloneError(Cause.UNSAFE_PATH, f"{path} is the SPOOL of another schedd")
     return root
 
 
-# For each lowest level, its stamp and what it held. The service keeps this between sweeps.
+# A cache that the service keeps between sweeps. For each second-level directory, such as 12/3, it
+# has the directory's stamp (see `fs.stamp`) and contents.
 Levels = dict[tuple[Root, tuple[str, ...]], tuple[fs.Stamp, Layout]]
 
 
 def scan(root: Root, earlier: Levels | None = None) -> Layout:
-    """A lowest level that is as it was in `earlier` is not listed again."""
+    """Lists a root. An unchanged second-level directory is taken from the cache `earlier`."""
     layout = Layout(root)
     with fs.Closing(root.open()) as fd:
         _scan_level(layout, fd, (), earlier)
@@ -168,13 +181,14 @@ def _scan_level(layout: Layout, fd: int, levels: tuple[str, ...], earlier: Level
     for name in os.listdir(fd):
         if len(levels) < 2 and _LEVEL.fullmatch(name):
             if levels and earlier is not None:
-                _recall(layout, fd, (*levels, name), earlier)
+                _scan_cached_level(layout, fd, (*levels, name), earlier)
             else:
                 _descend(layout, fd, (*levels, name), earlier)
             continue
         if match := _JOB_NAME.fullmatch(name):
             place = Place(root, JobId(int(match[1]), int(match[2])), flat=not levels)
-            # Anyone can make a flat job directory in a root like /tmp.
+            # In a root like /tmp, any user could make a job's directory directly in the root, so
+            # such a directory does not count.
             if place.levels == levels and not (place.flat and root.open_to_all):
                 if match[3]:
                     layout.transfers.append((place, match[3]))
@@ -189,7 +203,7 @@ def _descend(layout: Layout, fd: int, levels: tuple[str, ...], earlier: Levels |
         with fs.Closing(fs.open_directory(fd, levels[-1])) as below:
             _scan_level(layout, below, levels, earlier)
     except FileNotFoundError:
-        pass  # The schedd removes a level with its last job.
+        pass  # The schedd removes a level when the last job in it leaves.
     except OSError as error:
         path = os.path.join(layout.root.path, *levels)
         if isinstance(error, NotADirectoryError):
@@ -199,10 +213,11 @@ def _descend(layout: Layout, fd: int, levels: tuple[str, ...], earlier: Levels |
             layout.errors.append(f"Cannot list {path}: {error.strerror or describe(error)}.")
 
 
-def _recall(layout: Layout, fd: int, levels: tuple[str, ...], earlier: Levels) -> None:
+def _scan_cached_level(layout: Layout, fd: int, levels: tuple[str, ...], earlier: Levels) -> None:
+    """Adds a second-level directory to `layout`, and lists it only if its stamp has changed."""
     key, stamp = (layout.root, levels), fs.stamp(levels[-1], fd)
-    then, level = earlier.get(key, (None, None))
-    if level is None or stamp is None or stamp != then:
+    earlier_stamp, level = earlier.get(key, (None, None))
+    if level is None or stamp is None or stamp != earlier_stamp:
         level = Layout(layout.root)
         _descend(level, fd, levels, None)
         layout.errors += level.errors

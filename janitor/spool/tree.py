@@ -1,4 +1,7 @@
-"""Walking a tree of any depth with one open directory, never through a link or into a mount."""
+"""Walking a tree without following a link or entering a mount.
+
+The walk does not recurse and keeps only the current directory open, so a tree can have any depth.
+"""
 
 import os
 import stat
@@ -11,29 +14,31 @@ from janitor.spool import fs
 
 
 class Found(NamedTuple):
-    parent: int  # open only until the walk goes on
+    parent: int  # The directory that contains `name`. It is open only until the walk continues.
     name: str
     status: os.stat_result
     depth: int
-    branch: str  # the name at depth 1 that it is, or lies in
-    done: bool = False  # a directory comes twice: before its contents, and done, after them
+    branch: str  # The first component of the path below the top: "a" for both top/a and top/a/b.
+    # A directory is yielded twice: before its contents, and then after them with `done` set.
+    done: bool = False
 
 
 class _Level(NamedTuple):
     identity: tuple[int, int]
-    pending: list[str]
+    pending: list[str]  # The subdirectories that have not been entered yet.
     name: str
     status: os.stat_result
 
 
-def _refuse(error: Exception) -> None:
+def _raise(error: Exception) -> None:
     raise error
 
 
-def walk(
-    parent: int, name: str, on_error: Callable[[Exception], None] = _refuse
-) -> Iterator[Found]:
-    """`name` and all below it. A directory that cannot be entered goes to `on_error`."""
+def walk(parent: int, name: str, on_error: Callable[[Exception], None] = _raise) -> Iterator[Found]:
+    """Yields `name` and everything below it.
+
+    If a directory cannot be entered, `on_error` is called with the error. By default it raises.
+    """
     if (top := fs.lstat(parent, name)) is None:
         return
     yield Found(parent, name, top, 0, "")
@@ -46,12 +51,14 @@ def walk(
         while levels[-1].pending or len(levels) > 1:
             if not levels[-1].pending:
                 left = levels.pop()
-                fd = _swap(fd, os.dup(parent) if len(levels) == 1 else _climb(fd, levels[-1]))
+                fd = _replace_fd(
+                    fd, os.dup(parent) if len(levels) == 1 else _open_parent(fd, levels[-1])
+                )
                 yield Found(fd, left.name, left.status, len(levels) - 1, "", done=True)
                 continue
             child = levels[-1].pending.pop()
             try:
-                fd = _swap(fd, _enter(fd, child, mount))
+                fd = _replace_fd(fd, _enter(fd, child, mount))
             except (OSError, LeaveAloneError) as error:
                 on_error(error)
                 continue
@@ -74,7 +81,7 @@ def _contents(fd: int, levels: list[_Level]) -> Iterator[Found]:
                 )
 
 
-def _swap(old: int, new: int) -> int:
+def _replace_fd(old: int, new: int) -> int:
     os.close(old)
     return new
 
@@ -87,7 +94,8 @@ def _enter(parent: int, name: str, mount: int) -> int:
     return fd
 
 
-def _climb(fd: int, expected: _Level) -> int:
+def _open_parent(fd: int, expected: _Level) -> int:
+    """Opens the parent directory, and checks that it is the one from which the walk came down."""
     above = fs.open_directory(fd, "..")
     if fs.identity(above) != expected.identity:
         os.close(above)
