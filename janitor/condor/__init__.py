@@ -1,1 +1,4 @@
-"""Talking to HTCondor. Start with `queue`. The folder `worker` runs in a child process."""
+"""The code that talks to HTCondor.
+
+Start reading at `queue.py`. The code in `worker/` runs in a child process.
+"""

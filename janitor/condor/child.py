@@ -1,6 +1,7 @@
-"""A child process with a deadline.
+"""Starting the child process that uses HTCondor's bindings, and asking it with a time limit.
 
-The bindings have no deadline of their own, hold the GIL while they wait, and can crash.
+The bindings run in a separate process because their calls have no timeout, block all Python threads
+while they wait, and can crash.
 """
 
 import contextlib
@@ -19,9 +20,10 @@ from janitor.control import Control
 from janitor.errors import ConfigError, JanitorError, ScheddError, SiteError, StoppedError
 from janitor.units import human_duration
 
-# A prompt answer is still taken after a stop request, so that a move can end properly.
+# After janitor is told to stop, it still waits this many seconds for an answer, so that a move of
+# files that is under way can finish properly.
 STOP_GRACE = 2.0
-_FAILURES = {kind.__name__: kind for kind in (ConfigError, ScheddError, SiteError)}
+_ERROR_CLASSES = {kind.__name__: kind for kind in (ConfigError, ScheddError, SiteError)}
 
 
 class NoAnswerError(Exception):
@@ -36,7 +38,9 @@ class Child:
 
     def start(self) -> subprocess.Popen[bytes]:
         if self._process is None:
-            # -P: root may be standing in a user's directory. Its own session: Ctrl-C is ours.
+            # -P stops Python from importing modules from the current directory, because root may
+            # run janitor in a directory that a user controls. The new session keeps Ctrl-C from
+            # reaching the child, so that the parent decides when the child ends.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "janitor.condor.worker"],
                 stdin=subprocess.PIPE,
@@ -62,13 +66,14 @@ class Child:
         try:
             answer: Answer = decode(self._exchange(request), Answer)
         except BaseException as error:
-            # A late answer must never be taken for the answer to the next question.
+            # Kill the child, or its late answer could be mistaken for the answer to the next
+            # request.
             self.close()
             if isinstance(error, msgspec.DecodeError | ValueError):
                 raise NoAnswerError("its answer was garbled") from error
             raise
         if answer.failure:
-            raise _FAILURES.get(answer.failure_class, JanitorError)(answer.failure)
+            raise _ERROR_CLASSES.get(answer.failure_class, JanitorError)(answer.failure)
         return answer
 
     def _exchange(self, request: Request) -> bytes:
@@ -82,7 +87,7 @@ class Child:
         poll = select.poll()
         poll.register(process.stdout, select.POLLIN)
         deadline, grace = time.monotonic() + request.seconds, STOP_GRACE
-        while not _whole(received):
+        while not _is_complete(received):
             self._control.beat()
             if (before := time.monotonic()) > deadline:
                 raise NoAnswerError(f"no answer came within {human_duration(request.seconds)}")
@@ -91,21 +96,25 @@ class Child:
                     unsent = unsent[os.write(process.stdin.fileno(), unsent) :]
             if poll.poll(1 if unsent else 100):
                 if not (chunk := os.read(process.stdout.fileno(), 2**20)):
-                    raise NoAnswerError(_last_words(process.wait(), received))
+                    raise NoAnswerError(_describe_exit(process.wait(), received))
                 received += chunk
             if self._control.stopping and (grace := grace - (time.monotonic() - before)) < 0:
                 raise StoppedError
         return bytes(received[LENGTH.size :])
 
 
-def _whole(received: bytearray) -> bool:
+def _is_complete(received: bytearray) -> bool:
     if len(received) < LENGTH.size:
         return False
     (length,) = LENGTH.unpack_from(received)
     return bool(len(received) >= LENGTH.size + length)
 
 
-def _last_words(code: int, output: bytearray) -> str:
+def _describe_exit(code: int, output: bytearray) -> str:
+    """Says how the child process ended, with the last line of any error message that it printed.
+
+    Output that begins with a zero byte is the start of an answer, and not an error message.
+    """
     how = signal.strsignal(-code) if code < 0 else f"exit code {code}"
     lines = output[-500:].decode(errors="replace").splitlines() if output[:1] != b"\0" else []
     return f"the query process ended ({how}{': ' + lines[-1] if lines else ''})"

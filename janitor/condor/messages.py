@@ -1,4 +1,4 @@
-"""What janitor and its child process say to each other."""
+"""The requests that janitor sends to its child process, and the answers that come back."""
 
 import json
 import struct
@@ -10,42 +10,55 @@ from msgspec import Struct
 
 from janitor.model import Job, JobId, LiveClusters, Series
 
-LENGTH = struct.Struct("!Q")  # precedes each message
-# The bindings hold a whole answer in memory, so this bounds the child's size.
+LENGTH = struct.Struct("!Q")  # Each message is preceded by its length in bytes.
+# HTCondor's Python bindings hold the whole result of a query in memory, so this limit on a query
+# also limits the memory that the child process uses.
 JOBS_PER_QUERY = 25_000
+# The attributes that janitor writes into job ads.
 PUBLISHED = ("JanitorSpoolBytes", "JanitorStatus")
-LOCAL_NAME = "JANITOR_SCHEDD_LOCAL_NAME"  # carries schedd.local_name in the child's environment
+# The environment variable that passes the setting schedd.local_name to the child process.
+LOCAL_NAME = "JANITOR_SCHEDD_LOCAL_NAME"
 
 
 class Rules(Struct, frozen=True):
-    """The ClassAd expressions to evaluate against each ad."""
+    """The admin's expressions, in HTCondor's ClassAd language, to evaluate against each job ad."""
 
-    policy: str = "true"
-    selection: str = "true"
+    policy: str = "true"  # The setting policy.constraint.
+    selection: str = "true"  # The value of --constraint.
+    # For each [[series]] table in janitor.toml, its constraint and the series that it declares.
     series: tuple[tuple[str, Series], ...] = ()
-    opt_in: tuple[tuple[str, str], ...] = ()  # a rule's name, and its constraint
+    opt_in: tuple[tuple[str, str], ...] = ()  # Pairs of a rule's name and that rule's constraint.
 
 
 class OldGate(StrEnum):
-    """How the shadow still runs the start gate, which release 1.1.0 asked sites to install."""
+    """Whether HTCondor is still set up to run janitor-gate.sh when a job starts, and how.
+
+    Release 1.1.0 asked sites to install that script as a shadow hook, which is a program that
+    HTCondor runs before each start of a job. `janitor check` tells the admin to remove it.
+    """
 
     ABSENT = "absent"
     OWN_HOOK = "own-hook"
-    CALLED_BY_SITE = "called-by-site"  # from a shadow hook of the site's own
+    CALLED_BY_SITE = "called-by-site"  # The site's own shadow hook calls the script.
 
 
 class Site(Struct, frozen=True):
+    """What janitor needs to know from HTCondor's configuration."""
+
     spool: str
     preen_spares_quarantine: bool = True
-    named_roots: tuple[str, ...] = ()  # the absolute paths written in ALTERNATE_JOB_SPOOL
+    named_roots: tuple[str, ...] = ()  # The absolute paths that are written in ALTERNATE_JOB_SPOOL.
     old_gate: OldGate = OldGate.ABSENT
-    shares_host: bool = False  # its master runs more than one schedd
-    spool_is_borrowed: bool = False  # by the shadows of one of the others
-    has_alternate_roots: bool = False  # ALTERNATE_JOB_SPOOL is set
-    has_failover: bool = False  # MASTER_HA_LIST names the schedd, so another host can run it
+    shares_host: bool = False  # The condor_master on this host runs more than one schedd.
+    # The jobs of an additional schedd on this host put checkpoints into the default schedd's SPOOL.
+    spool_is_borrowed: bool = False
+    has_alternate_roots: bool = False  # ALTERNATE_JOB_SPOOL is set.
+    has_failover: bool = False  # MASTER_HA_LIST names the schedd, so another host can run it.
 
 
 class Run(Struct):
+    """One attempt to run a job on some machine, as the job's event log records it."""
+
     host: str
     started: float
     ended: float | None = None
@@ -57,10 +70,12 @@ class Run(Struct):
 
 class History(Struct):
     runs: list[Run]
-    remarks: list[str] = []  # whole sentences, on what was left out
+    remarks: list[str] = []  # Sentences for the user that say which events or runs were left out.
 
 
 class Request(Struct, tag=True):
+    """A question for the child process, which must answer within `seconds`."""
+
     seconds: float
 
 
@@ -75,9 +90,12 @@ class AskSite(Request):
 class AskJobs(Request):
     rules: Rules
     ids: list[JobId]
+    # Also return the jobs that ALTERNATE_JOB_SPOOL may put outside SPOOL.
     with_alternates: bool
     per_query: int = JOBS_PER_QUERY
+    # Also return the jobs into whose ads janitor has written attributes.
     with_published: bool = False
+    # Cache each Job, and reuse it in the next sweep if the job's ad has not changed.
     remember: bool = False
 
 
@@ -97,7 +115,7 @@ class AskMisspelt(Request):
 
 
 class AskActiveHost(Request):
-    """Which host of a failover pair runs the schedd."""
+    """Asks which host of a failover pair is running the schedd."""
 
 
 class AskSettings(Request):
@@ -105,7 +123,11 @@ class AskSettings(Request):
 
 
 class AskLog(Request):
-    """For a census if it has `clusters`, and otherwise for jobs."""
+    """Asks the queue's log, job_queue.log, instead of the schedd.
+
+    If `clusters` is given, the answer says which of those clusters exist. Otherwise the answer
+    holds the jobs in `ids`. A long list of ids is sent in several requests, called pages.
+    """
 
     rules: Rules
     ids: list[JobId] = []
@@ -134,22 +156,27 @@ class AskRuns(Request):
 
 
 class Answer(Struct):
+    """The answer to any request. Only the fields that belong to that request are filled in."""
+
     failure: str = ""
     failure_class: str = ""
     site: Site | None = None
     jobs: list[Job] = []
     runs: list[Run] = []
-    incarnation: int = 0  # of the schedd
+    schedd_start_stamp: int = 0  # This number changes whenever the schedd restarts.
     live_clusters: LiveClusters | None = None
     settings: dict[str, str] = {}
-    names: list[str] = []  # of attributes
+    names: list[str] = []  # The names of unknown or misspelt attributes.
     notices: list[str] = []
-    whole: bool = True  # the queue's log lacks no job
-    other_host: str = ""  # the one that runs the schedd, unless this one does
+    whole: bool = True  # False if the queue's log is so damaged that jobs may be missing.
+    other_host: str = ""  # The host that runs the schedd, or "" if this host runs it.
 
 
 def encode(message: Request | Answer) -> bytes:
-    """MessagePack is fast, but has no way to write the raw bytes that an ad's text can hold."""
+    """Encodes the message as MessagePack, which is fast, or as JSON if MessagePack fails.
+
+    MessagePack cannot write a string with bytes that are not UTF-8, and an ad can hold such text.
+    """
     try:
         return msgspec.msgpack.encode(message)
     except UnicodeEncodeError:
@@ -157,7 +184,10 @@ def encode(message: Request | Answer) -> bytes:
 
 
 def decode(body: bytes, kind: Any) -> Any:
-    """Raises ValueError for a garbled message. No MessagePack map begins with a brace."""
+    """Decodes either format that `encode` writes. Raises ValueError for a garbled message.
+
+    The first byte shows the format, because a MessagePack map never begins with "{".
+    """
     if body.startswith(b"{"):
         return msgspec.convert(json.loads(body), kind, str_keys=True)
     return msgspec.msgpack.decode(body, type=kind)

@@ -1,4 +1,4 @@
-"""Where a sweep learns about jobs: the schedd, or a fixed list."""
+"""The sources from which janitor learns about jobs: the schedd, its log, or a fixed list."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping
@@ -19,7 +19,7 @@ from janitor.rules.rule import JobSettings
 
 JOBS_PER_QUERY = messages.JOBS_PER_QUERY
 LOGGED_JOBS_PER_PAGE = 5000
-# For work that waits on no schedd, and so should not depend on schedd.timeout.
+# These time limits are for work that does not involve the schedd, so schedd.timeout does not apply.
 LOCAL_SECONDS = 60.0
 EVENT_LOG_SECONDS = RULES_SECONDS = 20.0
 QUEUE_LOG_SECONDS = 600.0
@@ -29,7 +29,10 @@ class Queue(Protocol):
     def site(self) -> Site: ...
 
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
-        """Those of these jobs that are in the queue, and all with an alternate spool root."""
+        """Returns the requested jobs that are in the queue.
+
+        The result also includes every job that ALTERNATE_JOB_SPOOL puts outside SPOOL.
+        """
 
     def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]: ...
 
@@ -37,7 +40,7 @@ class Queue(Protocol):
 @runtime_checkable
 class QueueWithClusters(Queue, Protocol):
     def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
-        """Which of these clusters live. An answer that is cut off raises."""
+        """Finds which of these clusters still exist. Raises if the answer is incomplete."""
 
 
 def _rules(config: Config, selection: str) -> Rules:
@@ -54,7 +57,7 @@ def _rules(config: Config, selection: str) -> Rules:
 
 
 def _environment(config: Config) -> dict[str, str]:
-    """Which schedd a child is to see."""
+    """The environment variables that tell the child process which schedd to use."""
     environment = {messages.LOCAL_NAME: config.schedd.local_name}
     if config.schedd.condor_config:
         environment["CONDOR_CONFIG"] = str(config.schedd.condor_config)
@@ -68,40 +71,44 @@ class ScheddQueue:
         self._publishes = config.publish.enabled
         self._child = Child(control, _environment(config))
         self._site: Site | None = None
-        self._incarnation: int | None = None
-        self._remember = False
-        # After jobs(): the attributes that --constraint names and that no job has.
+        self._schedd_start_stamp: int | None = None
+        self._cache_jobs = False
+        # jobs() sets this to the attributes that --constraint names but that no job has.
         self.unknown_attributes: list[str] = []
-        self._child.start()  # It loads the bindings while the caller gets ready.
+        # Start the child process now, so that it starts up while the caller does other work.
+        self._child.start()
 
     def close(self) -> None:
         self._child.close()
 
     def refresh(self) -> None:
-        """Call this before each sweep, to keep one queue for many.
+        """Prepares for the next sweep. Call this before each sweep if the object is reused.
 
-        HTCondor's configuration is read again, and an unchanged ad is not.
+        HTCondor's configuration will be read again. The child process will cache jobs, so that it
+        does not convert an unchanged ad again.
         """
         self._child.close_if_ended()
-        self._site, self._remember = None, True
+        self._site, self._cache_jobs = None, True
 
     def site(self) -> Site:
         if self._site is None:
             request = messages.AskSite(LOCAL_SECONDS, self._rules)
             answer = self._ask_locally(request)
-            if self._incarnation not in (None, answer.incarnation):
-                self._child.close()  # A schedd that has restarted rejects the child's sessions.
+            if self._schedd_start_stamp not in (None, answer.schedd_start_stamp):
+                # The schedd has restarted, and will reject the security sessions that the child
+                # process has cached. A new child process has no such sessions.
+                self._child.close()
                 answer = self._ask_locally(request)
-            self._site, self._incarnation = answer.site, answer.incarnation
+            self._site, self._schedd_start_stamp = answer.site, answer.schedd_start_stamp
         assert self._site
         return self._site
 
     def settings(self, names: Iterable[str]) -> dict[str, str]:
-        """From HTCondor's configuration, as the schedd sees it. What is not set is empty."""
+        """Looks up HTCondor settings as the schedd sees them. An unset setting gives ""."""
         return self._ask_locally(messages.AskSettings(LOCAL_SECONDS, list(names))).settings
 
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
-        """With publishing on, also every job whose ad has something published."""
+        """See Queue.jobs. If publishing is on, jobs with janitor's attributes are included too."""
         self.site()
         request = messages.AskJobs(
             self._seconds * (1 + len(ids) // JOBS_PER_QUERY),
@@ -110,7 +117,7 @@ class ScheddQueue:
             with_alternates=True,
             per_query=JOBS_PER_QUERY,
             with_published=self._publishes,
-            remember=self._remember,
+            remember=self._cache_jobs,
         )
         found = _by_id(self._ask(request))
         if self._rules.selection != "true":
@@ -121,7 +128,8 @@ class ScheddQueue:
     def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:
         seconds = min(seconds, self._seconds)
         answer = self._ask(messages.AskJobs(seconds, self._rules, list(ids), False))
-        self.require_active_host(seconds)  # The schedd may have moved since the sweep began.
+        # The schedd may have failed over to another host since the sweep began.
+        self.require_active_host(seconds)
         return _by_id(answer)
 
     def require_active_host(self, seconds: float | None = None) -> None:
@@ -133,31 +141,35 @@ class ScheddQueue:
 
     def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
         request = messages.AskLiveClusters(
-            self._seconds, self._rules, list(clusters), self._remember
+            self._seconds, self._rules, list(clusters), self._cache_jobs
         )
         live_clusters = self._ask(request).live_clusters
         assert live_clusters
         return live_clusters
 
     def misspelt(self, job_id: JobId) -> tuple[str, ...]:
-        """From the whole ad, of which a sweep sees only a part."""
+        """The job's attributes whose names look like typing mistakes for janitor's attributes.
+
+        This fetches the whole ad, so it can find mistakes that a sweep does not look for.
+        """
         return tuple(self._ask(messages.AskMisspelt(self._seconds, self._rules, job_id)).names)
 
     def publish(self, changes: Mapping[JobId, Mapping[str, int | str | None]]) -> None:
-        """Sets attributes; None makes one undefined. A job that has left is passed over.
+        """Sets attributes in job ads, skipping any job that has left the queue.
 
-        Each distinct pair of name and value takes a transaction. After a failure, some have
-        been written.
+        A value of None makes the attribute undefined. Each distinct pair of name and value is
+        written in its own transaction, so after a failure some of the changes may have been made.
         """
         edits = [Edit(job, *pair) for job, values in changes.items() for pair in values.items()]
         if edits:
             self._ask(messages.Publish(self._seconds, self._rules, edits))
 
     def logged(self) -> "LoggedQueue":
-        """It shares this queue's child, so it needs no closing."""
+        """A queue that reads the schedd's log. It uses our child process, so it has no close()."""
         return LoggedQueue(self.site(), self._child, self._rules)
 
     def _ask_locally(self, request: messages.Request) -> messages.Answer:
+        """Sends a request that needs only HTCondor's configuration, and not the schedd."""
         try:
             return self._child.ask(request)
         except NoAnswerError as error:
@@ -177,14 +189,19 @@ class ScheddQueue:
 
 
 class LoggedQueue:
-    """The queue as its log has it. That lags the schedd, so it serves reports and never a move."""
+    """The queue as recorded in the schedd's job_queue.log, for use while the schedd is down.
+
+    The log can be a few seconds behind the schedd. It is good enough for reports, but janitor never
+    relies on it to move a file.
+    """
 
     def __init__(self, site: Site, child: Child, rules: Rules) -> None:
         self._site, self._child, self._rules = site, child, rules
-        # These are known after jobs() or live_clusters(), which read the log.
+        # These three fields are filled in by jobs() or live_clusters(), which read the log.
         self.notices: list[str] = []
         self.unknown_attributes: list[str] = []
-        self.whole = True  # If not, a job that is missing need not be an orphan.
+        # False if the log is damaged. A job that is missing from the log may then still exist.
+        self.whole = True
 
     def site(self) -> Site:
         return self._site
@@ -201,7 +218,7 @@ class LoggedQueue:
                 self.unknown_attributes = answer.names
         return found
 
-    def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:  # noqa: ARG002 - the protocol's
+    def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:  # noqa: ARG002 - Queue requires these arguments
         raise ScheddError("Nothing moves on the word of the queue's log. Start the schedd.")
 
     def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
@@ -224,7 +241,7 @@ def _by_id(answer: messages.Answer) -> dict[JobId, Job]:
 
 
 class FixedQueue:
-    """Jobs that never change: from a file of ads, or made up for the demo."""
+    """A fixed list of jobs, which were read from a file of ads or made up for the demo."""
 
     def __init__(self, spool: Path, jobs: Iterable[Job]) -> None:
         self._site = Site(str(spool))
@@ -236,7 +253,7 @@ class FixedQueue:
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
         return {job: self._jobs[job] for job in ids if job in self._jobs}
 
-    def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:  # noqa: ARG002 - the protocol's
+    def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:  # noqa: ARG002 - Queue requires these arguments
         return self.jobs(ids)
 
 
@@ -250,7 +267,10 @@ def read_ads(path: Path, config: Config, control: Control, selection: str) -> li
 
 
 def check_rules(config: Config) -> None:
-    """Only the bindings can tell whether the configuration's ClassAd expressions are sound."""
+    """Raises ConfigError if a ClassAd expression in the configuration is not valid.
+
+    This starts a child process, because only HTCondor's bindings can parse such an expression.
+    """
     with closing(Child(Control())) as child:
         try:
             child.ask(messages.CheckRules(RULES_SECONDS, _rules(config, "true")))
@@ -264,7 +284,10 @@ def read_runs(job: Job, control: Control) -> list[Run]:
 
 
 def read_history(job: Job, control: Control) -> History:
-    """In a child of its own, because that child gives up root for good."""
+    """Reads the job's runs from its event log.
+
+    This uses a new child process, because the child gives up root permanently to read the log.
+    """
     with closing(Child(control)) as child:
         try:
             answer = child.ask(messages.AskRuns(EVENT_LOG_SECONDS, job))

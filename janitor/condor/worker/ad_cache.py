@@ -1,4 +1,4 @@
-"""The Jobs of the last sweep, so that an unchanged ad is not read again."""
+"""A cache of the last sweep's Job objects, so that an unchanged ad is not converted again."""
 
 from typing import Any
 
@@ -10,21 +10,30 @@ _Key = tuple[Reader, str, Findings]
 
 class AdCache:
     def __init__(self) -> None:
-        self._last: dict[_Key, Job] = {}
-        self._this: dict[_Key, Job] = {}
+        self._previous_sweep: dict[_Key, Job] = {}
+        self._current_sweep: dict[_Key, Job] = {}
 
     def begin_sweep(self) -> None:
-        """Forgets what the sweep that has ended did not use."""
-        self._last, self._this = self._this, {}
+        """Drops the cached jobs that the previous sweep did not use."""
+        self._previous_sweep, self._current_sweep = self._current_sweep, {}
 
     def job(self, reader: Reader, ad: Any) -> Job:
-        """For an ad of plain values: only the admin's expressions can then depend on the clock."""
-        found = reader.findings(ad)
+        """Converts the ad to a Job, or returns the cached Job if the ad is unchanged.
+
+        The ad must hold only plain values, because an expression in it could depend on the time.
+        The admin's expressions can also depend on the time, so they are evaluated at every call and
+        their results are part of the cache key.
+        """
+        findings = reader.findings(ad)
         try:
-            del ad["ServerTime"]
-            key = reader, repr(ad), found
+            del ad["ServerTime"]  # The schedd adds the current time to every ad that it sends.
+            key = reader, repr(ad), findings
         except (KeyError, ValueError):
-            return reader.job(ad, found)
-        job = self._last.pop(key, None) or self._this.get(key) or reader.job(ad, found)
-        self._this[key] = job
+            return reader.job(ad, findings)
+        job = (
+            self._previous_sweep.pop(key, None)
+            or self._current_sweep.get(key)
+            or reader.job(ad, findings)
+        )
+        self._current_sweep[key] = job
         return job

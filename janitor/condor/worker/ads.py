@@ -1,4 +1,4 @@
-"""A job ad as a Job. Owners choose the types of most attributes."""
+"""Converting a job ad into a Job. A job's owner can give most attributes any type of value."""
 
 from difflib import get_close_matches
 from functools import lru_cache
@@ -15,24 +15,26 @@ from janitor.errors import ConfigError
 from janitor.model import Job, Series, Status
 from janitor.reasons import Cause, Skip
 
-_DECLARATIONS = frozenset(
+# The attributes with which a job's owner gives instructions to janitor.
+_OWNER_ATTRIBUTES = frozenset(
     {"janitorskip", "janitorseries", "janitorkeep", "janitorpointers", "janitordropdeleted"}
 )
 FILE_ATTRIBUTES = named_files.FILE_ATTRIBUTES
-STATE_ATTRIBUTES = state.ATTRIBUTES | _DECLARATIONS
-# A projection takes no wildcard, so a sweep sees only the slips that it asks for.
-LIKELY_SLIPS = frozenset(
+STATE_ATTRIBUTES = state.ATTRIBUTES | _OWNER_ATTRIBUTES
+# Likely typing mistakes for the attributes above. A query cannot ask for attributes by wildcard, so
+# a sweep notices a misspelt attribute only if the ad has one of the names listed here.
+LIKELY_MISSPELLINGS = frozenset(
     """janitorserie janitorseris janitorsereis janitorpattern janitorpatterns janitorpointer
     janitorkeeps janitorkeeplast janitordropdelete janitordropdeletes janitordeleted janitor_skip
-    janitor_series janitor_keep janitor_pointers janitor_drop_deleted""".split()  # noqa: SIM905 - reads better
+    janitor_series janitor_keep janitor_pointers janitor_drop_deleted""".split()  # noqa: SIM905 - shorter than a list
 )
 _TOO_COSTLY = "an expression in its ad is too costly to evaluate"
 
 
 class Findings(NamedTuple):
-    """What the admin's expressions say of one ad."""
+    """The results of evaluating the admin's expressions against one ad."""
 
-    allowed: bool = True
+    allowed: bool = True  # The job meets policy.constraint.
     selected: bool = True
     alternate_root: str = ""
     site_rules: tuple[int, ...] = ()
@@ -56,16 +58,22 @@ class Reader:
             self.alternate = parse(alternate, "ALTERNATE_JOB_SPOOL") if alternate else None
         except ConfigError:
             self.alternate = None  # HTCondor too falls back to SPOOL.
-        every = [self._policy, self._selection, self.alternate]
-        every += [constraint for constraint, _ in (*self._series, *self._opt_in)]
-        self._words = {word for each in every for word in expressions.references(each)}
-        self._constant = None if any(e is not None for e in every) else self._evaluate(None)
-        self.projection = sorted(FILE_ATTRIBUTES | STATE_ATTRIBUTES | self._words)
-        self.selects_by = expressions.job_attributes(self._selection)
+        all_expressions = [self._policy, self._selection, self.alternate]
+        all_expressions += [constraint for constraint, _ in (*self._series, *self._opt_in)]
+        self._referenced_names = {
+            word for each in all_expressions for word in expressions.references(each)
+        }
+        # If no expression needs evaluating, all ads have the same findings.
+        self._constant_findings = (
+            None if any(e is not None for e in all_expressions) else self._evaluate(None)
+        )
+        # The attributes that a query must ask the schedd for.
+        self.projection = sorted(FILE_ATTRIBUTES | STATE_ATTRIBUTES | self._referenced_names)
+        self.selection_attributes = expressions.job_attributes(self._selection)
 
     def findings(self, ad: Any) -> Findings:
-        """Only for an ad that is known to be cheap to evaluate."""
-        return self._constant or self._evaluate(ad)
+        """Evaluates the admin's expressions. The ad must be known to be cheap to evaluate."""
+        return self._constant_findings or self._evaluate(ad)
 
     def _evaluate(self, ad: Any) -> Findings:
         root = None if self.alternate is None else expressions.result(self.alternate, ad)
@@ -77,8 +85,8 @@ class Reader:
             tuple(name for rule, name in self._opt_in if not holds(rule, ad)),
         )
 
-    def factory(self, ad: Any) -> Job:
-        """From a cluster's own ad, which stands for jobs that are yet to be made."""
+    def cluster_as_job(self, ad: Any) -> Job:
+        """Makes a Job from a cluster's shared ad, to represent jobs that are not yet created."""
         ad["ProcId"] = -1
         ad["JobStatus"] = int(Status.IDLE)
         return self.job(ad)
@@ -87,31 +95,37 @@ class Reader:
         attributes = Attributes(ad)
         if not attributes.readable:
             attributes.reject(Cause.BAD_AD, "its ad cannot be read")
-        elif not attributes.affordable(self._words):
+        elif not attributes.affordable(self._referenced_names):
             attributes.reject(Cause.BAD_AD, _TOO_COSTLY)
         found = Findings() if attributes.fault else found or self.findings(ad)
         job = state.read(attributes, self._trust_os_user)
-        own = [text.strip() for text in attributes.texts("JanitorSeries", Cause.BAD_SERIES)]
-        series = self._declared(own, attributes, found)
+        own_patterns = [
+            text.strip() for text in attributes.texts("JanitorSeries", Cause.BAD_SERIES)
+        ]
+        series = self._series_of_job(own_patterns, attributes, found)
         drop_deleted = _drop_deleted(attributes)
         return replace(
             job,
             alternate_root=found.alternate_root,
             series=() if attributes.fault else series,
-            declares_series=any(own),
+            declares_series=any(own_patterns),
             site_rules=found.site_rules,
             selected=found.selected,
-            barred=attributes.fault or _bar(attributes, found),
+            barred=attributes.fault or _reason_to_skip(attributes, found),
             excluded_from=found.excluded_from,
             drop_deleted=drop_deleted,
             misspelt=misspelt(attributes),
         )
 
-    def _declared(
-        self, own: list[str], attributes: Attributes, found: Findings
+    def _series_of_job(
+        self, own_patterns: list[str], attributes: Attributes, found: Findings
     ) -> tuple[Series, ...]:
-        if any(own):
-            first, *also = dict.fromkeys(own)
+        """The job's checkpoint series: from JanitorSeries if set, or else from [[series]] tables.
+
+        In both cases, JanitorKeep replaces `keep`, and JanitorPointers adds to `pointers`.
+        """
+        if any(own_patterns):
+            first, *also = dict.fromkeys(own_patterns)
             bases = [Series(first, also=tuple(also))]
         else:
             bases = [self._series[index][1] for index in found.site_rules]
@@ -145,7 +159,8 @@ def _drop_deleted(attributes: Attributes) -> bool | None:
     return bool(value) if type(value) is int else attributes.get("JanitorDropDeleted", False)
 
 
-def _bar(attributes: Attributes, found: Findings) -> Skip | None:
+def _reason_to_skip(attributes: Attributes, found: Findings) -> Skip | None:
+    """The reason to skip the job if its owner opted out or policy.constraint excludes it."""
     skip = attributes.value("JanitorSkip")
     if skip is not None and not (type(skip) in (bool, int) and not skip):
         return Skip(Cause.OPTED_OUT, "its owner set JanitorSkip")
@@ -155,8 +170,8 @@ def _bar(attributes: Attributes, found: Findings) -> Skip | None:
 
 
 def misspelt(attributes: Attributes) -> tuple[str, ...]:
-    """The attributes that look like janitor's, but are not."""
-    return tuple(sorted(filter(_looks_like_ours, attributes.spelt)))
+    """The ad's attributes whose names look like typing mistakes for janitor's attributes."""
+    return tuple(sorted(filter(_looks_like_ours, attributes.names_as_written)))
 
 
 @lru_cache(maxsize=4096)
@@ -164,4 +179,4 @@ def _looks_like_ours(name: str) -> bool:
     lowered = name.lower()
     if lowered in STATE_ATTRIBUTES or lowered in FILE_ATTRIBUTES:
         return False
-    return "janitor" in lowered or bool(get_close_matches(lowered, _DECLARATIONS, cutoff=0.85))
+    return "janitor" in lowered or bool(get_close_matches(lowered, _OWNER_ATTRIBUTES, cutoff=0.85))

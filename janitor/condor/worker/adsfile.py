@@ -1,4 +1,4 @@
-"""The saved output of `condor_q -long` or `-json`, or a history file."""
+"""Reading job ads from a file: saved output of `condor_q -long` or `-json`, or a history file."""
 
 import json
 import re
@@ -16,8 +16,9 @@ from janitor.model import Job, JobId
 MAX_BYTES = 2**30
 _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_.]*)\s*=\s*(\S.*)")
 _BLANKS = re.compile(r"\s*")
-_IDENTITY = ("clusterid", "procid")
-_Values = dict[str, tuple[str, Any]]  # by lower-cased name: the name as written, and its value
+_ID_ATTRIBUTES = ("clusterid", "procid")
+# Maps an attribute's name in lower case to the name as it was written, and the value.
+_Values = dict[str, tuple[str, Any]]
 
 
 def read(path: str, rules: Rules) -> list[Job]:
@@ -34,7 +35,8 @@ def read(path: str, rules: Rules) -> list[Job]:
             if jobs.setdefault(job.id, job) != job:
                 raise ValueError(f"job {job.id} appears twice, with different ads")
         if not jobs:
-            # A redirection leaves such a file when condor_q fails, and every job would seem gone.
+            # `condor_q > FILE` leaves a file without ads when condor_q fails. If janitor accepted
+            # that file, every job would seem to have left the queue.
             raise ValueError("it holds no ad" if content.strip() else "it is empty")
     except (OSError, ValueError, RecursionError, classad2.ClassAdException) as error:
         raise ConfigError(
@@ -53,13 +55,17 @@ def _load(path: str) -> str:
         return text.decode(stream.read(MAX_BYTES))
 
 
-def _parsed(written: str, parser: Any) -> Any:
-    """These parsers have no escape for a raw byte, so the caller sets such a value again."""
+def _parse_ad(written: str, parser: Any) -> Any:
+    """Parses an ad, with "?" in place of each byte that is not UTF-8.
+
+    The JSON and old-syntax parsers have no escape for such a byte, so the caller must set the
+    affected attributes again afterwards.
+    """
     return classad2.parseOne(written.encode(errors="replace").decode(), parser)
 
 
 def _json_items(content: str) -> Iterator[Any]:
-    """There may be several documents: one for each ad, or for each query."""
+    """Yields each ad. The file may hold several JSON documents, one per ad or one per query."""
     decoder = json.JSONDecoder(object_pairs_hook=_last_values)
     position = 0
     while blanks := _BLANKS.match(content, position):
@@ -78,9 +84,13 @@ def _last_values(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _assign(values: _Values, name: str, value: Any) -> bool:
-    """The last value counts, as in HTCondor. False for another id: two ads have run together."""
+    """Stores an attribute. As in HTCondor, a later value replaces an earlier value.
+
+    Returns False if ClusterId or ProcId would change, which means that two ads were joined
+    together.
+    """
     key = name.lower()
-    if key in _IDENTITY and key in values and values[key][1] != value:
+    if key in _ID_ATTRIBUTES and key in values and values[key][1] != value:
         return False
     values[key] = name, value
     return True
@@ -90,14 +100,15 @@ def _json_ads(content: str) -> Iterator[tuple[str, Any]]:
     for number, item in enumerate(_json_items(content), start=1):
         if not isinstance(item, dict):
             raise ValueError("the JSON is not a list of ads")
-        # HTCondor marks an expression by escaping its slashes, which json drops.
+        # HTCondor writes an expression as "\/Expr(...)\/". Python's json module drops those
+        # backslashes, so put them back, or the expression would be read as a string.
         written = re.sub(
             r'": "/Expr\((.*)\)/"(,?)$',
             r'": "\\/Expr(\1)\\/"\2',
             json.dumps(item, indent=0, ensure_ascii=False, allow_nan=False),
             flags=re.MULTILINE,
         )
-        ad = _parsed(written, classad2.ParserType.JSON)
+        ad = _parse_ad(written, classad2.ParserType.JSON)
         for name, value in item.items():
             if isinstance(value, str) and raw_bytes.RAW_BYTE.search(value):
                 literal = json.dumps(value, ensure_ascii=False)
@@ -106,7 +117,10 @@ def _json_ads(content: str) -> Iterator[tuple[str, Any]]:
 
 
 def _long_ads(content: str) -> Iterator[tuple[str, Any]]:
-    """Blank lines part the ads, and so do the banners of a history file."""
+    """Yields each ad in `condor_q -long` format, after a description of where the ad is.
+
+    Ads are separated by blank lines, or in a history file by lines that begin with "***".
+    """
     values: _Values = {}
     for number, raw in enumerate([*content.split("\n"), ""], start=1):
         line = raw.strip()
@@ -127,7 +141,7 @@ def _long_ads(content: str) -> Iterator[tuple[str, Any]]:
 def _long_ad(values: _Values, where: str) -> Any:
     lines = "".join(f"{name} = {value}\n" for name, value in values.values())
     try:
-        ad = _parsed(lines, classad2.ParserType.Old)
+        ad = _parse_ad(lines, classad2.ParserType.Old)
     except classad2.ClassAdException:
         ad = {}
     if len(ad) != len(values):

@@ -10,9 +10,10 @@ from janitor.condor import messages
 from janitor.errors import JanitorError
 from janitor.text import printable
 
-_WITHOUT_SITE = messages.CheckRules | messages.AskAdsFile | messages.AskRuns
-_REQUEST = (
-    _WITHOUT_SITE
+# These requests do not need HTCondor's configuration.
+_NEEDS_NO_CONFIG = messages.CheckRules | messages.AskAdsFile | messages.AskRuns
+_ANY_REQUEST = (
+    _NEEDS_NO_CONFIG
     | messages.AskSite
     | messages.AskSettings
     | messages.AskActiveHost
@@ -26,9 +27,10 @@ _REQUEST = (
 
 
 def _answer(request: messages.Request) -> messages.Answer:
-    if not isinstance(request, _WITHOUT_SITE):
-        return _answer_from_site(request)
-    os.environ["CONDOR_CONFIG"] = os.devnull  # The bindings read it on import.
+    if not isinstance(request, _NEEDS_NO_CONFIG):
+        return _answer_with_config(request)
+    # The bindings load HTCondor's configuration when they are imported, so give them an empty file.
+    os.environ["CONDOR_CONFIG"] = os.devnull
     match request:
         case messages.CheckRules():
             from janitor.condor.worker import ads
@@ -46,17 +48,19 @@ def _answer(request: messages.Request) -> messages.Answer:
             return messages.Answer(runs=runs, notices=remarks)
 
 
-def _answer_from_site(request: messages.Request) -> messages.Answer:
+def _answer_with_config(request: messages.Request) -> messages.Answer:
     from janitor.condor.worker import ads, edits, failover, live_clusters, schedd, settings
 
     answer = messages.Answer()
     match request:
         case messages.AskSite():
-            ads.Reader(request.rules)  # A bad expression is reported before anything else.
+            # Parse the admin's expressions first, so that a mistake in them is the first error
+            # reported.
+            ads.Reader(request.rules)
             schedd.cache.begin_sweep()
             gc.collect(0)
             answer.site = settings.site()
-            answer.incarnation = schedd.incarnation()
+            answer.schedd_start_stamp = schedd.start_stamp()
         case messages.AskSettings():
             answer.settings = settings.several(request.names)
         case messages.AskActiveHost():
@@ -79,15 +83,18 @@ def _answer_from_site(request: messages.Request) -> messages.Answer:
 
 
 def main() -> None:
-    gc.disable()  # Ads form no cycles. What else does is collected between sweeps.
+    # Ads contain no reference cycles, so automatic garbage collection would only cost time. Other
+    # garbage is collected when AskSite arrives, at the start of each sweep.
+    gc.disable()
     requests = sys.stdin.buffer
-    with os.fdopen(os.dup(1), "wb") as answers, open(os.devnull, "wb") as nowhere:
-        # Whatever the bindings print must stay out of the answers.
-        os.dup2(nowhere.fileno(), 1)
-        os.dup2(nowhere.fileno(), 2)
+    with os.fdopen(os.dup(1), "wb") as answers, open(os.devnull, "wb") as devnull:
+        # Discard stdout and stderr, so that text printed by the bindings cannot corrupt an answer.
+        os.dup2(devnull.fileno(), 1)
+        os.dup2(devnull.fileno(), 2)
         while header := requests.read(messages.LENGTH.size):
-            request = messages.decode(requests.read(*messages.LENGTH.unpack(header)), _REQUEST)
-            # Ends this process even if its parent was killed while the schedd hangs.
+            request = messages.decode(requests.read(*messages.LENGTH.unpack(header)), _ANY_REQUEST)
+            # The parent normally kills this process when time runs out. The alarm ends it even if
+            # the parent was itself killed while the schedd was hanging.
             signal.alarm(min(math.ceil(request.seconds) + 5, 2**31 - 1))
             try:
                 answer = _answer(request)

@@ -1,7 +1,8 @@
-"""A constraint for a set of jobs that costs the schedd little.
+"""Building a constraint (a query's filter expression) that cheaply selects a set of job ids.
 
-The schedd evaluates it on every job in the queue. A chain of `||` costs a step per term; this
-is a binary search, built from numbers alone.
+The schedd evaluates a constraint on every job in the queue. A chain of `||` would cost one step for
+each id, so the constraints here are binary searches over ranges of ids. They are built only from
+numbers, and contain no text from a user.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +16,11 @@ Span = tuple[JobId, JobId]
 
 
 def covering(ids: Sequence[JobId]) -> str:
-    """True for these sorted ids. Past MAX_RANGES runs of them, for some that lie between too."""
+    """A constraint that is true for these ids, which must be sorted.
+
+    If the ids form more than MAX_RANGES ranges, the closest ranges are merged. The constraint is
+    then also true for the ids between the merged ranges.
+    """
     if not ids:
         return "false"
     gaps = [(_gap(a, b), index) for index, (a, b) in enumerate(pairwise(ids), start=1)]
@@ -31,22 +36,25 @@ def covering(ids: Sequence[JobId]) -> str:
 
 
 def pages(ids: Iterable[JobId], size: int) -> Iterator[str]:
-    """Constraints that together are true for exactly these ids, each for at most `size`."""
+    """Yields constraints that each match at most `size` ids, and together exactly these ids."""
     page: list[JobId] = []
     ranges = 0
     for job in sorted(ids):
-        apart = not page or _gap(page[-1], job) != (0, 1)
-        if len(page) == size or (apart and ranges == MAX_RANGES):
+        starts_range = not page or _gap(page[-1], job) != (0, 1)
+        if len(page) == size or (starts_range and ranges == MAX_RANGES):
             yield covering(page)
-            page, ranges, apart = [], 0, True
+            page, ranges, starts_range = [], 0, True
         page.append(job)
-        ranges += apart
+        ranges += starts_range
     if page:
         yield covering(page)
 
 
 def covering_clusters(clusters: Sequence[int]) -> str:
-    """True for these sorted clusters, and for the ad that each has of its own."""
+    """A constraint that matches the jobs and the cluster ads of these clusters, given in order.
+
+    A cluster ad holds the attributes that all jobs of the cluster share.
+    """
     cases = []
     for _, run in groupby(enumerate(clusters), key=lambda pair: pair[1] - pair[0]):
         members = [cluster for _, cluster in run]
@@ -55,13 +63,18 @@ def covering_clusters(clusters: Sequence[int]) -> str:
 
 
 def _gap(earlier: JobId, later: JobId) -> tuple[int, int]:
+    """The distance between two ids, as (clusters, procs). Consecutive jobs give (0, 1)."""
     if earlier.cluster == later.cluster:
         return 0, later.proc - earlier.proc
     return later.cluster - earlier.cluster, 0
 
 
 def _by_cluster(spans: list[Span]) -> list[tuple[tuple[int, int], int, int]]:
-    """Each span as ranges of procs within ranges of clusters."""
+    """Splits the spans into items of the form ((first cluster, last cluster), low, high).
+
+    `low` and `high` are the limits for ProcId. For example, the span from 3.5 to 7.2 becomes procs
+    5 and up of cluster 3, all procs of clusters 4 to 6, and procs 0 to 2 of cluster 7.
+    """
     last_proc = 2**31 - 1
     cases = []
     for first, last in spans:
@@ -76,6 +89,10 @@ def _by_cluster(spans: list[Span]) -> list[tuple[tuple[int, int], int, int]]:
 
 
 def _search(attribute: str, cases: list[tuple[int, int, str]]) -> str:
+    """An expression that finds the attribute's value among sorted ranges by binary search.
+
+    Each case is (lowest value, highest value, further condition that must hold in that range).
+    """
     low, high = cases[0][0], cases[-1][1]
     within = (
         f"{attribute} == {low}" if low == high else f"{attribute} >= {low} && {attribute} <= {high}"

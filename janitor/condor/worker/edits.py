@@ -12,22 +12,29 @@ from janitor.text import printable
 
 
 def publish(request: Publish) -> None:
-    """In one transaction the bindings set one attribute to one value, for any number of jobs."""
+    """Makes the edits, grouped by attribute and value.
+
+    In one transaction, the bindings can set only one attribute to one value, but they can do so for
+    any number of jobs.
+    """
     schedd = Schedd(request.rules)
     groups: dict[tuple[str, str], set[JobId]] = defaultdict(set)
     for edit in request.edits:
         groups[edit.name, _literal(edit.value)].add(edit.job)
-    # What a crash loses, the next sweep writes again. So the schedd need not wait for its disk.
+    # SetDirty makes the schedd pass the change on to a running job's shadow process. NonDurable
+    # lets the schedd answer without waiting for its disk. If a crash then loses an edit, the next
+    # sweep writes it again.
     flags = schedd.bindings.TransactionFlag.SetDirty | schedd.bindings.TransactionFlag.NonDurable
-    queued = _queued(schedd, {edit.job for edit in request.edits})
+    queued = _still_queued(schedd, {edit.job for edit in request.edits})
     for (name, literal), jobs in groups.items():
         while present := jobs & queued:
             try:
                 schedd.handle.edit(list(map(str, sorted(present))), name, literal, flags)
                 break
             except schedd.bindings.HTCondorException as error:
-                # One job that has left fails the whole transaction.
-                queued = _queued(schedd, queued)
+                # The whole transaction fails if any of its jobs has left the queue. In that case,
+                # try again without the jobs that have left.
+                queued = _still_queued(schedd, queued)
                 if present <= queued:
                     raise ScheddError(
                         f"The schedd refused to set {name} ({str(error).strip('. ')}). "
@@ -35,14 +42,17 @@ def publish(request: Publish) -> None:
                     ) from error
 
 
-def _queued(schedd: Schedd, ids: Iterable[JobId]) -> set[JobId]:
+def _still_queued(schedd: Schedd, ids: Iterable[JobId]) -> set[JobId]:
     return {job for page in constraint.pages(ids, JOBS_PER_QUERY) for job in schedd.ids(page)}
 
 
 def _literal(value: int | str | None) -> str:
-    """In the schedd's old syntax, where a backslash escapes nothing but a quote."""
+    """Writes a value in the old ClassAd syntax, which the schedd expects.
+
+    In that syntax, a backslash is an ordinary character unless a quote follows it.
+    """
     if value is None:
-        return "undefined"  # No client can delete an attribute.
+        return "undefined"  # The schedd offers its clients no way to delete an attribute.
     if isinstance(value, int):
         return str(value)
     return '"' + printable(value).replace('"', '\\"') + '"'

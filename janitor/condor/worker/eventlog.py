@@ -1,4 +1,7 @@
-"""A job's runs, from its event log. Runs in a child process, which it makes the owner's."""
+"""Reading the history of a job's runs from its event log, the file named by `log = FILE`.
+
+If the process runs as root, this module permanently switches it to the account of the job's owner.
+"""
 
 import codecs
 import os
@@ -21,9 +24,11 @@ from janitor.text import plural
 MAX_BYTES = 256 * 2**20
 MAX_RUNS = 10_000
 MAX_DETAIL = 300
-# Two things this close in time are taken to be one: an eviction and its hold, say.
-MOMENT = 60
-# Looked up now: Python loads a codec on first use, from where the owner may not read.
+# Two events at most this many seconds apart are treated as one incident, such as an eviction and
+# the hold that caused it.
+SAME_INCIDENT_SECONDS = 60
+# Python imports a codec when it is first used. Load this codec now, because the job's owner may not
+# be allowed to read Python's files.
 _ENCODING = codecs.lookup("utf-8-sig").name
 _ENDINGS: dict[int, str] = {
     Type.EVICTED: "evicted",
@@ -41,7 +46,7 @@ def runs(job: Job) -> list[Run]:
 
 
 def history(job: Job) -> tuple[list[Run], list[str]]:
-    """The runs, and remarks on what was left out."""
+    """Returns the job's runs, and sentences that say which events or runs were left out."""
     if not job.event_log:
         raise JanitorError(
             "The job has no event log. Its owner can add `log = FILE` when submitting."
@@ -60,25 +65,29 @@ def history(job: Job) -> tuple[list[Run], list[str]]:
 
 
 def recount(stream: TextIO, job: Job, now: float) -> tuple[list[Run], list[str]]:
+    """Does the work of `history` on an event log that is already open."""
     reader = events.Reader(job.id, job.submitted, now)
-    story = _Story()
+    builder = _RunBuilder()
     for when, event in reader.events(stream):
-        story.add(when, event)
+        builder.add(when, event)
     if not reader.seen:
         raise ValueError(
             "it holds no event of this job" + (" that can be read" if reader.skipped else "")
         )
-    story.close(job, now)
+    builder.close(job, now)
     remarks = []
     if reader.skipped:
         remarks.append(f"Skipped {plural(reader.skipped, 'unreadable event')} in the event log.")
-    if story.count > len(story.runs):
-        remarks.append(f"These are the last {len(story.runs):,} of {story.count:,} runs.")
-    return list(story.runs), remarks
+    if builder.count > len(builder.runs):
+        remarks.append(f"These are the last {len(builder.runs):,} of {builder.count:,} runs.")
+    return list(builder.runs), remarks
 
 
 def _become(owner: str) -> None:
-    """The owner chose the path, so root must not open it."""
+    """Switches from root to the owner's account.
+
+    The job's owner chose the path of the event log, so the log must not be opened as root.
+    """
     if os.geteuid() != 0:
         return
     try:
@@ -95,68 +104,82 @@ def _become(owner: str) -> None:
         raise JanitorError(f"Cannot become {owner} to read the event log: {error}.") from error
 
 
-class _Story:
+class _RunBuilder:
+    """Builds the list of a job's runs from its events, which must be added in order."""
+
     def __init__(self) -> None:
         self.runs: deque[Run] = deque(maxlen=MAX_RUNS)
         self.count = 0
-        self._open: Run | None = None
-        self._unexplained: Run | None = None  # ended, and a hold or a removal may yet say why
+        self._current_run: Run | None = None
+        # The run that has just ended, if a hold or removal event may still follow and give the
+        # reason.
+        self._awaiting_reason: Run | None = None
         self._suspended_at: float | None = None
 
     def add(self, when: float, event: Event) -> None:
         kind = event.event_type_number
         if kind == Type.SUBMIT:
-            # What came before belongs to an earlier job with the same id.
+            # Any events before this submission belong to an earlier job that had the same id.
             self.runs.clear()
-            self.count, self._open, self._unexplained = 0, None, None
+            self.count, self._current_run, self._awaiting_reason = 0, None, None
         elif kind == Type.EXECUTE:
-            self._end(when, "lost", "another execute event followed with no eviction between")
-            self._open, self._unexplained = Run(_host(event), when), None
-            self.runs.append(self._open)
+            self._end_run(when, "lost", "another execute event followed with no eviction between")
+            self._current_run, self._awaiting_reason = Run(_host(event), when), None
+            self.runs.append(self._current_run)
             self.count += 1
-        elif self._open is None:
+        elif self._current_run is None:
             if kind in (Type.HELD, Type.ABORTED):
-                self._explain(when, _detail(event))
+                self._add_reason(when, _detail(event))
         elif kind in _ENDINGS:
-            self._unexplained = None if kind in (Type.HELD, Type.ABORTED) else self._open
-            self._end(when, _ENDINGS[kind], _detail(event))
+            self._awaiting_reason = None if kind in (Type.HELD, Type.ABORTED) else self._current_run
+            self._end_run(when, _ENDINGS[kind], _detail(event))
         elif kind == Type.SUSPENDED:
-            self._resume(when)
-            self._open.suspensions += 1
+            self._end_suspension(when)
+            self._current_run.suspensions += 1
             self._suspended_at = when
         elif kind == Type.UNSUSPENDED:
-            self._resume(when)
+            self._end_suspension(when)
         elif kind == Type.DISCONNECTED:
-            self._open.detail = "disconnected"
+            self._current_run.detail = "disconnected"
         elif kind == Type.RECONNECTED:
-            self._open.detail = ""
+            self._current_run.detail = ""
 
     def close(self, job: Job, now: float) -> None:
-        """A log does not say that its shadow was killed, but the queue does."""
-        run = self._open
+        """Marks the last run as lost if the log shows no end for it, but the job is not running.
+
+        This happens when the job's shadow, the process that writes these events, was killed.
+        """
+        run = self._current_run
         if not run or job.running or job.status in (Status.TRANSFERRING_OUTPUT, Status.UNKNOWN):
             return
-        if job.status is Status.IDLE and run.started > max(job.since, now - MOMENT):
-            return  # It started after the queue was asked.
+        if job.status is Status.IDLE and run.started > max(job.since, now - SAME_INCIDENT_SECONDS):
+            # The run began after janitor asked the schedd, so the job's status is out of date.
+            return
         run.ending = "lost"
         run.detail = f"the log gives it no end, but the job is {job.status.label}"
 
-    def _explain(self, when: float, reason: str) -> None:
-        run, self._unexplained = self._unexplained, None
-        if run and run.ended and when - run.ended <= MOMENT and reason not in run.detail:
+    def _add_reason(self, when: float, reason: str) -> None:
+        """Adds the reason for a hold or a removal to the run that ended just before it."""
+        run, self._awaiting_reason = self._awaiting_reason, None
+        if (
+            run
+            and run.ended
+            and when - run.ended <= SAME_INCIDENT_SECONDS
+            and reason not in run.detail
+        ):
             run.detail = reason if run.detail in reason else f"{reason}; {run.detail}"
 
-    def _resume(self, when: float) -> None:
-        if self._open and self._suspended_at is not None:
-            self._open.suspended_seconds += max(0, when - self._suspended_at)
+    def _end_suspension(self, when: float) -> None:
+        if self._current_run and self._suspended_at is not None:
+            self._current_run.suspended_seconds += max(0, when - self._suspended_at)
         self._suspended_at = None
 
-    def _end(self, when: float, ending: str, detail: str) -> None:
-        self._resume(when)
-        if run := self._open:
-            # A clock can be set back.
+    def _end_run(self, when: float, ending: str, detail: str) -> None:
+        self._end_suspension(when)
+        if run := self._current_run:
+            # If the clock was set back, `when` can be earlier than the start of the run.
             run.ended, run.ending, run.detail = max(when, run.started), ending, detail
-        self._open = None
+        self._current_run = None
 
 
 def _host(event: Event) -> str:

@@ -1,7 +1,8 @@
-"""The events of a job in an event log, which may be text, JSON or XML, or all three in turn.
+"""Parsing one job's events from an event log, which may be text, JSON, XML or a mix of the three.
 
-The bindings' reader is several times slower, stops at an event that it cannot parse, whoever's it
-is, and puts a date that has no year in this one.
+janitor does not use the reader in HTCondor's bindings, for three reasons. That reader is several
+times slower. It stops at the first event that it cannot parse, even if the event is another job's.
+And it assumes the current year for a date that has no year.
 """
 
 import contextlib
@@ -23,7 +24,7 @@ _DAY = 86_400
 
 
 class Type(IntEnum):
-    """The events that tell the story of a run."""
+    """The types of event that janitor needs to work out a job's runs, with HTCondor's numbers."""
 
     SUBMIT = 0
     EXECUTE = 1
@@ -41,7 +42,7 @@ class Type(IntEnum):
 
 
 class Event(Struct, rename="pascal", gc=False):
-    """Named as in a JSON or XML log."""
+    """One event. The fields have the names that a JSON or XML log uses, such as EventTime."""
 
     event_type_number: int
     event_time: str
@@ -80,8 +81,10 @@ _BODY_PATTERNS = {
     Type.RECONNECT_FAILED: r"Job reconnection failed(?:\n(?P<Reason>.*))?",
 }
 _BODIES = {int(number): re.compile(body, re.ASCII) for number, body in _BODY_PATTERNS.items()}
-_END = re.compile(r"\n(?:\.\.\.|\}|</c>)\n")
-# It looks behind for the event's number, since a search for " (" is much faster than for a digit.
+_EVENT_END = re.compile(r"\n(?:\.\.\.|\}|</c>)\n")
+# Matches the header of a text event, such as "001 (12.000.000) 2026-01-31 14:05:00". The pattern
+# starts at " (" and looks behind for the event's number, because searching for " (" is much faster
+# than searching for a digit.
 _HEADER = re.compile(
     r" \((?<=(\d{3}) \()(\d{1,10})\.(-?\d{1,10})\.-?\d+\) "
     r"((?:\d{4}-\d\d-\d\d|\d\d/\d\d)[ T]\d\d:\d\d:\d\d\S{0,14})(?= )",
@@ -95,13 +98,13 @@ _JSON = msgspec.json.Decoder(Event)
 
 class Reader:
     def __init__(self, job: JobId, submitted: float, now: float) -> None:
-        self.seen = False  # any event of the job, of whatever type
-        self.skipped = 0  # events that could not be read, of whatever job
+        self.seen = False  # The log has at least one event of this job, of any type.
+        self.skipped = 0  # How many events could not be read, including those of other jobs.
         self._job = job
         self._calendar = _Calendar(submitted, now)
 
     def events(self, stream: TextIO) -> Iterator[tuple[float, Event]]:
-        """Those of the job that have a Type, each with its time."""
+        """Yields (time, event) for each event of this job whose type is listed in Type."""
         for record in self._records(stream):
             try:
                 event = self._parse(record)
@@ -113,29 +116,37 @@ class Reader:
     def _records(self, stream: TextIO) -> Iterator[str]:
         rest = ""
         while block := stream.read(BLOCK):
-            *records, rest = _END.split(rest + block)
+            *records, rest = _EVENT_END.split(rest + block)
             yield from records
-            # What is dropped makes the record that it belongs to unreadable.
+            # Limit the memory that an unfinished event can take. An event that is longer than this
+            # loses its beginning, and is then counted as unreadable.
             rest = rest[-MAX_EVENT:]
-        *records, rest = _END.split(rest + "\n")
+        *records, rest = _EVENT_END.split(rest + "\n")
         yield from records
-        self._pass_over(rest)
+        self._count_skipped(rest)
 
-    def _pass_over(self, text: str) -> None:
-        """A write that fails leaves half an event, and the next one follows on the same line."""
+    def _count_skipped(self, text: str) -> None:
+        """Counts the incomplete events in `text` as skipped.
+
+        A failed write leaves part of an event in the log, and the next event follows on the same
+        line.
+        """
         if text and _XML_FRAME.sub("", text).strip():
             self.skipped += max(1, len(_HEADER.findall(text)))
 
     def _parse(self, record: str) -> Event | None:
-        """None for another job's event."""
+        """Parses the last event in the record. Anything before that event is an incomplete write.
+
+        Returns None for another job's event, and for a text event whose type is not listed in Type.
+        """
         header = None
-        for header in _HEADER.finditer(record):  # noqa: B007 - the last one is whole
+        for header in _HEADER.finditer(record):  # noqa: B007 - this finds the last header
             pass
         json, xml = record.rfind('{\n  "'), record.rfind('<c>\n    <a n="')
         if header and header.start() > max(json, xml):
-            self._pass_over(record[: header.start(1)])
+            self._count_skipped(record[: header.start(1)])
             return self._from_text(header, record)
-        self._pass_over(record[: max(json, xml, 0)])
+        self._count_skipped(record[: max(json, xml, 0)])
         event = _JSON.decode(record[json:] + "}") if json > xml else _from_xml(record[xml:])
         return event if self._is_ours(event.cluster, event.proc) else None
 
@@ -167,34 +178,45 @@ def _from_xml(record: str) -> Event:
 
 
 class _Calendar:
-    """A job's events are in order, which tells what their dates leave out."""
+    """Converts the dates of a job's events to seconds since 1970.
+
+    A date in the log may lack the year and the time zone. A job's events are in order, so the time
+    of the previous event shows what the missing parts must be.
+    """
 
     def __init__(self, submitted: float, now: float) -> None:
         self._submitted, self._now = submitted, now
-        self._last: float | None = None
+        self._previous_time: float | None = None
 
     def time(self, event: Event) -> float:
         if event.event_type_number == Type.SUBMIT:
-            self._last = None
+            self._previous_time = None
         written = event.event_time
         date = self._with_year(written) if "/" in written else datetime.fromisoformat(written)
         when = date.timestamp() // 1
-        if self._last is not None and when < self._last - 60:
-            when = date.replace(fold=1).timestamp() // 1  # the hour that comes twice in autumn
-        self._last = when
+        if self._previous_time is not None and when < self._previous_time - 60:
+            # Time seems to have gone backwards. When daylight saving time ends, one hour occurs
+            # twice, so assume that the event is in the second occurrence.
+            when = date.replace(fold=1).timestamp() // 1
+        self._previous_time = when
         return when
 
     def _with_year(self, written: str) -> datetime:
-        """The first such date after the last event, or after the job was submitted."""
-        after = (self._last or self._submitted or self._now) - _DAY
+        """Adds the year to a date such as "12/31 23:59:00".
+
+        The year is the first that puts the date no more than a day before the previous event, or
+        before the job's submission if this is the first event. If that would put a first event more
+        than a day into the future, an earlier year is used.
+        """
+        after = (self._previous_time or self._submitted or self._now) - _DAY
         year = datetime.fromtimestamp(after).year
-        date = _first_in(range(year, year + 9), written, after)
-        if self._last is None and date.timestamp() > self._now + _DAY:
-            return _first_in(range(date.year - 1, date.year - 9, -1), written, 0)
+        date = _first_date_after(range(year, year + 9), written, after)
+        if self._previous_time is None and date.timestamp() > self._now + _DAY:
+            return _first_date_after(range(date.year - 1, date.year - 9, -1), written, 0)
         return date
 
 
-def _first_in(years: range, written: str, after: float) -> datetime:
+def _first_date_after(years: range, written: str, after: float) -> datetime:
     for year in years:
         with contextlib.suppress(ValueError):  # Not every year has a 29 February.
             date = datetime.fromisoformat(f"{year}-{written.replace('/', '-')}")

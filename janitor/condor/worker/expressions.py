@@ -1,4 +1,4 @@
-"""The ClassAd expressions that an admin wrote."""
+"""Parsing and evaluating the admin's expressions, which are in HTCondor's ClassAd language."""
 
 import re
 from typing import Any
@@ -18,11 +18,15 @@ _KEYWORDS = frozenset({"true", "false", "undefined", "error", "is", "isnt"})
 
 
 def parse(text: str, origin: str) -> Any:
-    """An expression, or None for one that is simply true."""
+    """Parses an expression, or returns None if the text is just "true".
+
+    `origin` names the setting or flag that the text came from, for the error message.
+    """
     if text.strip().lower() == "true":
         return None
     try:
-        # Twice, in different brackets, so that text which closes one cannot pass.
+        # Parse the text once inside (...) and once inside {...}. Invalid text such as `a) || (b`
+        # fits into one kind of bracket, but it cannot fit into both.
         if len(classad2.ClassAd(f"[x = ({text}\n); y = {{{text}\n}}]")) == 2:
             return classad2.ExprTree(f"({text}\n)")
     except (classad2.ClassAdException, SyntaxError, ValueError):
@@ -47,16 +51,21 @@ def holds(expression: Any, ad: Any) -> bool:
 
 
 def references(expression: Any) -> set[str]:
-    """Every attribute that it may read, in lower case."""
+    """The names, in lower case, of all attributes that the expression may read."""
     text = "" if expression is None else str(expression)
-    # A string can be evaluated, or serve as a subscript.
+    # Words inside strings are normally not references. They can be if the expression has a
+    # subscript or eval(), as in eval("Owner"), so the strings are then searched too.
     if not _EVAL.search(text) and "[" not in text:
         text = _STRING.sub(" ", text)
     return set(_NAME.findall(text.lower())) - _KEYWORDS
 
 
 def job_attributes(expression: Any) -> list[str]:
-    """The attributes that it plainly expects of a job, as written."""
+    """The job attributes that the expression names directly, spelt as in the expression.
+
+    This leaves out words inside strings, fields of nested ads, and the attributes that always
+    exist, such as CurrentTime.
+    """
     text = "" if expression is None else _STRING.sub(" ", str(expression))
     names = _NAME.findall(_MEMBER.sub(" ", _SCOPE.sub(" ", text)))
     return sorted({name for name in names if name.lower() not in _KEYWORDS | _ALWAYS_THERE})

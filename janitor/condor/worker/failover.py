@@ -1,4 +1,4 @@
-"""Which host of a failover pair runs the schedd now."""
+"""Finding out which host of a failover pair is running the schedd now."""
 
 import contextlib
 from collections.abc import Iterator
@@ -10,11 +10,12 @@ from janitor.errors import ScheddError
 
 
 def other_host() -> str:
-    """The host on which the schedd answers, or "" if it is this one."""
+    """The name of the host that runs the schedd, or "" if this host runs it."""
     bindings = settings.bindings()
     for address in _addresses():
         with contextlib.suppress(bindings.HTCondorException):
-            # A schedd answers a collector's query with its own ad.
+            # The address is the schedd's. When a schedd is queried as if it were the collector (the
+            # pool's directory of daemons), it returns the ad that describes itself.
             for ad in bindings.Collector(address).query(bindings.AdType.Schedd):
                 machine = str(ad["Machine"])
                 is_here = machine.lower() == settings.setting("FULL_HOSTNAME").lower()
@@ -26,7 +27,11 @@ def other_host() -> str:
 
 
 def _addresses() -> Iterator[str]:
-    """Each host may keep its own address file, and then only the collector knows the other's."""
+    """Yields possible addresses of the schedd: from the address file, then from the collector.
+
+    The two hosts may have separate address files. In that case only the collector knows the address
+    of a schedd that runs on the other host.
+    """
     with contextlib.suppress(ScheddError):
         if address := schedd.address()[0]:
             yield address

@@ -1,4 +1,8 @@
-"""Which clusters live."""
+"""Asking the schedd which clusters still exist.
+
+Each cluster has a "cluster ad" with the attributes that its jobs share. A cluster can exist without
+any jobs if it is a "factory", for which the schedd creates jobs a few at a time.
+"""
 
 import re
 
@@ -7,30 +11,35 @@ from janitor.condor.worker import constraint, settings
 from janitor.condor.worker.schedd import Schedd
 from janitor.model import Job, JobId, LiveClusters, Status
 
-# A cluster can have 100,000 jobs and one will do, so few of them are asked for at first.
+# A cluster can have 100,000 jobs, and janitor needs only one of them. So the first query asks for
+# every 32nd job. The second asks for all jobs, but only of clusters in which the first found none.
 STRIDES = (32, 1)
 
 
 def find(request: AskLiveClusters) -> LiveClusters:
     schedd = Schedd(request.rules)
-    living = _members(schedd, set(request.clusters))
-    highest = _highest(schedd, max(living, default=0), max([1, *request.clusters]))
-    jobs = schedd.jobs([job for job in living.values() if job.proc >= 0], request.remember)
-    if factories := sorted(job.cluster for job in living.values() if job.proc < 0):
+    existing = _one_job_per_cluster(schedd, set(request.clusters))
+    highest = _highest_cluster(schedd, max(existing, default=0), max([1, *request.clusters]))
+    jobs = schedd.jobs([job for job in existing.values() if job.proc >= 0], request.remember)
+    if factories := sorted(job.cluster for job in existing.values() if job.proc < 0):
         wanted = f"{constraint.covering_clusters(factories)} && (ProcId ?: -1) < 0"
         for ad in schedd.ask(wanted, opts=schedd.bindings.QueryOpt.IncludeClusterAd):
-            factory = schedd.reader.factory(ad)
+            factory = schedd.reader.cluster_as_job(ad)
             jobs[factory.id] = factory
-    # A job may have left meanwhile. Its cluster may well live on.
+    # A job may have left the queue between the queries. Its cluster may still have other jobs, so
+    # the cluster is reported as existing, with a placeholder job.
     clusters = {
         cluster: jobs.get(job, Job(job, Status.UNKNOWN, selected=False))
-        for cluster, job in living.items()
+        for cluster, job in existing.items()
     }
     return LiveClusters(highest, clusters, queue_created())
 
 
 def queue_created() -> int:
-    """When the queue was created. The header of its log keeps that through every compaction."""
+    """When the queue was created, or 0 if that is unknown.
+
+    The time is in the first line of job_queue.log. The schedd keeps it when it rewrites the log.
+    """
     try:
         with open(settings.queue_log(), "rb") as log:
             header = re.fullmatch(
@@ -41,26 +50,28 @@ def queue_created() -> int:
     return int(header[1]) if header else 0
 
 
-def _members(schedd: Schedd, clusters: set[int]) -> dict[int, JobId]:
-    """One job of each cluster that lives, or else the cluster's own ad."""
-    living: dict[int, JobId] = {}
+def _one_job_per_cluster(schedd: Schedd, clusters: set[int]) -> dict[int, JobId]:
+    """Maps each cluster that exists to one of its jobs, or to proc -1 if it has no job."""
+    existing: dict[int, JobId] = {}
     for stride in STRIDES:
         if clusters:
             found = _sample(schedd, constraint.covering_clusters(sorted(clusters)), stride)
-            living |= {job.cluster: job for job in sorted(found)}
+            existing |= {job.cluster: job for job in sorted(found)}
             clusters = clusters - {job.cluster for job in found if job.proc >= 0}
-    return living
+    return existing
 
 
-def _highest(schedd: Schedd, known: int, cap: int) -> int:
+def _highest_cluster(schedd: Schedd, known: int, cap: int) -> int:
+    """The highest cluster id in the queue, but at most `cap`. Cluster `known` exists, or is 0."""
     if known >= cap or _sample(schedd, f"ClusterId >= {cap}", stride=1, limit=1):
         return cap
-    # Every cluster has an ad of its own, so the widest stride misses none.
+    # The sample includes every cluster ad, so it misses no cluster although it skips most jobs.
     higher = _sample(schedd, f"ClusterId > {known}", STRIDES[0])
     return min(max([known, *(job.cluster for job in higher)]), cap)
 
 
 def _sample(schedd: Schedd, wanted: str, stride: int, limit: int = -1) -> list[JobId]:
+    """The ids of the matching cluster ads, and of every `stride`-th matching job."""
     return schedd.ids(
         f"{wanted} && ((ProcId ?: -1) < 0 || ProcId % {stride} == 0)",
         limit=limit,

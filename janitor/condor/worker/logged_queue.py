@@ -1,4 +1,4 @@
-"""The queue as its log has it, for reports while the schedd is dead."""
+"""Answering questions about jobs from job_queue.log, for reports while the schedd is down."""
 
 import contextlib
 import os
@@ -18,7 +18,9 @@ from janitor.model import Job, JobId, LiveClusters
 class _Log:
     def __init__(self, rules: Rules) -> None:
         version = ""
-        with contextlib.suppress(ScheddError):  # A schedd that crashed leaves its address file.
+        # The schedd's version is in its address file. That file is still there after a crash, but
+        # may be missing otherwise.
+        with contextlib.suppress(ScheddError):
             version = schedd.address()[1]
         self._reader = schedd.reader_for(rules, version)
         self._path = settings.queue_log()
@@ -38,8 +40,8 @@ class _Log:
 
     def jobs(self, ids: Collection[JobId], with_alternates: bool) -> list[Job]:
         asked = set(ids)
-        everywhere = with_alternates and self._reader.alternate is not None
-        candidates = self._log.ids if everywhere else asked
+        check_all_jobs = with_alternates and self._reader.alternate is not None
+        candidates = self._log.ids if check_all_jobs else asked
         jobs = (self._job(job) for job in candidates)
         return [job for job in jobs if job and (job.id in asked or job.alternate_root)]
 
@@ -48,33 +50,40 @@ class _Log:
         return self._reader.job(self._ad(texts)) if texts else None
 
     def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
-        members = {job.cluster: job for job in reversed(self._log.ids)}
-        living = {}
+        first_jobs = {job.cluster: job for job in reversed(self._log.ids)}
+        existing = {}
         for cluster in clusters:
-            if cluster in members and (job := self._job(members[cluster])):
-                living[cluster] = job
+            if cluster in first_jobs and (job := self._job(first_jobs[cluster])):
+                existing[cluster] = job
             elif texts := self._log.cluster(cluster):
-                living[cluster] = self._reader.factory(self._ad(texts))
+                existing[cluster] = self._reader.cluster_as_job(self._ad(texts))
         highest = min(max(self._log.cluster_ids, default=0), max([1, *clusters]))
-        return LiveClusters(highest, living, queue_created())
+        return LiveClusters(highest, existing, queue_created())
 
     def unknown_attributes(self) -> list[str]:
         return [
             name
-            for name in self._reader.selects_by
+            for name in self._reader.selection_attributes
             if not any(name.lower() in texts for _, texts in self._log.jobs())
         ]
 
     def _ad(self, texts: dict[str, str]) -> Any:
-        if ad := _parsed(texts):
+        """Builds an ad from attribute texts. A text that cannot be parsed becomes `error`."""
+        if ad := _parse_ad(texts):
             return ad
         self._garbled = True
-        sound = {name: text if _parsed({name: text}) else "error" for name, text in texts.items()}
-        return _parsed(sound)
+        parsable = {
+            name: text if _parse_ad({name: text}) else "error" for name, text in texts.items()
+        }
+        return _parse_ad(parsable)
 
 
-def _parsed(texts: dict[str, str]) -> Any:
-    """The bindings parse the new syntax far faster than the log's old one."""
+def _parse_ad(texts: dict[str, str]) -> Any:
+    """Parses attribute texts from the log into an ad. Returns None if any text is not valid.
+
+    The log uses the old ClassAd syntax. The texts are converted to the new syntax first, because
+    the bindings parse that much faster.
+    """
     lines = "".join([f"'{name}' = {text}\n;" for name, text in texts.items()])
     try:
         ad = classad2.ClassAd(f"[{raw_bytes.in_new_syntax(lines)}]")
@@ -90,16 +99,20 @@ def _stamp() -> tuple[int, int] | None:
     return None
 
 
-_log = lru_cache(maxsize=1)(_Log)
+_cached_log = lru_cache(maxsize=1)(_Log)
 
 
 def answer(request: AskLog) -> Answer:
-    """The pages of one answer agree. The next answer reads the log again if it has changed."""
-    log = _log(request.rules)
+    """Answers one request from the cached copy of the log.
+
+    A long list of jobs arrives as several requests, called pages. A changed log is read again only
+    for a first page, so that all pages are answered from the same version of the log.
+    """
+    log = _cached_log(request.rules)
     if request.first_page and log.stamp != _stamp():
-        del log  # Two would not fit.
-        _log.cache_clear()
-        log = _log(request.rules)
+        del log  # Free the old copy first, because two copies could use too much memory.
+        _cached_log.cache_clear()
+        log = _cached_log(request.rules)
     if request.clusters is None:
         found = Answer(jobs=log.jobs(request.ids, request.first_page))
         found.names = log.unknown_attributes() if request.first_page else []

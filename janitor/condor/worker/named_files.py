@@ -1,4 +1,4 @@
-"""The files that a job's ad names."""
+"""Finding the names of the files that a job's ad mentions, such as its inputs and its logs."""
 
 import posixpath
 import re
@@ -16,8 +16,9 @@ def _set(names: str) -> frozenset[str]:
     return frozenset(names.split())
 
 
-# SUBMIT_* keeps what an attribute said before the schedd pointed it at the spool.
-# A projection takes no wildcard, so the VMPARAM_* are all that HTCondor has ever defined for files.
+# When the schedd rewrites a path to point into the spool, it saves the original value in an
+# attribute named SUBMIT_*. A query cannot ask for attributes by wildcard, so this list spells out
+# every VMPARAM_* attribute for files that any HTCondor release has defined.
 _INPUTS = _set(
     """cmd origcmd in transferinput publicinputfiles commoninputfiles transferinputremaps
     transferqueueinputlist encryptinputfiles dontencryptinputfiles jarfiles containerimage
@@ -38,17 +39,22 @@ _LOGS = _set(
     """out err originalout originalerr submit_out submit_err userlog submit_userlog dagmannodeslog
     starteruserlog jobstarterlog tooldaemonoutput tooldaemonerror"""
 )
-_NO_INPUTS = _RESULTS | _LOGS | {"transfercheckpoint", "jobcorefilename"}
-FILE_ATTRIBUTES = _INPUTS | _NO_INPUTS
-# It lists further attributes, named by the owner, that hold files. Only a whole ad has those.
+_NOT_INPUTS = _RESULTS | _LOGS | {"transfercheckpoint", "jobcorefilename"}
+FILE_ATTRIBUTES = _INPUTS | _NOT_INPUTS
+# This attribute lists the names of further attributes, which in turn list input files. The job's
+# owner chooses those names, so janitor must fetch the whole ad to see them.
 CATALOGS = "commoninputcatalogs"
-_FAMILIES = ("vmparam_", "_x_catalog_")
+# Any string attribute whose name begins with one of these prefixes may also name files.
+_FILE_ATTRIBUTE_PREFIXES = ("vmparam_", "_x_catalog_")
 
 _BARE_NAME = re.compile(r'[^,:;=\s"\\/]*')
 
 
 class Names(NamedTuple):
-    """Lower-cased and sorted."""
+    """The file names that an ad mentions, in lower case. See the matching fields of Job.
+
+    All fields except `raw_output_names` are sorted.
+    """
 
     every: tuple[str, ...]
     inputs: tuple[str, ...]
@@ -62,31 +68,39 @@ def read(attributes: Attributes) -> Names:
     for name in attributes.values:
         if name in FILE_ATTRIBUTES:
             texts.append((name, attributes.listing(name)))
-        elif name.startswith(_FAMILIES) and type(value := attributes.value(name)) is str:
+        elif (
+            name.startswith(_FILE_ATTRIBUTE_PREFIXES)
+            and type(value := attributes.value(name)) is str
+        ):
             texts.append((name, value))
-    return _sorted_out(tuple(texts))
+    return _group_by_purpose(tuple(texts))
 
 
 @lru_cache(maxsize=64)  # The jobs of a cluster often name the same files.
-def _sorted_out(texts: tuple[tuple[str, str], ...]) -> Names:
+def _group_by_purpose(texts: tuple[tuple[str, str], ...]) -> Names:
     found = {name: _names_in(as_file_name(text)) for name, text in texts}
 
-    def among(names: Iterable[str]) -> tuple[str, ...]:
+    def file_names_in(names: Iterable[str]) -> tuple[str, ...]:
         return tuple(sorted(set().union(*[found[name] for name in names])))
 
     spooled = as_file_name(dict(texts).get("spooledoutputfiles", "")).lower()
     return Names(
-        among(found),
-        among(found.keys() - _NO_INPUTS),
-        among(found.keys() & _RESULTS),
-        among(found.keys() & _LOGS),
+        file_names_in(found),
+        file_names_in(found.keys() - _NOT_INPUTS),
+        file_names_in(found.keys() & _RESULTS),
+        file_names_in(found.keys() & _LOGS),
         tuple(spooled.split(",")) if spooled else (),
     )
 
 
 @lru_cache(maxsize=1024)
 def _names_in(value: str) -> frozenset[str]:
-    """Every top-level name that a path, or a list of paths, disks or remaps, could stand for."""
+    """All names at the top level of the job's directory that this attribute value could refer to.
+
+    The value may be one path, or a list of paths, of VM disks ("file:device:mode") or of output
+    renames ("a=b;c=d"). It is split in all of these ways, because an extra name only makes janitor
+    keep a file.
+    """
     names: set[str] = set()
     lowered = value.lower()
     if _BARE_NAME.fullmatch(lowered):
@@ -94,14 +108,17 @@ def _names_in(value: str) -> frozenset[str]:
     items = {lowered}
     for separators in (",", "[;=]", r"[,:\s]", r"[,:;=\s]"):
         items.update(re.split(separators, lowered))
-    if "\\" in lowered:  # It can escape a separator in a remap.
+    if "\\" in lowered:  # In a list of renames, a backslash can escape ";" or "=".
         items.update(re.sub(r"\\(.)", r"\1", side) for side in re.split(r"(?<!\\)[;=]", lowered))
     paths = {item.strip(string.whitespace).strip('"') for item in items}
-    # A backslash can part a Windows path, or belong to a name, as many do in Shift-JIS.
+    # A backslash can be the separator in a Windows path. It can also be part of a name, because
+    # many Shift-JIS characters contain that byte. So keep both readings.
     paths |= {path.replace("\\", "/") for path in paths}
     for path in paths | set(map(posixpath.normpath, paths)):
         parts = [part for part in path.split("/") if part != "."]
-        # A path may also lead into a top-level directory, from the spool or from the sandbox.
+        # Besides its last component, a path can name a top-level directory that it leads into. That
+        # directory is the component after the job's spool directory ("*.subproc0"), or the first
+        # component of a relative path.
         names.update(inner for outer, inner in pairwise(parts) if outer.endswith(".subproc0"))
         names.update(parts[:1], [part for part in parts if part][-1:])
     return frozenset(names - {""})

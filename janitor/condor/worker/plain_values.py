@@ -1,34 +1,39 @@
-"""A constraint that tells whether attributes are plain values, and evaluates none of them.
+"""Constraints that test a job's attributes without making the schedd evaluate them.
 
-To answer a projected query, the schedd follows every reference with no memory of where it has
-been. Forty attributes that each name the last one twice keep it busy for ever.
+When a query asks for particular attributes, the schedd follows every reference from them to other
+attributes, and does not remember which it has already visited. A chain of forty attributes, each of
+which refers twice to the one before (A2 = A1 + A1), keeps it busy practically for ever. So janitor
+asks for particular attributes only if they are "plain values", which refer to nothing.
+
+The constraints use the ClassAd function unparse(), which returns an attribute's source text.
 """
 
 from collections.abc import Iterable
 
-# The schedd lets no owner put an expression in these.
-_CHECKED = frozenset({"clusterid", "procid", "owner"})
-# The two syntaxes of ClassAds read backslashes differently, but for the one before a quote.
+# These attributes need no test, because the schedd does not let an owner put an expression in them.
+_ALWAYS_PLAIN = frozenset({"clusterid", "procid", "owner"})
+# The pieces that a plain value can consist of. The old and the new ClassAd syntax treat backslashes
+# differently, except before a quote, so these patterns use a backslash nowhere else.
 _TOKENS = (
-    r"\"[] !#-[^-~]*+\"",  # a string without escapes
-    "[-0-9.{},[:space:]]++",  # numbers and lists
-    "(?<=[0-9])E[-+]",
+    r"\"[] !#-[^-~]*+\"",  # A string of printable ASCII characters, without escapes.
+    "[-0-9.{},[:space:]]++",  # Numbers, and the punctuation of lists.
+    "(?<=[0-9])E[-+]",  # The exponent in a number such as 1.5E+03.
     "(?:true|false|undefined)(?![[:alnum:]_])",
 )
 _PLAIN = f"^(?:{'|'.join(_TOKENS)})*+$"
 
 
 def values(names: Iterable[str]) -> str:
-    """True if each of these attributes is absent or refers to nothing."""
-    texts = [f"unparse({name})" for name in sorted(set(names) - _CHECKED)]
+    """A constraint that is true if each of these attributes is absent or is a plain value."""
+    texts = [f"unparse({name})" for name in sorted(set(names) - _ALWAYS_PLAIN)]
     return f'regexp("{_PLAIN}", join(" ", {", ".join(texts)}, ""))' if texts else "true"
 
 
 def present(names: Iterable[str]) -> str:
-    """True if the ad has any of these attributes, whatever its value."""
+    """A constraint that is true if the ad has any of these attributes, whatever the value."""
     return f'strcat({", ".join(f"unparse({name})" for name in sorted(names))}) != ""'
 
 
 def defined(name: str) -> str:
-    """True if the ad has this attribute, and it is not literally undefined."""
+    """A constraint that is true if the attribute exists and is not the literal `undefined`."""
     return f'!member(unparse({name}), {{"", "undefined"}})'

@@ -1,13 +1,15 @@
-"""The jobs in the schedd's job_queue.log, for when the schedd is dead.
+"""Reading jobs from the schedd's job_queue.log, for use while the schedd is down.
 
-The log lags the schedd, so it can serve a report but never a move. Each line is a record:
+The log can be a few seconds behind the schedd. It is good enough for reports, but janitor never
+relies on it to move a file. Each line is a record that begins with a number:
 
-    101 KEY TYPE TYPE    makes an ad          105    begins a transaction
-    102 KEY              ends it              106    commits it
-    103 KEY NAME VALUE   sets an attribute    107    is the header
-    104 KEY NAME         deletes one
+    101 KEY TYPE TYPE    creates an ad           105    begins a transaction
+    102 KEY              deletes an ad           106    commits the transaction
+    103 KEY NAME VALUE   sets an attribute       107    is the log's header
+    104 KEY NAME         deletes an attribute
 
-Job 1.0 has the key `1.0` and inherits from `01.-1`. Other keys are users, job sets and the like.
+Job 1.0 has the key `1.0`. It inherits attributes from the ad of its cluster, which has the key
+`01.-1`. Other keys belong to users, job sets and so on, and are ignored.
 """
 
 import os
@@ -22,13 +24,15 @@ from janitor.model import JobId
 from janitor.text import plural
 
 BLOCK_BYTES = 2**18
-# A longer value reads as `error`. So does a long one, once the ads take too much memory.
+# A value longer than MAX_VALUE_BYTES is replaced with the ClassAd value `error`. Once the stored
+# ads take more than half of MAX_ADS_BYTES, the limit drops to LONG_VALUE_BYTES.
 MAX_VALUE_BYTES = 2**16
 LONG_VALUE_BYTES = 2**8
 MAX_ADS_BYTES = 2**27
 TIDY_EVERY_BYTES = 2**25
-# Each step along references takes another reading of the log. Most are alike in all jobs, and
-# are learnt beforehand from a sample.
+# A requested attribute can refer to another attribute, which can refer to a third. Each such step
+# needs another pass over the log. Most jobs have the same references, so janitor saves passes by
+# first collecting the references in this many bytes at the start of the log.
 SAMPLE_BYTES = 2**22
 MAX_REREADS = 8
 MAX_REREAD_BYTES = 2**30
@@ -38,25 +42,30 @@ MAX_NAME_BYTES = 128
 _KEY = rb"[0-9]{1,11}+\.-?+[0-9]{1,10}+"
 _JOB_KEY = re.compile(rb"([1-9][0-9]*)\.(0|[1-9][0-9]*)")
 _CLUSTER_KEY = re.compile(rb"0([1-9][0-9]*)\.-1")
-_HOLE = re.compile(rb"^[^\0\n]*\0.*", re.MULTILINE)
-# Strings, calls and numbers are matched only to be passed over.
+_LINE_WITH_ZERO_BYTE = re.compile(rb"^[^\0\n]*\0.*", re.MULTILINE)
+# Group 1 captures a name that an expression refers to. Strings, function names and numbers are
+# matched only so that they are not mistaken for such names.
 _REFERENCE = re.compile(rb'"(?:[^"\\]|\\.)*"?|\w+ *\(|[0-9]\w*|(\w+)')
 _KEYWORDS = {b"", b"true", b"false", b"undefined", b"error", b"is", b"isnt", b"my", b"target"}
 
-# An ad is a row of changes, each "\nNUMBER VALUE", in a third of the memory of a dict. The number
-# stands for a name. The last change counts, and one with no value is a deletion.
-_Ads = dict[bytes, bytearray | None]  # None for a job that lives but is not wanted
+# An ad is stored as one bytearray of changes, which takes a third of the memory of a dict. Each
+# change is "\nNUMBER VALUE", where the number stands for an attribute's name. The last change to an
+# attribute is the one that counts, and a change with no value deletes the attribute.
+# None marks a job that exists but that the caller did not ask for.
+_Ads = dict[bytes, bytearray | None]
+# Finds the stored values that are not simply a whole number, a string, true or false.
 _EXPRESSION = re.compile(rb'\n[0-9]+ (?![0-9]+$|"[^"\n]*"$|true$|false$)(.+)', re.MULTILINE)
 
 
-def _settled(ad: bytearray) -> dict[bytes, bytes]:
+def _final_values(ad: bytearray) -> dict[bytes, bytes]:
+    """Applies an ad's changes in order, and returns the final value for each attribute number."""
     changes = (change.partition(b" ") for change in bytes(ad).split(b"\n"))
     last = {number: value for number, _, value in changes}
     return {number: value for number, value in last.items() if value}
 
 
-class _Numbers:
-    """The numbers that stand for names."""
+class _NameNumbers:
+    """Gives each attribute name a short number, which is stored in the ads in place of the name."""
 
     def __init__(self) -> None:
         self.names: dict[bytes, str] = {}
@@ -69,22 +78,30 @@ class _Numbers:
 
 
 class QueueLog:
-    """An ad maps lower-cased names to expressions, spelt as by `condor_q -long`."""
+    """The jobs and clusters that were read from the log.
+
+    Each ad is returned as a dict. Its keys are attribute names in lower case, and its values are
+    expressions as text, written as `condor_q -long` would print them.
+    """
 
     def __init__(self, log: "_File", replay: "_Replay", damage: list[str]) -> None:
         self.damage = tuple(damage)
-        self.whole = replay.whole  # It lacks no job that the next schedd will find in it.
-        self.open_transaction = log.committed < log.lines_end  # usual after a sudden death
+        # True if no job is missing that the schedd will find in the log when it next starts.
+        self.whole = replay.whole
+        # The last transaction was never committed, which is normal after a crash of the schedd.
+        self.open_transaction = log.committed < log.lines_end
         self.modified = log.modified
         self._ads, self._names = replay.ads, replay.numbers.names
         jobs = filter(None, map(_JOB_KEY.fullmatch, self._ads))
-        self.ids = sorted(JobId(int(job[1]), int(job[2])) for job in jobs)  # wanted or not
+        # This list includes the jobs that the caller did not ask for.
+        self.ids = sorted(JobId(int(job[1]), int(job[2])) for job in jobs)
         clusters = filter(None, map(_CLUSTER_KEY.fullmatch, self._ads))
-        # A factory may have no job just now, and in a damaged log a job may have no cluster ad.
+        # Both sources are needed. A cluster whose jobs the schedd creates gradually may have no job
+        # at present, and in a damaged log a job's cluster may have no ad.
         self.cluster_ids = sorted({job.cluster for job in self.ids} | {int(c[1]) for c in clusters})
 
     def jobs(self) -> Iterator[tuple[JobId, dict[str, str]]]:
-        """Those that are wanted and live."""
+        """Yields the id and the ad of each requested job that is in the queue."""
         for job in self.ids:
             if ad := self.job(job):
                 yield job, ad
@@ -105,15 +122,18 @@ class QueueLog:
             return None
         return {
             self._names[n]: value.decode(errors="surrogateescape")
-            for n, value in _settled(ad).items()
+            for n, value in _final_values(ad).items()
         }
 
 
 def read(path: str, attributes: Iterable[str], wanted: Collection[JobId] | None = None) -> QueueLog:
-    """These attributes, and those that they refer to, of the wanted jobs or else of all."""
+    """Reads these attributes, and any attributes that they refer to, from the log at `path`.
+
+    If `wanted` is given, the attributes are kept only for those jobs.
+    """
     names = {name.lower().encode() for name in attributes}
     keys = None if wanted is None else {str(job).encode() for job in wanted}
-    # O_NONBLOCK, or opening a pipe would wait for a writer.
+    # Without O_NONBLOCK, opening the path would hang if it were a named pipe with no writer.
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
         log = _File(file)
         if log.size > SAMPLE_BYTES:
@@ -132,7 +152,10 @@ def read(path: str, attributes: Iterable[str], wanted: Collection[JobId] | None 
 def _follow_references(
     log: "_File", replay: "_Replay", names: set[bytes], keys: set[bytes] | None
 ) -> tuple[set[bytes], set[bytes]]:
-    """Adds to the ads. Gives the names that it looked up, and those at which it stopped short."""
+    """Reads the log again to add the attributes that expressions in `replay.ads` refer to.
+
+    Returns the names that were looked up, and the names that were not because a limit was reached.
+    """
     missing = _references(replay.ads, names)
     followed: set[bytes] = set()
     for _ in range(min(MAX_REREADS, MAX_REREAD_BYTES // log.size)):
@@ -159,7 +182,10 @@ def _references(ads: _Ads, known: set[bytes]) -> set[bytes]:
 
 
 class _File:
-    """The log as it was when opened. A schedd only appends to it, or renames another over it."""
+    """The part of the log that existed when the file was opened.
+
+    That part cannot change, because a schedd only appends to its log or replaces it by a rename.
+    """
 
     def __init__(self, file: BinaryIO, limit: int = sys.maxsize) -> None:
         status = os.fstat(file.fileno())
@@ -168,32 +194,36 @@ class _File:
         self._file = file
         self.size, self.modified = min(status.st_size, limit), status.st_mtime
         self.has_header = os.pread(file.fileno(), 4, 0) == b"107 "
-        self.lines_end = self._last(b"\n", 0, self.size) + 1
-        # A commit takes in all that precedes it, so only the last transaction can be open.
+        self.lines_end = self._rfind(b"\n", 0, self.size) + 1
+        # `committed` is the offset at which the committed records end. A commit (106) covers every
+        # record before it, so only a transaction that begins (105) after the last commit is open.
         self.committed = self.lines_end
-        commit = self._last(b"\n106", 0, self.lines_end) + 1
-        if (begin := self._first(b"\n105", commit, self.lines_end)) >= 0:
+        commit = self._rfind(b"\n106", 0, self.lines_end) + 1
+        if (begin := self._find(b"\n105", commit, self.lines_end)) >= 0:
             self.committed = begin + 1
 
     def _window(self, start: int, end: int, needle: bytes) -> bytes:
-        """A block, and enough of the next for a needle that lies across the two."""
+        """Reads one block, plus enough bytes to find a needle that crosses into the next block."""
         self._file.seek(start)
         return self._file.read(min(BLOCK_BYTES + len(needle) - 1, end - start))
 
-    def _first(self, needle: bytes, start: int, end: int) -> int:
+    def _find(self, needle: bytes, start: int, end: int) -> int:
         for offset in range(start, end, BLOCK_BYTES):
             if (index := self._window(offset, end, needle).find(needle)) >= 0:
                 return offset + index
         return -1
 
-    def _last(self, needle: bytes, start: int, end: int) -> int:
+    def _rfind(self, needle: bytes, start: int, end: int) -> int:
         for offset in reversed(range(start, end, BLOCK_BYTES)):
             if (index := self._window(offset, end, needle).rfind(needle)) >= 0:
                 return offset + index
         return -1
 
     def blocks(self, start: int, end: int) -> Iterator[tuple[int, bytes]]:
-        """Offsets, and whole lines with a newline on either side. A huge line is cut short."""
+        """Yields the log in blocks of whole lines, each block with its offset in the file.
+
+        Each block begins and ends with a newline. An extremely long line is truncated.
+        """
         file = self._file
         file.seek(start)
         while (offset := file.tell()) < end and (
@@ -204,30 +234,42 @@ class _File:
                 while rest and not rest.endswith(b"\n"):
                     rest = file.readline(BLOCK_BYTES)
             if b"\0" in block:
-                # A crash can leave a hole, and what is around it may look like one sound line.
-                block = _HOLE.sub(lambda line: b"?" * len(line[0]), block)
+                # A crash can leave a stretch of zero bytes in the file. The text before and after
+                # the zeros could pass for one valid line, so overwrite that line to make it count
+                # as garbled.
+                block = _LINE_WITH_ZERO_BYTE.sub(lambda line: b"?" * len(line[0]), block)
             yield offset, b"\n" + block.removesuffix(b"\n") + b"\n"
 
 
 def _any_of(names: list[bytes]) -> bytes:
-    """A pattern for these names in any case, forked by initial, which makes it much faster."""
+    """A regular expression that matches any of these lower-case names, ignoring case.
+
+    It has one branch for each first letter, which is much faster than one branch for each name.
+    """
     branches = [
-        re.escape(initial) + _tree([name[1:] for name in names if name[:1] == initial.lower()])
+        re.escape(initial)
+        + _prefix_tree([name[1:] for name in names if name[:1] == initial.lower()])
         for initial in sorted({n[:1].upper() for n in names} | {n[:1] for n in names})
     ]
     return b"(?:%s)" % b"|".join(branches) if branches else b"(?!)"
 
 
-def _tree(names: list[bytes]) -> bytes:
+def _prefix_tree(names: list[bytes]) -> bytes:
+    """A regular expression for these names, in which names with a common prefix share a branch."""
     branches = []
     for first, group in groupby(sorted(names), key=lambda name: name[:1]):
         letter = b"[%s]" % re.escape(first + first.upper())
-        branches.append(letter + _tree([name[1:] for name in group]) if first else b"")
+        branches.append(letter + _prefix_tree([name[1:] for name in group]) if first else b"")
     return b"(?:%s)" % b"|".join(branches)
 
 
-def _records(names: set[bytes]) -> re.Pattern[bytes]:
-    """Finds the lines that matter and those that are garbled. Most lines never reach Python."""
+def _record_pattern(names: set[bytes]) -> re.Pattern[bytes]:
+    """A regular expression that finds the relevant lines of the log, and the garbled lines.
+
+    A line that sets one of `names` fills groups 1 to 3 with the key, name and value. Group 4 gets a
+    line that creates or deletes an ad, deletes one of `names`, or is garbled. All other lines are
+    skipped inside the regular expression engine, which is much faster than a Python loop.
+    """
     return re.compile(
         rb"""\n(?:
             103\ (%(key)s)\ (%(name)s)\ (.++)       # sets one of these attributes
@@ -248,76 +290,81 @@ _OTHER_RECORD = re.compile(rb"101 (%s) .*|102 (%s) ?|104 (%s) ([!-~]+)" % (_KEY,
 
 
 class _Replay:
-    """One reading of the log."""
+    """One pass over the log, which applies the committed records to build the ads."""
 
     def __init__(
         self,
         log: _File,
         names: set[bytes],
         keys: set[bytes] | None,
-        numbers: _Numbers | None = None,
+        numbers: _NameNumbers | None = None,
     ) -> None:
         self.ads: _Ads = {}
-        self.numbers = numbers or _Numbers()
+        self.numbers = numbers or _NameNumbers()
         self.numbers.add(names)
         self._log, self._keys = log, keys
-        self._garbled = self._first_garbled = self._unpaired = 0
-        self._longest = MAX_VALUE_BYTES
-        self._tidy_bytes = tidied_at = 0
-        records = _records(names)
+        self._garbled = self._first_garbled = self._unpaired_transactions = 0
+        self._max_value_bytes = MAX_VALUE_BYTES
+        self._bytes_after_compacting = compacted_at = 0
+        records = _record_pattern(names)
         for offset, block in log.blocks(0, log.committed):
-            self._unpaired += block.count(b"\n105") - block.count(b"\n106")
+            self._unpaired_transactions += block.count(b"\n105") - block.count(b"\n106")
             self._apply(records.findall(block), offset, block)
-            if offset - tidied_at > TIDY_EVERY_BYTES:
-                tidied_at = offset
-                self._tidy()
+            if offset - compacted_at > TIDY_EVERY_BYTES:
+                compacted_at = offset
+                self._compact()
         for offset, block in log.blocks(log.committed, log.lines_end):
             for key, _, _, line in records.findall(block):
                 if not key and not _OTHER_RECORD.fullmatch(line):
                     self._note_garbled(line, offset, block)
 
     def _apply(self, records: list[tuple[bytes, ...]], offset: int, block: bytes) -> None:
-        ads, prefixes, longest = self.ads, self.numbers.prefixes, self._longest
+        ads, prefixes, max_value_bytes = self.ads, self.numbers.prefixes, self._max_value_bytes
         for key, name, value, line in records:
             if key:
                 if (ad := ads.get(key)) is None and (self._garbled or not self._log.has_header):
-                    ad = self._make(key)  # The line that made it may be among those lost.
+                    # The log is damaged, so the line that created this ad may have been lost.
+                    ad = self._create_ad(key)
                 if ad is not None:
                     ad += prefixes[name.lower()]
-                    ad += value if len(value) <= longest else b"error"
+                    ad += value if len(value) <= max_value_bytes else b"error"
             elif not (record := _OTHER_RECORD.fullmatch(line)):
                 self._note_garbled(line, offset, block)
             elif record[1]:
-                self._make(record[1])
+                self._create_ad(record[1])
             elif record[2]:
                 ads.pop(record[2], None)
             else:
-                self._delete(record[3], prefixes[record[4].lower()])
+                self._delete_attribute(record[3], prefixes[record[4].lower()])
 
-    def _make(self, key: bytes) -> bytearray | None:
+    def _create_ad(self, key: bytes) -> bytearray | None:
         if _JOB_KEY.fullmatch(key):
             wanted = self._keys is None or key in self._keys
             return self.ads.setdefault(key, bytearray() if wanted else None)
         return self.ads.setdefault(key, bytearray()) if _CLUSTER_KEY.fullmatch(key) else None
 
-    def _delete(self, key: bytes, prefix: bytes) -> None:
+    def _delete_attribute(self, key: bytes, prefix: bytes) -> None:
         if (ad := self.ads.get(key)) is not None:
             ad += prefix
-            # As in the schedd, the cluster's value does not show through.
+            # If the job's cluster has this attribute, store `undefined` so that the job does not
+            # inherit the cluster's value. The schedd does the same.
             cluster = self.ads.get(b"0%s.-1" % key.partition(b".")[0]) or b""
             _, found, after = cluster.rpartition(prefix)
             if found and after[:1] not in (b"", b"\n"):
                 ad += b"undefined"
 
-    def _tidy(self) -> None:
-        """Drops the changes that no longer count, once they may be half of all."""
+    def _compact(self) -> None:
+        """Saves memory by dropping the changes that later changes have overwritten.
+
+        This is done only if the ads are large, and have doubled in size since it was last done.
+        """
         ads = list(filter(None, self.ads.values()))
-        if sum(map(len, ads)) > max(TIDY_EVERY_BYTES, 2 * self._tidy_bytes):
+        if sum(map(len, ads)) > max(TIDY_EVERY_BYTES, 2 * self._bytes_after_compacting):
             for ad in ads:
-                ad[:] = b"".join(b"\n%s %s" % change for change in _settled(ad).items())
-            self._tidy_bytes = sum(map(len, ads))
-            if self._tidy_bytes > MAX_ADS_BYTES // 2:
-                self._longest = LONG_VALUE_BYTES
+                ad[:] = b"".join(b"\n%s %s" % change for change in _final_values(ad).items())
+            self._bytes_after_compacting = sum(map(len, ads))
+            if self._bytes_after_compacting > MAX_ADS_BYTES // 2:
+                self._max_value_bytes = LONG_VALUE_BYTES
 
     def _note_garbled(self, line: bytes, offset: int, block: bytes) -> None:
         if not self._garbled:
@@ -326,7 +373,7 @@ class _Replay:
 
     @property
     def whole(self) -> bool:
-        return self._log.has_header and not (self._garbled or self._unpaired)
+        return self._log.has_header and not (self._garbled or self._unpaired_transactions)
 
     def damage(self) -> list[str]:
         found = []
@@ -335,10 +382,10 @@ class _Replay:
         if self._garbled:
             lines = plural(self._garbled, "line is", "lines are")
             found.append(f"{lines} garbled, the first at byte {self._first_garbled:,}")
-        if self._unpaired:
+        if self._unpaired_transactions:
             found.append("a transaction lacks its beginning or its end")
         if self._log.lines_end < self._log.size:
             found.append("its last line is cut short")
-        if self._longest < MAX_VALUE_BYTES:
+        if self._max_value_bytes < MAX_VALUE_BYTES:
             found.append("it holds too many long values to read them all")
         return found

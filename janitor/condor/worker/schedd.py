@@ -1,4 +1,8 @@
-"""Queries to this machine's schedd."""
+"""Queries to this machine's schedd.
+
+A query can have a "projection", which is a list of the attributes to return. Without a projection,
+the schedd returns whole ads. `plain_values.py` explains why a projection can be dangerous.
+"""
 
 import os
 import re
@@ -17,17 +21,25 @@ from janitor.model import Job, JobId
 
 IDS = ("ClusterId", "ProcId")
 WHOLE_ADS_PER_QUERY = 2000
-_NEED_THE_WHOLE_AD = ads.LIKELY_SLIPS | {named_files.CATALOGS}
-# An older schedd may let an owner set OsUser to any account.
-_VOUCHES_FOR_OS_USER = (25,)
-# For each series of releases: the last that breaks no older schedd, and has a wheel.
-_BINDINGS = {(24, 0): "24.0.21", (24, 12): "24.12.21", (25, 0): "25.0.11"}
+# An ad with any of these attributes is fetched whole, because it has attributes of interest that
+# are not in the projection.
+_NEED_THE_WHOLE_AD = ads.LIKELY_MISSPELLINGS | {named_files.CATALOGS}
+# The attribute OsUser names a job's account. It is trusted only from this version of the schedd on,
+# because an older schedd may let a job's owner set it to any account.
+_OS_USER_TRUSTED_SINCE = (25,)
+# For each HTCondor release series, the newest version of the bindings that is available as a wheel
+# and can still authenticate to an older schedd.
+_COMPATIBLE_BINDINGS = {(24, 0): "24.0.21", (24, 12): "24.12.21", (25, 0): "25.0.11"}
 
 cache = AdCache()
 
 
 def address() -> tuple[str, str]:
-    """From its address file alone: another machine's queue says nothing of this spool."""
+    """Returns the schedd's address and version, from the address file that the schedd writes.
+
+    janitor looks for the schedd in no other way. It might otherwise reach another machine's schedd,
+    whose queue says nothing about this spool.
+    """
     path = settings.setting("SCHEDD_ADDRESS_FILE")
     try:
         with open(path, encoding="utf-8", errors="replace") as stream:
@@ -39,8 +51,8 @@ def address() -> tuple[str, str]:
         ) from error
 
 
-def incarnation() -> int:
-    """Changes when the schedd restarts, though its address may stay the same."""
+def start_stamp() -> int:
+    """A number that changes when the schedd restarts, even if its address stays the same."""
     try:
         return os.stat(settings.setting("SCHEDD_ADDRESS_FILE")).st_mtime_ns
     except OSError:
@@ -48,11 +60,11 @@ def incarnation() -> int:
 
 
 def reader_for(rules: Rules, schedd_version: str) -> ads.Reader:
-    vouched = _numbers(schedd_version) >= _VOUCHES_FOR_OS_USER
-    return _reader(rules, settings.setting("ALTERNATE_JOB_SPOOL"), vouched)
+    trust_os_user = _version_numbers(schedd_version) >= _OS_USER_TRUSTED_SINCE
+    return _cached_reader(rules, settings.setting("ALTERNATE_JOB_SPOOL"), trust_os_user)
 
 
-_reader = lru_cache(maxsize=1)(ads.Reader)
+_cached_reader = lru_cache(maxsize=1)(ads.Reader)
 
 
 class Schedd:
@@ -65,7 +77,11 @@ class Schedd:
         )
 
     def ask(self, wanted: str, projection: Sequence[str] = (), **options: Any) -> list[Any]:
-        """Project only on IDS, unless `wanted` makes sure that the attributes are plain."""
+        """Returns the ads that match the constraint `wanted`.
+
+        The projection must be empty or IDS, unless `wanted` matches only ads in which the projected
+        attributes are plain values. Otherwise one job's ad could make the query run for ever.
+        """
         try:
             found: list[Any] = self.handle.query(wanted, list(projection), **options)
         except self.bindings.HTCondorException as error:
@@ -76,54 +92,66 @@ class Schedd:
         return ScheddError(refusal(str(error), self._version, self.bindings.version()))
 
     def ids(self, wanted: str, **options: Any) -> list[JobId]:
-        """A cluster's own ad has proc -1."""
+        """The ids of the ads that match. The shared ad of a whole cluster is given proc -1."""
         found = self.ask(wanted, IDS, **options)
         return [JobId(ad["ClusterId"], ad.get("ProcId", -1)) for ad in found]
 
     def jobs(
         self, ids: Collection[JobId], remember: bool, per_query: int = JOBS_PER_QUERY
     ) -> dict[JobId, Job]:
-        """Ads that are plain come projected. The others come whole, which follows no reference."""
+        """Fetches these jobs, leaving out any that are not in the queue.
+
+        The first pass uses a projection, and matches only ads in which the projected attributes are
+        plain values. The second pass fetches the remaining ads whole, because the schedd follows no
+        references between attributes when it sends a whole ad.
+        """
         reader = self.reader
-        # The schedd tests and projects one snapshot, so no edit can come in between.
+        # The schedd applies the constraint and the projection to the same snapshot of an ad, so an
+        # owner cannot add an expression between the check and the projection.
         needs_whole_ad = plain_values.present(_NEED_THE_WHOLE_AD)
         simple = f"{plain_values.values(reader.projection)} && !({needs_whole_ad})"
         jobs: dict[JobId, Job] = {}
         for page in constraint.pages(ids, per_query):
-            for ad in _drained(self.ask(f"{page} && {simple}", reader.projection)):
+            for ad in _pop_each(self.ask(f"{page} && {simple}", reader.projection)):
                 job = cache.job(reader, ad) if remember else reader.job(ad)
                 jobs[job.id] = job
         for page in constraint.pages(set(ids) - jobs.keys(), WHOLE_ADS_PER_QUERY):
-            jobs.update((job.id, job) for job in map(reader.job, _drained(self.ask(page))))
+            jobs.update((job.id, job) for job in map(reader.job, _pop_each(self.ask(page))))
         return jobs
 
-    def others(self, alternates: bool, published: bool) -> list[JobId]:
-        """The jobs that may have an alternate root, and those with janitor's own attributes."""
+    def extra_ids(self, alternates: bool, published: bool) -> list[JobId]:
+        """The ids of jobs that a sweep needs although it found no directory for them in SPOOL.
+
+        With `alternates`, these are the jobs that ALTERNATE_JOB_SPOOL may put elsewhere. With
+        `published`, they are the jobs into whose ads janitor has written attributes.
+        """
         tests = [plain_values.defined(name) for name in PUBLISHED if published]
         if alternates and self.reader.alternate is not None:
-            harmless = plain_values.values(expressions.references(self.reader.alternate))
-            tests.append(f"!{harmless} || isString({self.reader.alternate})")
+            all_plain = plain_values.values(expressions.references(self.reader.alternate))
+            tests.append(f"!{all_plain} || isString({self.reader.alternate})")
         return self.ids(" || ".join(tests)) if tests else []
 
 
-def _drained(found: list[Any]) -> Iterator[Any]:
-    """Each ad is freed as soon as it is read."""
+def _pop_each(found: list[Any]) -> Iterator[Any]:
+    """Empties the list while yielding its ads, so that each ad is freed once it has been read."""
     while found:
         yield found.pop()
 
 
 def query(request: AskJobs) -> list[Job]:
     schedd = Schedd(request.rules)
-    ids = {*request.ids, *schedd.others(request.with_alternates, request.with_published)}
+    ids = {*request.ids, *schedd.extra_ids(request.with_alternates, request.with_published)}
     if not ids:
-        schedd.ids("true", limit=1)  # An empty spool must not pass for an answer.
+        # There are no jobs to ask about. Send a query anyway, so that a schedd that is down is not
+        # reported as having answered.
+        schedd.ids("true", limit=1)
     return list(schedd.jobs(ids, request.remember, request.per_query).values())
 
 
 def unknown_attributes(rules: Rules) -> list[str]:
-    """Those that --constraint names and no job has."""
+    """The attributes that --constraint names but that no job in the queue has."""
     schedd = Schedd(rules)
-    names = schedd.reader.selects_by
+    names = schedd.reader.selection_attributes
     return [name for name in names if not schedd.ids(plain_values.present([name]), limit=1)]
 
 
@@ -133,13 +161,23 @@ def misspelt(rules: Rules, job: JobId) -> list[str]:
 
 
 def refusal(error: str, schedd_version: str, bindings_version: str) -> str:
+    """Turns the bindings' error for a failed query into a message that says what to do."""
     cause = error.partition("errmsg=")[2].strip() or "it closed the connection"
-    theirs, ours = _numbers(schedd_version), _numbers(bindings_version)
-    if "Directory name doesn't match" in cause and () < theirs < ours:
-        matching = _BINDINGS[max((s for s in _BINDINGS if s <= theirs), default=min(_BINDINGS))]
+    schedd_release, bindings_release = (
+        _version_numbers(schedd_version),
+        _version_numbers(bindings_version),
+    )
+    if "Directory name doesn't match" in cause and () < schedd_release < bindings_release:
+        matching = _COMPATIBLE_BINDINGS[
+            max(
+                (s for s in _COMPATIBLE_BINDINGS if s <= schedd_release),
+                default=min(_COMPATIBLE_BINDINGS),
+            )
+        ]
         return (
-            f"The schedd refused the query ({cause}). The htcondor bindings ({_dotted(ours)}) are "
-            f"newer than the schedd ({_dotted(theirs)}), which breaks FS authentication. Install "
+            f"The schedd refused the query ({cause}). "
+            f"The htcondor bindings ({_dotted(bindings_release)}) are newer than the schedd "
+            f"({_dotted(schedd_release)}), which breaks FS authentication. Install "
             f"janitor again with BINDINGS={matching}, or in its environment run "
             f"`pip install 'htcondor=={matching}'`."
         )
@@ -149,7 +187,7 @@ def refusal(error: str, schedd_version: str, bindings_version: str) -> str:
     )
 
 
-def _numbers(version: str) -> tuple[int, ...]:
+def _version_numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"[0-9]+", version)[:3]))
 
 

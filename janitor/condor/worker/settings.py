@@ -1,4 +1,4 @@
-"""HTCondor's own configuration."""
+"""Reading HTCondor's own configuration."""
 
 import os
 import re
@@ -12,11 +12,13 @@ from janitor.condor.neighbours import has_failover, local_schedds, spool_borrowe
 from janitor.errors import ConfigError, SiteError
 from janitor.model import QUARANTINE
 
-_NONE_FOUND = (
+_NO_CONFIG_MESSAGE = (
     "No HTCondor configuration was found{where}. Run janitor on an access point, or set "
     "CONDOR_CONFIG. Without HTCondor, try `janitor demo`."
 )
-_OF_A_LOCAL_SCHEDD = {
+# The settings that a schedd with a local name must have for itself (as NAME.SPOOL, for example),
+# each with the advice to give if it is missing.
+_REQUIRED_WITH_LOCAL_NAME = {
     "SPOOL": "Check the name.",
     "SCHEDD_ADDRESS_FILE": "Set it to $({}.SPOOL)/.schedd_address, and restart that schedd.",
 }
@@ -24,25 +26,31 @@ _OF_A_LOCAL_SCHEDD = {
 
 @cache
 def bindings() -> ModuleType:
-    """Import them only once it is clear that they will not make up a configuration."""
-    named = os.environ.get("CONDOR_CONFIG", "")
-    if named and named != "ONLY_ENV" and not named.rstrip().endswith("|"):
+    """Imports and returns HTCondor's bindings. Raises SiteError if there is no configuration.
+
+    Without a configuration, the bindings would load anyway and use a made-up default for SPOOL.
+    """
+    config_source = os.environ.get("CONDOR_CONFIG", "")
+    if config_source and config_source != "ONLY_ENV" and not config_source.rstrip().endswith("|"):
         try:
-            open(named, "rb").close()
+            open(config_source, "rb").close()
         except OSError as error:
-            raise SiteError(_NONE_FOUND.format(where=f" at {named} ({error.strerror})")) from error
-    loaded = "htcondor2" in sys.modules
+            raise SiteError(
+                _NO_CONFIG_MESSAGE.format(where=f" at {config_source} ({error.strerror})")
+            ) from error
+    already_imported = "htcondor2" in sys.modules
     import htcondor2
 
-    # The bindings set this themselves when they find nothing.
+    # The bindings set CONDOR_CONFIG to /dev/null when they find no configuration file.
     if os.environ.get("CONDOR_CONFIG") == os.devnull and not _spool_in_environment():
-        raise SiteError(_NONE_FOUND.format(where=""))
+        raise SiteError(_NO_CONFIG_MESSAGE.format(where=""))
     if local_name := os.environ.get(LOCAL_NAME):
         htcondor2.set_subsystem(local_name, htcondor2.SubsystemType.Tool)
-    if loaded or local_name:
+    if already_imported or local_name:
         htcondor2.reload_config()
-    # Without these, the first schedd's spool or queue would quietly stand in.
-    for name, remedy in _OF_A_LOCAL_SCHEDD.items():
+    # If one of these settings were missing, janitor would silently use the spool or the queue of
+    # the host's default schedd.
+    for name, remedy in _REQUIRED_WITH_LOCAL_NAME.items():
         if local_name and not htcondor2.param.get(f"{local_name}.{name}"):
             raise ConfigError(
                 f"schedd.local_name: HTCondor's configuration has no {local_name}.{name}. "
@@ -57,7 +65,10 @@ def _spool_in_environment() -> bool:
 
 
 def setting(name: str) -> str:
-    """As the schedd sees it."""
+    """The value of a setting as the schedd sees it, or "" if it is not set.
+
+    LOCALNAME.X takes priority over SCHEDD.X, and SCHEDD.X takes priority over plain X.
+    """
     param = bindings().param
     for scope in filter(None, (os.environ.get(LOCAL_NAME), "SCHEDD")):
         if value := param.get(f"{scope}.{name}"):
@@ -74,7 +85,7 @@ def several(names: Sequence[str]) -> dict[str, str]:
 
 
 def site() -> Site:
-    """Reads the configuration anew."""
+    """Reloads HTCondor's configuration, and returns what janitor needs to know from it."""
     bindings.cache_clear()
     spool = setting("SPOOL")
     if not os.path.isabs(spool):
@@ -96,21 +107,28 @@ def site() -> Site:
 
 
 def _old_gate() -> OldGate:
-    def of_shadow(name: str) -> str:
+    def shadow_setting(name: str) -> str:
         return setting(f"SHADOW.{name}") or setting(name)
 
-    keyword = of_shadow("SHADOW_JOB_HOOK_KEYWORD") or of_shadow("SHADOW_DEFAULT_JOB_HOOK_KEYWORD")
+    keyword = shadow_setting("SHADOW_JOB_HOOK_KEYWORD") or shadow_setting(
+        "SHADOW_DEFAULT_JOB_HOOK_KEYWORD"
+    )
     hook = f"{keyword}_HOOK_SHADOW_PREPARE_JOB"
-    if keyword and "janitor-gate" in of_shadow(hook) + of_shadow(f"{hook}_ARGS"):
+    if keyword and "janitor-gate" in shadow_setting(hook) + shadow_setting(f"{hook}_ARGS"):
         return OldGate.OWN_HOOK
     if setting("JANITOR_GATE_CALLED_BY"):
         return OldGate.CALLED_BY_SITE
-    # Even where it is not the site's hook, a job can choose it with +HookKeyword.
-    return OldGate.OWN_HOOK if of_shadow("JANITOR_HOOK_SHADOW_PREPARE_JOB") else OldGate.ABSENT
+    # Even if the site has not selected janitor's hook, a job can select it with +HookKeyword as
+    # long as the hook is defined.
+    return OldGate.OWN_HOOK if shadow_setting("JANITOR_HOOK_SHADOW_PREPARE_JOB") else OldGate.ABSENT
 
 
 def _spares_quarantine(listed: str) -> bool:
-    """As condor_preen reads the list: by exact case, with at most one wildcard."""
+    """Whether this item of VALID_SPOOL_FILES stops condor_preen from deleting the quarantine.
+
+    condor_preen deletes unknown files in SPOOL. It matches an item case-sensitively, and treats
+    only the first "*" as a wildcard.
+    """
     start, star, end = listed.partition("*")
     if not star:
         return listed == QUARANTINE

@@ -1,4 +1,8 @@
-"""What a job's ad says of the job and its run."""
+"""Reading a job's status, and the facts about its latest run, from the job's ad.
+
+A "shadow" is the process on the access point that looks after one running job. ShadowBday is the
+time at which the job's present shadow started.
+"""
 
 import math
 
@@ -13,7 +17,7 @@ ATTRIBUTES = frozenset(
     numjobreconnects jobcurrentstartdate jobcurrentstartexecutingdate joblaststartdate
     lastremotewallclocktime transferringinput transferringoutput transferqueued transferoutstarted
     transferoutfinished whentotransferoutput successcheckpointexitcode
-    checkpointdestination janitorspoolbytes janitorstatus""".split()  # noqa: SIM905 - reads better
+    checkpointdestination janitorspoolbytes janitorstatus""".split()  # noqa: SIM905 - shorter than a list
 )
 _STATUSES = {status.value: status for status in Status}
 
@@ -36,9 +40,11 @@ def read(attributes: Attributes, trust_os_user: bool) -> Job:
         attributes.reject(Cause.BAD_AD, "JobStatus in its ad is not a known state")
     directory, log = get("Iwd", ""), lenient("UserLog", "")
     started, shadow = get("JobCurrentStartDate", 0), get("ShadowBday", 0)
-    # A new shadow keeps the run's date. One that only lost its connection records no date at all.
+    # There are two kinds of reconnect. If a new shadow takes over a running job, the run's start
+    # time stays the same, so ShadowBday is later than that time. If the same shadow only lost its
+    # connection, no time is recorded, and only NumJobReconnects shows the reconnect.
     reconnected = shadow > started > 0 or get("NumJobReconnects", 0) > 0
-    size, said = value("JanitorSpoolBytes"), value("JanitorStatus")
+    size, status_text = value("JanitorSpoolBytes"), value("JanitorStatus")
     names = named_files.read(attributes)
     return Job(
         job,
@@ -59,7 +65,8 @@ def read(attributes: Attributes, trust_os_user: bool) -> Job:
         event_log=f"{directory}/{log}" if log and directory and not log.startswith("/") else log,
         since=lenient("EnteredCurrentStatus", 0),
         hold_reason=lenient("HoldReason", ""),
-        # By its name alone, since a root can be reached by more than one path.
+        # Search Iwd (the job's working directory) only for the name of the job's spool directory,
+        # and not for its full path, because several paths can lead to the same spool.
         in_spool="submit_iwd" in attributes.values or job.directory_name in directory,
         ended=value("TerminationPending") not in (None, False),
         upload_started=lenient("TransferOutStarted", 0),
@@ -73,33 +80,45 @@ def read(attributes: Attributes, trust_os_user: bool) -> Job:
         results=names.results,
         logs=names.logs,
         published_bytes=size if size is None or type(size) is int else -1,
-        published_status=said if said is None or type(said) is str else "",
+        published_status=status_text if status_text is None or type(status_text) is str else "",
         raw_output_names=names.raw_output_names,
         lists_files=value("TransferCheckpoint") is not None or value("TransferOutput") is not None,
         clock_set_back=_clock_set_back(attributes, started, shadow > 0 and not reconnected),
     )
 
 
-def _clock_set_back(attributes: Attributes, started: int, first_shadow: bool) -> bool:
+def _clock_set_back(attributes: Attributes, started: int, has_first_shadow: bool) -> bool:
+    """Whether the ad says that the latest run began before the previous run began or ended."""
     last_start = attributes.get("JobLastStartDate", 0)
-    # Once a shadow of this run has ended, that is this run's time.
-    lasted = attributes.lenient("LastRemoteWallClockTime", 0.0) if first_shadow else 0
+    # LastRemoteWallClockTime is the length of the previous run only while the latest run still has
+    # its first shadow. Once that shadow has ended, the value describes the latest run.
+    lasted = attributes.lenient("LastRemoteWallClockTime", 0.0) if has_first_shadow else 0
     return last_start > started or (last_start > 0 and last_start + lasted > started + 1)
 
 
 def _executing(attributes: Attributes, started: int) -> bool:
-    """Dates outlive their run and are whole seconds, so those of the last run can pass for new."""
+    """Whether the job's program has begun to execute in the run that started at `started`.
+
+    The ad keeps the previous run's times until they are overwritten, and times are whole seconds.
+    So a time that is left from the previous run can look as if it belongs to this run. In doubt,
+    the answer is False.
+    """
     began = attributes.get("JobCurrentStartExecutingDate", 0)
     last_start = attributes.get("JobLastStartDate", 0)
     if not 0 < started <= began:
         return False
-    if last_start > started:  # The clock was set back: the last run's dates lie ahead of us.
+    # In this case the clock was set back, so the previous run's times are later than this run's
+    # start. `began` belongs to this run only if it is earlier than the previous run's start.
+    if last_start > started:
         return began < last_start
     if max(began, attributes.lenient("TransferOutStarted", 0)) > started:
         return True
-    # It began in the second of this start. Can that have been the last run?
+    # Execution began in the same second in which this run started. That time belongs to this run
+    # only if there was no previous run, or if the previous run ended in an earlier second.
     reconnects = attributes.get("NumJobReconnects", 0)
     if not last_start:
         return attributes.get("NumShadowStarts", 0) - reconnects <= 1
-    lasted = attributes.lenient("LastRemoteWallClockTime", math.inf)  # since its last reconnect
+    # After a reconnect, this attribute counts only the time since that reconnect, so it does not
+    # show when the previous run ended.
+    lasted = attributes.lenient("LastRemoteWallClockTime", math.inf)
     return not reconnects and last_start + lasted < started
