@@ -27,7 +27,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/python -m tests.door
+	$(BIN)/python -m tests.removal_lint
 
 # Needs the git history, from which it takes each release.
 compat: $(VENV)/.dev

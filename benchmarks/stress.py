@@ -143,7 +143,7 @@ def main():
     options = parser.parse_args()
     logs.configure(logging.ERROR)
     if options.without_watch:
-        Watch.require_clear = lambda _: None
+        Watch.require_unopened = lambda _: None
     with tempfile.TemporaryDirectory() as home, Pool(EXECUTE_NODE + SETTINGS) as pool:
         watch = "without the watch" if options.without_watch else "with the watch"
         print(pool.tool("version").splitlines()[0], watch)

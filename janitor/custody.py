@@ -104,7 +104,7 @@ def due(holdings: Sequence[Holding], policy: Retention) -> list[Holding]:
     ]
 
 
-def forget_departed(
+def delete_notes_of_departed_jobs(
     session: Session, layouts: Iterable[Layout], holdings: Sequence[Holding]
 ) -> None:
     """Deletes the notes on jobs that no longer have files in their root.
@@ -228,7 +228,7 @@ def _check_safe_to_restore(queue: ScheddQueue | None, holding: Holding) -> None:
     # must not go back to a job that has just started.
     if queue and holding.record.origin is not Origin.TRANSFER:
         try:
-            job = _job_with_same_id(queue.logged(), holding)
+            job = _job_with_same_id(queue.from_log(), holding)
         except StoppedError:
             raise
         except JanitorError:
@@ -274,7 +274,7 @@ def _back_in_queue(
     if ask_schedd:
         with contextlib.suppress(ScheddError):
             return back_in_queue.entries(orphans, queue)
-    logged = queue.logged()
+    logged = queue.from_log()
     try:
         back = back_in_queue.entries(orphans, logged)
     except StoppedError:

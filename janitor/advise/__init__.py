@@ -62,7 +62,7 @@ def advise(
     )
     measured.notices += notices
     holdings = custody.without(holdings, spared)  # `purge --all` would skip the spared entries.
-    removals = levers.of_removals(seen, plans, measured, options, time.time())
+    removals = levers.job_removal_levers(seen, plans, measured, options, time.time())
     if site.shares_host and not config.schedd.local_name:
         for lever in removals:
             lever.caveats.append(
@@ -70,8 +70,8 @@ def advise(
                 "and their jobs are not counted or listed here."
             )
     found = [
-        levers.of_quarantine(holdings, options),
-        *levers.of_rules(
+        levers.purge_lever(holdings, options),
+        *levers.rule_levers(
             plans, config, options, preen_would_delete=not site.preen_spares_quarantine
         ),
         *removals,
@@ -79,7 +79,7 @@ def advise(
     levers.warn_of_orphans(found, holdings, config, options)
     return Advice(
         measured,
-        found if wanted is None else shortest_prefix(found, wanted),
+        found if wanted is None else first_levers_that_free(found, wanted),
         wanted,
         by_hand.movable(measured, seen.main),
         _bytes_outside_spool(measured, seen),
@@ -91,7 +91,7 @@ def _affects_a_lever(plan: JobPlan) -> bool:
     return bool(plan.assessment.going or plan.estimates) or plan.is_skipped(Cause.ELSEWHERE)
 
 
-def shortest_prefix(found: Sequence[Lever], wanted: int) -> list[Lever]:
+def first_levers_that_free(found: Sequence[Lever], wanted: int) -> list[Lever]:
     """The first levers that together free `wanted` bytes on the disk, or all if they free less."""
     chosen = []
     for lever in found:

@@ -53,7 +53,7 @@ class Lever(Struct):
     jobs: set[JobId] = set()
     owners: dict[str, int] = {}  # How many bytes of `alone` belong to each owner.
 
-    def take(self, job: JobId | None, owner: str, alone: Amount, added: Amount) -> None:
+    def add_files(self, job: JobId | None, owner: str, alone: Amount, added: Amount) -> None:
         """Adds the files of one job or cluster to the lever's totals."""
         self.alone += alone
         self.added += added
@@ -66,7 +66,7 @@ class Lever(Struct):
         return sorted(self.owners.items(), key=lambda item: (-item[1], item[0]))
 
 
-def of_quarantine(holdings: Sequence[Holding], options: Options) -> Lever:
+def purge_lever(holdings: Sequence[Holding], options: Options) -> Lever:
     lever = Lever(
         QUARANTINE,
         "Deletes what earlier sweeps took, for good. No queued job loses a file.",
@@ -76,7 +76,7 @@ def of_quarantine(holdings: Sequence[Holding], options: Options) -> Lever:
     )
     purgeable = [holding for holding in holdings if not (holding.unfinished or holding.damage)]
     for holding in purgeable:
-        lever.take(holding.record.job, holding.record.owner, holding.amount, holding.amount)
+        lever.add_files(holding.record.job, holding.record.owner, holding.amount, holding.amount)
     return lever
 
 
@@ -98,7 +98,7 @@ def warn_of_orphans(
             )
 
 
-def of_rules(
+def rule_levers(
     plans: Sequence[JobPlan], config: Config, options: Options, preen_would_delete: bool
 ) -> list[Lever]:
     """A lever for the sweep as it is configured, followed by a lever for each rule that is off."""
@@ -120,9 +120,9 @@ def of_rules(
     }
     for plan in plans:
         if plan.assessment.going:
-            sweep.take(plan.id, plan.owner, plan.amount, plan.amount)
+            sweep.add_files(plan.id, plan.owner, plan.amount, plan.amount)
         for each in plan.estimates:
-            off[each.rule].take(plan.id, plan.owner, each.total, each.beyond_earlier_rules)
+            off[each.rule].add_files(plan.id, plan.owner, each.total, each.beyond_earlier_rules)
     for lever in (sweep, *off.values()):
         if len(lever.jobs) > (most := config.policy.max_jobs_per_sweep):
             lever.caveats.append(f"One sweep takes {plural(most, 'job')}, so repeat it.")
@@ -142,7 +142,7 @@ def _of_rule(rule: Rule, quarantines: bool, options: Options) -> Lever:
     )
 
 
-def of_removals(
+def job_removal_levers(
     seen: Survey, plans: Sequence[JobPlan], usage: Usage, options: Options, now: float
 ) -> list[Lever]:
     """The levers that remove jobs that have been completed, or held, for a long time.
@@ -182,14 +182,14 @@ def of_removals(
         clusters.setdefault(job.id.cluster, []).append(job)
         if (lever := lever_of(job)) and job.id in amounts and job.id not in misplaced:
             alone = amounts[job.id]
-            lever.take(job.id, job.owner, alone, alone - earlier.get(job.id, Amount()))
+            lever.add_files(job.id, job.owner, alone, alone - earlier.get(job.id, Amount()))
     for cluster, jobs in clusters.items():
         # A cluster's shared files are freed only if this lever removes all the cluster's jobs. The
         # survey knows only jobs that have a directory, so `jobs` is certain to be the whole cluster
         # only if the cluster was submitted with -spool.
         lever, shared = lever_of(jobs[0]), amounts.get(ClusterId(cluster))
         if lever and shared and all(job.in_spool and lever_of(job) is lever for job in jobs):
-            lever.take(None, jobs[0].owner, shared, shared)
+            lever.add_files(None, jobs[0].owner, shared, shared)
     return [completed, held]
 
 

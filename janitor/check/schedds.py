@@ -15,7 +15,7 @@ from janitor import rules
 from janitor.check.finding import Finding, failed, warning
 from janitor.check.services import Service
 from janitor.check.volumes import configured_roots
-from janitor.condor.neighbours import local_schedds, spool_borrowers
+from janitor.condor.neighbours import local_schedds, schedds_using_default_spool
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config, Schedd
 from janitor.control import Control
@@ -42,7 +42,7 @@ def examine(
     config: Config, queue: ScheddQueue, others: Sequence[Service], control: Control
 ) -> Iterator[Finding]:
     ours = _spool(config.schedd, queue)
-    for name, key in spool_borrowers(queue.settings).items():
+    for name, key in schedds_using_default_spool(queue.settings).items():
         yield _orphan_risk(
             config,
             f"The jobs of the schedd {name} checkpoint into the first schedd's spool. "

@@ -25,7 +25,7 @@ class Contents(Protocol):
     def children(self, path: str) -> list[Entry]: ...
 
 
-class Unread:
+class EmptyContents:
     """Stands in for Contents when the job's directory is not open. Everything reads as empty."""
 
     def read(self, path: str, length: int, offset: int = 0) -> bytes:  # noqa: ARG002 - as in Contents
@@ -51,7 +51,7 @@ class Evidence(Struct, frozen=True):
     incoming: Sequence[Entry] = ()  # The files in the job's .tmp directory.
     # The files of a job that is not in the queue. For such a job, `entries` is empty.
     orphan_files: Mapping[Origin, Sequence[Entry]] = {}
-    doubt_of_queue: Skip | None = None  # Why the queue may be wrong to say that the job has left.
+    queue_doubt: Skip | None = None  # Why the queue may be wrong to say that the job has left.
     queue_created: int = 0  # When the queue was created, in seconds since 1970, or 0 if unknown.
 
     @property

@@ -70,7 +70,7 @@ def require_no_renumbering(steps: list[Step], job: Job) -> None:
     """
     by_time = sorted(steps, key=lambda step: (step.arrival, step.number))
     _require_order(by_time)
-    _require_no_recount(by_time, max(steps, key=lambda step: step.number), job)
+    _require_no_hidden_renumbering(by_time, max(steps, key=lambda step: step.number), job)
 
 
 def _require_order(by_time: list[Step]) -> None:
@@ -88,7 +88,7 @@ def _require_order(by_time: list[Step]) -> None:
             highest = step
 
 
-def _require_no_recount(by_time: list[Step], highest: Step, job: Job) -> None:
+def _require_no_hidden_renumbering(by_time: list[Step], highest: Step, job: Job) -> None:
     """Raises if the steps that arrived after the highest one suggest a restart of the numbering.
 
     `_require_order` can miss such a restart, because frequent or large checkpoints leave no pause

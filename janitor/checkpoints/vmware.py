@@ -98,13 +98,13 @@ class _Judgement:
         while kept_count < len(self._kept):
             kept_count = len(self._kept)
             self._going = self._candidates()
-            self._spare(self._staying(), owners)
+            self._keep_referenced(self._staying(), owners)
             if self._disks_in_doubt():
                 disks = list(filter(is_delta, self._going))
                 self._going.difference_update(disks)
-                self._spare(disks, owners)
+                self._keep_referenced(disks, owners)
 
-    def _spare(self, referrers: list[Entry], owners: dict[Entry, Stem]) -> None:
+    def _keep_referenced(self, referrers: list[Entry], owners: dict[Entry, Stem]) -> None:
         """Keeps every file that one of the `referrers` refers to, directly or through other files.
 
         If such a file belongs to a generation, the whole generation stays.

@@ -32,7 +32,7 @@ def write(page: Page, advice: Advice) -> None:
         _by_hand(page, advice)
     if schedd_down:
         _restart(page, advice)
-    usage_report.trouble(page, usage)
+    usage_report.notices_and_errors(page, usage)
 
 
 def _row(lever: Lever, schedd_down: bool) -> list[Cell]:

@@ -37,7 +37,7 @@ def volumes(page: Page, found: Usage) -> None:
         page.line(f"{volume.root}: {room}{inodes}")
 
 
-def trouble(page: Page, found: Usage) -> None:
+def notices_and_errors(page: Page, found: Usage) -> None:
     page.remarks("Note", "yellow", found.notices)
     page.remarks("Error", "red", found.errors)
 
@@ -65,7 +65,7 @@ def write(
     if whole and rows:
         page.gap()
         page.line("`janitor advise` says what would free space.")
-    trouble(page, found)
+    notices_and_errors(page, found)
 
 
 def shares(
@@ -154,4 +154,4 @@ def note(page: Page, owner: str, found: Usage, items: Sequence[Item]) -> None:
         page.paragraph(f"{len(rest):,} more take {size} together; --top {len(rows)} lists all.")
     page.gap()
     page.paragraph("`janitor explain JOB` on the access point shows a job in detail.")
-    trouble(page, found)
+    notices_and_errors(page, found)

@@ -15,7 +15,7 @@ LENGTH = struct.Struct("!Q")  # Each message is preceded by its length in bytes.
 # also limits the memory that the child process uses.
 JOBS_PER_QUERY = 25_000
 # The attributes that janitor writes into job ads.
-PUBLISHED = ("JanitorSpoolBytes", "JanitorStatus")
+PUBLISHED_ATTRIBUTES = ("JanitorSpoolBytes", "JanitorStatus")
 # The environment variable that passes the setting schedd.local_name to the child process.
 LOCAL_NAME = "JANITOR_SCHEDD_LOCAL_NAME"
 
@@ -51,7 +51,7 @@ class Site(Struct, frozen=True):
     old_gate: OldGate = OldGate.ABSENT
     shares_host: bool = False  # The condor_master on this host runs more than one schedd.
     # The jobs of an additional schedd on this host put checkpoints into the default schedd's SPOOL.
-    spool_is_borrowed: bool = False
+    spool_used_by_other_schedd: bool = False
     has_alternate_roots: bool = False  # ALTERNATE_JOB_SPOOL is set.
     has_failover: bool = False  # MASTER_HA_LIST names the schedd, so another host can run it.
 

@@ -24,7 +24,7 @@ def has_failover(settings: Settings, local_name: str) -> bool:
     return _schedd_daemons(settings).get(name, name or "SCHEDD") in listed
 
 
-def spool_borrowers(settings: Settings) -> dict[str, str]:
+def schedds_using_default_spool(settings: Settings) -> dict[str, str]:
     """The additional schedds whose jobs wrongly put checkpoints into the default schedd's SPOOL.
 
     The result maps the local name of each such schedd to the setting that the admin must correct. A

@@ -164,7 +164,7 @@ class ScheddQueue:
         if edits:
             self._ask(messages.Publish(self._seconds, self._rules, edits))
 
-    def logged(self) -> "LoggedQueue":
+    def from_log(self) -> "LoggedQueue":
         """A queue that reads the schedd's log. It uses our child process, so it has no close()."""
         return LoggedQueue(self.site(), self._child, self._rules)
 

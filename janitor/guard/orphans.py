@@ -14,7 +14,7 @@ def check(removal: Removal) -> None:
         Origin.LEVEL: rf"cluster{cluster}\.proc{proc}\.subproc0(\.tmp|\.swap)?",
         Origin.CLUSTER: rf"cluster{cluster}\.ickpt\.subproc0|condor_submit\.{cluster}\.\w+",
     }.get(removal.origin)
-    require(not evidence.job.status and not evidence.doubt_of_queue, "the job may be in the queue")
+    require(not evidence.job.status and not evidence.queue_doubt, "the job may be in the queue")
     for entry in removal.going:
         require(allowed and re.fullmatch(allowed, entry.name), f"it would remove {entry.name}")
     not_empty = [entry for entry in (*removal.going, *removal.staying) if entry.files]

@@ -42,14 +42,14 @@ BATCH = 250
 # The limit on the files of all jobs in one batch. A batch keeps their listings in memory, and
 # checks each file again while the moved files are out of their directories.
 FILES_PER_BATCH = 200_000
-DESCRIPTORS = 4096  # janitor tries to raise its limit on open files to this number.
+WANTED_DESCRIPTOR_LIMIT = 4096  # janitor tries to raise its limit on open files to this number.
 SPARE_DESCRIPTORS = 150  # Left free for deleting a deep tree, and for requests for metrics.
 # Moved files must not wait long for the schedd's second answer. That query fails after this many
 # seconds, or after this many times the duration of the first query, whichever is longer.
 PATIENCE = 5
 # The pauses, in seconds, before each check on a job that was starting when its files were put back.
 # After a failed transfer, HTCondor 25 takes 5 seconds or more to hold the job.
-LOOKS = (0, 1, 2, 3, 4, 5)
+HOLD_CHECK_PAUSES = (0, 1, 2, 3, 4, 5)
 WINDOW = 0.02  # Kept only for release 1.0.0. Nothing reads it.
 
 
@@ -121,7 +121,9 @@ def _descriptor_limit() -> int:
     """
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(OSError, ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, DESCRIPTORS)), hard))
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (max(soft, min(hard, WANTED_DESCRIPTOR_LIMIT)), hard)
+        )
     return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
 
@@ -191,7 +193,7 @@ def _report_new_holds(jobs: list[Job], queue: Queue, session: Session) -> None:
     If a starting job misses a file, HTCondor holds the job only some seconds later, when the file
     is already back. So a job that is still starting is checked several times.
     """
-    for pause in LOOKS:
+    for pause in HOLD_CHECK_PAUSES:
         if not jobs or session.control.stopping:
             return
         time.sleep(pause)

@@ -8,7 +8,7 @@ checks that release 1.0.0 made.
 from collections.abc import Sequence
 
 from janitor import guard
-from janitor.checkpoints.evidence import Evidence, Unread
+from janitor.checkpoints.evidence import EmptyContents, Evidence
 from janitor.guard.removal import require
 from janitor.model import Entry, Form, JobPlan, Origin, Verdict
 
@@ -24,7 +24,7 @@ def verify(plan: JobPlan, entries: Sequence[Entry]) -> None:
         "only a rule may take what is outside the directory of a queued job",
     )
     assert plan.job
-    guard.verify_names(going, Evidence(plan.job, entries, Unread(), 0))
+    guard.verify_names(going, Evidence(plan.job, entries, EmptyContents(), 0))
     leaving = set(plan.remove)
     # The files that stay, are not empty, and are not links or special files.
     usable = {e.name for e in entries if e.size and e.form is not Form.IRREGULAR} - leaving

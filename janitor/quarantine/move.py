@@ -63,7 +63,7 @@ class Move:
         # janitor's own plans have passed the guard already, with a listing that equals the new one.
         # Only a plan that another program has built or changed needs a check here.
         if tuple(self.plan.assessment.going) != self.plan.passed_guard:
-            guard.verify(self.plan, source.judged.get(Origin.DIRECTORY, ()))
+            guard.verify(self.plan, source.planned_listing.get(Origin.DIRECTORY, ()))
         self._make_parts()
         self._watch = Watch(self._session.watcher, source.job_directory)
         self._resources.callback(self._watch.close)
@@ -133,7 +133,7 @@ class Move:
         taken = {(part.origin, name) for part in self._parts for name in part.taken}
         staying = {
             origin: [entry for entry in entries if (origin, entry.name) not in taken]
-            for origin, entries in self._source.judged.items()
+            for origin, entries in self._source.planned_listing.items()
         }
         if listing.fingerprint_of(self._source.listing()) != listing.fingerprint_of(staying):
             raise LeaveAloneError(Cause.CHANGED, "a file that was to stay changed")
@@ -144,7 +144,7 @@ class Move:
         """Makes the move final. Neither `abandon` nor recovery from a crash can then undo it."""
         if self.outcome is not None:
             return
-        self._note_run()
+        self._note_swept_names()
         while self._parts:
             self._parts[0].confirm()
             self._confirmed.append(self._parts.pop(0))
@@ -160,7 +160,7 @@ class Move:
             detail = f"its files left but are not all deleted yet: {describe(error)}"
             self.outcome = leave_alone(self.plan, Skip(Cause.ERROR, detail))
 
-    def _note_run(self) -> None:
+    def _note_swept_names(self) -> None:
         """Stores in a running job's note which names were taken during its present run.
 
         The job may send such a file again with each checkpoint. The note keeps later sweeps from

@@ -49,7 +49,7 @@ class Part:
         self._claims = claims
         self._action = action
         self._rule_by_name = {name: claim.rule for claim in claims for name in claim.files}
-        self._planned_files = {entry.name: entry for entry in source.judged[self.origin]}
+        self._planned_files = {entry.name: entry for entry in source.planned_listing[self.origin]}
         self._source_fd = source.fd_of(self.origin)
         self.stage = self._new_stage(self._new_record(source.uid_of(self.origin)))
 
@@ -114,13 +114,13 @@ class Part:
         The watch is checked just before and just after each rename.
         """
         for name in store.vmx_first(list(self._rule_by_name)):
-            watch.require_clear()
+            watch.require_unopened()
             try:
                 self._take(name)
             except FileNotFoundError:
                 raise LeaveAloneError(Cause.CHANGED, f"{name} vanished") from None
             try:
-                watch.require_clear()
+                watch.require_unopened()
             except LeaveAloneError:
                 self._return_at_once(name)
                 raise
@@ -131,7 +131,7 @@ class Part:
         A starting job may have listed this name, and would be held if the file were missing. All
         the other files moved before the directory was opened, so they are less urgent.
         """
-        # A dead transfer is never put back into .tmp after a start: see `_keep_out`.
+        # A dead transfer is never put back into .tmp after a start: see `_leave_transfer_in_stage`.
         if self.origin is not Origin.TRANSFER and not self.stage.give_back(self._source_fd, [name]):
             self.returned_early.append(self.taken.pop())
 
@@ -183,18 +183,21 @@ class Part:
     def abandon(self, skip: Skip) -> Skip:
         """Puts the moved files back. Returns `skip`, changed to say what became of the files.
 
-        A dead transfer is not put back (see `_keep_out`). Nor is a file that the job has sent
-        again, or whose directory is gone (see `_roll_back`).
+        A dead transfer is not put back (see `_leave_transfer_in_stage`). Nor is a file that the job
+        has sent again, or whose directory is gone (see `_roll_back`).
         """
-        if self.taken or self.returned_early:
-            skip = self._keep_out(skip) if self.origin is Origin.TRANSFER else self._roll_back(skip)
+        has_moved = self.taken or self.returned_early
+        if has_moved and self.origin is Origin.TRANSFER:
+            skip = self._leave_transfer_in_stage(skip)
+        elif has_moved:
+            skip = self._roll_back(skip)
         if isinstance(self.stage, EntryStage) and not self.taken:
             # This removes the empty entry. If that fails, the next command that writes removes it.
             with contextlib.suppress(OSError):
                 self.stage.settle()
         return skip
 
-    def _keep_out(self, skip: Skip) -> Skip:
+    def _leave_transfer_in_stage(self, skip: Skip) -> Skip:
         """Leaves a dead transfer in the stage, although the move is abandoned.
 
         HTCondor empties .tmp when a job starts. Files that were put back after a start would become

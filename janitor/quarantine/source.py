@@ -1,9 +1,9 @@
 """The directories that one move takes files from. They are held open and checked for changes.
 
-`JobSource` and `OrphanSource` have the same interface. `judged` is the listing that was made when
-the source was opened. `require_as_planned` checks that it equals the listing that the rules judged,
-and all later checks compare the disk with `judged`. `job_directory` is the open directory to watch
-for a start, or None if an orphan has no such directory.
+`JobSource` and `OrphanSource` have the same interface. `planned_listing` is the listing that was
+made when the source was opened. `require_as_planned` checks that it equals the listing that the
+rules judged, and all later checks compare the disk with `planned_listing`. `job_directory` is the
+open directory to watch for a start, or None if an orphan has no such directory.
 """
 
 import contextlib
@@ -31,7 +31,7 @@ class JobSource:
         self._opened = opened
         self._names_to_recheck = plan.names_to_recheck
         self._status = os.fstat(self._directory.fd)
-        self.judged = self.listing()
+        self.planned_listing = self.listing()
         self.job_directory: int | None = self._directory.fd
 
     def require_as_planned(self, plan: JobPlan) -> None:
@@ -41,10 +41,10 @@ class JobSource:
         enough that no file has arrived in .tmp in the last hour.
         """
         if plan.takes_transfer:
-            _require_fingerprint(self.judged, plan)
+            _require_fingerprint(self.planned_listing, plan)
             return
-        _require_fingerprint({Origin.DIRECTORY: self.judged[Origin.DIRECTORY]}, plan)
-        if transfer := Incoming(self.judged[Origin.TRANSFER]).transfer(time.time()):
+        _require_fingerprint({Origin.DIRECTORY: self.planned_listing[Origin.DIRECTORY]}, plan)
+        if transfer := Incoming(self.planned_listing[Origin.TRANSFER]).transfer(time.time()):
             raise LeaveAloneError(transfer.cause, transfer.detail)
 
     def fd_of(self, origin: Origin) -> int:
@@ -80,7 +80,7 @@ class JobSource:
         The files in .tmp must be unchanged. If the plan depends on all of the job's files, the
         ctime of the job's directory must be unchanged too.
         """
-        if set(self._incoming()) != set(self.judged[Origin.TRANSFER]):
+        if set(self._incoming()) != set(self.planned_listing[Origin.TRANSFER]):
             raise LeaveAloneError(Cause.TRANSFERRING, "a file arrived in its .tmp directory")
         changed = os.fstat(self._directory.fd).st_ctime_ns != self._status.st_ctime_ns
         if changed and self._names_to_recheck is None:
@@ -93,27 +93,27 @@ class OrphanSource:
     def __init__(self, place: Place, plan: JobPlan, opened: contextlib.ExitStack) -> None:
         origins = {claim.origin for claim in plan.assessment.generations}
         self._files = opened.enter_context(OrphanFiles(place, origins))
-        self.judged = self.listing()
+        self.planned_listing = self.listing()
         self.job_directory: int | None = None
-        if any(entry.name == place.name for entry in self.judged.get(Origin.LEVEL, ())):
+        if any(entry.name == place.name for entry in self.planned_listing.get(Origin.LEVEL, ())):
             directory = fs.open_directory(self.fd_of(Origin.LEVEL), place.name)
             self.job_directory = opened.enter_context(fs.Closing(directory))
 
     def require_as_planned(self, plan: JobPlan) -> None:
-        _require_fingerprint(self.judged, plan)
+        _require_fingerprint(self.planned_listing, plan)
 
     def fd_of(self, origin: Origin) -> int:
         return self._files.fd_of(origin)
 
     def uid_of(self, origin: Origin) -> int:
-        return os.lstat(self.judged[origin][0].name, dir_fd=self.fd_of(origin)).st_uid
+        return os.lstat(self.planned_listing[origin][0].name, dir_fd=self.fd_of(origin)).st_uid
 
     def listing(self) -> Listing:
         return self._files.listing()
 
     def require_still_unchanged(self) -> None:
         """A quick check before the first rename: each top-level name must have the same ctime."""
-        for origin, entries in self.judged.items():
+        for origin, entries in self.planned_listing.items():
             for entry in entries:
                 status = fs.lstat(self.fd_of(origin), entry.name)
                 if status is None or status.st_ctime_ns != entry.ctime:

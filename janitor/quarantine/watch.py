@@ -4,9 +4,8 @@ When a job starts, its shadow (the HTCondor process that sends the job its files
 directory and then opens each file in turn. If a file has gone in between, the job is held.
 
 Every listing begins by opening the directory, and inotify reports that before the listing can
-return a name. A watch is "clear" as long as nobody has opened its directory. If the watch is still
-clear after a file has moved, no shadow has listed that file since the watch began. `commit.py`
-explains how an earlier start is noticed.
+return a name. So if the directory is still unopened after a file has moved, no shadow has listed
+that file since the watch began. `commit.py` explains how an earlier start is noticed.
 """
 
 import contextlib
@@ -29,7 +28,7 @@ class Watcher:
 
     def __init__(self) -> None:
         self._inotify: INotify | None = None
-        self._clear: set[int] = set()  # The watches whose directory nobody has opened.
+        self._unopened: set[int] = set()  # The watches whose directory nobody has opened.
 
     def close(self) -> None:
         if self._inotify is not None:
@@ -50,30 +49,30 @@ class Watcher:
             why = _LIMITS.get(error.errno or 0, error.strerror)
             detail = f"janitor cannot watch its directory for a start: {why}"
             raise LeaveAloneError(Cause.ERROR, detail) from error
-        self._clear.add(watch)
+        self._unopened.add(watch)
         return watch
 
     def remove(self, watch: int) -> None:
         assert self._inotify is not None
-        self._clear.discard(watch)
+        self._unopened.discard(watch)
         with contextlib.suppress(OSError):  # A watch ends by itself when its directory is deleted.
             self._inotify.rm_watch(watch)
 
-    def is_clear(self, watch: int) -> bool:
+    def is_unopened(self, watch: int) -> bool:
         self._read_events()
-        return watch in self._clear
+        return watch in self._unopened
 
     def _read_events(self) -> None:
         assert self._inotify is not None
         for event in self._inotify.read(timeout=0):
             if event.mask & flags.Q_OVERFLOW:
-                self._clear.clear()  # Events were lost, and any of them may have been a start.
+                self._unopened.clear()  # Events were lost, and any of them may have been a start.
             elif not event.name:  # An event with a name is about something inside the directory.
-                self._clear.discard(event.wd)
+                self._unopened.discard(event.wd)
 
 
 class Watch:
-    """The watch on one job's directory. If the job has no directory, the watch is always clear."""
+    """The watch on one job's directory. If the job has no directory, the watch reports nothing."""
 
     def __init__(self, watcher: Watcher, directory: int | None) -> None:
         self._watcher = watcher
@@ -84,7 +83,7 @@ class Watch:
             self._watcher.remove(self._number)
             self._number = None
 
-    def require_clear(self) -> None:
+    def require_unopened(self) -> None:
         """Raises if anything has opened the directory since the watch began, or may have."""
-        if self._number is not None and not self._watcher.is_clear(self._number):
+        if self._number is not None and not self._watcher.is_unopened(self._number):
             raise LeaveAloneError(Cause.CHANGED, "something opened its directory, as a start does")

@@ -30,7 +30,7 @@ def _judge(evidence: Evidence, settings: Settings) -> list[Assessment]:
     dated = [entry for entry in everything if entry.files] or everything
     last_write = max(map(seconds, dated))
     claims = [_claim(origin, last_write, evidence, settings) for origin in evidence.orphan_files]
-    doubt = evidence.doubt_of_queue or _from_an_earlier_queue(dated, evidence)
+    doubt = evidence.queue_doubt or _from_an_earlier_queue(dated, evidence)
     return [Assessment(NAME, tuple(claims), doubt=doubt)]
 
 

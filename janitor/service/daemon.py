@@ -205,7 +205,7 @@ class Daemon:
     def _sweep_once(self, config: Config) -> None:
         shared = self._shared_state_for(config)
         try:
-            with turns.taken(config):
+            with turns.take_turn(config):
                 shared.schedd.refresh()
                 done = sweep.run(
                     config,

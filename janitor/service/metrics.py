@@ -6,8 +6,7 @@ Each sweep sets their values, so a scrape reads no files and does not wait for a
 import contextlib
 import platform
 import threading
-from collections import Counter as Tally
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from wsgiref.simple_server import WSGIServer
@@ -168,7 +167,7 @@ class Metrics:
 
     def _record_taken(self, sweep: Sweep) -> None:
         """Counts the bytes that a commit quarantined, deleted or purged."""
-        freed: Tally[str] = Tally()
+        freed: Counter[str] = Counter()
         for (rule, action), amount in sweep.by_rule.items():
             if action is Action.DELETE:
                 freed[rule] += amount.size
@@ -185,7 +184,7 @@ class Metrics:
 
     def _record_left(self, sweep: Sweep) -> None:
         """Sets the number of skipped jobs, and the reclaimable bytes still in the spool."""
-        causes = Tally(plan.skip.cause for plan in sweep.plans if plan.skip)
+        causes = Counter(plan.skip.cause for plan in sweep.plans if plan.skip)
         _set_all(self._all.skipped, Cause, {str(cause): n for cause, n in causes.items()})
         left = _deferred_by_rule(sweep.plans)
         if sweep.mode is Mode.DRY_RUN:
@@ -212,10 +211,10 @@ class Metrics:
         _set_all(self._all.by_state, _STATES, states)
         _set_all(self._all.by_kind, rules.all_kinds(), kinds)
         self._all.by_owner.clear()
-        for owner, size in Tally(owners).most_common(TOP_OWNERS):
+        for owner, size in Counter(owners).most_common(TOP_OWNERS):
             self._all.by_owner.labels(_owner_label(owner)).set(size)
         self._all.by_job.clear()
-        for (job, owner), size in Tally(jobs).most_common(TOP_JOBS):
+        for (job, owner), size in Counter(jobs).most_common(TOP_JOBS):
             self._all.by_job.labels(job, _owner_label(owner)).set(size)
 
     def _record_volumes(self, volumes: list[Volume], complete: bool) -> None:
@@ -300,9 +299,9 @@ def _set_all(gauge: Gauge, always: Iterable[str], values: Mapping[str, int]) -> 
         gauge.labels(label).set(value)
 
 
-def _deferred_by_rule(plans: Iterable[JobPlan]) -> Tally[str]:
+def _deferred_by_rule(plans: Iterable[JobPlan]) -> Counter[str]:
     """The bytes that each rule would have taken from jobs that max_jobs_per_sweep postponed."""
-    sizes: Tally[str] = Tally()
+    sizes: Counter[str] = Counter()
     for plan in plans:
         if plan.is_skipped(Cause.DEFERRED):
             for claim in plan.assessment.waiting:

@@ -19,7 +19,7 @@ _FLOCK = struct.Struct("hhqqi4x")  # type, whence, start, length, pid
 
 
 @contextlib.contextmanager
-def taken(config: Config) -> Iterator[None]:
+def take_turn(config: Config) -> Iterator[None]:
     """Wraps one sweep of the service. Raises LockedError if the sweep should be skipped."""
     # A commit takes its own lock. A dry run must not create anything, so it takes no lock if
     # state_dir does not exist.

@@ -48,10 +48,10 @@ def by_root(
     found = {}
     for layout in layouts:
         doubt = overall or _mostly_gone(layout.places, gone)
-        if not doubt and layout is layouts[0] and site.spool_is_borrowed:
+        if not doubt and layout is layouts[0] and site.spool_used_by_other_schedd:
             doubt = _doubt("the shadows of another schedd write here; see `janitor check`")
         if not doubt and layout is not layouts[0]:
-            doubt = _not_ours_alone(layout.root, claimed, site)
+            doubt = _may_be_shared(layout.root, claimed, site)
         if doubt:
             found[layout.root.path] = doubt
     return found
@@ -64,7 +64,7 @@ def _mostly_gone(places: Sequence[Place], gone: Collection[Place]) -> Skip | Non
     return _doubt(f"{count:,} of {len(places):,} job directories are not in the queue")
 
 
-def _not_ours_alone(root: Root, claimed: Collection[str], site: Site) -> Skip | None:
+def _may_be_shared(root: Root, claimed: Collection[str], site: Site) -> Skip | None:
     """Why another schedd may also use this alternate root, or None if nothing suggests that."""
     if site.shares_host:
         return _doubt("another schedd of this host may use that root")

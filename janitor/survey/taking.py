@@ -97,7 +97,7 @@ def take_without_schedd(
     taken = rules.orphans_are_taken(tables)
     survey = Survey(main, orphans_are_taken=taken, source=Source.QUEUE_LOG, for_report=True)
     try:
-        logged = queue.logged()
+        logged = queue.from_log()
         _fill(survey, logged, wanted, also)
         notices, whole = logged.notices, logged.whole
     except StoppedError:

@@ -17,7 +17,7 @@ def unmatched_jobs(plans: Sequence[JobPlan], selectors: Sequence[JobSelector]) -
     ]
 
 
-def of_declarations(plans: Sequence[JobPlan]) -> list[str]:
+def about_job_attributes(plans: Sequence[JobPlan]) -> list[str]:
     """Notices about mistakes in jobs' Janitor attributes. Jobs with the same mistake share one."""
     jobs: dict[str, list[JobPlan]] = {}
     for plan in plans:
@@ -33,7 +33,7 @@ def _name_jobs(plans: Sequence[JobPlan]) -> str:
     return f"{first} and {len(plans) - 1:,} more" if len(plans) > 1 else first
 
 
-def unmatched_rules(seen: Survey, plans: Sequence[JobPlan], config: Config) -> list[str]:
+def unmatched_series_tables(seen: Survey, plans: Sequence[JobPlan], config: Config) -> list[str]:
     """Notices about [[series]] tables that match no job, or that an earlier table overrides."""
     constraint_met = {index for job in seen.jobs.values() for index in job.site_rules}
     used = {pattern for plan in plans for pattern in plan.patterns}

@@ -82,7 +82,7 @@ class Sweeper(Struct, kw_only=True):
         custody.adopt(session, [root for root in seen.roots if root.path not in known])
         # The purge comes before the moves, because their records may need the space that it frees.
         holdings = self._purge(session, custody.held(seen.roots), self.queue)
-        custody.forget_departed(session, seen.layouts, holdings)
+        custody.delete_notes_of_departed_jobs(session, seen.layouts, holdings)
 
         results = self._new_results(seen)
         may_change: list[Result] = []  # These are counted after the moves.
@@ -99,7 +99,9 @@ class Sweeper(Struct, kw_only=True):
             if result.place not in touched:
                 results.add_to_totals(result)
         subjects = [seen.subject(place) for place in touched]
-        for result in walk(subjects, self.config, self.control, self._depth):
+        # The moves are done, so a request to stop no longer needs to interrupt this walk.
+        for result in walk(subjects, self.config, Control(), self._depth):
+            self.control.beat()
             results.add_to_totals(result)
         self._record_totals(results, custody.held(seen.roots) if touched else holdings)
 
@@ -209,9 +211,9 @@ class Sweeper(Struct, kw_only=True):
                 sweep.notices.append(f"What a series remembers would be lost: {PREEN_REFUSAL}")
         sweep.ledger.errors += seen.errors
         sweep.notices += seen.notices + notices.unmatched_jobs(plans, self.scope.jobs)
-        sweep.notices += notices.of_declarations(plans)
+        sweep.notices += notices.about_job_attributes(plans)
         if sweep.whole:
-            sweep.notices += notices.unmatched_rules(seen, plans, self.config)
+            sweep.notices += notices.unmatched_series_tables(seen, plans, self.config)
         return within_limit(plans, self.config.policy)
 
     def _record_totals(self, results: Results, holdings: list[Holding]) -> None:

@@ -63,7 +63,7 @@ def _facts(result: Result) -> JobFacts:
 
 def _unknown_attributes(queue: ScheddQueue, source: Source) -> list[str]:
     if source is Source.QUEUE_LOG:
-        logged = queue.logged()
+        logged = queue.from_log()
         logged.jobs(())  # This is cheap, because the child process still has the log in memory.
         return logged.unknown_attributes
     return queue.unknown_attributes

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from janitor import rules
 from janitor.checkpoints import uploads
-from janitor.checkpoints.evidence import Evidence, Unread
+from janitor.checkpoints.evidence import EmptyContents, Evidence
 from janitor.checkpoints.uploads import Upload
 from janitor.config import Config
 from janitor.control import Control
@@ -136,12 +136,12 @@ def _plan_orphan(subject: Subject, orphan: Orphan, config: Config) -> _Planned:
     evidence = Evidence(
         unknown,
         (),
-        Unread(),
+        EmptyContents(),
         time.time(),
         restored=_note_on(subject, unknown).restored,
         settings=config.rules,
         orphan_files=found,
-        doubt_of_queue=orphan.doubt,
+        queue_doubt=orphan.doubt,
         queue_created=orphan.queue_created,
     )
     plan = decide(place.path, evidence, None, config.policy)

@@ -92,7 +92,7 @@ def test_real_event_logs_give_the_runs_that_happened(dates):
         def runs(job, status=Status.RUNNING):
             with path.open() as stream:
                 facts = Job(JobId(*map(int, job.split("."))), status, submitted=int(began))
-                found, remarks = eventlog.recount(stream, facts, time.time())
+                found, remarks = eventlog.history_from_stream(stream, facts, time.time())
             assert remarks == []
             return found
 

@@ -320,7 +320,7 @@ def test_a_job_that_starts_during_a_move_is_polled_and_reported_if_it_gets_held(
     pool, janitor, monkeypatch, held
 ):
     job, _, _ = vm_job(pool)
-    monkeypatch.setattr(committing, "LOOKS", (0,) * 6)
+    monkeypatch.setattr(committing, "HOLD_CHECK_PAUSES", (0,) * 6)
     starting = {"status": Status.RUNNING, "starts": 1}
     end = {"status": Status.HELD, "hold_reason": "no such file"} if held else {"executing": True}
     changes = [{}, starting, starting, starting, starting | end]
@@ -341,7 +341,7 @@ def test_many_jobs_share_two_schedd_queries_per_batch_within_the_open_file_limit
     pool, janitor, monkeypatch, may_raise_limit, questions
 ):
     if not may_raise_limit:
-        monkeypatch.setattr(committing, "DESCRIPTORS", 0)
+        monkeypatch.setattr(committing, "WANTED_DESCRIPTOR_LIMIT", 0)
     first = pool.submit('executable = /bin/true\nhold = true\n+JanitorSeries = "s-{n}"', 120)
     for proc in range(120):
         for step in (1, 2, 3):

@@ -134,7 +134,7 @@ def test_the_query_for_live_clusters_finds_every_cluster_in_the_queue():
         wait_for(lambda: len(pool.tool("q", "-allusers", "-af", "ProcId").split()) == 39, "that")
         owner = pool.ad(str(last))["Owner"]
 
-        for taker in (queue, queue.logged()):
+        for taker in (queue, queue.from_log()):
             if taker is not queue:
                 pool.stop()  # The log lags a schedd that runs.
             census = taker.live_clusters([gone, thinned, factory, 99])
@@ -258,7 +258,7 @@ def test_the_queue_log_gives_the_same_jobs_as_the_schedd_but_cannot_confirm_a_mo
             queue.publish({ids[0]: {"JanitorStatus": 'a \\" and a last \\'}})
             told = queue.jobs(ids)
             pool.stop()
-            logged = queue.logged()
+            logged = queue.from_log()
             assert logged.jobs([*ids, JobId(99, 0)]) == told
             assert (logged.whole, logged.notices, logged.unknown_attributes) == (True, [], ["Ownr"])
             with pytest.raises(ScheddError):
@@ -268,14 +268,14 @@ def test_the_queue_log_gives_the_same_jobs_as_the_schedd_but_cannot_confirm_a_mo
         with log.open("a") as stream:
             stream.write(f"garbage\n103 {ids[0]} JanitorKeep (((\n")
         with queue_of(pool, settings) as queue:
-            logged = queue.logged()
+            logged = queue.from_log()
             jobs = logged.jobs(ids)
             assert (logged.whole, len(logged.notices)) == (False, 2)
             assert (jobs[ids[0]].barred.cause, jobs[ids[1]]) == ("bad-series", told[ids[1]])
 
         log.unlink()
         with queue_of(pool) as queue, pytest.raises(JanitorError, match=r"job_queue\.log"):
-            queue.logged().jobs(ids)
+            queue.from_log().jobs(ids)
 
 
 def test_a_job_counts_as_executing_only_once_its_current_run_executes():

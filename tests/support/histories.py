@@ -4,7 +4,7 @@ import random
 
 from msgspec.structs import replace
 
-from janitor.checkpoints.evidence import Evidence, Unread
+from janitor.checkpoints.evidence import EmptyContents, Evidence
 from janitor.config import Duration, Policy
 from janitor.model import Entry, Form, Job, JobId, Series, Status
 from janitor.pattern import Pattern
@@ -136,7 +136,9 @@ class History:
         self.spool[name] = Entry(name, Form.FILE, 1, self.stamp(), ctime=self.stamp())
 
     def evidence(self):
-        return Evidence(self.job, list(self.spool.values()), Unread(), self.now, memory=self.memory)
+        return Evidence(
+            self.job, list(self.spool.values()), EmptyContents(), self.now, memory=self.memory
+        )
 
     def plan(self):
         plan = decide("/job", self.evidence(), None, AT_ONCE)

@@ -66,12 +66,14 @@ def moment(date):
     return datetime.fromisoformat(date).timestamp()
 
 
-def recount(log, status=Status.HELD, now=NOW, **facts):
-    return eventlog.recount(io.StringIO(log), Job(JobId(1, 0), status, **facts), moment(now))
+def history_from_stream(log, status=Status.HELD, now=NOW, **facts):
+    return eventlog.history_from_stream(
+        io.StringIO(log), Job(JobId(1, 0), status, **facts), moment(now)
+    )
 
 
 def told(log, **facts):
-    runs, _ = recount(log, **facts)
+    runs, _ = history_from_stream(log, **facts)
     return [(r.ended and r.ended - r.started, r.ending, r.detail) for r in runs]
 
 
@@ -95,7 +97,7 @@ def berlin(monkeypatch):
 )
 def test_each_sample_log_gives_the_expected_run(name, run, remarks):
     log = (DATA / f"{name}.log").read_text()
-    assert (told(log), recount(log)[1]) == ([run], remarks)
+    assert (told(log), history_from_stream(log)[1]) == ([run], remarks)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -138,7 +140,7 @@ def test_an_eviction_gives_its_own_reason(words, detail):
 @pytest.mark.parametrize("status", Status)
 def test_only_a_job_that_may_be_running_has_an_open_run(status):
     may_run = (Status.RUNNING, Status.SUSPENDED, Status.TRANSFERRING_OUTPUT, Status.UNKNOWN)
-    (run,), _ = recount(as_text(EXECUTE, "10:00:00"), status)
+    (run,), _ = history_from_stream(as_text(EXECUTE, "10:00:00"), status)
     assert run.ending == ("running" if status in may_run else "lost")
 
 
@@ -173,7 +175,7 @@ def test_a_date_without_a_year_or_time_zone_is_resolved_correctly(
     submitted, start, end, started, seconds
 ):
     log = as_text(EXECUTE, start) + as_text(EVICT, end)
-    (run,), _ = recount(log, submitted=int(moment(submitted)) if submitted else 0)
+    (run,), _ = history_from_stream(log, submitted=int(moment(submitted)) if submitted else 0)
     assert (run.started, run.ended - run.started) == (moment(started), seconds)
 
 
@@ -198,7 +200,10 @@ def test_jobs_that_share_a_log_may_each_use_a_different_format(forms, block):
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(events, "BLOCK", block)
-        assert (told(log), recount(log)[1]) == ([(600, "terminated", "exit code 0")], [])
+        assert (told(log), history_from_stream(log)[1]) == (
+            [(600, "terminated", "exit code 0")],
+            [],
+        )
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -208,7 +213,10 @@ def test_an_event_truncated_anywhere_loses_no_other_event(form, cluster):
     torn = form(RELEASE, "10:05:00", "why", cluster=cluster)
     for length in range(1, len(torn) - 1):
         for log in (start + torn[:length] + end, start + end + torn[:length]):
-            assert (told(log), recount(log)[1]) == ([(600, "evicted", "")], SKIPPED_ONE), log
+            assert (told(log), history_from_stream(log)[1]) == (
+                [(600, "evicted", "")],
+                SKIPPED_ONE,
+            ), log
 
 
 @pytest.mark.parametrize(
@@ -226,7 +234,7 @@ def test_an_event_truncated_anywhere_loses_no_other_event(form, cluster):
 )
 def test_an_unreadable_event_is_skipped_and_counted(bad):
     log = as_text(EXECUTE, "10:00:00") + bad + as_text(EVICT, "10:10:00")
-    assert (told(log), recount(log)[1]) == ([(600, "evicted", "")], SKIPPED_ONE)
+    assert (told(log), history_from_stream(log)[1]) == ([(600, "evicted", "")], SKIPPED_ONE)
 
 
 @given(st.sampled_from(FORMS), st.lists(st.tuples(st.integers(0, 900), st.text(max_size=3))))
@@ -235,18 +243,20 @@ def test_no_damage_crashes_the_event_log_reader_or_gives_a_negative_duration(for
     log = form(EXECUTE, "10:00:00") + log + as_text(EVICT, "12/31 10:00:00")
     for place, text in edits:
         log = log[: place % len(log)] + text + log[place % len(log) + 1 :] + "\n"
-    runs, _ = recount(as_text(SUBMIT, "09:00:00") + log)
+    runs, _ = history_from_stream(as_text(SUBMIT, "09:00:00") + log)
     assert all(run.ended is None or run.ended >= run.started for run in runs)
 
 
 def test_a_log_with_no_event_of_the_job_is_an_error():
     with pytest.raises(ValueError, match="no event of this job"):
-        recount(as_text(EXECUTE, "10:00:00", cluster=2))
+        history_from_stream(as_text(EXECUTE, "10:00:00", cluster=2))
 
 
 def test_only_the_last_runs_are_kept(monkeypatch):
     monkeypatch.setattr(eventlog, "MAX_RUNS", 2)
-    runs, remarks = recount("".join(as_text(EXECUTE, "10:00:00", host) for host in "abc"))
+    runs, remarks = history_from_stream(
+        "".join(as_text(EXECUTE, "10:00:00", host) for host in "abc")
+    )
     assert [run.host for run in runs] == ["b", "c"]
     assert remarks == ["These are the last 2 of 3 runs."]
 
@@ -256,7 +266,7 @@ def test_a_huge_line_takes_little_memory(tmp_path):
     tracemalloc.start()
     try:
         with open(tmp_path / "log") as stream:
-            runs, remarks = eventlog.recount(stream, Job(JobId(1, 0), Status.HELD), 0)
+            runs, remarks = eventlog.history_from_stream(stream, Job(JobId(1, 0), Status.HELD), 0)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -115,7 +115,7 @@ def test_the_guard_allows_removing_only_a_real_and_old_enough_orphan():
     def goes(name=DIRECTORY, age=9 * DAY, status=Status.UNKNOWN, doubt=None):
         left = {Origin.LEVEL: [entry(name, age, Form.DIRECTORY)]}
         job = Directory(universe=0, status=status)
-        return taken(job, "orphans", Origin.LEVEL, [name], orphan_files=left, doubt_of_queue=doubt)
+        return taken(job, "orphans", Origin.LEVEL, [name], orphan_files=left, queue_doubt=doubt)
 
     assert goes()
     assert not goes("cluster10001.proc0.subproc0")

@@ -5,14 +5,14 @@ import sys
 
 import pytest
 
-from tests import door
+from tests import removal_lint
 from tests.support.janitor import REPOSITORY
 
 
 def is_refused(code, path="janitor/usage.py"):
     ruff = [sys.executable, "-m", "ruff", "check", "--select=TID251", "--stdin-filename", path]
     done = subprocess.run(ruff, input=code.encode(), cwd=REPOSITORY, check=False)
-    return bool(done.returncode or door.offences(code))
+    return bool(done.returncode or removal_lint.offences(code))
 
 
 @pytest.mark.parametrize(

@@ -115,12 +115,16 @@ def test_idle_clients_get_few_descriptors_and_block_no_scrape(capfd):
 
 def test_a_dry_run_service_detects_a_second_one_and_does_not_block_a_commit(tmp_path):
     config = Config(state_dir=tmp_path)
-    with turns.taken(config):
-        with pytest.raises(LockedError, match="janitor serve"), turns.taken(config):
+    with turns.take_turn(config):
+        with pytest.raises(LockedError, match="janitor serve"), turns.take_turn(config):
             pass
-        with locked(tmp_path), pytest.raises(LockedError, match="the lock"), turns.taken(config):
+        with (
+            locked(tmp_path),
+            pytest.raises(LockedError, match="the lock"),
+            turns.take_turn(config),
+        ):
             pass
-    with turns.taken(config):
+    with turns.take_turn(config):
         assert os.listdir(tmp_path) == []
 
 

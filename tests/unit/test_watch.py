@@ -27,7 +27,7 @@ def watch(tmp_path):
 
 def is_tripped(watch):
     try:
-        watch.require_clear()
+        watch.require_unopened()
     except LeaveAloneError:
         return True
     return False

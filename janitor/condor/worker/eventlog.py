@@ -51,20 +51,20 @@ def history(job: Job) -> tuple[list[Run], list[str]]:
         raise JanitorError(
             "The job has no event log. Its owner can add `log = FILE` when submitting."
         )
-    _become(job.owner)
+    _switch_to_user(job.owner)
     try:
         status = os.stat(job.event_log)
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_BYTES:
             raise ValueError("it is not a plain file of at most 256 MiB")
         with open(job.event_log, encoding=_ENCODING, errors="replace") as stream:
-            return recount(stream, job, time.time())
+            return history_from_stream(stream, job, time.time())
     except (OSError, ValueError) as error:
         raise JanitorError(
             f"Cannot read the event log {job.event_log} as {job.owner}: {describe(error)}."
         ) from error
 
 
-def recount(stream: TextIO, job: Job, now: float) -> tuple[list[Run], list[str]]:
+def history_from_stream(stream: TextIO, job: Job, now: float) -> tuple[list[Run], list[str]]:
     """Does the work of `history` on an event log that is already open."""
     reader = events.Reader(job.id, job.submitted, now)
     builder = _RunBuilder()
@@ -83,7 +83,7 @@ def recount(stream: TextIO, job: Job, now: float) -> tuple[list[Run], list[str]]
     return list(builder.runs), remarks
 
 
-def _become(owner: str) -> None:
+def _switch_to_user(owner: str) -> None:
     """Switches from root to the owner's account.
 
     The job's owner chose the path of the event log, so the log must not be opened as root.

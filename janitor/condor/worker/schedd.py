@@ -12,7 +12,7 @@ from typing import Any
 
 import classad2
 
-from janitor.condor.messages import JOBS_PER_QUERY, PUBLISHED, AskJobs, Rules
+from janitor.condor.messages import JOBS_PER_QUERY, PUBLISHED_ATTRIBUTES, AskJobs, Rules
 from janitor.condor.worker import ads, constraint, expressions, named_files, plain_values, settings
 from janitor.condor.worker.ad_cache import AdCache
 from janitor.condor.worker.attributes import Attributes
@@ -125,7 +125,7 @@ class Schedd:
         With `alternates`, these are the jobs that ALTERNATE_JOB_SPOOL may put elsewhere. With
         `published`, they are the jobs into whose ads janitor has written attributes.
         """
-        tests = [plain_values.defined(name) for name in PUBLISHED if published]
+        tests = [plain_values.defined(name) for name in PUBLISHED_ATTRIBUTES if published]
         if alternates and self.reader.alternate is not None:
             all_plain = plain_values.values(expressions.references(self.reader.alternate))
             tests.append(f"!{all_plain} || isString({self.reader.alternate})")

@@ -8,7 +8,7 @@ from functools import cache
 from types import ModuleType
 
 from janitor.condor.messages import LOCAL_NAME, OldGate, Site
-from janitor.condor.neighbours import has_failover, local_schedds, spool_borrowers
+from janitor.condor.neighbours import has_failover, local_schedds, schedds_using_default_spool
 from janitor.errors import ConfigError, SiteError
 from janitor.model import QUARANTINE
 
@@ -100,7 +100,7 @@ def site() -> Site:
         tuple(dict.fromkeys(filter(os.path.isabs, texts))),
         _old_gate(),
         len(local_schedds(several)) > 1,
-        bool(spool_borrowers(several)),
+        bool(schedds_using_default_spool(several)),
         bool(setting("ALTERNATE_JOB_SPOOL")),
         has_failover(several, os.environ.get(LOCAL_NAME, "")),
     )

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "janitor"
-DOOR = SOURCE / "quarantine/disk.py"
+DISK_MODULE = SOURCE / "quarantine/disk.py"
 METHODS = {"unlink", "rmdir", "rename", "rmtree", "move", "move_into", "truncate"}
 
 
@@ -25,9 +25,9 @@ def offences(text):
 
 if __name__ == "__main__":
     found = [
-        f"{path}:{line}: only {DOOR.name} moves or removes files"
+        f"{path}:{line}: only {DISK_MODULE.name} moves or removes files"
         for path in sorted(SOURCE.rglob("*.py"))
-        if path != DOOR
+        if path != DISK_MODULE
         for line in offences(path.read_text())
     ]
     sys.exit("\n".join(found) or 0)

@@ -1,0 +1,45 @@
+"""Which jobs a sweep takes from, and how it ends, with a queue that never changes."""
+
+import pytest
+
+from janitor import sweep
+from janitor.condor.queue import FixedQueue
+from janitor.config import Config, Mode
+from janitor.control import Control
+from janitor.model import VM_UNIVERSE, Job, JobId, JobSelector, Status
+from janitor.quarantine import commit
+from janitor.survey import Scope
+from tests.support import spools
+from tests.support.pool import DAEMON, job_dir, make_dir
+
+SELECTED, UNSELECTED = JobId(1, 0), JobId(1, 1)
+
+
+@pytest.fixture
+def queue(tmp_path):
+    spool, jobs = make_dir(tmp_path / "spool", DAEMON), []
+    for job in (SELECTED, UNSELECTED):
+        spools.two_generations(job_dir(spool, str(job)))
+        is_selected = job == SELECTED
+        jobs.append(Job(job, Status.HELD, "", VM_UNIVERSE, vm_type="vmware", selected=is_selected))
+    return FixedQueue(spool, jobs)
+
+
+@pytest.mark.parametrize("scope", [Scope([JobSelector(1)]), Scope(constrained=True)])
+def test_a_limited_sweep_leaves_a_job_that_fails_the_queues_constraint(queue, scope):
+    done = sweep.run(Config(), queue, Control(), Mode.DRY_RUN, scope)
+    assert [plan.id for plan in done.swept] == [SELECTED]
+
+
+def test_a_stop_after_the_last_move_does_not_fail_the_commit(queue, tmp_path, monkeypatch):
+    control = Control()
+
+    def carry_out(*arguments, real=commit.carry_out):
+        real(*arguments)
+        control.stopping = True
+
+    monkeypatch.setattr(commit, "carry_out", carry_out)
+    config, scope = Config(state_dir=tmp_path / "state"), Scope([JobSelector(*SELECTED)])
+    done = sweep.run(config, queue, control, Mode.COMMIT, scope)
+    assert done.exit_code == 0
+    assert done.held == done.gain > 0
