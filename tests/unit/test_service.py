@@ -140,6 +140,9 @@ def test_setting_the_clock_neither_stops_nor_adds_sweeps(monkeypatch, step, inte
     plan.start()
     try:
         wait_for(lambda: began, "the first sweep")
+        # After starting, APScheduler looks at its jobs twice. If the second look saw the new
+        # time before follow_clock did, it would start one early sweep.
+        wait_for(lambda: plan._scheduler._event._cond._waiters, "the scheduler to go to sleep")
         monkeypatch.setattr(time, "time", lambda: real() + step)
         for module in (schedule, base):
             monkeypatch.setattr(module, "datetime", Stepped)
