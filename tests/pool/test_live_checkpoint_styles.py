@@ -16,6 +16,9 @@ from tests.support.pool import Pool, wait_for
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("habits")]
 
 STEPS, EVICTED_AT = 16, 7
+# If an upload interrupts a move, the files go back with new ctimes, and can then look like one
+# large checkpoint until two more uploads have come. So no sweep runs during the last two of a run.
+LAST_STEPS, STEPS_BEFORE_EVICTION = [STEPS - 1, STEPS], [EVICTED_AT - 2, EVICTED_AT - 1]
 AT_EVICTION = "when_to_transfer_output = ON_EXIT_OR_EVICT"
 
 
@@ -26,11 +29,14 @@ def pool():
 
 
 def only_what_it_deleted(job, taken):
-    assert taken <= set(job.events("deleted")), job.name
+    assert taken - set(job.events("deleted")) == set(), job.name
 
 
 def neither_current_nor_cherished(job, taken):
-    if job.habit != "hoarder":
+    if job.name == f"series-three-{EVICTED_AT}":
+        # It keeps three but has declared two. No upload shows that it still has a restored file.
+        only_what_it_deleted(job, taken - {name_of(job.habit, EVICTED_AT - 1)})
+    elif job.habit != "hoarder":
         only_what_it_deleted(job, taken)
     if taken:
         assert name_of(job.habit, job.events("step")[-1]) not in taken, job.name
@@ -43,8 +49,8 @@ def lived(pool, tmp_path_factory):
     def job(role, habit, lines, pause=None, **options):
         name = f"{role}-{habit}-{pause}"
         pauses = [pause] if pause else []
-        if role == "drop":  # No sweep runs during the last upload of each run.
-            pauses += [STEPS, pause - 1] if pause else [STEPS]
+        if role == "drop":
+            pauses += [*LAST_STEPS, *STEPS_BEFORE_EVICTION] if pause else LAST_STEPS
         return HabitJob(pool, name, habit, STEPS, lines, pauses, **options)
 
     both, cut = (None, EVICTED_AT), f"torn{EVICTED_AT}"
@@ -64,9 +70,11 @@ def lived(pool, tmp_path_factory):
 
     sweeper = Sweeper(Janitor(pool, tmp_path_factory.mktemp("habits")), jobs, law)
     evicted = [job for job in jobs if not job.name.endswith("None")]
-    sweeper.step_unswept(pool, [job for job in dropping if job in evicted], EVICTED_AT - 1)
+    for step in STEPS_BEFORE_EVICTION:
+        sweeper.step_unswept(pool, [job for job in dropping if job in evicted], step)
     sweeper.evict(pool, evicted, EVICTED_AT)
-    sweeper.step_unswept(pool, dropping, STEPS)
+    for step in LAST_STEPS:
+        sweeper.step_unswept(pool, dropping, step)
     sweeper.finish(pool)
     # On 25.14.1 condor_transfer_data fails for such jobs by itself: it joins two of their names.
     for each in spooled:

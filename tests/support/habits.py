@@ -180,7 +180,7 @@ class Sweeper:
         self.until_quiet()
 
     def step_unswept(self, pool, jobs, step):
-        """A move that an upload interrupts is put back, and then waits for one more upload."""
+        """Lets the jobs take this step while no sweep runs, so that no move is interrupted."""
         self.until_paused(pool, jobs, step)
         for job in jobs:
             job.go(step)
