@@ -32,6 +32,7 @@ class Reason(StrEnum):
     STILL_HAS = "job-still-has"
     CHERISHED = "cherished"
     EARLIER_COUNT = "earlier-count"
+    HTCONDORS_OWN = "htcondors-own"
 
 
 class Cause(StrEnum):

@@ -2,8 +2,10 @@
 
 import re
 import time
+from typing import TYPE_CHECKING
 
-from janitor.model import Amount
+if TYPE_CHECKING:  # `janitor --help` imports this module, and the model is slow to import.
+    from janitor.model import Amount
 
 SECOND = 10**9  # One second as a file time. File times are in nanoseconds.
 MINUTE, HOUR, DAY = 60, 3600, 86400  # Unlike SECOND, these are in seconds.
@@ -67,7 +69,7 @@ def human_size(size: float) -> str:
     return f"{size / 1000:.1f} EB"
 
 
-def human_space(amount: Amount) -> str:
+def human_space(amount: "Amount") -> str:
     """Formats a size, and adds the space used on the disk if that is very different.
 
     A sparse file is an example. Small differences, as from rounding to whole blocks, are not shown.

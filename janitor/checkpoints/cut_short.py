@@ -45,7 +45,8 @@ def possible_last_good_checkpoint(
     for entry in latest:
         for group in _name_groups(entry.name):
             latest_sizes.setdefault(group, []).append(entry.size)
-    # The sizes of the unsent files, by group of similar names and then by the index of the part.
+    # The sizes of the unsent files, first by their group of similar names, and then by the upload
+    # that brought them, given as an index into `parts`.
     unsent_sizes: dict[str, dict[int, list[int]]] = {}
     for entry in unsent:
         group = next(

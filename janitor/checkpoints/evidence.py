@@ -10,6 +10,7 @@ from janitor.model import MAX_FILE_READ, Entry, Fact, Form, Job, Origin, relativ
 from janitor.reasons import Cause, Reason, Skip
 from janitor.units import MINUTE, SECOND, human_size
 
+HTCONDORS_OWN = "_condor_"  # HTCondor's own files have names that begin with this.
 # The allowance, in seconds, for clocks that differ and for delays during a transfer.
 SLACK = 5 * MINUTE
 SLOWEST_TRANSFER = 1_000_000  # No transfer is assumed to be slower, in bytes per second.
@@ -76,6 +77,8 @@ class Evidence(Struct, frozen=True):
                 return Reason.IRREGULAR, f"{name} is, or holds, a link or a special file"
             if self.job.mentions(name):
                 return Reason.NAMED_IN_AD, f"the job's ad names {name}"
+            if name.startswith(HTCONDORS_OWN):
+                return Reason.HTCONDORS_OWN, f"{name} is one of HTCondor's own files"
             if name in self.link_targets:
                 return Reason.REFERENCED, f"a link leads to {name}"
             if name in self.restored:

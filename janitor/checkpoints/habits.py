@@ -245,7 +245,11 @@ class Habits:
         return dict.fromkeys(self._latest, why)
 
     def memory(self, cherished: set[Step], earlier: set[Step]) -> set[Fact]:
-        """The facts to store for later sweeps. `earlier` has the steps kept from earlier counts."""
+        """The facts to store for later sweeps.
+
+        `cherished` has the checkpoints that the job keeps on purpose. `earlier` has those that
+        stay because they were the newest before the job restarted its numbering.
+        """
         steps_by_fact = {facts.CHERISHED: cherished, facts.EARLIER_COUNT: earlier}
         learnt = set()
         if self._deletes():

@@ -13,9 +13,9 @@ from itertools import pairwise
 from msgspec.structs import replace
 from typing_extensions import deprecated
 
-from janitor.checkpoints import facts, habits, steps, uploads
+from janitor.checkpoints import facts, habits, steps
 from janitor.checkpoints.cut_short import looks_torn
-from janitor.checkpoints.evidence import Evidence, Why, seconds
+from janitor.checkpoints.evidence import HTCONDORS_OWN, Evidence, Why, seconds
 from janitor.checkpoints.pointers import Pointers
 from janitor.checkpoints.steps import Step
 from janitor.errors import LeaveAloneError
@@ -34,7 +34,6 @@ from janitor.pattern import DIGITS
 from janitor.reasons import Cause, Reason
 
 KIND = "series"
-HTCONDORS_OWN = uploads.HTCONDORS_OWN
 
 
 def assess_all(evidence: Evidence) -> list[Assessment]:

@@ -9,8 +9,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from janitor.checkpoints.evidence import SLACK, Evidence, seconds, transfer_start
-from janitor.checkpoints.uploads import HTCONDORS_OWN
+from janitor.checkpoints.evidence import HTCONDORS_OWN, SLACK, Evidence, seconds, transfer_start
 from janitor.errors import LeaveAloneError
 from janitor.model import Entry, Job
 from janitor.pattern import NUMBER, Pattern

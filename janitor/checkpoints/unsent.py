@@ -8,8 +8,8 @@ or moved that file. The rule `deleted-by-job` and the hints in `undeclared` both
 from collections import Counter
 
 from janitor.checkpoints import cut_short, facts, uploads
-from janitor.checkpoints.evidence import Evidence
-from janitor.checkpoints.uploads import HTCONDORS_OWN, MARGIN
+from janitor.checkpoints.evidence import HTCONDORS_OWN, Evidence
+from janitor.checkpoints.uploads import MARGIN
 from janitor.model import VM_UNIVERSE, Entry, Job, Status
 from janitor.pattern import shape_of
 from janitor.units import SECOND
@@ -40,7 +40,6 @@ def files(evidence: Evidence) -> list[Entry]:
         if uploads.came_before([entry], newest_sure_arrival if entry in latest else newest_arrival)
         and entry.ctime < job.upload_started * SECOND
         and uploads.came_in_latest_run(entry, job)
-        and not entry.name.startswith(HTCONDORS_OWN)
         and not evidence.pin([entry])
     ]
     return sorted(unsent, key=lambda entry: (entry.mtime, entry.name), reverse=True)
@@ -104,6 +103,7 @@ def in_latest_upload(evidence: Evidence) -> list[Entry]:
     """The files that were written between the times that the ad gives for the latest upload.
 
     The newest files on the disk are not simply taken, because people also copy files in by hand.
+    The period is widened a little, because the ad has only whole seconds.
     """
     job = evidence.job
     began, ended = (job.upload_started - MARGIN) * SECOND, (job.upload_finished + 1) * SECOND

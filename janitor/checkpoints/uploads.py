@@ -20,7 +20,6 @@ from janitor.checkpoints.evidence import SLACK, SLOWEST_TRANSFER, Evidence, seco
 from janitor.model import Entry, Job
 from janitor.units import SECOND
 
-HTCONDORS_OWN = "_condor_"  # HTCondor's own files have names that begin with this.
 # How many seconds a time in the job's ad can differ from the time on the disk. The ad has only
 # whole seconds, and the shadow records each time a moment after the event.
 MARGIN = 2

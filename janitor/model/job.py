@@ -185,8 +185,8 @@ class Job(Struct, frozen=True, gc=False):
 class LiveClusters(Struct, frozen=True):
     """The queue's answer to the question which of some clusters still exist."""
 
-    # The highest cluster id in the queue, but at most the highest one in the question.
-    # It is 0 only if the queue is empty.
+    # The highest cluster id in the queue, or 0 if the queue is empty. It is only ever compared with
+    # the clusters that were asked about, so the search stops at the highest of those.
     highest_cluster: int
     # For each cluster that exists, one of its jobs. A cluster whose jobs the schedd has not
     # created yet is represented by the cluster's own ad.

@@ -26,7 +26,9 @@ class Generation(Struct, frozen=True, gc=False):
 
     name: str
     verdict: Verdict  # The final verdict. The planner can change a rule's REMOVE to KEEP.
-    reason: str  # A member of Reason, or a rule's own kind. Programs read it, so it never changes.
+    # A short code for scripts, such as "superseded". It is a member of Reason, or a code that a
+    # rule defines in its own file. Scripts depend on the spelling of each code.
+    reason: str
     detail: str  # The reason in words, for people.
     arrival: float
     size: int

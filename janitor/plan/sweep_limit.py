@@ -14,7 +14,10 @@ def ranked(plans: Iterable[JobPlan]) -> list[JobPlan]:
 
 
 def within_limit(plans: Iterable[JobPlan], policy: Policy) -> list[JobPlan]:
-    """All of the plans, ranked. Those past the limit are changed so that they take nothing."""
+    """All of the plans, ranked. Those past the limit are changed so that they take nothing.
+
+    A job can have directories in two roots. Only the one with the larger gain is swept now.
+    """
     most = policy.max_jobs_per_sweep
     past_the_limit = Skip(Cause.DEFERRED, f"one sweep takes only {plural(most, 'job')}")
     same_id = Skip(Cause.DEFERRED, "this sweep takes from another place with the same id")

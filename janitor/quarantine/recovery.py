@@ -144,7 +144,9 @@ def _return_bare(session: Session, root: Root, parent: int, job: JobId, names: l
     """
     with BareStage(parent, job) as bare:
         obsolete = names
-        # A staged name does not say whether the job's directory was directly in the root.
+        # A job's directory is normally two levels down, as in ROOT/12/0/. Very old ("flat") ones
+        # lie directly in the root. A staged name does not say which it was, so both are tried. A
+        # flat directory is not trusted if any user could have created it.
         for flat in (False,) if root.open_to_all else (False, True):
             try:
                 with JobDirectory(Place(root, job, flat)) as directory:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from janitor.checkpoints.uploads import HTCONDORS_OWN
+from janitor.checkpoints.evidence import HTCONDORS_OWN
 from janitor.model import Generation, Job, JobPlan, Kind, Origin
 from janitor.units import HOUR
 
@@ -33,7 +33,10 @@ def is_dead_transfer(job: Job, last_write: float, now: float) -> bool:
 
 
 class Unclaimed:
-    """The kinds of the names that no rule which is on has recognised."""
+    """The kinds of the names that no rule which is on has recognised.
+
+    A rule that is off is asked first, so that turning it on changes no file's kind.
+    """
 
     def __init__(
         self, job: Job, inactive_claims: Iterable[Generation] = (), has_hint: bool = False
@@ -47,7 +50,7 @@ class Unclaimed:
 
     def kind_of(self, name: str) -> str:
         lowered = name.lower()
-        if kind := self._by_ad.get(lowered) or self._by_inactive_rules.get(name):
+        if kind := self._by_inactive_rules.get(name) or self._by_ad.get(lowered):
             return kind
         if name.startswith(HTCONDORS_OWN):
             return Kind.HTCONDOR

@@ -3,6 +3,7 @@
 import copy
 import time
 
+from janitor import rules
 from tests.support import second_schedd, spools
 from tests.support.janitor import Janitor
 from tests.support.pool import DAEMON, OWNER, Pool, make_dir, wait_for
@@ -10,7 +11,7 @@ from tests.support.reports import ADMINISTERED, levers_of, shell
 from tests.support.spools import CORE, ago, beside, write
 
 MB = 10**6
-RULES = ["deleted-by-job", "core-dumps", "dead-transfers", "orphans"]
+RULES = [rule.name for rule in rules.optional()]
 
 
 def every_lever(pool, janitor):
@@ -36,17 +37,19 @@ def test_advise_lists_its_options_in_order_and_counts_shared_bytes_once(pool, ja
 
     levers = levers_of(found)
     assert list(levers) == ["quarantine", "sweep", *RULES, "completed", "held"]
-    prices = [(lever["bytes"], lever["added_bytes"], lever["undo"]) for lever in levers.values()]
-    assert prices == [
-        (MB, MB, False),
-        (2 * MB, 2 * MB, True),
-        (0, 0, True),
-        (3 * MB, 3 * MB, True),
-        (4 * MB, 4 * MB, True),
-        (8, 8, True),
-        (0, 0, False),
-        (14 * MB, 5 * MB, False),
-    ]
+    assert {
+        key: (lever["bytes"], lever["added_bytes"], lever["undo"])
+        for key, lever in levers.items()
+        if lever["bytes"]
+    } == {
+        "quarantine": (MB, MB, False),
+        "sweep": (2 * MB, 2 * MB, True),
+        "core-dumps": (3 * MB, 3 * MB, True),
+        "dead-transfers": (4 * MB, 4 * MB, True),
+        "orphans": (8, 8, True),
+        "held": (14 * MB, 5 * MB, False),
+    }
+    assert (levers["deleted-by-job"]["undo"], levers["completed"]["undo"]) == (True, False)
     assert found["totals"]["bytes"] == 15 * MB + 8
     assert levers["held"]["owners"] == [{"owner": OWNER.pw_name, "bytes": 14 * MB}]
     assert levers_of(janitor.json("advise", "--held-for", "16d"))["held"]["jobs"] == 0

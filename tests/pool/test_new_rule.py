@@ -43,6 +43,7 @@ def job(pool):
     write(directory / "old.scratch", size=1000, when=ago(100))
     write(directory / "new.scratch", size=200, when=ago(1))
     write(directory / "input.scratch", size=30, when=ago(100))
+    write(directory / "_condor_own.scratch", size=4, when=ago(100))
     return job
 
 
@@ -53,7 +54,7 @@ def test_while_a_new_rule_is_off_each_report_says_what_it_would_free(janitor, jo
     assert f"Off: {RULE} would free 1.0 kB" in janitor.run("--dry-run").stdout
     assert f"[rules.{RULE}]" in janitor.run("explain", job).stdout
     by_kind = rows_of(janitor.json("usage", "--job", job, "--by", "kind"))
-    assert by_kind == {"scratch-file": 1200, "input": 30}
+    assert by_kind == {"scratch-file": 1234}
     lever = levers_of(janitor.json("advise"))[RULE]
     assert (lever["bytes"], lever["apply"]) == (1000, ON.strip())
     assert "Takes old files whose name ends in .scratch." in janitor.run("advise").stdout
@@ -61,7 +62,7 @@ def test_while_a_new_rule_is_off_each_report_says_what_it_would_free(janitor, jo
         daemon.wait_for("sweep", result="success")
         metrics = daemon.metrics()
     assert metrics[f"disabled_rule_bytes{{{RULE}}}"] == 1000
-    assert metrics["spool_kind_bytes{scratch-file}"] == 1200
+    assert metrics["spool_kind_bytes{scratch-file}"] == 1234
 
 
 def test_the_man_page_describes_a_new_rule_and_its_keys(janitor):
@@ -74,7 +75,8 @@ def test_once_a_new_rule_is_on_it_takes_files_and_they_can_be_restored(pool, jan
     janitor.configure(ON)
     planned = janitor.job(job, "--dry-run")
     assert (planned["rule"], planned["remove"]) == (RULE, ["old.scratch"])
-    assert janitor.json("usage")["totals"]["reclaimable_bytes"] == 1000
+    (row,) = janitor.json("usage", "--job", job, "--by", "kind")["rows"]
+    assert (row["key"], row["bytes"], row["reclaimable_bytes"]) == ("scratch-file", 1234, 1000)
     janitor.configure(ON, mode="commit")
     with janitor.serve() as daemon:
         daemon.wait_for("sweep", result="success")

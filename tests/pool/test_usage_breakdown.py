@@ -98,7 +98,7 @@ def test_an_owner_is_told_to_delete_only_files_with_a_core_dump_header(pool, jan
     assert (
         f"{len(spools.CORE)} B of core dumps (core.7)" in found["note"][0]["steps"][-1]["purpose"]
     )
-    assert rows_of(janitor.json("usage", "--job", job, "--by", "kind"))["other"] == 5000
+    assert rows_of(janitor.json("usage", "--job", job, "--by", "kind"))["other"] == 5000 + 600
 
 
 def test_only_a_transfer_that_nothing_will_finish_is_dead(pool, janitor):
