@@ -19,7 +19,11 @@ Why = tuple[str, str]  # The `reason` and the `detail` of a Generation.
 
 
 class Contents(Protocol):
-    """Lets a rule read files and list subdirectories, by paths inside the job's directory."""
+    """Lets a rule read files and list subdirectories, by paths inside the job's directory.
+
+    Both methods raise LeaveAloneError for a link, for a file that has vanished, and once too much
+    has been read from one job. A rule need not catch that. The job is then skipped.
+    """
 
     def read(self, path: str, length: int, offset: int = 0) -> bytes: ...
 

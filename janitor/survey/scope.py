@@ -15,7 +15,8 @@ class Scope(Struct, frozen=True):
     """A job must meet all of these conditions."""
 
     jobs: Sequence[JobSelector] = ()
-    # Whether --constraint was given. The queue evaluates it, and puts the result in Job.selected.
+    # Whether --constraint was given. The expression itself is evaluated while each ad is read, and
+    # the result is in Job.selected.
     constrained: bool = False
     owner: str | None = None
 
@@ -37,7 +38,7 @@ class Scope(Struct, frozen=True):
 
     def _meets_constraint_and_owner(self, place: Place, job: Job | None) -> bool:
         has_ad = job is not None and job.status is not Status.UNKNOWN
-        # The constraint is applied even if the caller gave it only to the queue.
+        # A program can give ScheddQueue a constraint and not set `constrained`. It still applies.
         if (self.constrained or has_ad) and not (job and job.selected):
             return False
         return self.owner is None or self.owner == (job.owner if job else owner_on_disk(place))

@@ -45,7 +45,11 @@ class Results:
         return is_unreadable and rules.any_optional_is_on(plan.job, self._config.rules)
 
     def _with_unusable_root(self, scope: Scope, planned: set[JobId]) -> list[JobPlan]:
-        """The walk never reaches a job whose alternate root is missing or unsafe."""
+        """Plans that only say "skipped", for jobs whose spool directory cannot be reached.
+
+        ALTERNATE_JOB_SPOOL can put a job under a directory that is missing or unsafe. Such a job
+        gets no plan in the usual way, and would be missing from the report.
+        """
         return [
             JobPlan(job.id, job.owner, job.alternate_root, job, skip=problem)
             for job in self.seen.jobs.values()

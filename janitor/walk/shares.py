@@ -32,7 +32,7 @@ class Share(NamedTuple):
 
 
 class Holder(NamedTuple):
-    """The job or cluster that some files belong to."""
+    """The job or cluster that some files belong to. If they belong to neither, `id` is None."""
 
     id: JobId | ClusterId | None
     owner: str

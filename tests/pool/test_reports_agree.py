@@ -12,7 +12,7 @@ from tests.support.reports import levers_of, rows_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("varied-spool")]
 
-EVERY_RULE = f"{spools.ALL_RULES}rules.deleted-by-job.enabled = true\n"
+EVERY_RULE = "".join(f"rules.{rule.name}.enabled = true\n" for rule in rules.optional())
 GB = 10**9
 
 

@@ -113,12 +113,13 @@ def _executing(attributes: Attributes, started: int) -> bool:
         return began < last_start
     if max(began, attributes.lenient("TransferOutStarted", 0)) > started:
         return True
-    # Execution began in the same second in which this run started. That time belongs to this run
-    # only if there was no previous run, or if the previous run ended in an earlier second.
+    # From here on, `began` and `started` are the same second. `began` belongs to this run only if
+    # there was no previous run, or if the previous run is known to have ended in an earlier second.
     reconnects = attributes.get("NumJobReconnects", 0)
     if not last_start:
+        # Each reconnect also counts as a start of a shadow, without being a new run.
         return attributes.get("NumShadowStarts", 0) - reconnects <= 1
-    # After a reconnect, this attribute counts only the time since that reconnect, so it does not
-    # show when the previous run ended.
+    # After a reconnect, LastRemoteWallClockTime counts only the time since that reconnect. The end
+    # of the previous run is then unknown, and the answer is False.
     lasted = attributes.lenient("LastRemoteWallClockTime", math.inf)
     return not reconnects and last_start + lasted < started
