@@ -30,11 +30,13 @@ class _Level(NamedTuple):
     status: os.stat_result
 
 
-def _raise(error: Exception) -> None:
+def _refuse(error: Exception) -> None:
     raise error
 
 
-def walk(parent: int, name: str, on_error: Callable[[Exception], None] = _raise) -> Iterator[Found]:
+def walk(
+    parent: int, name: str, on_error: Callable[[Exception], None] = _refuse
+) -> Iterator[Found]:
     """Yields `name` and everything below it.
 
     If a directory cannot be entered, `on_error` is called with the error. By default it raises.
