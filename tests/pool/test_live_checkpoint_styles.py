@@ -125,7 +125,7 @@ def test_spooled_jobs_and_jobs_that_upload_at_eviction_lose_nothing_to_deleted_b
 
 def test_no_rule_is_misled_by_an_edited_file_list_output_remaps_or_a_reconnect(pool, tmp_path):
     def job(name, habit, lines=DROP):
-        return HabitJob(pool, name, habit, 12, lines, [3, 8])
+        return HabitJob(pool, name, habit, 12, lines, [3, 6, 7, 8])
 
     remaps = 'transfer_output_remaps = "step-2.ckpt = best.ckpt; step-3.ckpt = third.ckpt"'
     edited = [job("narrowed", "directories"), job("listed", "best")]
@@ -138,6 +138,8 @@ def test_no_rule_is_misled_by_an_edited_file_list_output_remaps_or_a_reconnect(p
         if each in edited:
             pool.edit(each.id, TransferCheckpoint='"habit_job.py"')
         each.go(3)
+    for step in (6, 7):
+        sweeper.step_unswept(pool, jobs, step)
     sweeper.until_paused(pool, jobs, 8)
     assert all(name_of(each.habit, 4) in each.taken for each in jobs)
 
