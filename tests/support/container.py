@@ -229,7 +229,8 @@ class Container:
         self.wait_for_schedd(f"CONDOR_CONFIG=/etc/{name}/condor_config")
 
     def wait_for_schedd(self, environment):
-        ask = f"{environment} condor_q -totals"
+        # A condor_q that runs while the daemons are starting can loop for ever.
+        ask = f"{environment} timeout --signal=KILL 15 condor_q -totals"
         wait_for(lambda: "Total for" in self.sh(ask, code=None), "the schedd")
 
     def submit(self, description, environment=""):
