@@ -216,6 +216,9 @@ class Container:
         packaged = (
             f"SPOOL = {spool}\nPREEN = $(SBIN)/condor_preen\n"
             f"LOCAL_CONFIG_FILE =\nLOCAL_CONFIG_DIR = /etc/{name}/config.d\n"
+            # condor_q was seen to loop for ever while decoding tokens. Keep the random signing key
+            # out of the directory that it reads them from.
+            f"SEC_TOKEN_SYSTEM_DIRECTORY = {home}/tokens\n"
             # Root's tools speak as the daemons' account.
             f"ALLOW_ADMINISTRATOR = $(ALLOW_ADMINISTRATOR) {DAEMON.pw_name}@*\n"
         )
@@ -229,7 +232,7 @@ class Container:
         self.wait_for_schedd(f"CONDOR_CONFIG=/etc/{name}/condor_config")
 
     def wait_for_schedd(self, environment):
-        # A condor_q that runs while the daemons are starting can loop for ever.
+        # One stuck condor_q must not use up the whole wait.
         ask = f"{environment} timeout --signal=KILL 15 condor_q -totals"
         wait_for(lambda: "Total for" in self.sh(ask, code=None), "the schedd")
 
