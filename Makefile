@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest
 # The version of HTCondor that tests run on: 23, 25 or installed.
 export HTCONDOR ?= 23
 
-.PHONY: demo test test-unit test-pool lint compat test-systemd bench schedd-load soak stress trainers guards install uninstall clean
+.PHONY: demo test test-unit test-pool lint compat test-systemd bench schedd-load limits soak stress trainers guards install uninstall clean
 
 demo: $(VENV)/.runtime
 	@$(BIN)/janitor demo
@@ -37,7 +37,7 @@ compat: $(VENV)/.dev
 test-systemd: $(VENV)/.dev
 	$(PYTEST) tests/system
 
-bench soak stress trainers guards: $(VENV)/.dev
+bench limits soak stress trainers guards: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
 
 schedd-load: $(VENV)/.dev

@@ -14,6 +14,7 @@ from msgspec import Meta, Struct, field
 from janitor import pattern, rules, text
 from janitor.errors import ConfigError
 from janitor.model import Generation, Series
+from janitor.model.limits import LONGEST_NAME, MOST_EXCEPTIONS, can_be_listed
 from janitor.rules.rule import Settings
 
 # Release 1.0.0 defined three of these names in this module. The `as` keeps them importable here.
@@ -24,6 +25,8 @@ from janitor.units import Space as Space
 
 DEFAULT_FILE = Path("/etc/janitor/janitor.toml")
 MAX_BYTES = 2**20
+# Words that have a meaning of their own in HTCondor's ClassAd language.
+_NO_ATTRIBUTE = {"true", "false", "undefined", "error", "is", "isnt", "my", "target", "parent"}
 
 S = TypeVar("S", bound=Struct)
 
@@ -104,6 +107,31 @@ class Publish(Struct, frozen=True):
     min_size: Size = Size("100MB")
 
 
+class Limits(Struct, frozen=True):
+    owner: Size | None = None
+    keep_free: Space | None = None
+    job: Size | None = None
+    by: str = "Owner"
+    owners: dict[str, Size] = {}
+
+    @property
+    def refuses_submissions(self) -> bool:
+        return bool(self.owner or self.keep_free or self.owners)
+
+    def of(self, name: str) -> int | None:
+        """The limit of this owner or group in bytes, or None if it has none."""
+        limit = self.owners.get(name, self.owner)
+        return limit.bytes if limit else None
+
+
+class Reserve(Struct, frozen=True):
+    size: Size | None = None
+
+    @property
+    def bytes(self) -> int:
+        return self.size.bytes if self.size else 0
+
+
 class Config(Struct, frozen=True):
     mode: Mode = Mode.DRY_RUN
     interval: Duration = Duration("5m")
@@ -116,6 +144,8 @@ class Config(Struct, frozen=True):
     # There is a table for each rule that can be turned on. The rule's own file defines its keys.
     rules: dict[str, Settings] = field(default_factory=rules.default_tables)
     publish: Publish = Publish()
+    limits: Limits = field(default_factory=Limits)
+    reserve: Reserve = Reserve()
 
     def __hash__(self) -> int:
         """Keeps Config hashable, as release 1.0.0 requires. The dict `rules` cannot be hashed."""
@@ -174,7 +204,33 @@ def parse(data: bytes) -> Config:
             pattern.validate(rule)
         except ValueError as error:
             raise ValueError(f"series[{index}]: {error}") from error
+    _validate_limits(config.limits, config.reserve)
+    if config.limits.job:
+        # The ceiling judges a job by the size that janitor publishes in its ad.
+        publish = msgspec.structs.replace(config.publish, enabled=True)
+        return msgspec.structs.replace(config, publish=publish)
     return config
+
+
+def _validate_limits(limits: Limits, reserve: Reserve) -> None:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", limits.by) or limits.by.lower() in _NO_ATTRIBUTE:
+        raise ValueError(f'limits.by: {limits.by!r} is no job attribute, such as "AcctGroup"')
+    if len(limits.owners) > MOST_EXCEPTIONS:
+        raise ValueError(f"limits.owners: there can be at most {MOST_EXCEPTIONS} exceptions")
+    for name in limits.owners:
+        if not can_be_listed(name):
+            raise ValueError(
+                f"limits.owners: HTCondor cannot be told the name {name!r}. A name has 1 to "
+                f"{LONGEST_NAME} printable characters, and no backslash at its end or before "
+                "a quote"
+            )
+    sizes = [limits.owner, limits.job, reserve.size, *limits.owners.values()]
+    kept_free = limits.keep_free.of(0) if limits.keep_free else 0
+    if max([kept_free, *(size.bytes for size in sizes if size)]) >= 2**63:
+        raise ValueError("a size under [limits] or [reserve] must be less than 9 EB")
+    for key, size in (("limits.job", limits.job), ("reserve.size", reserve.size)):
+        if size and size.bytes < 1000:
+            raise ValueError(f"{key}: must be at least 1kB; leave the key out to turn it off")
 
 
 def _convert(table: Any, kind: type[S], table_name: str) -> S:
@@ -207,7 +263,7 @@ def key_types(kind: Any = Config, prefix: str = "") -> dict[str, Any]:
 
 def _keys_of_table(kind: Any) -> dict[str, Any]:
     """Maps each key of a table to its type. Returns {} if `kind` is not the type of a table."""
-    if get_origin(kind) is dict:
+    if kind == dict[str, Settings]:
         return _rule_tables()
     if not (isinstance(kind, type) and issubclass(kind, Struct)):
         return {}
@@ -233,6 +289,8 @@ def _normalise(value: Any, kind: Any, key: str) -> Any:
         if choice not in list(kind):
             raise ValueError(f"{key}: {value!r} is neither {' nor '.join(kind)}")
         return choice
+    if kind == dict[str, Size] and isinstance(value, dict):
+        return _sizes_by_name(value, key)
     if isinstance(value, str) and any("\udc80" <= c <= "\udcff" for c in value):
         raise ValueError(f"{key}: the value is not UTF-8; save the file as UTF-8")
     if not (isinstance(value, dict) and (types := _keys_of_table(kind))):
@@ -247,6 +305,25 @@ def _normalise(value: Any, kind: Any, key: str) -> Any:
         first, *also = (_normalise(each, str, f"{prefix}pattern") for each in patterns)
         table |= {"pattern": first, "also": also}
     return table
+
+
+def _sizes_by_name(table: dict[str, Any], key: str, prefix: str = "") -> dict[str, Any]:
+    """Checks each size, and joins the parts of a name such as jo.smith, which TOML has split."""
+    sizes: dict[str, Any] = {}
+    for part, value in table.items():
+        name = prefix + part
+        if isinstance(value, dict):
+            found = _sizes_by_name(value, key, f"{name}.")
+        else:
+            try:
+                _from_text(Size, value)
+            except ValueError as error:  # msgspec's own message would not say whose size it is.
+                raise ValueError(f"{key}.{name}: {error}") from error
+            found = {name: value}
+        if repeated := sizes.keys() & found.keys():
+            raise ValueError(f"{key}.{min(repeated)}: this name is given twice")
+        sizes |= found
+    return sizes
 
 
 def _suggestion(name: str, prefix: str) -> str:

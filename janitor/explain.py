@@ -12,6 +12,7 @@ from janitor.condor.queue import Queue, ScheddQueue, read_history
 from janitor.config import Config
 from janitor.control import Control
 from janitor.errors import JanitorError, ScheddError
+from janitor.limits import conflicts
 from janitor.model import Job, JobId, JobPlan, JobSelector, Origin, Source
 from janitor.quarantine.store import Holding
 from janitor.reasons import Cause, Skip
@@ -36,6 +37,7 @@ class Explanation(Struct):
     why_not_judged: dict[str, str] = {}  # By the name of the rule.
     remarks: list[str] = []  # Problems with the job's Janitor attributes.
     event_log_remarks: list[str] = []
+    ceiling_warnings: list[str] = []  # What would remove or release the job after such a hold.
 
     @property
     def restart_bytes_after_sweep(self) -> int:
@@ -81,6 +83,7 @@ def explain(config: Config, queue: Queue, control: Control, job_id: JobId) -> Ex
         uploads=details.uploads if details else [],
         why_not_judged=details.why_not_judged if details else {},
         remarks=[*plan.assessment.remarks, *_misspelt(job, queue, seen.source)],
+        ceiling_warnings=_ceiling_warnings(job, queue, seen.source),
     )
     try:
         if job is None:
@@ -147,3 +150,14 @@ def _misspelt(job: Job | None, queue: Queue, source: Source) -> list[str]:
         with contextlib.suppress(ScheddError):
             names = queue.misspelt(job.id)
     return [f"janitor knows no attribute {name}" for name in names]
+
+
+def _ceiling_warnings(job: Job | None, queue: Queue, source: Source) -> list[str]:
+    if not (job and source is Source.SCHEDD and isinstance(queue, ScheddQueue)):
+        return []
+    if job.has_finished or not (queue.site().ceiling or job.is_held_by_ceiling):
+        return []
+    try:
+        return [conflicts.describe(each, "it") for each in queue.conflicts_with_ceiling(job.id)]
+    except ScheddError as error:
+        return [f"janitor cannot tell what a hold by the ceiling would lead to. {error}"]

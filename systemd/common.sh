@@ -122,7 +122,7 @@ fragment_is_edited() {
 install_fragment() {
     if [ -z "$fragment" ]; then
         say "HTCondor has no LOCAL_CONFIG_DIR. Add this to its configuration, then condor_reconfig:"
-        say "    $(grep -v '^#' "$SOURCE/config/$FRAGMENT")"
+        sed -n 's/^[^#]/    &/p' "$SOURCE/config/$FRAGMENT"
     elif [ -e "$fragment" ] && fragment_is_edited "$fragment" "$1"; then
         say "Kept $fragment, which was edited."
     elif ! cmp -s "$SOURCE/config/$FRAGMENT" "$fragment"; then
@@ -158,6 +158,12 @@ site_settings() {
     case $SERVICE:$spool in
         *: | janitor.service:/var/spool/condor | janitor.service:/var/lib/condor/spool) ;;
         *) say "ReadWritePaths=$(quoted "-$spool")" ;;
+    esac
+    # A reserve is kept beside the queue's log too.
+    queue_log=$(condor_setting JOB_QUEUE_LOG)
+    case $queue_log in
+        '' | "${spool%/}"/*) ;;
+        *) say "ReadWritePaths=$(quoted "-$(dirname -- "$queue_log")")" ;;
     esac
     authentication=$(condor_setting FS_LOCAL_DIR)
     case $authentication in
@@ -234,8 +240,17 @@ warn_of_old_gate() {
     done
 }
 
+# Nothing would make use of the reserve once janitor is gone.
+release_reserve() {
+    [ -f "$CONFIG" ] || return 0
+    "$LINK/bin/janitor" reserve release --config "$CONFIG" 2>&1 |
+        grep -E '^(Released|janitor: Cannot release)' || true
+    [ ! -e "$spool/janitor-reserve" ] || say "Kept $spool/janitor-reserve. You can delete it."
+}
+
 # Of an instance that has stopped. Its data stays.
 remove_instance() {
+    release_reserve
     rm -f "$SITE_DROP_IN"
     rmdir "$DROP_INS" 2>/dev/null || true
     [ ! -e "$CONFIG" ] || say "Kept the configuration: $CONFIG"
@@ -245,6 +260,9 @@ remove_instance() {
     condor_files | while IFS= read -r file; do
         if grep -qsi '^[^#]*HOLD_JanitorCeiling' "$file"; then
             say "Nothing updates JanitorSpoolBytes now: take the ceiling out of $file."
+        fi
+        if grep -qsi '^[^#]*REQUIREMENT_JanitorLimits' "$file"; then
+            say "The limits end when their figures expire. You can take them out of $file."
         fi
     done
 }

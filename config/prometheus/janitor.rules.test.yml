@@ -540,3 +540,53 @@ tests:
             exp_annotations:
               summary: "janitor on ap:9818 does not answer"
               description: "See `systemctl status janitor@ce`, and metrics.listen."
+
+  - name: limits that are configured but not in force, and a reserve that is too small
+    interval: 1m
+    input_series:
+      - series: 'janitor_limits_configured{instance="lapsed"}'
+        values: 1x80
+      - series: 'janitor_limits_in_force{instance="lapsed"}'
+        values: 1x20 0x60
+      - series: 'janitor_schedd_up{instance="lapsed"}'
+        values: 1x80
+      - series: 'janitor_limits_configured{instance="new"}'
+        values: 1x80
+      - series: 'janitor_limits_in_force{instance="new"}'
+        values: 0x15 1x65
+      - series: 'janitor_limits_configured{instance="none"}'
+        values: 0x80
+      - series: 'janitor_limits_in_force{instance="none"}'
+        values: 0x80
+      - series: 'janitor_limits_configured{instance="no-schedd"}'
+        values: 1x80
+      - series: 'janitor_limits_in_force{instance="no-schedd"}'
+        values: 0x80
+      - series: 'janitor_schedd_up{instance="no-schedd"}'
+        values: 0x80
+      - series: 'janitor_reserve_bytes{instance="lapsed", directory="/spool"}'
+        values: 0x80
+      - series: 'janitor_reserve_needed_bytes{instance="lapsed", directory="/spool"}'
+        values: 5e6x80
+      - series: 'janitor_reserve_bytes{instance="new", directory="/spool"}'
+        values: 1e9x80
+      - series: 'janitor_reserve_needed_bytes{instance="new", directory="/spool"}'
+        values: 5e6x80
+    alert_rule_test:
+      - eval_time: 45m
+        alertname: JanitorLimitsNotInForce
+        exp_alerts: []
+      - eval_time: 55m
+        alertname: JanitorLimitsNotInForce
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: lapsed}
+            exp_annotations:
+              summary: "The spool's limits are not in force on lapsed"
+              description: "Every submission is accepted. To see why, run `janitor check`."
+      - eval_time: 65m
+        alertname: JanitorReserveTooSmall
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: lapsed, directory: /spool}
+            exp_annotations:
+              summary: "The reserve in /spool on lapsed would not start the schedd"
+              description: "Run `janitor check`."

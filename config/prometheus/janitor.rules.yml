@@ -123,6 +123,32 @@ groups:
             `janitor --dry-run{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`,
             then change its mode.
 
+      - alert: JanitorLimitsNotInForce
+        # A schedd that is down has its own alert. The first figures show at the second sweep.
+        expr: |
+          last_over_time(janitor_limits_configured[15m]) > last_over_time(janitor_limits_in_force[15m])
+          unless last_over_time(janitor_schedd_up[15m]) == 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The spool's limits are not in force on {{ $labels.instance }}"
+          description: >-
+            Every submission is accepted. To see why, run
+            `janitor check{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`.
+
+      - alert: JanitorReserveTooSmall
+        # It was released and not made again, or the queue's log has outgrown it.
+        expr: |
+          last_over_time(janitor_reserve_bytes[15m]) < last_over_time(janitor_reserve_needed_bytes[15m])
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "The reserve in {{ $labels.directory }} on {{ $labels.instance }} would not start the schedd"
+          description: >-
+            Run `janitor check{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`.
+
       - alert: JanitorDown
         expr: up{job="janitor"} == 0
         for: 10m

@@ -15,8 +15,10 @@ from janitor.advise.levers import Lever, Options
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
 from janitor.control import Control
-from janitor.model import Amount, JobPlan, Source
+from janitor.model import Amount, Job, JobPlan, Source
 from janitor.reasons import Cause
+from janitor.spool import reserve
+from janitor.spool.reserve import Reserve
 from janitor.survey import Scope
 from janitor.usage import Meter, Share, Usage
 from janitor.walk import Depth, walk
@@ -31,6 +33,8 @@ class Advice(Struct):
     # The bytes that files outside the spool use on the volume of SPOOL, or None if unknown.
     outside: int | None
     start: str  # The command that starts the schedd, or "" if janitor does not know it.
+    volumes: list[Reserve]  # The volumes on which the schedd needs room to start.
+    held_by_ceiling: list[tuple[Job, int]]  # Each job with its size, largest first.
 
     @property
     def total(self) -> Amount:
@@ -69,7 +73,10 @@ def advise(
                 "The other schedds of this host would obey those lines too, "
                 "and their jobs are not counted or listed here."
             )
+    volumes = reserve.find(site.spool, site.queue_log, config.reserve.bytes)
+    measured.reserves = reserve.in_use(volumes)
     found = [
+        *([levers.reserve_lever(volumes, options)] if measured.reserves else []),
         levers.purge_lever(holdings, options),
         *levers.rule_levers(
             plans, config, options, preen_would_delete=not site.preen_spares_quarantine
@@ -83,8 +90,16 @@ def advise(
         wanted,
         by_hand.movable(measured, seen.main),
         _bytes_outside_spool(measured, seen),
-        "" if config.schedd.local_name else options.commands.master("on", "-schedd"),
+        options.commands.start_schedd(),
+        volumes,
+        _held_by_ceiling(seen, measured),
     )
+
+
+def _held_by_ceiling(seen: survey.Survey, measured: Usage) -> list[tuple[Job, int]]:
+    held = [job for job in seen.jobs.values() if job.is_held_by_ceiling]
+    sizes = [(job, measured.job_bytes.get(job.id, 0)) for job in held]
+    return sorted(sizes, key=lambda pair: (-pair[1], pair[0].id))
 
 
 def _affects_a_lever(plan: JobPlan) -> bool:

@@ -11,18 +11,25 @@ from janitor import rules
 from janitor.config import Action, Config
 from janitor.model import Amount, ClusterId, Job, JobId, JobPlan, Status
 from janitor.model.job_state import SPOOLING_INPUT, is_spooling_input
+from janitor.model.limits import CEILING_SUBCODE, OLD_CEILING_REASON, SYSTEM_POLICY_HOLD
 from janitor.quarantine.store import Holding
 from janitor.reasons import Cause
 from janitor.rules.rule import Rule
+from janitor.spool.reserve import Reserve
 from janitor.survey import Survey
 from janitor.text import plural
 from janitor.units import DAY, human_duration
 from janitor.usage import Usage
 from janitor.usage.commands import Commands
 
-QUARANTINE, SWEEP, COMPLETED, HELD = "quarantine", "sweep", "completed", "held"
+RESERVE, QUARANTINE, SWEEP, COMPLETED, HELD = "reserve", "quarantine", "sweep", "completed", "held"
 
 _NAMES = "SYSTEM_PERIODIC_REMOVE_NAMES"
+# The same test as Job.is_held_by_ceiling, for a job that is held.
+_HELD_BY_CEILING = (
+    f"(HoldReasonCode =?= {SYSTEM_POLICY_HOLD} && (HoldReasonSubCode =?= {CEILING_SUBCODE}"
+    f' || regexp("{OLD_CEILING_REASON}", HoldReason) =?= true))'
+)
 
 
 class Options(Struct, frozen=True):
@@ -64,6 +71,19 @@ class Lever(Struct):
     @property
     def largest_owners(self) -> list[tuple[str, int]]:
         return sorted(self.owners.items(), key=lambda item: (-item[1], item[0]))
+
+
+def reserve_lever(volumes: Sequence[Reserve], options: Options) -> Lever:
+    """The first volume is that of SPOOL. A reserve on the other adds no room to the spool."""
+    return Lever(
+        RESERVE,
+        "Deletes janitor's reserve, which holds nobody's data. The service makes it again once "
+        "the schedd answers and there is plenty of room.",
+        options.commands.janitor("reserve", "release"),
+        needs_schedd=False,
+        alone=Amount.sum(each.amount for each in volumes),
+        added=volumes[0].amount,
+    )
 
 
 def purge_lever(holdings: Sequence[Holding], options: Options) -> Lever:
@@ -158,10 +178,11 @@ def job_removal_levers(
     )
     held = _removal(
         HELD,
-        f"JobStatus == {Status.HELD:d} && HoldReasonCode =!= {SPOOLING_INPUT}",
+        f"JobStatus == {Status.HELD:d} && HoldReasonCode =!= {SPOOLING_INPUT}"
+        f" && !{_HELD_BY_CEILING}",
         options.held_for,
         "Their checkpoints, inputs and all their work so far are lost for good, "
-        "and a DAG that has such a job fails.",
+        "and a DAG that has such a job fails. Jobs that janitor's ceiling holds are left out.",
         options.commands,
     )
 
@@ -169,7 +190,8 @@ def job_removal_levers(
         age = now - job.since if job.since else -1
         if job.status is Status.COMPLETED and age > options.completed_for:
             return completed
-        if job.status is Status.HELD and age > options.held_for and not is_spooling_input(job):
+        is_spared = is_spooling_input(job) or job.is_held_by_ceiling
+        if job.status is Status.HELD and age > options.held_for and not is_spared:
             return held
         return None
 

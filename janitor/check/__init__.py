@@ -7,7 +7,7 @@ from pathlib import Path
 
 from janitor import config as configuration
 from janitor import sweep
-from janitor.check import gate, metrics, schedds, services, volumes
+from janitor.check import ceiling, gate, limits, metrics, reserve, schedds, services, volumes
 from janitor.check.finding import Finding, failed, warning
 from janitor.condor.messages import Site
 from janitor.condor.queue import ScheddQueue
@@ -56,12 +56,17 @@ def _findings(
     if why_no_sweep := _failover(queue):
         yield why_no_sweep
         yield from (finding for root in roots for finding in volumes.examine(root))
+        if why_no_sweep.code:
+            yield from limits.examine(config, queue, None, schedd_answers=False)
     else:
         trial = sweep.run(config, queue, control, Mode.DRY_RUN)
         control.proceed()
         if trial.survey:
             roots = list({root.path: root for root in (*roots, *trial.survey.roots)}.values())
         yield from _trial_findings(trial, roots)
+        schedd_answers = not isinstance(trial.failure, ScheddError)
+        yield from limits.examine(config, queue, trial.usage, schedd_answers)
+    yield from (*ceiling.examine(config, queue), *reserve.examine(config, site))
     yield from _host_findings(path, config, queue, roots, control)
     control.proceed()
 

@@ -2,19 +2,18 @@
 
 import os
 import shlex
-import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
 from janitor.check.finding import Finding, failed, warning
+from janitor.check.programs import condor_config_files, output_of
+from janitor.condor.messages import Site
 from janitor.condor.queue import ScheddQueue
 from janitor.config import DEFAULT_FILE, Config, Mode
-from janitor.errors import JanitorError
+from janitor.limits import reserve
 from janitor.spool.roots import Root
-
-_SECONDS = 30
 
 
 class Service(Struct, frozen=True):
@@ -36,7 +35,7 @@ def installed() -> list[Service]:
     for path in sorted(DEFAULT_FILE.parent.glob("*.toml")):
         unit = "janitor" if path == DEFAULT_FILE else f"janitor@{path.stem}"
         wanted = "--property=LoadState,MainPID,UnitFileState,Environment"
-        lines = _output("systemctl", "show", wanted, f"{unit}.service")
+        lines = output_of("systemctl", "show", wanted, f"{unit}.service")
         shown = dict(line.split("=", 1) for line in lines)
         if shown.get("LoadState") == "loaded":
             environment = dict(word.split("=", 1) for word in shlex.split(shown["Environment"]))
@@ -62,8 +61,9 @@ def examine(
     if hidden := [path for path in _read_paths(config, queue) if _is_hidden(path, sandbox_root)]:
         detail = f"{unit} cannot see {hidden[0]} from its sandbox."
         found.append(failed("service", f"{detail} Run `janitor-setup refresh`."))
-    report = failed if config.mode is Mode.COMMIT else warning
-    for path in filter(os.path.isdir, _written_paths(config, roots)):
+    written = _written_paths(config, queue.site(), roots)
+    for path in filter(os.path.isdir, written):
+        report = failed if config.mode is Mode.COMMIT or written[path] else warning
         lines = f"ReadWritePaths={path}"
         if _is_hidden(path, sandbox_root):
             lines += " and ProtectHome=read-only"
@@ -82,32 +82,19 @@ def _is_hidden(path: str, sandbox_root: str) -> bool:
     return os.path.isabs(path) and os.path.exists(path) and not seen
 
 
-def _read_paths(config: Config, queue: ScheddQueue) -> Iterator[str]:
-    names = ["SPOOL", "SCHEDD_ADDRESS_FILE", "JOB_QUEUE_LOG"]
-    settings = queue.settings(["BIN", *names])
-    environment = {"PATH": os.pathsep.join([*os.get_exec_path(), settings["BIN"] or "/usr/bin"])}
-    if config.schedd.condor_config:
-        environment["CONDOR_CONFIG"] = str(config.schedd.condor_config)
-    # HTCondor's Python bindings cannot list the configuration files that they read.
-    yield from map(str.strip, _output("condor_config_val", "-config", **environment))
-    yield from (settings[name] for name in names)
+def _read_paths(config: Config, queue: ScheddQueue) -> list[str]:
+    settings = queue.settings(["SPOOL", "SCHEDD_ADDRESS_FILE", "JOB_QUEUE_LOG"])
+    return [*condor_config_files(config, queue), *settings.values()]
 
 
-def _written_paths(config: Config, roots: Sequence[Root]) -> list[str]:
-    textfile = config.metrics.textfile
-    paths = [*(root.path for root in roots), str(config.state_dir)]
-    return [*paths, str(textfile.parent)] if textfile else paths
-
-
-def _output(*command: str, **environment: str) -> list[str]:
-    try:
-        done = subprocess.run(
-            command,
-            env=os.environ | environment,
-            capture_output=True,
-            timeout=_SECONDS,
-            check=False,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise JanitorError(f"Cannot run {command[0]}: {error}.") from error
-    return os.fsdecode(done.stdout).splitlines()
+def _written_paths(config: Config, site: Site, roots: Sequence[Root]) -> dict[str, bool]:
+    """For each path, whether the service writes there even in dry-run mode."""
+    paths = dict.fromkeys([*(root.path for root in roots), str(config.state_dir)], False)
+    if textfile := config.metrics.textfile:
+        paths[str(textfile.parent)] = False
+    if config.limits.refuses_submissions:
+        paths[os.path.realpath(site.spool)] = True
+    for each in reserve.find(config, site):
+        if each.wanted:
+            paths[os.path.realpath(each.directory)] = True
+    return paths

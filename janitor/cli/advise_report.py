@@ -4,13 +4,14 @@ import shlex
 
 from janitor.advise import Advice, by_hand, levers
 from janitor.advise.levers import Lever
-from janitor.cli import usage_report
+from janitor.cli import limits_report, usage_report
 from janitor.cli.terminal import Cell, Page
-from janitor.model import Amount, Kind, Source
+from janitor.model import Amount, Source
 from janitor.text import plural
 from janitor.units import human_size, human_space
 
 FEW_OWNERS = 5
+FEW_JOBS = 10
 
 
 def write(page: Page, advice: Advice) -> None:
@@ -27,7 +28,10 @@ def write(page: Page, advice: Advice) -> None:
     _summary(page, advice, useful)
     for lever in useful:
         _lever(page, lever, schedd_down)
-    has_quarantine = any(not lever.needs_schedd for lever in useful)
+        if lever.key == levers.RESERVE and not schedd_down:
+            limits_report.room_to_start(page, advice.volumes)
+    _held_by_ceiling(page, advice)
+    has_quarantine = any(lever.key == levers.QUARANTINE for lever in useful)
     if schedd_down or (advice.movable and not has_quarantine):
         _by_hand(page, advice)
     if schedd_down:
@@ -67,19 +71,19 @@ def _summary(page: Page, advice: Advice, useful: list[Lever]) -> None:
 
 def _lever(page: Page, lever: Lever, schedd_down: bool) -> None:
     waits = ", once the schedd is back" if schedd_down and lever.needs_schedd else ""
-    page.heading(
-        f"{lever.key}: {human_space(lever.alone)} of {plural(len(lever.jobs), 'job')}{waits}"
-    )
+    of_jobs = "" if lever.key == levers.RESERVE else f" of {plural(len(lever.jobs), 'job')}"
+    page.heading(f"{lever.key}: {human_space(lever.alone)}{of_jobs}{waits}")
     page.paragraph(" ".join([lever.effect, *lever.caveats]), 2)
     owners = [f"{owner or 'unknown'} ({human_size(size)})" for owner, size in lever.largest_owners]
     more = f" and {len(owners) - FEW_OWNERS:,} more" if len(owners) > FEW_OWNERS else ""
-    page.paragraph(f"Whose: {', '.join(owners[:FEW_OWNERS])}{more}", 2)
+    if owners:
+        page.paragraph(f"Whose: {', '.join(owners[:FEW_OWNERS])}{more}", 2)
     lines = lever.apply.splitlines()
     if lever.key in (levers.COMPLETED, levers.HELD):
         page.line("  See which jobs it would remove:")
         page.command(lever.preview, 4)
         page.line("  Add to HTCondor's configuration:")
-    elif lever.key not in (levers.QUARANTINE, levers.SWEEP):
+    elif lever.key not in (levers.RESERVE, levers.QUARANTINE, levers.SWEEP):
         # The installed janitor.toml already has this table. TOML would reject a dotted key that
         # defines the table a second time, so only the key within the table is printed.
         page.line(f"  Under [rules.{lever.key}] in janitor's configuration, set:")
@@ -92,6 +96,22 @@ def _lever(page: Page, lever: Lever, schedd_down: bool) -> None:
         )
     for command in lever.then:
         page.command(command, 4)
+
+
+def _held_by_ceiling(page: Page, advice: Advice) -> None:
+    if not (held := advice.held_by_ceiling):
+        return
+    total = human_size(sum(size for _, size in held))
+    page.heading(f"The ceiling holds {plural(len(held), 'job')}, with {total}")
+    page.paragraph(
+        "No lever removes these jobs. Their owners can delete files and release them. "
+        "`janitor explain JOB` shows what a job has.",
+        2,
+    )
+    rows = ([str(job.id), job.owner, human_size(size)] for job, size in held[:FEW_JOBS])
+    page.table(["job", "owner", ">size"], rows)
+    if len(held) > FEW_JOBS:
+        page.line(f"  ... and {len(held) - FEW_JOBS:,} more; --json lists them all.")
 
 
 def _by_hand(page: Page, advice: Advice) -> None:
@@ -114,9 +134,7 @@ def _by_hand(page: Page, advice: Advice) -> None:
 
 
 def _restart(page: Page, advice: Advice) -> None:
-    logs = [s.allocated for s in advice.usage.shares if s.kind is Kind.QUEUE_LOG]
-    room = f", which can take {human_size(max(logs))}" if logs else ""
     page.heading("Once there is room, start the schedd")
-    page.paragraph(f"It first writes a new copy of the queue's log{room}.", 2)
+    limits_report.room_to_start(page, advice.volumes)
     if advice.start:
         page.command(advice.start, 4)

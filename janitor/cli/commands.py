@@ -12,7 +12,7 @@ from typing import Any
 from janitor import advise as advising
 from janitor import check as checking
 from janitor import config as configuration
-from janitor import custody, survey
+from janitor import custody, limits, survey
 from janitor import demo as demonstration
 from janitor import explain as explaining
 from janitor import sweep as sweeping
@@ -22,6 +22,7 @@ from janitor.cli import (
     check_report,
     documents,
     explain_report,
+    limits_report,
     quarantine_report,
     sweep_document,
     sweep_report,
@@ -32,6 +33,7 @@ from janitor.condor.queue import FixedQueue, Queue, ScheddQueue, read_ads
 from janitor.config import Config, Mode
 from janitor.control import Control
 from janitor.errors import ExitCode, JanitorError, LeaveAloneError, ScheddError, describe
+from janitor.limits import reserve
 from janitor.model import JobId, JobSelector
 from janitor.service import logs
 from janitor.sweep.publish import publish
@@ -100,7 +102,7 @@ def _queue(
 def _refuse_on_standby(queue: ScheddQueue) -> None:
     """Raises StandbyError if the other host of a failover pair runs the schedd.
 
-    If no schedd answers on either host, an admin may still purge or restore by hand.
+    If no schedd answers on either host, an admin may still purge, restore or release by hand.
     """
     with contextlib.suppress(ScheddError):
         queue.require_active_host()
@@ -144,6 +146,7 @@ def sweep(
         )
         if commit and isinstance(queue, ScheddQueue):
             publish(done, settings, queue)
+            done.notices += limits.keep_up(done, settings, queue, control, as_service=False)
     if commit:
         # This import is here because prometheus_client is slow to import.
         from janitor.service.metrics import export
@@ -289,6 +292,25 @@ def purge(
     if ledger.errors:
         return ExitCode.PARTIAL if ledger.purged else ExitCode.FAILED
     return ExitCode.DONE
+
+
+def release_reserve(config: Path | None, as_json: bool) -> ExitCode:
+    settings = _load(config)
+    with _working() as control, _queue(settings, control) as queue:
+        site = queue.site()
+        _refuse_on_standby(queue)
+        done = reserve.release(settings, site)
+        start = Commands.of(settings, config, queue).start_schedd()
+    for error in done.errors:
+        complain(error)
+    if done.errors and not done.freed:
+        return ExitCode.FAILED
+    _show(
+        as_json,
+        lambda: documents.released(done),
+        lambda page: limits_report.released(page, done, start),
+    )
+    return ExitCode.PARTIAL if done.errors else ExitCode.DONE
 
 
 def check(config: Path | None, as_json: bool) -> ExitCode:

@@ -11,12 +11,14 @@ from janitor.cli import sweep_document
 from janitor.config import Config, Mode
 from janitor.demo import Demo
 from janitor.explain import Explanation
+from janitor.limits.reserve import Released
 from janitor.model import Amount, JobId
 from janitor.quarantine.purge import expiry
 from janitor.quarantine.record import names_of
 from janitor.quarantine.restore import Restored
 from janitor.quarantine.session import Ledger
 from janitor.quarantine.store import Holding
+from janitor.spool.reserve import Reserve
 from janitor.sweep import Sweep
 from janitor.units import iso_time
 from janitor.usage import By, Row, Usage
@@ -65,6 +67,11 @@ def usage(found: Usage, by: By | Sequence[By], top: int | None) -> Document:
         "rows": [_row(row, keys) for row in rows[:top]],
         "totals": _amounts(Row.sum("", rows)),
         "undeclared_series": [_hint(job, hint) for job, hint in found.largest_hints()],
+        "limits": [
+            {"name": a.name, "used_bytes": a.used, "limit_bytes": a.limit, "room_bytes": a.room}
+            for a in found.allowances
+            if a.limit is not None
+        ],
         **_measurement_details(found),
     }
 
@@ -83,9 +90,44 @@ def _measurement_details(found: Usage) -> Document:
             }
             for volume in found.volumes
         ],
+        "reserves": [_reserve(each) for each in found.reserves],
         "unmeasured": [str(job) for job in sorted(found.unmeasured)],
         "notices": found.notices,
         "errors": found.errors,
+    }
+
+
+def _reserve(found: Reserve) -> Document:
+    return {
+        "path": found.path,
+        "wanted_bytes": found.wanted,
+        "bytes": found.amount.size,
+        "allocated_bytes": found.amount.allocated,
+    }
+
+
+def _room_to_start(volumes: Sequence[Reserve]) -> list[Document]:
+    return [
+        {
+            "path": each.directory,
+            "room_bytes": each.room,
+            "needed_bytes": each.needed,
+            "missing_bytes": each.missing,
+        }
+        for each in volumes
+    ]
+
+
+def released(done: Released) -> Document:
+    return {
+        "version": VERSION,
+        "released": [
+            {"path": path, "bytes": amount.size, "allocated_bytes": amount.allocated}
+            for path, amount in done.freed.items()
+        ],
+        "freed_bytes": sum(amount.allocated for amount in done.freed.values()),
+        "room_to_start": _room_to_start(done.volumes),
+        "errors": done.errors,
     }
 
 
@@ -107,6 +149,12 @@ def advice(found: Advice) -> Document:
         "totals": {"bytes": found.total.size, "allocated_bytes": found.total.allocated},
         "wanted_bytes": found.wanted,
         "enough": None if found.wanted is None else found.is_enough,
+        "held_by_ceiling": [
+            {"job": str(job.id), "owner": job.owner, "bytes": size}
+            for job, size in found.held_by_ceiling
+        ],
+        "room_to_start": _room_to_start(found.volumes),
+        "start": found.start or None,
         "by_hand": {
             "movable": [
                 {"path": path, "bytes": share.size, "allocated_bytes": share.allocated}
@@ -178,6 +226,7 @@ def explanation(found: Explanation, config: Config) -> Document:
             if rule.why_not_judged
         },
         "remarks": found.remarks,
+        "ceiling_warnings": found.ceiling_warnings,
         "source": found.source,
         "notices": found.notices,
         "errors": found.errors,

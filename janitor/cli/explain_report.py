@@ -32,6 +32,7 @@ def write(page: Page, found: Explanation, config: Config) -> None:
         page.line((f"Left alone, {plan.skip.cause}: ", "bold"), f"{plan.skip.detail}.")
         page.line(f"  {plan.skip.cause.remedy}")
     page.remarks("Declaration", "yellow", [f"{remark}." for remark in found.remarks])
+    page.remarks("Warning", "yellow", found.ceiling_warnings)
     if plan.job or plan.assessment.generations:
         _generations(page, found)
     if plan.job and (plan.job.saves_checkpoints or plan.job.concerns_sweep):

@@ -210,13 +210,29 @@ def purge(**options: Any) -> None:
     _run("purge", **options)
 
 
+@main.group()
+def reserve() -> None:
+    """Use the space that [reserve] has set aside for a full volume."""
+
+
+@reserve.command()
+@report_options
+def release(**options: Any) -> None:
+    """Delete the reserve files, so that the schedd can start.
+
+    This works on a full volume, and needs neither the schedd nor the service. The service makes the
+    reserve again once the schedd answers and there is plenty of room.
+    """
+    _run("release_reserve", **options)
+
+
 main.add_command(fragment)
 
 
 @main.command()
 @report_options
 def check(**options: Any) -> None:
-    """Test the set-up: schedd, spool, preen and service."""
+    """Test the set-up: schedd, spool, preen, limits and service."""
     _run("check", **options)
 
 

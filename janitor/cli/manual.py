@@ -43,6 +43,12 @@ _KEY_MEANINGS = {
     "series.pointers": "Globs of files that name what stays",
     "publish.enabled": "Writes sizes and statuses into job ads",
     "publish.min_size": "Smaller jobs get no size",
+    "limits.owner": "Refuse a submission that would take its owner past this size",
+    "limits.keep_free": "Refuse one that would leave less than this share, or size, free",
+    "limits.job": "The ceiling: HTCondor holds a larger job. It turns [publish] on",
+    "limits.by": "The job attribute that says whose limit a job counts against",
+    "limits.owners": "A table of exceptions to limits.owner, each a name and its size",
+    "reserve.size": "Space to set aside on the volumes of SPOOL and of the queue's log",
 }
 EXAMPLES = {
     "janitor usage --by owner,kind": "See who fills the spool, and with what.",
@@ -61,6 +67,8 @@ _FILES = {
     "/etc/janitor/janitor.toml": "The configuration; its comments explain each key.",
     "/var/lib/janitor/audit.jsonl": "One JSON line for each thing done to a user's files.",
     "$(SPOOL)/janitor-quarantine/": "What sweeps have moved and not yet purged.",
+    "$(SPOOL)/janitor-limits": "The room that each owner has left, which the schedd reads.",
+    "$(SPOOL)/janitor-reserve": "Space that `janitor reserve release` gives back.",
 }
 _ENVIRONMENT = {
     "JANITOR_CONFIG": "The configuration, where --config is not given.",

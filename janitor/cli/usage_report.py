@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 
 from janitor.checkpoints.undeclared import Hint, Remedy
+from janitor.cli import limits_report
 from janitor.cli.layout import COMMAND
 from janitor.cli.terminal import Cell, Page, bar
 from janitor.model import ClusterId, Source
@@ -55,12 +56,14 @@ def write(
         f"; a sweep could take {human_size(total.reclaimable)}.",
     )
     volumes(page, found)
+    limits_report.reserves(page, found.reserves)
     shown, rest = rows[: top or DEFAULT_TOP], rows[top or DEFAULT_TOP :]
     if rest:
         shown.append(Row.sum(f"({len(rest):,} more)", rest))
     if shown:
         page.gap()
         shares(page, by, shown, {})
+    limits_report.allowances(page, found.allowances, top or limits_report.FEW_LIMITS)
     _hints(page, found, top or FEW_HINTS)
     if whole and rows:
         page.gap()
@@ -137,6 +140,7 @@ def note(page: Page, owner: str, found: Usage, items: Sequence[Item]) -> None:
         f"{owner}, your jobs take {human_space(total.amount)} in HTCondor's spool. "
         "When the spool is full, nobody's jobs can run."
     )
+    limits_report.own_limit(page, found.allowances)
     volumes(page, found)
     for item in items:
         row = item.row

@@ -15,7 +15,7 @@ LENGTH = struct.Struct("!Q")  # Each message is preceded by its length in bytes.
 # also limits the memory that the child process uses.
 JOBS_PER_QUERY = 25_000
 # The attributes that janitor writes into job ads.
-PUBLISHED_ATTRIBUTES = ("JanitorSpoolBytes", "JanitorStatus")
+PUBLISHED_ATTRIBUTES = ("JanitorSpoolBytes", "JanitorStatus", "JanitorHoldAfter")
 # The environment variable that passes the setting schedd.local_name to the child process.
 LOCAL_NAME = "JANITOR_SCHEDD_LOCAL_NAME"
 
@@ -28,6 +28,7 @@ class Rules(Struct, frozen=True):
     # For each [[series]] table in janitor.toml, its constraint and the series that it declares.
     series: tuple[tuple[str, Series], ...] = ()
     opt_in: tuple[tuple[str, str], ...] = ()  # Pairs of a rule's name and that rule's constraint.
+    limits_by: str = "Owner"  # The setting limits.by.
 
 
 class OldGate(StrEnum):
@@ -54,6 +55,37 @@ class Site(Struct, frozen=True):
     spool_used_by_other_schedd: bool = False
     has_alternate_roots: bool = False  # ALTERNATE_JOB_SPOOL is set.
     has_failover: bool = False  # MASTER_HA_LIST names the schedd, so another host can run it.
+    queue_log: str = ""
+    ceiling: int = 0  # The size above which HTCondor is configured to hold a job, or 0.
+    preen_deletes: tuple[str, ...] = ()  # Which of the limits file and the reserve it would delete.
+
+
+class LimitsInSchedd(Struct, frozen=True):
+    """What the running schedd knows of the limits."""
+
+    is_required: bool  # janitor's requirement is among those that a submission must meet.
+    written: int  # When the figures in its ad were written, or 0 if it has none.
+    expires: int
+
+
+class Conflict(Struct, frozen=True):
+    """An expression that would remove or release a job which the ceiling has held."""
+
+    name: str  # The setting or the job attribute that has the expression.
+    action: str  # "remove" or "release".
+    # It acts at the latest when the job has been held so long. None if that cannot be worked out.
+    seconds: int | None
+    is_jobs_own: bool = False
+
+
+class CeilingTrial(Struct, frozen=True):
+    """What HTCondor's configuration does with sample jobs that are over the ceiling."""
+
+    missing_from: list[str]  # The lists of holds that lack the ceiling, by their settings' names.
+    not_holding: list[str]  # The settings that should hold the sample jobs, but do not.
+    has_subcode: bool
+    unprotected_in: str  # The list of protected attributes, if it lacks janitor's. Otherwise "".
+    conflicts: list[Conflict]
 
 
 class Run(Struct):
@@ -122,6 +154,33 @@ class AskSettings(Request):
     names: list[str]
 
 
+class AskKey(Request):
+    """Asks from which key the schedd takes a setting. That can have a prefix, as in SCHEDD.NAME."""
+
+    name: str
+
+
+class AskLimitsInSchedd(Request):
+    """Asks the running schedd whether it has the figures and the requirement for the limits."""
+
+
+class Reschedule(Request):
+    """Makes the schedd update its own ad now, as it does after each submission."""
+
+    rules: Rules
+
+
+class AskCeilingTrial(Request):
+    """Tries HTCondor's configuration on sample jobs. It needs no schedd."""
+
+
+class AskConflicts(Request):
+    """Asks what would happen to this job if the ceiling held it."""
+
+    rules: Rules
+    job: JobId
+
+
 class AskLog(Request):
     """Asks the queue's log, job_queue.log, instead of the schedd.
 
@@ -170,6 +229,9 @@ class Answer(Struct):
     notices: list[str] = []
     whole: bool = True  # False if the queue's log is so damaged that jobs may be missing.
     other_host: str = ""  # The host that runs the schedd, or "" if this host runs it.
+    limits_in_schedd: LimitsInSchedd | None = None
+    ceiling_trial: CeilingTrial | None = None
+    conflicts: list[Conflict] = []
 
 
 def encode(message: Request | Answer) -> bytes:

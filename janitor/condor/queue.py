@@ -10,7 +10,16 @@ from typing_extensions import deprecated
 
 from janitor.condor import messages
 from janitor.condor.child import Child, NoAnswerError
-from janitor.condor.messages import Edit, History, Rules, Run, Site
+from janitor.condor.messages import (
+    CeilingTrial,
+    Conflict,
+    Edit,
+    History,
+    LimitsInSchedd,
+    Rules,
+    Run,
+    Site,
+)
 from janitor.config import Config
 from janitor.control import Control
 from janitor.errors import ConfigError, JanitorError, ScheddError, SiteError, StandbyError
@@ -53,7 +62,7 @@ def _rules(config: Config, selection: str) -> Rules:
         for name, table in config.rules.items()
         if isinstance(table, JobSettings)
     )
-    return Rules(config.policy.constraint, selection, series, opt_in)
+    return Rules(config.policy.constraint, selection, series, opt_in, config.limits.by)
 
 
 def _environment(config: Config) -> dict[str, str]:
@@ -106,6 +115,10 @@ class ScheddQueue:
     def settings(self, names: Iterable[str]) -> dict[str, str]:
         """Looks up HTCondor settings as the schedd sees them. An unset setting gives ""."""
         return self._ask_locally(messages.AskSettings(LOCAL_SECONDS, list(names))).settings
+
+    def key_for(self, name: str) -> str:
+        """The key from which the schedd takes a setting, such as SCHEDD.NAME or plain NAME."""
+        return self._ask_locally(messages.AskKey(LOCAL_SECONDS, name)).names[0]
 
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
         """See Queue.jobs. If publishing is on, jobs with janitor's attributes are included too."""
@@ -163,6 +176,22 @@ class ScheddQueue:
         edits = [Edit(job, *pair) for job, values in changes.items() for pair in values.items()]
         if edits:
             self._ask(messages.Publish(self._seconds, self._rules, edits))
+
+    def limits_in_schedd(self) -> LimitsInSchedd:
+        found = self._ask(messages.AskLimitsInSchedd(self._seconds)).limits_in_schedd
+        assert found
+        return found
+
+    def reschedule(self) -> None:
+        self._ask(messages.Reschedule(self._seconds, self._rules))
+
+    def try_ceiling(self) -> CeilingTrial:
+        trial = self._ask_locally(messages.AskCeilingTrial(LOCAL_SECONDS)).ceiling_trial
+        assert trial
+        return trial
+
+    def conflicts_with_ceiling(self, job_id: JobId) -> list[Conflict]:
+        return self._ask(messages.AskConflicts(self._seconds, self._rules, job_id)).conflicts
 
     def from_log(self) -> "LoggedQueue":
         """A queue that reads the schedd's log. It uses our child process, so it has no close()."""

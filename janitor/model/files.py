@@ -90,6 +90,7 @@ class Kind(StrEnum):
     UNCLAIMED = "unclaimed-checkpoint"
     QUEUE_LOG = "queue-log"
     HISTORY = "history"
+    RESERVE = "reserve"
 
     __hash__ = str.__hash__
 

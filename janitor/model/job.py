@@ -5,11 +5,13 @@ table of attributes. While a job runs, a process called its "shadow" moves files
 spool and the machine that runs the job. A "cluster" is a group of jobs from one submission.
 """
 
+import re
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from janitor.model.limits import CEILING_SUBCODE, OLD_CEILING_REASON, SYSTEM_POLICY_HOLD
 from janitor.reasons import Cause, Skip
 
 # Values of JobUniverse, which says how HTCondor runs a job.
@@ -147,6 +149,10 @@ class Job(Struct, frozen=True, gc=False):
     declares_series: bool = False  # `series` comes from the job's ad, and not from the admin.
     clock_set_back: bool = False  # The ad says that the latest run began before the last one ended.
     lists_files: bool = False  # The job has transfer_checkpoint_files or transfer_output_files.
+    hold_subcode: int = 0
+    published_hold_after: int | None = None  # JanitorHoldAfter, or -1 if that is no whole number.
+    # The owner or group against whose limit the job counts, or "" if that is the same as `owner`.
+    counts_for: str = ""
 
     def mentions(self, name: str) -> bool:
         """Whether the ad mentions this file or directory, for example as an input or a log."""
@@ -163,6 +169,13 @@ class Job(Struct, frozen=True, gc=False):
     def runs_locally(self) -> bool:
         """Whether the job is running on the access point itself, where it uses files in place."""
         return self.running and self.universe in (SCHEDULER_UNIVERSE, LOCAL_UNIVERSE)
+
+    @property
+    def is_held_by_ceiling(self) -> bool:
+        if self.status is not Status.HELD or self.hold_code != SYSTEM_POLICY_HOLD:
+            return False
+        is_old_ceiling = re.match(OLD_CEILING_REASON, self.hold_reason) is not None
+        return self.hold_subcode == CEILING_SUBCODE or is_old_ceiling
 
     @property
     def has_finished(self) -> bool:

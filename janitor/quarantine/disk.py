@@ -64,16 +64,28 @@ def write_durably(parent: int, name: str, data: bytes, mode: int = 0o600) -> Non
 
 
 def replace_durably(parent: int, name: str, data: bytes, mode: int = 0o600) -> None:
-    """Replaces one of janitor's own files in a single step: a note, or the metrics file."""
+    """Replaces one of janitor's own files in a single step: a note, the metrics or the limits."""
     draft = f"{name}.new"
-    remove(parent, draft)
+    remove_file(parent, draft)
     try:
         write_durably(parent, draft, data, mode)
         os.rename(draft, name, src_dir_fd=parent, dst_dir_fd=parent)
     except OSError:
-        remove(parent, draft)
+        remove_file(parent, draft)
         raise
     os.fsync(parent)
+
+
+def shorten(fd: int, size: int) -> None:
+    """Frees a file's blocks beyond `size` at once, even if another process has the file open."""
+    os.ftruncate(fd, size)
+    os.fsync(fd)
+
+
+def remove_file(parent: int, name: str) -> None:
+    """Deletes a file if it exists. It fails on a directory."""
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(name, dir_fd=parent)
 
 
 def remove(parent: int, name: str, proceed: Callable[[], None] = lambda: None) -> None:

@@ -50,6 +50,24 @@ class Catalogue:
             "rule_freed_bytes_total", "Bytes deleted or purged, by the rule that took them.", "rule"
         )
 
+        self.limits_configured = gauge("limits_configured", "1 if [limits] can refuse submissions.")
+        self.limits_in_force = gauge(
+            "limits_in_force", "1 if the schedd applied the limits at the last sweep."
+        )
+        self.limit = gauge(
+            "limit_bytes", "The limits of the ten owners or groups with the least room.", "owner"
+        )
+        self.limit_used = gauge("limit_used_bytes", "What counts against those limits.", "owner")
+        self.ceiling_held = gauge("ceiling_held_jobs", "Jobs that the ceiling holds.")
+        self.ceiling_releasable = gauge(
+            "ceiling_releasable_jobs", "Jobs that the ceiling holds, and that are now under it."
+        )
+        self.reserve = gauge("reserve_bytes", "The disk space that a reserve holds.", "directory")
+        self.reserve_wanted = gauge("reserve_wanted_bytes", "Its configured size.", "directory")
+        self.reserve_needed = gauge(
+            "reserve_needed_bytes", "The space that the schedd needs there to start.", "directory"
+        )
+
         self.last_success = gauge(
             "last_success_timestamp_seconds",
             "When the last sweep that ran to its end ended; 0 before the first.",

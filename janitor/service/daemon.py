@@ -22,8 +22,10 @@ from janitor.control import Control
 from janitor.errors import ConfigError, JanitorError
 from janitor.service import endpoint, textfile, turns
 from janitor.service.journal import Journal
+from janitor.service.limit_keeper import LimitKeeper
 from janitor.service.metrics import Metrics, result_of
 from janitor.service.notify import Notifier
+from janitor.service.recounts import LOOK_SECONDS
 from janitor.service.schedule import Schedule
 from janitor.sweep.publish import publish
 from janitor.units import human_size
@@ -43,10 +45,11 @@ def _load(option: Path | None) -> Config:
 class _SharedState:
     """The connection to the schedd and the cache, which sweeps reuse until the next reload."""
 
-    def __init__(self, config: Config, control: Control) -> None:
+    def __init__(self, config: Config, control: Control, metrics: Metrics) -> None:
         self.config = config
         self.schedd = ScheddQueue(config, control)
         self.cache = Cache()
+        self.limits = LimitKeeper(config, self.schedd, self.cache, control, metrics)
 
 
 class Daemon:
@@ -63,6 +66,7 @@ class Daemon:
         self._sweeping = threading.Lock()
         self._requested = False
         self._ending = False
+        self._next_look = time.monotonic() + LOOK_SECONDS
         self._shared: _SharedState | None = None  # Use this only while holding `_sweeping`.
         self._metrics = Metrics(self._config.mode)
         if path := textfile.path_for(self._config):
@@ -93,6 +97,7 @@ class Daemon:
             # therefore not lost, and starts another sweep afterwards.
             if self._requested and not self._sweeping.locked():
                 self._schedule.sweep_in(0)
+            self._look_after_limits()
             self._schedule.follow_clock()
             self._feed_watchdog()
         self._stop()
@@ -102,6 +107,11 @@ class Daemon:
         with contextlib.suppress(queue.Empty):
             return self._signals.get(timeout=0.05 if self._requested else wait)
         return None
+
+    def _look_after_limits(self) -> None:
+        if self._config.limits.refuses_submissions and time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + LOOK_SECONDS
+            self._schedule.run_between_sweeps(self._between_sweeps)
 
     def _feed_watchdog(self) -> None:
         """Tells systemd that the service is alive, unless a sweep has stopped making progress."""
@@ -187,6 +197,19 @@ class Daemon:
                 self._log.exception("sweep", result="failure")
                 self._write_metrics(config)
 
+    def _between_sweeps(self) -> None:
+        """The scheduler calls this in the same thread as `_sweep`."""
+        self._control.beat()
+        with self._sweeping:
+            config = self._config
+            if self._control.stopping or not config.limits.refuses_submissions:
+                return
+            try:
+                self._shared_state_for(config).limits.between_sweeps()
+            except Exception:
+                self._metrics.count_error("internal")
+                self._log.exception("error", detail="Cannot update the limits.")
+
     def _write_metrics(self, config: Config) -> None:
         if path := textfile.path_for(config):
             try:
@@ -199,11 +222,12 @@ class Daemon:
         if self._shared is None or self._shared.config is not config:
             if self._shared:
                 self._shared.schedd.close()
-            self._shared = _SharedState(config, self._control)
+            self._shared = _SharedState(config, self._control, self._metrics)
         return self._shared
 
     def _sweep_once(self, config: Config) -> None:
         shared = self._shared_state_for(config)
+        shared.limits.before_sweep()
         try:
             with turns.take_turn(config):
                 shared.schedd.refresh()
@@ -219,6 +243,7 @@ class Daemon:
             done = sweep.Sweep(config.mode, config.policy.action, failure=error)
         self._metrics.record(done, self._control)
         self._publish(done, shared)
+        shared.limits.after_sweep(done)
         self._write_metrics(config)
         self._journal.record(done)
         gain = f"{human_size(done.gain)} {'swept' if config.mode is Mode.COMMIT else 'reclaimable'}"
@@ -228,6 +253,10 @@ class Daemon:
         """Writes sizes and statuses into job ads. A failure is logged as a notice of the sweep."""
         published = publish(done, shared.config, shared.schedd)
         self._metrics.count_edits(published.edits, published.deferred)
+        if not done.failure:
+            self._metrics.limits.set_held_by_ceiling(
+                published.held_by_ceiling, published.releasable
+            )
         if published.failure and not self._control.stopping:
             self._metrics.count_error("publish")
         if published.edits:

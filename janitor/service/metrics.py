@@ -24,6 +24,7 @@ from janitor.quarantine import disk
 from janitor.reasons import Cause
 from janitor.service import endpoint, textfile
 from janitor.service.catalogue import Catalogue
+from janitor.service.limit_metrics import LimitMetrics
 from janitor.spool.roots import Volume
 from janitor.sweep import Sweep
 from janitor.text import printable
@@ -38,8 +39,9 @@ RESULTS = {
     ExitCode.INTERRUPTED: "interrupted",
 }
 STANDBY = "standby"
-ERROR_KINDS = ("schedd", "config", "spool", "job", "metrics", "internal", "publish")
-_STATES = [*(s.label for s in Status if s), Kind.ORPHAN, Kind.QUARANTINE, Kind.HTCONDOR, Kind.OTHER]
+ERROR_KINDS = ("schedd", "config", "spool", "job", "metrics", "internal", "publish", "limits")
+_OF_NO_JOB = (Kind.ORPHAN, Kind.QUARANTINE, Kind.RESERVE, Kind.HTCONDOR, Kind.OTHER)
+_STATES = [*(status.label for status in Status if status), *_OF_NO_JOB]
 _RULES = [rule.name for rule in rules.RULES]
 _NOT_RESUMED = ("janitor_build_info", "janitor_commit_mode")
 
@@ -73,6 +75,7 @@ class Metrics:
     def __init__(self, mode: Mode) -> None:
         self._all = Catalogue()  # Each metric is an attribute of this object.
         self._lock = threading.RLock()
+        self.limits = LimitMetrics(self._all, self._lock)
         # Each counter's value in the metrics file, when this process last read or wrote the file.
         self._in_file: dict[object, float] = {}
         self._all.build.labels(__version__, platform.python_version()).set(1)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
-_SWEEP = "sweep"
+_SWEEP, _BETWEEN = "sweep", "between"
 _STEP_SECONDS = 1  # A larger change of `_clock_offset` means that the system clock has jumped.
 
 
@@ -23,7 +23,7 @@ class Schedule:
         self._seconds = seconds
         self._offset = _clock_offset()
         self._began: float | None = None  # When the last sweep began, on the monotonic clock.
-        # There is one scheduled job and one thread, so sweeps cannot overlap. A sweep that is late
+        # There is only one thread, so sweeps cannot overlap. A sweep that is late
         # still runs, and several missed sweeps are merged into one.
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
@@ -43,6 +43,10 @@ class Schedule:
     def sweep_in(self, seconds: float) -> None:
         when = datetime.now(UTC) + timedelta(seconds=seconds)
         self._scheduler.modify_job(_SWEEP, next_run_time=when)
+
+    def run_between_sweeps(self, task: Callable[[], None]) -> None:
+        """Runs `task` once, as soon as the sweeps' thread is free."""
+        self._scheduler.add_job(task, id=_BETWEEN, replace_existing=True)
 
     def set_interval(self, seconds: float) -> None:
         if seconds != self._seconds:

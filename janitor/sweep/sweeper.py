@@ -22,7 +22,7 @@ from janitor.sweep import notices
 from janitor.sweep.job_notes import NoteWriter
 from janitor.sweep.outcome import Sweep
 from janitor.sweep.results import Results
-from janitor.usage import Meter
+from janitor.usage import Meter, allowances
 from janitor.walk import Depth, Result, walk
 from janitor.walk.cache import Cache
 
@@ -222,6 +222,7 @@ class Sweeper(Struct, kw_only=True):
         sweep.estimates = results.estimates.in_order_of_rules()
         if results.meter:
             sweep.usage = results.meter.finish(self.scope, holdings)
+            sweep.usage.allowances = allowances.of(sweep.usage, results.seen, self.config.limits)
 
 
 def _needs_quarantine(plan: JobPlan) -> bool:

@@ -48,6 +48,10 @@ class Commands(Struct, frozen=True):
             return f"CONDOR_CONFIG={shlex.quote(str(self.condor_config))} {command}"
         return command
 
+    def start_schedd(self) -> str:
+        """The command that starts the schedd, or "" for one with a local name."""
+        return "" if self.local_name else self.master("on", "-schedd")
+
     def setting(self, name: str) -> str:
         """The name to use in HTCondor's configuration, prefixed with any local name."""
         return f"{self.local_name}.{name}" if self.local_name else name

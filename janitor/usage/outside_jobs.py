@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from janitor.control import Control
 from janitor.errors import JanitorError
 from janitor.model import QUARANTINE, Kind
+from janitor.model.limits import RESERVE_FILE
 from janitor.quarantine import store
 from janitor.quarantine.record import State
 from janitor.quarantine.store import Holding
@@ -16,6 +17,7 @@ from janitor.walk import counting
 from janitor.walk.counting import Count, KindOf
 
 _NAMES = {
+    Kind.RESERVE: re.compile(rf"{RESERVE_FILE}(-for-.*)?"),
     Kind.QUEUE_LOG: re.compile(r"job_queue\.log.*"),
     Kind.HISTORY: re.compile(r".*history.*"),
     Kind.HTCONDOR: re.compile(

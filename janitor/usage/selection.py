@@ -10,7 +10,9 @@ from janitor.config import Config
 from janitor.control import Control
 from janitor.model import Form, JobId, JobPlan, Kind, Source
 from janitor.reasons import Cause
+from janitor.spool import reserve
 from janitor.survey import Scope, Survey
+from janitor.usage import allowances
 from janitor.usage.meter import Meter
 from janitor.usage.totals import Usage
 from janitor.walk import Depth, Result, walk
@@ -41,6 +43,12 @@ def measure(config: Config, queue: ScheddQueue, control: Control, scope: Scope) 
         if scope.owner is not None and not (plan.id in jobs and plan.is_skipped(Cause.ELSEWHERE)):
             jobs[plan.id] = _facts(result)
     usage = meter.finish(scope)
+    site = queue.site()
+    usage.reserves = reserve.in_use(reserve.find(site.spool, site.queue_log, config.reserve.bytes))
+    if not scope.jobs and not scope.constrained:
+        # One owner's jobs do not show what a group has, so then only that owner's limit is given.
+        every = allowances.of(usage, seen, config.limits)
+        usage.allowances = [each for each in every if scope.owner in (None, each.name)]
     if not scope.is_everything:
         usage.notices += _flags_that_match_nothing(seen, scope, usage)
     if scope.constrained:

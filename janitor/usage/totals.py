@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from janitor.checkpoints.undeclared import Hint
 from janitor.model import Amount, ClusterId, JobId, Source
+from janitor.model.limits import Allowance
+from janitor.spool.reserve import Reserve
 from janitor.spool.roots import Volume
 from janitor.units import DAY
 from janitor.walk.shares import Share
@@ -66,6 +68,8 @@ class Usage(Struct):
     unmeasured: set[JobId] = set()  # The jobs of which some or all files could not be counted.
     unseen: list[str] = []  # Paths that belong to another account, and that this one cannot read.
     loose: dict[str, Share] = {}  # The files of no job and no cluster, by their path.
+    allowances: list[Allowance] = []  # Use against the limits, least room first.
+    reserves: list[Reserve] = []  # Only those in use. A sweep leaves this empty.
 
     def largest_hints(self) -> list[tuple[JobId, Hint]]:
         return sorted(self.hints.items(), key=lambda item: -item[1].size)

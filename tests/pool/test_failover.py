@@ -11,7 +11,8 @@ from tests.support.janitor import Janitor
 from tests.support.monitoring import ALERTS, scraped, watching
 from tests.support.spools import backdate, quarantined, snapshot, vm_job
 
-PUBLISH = '[publish]\nenabled = true\nmin_size = "1B"'
+PUBLISH = '[publish]\nenabled = true\nmin_size = "1B"\n'
+PUBLISH += '[limits]\nowner = "1GB"\n[reserve]\nsize = "1MB"'
 PAIR = {"_CONDOR_MASTER_HA_LIST": "SCHEDD"}
 OTHER_HOST = {"_CONDOR_NETWORK_HOSTNAME": "other.localhost"}
 STANDBY = "This host is the standby: the schedd runs on localhost."
@@ -33,7 +34,7 @@ def standby(pool, tmp_path_factory):
 def files_of(pool):
     """Without the schedd's own, which it writes at any time."""
     found = snapshot(pool.spool)
-    return {name: found[name] for name in found if "/" in name}
+    return {name: found[name] for name in found if "/" in name or name.startswith("janitor")}
 
 
 def leave_work_of_every_kind(pool, active):
@@ -50,7 +51,8 @@ def test_the_standby_refuses_every_command_that_writes(pool, active, standby):
     expired, job = leave_work_of_every_kind(pool, active)
     before = files_of(pool)
     standby.configure(PUBLISH)
-    for command in ("--commit", "quarantine purge --all --commit", f"quarantine restore {expired}"):
+    purge, restore = "quarantine purge --all --commit", f"quarantine restore {expired}"
+    for command in ("--commit", purge, restore, "reserve release"):
         assert STANDBY in standby.fails(*command.split(), code=1)
     assert STANDBY in standby.json("--dry-run")["notices"][0]
     checks = standby.json("check")["checks"]
@@ -69,6 +71,7 @@ def test_the_standbys_service_writes_nothing_and_raises_no_alert(pool, active, s
     with standby.serve() as daemon, watching(standby) as prometheus:
         assert STANDBY in daemon.wait_for("sweep", 2, result="standby", level="info")["detail"]
         scraped(prometheus, 2, result="standby")
+        daemon.wait_for("sweep", 8)  # By now it has also looked at the limits between sweeps.
         assert prometheus.value("janitor_standby") == 1
         assert [name for name, rule in ALERTS.items() if prometheus.query(rule["expr"])] == []
     assert files_of(pool) == before

@@ -69,6 +69,7 @@ def shape(text):
 
 def test_following_the_manual_revives_the_schedd_of_a_full_spool_and_loses_no_job(pool, tmp_path):
     janitor = Janitor(pool, tmp_path)
+    janitor.configure('reserve.size = "5MB"')
     _, directory = spools.vanilla_job(pool, '+JanitorSeries = "step-{n}.pt"')
     for step in range(1, 7):
         write(directory / f"step-{step}.pt", bytes(8 * MB), ago(9 - step))

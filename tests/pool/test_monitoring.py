@@ -5,13 +5,18 @@ import json
 import re
 import signal
 
+import pytest
+
 from janitor.service.metrics import ERROR_KINDS, RESULTS
+from tests.support.janitor import Janitor
+from tests.support.limits import limited_pool
 from tests.support.monitoring import ALERTS, DASHBOARD, DOCS, TARGETS, scraped, watching
 from tests.support.pool import OWNER, wait_for
 from tests.support.prometheus import promtool
 from tests.support.spools import snapshot, vm_job
 
 METRIC = re.compile(r"\bjanitor_\w+")
+LIMITS_AND_RESERVE = 'limits.owner = "1GB"\nreserve.size = "1MB"'
 
 
 def size(directory, only=None):
@@ -69,11 +74,19 @@ def test_the_metrics_in_prometheus_match_the_bytes_on_disk(pool, janitor):
         assert prometheus.by("rule", "janitor_rule_freed_bytes_total > 0") == {"vmware": gain}
 
 
-def test_every_shipped_query_runs_on_metrics_that_exist(pool, janitor):
+@pytest.fixture
+def limited():
+    with limited_pool() as pool:
+        yield pool
+
+
+def test_every_shipped_query_runs_on_metrics_that_exist(limited, tmp_path):
+    pool, janitor = limited, Janitor(limited, tmp_path)
     vm_job(pool)
     vm_job(pool, "+JanitorSkip = true")
-    janitor.configure(interval="1s")
+    janitor.configure(LIMITS_AND_RESERVE, interval="1s", min_free="0%")
     with janitor.serve() as daemon, watching(janitor) as prometheus:
+        wait_for(lambda: prometheus.query("janitor_limits_in_force == 1"), "the limits")
         scraped(prometheus, 1)
         scraped(prometheus, prometheus.value('janitor_sweeps_total{result="success"}') + 2)
         real = set(prometheus.api("label/__name__/values"))
@@ -110,6 +123,7 @@ def test_every_shipped_query_runs_on_metrics_that_exist(pool, janitor):
 
 def test_the_metrics_are_well_formed_and_as_documented(pool, janitor):
     vm_job(pool)
+    janitor.configure(LIMITS_AND_RESERVE)
     with janitor.serve() as daemon:
         daemon.wait_for("sweep", result="success")
         exposition = daemon.scrape()

@@ -10,6 +10,7 @@ import pytest
 from janitor import sweep
 from janitor.config import Mode
 from janitor.control import Control
+from janitor.model.limits import CEILING_SUBCODE
 from janitor.sweep import publish
 from janitor.sweep.publish import sizes
 from tests.support.faults import WITHOUT_PRIVILEGE, commit, frozen, real_queue
@@ -197,6 +198,16 @@ def test_one_sweep_makes_a_limited_number_of_ad_edits_with_the_largest_jobs_firs
     assert sweep_and_publish(janitor) == publish.Published()
 
 
+def test_a_rounded_size_stays_on_its_own_side_of_the_ceiling(pool, janitor, monkeypatch):
+    janitor.configure('limits.job = "55500B"')
+    monkeypatch.setattr(sizes, "MAX_EXACT", 0)
+    jobs = [vanilla_job(pool) for _ in range(2)]
+    for (_, directory), size in zip(jobs, (55_501, 55_500), strict=True):
+        write(directory / "data", size=size)
+    sweep_and_publish(janitor)
+    assert [published(pool, job)[0] for job, _ in jobs] == [55_501, None]
+
+
 def test_a_failed_ad_edit_does_not_fail_the_sweep(pool, janitor):
     job, _, _ = series_job(pool)
     janitor.configure(ON)
@@ -264,6 +275,7 @@ def test_a_job_that_outgrows_the_ceiling_is_held_and_runs_again_once_it_is_below
     janitor.run("--commit")
     wait_for_status(pool, job, 5)
     reason = pool.ad(job)["HoldReason"]
+    assert pool.ad(job)["HoldReasonSubCode"] == CEILING_SUBCODE
     assert re.match(r"This job takes 30\d\d kB in the spool, and the limit is 2.0 MB", reason)
     assert f"condor_release {job}" in reason
 

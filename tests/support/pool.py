@@ -19,6 +19,7 @@ ME = pwd.getpwuid(os.geteuid())
 # Under root, the daemons and the jobs need other accounts. These exist on every Linux.
 DAEMON = pwd.getpwnam("daemon") if IS_ROOT else ME
 OWNER = pwd.getpwnam("bin") if IS_ROOT else ME
+OTHER_OWNER = pwd.getpwnam("games") if IS_ROOT else ME
 # A Python that those accounts may run.
 PYTHON = "/usr/bin/python3" if IS_ROOT else sys.executable
 
@@ -185,8 +186,10 @@ class Pool:
         wait_for(answers, "the schedd")
 
     def tool(self, name, *arguments, as_owner=False, **options):
+        """`as_owner` is true for the usual owner of jobs, or else another account."""
         if as_owner and IS_ROOT:
-            options |= {"user": OWNER.pw_uid, "group": OWNER.pw_gid, "extra_groups": []}
+            account = OWNER if as_owner is True else as_owner
+            options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
         program = shutil.which(f"condor_{name}", path=f"{self.release}/bin:{self.release}/sbin")
         return run(program, *arguments, env=self.env, cwd=self.work, **options)
 

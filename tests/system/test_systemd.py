@@ -242,3 +242,35 @@ def test_the_installer_skips_a_python_in_a_home_and_the_journal_marks_errors_as_
     assert '"failure"' in errors
     assert '"started"' not in errors
     assert "may hold a quarantine" in service.make("uninstall")
+
+
+def test_limits_and_reserves_work_in_the_sandbox_and_the_reserves_go_at_uninstall(box, service):
+    box.sh(
+        f"mkdir /srv/queue; mount -t tmpfs -o size=50m,mode=755,uid={DAEMON.pw_uid} none /srv/queue"
+    )
+    box.start_condor(RPM, "JOB_QUEUE_LOG = /srv/queue/job_queue.log\n")
+    service.make("install")
+    with box.path(CONFIG).open("a") as settings:
+        settings.write('[limits]\nowner = "1MB"\njob = "1GB"\n[reserve]\nsize = "5MB"\n')
+    service.edit(CONFIG, 'min_free = "5%"', 'min_free = "0%"')
+    page = (REPOSITORY / "docs/limits.md").read_text()
+
+    box.sh(re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1])
+
+    def in_force():
+        return "in force;" in box.sh("janitor check", code=None)
+
+    wait_for(in_force, "the limits")
+    assert service.sweep()["result"] == "success"
+    for name, count in (("reserve", 2), ("ceiling", 1), ("service", 1)):
+        assert [finding[:3] for finding in service.findings(name)] == ["ok:"] * count
+    assert service.metrics()["limits_in_force"] == 1
+    submit = "cd /srv/work; head -c 2000000 /dev/zero >large; condor_submit -spool -"
+    job = "executable = /bin/true\ntransfer_input_files = large\nqueue\n"
+    assert "There is no room" in box.sh(submit, code=1, user=OWNER, stdin=job)
+
+    said = service.make("uninstall")
+
+    assert said.count("Released 5.0 MB") == 2
+    assert "take them out of /etc/condor/config.d/99-janitor-site.conf" in said
+    assert box.sh(f"find {RPM} /srv/queue -name 'janitor-reserve*'") == ""

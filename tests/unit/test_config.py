@@ -52,6 +52,24 @@ def test_values_are_accepted_in_any_case_and_spacing():
         ("[series]\npattern = 'a{n}'", "series: Expected `array`"),
         ("[[series]]\nkeep = 1", "series[0]: Object missing required field `pattern`"),
         ("[[series]]\npattern = 'a*'", "series[0]: the pattern 'a*' must hold {n}"),
+        ("limits.owner = 500", "limits.owner: write the value with its unit"),
+        ('limits.owner = "10%"', "limits.owner: '10%' is no size"),
+        ('limits.owner = "9999PB"', "less than 9 EB"),
+        ('limits.job = "0B"', "limits.job: must be at least 1kB"),
+        ('reserve.size = "0B"', "reserve.size: must be at least 1kB"),
+        ('limits.by = "a || b"', "limits.by: 'a || b' is no job attribute"),
+        ('limits.by = "Parent"', "limits.by: 'Parent' is no job attribute"),
+        ('limits.owners = "1TB"', "limits.owners: Expected `object`"),
+        ('limits.owners.jo.smith = "much"', "limits.owners.jo.smith: 'much' is no size"),
+        (
+            '[limits.owners]\na.b = "1B"\n"a.b" = "2B"',
+            "limits.owners.a.b: this name is given twice",
+        ),
+        ('[limits.owners]\n"a\\nb" = "1TB"', "cannot be told the name 'a\\nb'"),
+        ('[limits]\nastro = "1TB"', "unknown key limits.astro"),
+        pytest.param(
+            "".join(f'limits.owners.o{n} = "1B"\n' for n in range(501)), "at most 500", id="many"
+        ),
         pytest.param("#" * 2**21, "larger than 1 MiB", id="huge"),
     ],
 )
@@ -60,3 +78,11 @@ def test_a_configuration_error_names_the_key(tmp_path, content, message):
     with pytest.raises(ConfigError) as raised:
         config.load(tmp_path / "c")
     assert message in str(raised.value)
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_limits_take_names_with_dots_and_the_ceiling_turns_publishing_on(form):
+    text = '[publish]\nenabled = false\n[limits]\nowner = "1 gb"\njob = "1MB"\n[limits.owners]\n'
+    parsed = config.parse(SAVED_AS[form](f'{text}jo.smith = "2GB"\n"Jo.Smith" = "0B"\n'))
+    assert [parsed.limits.of(name) for name in ("jo.smith", "Jo.Smith", "jo")] == [2e9, 0, 1e9]
+    assert parsed.publish.enabled

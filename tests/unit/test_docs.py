@@ -45,7 +45,8 @@ def require_defaults(lines):
     given, defaults = config.parse("\n".join(lines).encode()), config.Config()
     assert msgspec.to_builtins(given, enc_hook=str) == msgspec.to_builtins(defaults, enc_hook=str)
     unset = set(config.keys()) - {line.split()[0] for line in lines}
-    without_default = {"state_dir", "schedd.condor_config", "metrics.textfile"}
+    without_default = {"state_dir", "schedd.condor_config", "metrics.textfile", "reserve.size"}
+    without_default |= {f"limits.{key}" for key in ("owner", "keep_free", "job", "owners")}
     assert {key for key in unset if not key.startswith("series.")} == without_default
 
 

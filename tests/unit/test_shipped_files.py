@@ -6,20 +6,19 @@ import tomllib
 import msgspec
 
 from janitor import config
-from tests.support.janitor import REPOSITORY
+from tests.support.janitor import REPOSITORY, Janitor
 
 
 def keys_of(table, prefix=""):
     for name, value in table.items():
         inner = value[0] if name == "series" else value
-        yield from (
-            keys_of(inner, f"{prefix}{name}.") if isinstance(inner, dict) else [prefix + name]
-        )
+        is_table = isinstance(inner, dict) and name != "owners"
+        yield from keys_of(inner, f"{prefix}{name}.") if is_table else [prefix + name]
 
 
 def test_the_sample_configuration_shows_every_key_and_its_examples_are_valid():
     text = (REPOSITORY / "config/janitor.toml").read_text()
-    uncommented = re.sub(r"^# (\w+ = |\[\[)", r"\1", text, flags=re.MULTILINE)
+    uncommented = re.sub(r"^# (\w+ = |\[\[?[\w.]+\]\]?$)", r"\1", text, flags=re.MULTILINE)
     assert sorted(keys_of(tomllib.loads(uncommented))) == sorted(config.keys())
     (series,) = config.parse(uncommented.encode()).series
     bare = config.SeriesRule(series.pattern, constraint=series.constraint)
@@ -35,3 +34,24 @@ def test_the_template_unit_differs_from_the_main_unit_only_in_per_instance_setti
         *("Description", "After", "RequiresMountsFor", "ExecStart"),
         *("SyslogIdentifier", "StateDirectory", "ReadWritePaths"),
     }
+
+
+def test_fragment_all_has_just_what_the_configuration_needs(tmp_path):
+    janitor = Janitor(None, tmp_path)
+
+    def printed(*arguments):
+        return janitor.run("fragment", *arguments).stdout
+
+    always = f"{printed('preen')}\n{printed('submit')}"
+    assert printed("preen") == (REPOSITORY / "config/99-janitor.conf").read_text()
+    assert printed("all") == always
+    assert "Give --max" in janitor.fails("fragment", "ceiling", code=2)
+    janitor.configure('limits.job = "50GB"')
+    assert printed("all") == f"{always}\n{printed('ceiling', '--max', '50GB')}"
+    assert printed("all") == f"{always}\n{printed('ceiling')}"
+    janitor.configure('limits.owner = "1GB"')
+    with_limits = printed("all")
+    assert "SUBMIT_REQUIREMENT_JanitorLimits" in with_limits
+    assert "JanitorCeiling" not in with_limits
+    janitor.configure('[limits]\nkeep_free = "1%"\nby = "AcctGroup"')
+    assert printed("all") == with_limits

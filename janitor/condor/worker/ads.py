@@ -44,6 +44,7 @@ class Findings(NamedTuple):
 class Reader:
     def __init__(self, rules: Rules, alternate: str = "", trust_os_user: bool = True) -> None:
         self._trust_os_user = trust_os_user
+        self._limits_by = rules.limits_by
         self._policy = parse(rules.policy, "policy.constraint")
         self._selection = parse(rules.selection, "--constraint")
         self._series = [
@@ -68,7 +69,9 @@ class Reader:
             None if any(e is not None for e in all_expressions) else self._evaluate(None)
         )
         # The attributes that a query must ask the schedd for.
-        self.projection = sorted(FILE_ATTRIBUTES | STATE_ATTRIBUTES | self._referenced_names)
+        self.projection = sorted(
+            FILE_ATTRIBUTES | STATE_ATTRIBUTES | self._referenced_names | {rules.limits_by.lower()}
+        )
         self.selection_attributes = expressions.job_attributes(self._selection)
 
     def findings(self, ad: Any) -> Findings:
@@ -104,6 +107,8 @@ class Reader:
         ]
         series = self._series_of_job(own_patterns, attributes, found)
         drop_deleted = _drop_deleted(attributes)
+        # The schedd finds the name in the same way when it judges a submission.
+        counts_for = attributes.lenient(self._limits_by, "") or attributes.lenient("Owner", "")
         return replace(
             job,
             alternate_root=found.alternate_root,
@@ -115,6 +120,7 @@ class Reader:
             excluded_from=found.excluded_from,
             drop_deleted=drop_deleted,
             misspelt=misspelt(attributes),
+            counts_for="" if counts_for == job.owner else counts_for,
         )
 
     def _series_of_job(

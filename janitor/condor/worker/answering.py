@@ -12,8 +12,16 @@ from janitor.text import printable
 
 # These requests do not need HTCondor's configuration.
 _NEEDS_NO_CONFIG = messages.CheckRules | messages.AskAdsFile | messages.AskRuns
+_ABOUT_LIMITS = (
+    messages.AskKey
+    | messages.AskLimitsInSchedd
+    | messages.Reschedule
+    | messages.AskCeilingTrial
+    | messages.AskConflicts
+)
 _ANY_REQUEST = (
     _NEEDS_NO_CONFIG
+    | _ABOUT_LIMITS
     | messages.AskSite
     | messages.AskSettings
     | messages.AskActiveHost
@@ -27,6 +35,8 @@ _ANY_REQUEST = (
 
 
 def _answer(request: messages.Request) -> messages.Answer:
+    if isinstance(request, _ABOUT_LIMITS):
+        return _answer_about_limits(request)
     if not isinstance(request, _NEEDS_NO_CONFIG):
         return _answer_with_config(request)
     # The bindings load HTCondor's configuration when they are imported, so give them an empty file.
@@ -79,6 +89,24 @@ def _answer_with_config(request: messages.Request) -> messages.Answer:
             from janitor.condor.worker import logged_queue
 
             return logged_queue.answer(request)
+    return answer
+
+
+def _answer_about_limits(request: _ABOUT_LIMITS) -> messages.Answer:
+    from janitor.condor.worker import ceiling, limits, settings
+
+    answer = messages.Answer()
+    match request:
+        case messages.AskKey():
+            answer.names = [settings.key_for(request.name)]
+        case messages.AskLimitsInSchedd():
+            answer.limits_in_schedd = limits.in_schedd()
+        case messages.Reschedule():
+            limits.reschedule(request.rules)
+        case messages.AskCeilingTrial():
+            answer.ceiling_trial = ceiling.trial()
+        case messages.AskConflicts():
+            answer.conflicts = ceiling.conflicts_of_job(request.rules, request.job)
     return answer
 
 

@@ -11,6 +11,7 @@ from janitor.condor.messages import LOCAL_NAME, OldGate, Site
 from janitor.condor.neighbours import has_failover, local_schedds, schedds_using_default_spool
 from janitor.errors import ConfigError, SiteError
 from janitor.model import QUARANTINE
+from janitor.model.limits import LIMITS_FILE, RESERVE_FILE
 
 _NO_CONFIG_MESSAGE = (
     "No HTCondor configuration was found{where}. Run janitor on an access point, or set "
@@ -65,15 +66,27 @@ def _spool_in_environment() -> bool:
 
 
 def setting(name: str) -> str:
-    """The value of a setting as the schedd sees it, or "" if it is not set.
+    """The value of a setting as the schedd sees it, or "" if it is not set."""
+    return value_of(key_for(name))
 
-    LOCALNAME.X takes priority over SCHEDD.X, and SCHEDD.X takes priority over plain X.
+
+def key_for(name: str, daemon: str = "SCHEDD") -> str:
+    """The key from which a daemon takes a setting.
+
+    For the schedd, LOCALNAME.X takes priority over SCHEDD.X, and SCHEDD.X over plain X.
     """
-    param = bindings().param
-    for scope in filter(None, (os.environ.get(LOCAL_NAME), "SCHEDD")):
-        if value := param.get(f"{scope}.{name}"):
-            return str(value).strip()
-    return str(param.get(name) or "").strip()
+    local_name = os.environ.get(LOCAL_NAME) if daemon == "SCHEDD" else None
+    keys = [f"{prefix}.{name}" for prefix in (local_name, daemon) if prefix]
+    return next(filter(value_of, keys), name)
+
+
+def value_of(key: str) -> str:
+    return str(bindings().param.get(key) or "").strip()
+
+
+def items_of(value: str) -> list[str]:
+    """Splits a setting that is a list."""
+    return re.findall(r"[^\s,]+", value)
 
 
 def queue_log() -> str:
@@ -90,20 +103,27 @@ def site() -> Site:
     spool = setting("SPOOL")
     if not os.path.isabs(spool):
         raise SiteError(f"HTCondor's SPOOL is {spool!r}, not an absolute path. Correct it.")
-    spared = re.split(
-        r"[\s,]+", f"{setting('VALID_SPOOL_FILES')} {setting('SYSTEM_VALID_SPOOL_FILES')}"
-    )
     texts = re.findall(r'"((?:[^"\\]|\\.)*)"', setting("ALTERNATE_JOB_SPOOL"))
     return Site(
         spool,
-        not setting("PREEN") or any(map(_spares_quarantine, spared)),
+        _preen_spares(QUARANTINE),
         tuple(dict.fromkeys(filter(os.path.isabs, texts))),
         _old_gate(),
         len(local_schedds(several)) > 1,
         bool(schedds_using_default_spool(several)),
         bool(setting("ALTERNATE_JOB_SPOOL")),
         has_failover(several, os.environ.get(LOCAL_NAME, "")),
+        queue_log(),
+        ceiling(),
+        tuple(name for name in (LIMITS_FILE, RESERVE_FILE) if not _preen_spares(name)),
     )
+
+
+def ceiling() -> int:
+    """The size in the expression that `janitor fragment ceiling` printed, or 0 if there is none."""
+    expression = setting("SYSTEM_PERIODIC_HOLD_JanitorCeiling")
+    found = re.search(r"JanitorSpoolBytes\s*>\s*([0-9]{1,19})\s*&&", expression)
+    return int(found[1]) if found else 0
 
 
 def _old_gate() -> OldGate:
@@ -123,13 +143,15 @@ def _old_gate() -> OldGate:
     return OldGate.OWN_HOOK if shadow_setting("JANITOR_HOOK_SHADOW_PREPARE_JOB") else OldGate.ABSENT
 
 
-def _spares_quarantine(listed: str) -> bool:
-    """Whether this item of VALID_SPOOL_FILES stops condor_preen from deleting the quarantine.
+def _preen_spares(name: str) -> bool:
+    """condor_preen deletes every name in SPOOL that it does not know, unless a list has it."""
+    listed = items_of(f"{setting('VALID_SPOOL_FILES')} {setting('SYSTEM_VALID_SPOOL_FILES')}")
+    return not setting("PREEN") or any(_preen_matches(item, name) for item in listed)
 
-    condor_preen deletes unknown files in SPOOL. It matches an item case-sensitively, and treats
-    only the first "*" as a wildcard.
-    """
-    start, star, end = listed.partition("*")
+
+def _preen_matches(item: str, name: str) -> bool:
+    """condor_preen matches case-sensitively, and treats only the first "*" as a wildcard."""
+    start, star, end = item.partition("*")
     if not star:
-        return listed == QUARANTINE
-    return QUARANTINE.startswith(start) and QUARANTINE[len(start) :].endswith(end)
+        return item == name
+    return name.startswith(start) and name[len(start) :].endswith(end)

@@ -16,8 +16,8 @@ ATTRIBUTES = frozenset(
     enteredcurrentstatus holdreason holdreasoncode terminationpending numshadowstarts shadowbday
     numjobreconnects jobcurrentstartdate jobcurrentstartexecutingdate joblaststartdate
     lastremotewallclocktime transferringinput transferringoutput transferqueued transferoutstarted
-    transferoutfinished whentotransferoutput successcheckpointexitcode
-    checkpointdestination janitorspoolbytes janitorstatus""".split()  # noqa: SIM905 - shorter than a list
+    transferoutfinished whentotransferoutput successcheckpointexitcode checkpointdestination
+    holdreasonsubcode janitorspoolbytes janitorstatus janitorholdafter""".split()  # noqa: SIM905 - shorter than a list
 )
 _STATUSES = {status.value: status for status in Status}
 
@@ -44,7 +44,7 @@ def read(attributes: Attributes, trust_os_user: bool) -> Job:
     # time stays the same, so ShadowBday is later than that time. If the same shadow only lost its
     # connection, no time is recorded, and only NumJobReconnects shows the reconnect.
     reconnected = shadow > started > 0 or get("NumJobReconnects", 0) > 0
-    size, status_text = value("JanitorSpoolBytes"), value("JanitorStatus")
+    status_text = value("JanitorStatus")
     names = named_files.read(attributes)
     return Job(
         job,
@@ -79,12 +79,18 @@ def read(attributes: Attributes, trust_os_user: bool) -> Job:
         inputs=names.inputs,
         results=names.results,
         logs=names.logs,
-        published_bytes=size if size is None or type(size) is int else -1,
+        published_bytes=_published_number(value("JanitorSpoolBytes")),
         published_status=status_text if status_text is None or type(status_text) is str else "",
         raw_output_names=names.raw_output_names,
         lists_files=value("TransferCheckpoint") is not None or value("TransferOutput") is not None,
         clock_set_back=_clock_set_back(attributes, started, shadow > 0 and not reconnected),
+        hold_subcode=lenient("HoldReasonSubCode", 0),
+        published_hold_after=_published_number(value("JanitorHoldAfter")),
     )
+
+
+def _published_number(value: object) -> int | None:
+    return value if value is None or type(value) is int else -1
 
 
 def _clock_set_back(attributes: Attributes, started: int, has_first_shadow: bool) -> bool:

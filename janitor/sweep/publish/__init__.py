@@ -4,29 +4,32 @@ Every edit makes the schedd's job_queue.log longer, so a sweep makes a limited n
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from msgspec import Struct
 
 from janitor.condor.queue import Queue, ScheddQueue
 from janitor.config import Config
 from janitor.errors import JanitorError
-from janitor.model import JobId
+from janitor.model import Job, JobId
 from janitor.sweep.outcome import Sweep
-from janitor.sweep.publish import sizes, statuses
+from janitor.sweep.publish import ceiling, sizes, statuses
 
 # These limits apply to each attribute separately, in one sweep. A transaction with the schedd sets
 # an attribute to one value in any number of ads, so each distinct value costs a transaction.
 MAX_EDITS = 2000
 MAX_TRANSACTIONS = 150
 
-Change = tuple[JobId, int | str | None]  # A job and its new value. None unsets the attribute.
+V = TypeVar("V")  # The new value of an attribute. None unsets it.
 
 
 class Published(Struct, frozen=True):
     edits: int = 0
     deferred: int = 0  # The number of edits that are left for a later sweep.
     failure: str = ""
+    held_by_ceiling: int = 0
+    releasable: int = 0  # How many of the jobs that the ceiling holds are now under it.
 
 
 def publish(sweep: Sweep, config: Config, queue: Queue) -> Published:
@@ -35,29 +38,44 @@ def publish(sweep: Sweep, config: Config, queue: Queue) -> Published:
     if not config.publish.enabled or sweep.failure or not seen:
         return Published()
     assert isinstance(queue, ScheddQueue)
-    wanted: dict[str, Sequence[Change]] = {
-        "JanitorSpoolBytes": sizes.changes(sweep, seen, config.publish.min_size.bytes),
-        "JanitorStatus": statuses.changes(sweep, seen, config.quarantine, time.time()),
+    limit = queue.site().ceiling or (config.limits.job.bytes if config.limits.job else 0)
+    measured, now = sizes.measured(sweep, seen), time.time()
+    wanted_waits = ceiling.changes(sweep, measured, limit, config, now)
+    wanted_sizes = sizes.changes(measured, config.publish.min_size.bytes, limit)
+    waits = _within_limits(wanted_waits)
+    # If a job got its size before its JanitorHoldAfter, HTCondor could hold it in between.
+    not_yet = dict(wanted_waits).keys() - waits.keys()
+    new_sizes = _within_limits([change for change in wanted_sizes if change[0] not in not_yet])
+
+    def can_be_released(job: Job) -> bool:
+        size = new_sizes.get(job.id, job.published_bytes)
+        return ceiling.can_be_released(size, waits.get(job.id, job.published_hold_after), limit)
+
+    held = [job for job in seen.jobs.values() if job.is_held_by_ceiling]
+    releasable = {job.id for job in held if can_be_released(job)}
+    wanted_statuses = statuses.changes(sweep, seen, config.quarantine, now, releasable)
+    in_order: dict[str, Mapping[JobId, int | str | None]] = {
+        "JanitorHoldAfter": waits,
+        "JanitorSpoolBytes": new_sizes,
+        "JanitorStatus": _within_limits(wanted_statuses),
     }
-    edits: dict[JobId, dict[str, int | str | None]] = {}
-    for name, changes in wanted.items():
-        for job, value in _within_limits(changes):
-            edits.setdefault(job, {})[name] = value
-    total, count = sum(map(len, wanted.values())), sum(map(len, edits.values()))
+    total = len(wanted_waits) + len(wanted_sizes) + len(wanted_statuses)
+    count, failure = 0, ""
     try:
-        queue.publish(edits)
+        for name, values in in_order.items():
+            queue.publish({job: {name: value} for job, value in values.items()})
+            count += len(values)
     except JanitorError as error:
         failure = f"Cannot publish sizes and statuses in the jobs' ads: {error}"
         sweep.notices.append(failure)
-        return Published(0, total, failure)
-    return Published(count, total - count)
+    return Published(count, total - count, failure, len(held), len(releasable))
 
 
-def _within_limits(most_urgent_first: Sequence[Change]) -> list[Change]:
-    chosen: list[Change] = []
-    values: set[int | str | None] = set()
+def _within_limits(most_urgent_first: Sequence[tuple[JobId, V]]) -> dict[JobId, V]:
+    chosen: dict[JobId, V] = {}
+    values: set[V] = set()
     for job, value in most_urgent_first:
-        if value in values or len(values) < MAX_TRANSACTIONS:
+        if len(chosen) < MAX_EDITS and (value in values or len(values) < MAX_TRANSACTIONS):
             values.add(value)
-            chosen.append((job, value))
-    return chosen[:MAX_EDITS]
+            chosen[job] = value
+    return chosen

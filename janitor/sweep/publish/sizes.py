@@ -1,5 +1,7 @@
 """Decides which job ads need a new value of JanitorSpoolBytes, the job's size in the spool."""
 
+from collections.abc import Sequence
+
 from janitor.model import Job, JobId, Origin, Status
 from janitor.reasons import Skip
 from janitor.survey import Survey
@@ -11,53 +13,55 @@ TOLERANCE = 0.1  # A size that has changed by at most this fraction is not norma
 MAX_EXACT = 100
 
 
-def changes(sweep: Sweep, seen: Survey, min_size: int) -> list[tuple[JobId, int | None]]:
+def changes(
+    sizes: Sequence[tuple[Job, int]], min_size: int, ceiling: int
+) -> list[tuple[JobId, int | None]]:
     """Each job's new value, most urgent first. None unsets the size of a job below `min_size`.
 
-    Held jobs that have shrunk come first, because their owners may be waiting for the new size
-    before they release them. After that, larger changes come before smaller ones.
+    First come the changes that decide about a hold: those of jobs that have crossed the ceiling,
+    and of held jobs that have shrunk. After that, larger changes come before smaller ones.
     """
+    min_size = min(min_size, ceiling + 1) if ceiling else min_size
     outdated = [
         (job, size)
-        for job, size in _measured(sweep, seen)
-        if job.status is not Status.REMOVED and _is_outdated(job, size, min_size)
+        for job, size in sizes
+        if job.status is not Status.REMOVED and _is_outdated(job, size, min_size, ceiling)
     ]
-    outdated.sort(key=lambda pair: _urgency(*pair), reverse=True)
+    outdated.sort(key=lambda pair: _urgency(pair[0], pair[1], ceiling), reverse=True)
     found: list[tuple[JobId, int | None]] = []
     for rank, (job, size) in enumerate(outdated):
-        value = size if rank < MAX_EXACT else max(min_size, _rounded_down(size))
+        least = ceiling + 1 if size > ceiling > 0 else min_size
+        value = size if rank < MAX_EXACT else max(least, _rounded_down(size))
         found.append((job.id, value if size >= min_size else None))
     return found
 
 
-def _is_outdated(job: Job, size: int, min_size: int) -> bool:
+def _is_outdated(job: Job, size: int, min_size: int, ceiling: int) -> bool:
     published = job.published_bytes
     if published is None:
         return size >= min_size
-    if published < min_size or _shrank_while_held(job, size):
+    if published < min_size or _decides_about_a_hold(job, size, ceiling):
         return True
     return abs(size - published) > TOLERANCE * published
 
 
-def _shrank_while_held(job: Job, size: int) -> bool:
-    return job.status is Status.HELD and size < (job.published_bytes or 0)
+def _decides_about_a_hold(job: Job, size: int, ceiling: int) -> bool:
+    published = job.published_bytes or 0
+    has_crossed = ceiling > 0 and (size > ceiling) != (published > ceiling)
+    return has_crossed or (job.status is Status.HELD and size < published)
 
 
-def _urgency(job: Job, size: int) -> tuple[bool, int]:
-    return _shrank_while_held(job, size), abs(size - (job.published_bytes or 0))
+def _urgency(job: Job, size: int, ceiling: int) -> tuple[bool, int]:
+    return _decides_about_a_hold(job, size, ceiling), abs(size - (job.published_bytes or 0))
 
 
 def _rounded_down(size: int) -> int:
-    """Rounds down to two significant digits.
-
-    The admin can set a ceiling, which is a size above which HTCondor holds a job. Rounding up could
-    get a job held although it is below the ceiling.
-    """
+    """Rounds down to two significant digits. Rounding up could put a job over the ceiling."""
     step: int = 10 ** max(0, len(str(size)) - 2)
     return size - size % step
 
 
-def _measured(sweep: Sweep, seen: Survey) -> list[tuple[Job, int]]:
+def measured(sweep: Sweep, seen: Survey) -> list[tuple[Job, int]]:
     """The jobs whose size is known after this sweep, each with its size in bytes."""
     if sweep.usage is None:
         # A sweep that is limited to some jobs does not measure the spool. For each job that lost
@@ -69,7 +73,7 @@ def _measured(sweep: Sweep, seen: Survey) -> list[tuple[Job, int]]:
             if (claims := [g for g in plan.assessment.going if g.origin is Origin.DIRECTORY])
         ]
     totals, unmeasured = sweep.usage.job_bytes, sweep.usage.unmeasured
-    measured = []
+    found = []
     for job in seen.jobs.values():
         size = totals.get(job.id, 0)
         root_may_be_unreadable = not size and (
@@ -79,5 +83,5 @@ def _measured(sweep: Sweep, seen: Survey) -> list[tuple[Job, int]]:
         # If only part of a job was counted, the true size is at least `size`. Such a count may
         # raise the published size, but must not lower it.
         if not partly_counted or size > (job.published_bytes or 0):
-            measured.append((job, size))
-    return measured
+            found.append((job, size))
+    return found

@@ -5,7 +5,7 @@ local time zone. It is therefore written once, and later sweeps need not edit it
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from janitor.config import Action, Mode, Retention
 from janitor.model import Job, JobId, JobPlan, Status
@@ -24,9 +24,11 @@ _DELETION = re.compile(r"janitor deleted .{1,120} at ([-0-9]{10} [:0-9]{5} UTC)\
 
 
 def changes(
-    sweep: Sweep, seen: Survey, retention: Retention, now: float
+    sweep: Sweep, seen: Survey, retention: Retention, now: float, releasable: Collection[JobId]
 ) -> list[tuple[JobId, str | None]]:
     """Each job's new status, most urgent first. None unsets the status.
+
+    `releasable` are the jobs that the ceiling has held, and that are now under it.
 
     Statuses that report a deletion come first, because a later sweep would not know about the
     deletion. Jobs that have no status yet come next.
@@ -43,7 +45,8 @@ def changes(
         deletion = _deletion(sweep, plan, now) if plan else ""
         holding = latest.get((job.id, job.submitted))
         removal = deletion or _latest_removal(job, holding, retention, now)
-        status = " ".join(filter(None, (_problem(job, plan), removal))) or None
+        release = _how_to_release(job) if job.id in releasable else ""
+        status = " ".join(filter(None, (release, _problem(job, plan), removal))) or None
         if status != job.published_status:
             ranked.append((not deletion, job.published_status is not None, job.id, status))
     return [(job, status) for *_, job, status in sorted(ranked)]
@@ -56,6 +59,10 @@ def _is_temporarily_unreadable(plan: JobPlan) -> bool:
     """
     temporary = plan.skip is not None and plan.skip.cause in {Cause.CHANGED, *ERRORS}
     return temporary and not plan.assessment.generations and not plan.assessment.remarks
+
+
+def _how_to_release(job: Job) -> str:
+    return f"This job is now under the limit. Run `condor_release {job.id}` to let it go on."
 
 
 def _problem(job: Job, plan: JobPlan | None) -> str:

@@ -1,0 +1,77 @@
+"""The parts of text reports that are about the limits and the reserve."""
+
+from collections.abc import Sequence
+
+from janitor.cli.terminal import Cell, Page
+from janitor.limits.reserve import Released
+from janitor.model.limits import Allowance
+from janitor.spool.reserve import Reserve
+from janitor.units import human_size
+
+FEW_LIMITS = 5
+
+
+def allowances(page: Page, found: Sequence[Allowance], most: int) -> None:
+    limited = [(each.name, each.used, each.limit) for each in found if each.limit is not None]
+    if not limited:
+        return
+
+    def cells(name: str, used: int, limit: int) -> list[Cell]:
+        room = human_size(limit - used) if used < limit else ("none", "red")
+        return [name, human_size(used), human_size(limit), room]
+
+    page.heading("Use against the limits, least room first")
+    page.table(["name", ">uses", ">limit", ">room"], (cells(*row) for row in limited[:most]))
+    if len(limited) > most:
+        page.line(f"  ... and {len(limited) - most:,} more; --top {len(limited)} lists all.")
+
+
+def own_limit(page: Page, found: Sequence[Allowance]) -> None:
+    """For the note to an owner."""
+    for each in found:
+        if each.limit is not None:
+            page.paragraph(
+                f"You use {human_size(each.used)} of your limit of {human_size(each.limit)}. "
+                "A submission that would send more than the rest into the spool is refused."
+            )
+
+
+def reserves(page: Page, found: Sequence[Reserve]) -> None:
+    for each in found:
+        held = human_size(each.amount.allocated)
+        if each.is_complete:
+            page.line(f"A reserve of {held} is set aside in {each.directory}.")
+        else:
+            wanted = human_size(each.wanted)
+            page.line((f"The reserve in {each.directory} has only {held} of {wanted}.", "yellow"))
+
+
+def room_to_start(page: Page, volumes: Sequence[Reserve]) -> None:
+    """Says whether the schedd can start once the reserves are released."""
+    for each in volumes:
+        when = "Once the reserve is released, " if each.amount.files else ""
+        copy = ", since it first writes a second copy of the queue's log" if each.queue_log else ""
+        verdict = "That is enough."
+        if each.missing:
+            at_least = "At least " if each.kept_for_root is None else ""
+            verdict = f"{at_least}{human_size(each.missing)} is still missing."
+        if each.missing > each.needed:
+            verdict += " Root has used up its own share of the volume, which is refilled first."
+        page.paragraph(
+            f"{when}HTCondor's account has {human_size(each.room)} in {each.directory}. "
+            f"The schedd needs {human_size(each.needed)} there to start{copy}. {verdict}",
+            2,
+        )
+
+
+def released(page: Page, done: Released, start: str) -> None:
+    for path, amount in done.freed.items():
+        page.line((f"Released {human_size(amount.allocated)} by deleting {path}.", "bold"))
+    if not done.freed:
+        page.line(("There is no reserve to release.", "bold"))
+    room_to_start(page, done.volumes)
+    if any(each.missing for each in done.volumes):
+        page.line("`janitor advise` shows what else would free space.")
+    elif start:
+        page.line("If the schedd is down, start it:")
+        page.command(start)

@@ -1,0 +1,44 @@
+"""The names and numbers that janitor shares with HTCondor to limit the spool.
+
+There are three tools. A *limit* makes the schedd refuse a submission that would not fit. The
+*ceiling* makes it hold a job that has grown too large. The *reserve* is a file that keeps some
+space for a schedd that must start on a full volume.
+"""
+
+from msgspec import Struct
+
+# The file in SPOOL that says how much room each owner has. The schedd reads it into its own ad.
+LIMITS_FILE = "janitor-limits"
+LIMITS_READ_SECONDS = 10  # How often the schedd reads that file.
+# HTCondor copies the file's contents into its ad for each submitter, so the file must stay small.
+MOST_OWNERS_LISTED = 50
+MOST_EXCEPTIONS = 500
+LONGEST_NAME = 100
+
+RESERVE_FILE = "janitor-reserve"
+
+SYSTEM_POLICY_HOLD = 26  # The HoldReasonCode of every hold that HTCondor's configuration causes.
+CEILING_SUBCODE = 5264  # The HoldReasonSubCode of the ceiling's holds.
+# The ceiling that release 1.1.0 printed has no subcode. Its holds are known by their reason.
+OLD_CEILING_REASON = "^This job takes [0-9]+ [kMG]?B in the spool"
+NEVER = 2**40  # As a value of JanitorHoldAfter, a time that does not come.
+
+
+class Allowance(Struct, frozen=True):
+    """What one owner or group has in the spool, and how much it may have."""
+
+    name: str
+    used: int
+    limit: int | None  # None if it has no limit.
+
+    @property
+    def room(self) -> int | None:
+        return None if self.limit is None else max(0, self.limit - self.used)
+
+
+def can_be_listed(name: str) -> bool:
+    """Whether a name can be written as a string in the limits file.
+
+    That file has the old ClassAd syntax, in which a backslash cannot come just before a quote.
+    """
+    return 0 < len(name) <= LONGEST_NAME and name.isprintable() and '\\"' not in f'{name}"'

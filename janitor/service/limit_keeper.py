@@ -1,0 +1,99 @@
+"""The service's work for the limits and the reserve, after each sweep and between sweeps."""
+
+import contextlib
+import time
+
+import structlog
+from msgspec.structs import replace
+
+from janitor import limits, sweep
+from janitor.condor.queue import ScheddQueue
+from janitor.config import Config, Mode
+from janitor.control import Control
+from janitor.errors import JanitorError, ScheddError, StandbyError
+from janitor.limits import reserve
+from janitor.service import turns
+from janitor.service.metrics import Metrics
+from janitor.service.recounts import Recounts
+from janitor.sweep import Sweep
+from janitor.walk.cache import Cache
+
+
+class LimitKeeper:
+    """It shares the queue and the cache with the sweeps, so it must run in their thread."""
+
+    def __init__(
+        self, config: Config, queue: ScheddQueue, cache: Cache, control: Control, metrics: Metrics
+    ) -> None:
+        self._config = config
+        self._queue = queue
+        self._cache = cache
+        self._control = control
+        self._metrics = metrics
+        self._recounts = Recounts(config)
+        self._free_before: dict[str, int] = {}
+        self._was_in_force: bool | None = None
+
+    def before_sweep(self) -> None:
+        self._free_before = self._recounts.free_space()
+
+    def after_sweep(self, done: Sweep) -> None:
+        """A failure becomes a notice of the sweep."""
+        config = self._config
+        failures = limits.keep_up(done, config, self._queue, self._control, as_service=True)
+        done.notices += failures
+        if failures:
+            self._metrics.count_error("limits")
+        self._recounts.record(done, self._free_before)
+        if isinstance(done.failure, StandbyError):
+            self._metrics.limits.clear()
+            return
+        self._metrics.limits.set_configured(config.limits.refuses_submissions)
+        if done.usage:
+            self._metrics.limits.set_allowances(done.usage.allowances)
+        if done.volumes:  # Otherwise HTCondor's configuration or the spool cannot be read.
+            with contextlib.suppress(JanitorError, OSError):
+                self._metrics.limits.set_reserves(reserve.find(config, self._queue.site()))
+        if config.limits.refuses_submissions:
+            schedd_is_down = isinstance(done.failure, ScheddError)
+            self._note_whether_in_force(not schedd_is_down and self._is_in_force())
+            if not self._was_in_force and not done.failure:
+                self._recounts.announce_soon()
+
+    def between_sweeps(self) -> None:
+        if self._recounts.is_due():
+            self._recount()
+        if self._recounts.take_announcement():
+            # A quiet schedd would otherwise take up new figures only every SCHEDD_INTERVAL.
+            with contextlib.suppress(JanitorError):
+                self._queue.reschedule()
+
+    def _recount(self) -> None:
+        """Measures the spool with a dry run. Its failures are left for the next sweep to report."""
+        config, queue = self._config, self._queue
+        self.before_sweep()
+        try:
+            # A dry run opens jobs' directories, which would cancel the moves of a commit by hand.
+            with turns.take_turn(replace(config, mode=Mode.DRY_RUN)):
+                queue.refresh()
+                queue.require_active_host()
+                done = sweep.run(config, queue, self._control, Mode.DRY_RUN, cache=self._cache)
+        except JanitorError as error:
+            done = Sweep(Mode.DRY_RUN, config.policy.action, failure=error)
+        limits.keep_up(done, config, queue, self._control, as_service=True)
+        self._recounts.record(done, self._free_before)
+        if done.usage:
+            self._metrics.limits.set_allowances(done.usage.allowances)
+            self._recounts.announce_soon()
+
+    def _is_in_force(self) -> bool:
+        try:
+            return limits.are_in_force(self._queue.limits_in_schedd(), time.time())
+        except JanitorError:
+            return False
+
+    def _note_whether_in_force(self, in_force: bool) -> None:
+        self._metrics.limits.set_in_force(in_force)
+        if in_force != self._was_in_force:
+            structlog.get_logger().info("limits", in_force=in_force)
+        self._was_in_force = in_force

@@ -1,0 +1,57 @@
+"""Sets the metrics for the limits, the ceiling and the reserve."""
+
+import threading
+from collections.abc import Sequence
+
+from janitor.model.limits import Allowance
+from janitor.service.catalogue import Catalogue
+from janitor.spool import reserve
+from janitor.spool.reserve import Reserve
+from janitor.text import printable
+
+TOP_LIMITS = 10
+
+
+class LimitMetrics:
+    def __init__(self, catalogue: Catalogue, lock: threading.RLock) -> None:
+        self._all = catalogue
+        self._lock = lock
+
+    def clear(self) -> None:
+        """For the standby host of a failover pair, which keeps neither limits nor a reserve."""
+        self.set_configured(False)
+        self.set_allowances([])
+        self.set_reserves([])
+        self.set_held_by_ceiling(0, 0)
+
+    def set_configured(self, configured: bool) -> None:
+        self._all.limits_configured.set(configured)
+        if not configured:
+            self.set_in_force(False)
+
+    def set_in_force(self, in_force: bool) -> None:
+        self._all.limits_in_force.set(in_force)
+
+    def set_allowances(self, least_room_first: Sequence[Allowance]) -> None:
+        with self._lock:
+            self._all.limit.clear()
+            self._all.limit_used.clear()
+            for each in least_room_first[:TOP_LIMITS]:
+                if each.limit is not None:
+                    self._all.limit.labels(printable(each.name)).set(each.limit)
+                    self._all.limit_used.labels(printable(each.name)).set(each.used)
+
+    def set_reserves(self, volumes: list[Reserve]) -> None:
+        with self._lock:
+            for gauge in (self._all.reserve, self._all.reserve_wanted, self._all.reserve_needed):
+                gauge.clear()
+            for each in reserve.in_use(volumes):
+                directory = printable(each.directory)
+                self._all.reserve.labels(directory).set(each.amount.allocated)
+                self._all.reserve_wanted.labels(directory).set(each.wanted)
+                self._all.reserve_needed.labels(directory).set(each.needed)
+
+    def set_held_by_ceiling(self, held: int, releasable: int) -> None:
+        with self._lock:
+            self._all.ceiling_held.set(held)
+            self._all.ceiling_releasable.set(releasable)

@@ -1,0 +1,75 @@
+"""Decides which jobs the ceiling must not hold yet, although they are over it.
+
+HTCondor holds a job whose JanitorSpoolBytes is over the ceiling. If the job has the attribute
+JanitorHoldAfter, HTCondor waits until that time. janitor sets it where a hold would not help.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from janitor.config import Config, Mode
+from janitor.model import Job, JobId, JobPlan, Kind, Status
+from janitor.model.limits import NEVER
+from janitor.reasons import Cause
+from janitor.sweep.outcome import Sweep
+
+# The wait must end after some sweeps, because a job that writes all the time never settles.
+SWEEPS_TO_WAIT = 3
+# Reasons to skip a job that pass by themselves, so that a later sweep takes its old files.
+_PASSING = {
+    Cause.SETTLING,
+    Cause.TRANSFERRING,
+    Cause.COMMIT_PENDING,
+    Cause.STARTING,
+    Cause.VACATING,
+    Cause.CHANGED,
+    Cause.ROLLED_BACK,
+    Cause.DEFERRED,
+}
+
+
+def changes(
+    sweep: Sweep, measured: Sequence[tuple[Job, int]], ceiling: int, config: Config, now: float
+) -> list[tuple[JobId, int | None]]:
+    """Each job's new JanitorHoldAfter. None unsets it."""
+    wait = SWEEPS_TO_WAIT * (config.interval.seconds + config.policy.settle.seconds)
+    end_of_wait = int(now + wait)
+    dead = _dead_transfers(sweep) if ceiling else Counter()
+    # A dry run takes nothing, so waiting for it would be of no use.
+    going_soon = {p.id: _going_soon(p) for p in sweep.plans} if sweep.mode is Mode.COMMIT else {}
+    found: list[tuple[JobId, int | None]] = []
+    for job, size in measured:
+        present, was_over = job.published_hold_after, (job.published_bytes or 0) > ceiling
+        if not ceiling:
+            wanted = None
+        elif size <= ceiling:
+            # It must stay until the ad has the smaller size, or the job would be held in between.
+            wanted = present if was_over else None
+        elif size - dead[job.id] <= ceiling:
+            wanted = NEVER  # HTCondor discards a dead transfer when the job next starts.
+        elif size - dead[job.id] - going_soon.get(job.id, 0) <= ceiling:
+            is_waiting = was_over and present is not None and 0 < present <= end_of_wait
+            wanted = present if is_waiting else end_of_wait
+        else:
+            wanted = None
+        if wanted != present and job.status is not Status.REMOVED:
+            found.append((job.id, wanted))
+    return found
+
+
+def _dead_transfers(sweep: Sweep) -> Counter[JobId]:
+    sizes: Counter[JobId] = Counter()
+    for share in sweep.usage.shares if sweep.usage else ():
+        if share.kind == Kind.DEAD_TRANSFER and isinstance(share.id, JobId):
+            sizes[share.id] += share.size
+    return sizes
+
+
+def _going_soon(plan: JobPlan) -> int:
+    causes = {claim.held_back_by.cause for claim in plan.assessment.waiting if claim.held_back_by}
+    return plan.waiting if causes & _PASSING else 0
+
+
+def can_be_released(size: int | None, hold_after: int | None, ceiling: int) -> bool:
+    """Whether the ceiling would let a job run whose ad has these values."""
+    return ceiling > 0 and ((size or 0) <= ceiling or hold_after == NEVER)

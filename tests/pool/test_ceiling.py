@@ -1,0 +1,367 @@
+"""Which jobs the ceiling holds on a real schedd, and what happens to them afterwards."""
+
+import time
+
+import pytest
+
+from janitor.model.limits import CEILING_SUBCODE
+from tests.support import spools
+from tests.support.janitor import Janitor
+from tests.support.limits import (
+    EVALUATE_OFTEN,
+    MB,
+    NEVER_RUNS,
+    findings,
+    fragment,
+    input_of,
+    submit_dag,
+)
+from tests.support.manual import section
+from tests.support.pool import OWNER, Pool, wait_for
+from tests.support.reports import ADMINISTERED, levers_of, shell
+from tests.support.spools import ago, beside, write
+
+CEILING = 'limits.job = "10MB"'
+IDLE = "hold = false\nrequirements = false\n"
+SHARED = pytest.mark.xdist_group("ceiling-holds")
+# Release 1.1.0 printed these lines, with more words in the reason.
+OLD_CEILING = """\
+PROTECTED_JOB_ATTRS = $(PROTECTED_JOB_ATTRS) JanitorSpoolBytes JanitorStatus
+SYSTEM_PERIODIC_HOLD_NAMES = $(SYSTEM_PERIODIC_HOLD_NAMES) JanitorCeiling
+SYSTEM_PERIODIC_HOLD_JanitorCeiling = \\
+  isInteger(JanitorSpoolBytes) && JanitorSpoolBytes > 10000000 && member(JobStatus, {1, 2, 7})
+SYSTEM_PERIODIC_HOLD_JanitorCeiling_REASON = strcat( \\
+  "This job takes ", JanitorSpoolBytes / 1000, " kB in the spool, and the limit is 10.0 MB.")
+"""
+
+
+def ceiling_pool(before="", after=""):
+    return Pool(ADMINISTERED + EVALUATE_OFTEN + before + fragment(CEILING) + after)
+
+
+@pytest.fixture(scope="module")
+def with_ceiling():
+    with ceiling_pool() as pool:
+        yield pool
+
+
+@pytest.fixture
+def pool(with_ceiling):
+    yield with_ceiling
+    with_ceiling.clear()
+
+
+@pytest.fixture
+def janitor(pool, tmp_path):
+    janitor = Janitor(pool, tmp_path)
+    janitor.configure(CEILING)
+    return janitor
+
+
+def with_more_settings(pool, janitor, last, first=""):
+    """Only janitor reads these. The running schedd is not changed."""
+    local, main = janitor.home / "local.conf", janitor.home / "condor_config"
+    local.write_text(f"{(pool.home / 'local.conf').read_text()}{last}\n")
+    main.write_text(f"{pool.config.read_text()}LOCAL_CONFIG_FILE = {local}\n{first}\n")
+    janitor.env = janitor.env | {"CONDOR_CONFIG": str(main)}
+
+
+def job_of(pool, size, extra=""):
+    job, directory = spools.vanilla_job(pool, IDLE + extra)
+    write(directory / "data", size=size)
+    return job, directory
+
+
+def is_held(pool, job):
+    """Whether the job is held after the schedd has judged every job at least once more."""
+    for _ in range(2):
+        marker = pool.submit(f"{NEVER_RUNS}periodic_remove = true")
+        wait_for(lambda m=marker: not pool.ad(m), "the schedd to judge the jobs")
+    return pool.ad(job).get("JobStatus") == 5
+
+
+def unsettled_series(pool):
+    """It has 12 MB, of which 6 MB can go once its newest checkpoint is old enough."""
+    job, directory = spools.vanilla_job(pool, IDLE + '+JanitorSeries = "step-{n}"')
+    for step in range(1, 5):
+        write(directory / f"step-{step}", when=ago(4 - step), size=3 * MB)
+    return job, directory
+
+
+@SHARED
+def test_a_job_is_held_once_it_crosses_the_ceiling_and_told_when_it_is_under_it(pool, janitor):
+    job, directory = job_of(pool, 10 * MB)
+    janitor.configure(f'{CEILING}\npublish.min_size = "1kB"', interval="1s")
+    with janitor.serve() as daemon:
+        wait_for(lambda: pool.ad(job).get("JanitorSpoolBytes"), "its size")
+        assert not is_held(pool, job)
+
+        write(directory / "data", size=10 * MB + 1)
+        wait_for(lambda: daemon.metrics()["ceiling_held_jobs"] == 1, "the hold")
+        ad = pool.ad(job)
+        assert (ad["HoldReasonCode"], ad["HoldReasonSubCode"]) == (26, CEILING_SUBCODE)
+        assert (ad.get("JanitorStatus"), daemon.metrics()["ceiling_releasable_jobs"]) == (None, 0)
+
+        write(directory / "data", size=10 * MB)
+        wait_for(lambda: daemon.metrics()["ceiling_releasable_jobs"] == 1, "the metric")
+        assert f"now under the limit. Run `condor_release {job}`" in pool.ad(job)["JanitorStatus"]
+        assert is_held(pool, job)
+
+        pool.tool("release", job, as_owner=True)
+        wait_for(lambda: not pool.ad(job).get("JanitorStatus"), "the status to go")
+        assert not is_held(pool, job)
+
+
+@SHARED
+def test_a_job_that_has_shrunk_to_just_below_the_ceiling_is_not_held(pool, janitor):
+    job, directory = spools.vanilla_job(pool, "requirements = false\n+JanitorSpoolBytes = 10000001")
+    write(directory / "data", size=10 * MB + 1)
+    # The schedd must not hold it before it has shrunk.
+    pool.edit(job, JanitorHoldAfter=int(time.time()) + 600)
+    pool.tool("release", job)
+    write(directory / "data", size=10 * MB - 1)
+    # The ceiling is known from HTCondor's configuration alone.
+    janitor.configure('[publish]\nenabled = true\nmin_size = "1kB"')
+    for _ in range(2):
+        janitor.run("--commit")
+    assert (pool.ad(job)["JanitorSpoolBytes"], pool.ad(job)["JanitorHoldAfter"]) == (
+        10 * MB - 1,
+        None,
+    )
+    assert not is_held(pool, job)
+
+
+@SHARED
+def test_a_job_is_not_held_for_checkpoints_that_go_once_it_has_settled(pool, janitor):
+    job, directory = unsettled_series(pool)
+    too_large, its_directory = unsettled_series(pool)
+    write(its_directory / "data", size=5 * MB)
+    janitor.configure(CEILING, settle="1h")
+
+    janitor.run("--commit")
+
+    assert pool.ad(job)["JanitorSpoolBytes"] == 12 * MB
+    assert (is_held(pool, job), is_held(pool, too_large)) == (False, True)
+    janitor.configure(CEILING)
+    janitor.run("--commit")
+    janitor.run("--commit")
+    assert spools.names(directory) == {"step-3", "step-4"}
+    assert (is_held(pool, job), pool.ad(job)["JanitorHoldAfter"]) == (False, None)
+
+
+@SHARED
+@pytest.mark.parametrize("mode", ["commit", "dry-run"])
+def test_a_job_whose_checkpoints_never_go_is_held_in_the_end(pool, janitor, mode):
+    job, directory = unsettled_series(pool)
+    # It is dated a little ahead, so the job does not settle during the test.
+    write(directory / "step-4", when=time.time() + 200, size=3 * MB)
+    janitor.configure(CEILING, mode=mode, settle="1s" if mode == "commit" else "1h", interval="1s")
+    with janitor.serve():
+        wait_for(lambda: pool.ad(job)["JobStatus"] == 5, "the hold")
+    assert len(spools.names(directory)) == 4
+    assert ("JanitorHoldAfter" in pool.ad(job)) == (mode == "commit")
+
+
+@SHARED
+def test_a_job_that_is_over_only_by_a_dead_transfer_is_not_held(pool, janitor):
+    job, directory = job_of(pool, 6 * MB)
+    write(beside(directory, ".tmp") / "data", when=ago(3), size=6 * MB)
+    janitor.run("--commit")
+    assert (pool.ad(job)["JanitorSpoolBytes"], is_held(pool, job)) == (12 * MB, False)
+    write(directory / "more", size=5 * MB)
+    janitor.run("--commit")
+    assert is_held(pool, job)
+
+
+@SHARED
+def test_an_owner_cannot_put_off_the_hold(pool, janitor):
+    values = ("9999999999", "time() + 100", "1099511627776")
+    jobs = [job_of(pool, 11 * MB, f"+JanitorHoldAfter = {value}")[0] for value in values]
+    janitor.run("--commit")
+    assert [is_held(pool, job) for job in jobs] == [True] * 3
+
+
+@SHARED
+def test_dagman_is_not_held_but_another_scheduler_job_is(pool, janitor):
+    dag = submit_dag(pool, "one", f"{NEVER_RUNS}queue\n", "JOB A one.sub\n")
+    wait_for(lambda: dag[:-2] in pool.tool("q", "-allusers", "-af", "DAGManJobId"), "its node")
+    other = pool.submit("universe = scheduler\nexecutable = /bin/sleep\narguments = 600")
+    for job in (dag, other):
+        write(pool.job_dir(job) / "data", size=11 * MB)
+    janitor.run("--commit")
+    assert pool.ad(dag)["JanitorSpoolBytes"] == 11 * MB
+    wait_for(lambda: pool.ad(other)["JobStatus"] == 5, "the hold")
+    assert (is_held(pool, dag), pool.ad(dag)["JobStatus"]) == (False, 2)
+
+
+@SHARED
+def test_the_reason_suggests_a_series_only_to_a_job_that_it_can_help(pool, janitor):
+    text = f"{NEVER_RUNS}transfer_input_files = {input_of(pool, 11 * MB)}\nqueue\n"
+    spooled = pool.tool("submit", "-terse", "-spool", "-", as_owner=True, input=text).split()[0]
+    wait_for(lambda: pool.ad(spooled)["JobStatus"] == 1, "its input")
+    kinds = ("", '+JanitorSeries = "a-{n}"', "+JanitorSkip = true", "+JanitorDropDeleted = true")
+    jobs = [job_of(pool, 11 * MB, extra)[0] for extra in kinds]
+    janitor.run("--commit")
+    assert is_held(pool, spooled)
+    reasons = [pool.ad(job)["HoldReason"] for job in (*jobs, spooled)]
+    assert ["JanitorSeries" in reason for reason in reasons] == [True, False, False, False, False]
+    assert all(r.startswith("This job takes 11000 kB in the spool") for r in reasons)
+    assert "-spool" in reasons[-1]
+
+
+@SHARED
+@pytest.mark.root
+def test_the_manual_frees_a_job_while_janitor_is_stopped(pool, janitor):
+    job, _ = job_of(pool, 11 * MB)
+    janitor.run("--commit")
+    assert is_held(pool, job)
+    text = section("limits", "Free a job while janitor is stopped")
+    shell(pool, janitor, text.split("```")[1].removeprefix("sh").replace("114.0", job))
+    assert not is_held(pool, job)
+
+
+@SHARED
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        (
+            "periodic_release = NumJobStarts < 4 && time() - EnteredCurrentStatus > 1",
+            "own periodic_release would release it within 1m",
+        ),
+        (
+            "periodic_remove = JobStatus == 5 && time() - EnteredCurrentStatus > 80000",
+            "own periodic_remove would remove it within 1d",
+        ),
+        ("periodic_release = HoldReasonCode == 13", None),
+        (f"periodic_remove = JobStatus == 5 && HoldReasonSubCode =!= {CEILING_SUBCODE}", None),
+        ('periodic_release = regexp("x", HoldReason ?: "")', "cannot work out whether"),
+    ],
+)
+def test_explain_names_a_jobs_own_expression_that_undoes_the_ceiling(pool, janitor, line, words):
+    job, _ = job_of(pool, MB, line)
+    warnings = janitor.json("explain", job)["ceiling_warnings"]
+    assert [words in warning for warning in warnings] == ([True] if words else [])
+    assert all(warning in janitor.run("explain", job).stdout for warning in warnings)
+
+
+@pytest.mark.parametrize("old", [False, True], ids=["today", "1.1.0"])
+def test_the_held_lever_lists_the_ceilings_jobs_apart_and_does_not_remove_them(tmp_path, old):
+    with Pool(ADMINISTERED + EVALUATE_OFTEN + (OLD_CEILING if old else fragment(CEILING))) as pool:
+        janitor = Janitor(pool, tmp_path)
+        janitor.configure(CEILING)
+        large, _ = job_of(pool, 11 * MB)
+        other, directory = spools.vanilla_job(pool)
+        write(directory / "data", size=MB)
+        janitor.run("--commit")
+        assert is_held(pool, large)
+
+        advice = janitor.json("advise", "--held-for", "0s")
+
+        lever = levers_of(advice)["held"]
+        assert (lever["jobs"], lever["bytes"]) == (1, MB)
+        assert advice["held_by_ceiling"] == [
+            {"job": large, "owner": OWNER.pw_name, "bytes": 11 * MB}
+        ]
+        assert "The ceiling holds 1 job, with 11.0 MB" in janitor.run("advise").stdout
+        with (pool.home / "local.conf").open("a") as configuration:
+            configuration.write(lever["apply"] + "\n")
+        shell(pool, janitor, lever["then"][0])
+        wait_for(lambda: not pool.ad(other), "the other job to leave")
+        assert is_held(pool, large)
+        assert ("release 1.1.0" if old else "ok: ") in findings(janitor, "ceiling")[0]
+
+
+SITES = {
+    "removes-system-holds": (
+        "SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && HoldReasonCode == 26 \\\n"
+        " && time() - EnteredCurrentStatus > 1\n",
+        "SYSTEM_PERIODIC_REMOVE would remove a job within 1m",
+    ),
+    "removes-by-name": (
+        "SYSTEM_PERIODIC_REMOVE_NAMES = Old\n"
+        "SCHEDD.SYSTEM_PERIODIC_REMOVE_Old = JobStatus == 5 || NumJobStarts > 50\n",
+        "SCHEDD.SYSTEM_PERIODIC_REMOVE_Old would remove a job",
+    ),
+    "releases": (
+        "SYSTEM_PERIODIC_RELEASE = NumHolds < 1000\n",
+        "SYSTEM_PERIODIC_RELEASE would release a job within 1m",
+    ),
+    "replaces-the-list": (
+        "SYSTEM_PERIODIC_HOLD_NAMES = Greedy\nSYSTEM_PERIODIC_HOLD_Greedy = MemoryUsage > 9999\n",
+        "has replaced SYSTEM_PERIODIC_HOLD_NAMES",
+    ),
+    "replaces-it-for-the-schedd": (
+        "SCHEDD.SYSTEM_PERIODIC_HOLD_NAMES = Greedy\n",
+        "has replaced SCHEDD.SYSTEM_PERIODIC_HOLD_NAMES",
+    ),
+}
+
+
+@pytest.mark.parametrize(("setting", "words"), SITES.values(), ids=SITES)
+def test_check_warns_of_a_setting_that_undoes_the_ceiling_and_its_line_mends_that(
+    tmp_path, setting, words
+):
+    with ceiling_pool(after=setting) as pool:
+        janitor = Janitor(pool, tmp_path)
+        janitor.configure(CEILING)
+        (said,) = findings(janitor, "ceiling")
+        assert said.startswith("warning")
+        assert words in said
+
+        with (pool.home / "local.conf").open("a") as configuration:
+            configuration.write(said.rpartition(":  ")[2] + "\n")
+        pool.tool("reconfig")
+
+        assert [finding[:3] for finding in findings(janitor, "ceiling")] == ["ok:"]
+        name = said.rpartition(":  ")[2].split()[0]
+        wait_for(
+            lambda: any(w in pool.tool("config_val", "-schedd", name) for w in ("5264", "Janitor")),
+            "the schedd to read the line",
+        )
+        job, directory = job_of(pool, 11 * MB)
+        janitor.run("--commit")
+        assert is_held(pool, job)
+        assert is_held(pool, job)
+        assert (pool.ad(job)["NumHolds"], spools.names(directory)) == (1, {"data"})
+
+
+@pytest.mark.parametrize(
+    ("later", "words"),
+    [
+        ("SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && HoldReasonCode == 13", None),
+        ("SYSTEM_PERIODIC_REMOVE = NumHolds > 2 || JobRunCount > 10", None),
+        ("SYSTEM_PERIODIC_RELEASE = no ) expression", None),
+        (
+            "SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && CurrentTime-EnteredCurrentStatus > 86400",
+            "would remove a job within 3d",
+        ),
+        (
+            'SYSTEM_PERIODIC_REMOVE = regexp("spool", HoldReason) && time() - QDate > 86400 * 90',
+            "would remove a job within 366d",
+        ),
+        ("SHADOW.SYSTEM_PERIODIC_HOLD_NAMES = Own", "replaced SHADOW.SYSTEM_PERIODIC_HOLD_NAMES"),
+        ("SHADOW.SYSTEM_PERIODIC_HOLD_JanitorCeiling = false", "does not hold a sample job"),
+        ("PROTECTED_JOB_ATTRS = Quota", "has replaced PROTECTED_JOB_ATTRS"),
+        ("PERIODIC_EXPR_INTERVAL = 0", "PERIODIC_EXPR_INTERVAL is 0"),
+        ("DAEMON_LIST = $(DAEMON_LIST) JOB_ROUTER", "does not reach routed jobs"),
+        (fragment('limits.job = "20MB"'), "limits.job is 10.0 MB, but"),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+@SHARED
+def test_check_judges_each_kind_of_site_setting(pool, janitor, later, words):
+    with_more_settings(pool, janitor, later)
+    found = findings(janitor, "ceiling")
+    assert (words or "ok: HTCondor holds a job above 10.0 MB") in found[0]
+
+
+@SHARED
+@pytest.mark.parametrize("name", ["99-janitor-ceiling.conf", "zz-ceiling.conf"])
+def test_check_names_an_old_ceiling_file_beside_the_new_one(pool, janitor, name):
+    directory = janitor.home / "config.d"
+    directory.mkdir()
+    (directory / name).write_text(OLD_CEILING)
+    (directory / "99-janitor-site.conf").write_text(fragment(CEILING))
+    with_more_settings(pool, janitor, "", f"LOCAL_CONFIG_DIR = {directory}\nLOCAL_CONFIG_FILE =")
+    (said,) = findings(janitor, "ceiling")
+    assert f"Take the ceiling out of {directory / name}," in said
