@@ -24,16 +24,16 @@ def ad_sizes(pool, label):
     schedd, submitters = (pool.tool("status", kind, "-long") for kind in ("-schedd", "-submitters"))
     count = submitters.count('MyType = "Submitter"')
     print(
-        f"{label}: the schedd's ad has {len(schedd):,} B, and {count:,} submitter ads have {len(submitters):,} B"
+        f"{label}: the schedd's ad has {len(schedd):,} B, "
+        f"and {count:,} submitter ads have {len(submitters):,} B"
     )
 
 
 def submission(pool, flags):
     """The seconds that condor_submit takes, and the schedd's CPU meanwhile."""
     began, cpu = time.monotonic(), cpu_seconds(pool.schedd_pid())
-    assert not refusal(
-        pool, 100, "accounting_group = project_999\n+Timed = true", JOBS, flags=flags
-    )
+    extra = "accounting_group = project_999\n+Timed = true"
+    assert not refusal(pool, 100, extra, JOBS, flags=flags)
     cost = time.monotonic() - began, cpu_seconds(pool.schedd_pid()) - cpu
     pool.tool("rm", "-constraint", "Timed")
     asked = "-allusers", "-constraint", "Timed", "-limit", "1", "-af", "Owner"
@@ -83,7 +83,7 @@ def burst(home):
         janitor = Janitor(pool, home)
         janitor.configure(toml)
         with janitor.serve():
-            wait_for(lambda: written_in_schedd(pool), "the first figures")
+            wait_for(lambda: pool.submit(NEVER_RUNS) and written_in_schedd(pool), "the figures")
             accepted = []
             while not refusal(pool, 10 * MB - 1024):
                 accepted.append(time.monotonic())

@@ -13,7 +13,7 @@ from janitor.config import Config
 from janitor.errors import JanitorError
 from janitor.limits import figures
 from janitor.limits.conflicts import READ_LAST
-from janitor.model.limits import LIMITS_FILE, LIMITS_READ_SECONDS
+from janitor.model.limits import LIMITS_FILE
 from janitor.reasons import Cause
 from janitor.units import human_duration
 from janitor.usage import Usage
@@ -66,9 +66,8 @@ def _why_not(found: LimitsInSchedd, queue: ScheddQueue, now: float) -> str:
     if not os.stat(path).st_mode & stat.S_IROTH:
         return f"HTCondor cannot read {path}. The next sweep writes it again."
     return (
-        f"The schedd has not read {path} yet. Wait {LIMITS_READ_SECONDS} seconds, and run "
-        "condor_reschedule. If that does not help, run `condor_restart -schedd`, because the "
-        "schedd starts a new cron job only then."
+        f"The schedd has not taken up {path} yet, which can take as long as SCHEDD_INTERVAL. If "
+        "it does not, run `condor_restart -schedd`. Only then does it start a new cron job."
     )
 
 

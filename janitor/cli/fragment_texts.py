@@ -88,7 +88,8 @@ SUBMIT_REQUIREMENT_JanitorLimits_REASON = strcat( \\
     : "", \\
   ". To see the sizes of your jobs, run `janitor usage --owner ", TARGET.Owner, \\
   "` on the access point. The size is an estimate that takes every job to be as large as the", \\
-  " largest, so submit large jobs apart from small ones.")
+  " largest, so submit large jobs apart from small ones.", \\
+  " Space that you free can take some minutes to count.")
 """
 
 GATE = """\

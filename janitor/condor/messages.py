@@ -164,12 +164,6 @@ class AskLimitsInSchedd(Request):
     """Asks the running schedd whether it has the figures and the requirement for the limits."""
 
 
-class Reschedule(Request):
-    """Makes the schedd update its own ad now, as it does after each submission."""
-
-    rules: Rules
-
-
 class AskCeilingTrial(Request):
     """Tries HTCondor's configuration on sample jobs. It needs no schedd."""
 

@@ -182,9 +182,6 @@ class ScheddQueue:
         assert found
         return found
 
-    def reschedule(self) -> None:
-        self._ask(messages.Reschedule(self._seconds, self._rules))
-
     def try_ceiling(self) -> CeilingTrial:
         trial = self._ask_locally(messages.AskCeilingTrial(LOCAL_SECONDS)).ceiling_trial
         assert trial

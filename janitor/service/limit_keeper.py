@@ -57,19 +57,11 @@ class LimitKeeper:
         if config.limits.refuses_submissions:
             schedd_is_down = isinstance(done.failure, ScheddError)
             self._note_whether_in_force(not schedd_is_down and self._is_in_force())
-            if not self._was_in_force and not done.failure:
-                self._recounts.announce_soon()
 
     def between_sweeps(self) -> None:
-        if self._recounts.is_due():
-            self._recount()
-        if self._recounts.take_announcement():
-            # A quiet schedd would otherwise take up new figures only every SCHEDD_INTERVAL.
-            with contextlib.suppress(JanitorError):
-                self._queue.reschedule()
-
-    def _recount(self) -> None:
-        """Measures the spool with a dry run. Its failures are left for the next sweep to report."""
+        """Measures the spool with a dry run, if that is due. The next sweep reports failures."""
+        if not self._recounts.is_due():
+            return
         config, queue = self._config, self._queue
         self.before_sweep()
         try:
@@ -84,7 +76,6 @@ class LimitKeeper:
         self._recounts.record(done, self._free_before)
         if done.usage:
             self._metrics.limits.set_allowances(done.usage.allowances)
-            self._recounts.announce_soon()
 
     def _is_in_force(self) -> bool:
         try:

@@ -9,7 +9,6 @@ import os
 import time
 
 from janitor.config import Config
-from janitor.model.limits import LIMITS_READ_SECONDS
 from janitor.sweep import Sweep
 
 LOOK_SECONDS = 5  # How often the service looks at the free space.
@@ -27,7 +26,6 @@ class Recounts:
         # These times are on the monotonic clock.
         self._not_before = 0.0
         self._figures_old_at = 0.0
-        self._announce_at: list[float] = []
 
     def is_due(self) -> bool:
         now = time.monotonic()
@@ -62,13 +60,3 @@ class Recounts:
         if limits.keep_free:
             sizes += [limits.keep_free.of(volume.size) for volume in done.volumes]
         self._smallest_limit = min(filter(None, sizes), default=0)
-
-    def announce_soon(self) -> None:
-        """Plans to make the schedd update its ad, once it has had time to read the new figures."""
-        self._announce_at.append(time.monotonic() + LIMITS_READ_SECONDS + 1)
-
-    def take_announcement(self) -> bool:
-        """Whether such a time has come since the last call."""
-        planned, now = self._announce_at, time.monotonic()
-        self._announce_at = [moment for moment in planned if moment > now]
-        return self._announce_at != planned

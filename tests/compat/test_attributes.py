@@ -65,15 +65,11 @@ def test_janitor_drop_deleted_overrides_the_site(version, pool, janitor):
 
 
 def settings_in(janitor, fragment):
-    """Each statement. Of the ceiling's lines only the names count, since a later one holds less."""
+    """Each statement. Of the ceiling's lines only the names count, as those were corrected."""
     text = janitor.run("fragment", *fragment.split()).stdout.replace("\\\n", "")
     lines = [line for line in text.splitlines() if not line.startswith("#")]
-    return {
-        " ".join(
-            re.sub(r"(JanitorCeiling\w* =|JanitorSpoolBytes JanitorStatus).*", r"\1", line).split()
-        )
-        for line in lines
-    }
+    the_rest = r"(JanitorCeiling\w* =|JanitorSpoolBytes JanitorStatus).*"
+    return {" ".join(re.sub(the_rest, r"\1", line).split()) for line in lines}
 
 
 @pytest.mark.parametrize("version", releases_from("1.1.0"))

@@ -215,7 +215,7 @@ def test_the_manual_frees_a_job_while_janitor_is_stopped(pool, janitor):
     job, _ = job_of(pool, 11 * MB)
     janitor.run("--commit")
     assert is_held(pool, job)
-    text = section("limits", "Free a job while janitor is stopped")
+    text = section("limits", "The ceiling").partition("while janitor is stopped")[2]
     shell(pool, janitor, text.split("```")[1].removeprefix("sh").replace("114.0", job))
     assert not is_held(pool, job)
 

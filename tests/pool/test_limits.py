@@ -307,16 +307,21 @@ def test_check_leads_from_no_limits_to_limits_in_force_which_lapse_without_janit
 
 
 def test_a_burst_is_stopped_and_room_is_noticed_long_before_the_next_sweep(tmp_path):
-    """The schedd would update its ad only once an hour, and janitor would sweep once a day."""
+    """By the clock, the schedd would update its ad once an hour, and janitor sweep once a day."""
     with limited_pool("SCHEDD_INTERVAL = 3600\n") as pool:
         janitor = Janitor(pool, tmp_path)
         janitor.configure(TEN, interval="1d")
         with janitor.serve() as daemon:
-            wait_for(lambda: written_in_schedd(pool), "the first figures")
-            assert refusal(pool, 9 * MB) == ""
-            wait_for(lambda: refusal(pool, 2 * MB) or time.sleep(2), "a refusal")
+            daemon.wait_for("sweep")
+            wait_for(lambda: refusal(pool, 2 * MB) or time.sleep(1), "a refusal")
             pool.clear()
-            wait_for(lambda: not refusal(pool, 9 * MB) or time.sleep(2), "room")
+
+            def is_accepted():
+                time.sleep(2)
+                pool.submit(NEVER_RUNS)  # Any submission makes the schedd update its ad.
+                return not refusal(pool, 9 * MB)
+
+            wait_for(is_accepted, "room")
             assert len(daemon.events("sweep")) == 1
 
 

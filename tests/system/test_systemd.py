@@ -245,9 +245,8 @@ def test_the_installer_skips_a_python_in_a_home_and_the_journal_marks_errors_as_
 
 
 def test_limits_and_reserves_work_in_the_sandbox_and_the_reserves_go_at_uninstall(box, service):
-    box.sh(
-        f"mkdir /srv/queue; mount -t tmpfs -o size=50m,mode=755,uid={DAEMON.pw_uid} none /srv/queue"
-    )
+    options = f"size=50m,mode=755,uid={DAEMON.pw_uid}"
+    box.sh(f"mkdir /srv/queue; mount -t tmpfs -o {options} none /srv/queue")
     box.start_condor(RPM, "JOB_QUEUE_LOG = /srv/queue/job_queue.log\n")
     service.make("install")
     with box.path(CONFIG).open("a") as settings:

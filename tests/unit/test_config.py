@@ -63,7 +63,7 @@ def test_values_are_accepted_in_any_case_and_spacing():
         ('limits.owners.jo.smith = "much"', "limits.owners.jo.smith: 'much' is no size"),
         (
             '[limits.owners]\na.b = "1B"\n"a.b" = "2B"',
-            "limits.owners.a.b: this name is given twice",
+            "limits.owners.a.b: this name is given",
         ),
         ('[limits.owners]\n"a\\nb" = "1TB"', "cannot be told the name 'a\\nb'"),
         ('[limits]\nastro = "1TB"', "unknown key limits.astro"),

@@ -13,11 +13,7 @@ from janitor.text import printable
 # These requests do not need HTCondor's configuration.
 _NEEDS_NO_CONFIG = messages.CheckRules | messages.AskAdsFile | messages.AskRuns
 _ABOUT_LIMITS = (
-    messages.AskKey
-    | messages.AskLimitsInSchedd
-    | messages.Reschedule
-    | messages.AskCeilingTrial
-    | messages.AskConflicts
+    messages.AskKey | messages.AskLimitsInSchedd | messages.AskCeilingTrial | messages.AskConflicts
 )
 _ANY_REQUEST = (
     _NEEDS_NO_CONFIG
@@ -101,8 +97,6 @@ def _answer_about_limits(request: _ABOUT_LIMITS) -> messages.Answer:
             answer.names = [settings.key_for(request.name)]
         case messages.AskLimitsInSchedd():
             answer.limits_in_schedd = limits.in_schedd()
-        case messages.Reschedule():
-            limits.reschedule(request.rules)
         case messages.AskCeilingTrial():
             answer.ceiling_trial = ceiling.trial()
         case messages.AskConflicts():

@@ -4,7 +4,7 @@ from typing import Any
 
 import classad2
 
-from janitor.condor.messages import LimitsInSchedd, Rules
+from janitor.condor.messages import LimitsInSchedd
 from janitor.condor.worker import expressions, schedd, settings
 from janitor.errors import ScheddError
 
@@ -16,7 +16,10 @@ def in_schedd() -> LimitsInSchedd:
     try:
         # A schedd that is queried as if it were the collector returns the ad that describes itself.
         (ad,) = bindings.Collector(address).query(bindings.AdType.Schedd)
-        running = bindings.RemoteParam(ad)
+        # The whole ad can carry a key for administering the schedd, which the bindings would then
+        # use for every later request.
+        location = {"MyType": "Scheduler", "MyAddress": address, "CondorVersion": version}
+        running = bindings.RemoteParam(classad2.ClassAd(location))
         names = settings.items_of(_running_value(running, "SUBMIT_REQUIREMENT_NAMES").lower())
         requirement = _running_value(running, "SUBMIT_REQUIREMENT_JanitorLimits")
     except (bindings.HTCondorException, ValueError) as error:
@@ -34,11 +37,3 @@ def _running_value(running: Any, name: str) -> str:
 def _time_in(ad: Any, name: str) -> int:
     value = expressions.result(classad2.ExprTree(f"JanitorLimits.{name}"), ad)
     return value if type(value) is int else 0
-
-
-def reschedule(rules: Rules) -> None:
-    connection = schedd.Schedd(rules)
-    try:
-        connection.handle.reschedule()
-    except connection.bindings.HTCondorException as error:
-        raise connection.failure(error) from error

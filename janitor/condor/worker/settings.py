@@ -81,7 +81,7 @@ def key_for(name: str, daemon: str = "SCHEDD") -> str:
 
 
 def value_of(key: str) -> str:
-    return str(bindings().param.get(key) or "").strip()
+    return str(bindings().param.get(key, "")).strip()
 
 
 def items_of(value: str) -> list[str]:
