@@ -83,7 +83,7 @@ def burst(home):
         janitor = Janitor(pool, home)
         janitor.configure(toml)
         with janitor.serve():
-            wait_for(lambda: pool.submit(NEVER_RUNS) and written_in_schedd(pool), "the figures")
+            wait_for(lambda: refusal(pool, 0) or written_in_schedd(pool), "the figures")
             accepted = []
             while not refusal(pool, 10 * MB - 1024):
                 accepted.append(time.monotonic())

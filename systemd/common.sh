@@ -242,10 +242,9 @@ warn_of_old_gate() {
 
 # Nothing would make use of the reserve once janitor is gone.
 release_reserve() {
-    [ -f "$CONFIG" ] || return 0
-    "$LINK/bin/janitor" reserve release --config "$CONFIG" 2>&1 |
-        grep -E '^(Released|janitor: Cannot release)' || true
-    [ ! -e "$spool/janitor-reserve" ] || say "Kept $spool/janitor-reserve. You can delete it."
+    [ -e "$spool/janitor-reserve" ] || return 0
+    "$LINK/bin/janitor" reserve release --config "$CONFIG" 2>&1 | grep -E '^(Released|janitor:)' ||
+        say "Kept the reserve: $spool/janitor-reserve"
 }
 
 # Of an instance that has stopped. Its data stays.

@@ -53,6 +53,7 @@ def _findings(
     except JanitorError as error:
         yield failed("spool", error)
         return
+    usage = None
     if why_no_sweep := _failover(queue):
         yield why_no_sweep
         yield from (finding for root in roots for finding in volumes.examine(root))
@@ -64,9 +65,9 @@ def _findings(
         if trial.survey:
             roots = list({root.path: root for root in (*roots, *trial.survey.roots)}.values())
         yield from _trial_findings(trial, roots)
-        schedd_answers = not isinstance(trial.failure, ScheddError)
-        yield from limits.examine(config, queue, trial.usage, schedd_answers)
-    yield from (*ceiling.examine(config, queue), *reserve.examine(config, site))
+        usage, schedd_answers = trial.usage, not isinstance(trial.failure, ScheddError)
+        yield from limits.examine(config, queue, usage, schedd_answers)
+    yield from (*ceiling.examine(config, queue, usage), *reserve.examine(config, site))
     yield from _host_findings(path, config, queue, roots, control)
     control.proceed()
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,16 +12,18 @@ from janitor.check.programs import condor_config_files
 from janitor.condor.messages import PUBLISHED_ATTRIBUTES, CeilingTrial
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
-from janitor.errors import JanitorError
+from janitor.errors import JanitorError, ScheddError
 from janitor.limits import conflicts
 from janitor.limits.conflicts import READ_LAST
 from janitor.units import human_size
+from janitor.usage import Usage
 
 _HOLD = "SYSTEM_PERIODIC_HOLD_JanitorCeiling"
+_REAL_JOBS = 5
 _SAVE = "Save the output of `{}` in HTCondor's configuration directory, and run condor_reconfig."
 
 
-def examine(config: Config, queue: ScheddQueue) -> list[Finding]:
+def examine(config: Config, queue: ScheddQueue, usage: Usage | None) -> list[Finding]:
     """There is no finding if neither janitor's configuration nor HTCondor's has a ceiling."""
     size = queue.site().ceiling
     if not queue.settings([_HOLD])[_HOLD]:
@@ -36,9 +39,20 @@ def examine(config: Config, queue: ScheddQueue) -> list[Finding]:
         *_of_several_files(config, queue),
         *_why_never_held(trial, queue, save),
         *(conflicts.describe(each, "a job") for each in trial.conflicts),
+        *_of_largest_jobs(usage, queue, {each.name for each in trial.conflicts}),
     ]
-    works = f"HTCondor holds a job above {human_size(size)}, and no setting removes or releases it"
+    works = f"HTCondor holds a job above {human_size(size)}, and leaves the sample jobs held"
     return [warning("ceiling", problem) for problem in problems] or [Finding("ceiling", works)]
+
+
+def _of_largest_jobs(usage: Usage | None, queue: ScheddQueue, reported: set[str]) -> Iterator[str]:
+    """Real ads show what the samples cannot, such as an expression that a job transform adds."""
+    for job, _ in Counter(usage.job_bytes if usage else {}).most_common(_REAL_JOBS):
+        with contextlib.suppress(ScheddError):
+            for each in queue.conflicts_with_ceiling(job):
+                if each.name not in reported and each.seconds is not None:
+                    reported.add(each.name)
+                    yield conflicts.describe(each, f"job {job}")
 
 
 def _of_janitors_lines(config: Config, size: int, trial: CeilingTrial, save: str) -> Iterator[str]:

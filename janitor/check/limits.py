@@ -25,6 +25,13 @@ def examine(
     config: Config, queue: ScheddQueue, usage: Usage | None, schedd_answers: bool
 ) -> Iterator[Finding]:
     if not config.limits.refuses_submissions:
+        _, expires = figures.times_in(f"{queue.site().spool}/{LIMITS_FILE}")
+        if (seconds := expires - time.time()) > 0:
+            yield warning(
+                "limits",
+                "No limits are configured, but the schedd may still have the last figures. The "
+                f"service's next sweep ends them, or else they end in {human_duration(seconds)}.",
+            )
         return
     if LIMITS_FILE in queue.site().preen_deletes:
         yield warning("limits", f"condor_preen would delete {LIMITS_FILE}. {Cause.PREEN.remedy}")
@@ -51,7 +58,7 @@ def _why_not(found: LimitsInSchedd, queue: ScheddQueue, now: float) -> str:
     if not settings["SUBMIT_REQUIREMENT_JanitorLimits"]:
         return (
             "Save the output of `janitor fragment all` in HTCondor's configuration directory, "
-            "and run `condor_restart -schedd`."
+            "and run `condor_restart -schedd`. That starts local and scheduler jobs again."
         )
     for name in lists:
         if "janitorlimits" not in settings[name].lower():

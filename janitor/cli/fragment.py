@@ -46,7 +46,8 @@ def everything(config: Path | None) -> None:
     """Print all that janitor's configuration needs, as one file.
 
     That is the lines for condor_preen, the submit commands, and the ceiling and the limits if they
-    are set. When the file first has the limits, run `condor_restart -schedd`.
+    are set. When the file first has the limits, run `condor_restart -schedd`. That stops the
+    jobs that run on the access point itself, and starts them again.
     """
     from janitor.cli import fragment_texts
 

@@ -16,7 +16,7 @@ _CEILING = """\
 # A hold ends the run, and loses the job's work since its last checkpoint.
 # Save this in HTCondor's configuration directory, and run condor_reconfig.
 # Then run `janitor check`, which tells whether your other settings would remove such a job.
-# A job that is running already is judged from its next start.
+# A job that is running already keeps the ceiling that it started with, if any.
 PROTECTED_JOB_ATTRS = $(PROTECTED_JOB_ATTRS) JanitorSpoolBytes JanitorStatus JanitorHoldAfter
 SYSTEM_PERIODIC_HOLD_NAMES = $(SYSTEM_PERIODIC_HOLD_NAMES) JanitorCeiling
 # Only idle, running and suspended jobs: a hold would keep a finished job's results in the spool.
@@ -48,7 +48,8 @@ LIMITS = f"""\
 # Refuse a submission whose files will not fit in the spool. The sizes are not in this file, but
 # under [limits] in janitor's configuration. While janitor does not run, nothing is refused.
 # Save this in HTCondor's configuration directory, and run `condor_restart -schedd`, because
-# the schedd starts a new cron job only then. Running jobs go on.
+# the schedd starts a new cron job only then. Jobs on execute nodes go on, but jobs in the local
+# and scheduler universes, such as DAGMan, are stopped and started again.
 SCHEDD_CRON_JOBLIST = $(SCHEDD_CRON_JOBLIST) JanitorLimits
 SCHEDD_CRON_JanitorLimits_EXECUTABLE = /bin/cat
 SCHEDD_CRON_JanitorLimits_CWD = $(SPOOL)

@@ -13,15 +13,18 @@ READ_LAST = "Add this line to the file that HTCondor reads last, and run condor_
 
 
 def describe(conflict: Conflict, job: str) -> str:
-    """`job` is how the sentence names the job, such as "this job"."""
+    """`job` is how the sentences name the job, such as "a job" or "job 12.0"."""
     name, action = conflict.name, conflict.action
     subject = f"The job's own periodic_{action}" if conflict.is_jobs_own else name
     if conflict.seconds is None:
-        return f"janitor cannot work out whether {subject} would {action} {job} after such a hold."
-    harm = (
-        f"{subject} would {action} {job} within {human_duration(conflict.seconds)} of a hold by "
-        f"the ceiling, {_HARM[action]}."
-    )
+        harm = f"{subject} may {action} {job} after a hold by the ceiling. janitor cannot tell."
+    else:
+        when = f"within {human_duration(conflict.seconds)} of" if conflict.seconds else "after"
+        harm = f"{subject} would {action} {job} {when} a hold by the ceiling, {_HARM[action]}."
+    exception = _EXCEPT_CEILING
+    if conflict.also_after_release:
+        harm += " It counts holds, and HTCondor can count one hold of a running job three times."
+        exception += f" && Last{_EXCEPT_CEILING}"
     if conflict.is_jobs_own:
-        return f"{harm} Change the job's attribute {name} to (what it is now) && {_EXCEPT_CEILING}"
-    return f"{harm} {READ_LAST}  {name} = ($({name})) && {_EXCEPT_CEILING}"
+        return f"{harm} Change the job's attribute {name} to (what it is now) && {exception}"
+    return f"{harm} {READ_LAST}  {name} = ($({name})) && {exception}"

@@ -17,7 +17,7 @@ from tests.support.limits import (
     submit_dag,
 )
 from tests.support.manual import section
-from tests.support.pool import OWNER, Pool, wait_for
+from tests.support.pool import EXECUTE_NODE, OWNER, Pool, wait_for
 from tests.support.reports import ADMINISTERED, levers_of, shell
 from tests.support.spools import ago, beside, write
 
@@ -232,9 +232,11 @@ def test_the_manual_frees_a_job_while_janitor_is_stopped(pool, janitor):
             "periodic_remove = JobStatus == 5 && time() - EnteredCurrentStatus > 80000",
             "own periodic_remove would remove it within 1d",
         ),
+        ("periodic_remove = JobStatus == 5 && NumJobStarts > 0", "would remove it within 1m"),
+        ("periodic_remove = NumHolds > 2", "&& LastHoldReasonSubCode =!= 5264"),
         ("periodic_release = HoldReasonCode == 13", None),
         (f"periodic_remove = JobStatus == 5 && HoldReasonSubCode =!= {CEILING_SUBCODE}", None),
-        ('periodic_release = regexp("x", HoldReason ?: "")', "cannot work out whether"),
+        ('periodic_release = regexp("x", HoldReason ?: "")', "janitor cannot tell"),
     ],
 )
 def test_explain_names_a_jobs_own_expression_that_undoes_the_ceiling(pool, janitor, line, words):
@@ -329,7 +331,12 @@ def test_check_warns_of_a_setting_that_undoes_the_ceiling_and_its_line_mends_tha
     ("later", "words"),
     [
         ("SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && HoldReasonCode == 13", None),
-        ("SYSTEM_PERIODIC_REMOVE = NumHolds > 2 || JobRunCount > 10", None),
+        ("SYSTEM_PERIODIC_REMOVE = NumHolds > 5 || JobRunCount > 10", None),
+        ("SYSTEM_PERIODIC_REMOVE = OverQuota || MemoryUsage > RequestMemory", None),
+        ("SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && DiskUsage > 0", "would remove a job"),
+        ("SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && NumJobStarts > 1", "would remove a job"),
+        ('SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && AcctGroup != "x"', "may remove a job"),
+        ("SYSTEM_PERIODIC_RELEASE = NumSystemHolds < 5", "would release a job"),
         ("SYSTEM_PERIODIC_RELEASE = no ) expression", None),
         (
             "SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && CurrentTime-EnteredCurrentStatus > 86400",
@@ -365,3 +372,42 @@ def test_check_names_an_old_ceiling_file_beside_the_new_one(pool, janitor, name)
     with_more_settings(pool, janitor, "", f"LOCAL_CONFIG_DIR = {directory}\nLOCAL_CONFIG_FILE =")
     (said,) = findings(janitor, "ceiling")
     assert f"Take the ceiling out of {directory / name}," in said
+
+
+@SHARED
+def test_check_also_tries_the_largest_real_jobs(pool, janitor):
+    """A job transform could have set this expression, and no sample job would have it."""
+    job, _ = job_of(pool, MB, "periodic_remove = JobStatus == 5")
+    (said,) = findings(janitor, "ceiling")
+    assert f"own periodic_remove would remove job {job}" in said
+
+
+@pytest.mark.slow
+def test_a_running_job_outlives_its_hold_and_release_at_a_site_that_counts_holds(tmp_path):
+    with ceiling_pool(after="SYSTEM_PERIODIC_REMOVE = NumHolds > 1\n") as pool:
+        janitor = Janitor(pool, tmp_path)
+        janitor.configure(CEILING)
+        (said,) = findings(janitor, "ceiling")
+        mended = (pool.home / "local.conf").read_text() + said.rpartition(":  ")[2] + "\n"
+    with Pool(EXECUTE_NODE + mended) as pool:
+        janitor = Janitor(pool, tmp_path)
+        janitor.configure(CEILING)
+        assert findings(janitor, "ceiling")[0].startswith("ok")
+        job = pool.submit(
+            "executable = /bin/sleep\narguments = 600\ntransfer_executable = false\n"
+            "should_transfer_files = YES\nrequest_disk = 1024\nrequest_memory = 32"
+        )
+        wait_for(lambda: pool.ad(job).get("JobCurrentStartExecutingDate"), "the job to run")
+        data = write(pool.job_dir(job) / "data", size=11 * MB)
+
+        janitor.run("--commit")
+
+        wait_for(lambda: pool.ad(job)["JobStatus"] == 5, "the hold")
+        wait_for(lambda: "ShadowBday" not in pool.ad(job), "the run to end")
+        assert is_held(pool, job)
+        assert 1 < pool.ad(job)["NumHolds"] <= 3
+        write(data, size=MB)
+        janitor.run("--commit")
+        pool.tool("release", job, as_owner=True)
+        assert not is_held(pool, job)
+        assert pool.ad(job)["JobStatus"] in (1, 2)

@@ -230,6 +230,7 @@ def test_the_service_keeps_the_limits_in_dry_run_and_ends_them_when_they_are_tak
         assert metrics[f"limit_bytes{{{OWNER.pw_name}}}"] == 10 * MB
 
         janitor.configure(interval="1s")
+        assert "may still have the last figures" in findings(janitor, "limits")[0]
         daemon.process.send_signal(signal.SIGHUP)
 
         wait_for(lambda: not written_in_schedd(pool), "the end of the limits", 40)
@@ -318,7 +319,7 @@ def test_a_burst_is_stopped_and_room_is_noticed_long_before_the_next_sweep(tmp_p
 
             def is_accepted():
                 time.sleep(2)
-                pool.submit(NEVER_RUNS)  # Any submission makes the schedd update its ad.
+                refusal(pool, 0)  # An accepted -spool submission makes the schedd update its ad.
                 return not refusal(pool, 9 * MB)
 
             wait_for(is_accepted, "room")

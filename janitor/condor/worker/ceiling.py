@@ -1,106 +1,117 @@
 """Working out what HTCondor would do with a job that is over the ceiling.
 
 The schedd regularly tests each job with the site's expressions for holding, releasing and removing
-jobs, and with the job's own. This module evaluates the same expressions on a copy of an ad.
+jobs, and with the job's own. This module evaluates the same expressions on copies of an ad.
 """
 
 import contextlib
-import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import classad2
 
 from janitor.condor.messages import PUBLISHED_ATTRIBUTES, CeilingTrial, Conflict, Rules
-from janitor.condor.worker import constraint, expressions, settings
+from janitor.condor.worker import constraint, expressions, sample_jobs, settings
 from janitor.condor.worker.attributes import Attributes
 from janitor.condor.worker.schedd import Schedd
 from janitor.errors import ConfigError
 from janitor.model import JobId, Status
-from janitor.model.limits import CEILING_SUBCODE, SYSTEM_POLICY_HOLD
+from janitor.model.limits import CEILING_SUBCODE
 from janitor.units import DAY, HOUR, MINUTE
 
 _HOLD = "SYSTEM_PERIODIC_HOLD_JanitorCeiling"
 _TIMES_HELD = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 3 * DAY, 7 * DAY, 31 * DAY, 366 * DAY)
-# The attributes that hold a time. A job that was held long ago has all of them in the past.
-_DATES = ("QDate", "JobStartDate", "JobCurrentStartDate", "LastMatchTime", "LastVacateTime")
-# The schedd judges an idle job, and the job's shadow judges a running one.
-_JUDGES = {"SCHEDD": Status.IDLE, "SHADOW": Status.RUNNING}
+# One hold of a running job adds 2 to NumHolds on HTCondor 23, and 3 on HTCondor 25.
+_HOLDS_COUNTED = (1, 2, 3)
+_MANY_STARTS = 20
+
+
+class _Case(NamedTuple):
+    """One job before and after a hold by the ceiling."""
+
+    before: Any
+    held: dict[int, Any]  # By the seconds since the hold.
+    released: Any
 
 
 def trial() -> CeilingTrial:
+    size = settings.ceiling() + 1 if settings.ceiling() else 2**62
+    idle = sample_jobs.idle(size)
+    running = sample_jobs.started(idle)
     missing_from, not_holding = set(), set()
-    for daemon, status in _JUDGES.items():
+    # The schedd judges an idle job, and the job's shadow judges a running one.
+    for daemon, sample in (("SCHEDD", idle), ("SHADOW", running)):
         names = settings.key_for("SYSTEM_PERIODIC_HOLD_NAMES", daemon)
         if "janitorceiling" not in settings.items_of(settings.value_of(names).lower()):
             missing_from.add(names)
         hold = settings.key_for(_HOLD, daemon)
-        if not expressions.holds(_parsed(hold), _sample(status)):
+        if not expressions.holds(_parsed(hold), sample):
             not_holding.add(hold)
     protecting = settings.key_for("PROTECTED_JOB_ATTRS")
     protected = settings.items_of(settings.value_of(protecting).lower())
-    conflicts: dict[str, Conflict] = {}
-    for sample in (_sample(Status.RUNNING), _sample(Status.IDLE), _spooled_sample()):
-        conflicts = {found.name: found for found in _conflicts(sample)} | conflicts
+    samples = [idle, sample_jobs.spooled(size), running, sample_jobs.started(idle, _MANY_STARTS)]
+    cases = [_case(sample, holds) for sample in samples for holds in _HOLDS_COUNTED]
     return CeilingTrial(
         sorted(missing_from),
         sorted(not_holding),
-        settings.setting(f"{_HOLD}_SUBCODE") == str(CEILING_SUBCODE),
+        _subcode() == CEILING_SUBCODE,
         "" if all(name.lower() in protected for name in PUBLISHED_ATTRIBUTES) else protecting,
-        list(conflicts.values()),
+        list(_conflicts(cases, are_samples=True)),
     )
 
 
 def conflicts_of_job(rules: Rules, job: JobId) -> list[Conflict]:
-    ads = Schedd(rules).ask(constraint.covering([job]))
-    return [found for ad in ads for found in _conflicts(ad)]
+    cases = []
+    for ad in Schedd(rules).ask(constraint.covering([job])):
+        is_held = Attributes(ad).lenient("JobStatus", 0) == Status.HELD
+        cases.append(_case(ad, 0 if is_held else 1))
+        cases += [_case(sample_jobs.started(ad), holds) for holds in _HOLDS_COUNTED]
+    return list(_conflicts(cases, are_samples=False)) if cases else []
 
 
-def _sample(status: Status) -> Any:
-    """A job that is just over the ceiling. It has run once, unless it is idle."""
-    began, starts = int(time.time()) - HOUR, int(status is Status.RUNNING)
-    ad = classad2.ClassAd(
-        {
-            "ClusterId": 1,
-            "ProcId": 0,
-            "Owner": "sample",
-            "Cmd": "/bin/sample",
-            "JobUniverse": 5,
-            "JobStatus": int(status),
-            "QDate": began,
-            "EnteredCurrentStatus": began,
-            "RequestCpus": 1,
-            "RequestMemory": 1024,
-            "RequestDisk": 1024,
-            "JanitorSpoolBytes": settings.ceiling() + 1 if settings.ceiling() else 2**62,
-        }
-    )
-    ad.update(dict.fromkeys(("NumJobStarts", "NumShadowStarts", "JobRunCount"), starts))
-    if starts:
-        ad.update(dict.fromkeys(_DATES, began))
-    return ad
+def _subcode() -> int:
+    subcode = settings.setting(f"{_HOLD}_SUBCODE")
+    return int(subcode) if subcode.isdecimal() else 0
 
 
-def _spooled_sample() -> Any:
-    """A job from condor_submit -spool. HTCondor has held it once, while its input arrived."""
-    ad = _sample(Status.IDLE)
-    ad.update({"SUBMIT_Iwd": "/", "LastHoldReasonCode": 16, "StageInFinish": ad["QDate"]})
-    return ad
+def _case(ad: Any, holds: int) -> _Case:
+    subcode = _subcode()
+    held = {seconds: sample_jobs.held(ad, seconds, holds, subcode) for seconds in _TIMES_HELD}
+    return _Case(ad, held, sample_jobs.released(held[MINUTE]))
 
 
-def _conflicts(ad: Any) -> Iterator[Conflict]:
-    """The expressions that would remove or release the job if the ceiling held it now."""
-    attributes = Attributes(ad)
-    later = [(seconds, _held_for(seconds, ad, attributes)) for seconds in _TIMES_HELD]
+def _conflicts(cases: Sequence[_Case], are_samples: bool) -> Iterator[Conflict]:
+    attributes = Attributes(cases[0].before)
     for action in ("remove", "release"):
         own = f"Periodic{action.capitalize()}"
-        tests = {own: classad2.ExprTree(own)} if own in ad else {}
+        tests = {own: classad2.ExprTree(own)} if own in cases[0].before else {}
         tests |= {key: _parsed(key) for key in _site_keys(f"SYSTEM_PERIODIC_{action.upper()}")}
         for name, test in tests.items():
             if not attributes.affordable(expressions.references(test)):
                 yield Conflict(name, action, None, name == own)
-            elif times := [seconds for seconds, held in later if expressions.holds(test, held)]:
-                yield Conflict(name, action, times[0], name == own)
+                continue
+            # A job that the expression removes even without the hold shows nothing about the hold.
+            telling = [c for c in cases if action == "release" or not _removes_anyway(test, c)]
+            held = [(seconds, ad) for case in telling for seconds, ad in case.held.items()]
+            times = [seconds for seconds, ad in held if expressions.holds(test, ad)]
+            later = action == "remove" and any(expressions.holds(test, c.released) for c in telling)
+            if times or later:
+                yield Conflict(name, action, min(times, default=0), name == own, later)
+            elif are_samples and _depends_on_more(test, action, [ad for _, ad in held]):
+                yield Conflict(name, action, None)
+
+
+def _removes_anyway(test: Any, case: _Case) -> bool:
+    is_held = case.before["JobStatus"] == Status.HELD
+    return not is_held and expressions.holds(test, case.before)
+
+
+def _depends_on_more(test: Any, action: str, held: Sequence[Any]) -> bool:
+    """Whether the expression is about holds, and needs an attribute that the samples lack."""
+    names = expressions.references(test)
+    is_about_holds = action == "release" or any("hold" in n or "status" in n for n in names)
+    results = (expressions.result(test, ad) for ad in held)
+    return is_about_holds and any(result is classad2.Value.Undefined for result in results)
 
 
 def _site_keys(name: str) -> list[str]:
@@ -108,32 +119,6 @@ def _site_keys(name: str) -> list[str]:
     suffixes = settings.items_of(settings.setting(f"{name}_NAMES"))
     keys = map(settings.key_for, [*(f"{name}_{suffix}" for suffix in suffixes), name])
     return list(filter(settings.value_of, keys))
-
-
-def _held_for(seconds: int, ad: Any, attributes: Attributes) -> Any:
-    """A copy of the ad as it would be so long after the ceiling held the job."""
-    now = int(time.time())
-    held = classad2.ClassAd()
-    held.update(ad)
-    for name in _DATES:
-        if date := attributes.lenient(name, 0):
-            held[name] = date - seconds
-    is_held = attributes.lenient("JobStatus", 0) == Status.HELD
-    holds = max(1, attributes.lenient("NumHolds", 0) + (0 if is_held else 1))
-    subcode = settings.setting(f"{_HOLD}_SUBCODE")
-    held.update(
-        {
-            "JobStatus": int(Status.HELD),
-            "EnteredCurrentStatus": now - seconds,
-            "HoldReasonCode": SYSTEM_POLICY_HOLD,
-            "HoldReasonSubCode": int(subcode) if subcode.isdecimal() else 0,
-            "HoldReason": "This job takes 100 GB in the spool, and the limit is 50.0 GB.",
-            "NumHolds": holds,
-            "NumHoldsByReason": classad2.ClassAd({"SystemPolicy": 1}),
-            "CurrentTime": now,
-        }
-    )
-    return held
 
 
 def _parsed(key: str) -> Any:
