@@ -53,7 +53,8 @@ class Training:
         program = shutil.copy(Path(__file__).parent / "training" / RECIPES[recipe], self.home)
         script = SCRIPT.format(home=self.home, evicted_at=EVICTED_AT, venv=VENV, program=program)
         start = f"sh {spools.write(self.home / 'start', script)}"
-        wrapper = block(recipe, "sh").replace("python train.py", start) or start
+        usual = block("Yes, it deletes them", "sh") if "FileList" in block(recipe, "ini") else start
+        wrapper = (block(recipe, "sh") or usual).replace("python train.py", start)
         spools.write(self.home / "has", "")
         spools.write(self.home / "train", f"#!/bin/sh\n{wrapper}").chmod(0o755)
         self.id = pool.submit(

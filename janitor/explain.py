@@ -5,7 +5,8 @@ import contextlib
 from msgspec import Struct
 
 from janitor import custody, rules, survey
-from janitor.checkpoints.undeclared import Hint
+from janitor.checkpoints.file_list import FileList
+from janitor.checkpoints.hint import Hint
 from janitor.checkpoints.uploads import Upload
 from janitor.condor.messages import Run
 from janitor.condor.queue import Queue, ScheddQueue, read_history
@@ -38,6 +39,7 @@ class Explanation(Struct):
     remarks: list[str] = []  # Problems with the job's Janitor attributes.
     event_log_remarks: list[str] = []
     ceiling_warnings: list[str] = []  # What would remove or release the job after such a hold.
+    file_list: FileList | None = None
 
     @property
     def restart_bytes_after_sweep(self) -> int:
@@ -83,6 +85,7 @@ def explain(config: Config, queue: Queue, control: Control, job_id: JobId) -> Ex
         uploads=details.uploads if details else [],
         why_not_judged=details.why_not_judged if details else {},
         remarks=[*plan.assessment.remarks, *_misspelt(job, queue, seen.source)],
+        file_list=details.file_list if details else None,
         ceiling_warnings=_ceiling_warnings(job, queue, seen.source),
     )
     try:
@@ -110,7 +113,7 @@ def _not_found(seen: Survey, job_id: JobId) -> str:
     if seen.source is not Source.SCHEDD:
         where = "the spool, and the schedd does not answer"
     elif seen.hidden:
-        where = "the queue or the spool, and only root sees the quarantine"
+        where = "the queue or the spool. Only root sees the quarantine, so ask your administrator"
     return f"Job {job_id} is not in {where}. See `janitor usage`."
 
 

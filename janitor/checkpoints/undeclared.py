@@ -8,15 +8,18 @@ Most functions here work on `similar`, a list of files whose names differ only i
 
 import re
 from collections.abc import Iterable, Sequence
-from enum import StrEnum
 from itertools import pairwise
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from janitor.checkpoints import facts, series, unsent, uploads
 from janitor.checkpoints.evidence import Evidence, seconds
+
+# Release 1.0.0 defined Hint in this module. The `as` keeps it importable here.
+from janitor.checkpoints.hint import Hint as Hint
+from janitor.checkpoints.hint import Remedy
 from janitor.errors import LeaveAloneError
-from janitor.model import VM_UNIVERSE, Entry, Form, Series
+from janitor.model import VM_UNIVERSE, Entry, Form, Series, Status
 from janitor.pattern import DIGITS, MAX_LENGTH, NUMBER, numbers_in, shape_of
 
 _CORE_DUMP = re.compile(r"core(\.(.*\.)?[0-9]+)?|.*\.core", re.DOTALL)
@@ -40,46 +43,6 @@ _MAX_DIRECTORIES = 2
 _DEFAULT_KEEP = Series("").keep
 
 
-class Remedy(StrEnum):
-    SERIES = "series"  # Declare a series.
-    DROP_DELETED = "deleted-by-job"  # Set JanitorDropDeleted.
-    OWNER = "owner"  # No rule can help, so the owner must change the job.
-
-
-class Hint(Struct, frozen=True):
-    pattern: str  # This is empty if the remedy is DROP_DELETED and no pattern fits the names.
-    generations: int
-    size: int  # The bytes that the remedy would free, with the default value of `keep`.
-    remedy: Remedy = Remedy.SERIES
-
-    @property
-    def submit_line(self) -> str:
-        match self.remedy:
-            case Remedy.SERIES:
-                return f'+JanitorSeries = "{self.pattern}"'
-            case Remedy.DROP_DELETED:
-                return "+JanitorDropDeleted = true"
-            case Remedy.OWNER:
-                return ""
-
-    @property
-    def advice(self) -> str:
-        match self.remedy:
-            case Remedy.SERIES:
-                return (
-                    "a series removes the older ones, so they are lost as results too. If you "
-                    "need none of them, and each alone is enough to restart, "
-                    f"add {self.submit_line}"
-                )
-            case Remedy.DROP_DELETED:
-                return (
-                    "the spool holds files that the job no longer sends. If the job deleted "
-                    f"them, and did not only move them, add {self.submit_line}"
-                )
-            case Remedy.OWNER:
-                return f"the job itself keeps {self.pattern}, so only its owner can help"
-
-
 def is_core_dump(name: str) -> bool:
     return "core" in name and bool(_CORE_DUMP.fullmatch(name))
 
@@ -94,7 +57,7 @@ def find(evidence: Evidence, claimed: Iterable[str]) -> Hint | None:
     # A job that deletes checkpoints itself may keep some old ones on purpose, such as every fifth.
     # A series would remove those, so it is never suggested to such a job.
     if deletes or facts.DELETES in evidence.memory or unsent.files(evidence):
-        hint = _drop_deleted_hint(taken, series_hint, evidence)
+        hint = _drop_deleted_hint(taken, series_hint, evidence) or _list_hint(series_hint, evidence)
     else:
         hint = series_hint
     hints = [hint, *_subdirectory_hints(entries, evidence)]
@@ -113,6 +76,15 @@ def _drop_deleted_hint(
     return Hint(pattern, len(removable), size, Remedy.DROP_DELETED) if size else None
 
 
+def _list_hint(series_hint: Hint | None, evidence: Evidence) -> Hint | None:
+    """A hint to write a file list, for a job whose uploads cannot show what it has deleted."""
+    job = evidence.job
+    is_hidden = job.starts > 1 or job.uploads_at_eviction
+    if not (series_hint and is_hidden) or job.file_list or job.drop_deleted is False:
+        return None
+    return replace(series_hint, remedy=Remedy.FILE_LIST, after_this_run=False)
+
+
 def _series_hint(entries: list[Entry], evidence: Evidence) -> tuple[Hint | None, bool]:
     """A hint for the series that would free most, and whether the job may delete checkpoints."""
     hints, deletes = [], False
@@ -120,11 +92,19 @@ def _series_hint(entries: list[Entry], evidence: Evidence) -> tuple[Hint | None,
         pattern = _series_pattern(similar, evidence)
         if pattern and (found := series.assess_series(Series(pattern), evidence)):
             size = sum(generation.size for generation in found.going)
-            hints.append(Hint(pattern, len(found.generations), size))
+            later = _size_after_this_run(pattern, evidence) if evidence.job.running else size
+            hints.append(Hint(pattern, len(found.generations), later, after_this_run=later > size))
             shown = any(map(facts.suggests_deleting, found.memory or ()))
             deletes = deletes or shown or _deleting_is_possible(similar, evidence)
     best = max((hint for hint in hints if hint.size), key=lambda hint: hint.size, default=None)
     return best, deletes
+
+
+def _size_after_this_run(pattern: str, evidence: Evidence) -> int:
+    """What a series would free if the running job were evicted now."""
+    stopped = replace(evidence.job, status=Status.IDLE, has_shadow=False, executing=False)
+    found = series.assess_series(Series(pattern), replace(evidence, job=stopped))
+    return sum(generation.size for generation in found.going) if found else 0
 
 
 def _deleting_is_possible(similar: list[Entry], evidence: Evidence) -> bool:

@@ -6,6 +6,7 @@ or moved that file. The rule `deleted-by-job` and the hints in `undeclared` both
 """
 
 from collections import Counter
+from collections.abc import Iterable
 
 from janitor.checkpoints import cut_short, facts, uploads
 from janitor.checkpoints.evidence import HTCONDORS_OWN, Evidence
@@ -45,13 +46,13 @@ def files(evidence: Evidence) -> list[Entry]:
     return sorted(unsent, key=lambda entry: (entry.mtime, entry.name), reverse=True)
 
 
-def still_needed(unsent: list[Entry], evidence: Evidence) -> set[Entry]:
-    """Those of the unsent files that must stay, because the newest checkpoint may be cut short."""
+def still_needed(unsent: list[Entry], latest: Iterable[Entry], evidence: Evidence) -> set[Entry]:
+    """Those of the unsent files that must stay, because the latest upload may be cut short."""
     if not unsent:
         return set()
     newest_checkpoint = [
         entry
-        for entry in set(in_latest_upload(evidence)).difference(unsent)
+        for entry in set(latest).difference(unsent)
         if not entry.name.startswith(HTCONDORS_OWN) and entry.name.lower() not in evidence.job.logs
     ]
     return cut_short.possible_last_good_checkpoint(
@@ -62,7 +63,7 @@ def still_needed(unsent: list[Entry], evidence: Evidence) -> set[Entry]:
 def removable(evidence: Evidence) -> list[Entry]:
     """What `deleted-by-job` would take if the job's owner turned it on, newest first."""
     unsent = files(evidence)
-    needed = still_needed(unsent, evidence)
+    needed = still_needed(unsent, in_latest_upload(evidence), evidence)
     return [entry for entry in unsent if entry not in needed]
 
 
@@ -71,6 +72,8 @@ def why_unknown(evidence: Evidence) -> str:
     job = evidence.job
     if why := why_never_known(job):
         return why
+    if job.file_list:
+        return "its file list decides, and not the times"
     if job.upload_finished < max(job.started, 1) or not job.upload_started:
         return "its ad dates no checkpoint in its latest run"
     if job.upload_finished < job.upload_started:
@@ -86,10 +89,13 @@ def why_never_known(job: Job) -> str:
     """Why no upload of this job can show what the job has deleted, or "" if one can."""
     if job.universe == VM_UNIVERSE:
         return "it is a VM job"
-    if not job.checkpoints_itself:
+    if not (job.checkpoints_itself or (job.file_list and job.uploads_at_eviction)):
         return "it has no checkpoint_exit_code"
-    if job.uploads_at_eviction:
-        return "it uploads at an eviction too (ON_EXIT_OR_EVICT), maybe between two checkpoints"
+    if job.uploads_at_eviction and not job.file_list:
+        return (
+            "it uploads at an eviction too (ON_EXIT_OR_EVICT), maybe between two checkpoints; "
+            "JanitorFileList works for such a job"
+        )
     if job.checkpoints_elsewhere:
         return "it has a checkpoint_destination"
     if job.in_spool:

@@ -6,7 +6,8 @@ from janitor import rules
 from janitor.advise import Advice, by_hand
 from janitor.advise.levers import Lever
 from janitor.check import Finding
-from janitor.checkpoints.undeclared import Hint
+from janitor.checkpoints.file_list import FileList
+from janitor.checkpoints.hint import Hint
 from janitor.cli import sweep_document
 from janitor.config import Config, Mode
 from janitor.demo import Demo
@@ -226,10 +227,22 @@ def explanation(found: Explanation, config: Config) -> Document:
             if rule.why_not_judged
         },
         "remarks": found.remarks,
+        "file_list": _file_list(found.file_list) if found.file_list else None,
         "ceiling_warnings": found.ceiling_warnings,
         "source": found.source,
         "notices": found.notices,
         "errors": found.errors,
+    }
+
+
+def _file_list(found: FileList) -> Document:
+    return {
+        "name": found.name,
+        "arrived": None if found.arrived is None else iso_time(found.arrived),
+        "paths": found.paths,
+        "problem": found.problem or None,
+        "listed": sorted(entry.name for entry in found.listed),
+        "not_listed": sorted(entry.name for entry in found.dead),
     }
 
 

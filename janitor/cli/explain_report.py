@@ -3,6 +3,7 @@
 import time
 
 from janitor import rules
+from janitor.checkpoints.file_list import FileList
 from janitor.cli import quarantine_report, sweep_report, usage_report
 from janitor.cli.layout import COMMAND
 from janitor.cli.terminal import Cell, Page
@@ -37,6 +38,8 @@ def write(page: Page, found: Explanation, config: Config) -> None:
         _generations(page, found)
     if plan.job and (plan.job.saves_checkpoints or plan.job.concerns_sweep):
         _uploads(page, found)
+    if found.file_list:
+        _file_list(page, found.file_list)
     _rules_that_are_off(page, plan)
     if found.hint:
         usage_report.hint(page, found.hint)
@@ -58,13 +61,29 @@ def _uploads(page: Page, found: Explanation) -> None:
             ", or several that the times do not tell apart" if upload.may_be_several else ""
         )
         page.line(f"  {local_time(upload.arrived)}, {human_size(upload.size)}{may_be_several}")
-        names, hidden = upload.names[:FEW_NAMES], len(upload.names) - FEW_NAMES
-        page.paragraph(", ".join(names) + (f" and {hidden:,} more" if hidden > 0 else ""), 4)
+        page.paragraph(_few_names(upload.names), 4)
     if earlier := len(found.uploads) - len(shown):
         page.line(f"  ... and {earlier:,} more; --json lists them all.")
     for rule, why in found.why_not_judged.items():
         if why:
             page.line(f"  The rule {rule} does not judge this job: {why}.")
+
+
+def _file_list(page: Page, found: FileList) -> None:
+    arrived = "" if found.arrived is None else f", which arrived {local_time(found.arrived)}"
+    page.heading(f"The job's file list: {found.name}{arrived}")
+    if found.problem:
+        page.line(f"  Nothing goes by it, because it {found.problem}.")
+        return
+    page.line(f"  It is whole and up to date, and has {plural(found.paths, 'path')}.")
+    for words, entries in (("still has", found.listed), ("no longer has", found.dead)):
+        names = _few_names(sorted(entry.name for entry in entries)) or "nothing"
+        page.paragraph(f"Of the files in the spool, the job {words}: {names}", 2)
+
+
+def _few_names(names: list[str]) -> str:
+    hidden = len(names) - FEW_NAMES
+    return ", ".join(names[:FEW_NAMES]) + (f" and {hidden:,} more" if hidden > 0 else "")
 
 
 def _rules_that_are_off(page: Page, plan: JobPlan) -> None:

@@ -34,10 +34,10 @@ SYSTEM_PERIODIC_HOLD_JanitorCeiling_REASON = strcat( \\
   isString(SUBMIT_Iwd) \\
     ? " It was sent with -spool, so janitor cannot tell its checkpoints from its results." \\
     : JanitorSeries =!= undefined || JanitorDropDeleted =!= undefined || JanitorSkip =?= true \\
-      || member(JobUniverse, {{7, 11, 12, 13}}) \\
+      || JanitorFileList =!= undefined || member(JobUniverse, {{7, 11, 12, 13}}) \\
     ? " Keep its newest checkpoint, which it needs to resume." \\
     : strcat(" Keep its newest checkpoint, which it needs to resume. To have janitor remove", \\
-      " older ones, set JanitorDropDeleted = true if the job deletes them itself, or else", \\
+      " older ones, set JanitorFileList if the job deletes them itself, or else", \\
       " JanitorSeries, with which they are lost as results too."), \\
   " Delete the files that you do not need, or ask your administrator. When `condor_q ", \\
   ClusterId, ".", ProcId, " -af JanitorStatus` says that it is under the limit,", \\
@@ -118,6 +118,7 @@ EXTENDED_SUBMIT_COMMANDS @=end
   JanitorPointers = "string"
   JanitorSkip = true
   JanitorDropDeleted = true
+  JanitorFileList = "string"
 @end
 """
 

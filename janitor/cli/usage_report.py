@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 
-from janitor.checkpoints.undeclared import Hint, Remedy
+from janitor.checkpoints.hint import LIST_COMMAND, Hint, Remedy
 from janitor.cli import limits_report
 from janitor.cli.layout import COMMAND
 from janitor.cli.terminal import Cell, Page, bar
@@ -116,6 +116,11 @@ def _hints(page: Page, found: Usage, most: int) -> None:
     page.line("With such a line, the older ones are lost as results too.")
     if any(hint.remedy is Remedy.DROP_DELETED for _, hint in hints):
         page.line("JanitorDropDeleted also takes a file that the job only moved elsewhere.")
+    if any(hint.remedy is Remedy.FILE_LIST for _, hint in hints):
+        page.line(f"With JanitorFileList, a job runs `{LIST_COMMAND}` before each checkpoint.")
+    if any(hint.after_this_run for _, hint in hints):
+        page.line("A running job that deletes nothing sends it all again, so a series frees that")
+        page.line("only after an eviction. It is better if the job deletes its old checkpoints.")
 
 
 def _remedy(found: Hint) -> Cell:

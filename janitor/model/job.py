@@ -153,6 +153,8 @@ class Job(Struct, frozen=True, gc=False):
     published_hold_after: int | None = None  # JanitorHoldAfter, or -1 if that is no whole number.
     # The owner or group against whose limit the job counts, or "" if that is the same as `owner`.
     counts_for: str = ""
+    file_list: str = ""  # JanitorFileList, the name of the file in which the job lists its files.
+    output_list: str = ""  # The job's transfer_output_files, as the owner wrote it.
 
     def mentions(self, name: str) -> bool:
         """Whether the ad mentions this file or directory, for example as an input or a log."""
@@ -186,11 +188,17 @@ class Job(Struct, frozen=True, gc=False):
         return self.checkpoints_itself or self.uploads_at_eviction or self.universe == VM_UNIVERSE
 
     @property
+    def asks_for_sweeps(self) -> bool:
+        """Whether the job's own ad asks janitor to remove old checkpoints."""
+        has_list = bool(self.file_list) and self.drop_deleted is not False
+        return self.declares_series or bool(self.drop_deleted) or has_list
+
+    @property
     def concerns_sweep(self) -> bool:
         """Whether a sweep's report lists the job even when no rule recognises any of its files."""
         return (
             self.universe == VM_UNIVERSE
-            or bool(self.series or self.drop_deleted)
+            or bool(self.series or self.drop_deleted or self.file_list)
             or (self.barred is not None and self.barred.cause in (Cause.BAD_AD, Cause.BAD_SERIES))
         )
 

@@ -93,6 +93,19 @@ def version_for(origin: Origin) -> int:
     return VERSION if origin is Origin.DIRECTORY else VERSION_WITH_ORIGIN
 
 
+class Removed(Struct, frozen=True):
+    """What sweeps have taken from one job. The job's status tells its owner."""
+
+    total_files: Count
+    total_size: Count
+    # The remaining fields are about the latest sweep that took something.
+    time: Annotated[float, Meta(ge=0)]
+    first_name: str
+    names: Count
+    size: Count
+    deleted: bool  # If false, the files were quarantined.
+
+
 class Note(Struct, frozen=True):
     """What later sweeps must know about a job, even after its entries are purged."""
 
@@ -102,6 +115,7 @@ class Note(Struct, frozen=True):
     run: int = 0  # The job's NumShadowStarts in the run during which `swept` was taken.
     swept: frozenset[str] = frozenset()  # Names that were taken while the job was running.
     memory: frozenset[Fact] = frozenset()  # What the rules have learnt about the job.
+    removed: Removed | None = None  # This is kept only while [publish] is on.
 
 
 class _Versioned(Struct):

@@ -1,11 +1,14 @@
-"""The rule `deleted-by-job`: a file goes once a later checkpoint of the same run came without it.
+"""The rule `deleted-by-job`: a file goes from the spool once its job has deleted it.
 
-`janitor.checkpoints.unsent` finds such files.
+There are two kinds of evidence. If the job writes a list of its files, `checkpoints.file_list`
+reads that. Otherwise `checkpoints.unsent` finds the files that a later checkpoint came without.
 """
+
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from janitor.checkpoints import facts, unsent
+from janitor.checkpoints import facts, file_list, unsent
 from janitor.checkpoints.evidence import Evidence, seconds
 from janitor.model import NO_CHECKPOINTS, Assessment, Entry, Fact, Generation, Job
 from janitor.pattern import numbers_in, shape_of
@@ -22,18 +25,49 @@ _MAY_BE_THE_LAST_WHOLE_ONE = (
 def _judge(evidence: Evidence, _: JobSettings) -> list[Assessment]:
     job = evidence.job
     if why := unsent.why_never_known(job):
-        if job.drop_deleted and why != unsent.HAS_FINISHED:
-            remark = f"JanitorDropDeleted has no effect, since {why}"
-            return [replace(NO_CHECKPOINTS, remarks=(remark,))]
+        if _owners_choice(job) and why != unsent.HAS_FINISHED:
+            attribute = "JanitorFileList" if job.file_list else "JanitorDropDeleted"
+            return _remark(f"{attribute} has no effect, since {why}")
         return []
+    if job.file_list:
+        return _by_file_list(evidence)
     if _needs_owners_consent(job):
         return []
-    deleted = unsent.files(evidence)
-    learnt = facts.clock_set_back(evidence) | _facts_for_a_later_series(deleted, evidence)
+    latest = unsent.in_latest_upload(evidence)
+    why = "a later checkpoint of the same run came without it"
+    return _assessed(unsent.files(evidence), why, latest, latest, evidence)
+
+
+def _by_file_list(evidence: Evidence) -> list[Assessment]:
+    found = file_list.read(evidence)
+    if found.owner_must_act:
+        return _remark(f"its file list {found.name} {found.problem}")
+    deleted = [entry for entry in found.dead if not evidence.pin([entry])]
+    why = f"it is not in {found.name}, the job's own list of its files"
+    return _assessed(deleted, why, found.with_it, found.listed, evidence)
+
+
+def _remark(text: str) -> list[Assessment]:
+    return [replace(NO_CHECKPOINTS, remarks=(text,))]
+
+
+def _assessed(
+    deleted: list[Entry],
+    why: str,
+    latest_upload: Iterable[Entry],
+    still_has: Iterable[Entry],
+    evidence: Evidence,
+) -> list[Assessment]:
+    learnt = _facts_for_a_later_series(deleted, still_has, evidence)
+    learnt |= facts.clock_set_back(evidence)
     memory = None if learnt <= evidence.memory else facts.still_valid(evidence) | learnt
-    needed = unsent.still_needed(deleted, evidence)
-    claims = tuple(_claim(entry, entry in needed) for entry in deleted)
+    needed = unsent.still_needed(deleted, latest_upload, evidence)
+    claims = tuple(_claim(entry, why, entry in needed) for entry in deleted)
     return [Assessment(NAME, claims, memory=memory)] if claims or memory else []
+
+
+def _owners_choice(job: Job) -> bool | None:
+    return True if job.file_list and job.drop_deleted is None else job.drop_deleted
 
 
 def _needs_owners_consent(job: Job) -> bool:
@@ -41,19 +75,21 @@ def _needs_owners_consent(job: Job) -> bool:
     return job.lists_files and not job.drop_deleted
 
 
-def _claim(entry: Entry, is_needed: bool) -> Generation:
+def _claim(entry: Entry, why: str, is_needed: bool) -> Generation:
     made = claim(
         entry.name,
         [entry],
         stays_because=_MAY_BE_THE_LAST_WHOLE_ONE if is_needed else None,
-        goes_because=(Reason.DELETED, "a later checkpoint of the same run came without it"),
+        goes_because=(Reason.DELETED, why),
     )
     # HTCondor renames each uploaded file into place, which makes its ctime later than its mtime.
     # Any other file may have been put there by a person, so it is never deleted at once.
     return replace(made, always_quarantine=entry.ctime <= entry.mtime)
 
 
-def _facts_for_a_later_series(deleted: list[Entry], evidence: Evidence) -> set[Fact]:
+def _facts_for_a_later_series(
+    deleted: list[Entry], still_has: Iterable[Entry], evidence: Evidence
+) -> set[Fact]:
     """What the rule `series` must know if the owner declares a series after these files have gone.
 
     A job that deleted step-7 and kept step-5 wants step-5, perhaps as its best model. Once
@@ -70,7 +106,7 @@ def _facts_for_a_later_series(deleted: list[Entry], evidence: Evidence) -> set[F
         return {facts.DELETES}
     kept_on_purpose = [
         entry.name
-        for entry in set(unsent.in_latest_upload(evidence)).difference(deleted)
+        for entry in set(still_has).difference(deleted)
         if numbers_in(entry.name) < highest_deleted.get(shape_of(entry.name), [])
     ]
     return {facts.DELETES, *(Fact(facts.CHERISHED, name) for name in kept_on_purpose)}
@@ -80,10 +116,13 @@ def _why_not_judged(evidence: Evidence) -> str:
     job = evidence.job
     if why := unsent.why_never_known(job):
         return why
+    if job.file_list:
+        problem = file_list.read(evidence).problem
+        return problem and f"its file list {problem.partition('. ')[0]}"
     if _needs_owners_consent(job):
         return (
             "it has a list of checkpoint or output files, so a file that it no longer sends may "
-            "only have moved; if that never happens, its owner can set JanitorDropDeleted"
+            "only have moved; its owner can set JanitorFileList, which tells the two apart"
         )
     if job.reconnected and any(seconds(e) >= job.upload_finished + 1 for e in evidence.entries):
         return "its shadow reconnected, and HTCondor dates no more uploads until the next run"
@@ -97,6 +136,6 @@ RULE = Rule(
     defaults=JobSettings(),
     # Only the owner can be sure that a file which the job no longer sends was really deleted.
     always_quarantines=True,
-    owner_switch=OwnerSwitch("+JanitorDropDeleted = true", lambda job: job.drop_deleted),
+    owner_switch=OwnerSwitch("+JanitorDropDeleted = true", _owners_choice),
     why_not_judged=_why_not_judged,
 )

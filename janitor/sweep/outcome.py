@@ -7,7 +7,8 @@ from janitor.errors import (
     ExitCode,
     JanitorError,
 )
-from janitor.model import Amount, Estimate, JobPlan
+from janitor.model import Amount, Estimate, JobId, JobPlan
+from janitor.quarantine.record import Removed
 from janitor.quarantine.session import Ledger, new_id
 from janitor.quarantine.store import Holding
 from janitor.spool.roots import Volume
@@ -33,6 +34,7 @@ class Sweep(Struct):
     estimates: list[Estimate] = []  # What each rule that is off would take.
     # The totals of the whole spool after the sweep, if it measured them.
     usage: Usage | None = None
+    removed: dict[JobId, Removed] = {}  # For each job that was swept, if [publish] is on.
 
     @property
     def swept(self) -> list[JobPlan]:

@@ -18,7 +18,7 @@ from janitor.quarantine.store import Holding
 from janitor.reasons import Cause, Skip
 from janitor.spool.roots import Place, Root
 from janitor.survey import Scope, Survey
-from janitor.sweep import notices
+from janitor.sweep import notices, removed
 from janitor.sweep.job_notes import NoteWriter
 from janitor.sweep.outcome import Sweep
 from janitor.sweep.results import Results
@@ -120,6 +120,9 @@ class Sweeper(Struct, kw_only=True):
             commit.carry_out(work, self.config.policy.action, self.queue, session, outcomes)
         finally:
             notes.write_postponed()
+            if self.config.publish.enabled:
+                action = self.config.policy.action
+                self.sweep.removed = removed.record(session, outcomes.values(), places, action)
             stopped = Skip(Cause.STOPPED, "the sweep ended early")
             self.sweep.plans = ranked(
                 outcomes.get(plan.id) or leave_alone(plan, stopped) if plan.leaving else plan

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from typing_extensions import deprecated
 
-from janitor.checkpoints.undeclared import Hint
+from janitor.checkpoints.hint import Hint
 from janitor.control import Control
 from janitor.model import QUARANTINE, Amount, ClusterId, JobId, Kind, Origin, Status
 from janitor.quarantine.store import Holding
@@ -172,14 +172,16 @@ class Meter:
         if others := {path.removesuffix(".tmp") for path in usage.unseen}.difference(hidden):
             sentence = (
                 f"Not counted: {plural(len(others), 'directory', 'directories')} of other "
-                f"accounts, such as {min(others)}. Only root sees them all."
+                f"accounts, such as {min(others)}. Only root sees them all, so ask your "
+                "administrator about those."
             )
             sees_a_job = not usage.unmeasured or usage.job_bytes.keys() - usage.unmeasured
             (usage.notices if sees_a_job else usage.errors).append(sentence)
         if hidden:
             usage.notices.append(
                 "Only root sees the quarantine. What it holds is not counted, and files that "
-                "were restored from it stay, whatever this says of them."
+                "were restored from it stay, whatever this says of them. To learn what janitor has "
+                "taken from a job, or to get it back, ask your administrator."
             )
 
     @deprecated("Kept only for release 1.0.0. Use Meter.add.", category=None)

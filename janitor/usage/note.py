@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from janitor.checkpoints.undeclared import Hint, Remedy
+from janitor.checkpoints.hint import LIST_COMMAND, SENDS_ALL_AGAIN, Hint, Remedy
 from janitor.model import ClusterId, Job, JobId, JobPlan, Kind, Status
 from janitor.model.job_state import is_spooling_input
 from janitor.reasons import Cause
@@ -131,7 +131,12 @@ def _steps_that_keep_the_job(facts: JobFacts, hint: Hint | None, commands: Comma
     plan, steps = facts.plan, []
     if plan.gain:
         steps.append(Step(f"A sweep by janitor will take {human_size(plan.gain)} of it."))
-    if hint and hint.submit_line:
+    if hint and hint.after_this_run:
+        steps.append(Step(f"Note that {SENDS_ALL_AGAIN}."))
+    if hint and hint.remedy is Remedy.FILE_LIST:
+        purpose = "If it deletes old checkpoints, have it run this just before each checkpoint:"
+        steps += [Step(purpose, LIST_COMMAND), Step("And in the submit file:", hint.submit_line)]
+    elif hint and hint.submit_line:
         name, _, value = hint.submit_line.removeprefix("+").partition(" = ")
         edit = commands.condor("qedit", plan.id, name, value)
         purpose = f"{_CONDITIONS[hint.remedy]}, janitor can take {human_size(hint.size)}:"

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from janitor.checkpoints.undeclared import Hint
+from janitor.checkpoints.hint import Hint
 from janitor.model import Amount, ClusterId, JobId, Source
 from janitor.model.limits import Allowance
 from janitor.spool.reserve import Reserve

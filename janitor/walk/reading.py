@@ -10,8 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from janitor import rules
-from janitor.checkpoints import uploads
+from janitor.checkpoints import file_list, uploads
 from janitor.checkpoints.evidence import EmptyContents, Evidence
+from janitor.checkpoints.file_list import FileList
 from janitor.checkpoints.uploads import Upload
 from janitor.config import Config
 from janitor.control import Control
@@ -46,6 +47,7 @@ class Details(Struct):
     entries: Sequence[Entry]
     uploads: list[Upload]  # Newest first.
     why_not_judged: dict[str, str]  # By the name of the rule.
+    file_list: FileList | None
 
 
 class Result(Struct):
@@ -160,5 +162,9 @@ def _note_on(subject: Subject, job: Job) -> store.Noted:
 
 
 def _details(evidence: Evidence) -> Details:
-    reasons = {r.name: r.why_not_judged(evidence) for r in rules.RULES if r.why_not_judged}
-    return Details(evidence.entries, uploads.of(evidence), reasons)
+    reasons, own_list = {}, None
+    # The plan already says so if a file cannot be read, or has changed since it was listed.
+    with contextlib.suppress(OSError, LeaveAloneError):
+        reasons = {r.name: r.why_not_judged(evidence) for r in rules.RULES if r.why_not_judged}
+        own_list = file_list.read(evidence) if evidence.job.file_list else None
+    return Details(evidence.entries, uploads.of(evidence), reasons, own_list)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from janitor.checkpoints import undeclared
 from janitor.checkpoints.evidence import Evidence, seconds
+from janitor.checkpoints.hint import Hint
 from janitor.control import Control
 from janitor.errors import LeaveAloneError
 from janitor.model import Amount, Entry, Form, Job, JobPlan, Kind, Origin
@@ -24,7 +25,7 @@ class Sizes(Struct):
     # Files that had to be counted one by one, and that are not in `shares`. These are links, and
     # directories that contain links, or everything if the directory could not be listed.
     counted: Count | None = None
-    hint: undeclared.Hint | None = None
+    hint: Hint | None = None
     covers_transfers: bool = False  # If false, .tmp and .swap have yet to be counted.
 
     @property

@@ -74,7 +74,8 @@ def test_ads_are_edited_only_by_a_commit_with_publishing_on_and_only_after_a_cha
 
     janitor.run("quarantine", "purge", "--all", "--commit")
     janitor.run("--commit")
-    assert published(pool, big) == (size, None)
+    _, status = published(pool, big)
+    assert status.endswith("that has left the quarantine. So far it has taken 4 files (24 B).")
 
 
 def test_a_size_is_written_again_when_it_changes_by_a_tenth_or_falls_while_held(pool, janitor):
@@ -141,7 +142,7 @@ def test_a_dry_run_service_publishes_sizes_but_reports_no_removal(pool, janitor)
     with janitor.serve():
         assert wait_for(lambda: published(pool, job)[0], "a size") == 100_000
     assert sweep_and_publish(janitor, Mode.DRY_RUN).edits == 0
-    assert published(pool, job)[1] is None
+    assert published(pool, job)[1].startswith("Old checkpoints could go, but janitor is in dry-run")
 
 
 def test_a_deletion_is_recorded_in_the_ad_and_later_sweeps_keep_the_record(pool, janitor):
@@ -295,7 +296,7 @@ def test_a_job_that_outgrows_the_ceiling_is_held_and_runs_again_once_it_is_below
 def test_janitors_config_fragments_keep_the_sites_own_holds_and_submit_commands(enforcing):
     pool, _ = enforcing
     commands = "JanitorSeries = a-{n}\nJanitorKeep = 3\nJanitorPointers = best, last\n"
-    commands += "JanitorSkip = false\nJanitorDropDeleted = true"
+    commands += "JanitorSkip = false\nJanitorDropDeleted = true\nJanitorFileList = files.txt"
     for project in ("closed", "banned"):
         job, _ = vanilla_job(pool, f"{IDLE}\nProject = {project}\n{commands}")
         wait_for_status(pool, job, 5)
@@ -305,6 +306,7 @@ def test_janitors_config_fragments_keep_the_sites_own_holds_and_submit_commands(
         "JanitorPointers": "best, last",
         "JanitorSkip": False,
         "JanitorDropDeleted": True,
+        "JanitorFileList": "files.txt",
     }
 
 

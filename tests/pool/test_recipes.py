@@ -101,7 +101,7 @@ def test_a_jobs_own_attributes_adjust_or_replace_the_site_rule(submit, janitor, 
 
 def test_the_site_rule_spares_other_groups_and_those_who_opt_out(submit, janitor):
     janitor.configure(series=block("A site's rule", "toml"))
-    (skip,) = re.findall(r"`(\+JanitorSkip.*?)`", section("Rolling checkpoints"))
+    (skip,) = re.findall(r"`(\+JanitorSkip.*?)`", section("Get a file back"))
     member = '+AcctGroup = "md"'
     jobs = [submit(lines) for lines in (member, '+AcctGroup = "astro"', f"{member}\n{skip}")]
     for spool in jobs:
@@ -226,7 +226,7 @@ def test_the_trainer_start_script_moves_back_only_the_files_of_its_output_direct
     for name in ("input", "checkpoint-100"):
         (tmp_path / name).mkdir()
     assert start("true") == names
-    assert spools.names(tmp_path) == {"out", "input", "checkpoint-100"}
+    assert spools.names(tmp_path) == {"out", "input", "checkpoint-100", "files.txt"}
 
 
 def test_a_list_declares_a_series_for_each_pattern(submit):
@@ -238,3 +238,13 @@ def test_a_list_declares_a_series_for_each_pattern(submit):
     spool.series("b-{}", steps=(7, 8, 9))
     assert spool.sweep() == {"b-7"}
     assert spool.report["remarks"] == []
+
+
+def test_the_script_for_a_job_that_keeps_all_deletes_all_but_the_two_highest(tmp_path):
+    no = "No, it keeps them all"
+    for name in ("step-9.ckpt", "step-10.ckpt", "step-8.ckpt/shard", "step-100.ckpt", "result"):
+        spools.write(tmp_path / name)
+    script = block(no, "sh").replace("python train.py", "(exit 85)")
+    assert subprocess.run(["sh", "-c", script], cwd=tmp_path, check=False).returncode == 85
+    assert spools.names(tmp_path) == {"step-10.ckpt", "step-100.ckpt", "result", "files.txt"}
+    assert block(no) == block("Yes, it deletes them")

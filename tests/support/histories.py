@@ -136,9 +136,11 @@ class History:
         self.spool[name] = Entry(name, Form.FILE, 1, self.stamp(), ctime=self.stamp())
 
     def evidence(self):
-        return Evidence(
-            self.job, list(self.spool.values()), EmptyContents(), self.now, memory=self.memory
-        )
+        entries = list(self.spool.values())
+        return Evidence(self.job, entries, self.contents(), self.now, memory=self.memory)
+
+    def contents(self):
+        return EmptyContents()
 
     def plan(self):
         plan = decide("/job", self.evidence(), None, AT_ONCE)
@@ -159,3 +161,57 @@ class History:
             self.taken.update(plan.remove)
             self.spool = {n: entry for n, entry in self.spool.items() if n not in plan.remove}
         return set(plan.remove)
+
+
+LIST = "files.txt"
+LIST_FAULTS = ("not-rewritten", "only-touched", "cut", "ls", "from-below")
+
+
+class ListingHistory(History):
+    """Its job writes a file list before each checkpoint, and at times with one of `faults`."""
+
+    def __init__(self, *arguments, faults=(), **options):
+        super().__init__(*arguments, file_list=LIST, **options)
+        self.faults = faults
+        self.in_sandbox, self.in_spool, self.wrote_list = b"", b"", False
+        self.came_back = set()  # Dead files that a restart has given back to the job.
+        self.moved = set()  # It has moved these into a directory that no upload holds.
+
+    def start(self):
+        super().start()
+        self.came_back = self.spool.keys() - self.has - {LIST}
+        self.in_sandbox, self.wrote_list = self.in_spool, False
+
+    def write_list(self):
+        fault = self.random.choice([*self.faults, None, None])
+        if self.faults and self.step % 5 == 0:  # It also keeps a copy of a checkpoint as a result.
+            self.moved.add(self.current)
+        top = [*self.has, *self.came_back, LIST]
+        paths = [*(f"./done/{name}" for name in self.moved), *(f"./{name}" for name in top)]
+        paths = self.random.sample(sorted(paths), len(paths))
+        text = "".join(f"{path}\n" for path in [*paths, "."]).encode()
+        self.wrote_list = self.wrote_list or fault != "not-rewritten"
+        if fault == "cut":
+            self.in_sandbox = text[: self.random.randrange(len(text))]
+        elif fault == "ls":
+            self.in_sandbox = "".join(f"{name}\n" for name in sorted(top)).encode()
+        elif fault == "from-below":
+            self.in_sandbox = f"./{self.current}\n.\n".encode()
+        elif fault is None:
+            self.in_sandbox = text
+
+    def upload(self, names, speed=10**8, heard=True):
+        is_checkpoint = names is self.written
+        if is_checkpoint:
+            self.write_list()
+        if self.wrote_list or (self.listed and is_checkpoint):
+            self.in_spool, self.sent[LIST] = self.in_sandbox, len(self.in_sandbox)
+            names = {*names, LIST}
+        super().upload(names, speed, heard)
+
+    def contents(self):
+        return self
+
+    def read(self, path, length, offset=0):
+        assert path == LIST
+        return self.in_spool[offset : offset + length]

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from janitor.checkpoints import undeclared
-from janitor.checkpoints.undeclared import Hint, Remedy
+from janitor.checkpoints.hint import Hint, Remedy
 from janitor.model import Entry, Form
 from tests.support.histories import History
 from tests.support.memory import HOUR, Directory
@@ -104,7 +104,9 @@ def test_a_series_is_never_suggested_for_a_job_that_deletes_checkpoints(
 
 @pytest.mark.parametrize("checkpoints_per_run", [3, 5, 18])
 def test_a_series_is_suggested_for_a_job_that_keeps_every_checkpoint(checkpoints_per_run):
-    assert remedies(History("hoarder"), checkpoints_per_run) == {Remedy.SERIES}
+    advised = remedies(History("hoarder"), checkpoints_per_run)
+    # Just after a restart, the uploads leave it open whether the job deletes.
+    assert advised - {Remedy.FILE_LIST} == {Remedy.SERIES}
 
 
 def test_no_series_is_suggested_after_a_sweep_took_what_the_job_deleted():
@@ -146,4 +148,18 @@ def test_a_chown_does_not_make_a_job_that_deletes_look_like_one_that_keeps_all(h
         history.evict()
         history.now += 60
     history.chown()
-    assert undeclared.find(history.evidence(), ()) is None
+    assert undeclared.find(history.evidence(), ()).remedy is Remedy.FILE_LIST
+
+
+@pytest.mark.parametrize("checkpoints_per_run", [1, 2])
+def test_a_file_list_is_suggested_for_a_job_that_is_evicted_often(checkpoints_per_run):
+    assert remedies(History("numbered"), checkpoints_per_run) == {Remedy.FILE_LIST}
+
+
+def test_a_job_that_deletes_nothing_gets_its_hint_while_it_runs():
+    history = History("hoarder")
+    history.start()
+    history.checkpoint(6)
+    found = undeclared.find(history.evidence(), ())
+    assert (found.size, found.after_this_run) == (16_000, True)
+    assert "nothing can be freed while it runs" in found.advice

@@ -2,13 +2,14 @@
 
 import os
 import random
+from functools import partial
 
 import pytest
 
 from janitor.model import Series
 from janitor.units import SECOND
 from tests.support.habit_job import HABITS, PATTERNS
-from tests.support.histories import History
+from tests.support.histories import LIST_FAULTS, History, ListingHistory
 
 SEEDS = int(os.environ.get("JANITOR_SEEDS", "60"))
 STEPS = 18
@@ -25,7 +26,11 @@ class Life:
         self.troubles = dice.sample(TROUBLES, dice.choice([0, 1, 1, 2])) if troubled else []
         self.diligence = dice.choice([0.1, 0.5, 1])
         series = (Series(PATTERNS[habit], dice.choice([1, 2, 2, 3])),) if "series" in rules else ()
-        self.history = History(
+        self.evicted_often = "list" in rules
+        kind = History
+        if "list" in rules:
+            kind = partial(ListingHistory, faults=dice.sample(LIST_FAULTS, dice.choice([0, 1, 2])))
+        self.history = kind(
             habit,
             seed,
             listed=dice.random() < 0.4,
@@ -33,7 +38,7 @@ class Life:
             pace=dice.choice([2, 60, 7200]),
             scale=dice.choice([1, 10**5]),
             series=series,
-            drop_deleted="deleted" in rules,
+            drop_deleted=None if "list" in rules else "deleted" in rules,
             uploads_at_eviction=troubled and dice.random() < 0.2,
         )
 
@@ -63,7 +68,7 @@ class Life:
                 history.reconnect()
             if self.befalls("forward"):
                 history.now += dice.choice([5, 90_000])
-            if dice.random() < 0.12:
+            if dice.random() < (0.5 if self.evicted_often else 0.12):
                 self.restart()
         history.evict()
         self.law(history, history.sweep())
@@ -120,6 +125,30 @@ def test_deleted_by_job_takes_what_a_run_sent_and_deleted(habit):
             deleted + len(history.deleted),
         )
     assert taken >= 0.9 * deleted > 0
+
+
+@pytest.mark.parametrize("habit", HABITS)
+def test_a_file_list_never_costs_a_job_a_name_that_it_has_whatever_goes_wrong(habit):
+    def law(history, taken):
+        assert not taken & {*history.has, *history.moved, "files.txt"}
+
+    taken = [history.taken - {"notes.txt"} for history in lives(habit, law, "list")]
+    assert any(taken) == (habit != "hoarder")
+
+
+@pytest.mark.parametrize("every", [1, 2, 3])
+@pytest.mark.parametrize("habit", [habit for habit in HABITS if habit not in ("hoarder", "torn")])
+def test_a_file_list_frees_every_dead_checkpoint_however_often_the_job_is_evicted(habit, every):
+    for seed in range(SEEDS // 6):
+        history = ListingHistory(habit, seed, listed=seed % 2 == 0)
+        history.start()
+        for step in range(1, STEPS + 1):
+            history.checkpoint()
+            history.sweep()
+            if step % every == 0:
+                history.evict()
+                history.start()
+        assert history.spool.keys() == {*history.has, "files.txt"}, history.reasons()
 
 
 def series_law(history, taken):

@@ -14,10 +14,12 @@ from janitor.condor.worker.expressions import holds, parse
 from janitor.errors import ConfigError
 from janitor.model import Job, Series, Status
 from janitor.reasons import Cause, Skip
+from janitor.text import as_file_name
 
 # The attributes with which a job's owner gives instructions to janitor.
 _OWNER_ATTRIBUTES = frozenset(
-    {"janitorskip", "janitorseries", "janitorkeep", "janitorpointers", "janitordropdeleted"}
+    """janitorskip janitorseries janitorkeep janitorpointers janitordropdeleted
+    janitorfilelist""".split()  # noqa: SIM905 - shorter than a list
 )
 FILE_ATTRIBUTES = named_files.FILE_ATTRIBUTES
 STATE_ATTRIBUTES = state.ATTRIBUTES | _OWNER_ATTRIBUTES
@@ -26,7 +28,8 @@ STATE_ATTRIBUTES = state.ATTRIBUTES | _OWNER_ATTRIBUTES
 LIKELY_MISSPELLINGS = frozenset(
     """janitorserie janitorseris janitorsereis janitorpattern janitorpatterns janitorpointer
     janitorkeeps janitorkeeplast janitordropdelete janitordropdeletes janitordeleted janitor_skip
-    janitor_series janitor_keep janitor_pointers janitor_drop_deleted""".split()  # noqa: SIM905 - shorter than a list
+    janitor_series janitor_keep janitor_pointers janitor_drop_deleted janitorfiles janitorlist
+    janitor_file_list""".split()  # noqa: SIM905 - shorter than a list
 )
 _TOO_COSTLY = "an expression in its ad is too costly to evaluate"
 
@@ -107,6 +110,7 @@ class Reader:
         ]
         series = self._series_of_job(own_patterns, attributes, found)
         drop_deleted = _drop_deleted(attributes)
+        file_list = as_file_name(attributes.get("JanitorFileList", "")).strip().removeprefix("./")
         # The schedd finds the name in the same way when it judges a submission.
         counts_for = attributes.lenient(self._limits_by, "") or attributes.lenient("Owner", "")
         return replace(
@@ -119,6 +123,7 @@ class Reader:
             barred=attributes.fault or _reason_to_skip(attributes, found),
             excluded_from=found.excluded_from,
             drop_deleted=drop_deleted,
+            file_list=file_list,
             misspelt=misspelt(attributes),
             counts_for="" if counts_for == job.owner else counts_for,
         )

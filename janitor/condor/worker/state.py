@@ -84,6 +84,7 @@ def read(attributes: Attributes, trust_os_user: bool) -> Job:
         raw_output_names=names.raw_output_names,
         lists_files=value("TransferCheckpoint") is not None or value("TransferOutput") is not None,
         clock_set_back=_clock_set_back(attributes, started, shadow > 0 and not reconnected),
+        output_list=attributes.listing("TransferOutput"),
         hold_subcode=lenient("HoldReasonSubCode", 0),
         published_hold_after=_published_number(value("JanitorHoldAfter")),
     )

@@ -53,7 +53,7 @@ def publish(sweep: Sweep, config: Config, queue: Queue) -> Published:
 
     held = [job for job in seen.jobs.values() if job.is_held_by_ceiling]
     releasable = {job.id for job in held if can_be_released(job)}
-    wanted_statuses = statuses.changes(sweep, seen, config.quarantine, now, releasable)
+    wanted_statuses = statuses.changes(sweep, seen, config, now, releasable)
     in_order: dict[str, Mapping[JobId, int | str | None]] = {
         "JanitorHoldAfter": waits,
         "JanitorSpoolBytes": new_sizes,

@@ -7,34 +7,39 @@ local time zone. It is therefore written once, and later sweeps need not edit it
 import re
 from collections.abc import Collection, Sequence
 
-from janitor.config import Action, Mode, Retention
+from janitor.config import Config, Retention
 from janitor.model import Job, JobId, JobPlan, Status
 from janitor.quarantine.purge import expiry
-from janitor.quarantine.record import names_of
+from janitor.quarantine.record import Removed, names_of, unescape
 from janitor.quarantine.store import Holding
 from janitor.reasons import ERRORS, Cause
 from janitor.survey import Survey
+from janitor.sweep import removed
 from janitor.sweep.outcome import Sweep
-from janitor.text import printable
+from janitor.sweep.publish import why_nothing
+from janitor.text import plural, printable
 from janitor.units import human_size, iso_time
 
 MAX_NAME = 60
-MAX_PROBLEM = 200
-_DELETION = re.compile(r"janitor deleted .{1,120} at ([-0-9]{10} [:0-9]{5} UTC)\.$")
+MAX_PROBLEM = 350
+_TIME = "[-0-9]{10} [:0-9]{5} UTC"
+_DELETION = re.compile(rf"janitor deleted .{{1,120}} at ({_TIME})\.")
 
 
 def changes(
-    sweep: Sweep, seen: Survey, retention: Retention, now: float, releasable: Collection[JobId]
+    sweep: Sweep, seen: Survey, config: Config, now: float, releasable: Collection[JobId]
 ) -> list[tuple[JobId, str | None]]:
     """Each job's new status, most urgent first. None unsets the status.
 
-    `releasable` are the jobs that the ceiling has held, and that are now under it.
-
-    Statuses that report a deletion come first, because a later sweep would not know about the
-    deletion. Jobs that have no status yet come next.
+    `releasable` are the jobs that the ceiling has held, and that are now under it. Their statuses
+    come first. Then come the owners who have waited longest for news, so that each gets a turn.
     """
     plans = {p.id: p for p in sweep.plans if not p.is_skipped(Cause.ELSEWHERE)}
-    latest = {(h.record.job, h.record.submitted): h for h in sweep.holdings if h.items}
+    hints = sweep.usage.hints if sweep.usage else {}
+    entries: dict[tuple[JobId, int], list[Holding]] = {}
+    for holding in sweep.holdings:
+        if holding.items:
+            entries.setdefault((holding.record.job, holding.record.submitted), []).append(holding)
     ranked = []
     for job in seen.jobs.values():
         plan = plans.get(job.id)
@@ -42,13 +47,20 @@ def changes(
             _is_temporarily_unreadable(plan) if plan else not sweep.whole
         ):
             continue
-        deletion = _deletion(sweep, plan, now) if plan else ""
-        holding = latest.get((job.id, job.submitted))
-        removal = deletion or _latest_removal(job, holding, retention, now)
-        release = _how_to_release(job) if job.id in releasable else ""
-        status = " ".join(filter(None, (release, _problem(job, plan), removal))) or None
+        count = sweep.removed.get(job.id) or removed.so_far(job, seen)
+        holdings = entries.get((job.id, job.submitted), [])
+        removal = _latest_removal(job, count, holdings, config.quarantine, now)
+        why = why_nothing.sentence(job, plan, hints.get(job.id), sweep.mode, config, bool(removal))
+        sentences = (
+            _how_to_release(job) if job.id in releasable else "",
+            _problem(job, plan) or _safe_for_ad(why, MAX_PROBLEM),
+            removal,
+            _total(count, holdings),
+        )
+        status = " ".join(filter(None, sentences)) or None
         if status != job.published_status:
-            ranked.append((not deletion, job.published_status is not None, job.id, status))
+            last_news = re.findall(f" at ({_TIME})", job.published_status or "")
+            ranked.append((job.id not in releasable, not removal, last_news, job.id, status))
     return [(job, status) for *_, job, status in sorted(ranked)]
 
 
@@ -74,40 +86,44 @@ def _problem(job: Job, plan: JobPlan | None) -> str:
     return f"Check this job: {_safe_for_ad(problems[0], MAX_PROBLEM)}." if problems else ""
 
 
-def _deletion(sweep: Sweep, plan: JobPlan, now: float) -> str:
-    """A sentence about the files that this sweep deleted from the job, or "" if there are none."""
-    deleted = [
-        claim for claim in plan.assessment.going if sweep.action.applied_to(claim) is Action.DELETE
-    ]
-    if sweep.mode is not Mode.COMMIT or not deleted:
+def _latest_removal(
+    job: Job, count: Removed | None, holdings: Sequence[Holding], retention: Retention, now: float
+) -> str:
+    """A sentence about the latest files that went, and whether they can be restored, or ""."""
+    newest = max(holdings, key=lambda holding: holding.record.time, default=None)
+    since = newest.record.time if newest else job.submitted
+    if count and (not newest or (count.deleted and count.time >= since)):
+        files = _describe_files(unescape(count.first_name), count.names, count.size)
+        if count.deleted:
+            return f"janitor deleted {files} at {_utc_minute(count.time)}."
+        return f"janitor took {files} at {_utc_minute(count.time)}; that has left the quarantine."
+    # Without a count in the note, the ad is the only record of a deletion. That sentence is kept,
+    # unless its time is in the future, or before the job's submission or latest entry.
+    published = None if count else _DELETION.search(job.published_status or "")
+    if published and _utc_minute(since) <= published[1] <= _utc_minute(now):
+        return published[0]
+    if newest is None:
         return ""
-    names = [name for claim in deleted for name in claim.files]
-    size = sum(claim.amount.size for claim in deleted)
-    return f"janitor deleted {_describe_files(names, size)} at {_utc_minute(now)}."
-
-
-def _latest_removal(job: Job, holding: Holding | None, retention: Retention, now: float) -> str:
-    """A sentence about the job's latest quarantine entry or earlier deletion, or "".
-
-    An earlier deletion is known only from the status that is already in the ad. That sentence is
-    kept, unless its time is in the future, or before the job's submission or latest entry.
-    """
-    since = _utc_minute(holding.record.time if holding else job.submitted)
-    published_deletion = _DELETION.search(job.published_status or "")
-    if published_deletion and since <= published_deletion[1] <= _utc_minute(now):
-        return published_deletion[0]
-    if holding is None:
-        return ""
+    names = names_of(newest.items)
     return (
-        f"janitor quarantined {_describe_files(names_of(holding.items), holding.size)}; an admin"
-        f" can restore that until {_utc_minute(expiry(holding, retention))}, unless the disk"
-        " fills up first."
+        f"janitor quarantined {_describe_files(min(names), len(names), newest.size)} at "
+        f"{_utc_minute(since)}; an admin can restore that until "
+        f"{_utc_minute(expiry(newest, retention))}, unless the disk fills up first."
     )
 
 
-def _describe_files(names: Sequence[str], size: int) -> str:
-    more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
-    return f"{_safe_for_ad(min(names), MAX_NAME)}{more} ({human_size(size)})"
+def _total(count: Removed | None, holdings: Sequence[Holding]) -> str:
+    """The quarantine can hold more than the count has, if [publish] was turned on later."""
+    files, size = max(
+        (count.total_files, count.total_size) if count else (0, 0),
+        (sum(each.files for each in holdings), sum(each.size for each in holdings)),
+    )
+    return f"So far it has taken {plural(files, 'file')} ({human_size(size)})." if files else ""
+
+
+def _describe_files(first_name: str, names: int, size: int) -> str:
+    more = f" and {names - 1:,} more" if names > 1 else ""
+    return f"{_safe_for_ad(first_name, MAX_NAME)}{more} ({human_size(size)})"
 
 
 def _utc_minute(timestamp: float) -> str:

@@ -1,0 +1,62 @@
+"""A sentence for an owner about why janitor frees nothing from their job, and what to change."""
+
+from janitor.checkpoints.hint import LIST_COMMAND, SENDS_ALL_AGAIN, Hint, Remedy
+from janitor.config import Config, Mode
+from janitor.model import Job, JobPlan
+from janitor.reasons import Cause, Reason
+
+_ASK = "Ask your administrator."
+# The reasons to skip a job that do not pass by themselves, each with what its owner can do.
+_LASTING = {
+    Cause.OPTED_OUT: "Set JanitorSkip to false.",
+    Cause.CONSTRAINT: _ASK,
+    Cause.PARALLEL: "Only the job itself can delete its files.",
+    Cause.RUNS_LOCALLY: "Only the job itself can delete its files.",
+    Cause.SPOOLED: "Submit it without -spool, or delete its old files yourself.",
+    Cause.LIMIT: "Have the job keep fewer files.",
+    Cause.NO_COMPLETE: "See whether the job writes whole checkpoints.",
+    Cause.OUT_OF_ORDER: "Use JanitorFileList in place of a series.",
+    Cause.UNSAFE_PATH: _ASK,
+    Cause.PREEN: _ASK,
+    Cause.FUTURE: _ASK,
+    Cause.NO_SPACE: _ASK,
+}
+
+
+def sentence(
+    job: Job, plan: JobPlan | None, hint: Hint | None, mode: Mode, config: Config, is_swept: bool
+) -> str:
+    """`is_swept` says whether janitor has ever taken anything from the job."""
+    if job.has_finished:
+        return ""
+    if hint and hint.after_this_run and (job.asks_for_sweeps or job.published_bytes):
+        return f"Note that {SENDS_ALL_AGAIN}."
+    if not (job.asks_for_sweeps and plan):
+        return ""
+    if plan.skip and plan.skip.cause in _LASTING:
+        return f"janitor frees nothing, because {plan.skip.detail}. {_LASTING[plan.skip.cause]}"
+    if hint and hint.remedy is Remedy.FILE_LIST:
+        return (
+            "Restarts hide which checkpoints this job has deleted. Have it run "
+            f"`{LIST_COMMAND}` just before each checkpoint, and add {hint.submit_line}."
+        )
+    return "" if is_swept else _before_the_first_removal(job, plan, mode, config)
+
+
+def _before_the_first_removal(job: Job, plan: JobPlan, mode: Mode, config: Config) -> str:
+    claims = plan.assessment.generations
+    if (plan.gain or plan.waiting) and mode is Mode.DRY_RUN:
+        return f"Old checkpoints could go, but janitor is in dry-run at this site. {_ASK}"
+    if plan.waiting:
+        return (
+            f"Old checkpoints will go once the job has sent nothing for {config.policy.settle}. "
+            "If it sends checkpoints more often than that, have it send fewer."
+        )
+    if any(claim.reason is Reason.SENT_AGAIN for claim in claims):
+        return f"Note that {SENDS_ALL_AGAIN}."
+    if any(claim.reason is Reason.CONTENDER for claim in claims):
+        return "An old checkpoint stays, because the newest one is smaller and may be cut short."
+    if claims or job.declares_series or not (plan.total and job.upload_finished):
+        return ""
+    also = "" if job.file_list else " If it does, JanitorFileList shows that more reliably."
+    return f"janitor has found nothing that this job has deleted. Have it delete old files.{also}"

@@ -1,0 +1,179 @@
+"""The job's own list of its files, as the rule and the guard each read it."""
+
+import pytest
+from msgspec.structs import replace
+
+from janitor import guard
+from janitor.errors import LeaveAloneError
+from janitor.model import MAX_FILE_READ, Form, Generation, Verdict
+from tests.support.memory import HOUR, Directory
+from tests.support.saved import SAVED_AS
+
+WHOLE = "./step-3\n./done/part-1\n./done\n./files.txt\n.\n"
+
+
+def upload(job, hours, **contents):
+    for name, content in contents.items():
+        job.add(name, hours * HOUR, content)
+        job.entries[name] = replace(job.entries[name], ctime=job.entries[name].mtime + 1)
+
+
+def listing(text=WHOLE, **job):
+    """It has deleted step-1 and step-2, and has moved part-1 into a directory."""
+    job = Directory(**{"universe": 5, "checkpoints_itself": True, "file_list": "files.txt"} | job)
+    upload(job, 3, **{"step-1": "x", "part-1": "x"})
+    upload(job, 2, **{"step-2": "x"})
+    upload(job, 1, **{"step-3": "x", "files.txt": text, "_condor_stdout": "x"})
+    return job
+
+
+def sent_with(lines, attribute="checkpoint_list"):
+    return listing(lists_files=True, **{attribute: lines})
+
+
+def changed(job, name, **fields):
+    job.entries[name] = replace(job.entries[name], **fields)
+    return job
+
+
+def followed_by(name):
+    job = listing()
+    upload(job, 0.5, **{name: "x"})
+    return job
+
+
+def without_the_list():
+    job = listing()
+    del job.entries["files.txt"]
+    return job
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+@pytest.mark.parametrize(
+    "text",
+    [WHOLE, WHOLE.replace("./", ""), WHOLE.replace("/", "\\"), WHOLE.upper(), f"{WHOLE}\n"],
+    ids=["find", "bare", "backslashes", "capitals", "blank-line"],
+)
+def test_a_name_goes_if_it_is_no_part_of_any_path_in_the_list(form, text):
+    assert listing(SAVED_AS[form](text)).going() == {"step-1", "step-2"}
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        listing(uploads_at_eviction=True),
+        listing(uploads_at_eviction=True, checkpoints_itself=False),
+        listing(reconnected=1, drop_deleted=True),
+        sent_with("ckpt/, files.txt"),
+        sent_with("results,./files.txt", "output_list"),
+    ],
+)
+def test_a_list_works_where_times_alone_do_not(job):
+    assert job.going() == {"step-1", "step-2"}
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        listing(drop_deleted=False),
+        listing(in_spool=True),
+        listing(checkpoints_elsewhere=True),
+        listing(checkpoints_itself=False),
+        listing(named=("step-1", "step-2")),
+    ],
+)
+def test_the_other_protections_still_apply(job):
+    assert job.going() == set()
+
+
+UNTRUSTED = {
+    "stale": (listing(WHOLE.replace("step-3", "step-2")), "is stale, because it lacks step-3"),
+    "left-behind": (followed_by("step-3"), "is stale, because step-3 came later"),
+    "cut-off": (listing(WHOLE[:-2]), "is cut off"),
+    "cut-after-a-dot": (listing("./step-3\n./files.txt\n."), "is cut off"),
+    "empty": (listing(""), "is empty"),
+    "link": (changed(listing(), "files.txt", form=Form.IRREGULAR), "is a link"),
+    "directory": (changed(listing(), "files.txt", form=Form.DIRECTORY), "is a directory"),
+    "too-large": (changed(listing(), "files.txt", size=MAX_FILE_READ + 1), "is too large"),
+    "missing": (without_the_list(), "is missing"),
+    "ls": (listing("done\nfiles.txt\nstep-3\n"), "output of ls"),
+    "ls-a": (listing(".\n..\ndone\nfiles.txt\nstep-3\n"), "output of ls"),
+    "ls-ar": (listing("step-3\nfiles.txt\ndone\n..\n.\n"), "output of ls"),
+    "ls-R": (listing(".:\ndone\nfiles.txt\nstep-3\n\n./done:\npart-1\n"), "output of ls"),
+    "no-depth": (listing(".\n./files.txt\n./step-3\n"), "find without -depth"),
+    "from-below": (listing("./step-3\n.\n"), "wrong directory"),
+    "of-a-subdirectory": (listing("ckpt/step-3\nckpt\n"), "wrong directory"),
+    "absolute": (listing("/x/step-3\n/x/files.txt\n/x\n"), "wrong directory"),
+    "inside-ckpt": (sent_with("ckpt/"), "wrong directory"),
+    "inside-the-output": (sent_with("out/", "output_list"), "add it to transfer_output_files"),
+    "by-its-path": (listing(file_list="ckpt/files.txt"), "wrong directory"),
+}
+
+
+@pytest.mark.parametrize(("job", "words"), UNTRUSTED.values(), ids=UNTRUSTED)
+def test_a_list_that_cannot_be_trusted_takes_nothing_and_the_owner_is_told_why(job, words):
+    job.job = replace(job.job, drop_deleted=True)
+    plan = job.plan()
+    (remark,) = plan.assessment.remarks
+    assert (plan.remove, words in remark) == ([], True), remark
+    assert "find . -depth > files.txt" in remark or "ls" not in words
+
+
+def test_an_owner_is_not_blamed_before_the_first_checkpoint_or_for_a_file_that_was_put_back():
+    new = Directory(universe=5, checkpoints_itself=True, file_list="files.txt")
+    put_back = listing()
+    changed(put_back, "step-2", ctime=put_back.entries["step-3"].ctime + 60 * 10**9)
+    for job in (new, put_back):
+        assert (job.going(), job.plan().assessment.remarks) == (set(), ())
+
+
+def test_a_name_that_the_list_cannot_spell_stays():
+    job = listing(b"./caf\xe9\n" + WHOLE.encode())
+    upload(job, 4, **{"two\nlines": "x", "café": "x"})
+    assert job.going() == {"step-1", "step-2"}
+
+
+@pytest.mark.parametrize("name", ["a b ", "a\\b", "-n", "数据-1", "é", "\udcff", "*"])
+def test_any_other_name_stays_while_it_is_listed(name):
+    job = listing(f"./{name}\n{WHOLE}".encode(errors="surrogateescape"))
+    upload(job, 4, **{name: "x"})
+    assert job.going() == {"step-1", "step-2"}
+
+
+def test_the_checkpoint_before_one_that_is_cut_short_stays():
+    job = listing()
+    changed(changed(job, "step-2", size=1000), "step-1", size=1000)
+    assert job.reasons() == {"step-2": "contender", "step-1": "deleted-by-job"}
+
+
+def test_a_file_that_was_put_there_by_hand_is_always_quarantined():
+    job = listing()
+    upload(job, 5, notes="x")
+    changed(job, "notes", ctime=job.entries["notes"].mtime)
+    claims = job.plan().assessment.going
+    assert {c.name: c.always_quarantine for c in claims} == {
+        "step-1": False,
+        "step-2": False,
+        "notes": True,
+    }
+
+
+@pytest.mark.parametrize(
+    ("job", "name"),
+    [
+        (listing(), "part-1"),
+        (listing(), "files.txt"),
+        (listing(drop_deleted=False), "step-1"),
+        (listing(WHOLE.replace("./step-3\n", "")), "step-3"),
+        *((job, "step-1") for job, _ in UNTRUSTED.values()),
+    ],
+    ids=["moved", "the-list", "owner-said-no", "came-with-it", *UNTRUSTED],
+)
+def test_the_guard_refuses_by_itself_what_a_list_does_not_justify(job, name):
+    def verify(job, name):
+        claim = Generation(name, Verdict.REMOVE, "", "", 0, 1, (name,), rule="deleted-by-job")
+        guard.verify([claim], job.evidence())
+
+    verify(listing(), "step-1")
+    with pytest.raises(LeaveAloneError):
+        verify(job, name)
