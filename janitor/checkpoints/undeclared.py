@@ -103,6 +103,8 @@ def _series_hint(entries: list[Entry], evidence: Evidence) -> tuple[Hint | None,
 def _size_after_this_run(pattern: str, evidence: Evidence) -> int:
     """What a series would free if the running job were evicted now."""
     stopped = replace(evidence.job, status=Status.IDLE, has_shadow=False, executing=False)
+    if stopped.reconnected:
+        stopped = replace(stopped, upload_started=0)  # The ad's times of uploads are out of date.
     found = series.assess_series(Series(pattern), replace(evidence, job=stopped))
     return sum(generation.size for generation in found.going) if found else 0
 

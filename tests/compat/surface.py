@@ -27,7 +27,9 @@ def commands():
                 yield from (f"{path} {name} {c}" for c in getattr(param.type, "choices", ()))
                 yield from [] if param.required else [f"{path} {name} is optional"]
                 yield from [f"{path} {name} repeats"] if param.multiple else []
-        yield f"{path} requires {sum(param.required for param in context.command.params)}"
+        # A later release may require less than an earlier one, but never more.
+        required = sum(param.required for param in context.command.params)
+        yield from (f"{path} requires at most {count}" for count in range(required, 3))
 
 
 def flattened(value, prefix=""):

@@ -74,8 +74,7 @@ def test_ads_are_edited_only_by_a_commit_with_publishing_on_and_only_after_a_cha
 
     janitor.run("quarantine", "purge", "--all", "--commit")
     janitor.run("--commit")
-    _, status = published(pool, big)
-    assert status.endswith("that has left the quarantine. So far it has taken 4 files (24 B).")
+    assert published(pool, big) == (size, None)
 
 
 def test_a_size_is_written_again_when_it_changes_by_a_tenth_or_falls_while_held(pool, janitor):

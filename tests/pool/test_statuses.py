@@ -21,6 +21,8 @@ def test_the_status_has_the_latest_removal_and_the_total_so_far(pool, janitor, a
     _, directory, _ = spools.series_job(pool)
     janitor.run("--commit")
     janitor.run("quarantine", "purge", "--all", "--commit")
+    janitor.run("--commit")
+    assert ("that has left the quarantine" in statuses(pool)[0]) == (action == "quarantine")
     write(directory / "step-5/state", "twelve bytes", ago(1))
 
     janitor.run("--commit")
