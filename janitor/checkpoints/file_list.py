@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from janitor.checkpoints import facts, uploads
-from janitor.checkpoints.evidence import HTCONDORS_OWN, Evidence, seconds, transfer_start
+from janitor.checkpoints.evidence import HTCONDORS_OWN, Evidence, seconds
 from janitor.model import MAX_FILE_READ, Entry, Form, Job
 from janitor.text import as_file_name, decode
 from janitor.units import SECOND, human_size
@@ -131,7 +131,7 @@ def _why_missing(evidence: Evidence) -> _UntrustedError:
 
 
 def _how(name: str) -> str:
-    return f"Run `find . -depth > {name}` in the job's top directory, just before each checkpoint"
+    return f"Have the job run `find . -depth > {name}` in its top directory before each checkpoint"
 
 
 def _text_of(entry: Entry, evidence: Evidence) -> str:
@@ -172,7 +172,7 @@ def _why_not_whole(text: str, paths: list[str]) -> str:
     has_subdirectories = any(re.search(r"[/\\].", path) for path in paths)
     if text.endswith("\n") and (".:" in paths or not has_subdirectories):
         return "looks like the output of ls, which leaves out what is in subdirectories"
-    return 'is cut off, since it does not end with a whole line "."'
+    return 'is cut off, or was made by another command, since it does not end with the line "."'
 
 
 def _require_not_newer_than_list(each: Entry, the_list: Entry, is_listed: bool, job: Job) -> None:
@@ -182,10 +182,8 @@ def _require_not_newer_than_list(each: Entry, the_list: Entry, is_listed: bool, 
         problem = f"is stale, because {each.name} came later without a new list"
     elif is_listed:
         return
-    elif seconds(each) < transfer_start(seconds(the_list), the_list.size) and (
-        each.ctime > the_list.ctime + SECOND
-    ):
-        # A sweep has put this file back, or somebody has changed its owner.
+    elif each.ctime > the_list.ctime + SECOND:
+        # It has been restored or put back since the list came, or somebody has changed its owner.
         raise _UntrustedError(f"cannot be compared with {each.name} until the next one", False)
     else:
         problem = f"is stale, because it lacks {each.name}, which came with it"

@@ -4,10 +4,11 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-LIST_COMMAND = "find . -depth > files.txt"
+LIST_COMMAND = "find . -depth > janitor-files.txt"
 SENDS_ALL_AGAIN = (
-    "the job deletes none of its checkpoints and sends them all again each time, so nothing can be "
-    "freed while it runs. Have it delete the old ones"
+    "the job has deleted none of its checkpoints and sends them all again each time, so nothing "
+    "can be freed while it runs. If the newest alone is enough to restart, and the others are no "
+    "results, have it delete the old ones"
 )
 
 
@@ -33,7 +34,7 @@ class Hint(Struct, frozen=True):
             case Remedy.DROP_DELETED:
                 return "+JanitorDropDeleted = true"
             case Remedy.FILE_LIST:
-                return '+JanitorFileList = "files.txt"'
+                return '+JanitorFileList = "janitor-files.txt"'
             case Remedy.OWNER:
                 return ""
 

@@ -46,6 +46,8 @@ def assess_all(evidence: Evidence) -> list[Assessment]:
     job = evidence.job
     if not job.series or job.universe == VM_UNIVERSE:
         return []
+    if job.asks_for_sweeps and job.file_list and not job.declares_series:
+        return []  # The job's own list says what it needs, so the site's series does not apply.
     found: list[Assessment] = []
     hidden: list[str] = []
     for series in job.series:

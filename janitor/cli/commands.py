@@ -22,6 +22,7 @@ from janitor.cli import (
     check_report,
     documents,
     explain_report,
+    limits_document,
     limits_report,
     quarantine_report,
     sweep_document,
@@ -307,7 +308,7 @@ def release_reserve(config: Path | None, as_json: bool) -> ExitCode:
         return ExitCode.FAILED
     _show(
         as_json,
-        lambda: documents.released(done),
+        lambda: limits_document.released(done),
         lambda page: limits_report.released(page, done, start),
     )
     return ExitCode.PARTIAL if done.errors else ExitCode.DONE

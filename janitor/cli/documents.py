@@ -8,18 +8,16 @@ from janitor.advise.levers import Lever
 from janitor.check import Finding
 from janitor.checkpoints.file_list import FileList
 from janitor.checkpoints.hint import Hint
-from janitor.cli import sweep_document
+from janitor.cli import limits_document, sweep_document
 from janitor.config import Config, Mode
 from janitor.demo import Demo
 from janitor.explain import Explanation
-from janitor.limits.reserve import Released
 from janitor.model import Amount, JobId
 from janitor.quarantine.purge import expiry
 from janitor.quarantine.record import names_of
 from janitor.quarantine.restore import Restored
 from janitor.quarantine.session import Ledger
 from janitor.quarantine.store import Holding
-from janitor.spool.reserve import Reserve
 from janitor.sweep import Sweep
 from janitor.units import iso_time
 from janitor.usage import By, Row, Usage
@@ -68,11 +66,7 @@ def usage(found: Usage, by: By | Sequence[By], top: int | None) -> Document:
         "rows": [_row(row, keys) for row in rows[:top]],
         "totals": _amounts(Row.sum("", rows)),
         "undeclared_series": [_hint(job, hint) for job, hint in found.largest_hints()],
-        "limits": [
-            {"name": a.name, "used_bytes": a.used, "limit_bytes": a.limit, "room_bytes": a.room}
-            for a in found.allowances
-            if a.limit is not None
-        ],
+        "limits": limits_document.allowances(found.allowances),
         **_measurement_details(found),
     }
 
@@ -91,44 +85,10 @@ def _measurement_details(found: Usage) -> Document:
             }
             for volume in found.volumes
         ],
-        "reserves": [_reserve(each) for each in found.reserves],
+        "reserves": [limits_document.reserve(each) for each in found.reserves],
         "unmeasured": [str(job) for job in sorted(found.unmeasured)],
         "notices": found.notices,
         "errors": found.errors,
-    }
-
-
-def _reserve(found: Reserve) -> Document:
-    return {
-        "path": found.path,
-        "wanted_bytes": found.wanted,
-        "bytes": found.amount.size,
-        "allocated_bytes": found.amount.allocated,
-    }
-
-
-def _room_to_start(volumes: Sequence[Reserve]) -> list[Document]:
-    return [
-        {
-            "path": each.directory,
-            "room_bytes": each.room,
-            "needed_bytes": each.needed,
-            "missing_bytes": each.missing,
-        }
-        for each in volumes
-    ]
-
-
-def released(done: Released) -> Document:
-    return {
-        "version": VERSION,
-        "released": [
-            {"path": path, "bytes": amount.size, "allocated_bytes": amount.allocated}
-            for path, amount in done.freed.items()
-        ],
-        "freed_bytes": sum(amount.allocated for amount in done.freed.values()),
-        "room_to_start": _room_to_start(done.volumes),
-        "errors": done.errors,
     }
 
 
@@ -154,7 +114,7 @@ def advice(found: Advice) -> Document:
             {"job": str(job.id), "owner": job.owner, "bytes": size}
             for job, size in found.held_by_ceiling
         ],
-        "room_to_start": _room_to_start(found.volumes),
+        "room_to_start": limits_document.room_to_start(found.volumes),
         "start": found.start or None,
         "by_hand": {
             "movable": [

@@ -73,7 +73,7 @@ def _file_list(page: Page, found: FileList) -> None:
     arrived = "" if found.arrived is None else f", which arrived {local_time(found.arrived)}"
     page.heading(f"The job's file list: {found.name}{arrived}")
     if found.problem:
-        page.line(f"  Nothing goes by it, because it {found.problem}.")
+        page.line(f"  janitor does not use it. It {found.problem}.")
         return
     page.line(f"  It is whole and up to date, and has {plural(found.paths, 'path')}.")
     for words, entries in (("still has", found.listed), ("no longer has", found.dead)):
@@ -105,6 +105,8 @@ def _generations(page: Page, found: Explanation) -> None:
     page.heading("Generations")
     if plan.assessment.generations:
         sweep_report.generations(page, plan)
+    elif found.file_list:
+        page.line("  Nothing to remove now.")
     elif plan.job and plan.job.series:
         page.line(
             f"  None of {', '.join(p for series in plan.job.series for p in series.patterns)}."

@@ -65,6 +65,10 @@ def restored(page: Page, done: Restored, at_home: bool) -> None:
         page.line("That is another file system, so the quarantine keeps them until they expire.")
     if at_home:
         page.line("No sweep will take them again.")
+        page.line(
+            "The job gets them at its next start. If it ends before that, they go with its "
+            "directory, so copy them from there if its owner needs them."
+        )
     if at_home and any(is_vmx(item.name) for item in done.items):
         page.line(
             "HTCondor resumes from the first vmx that it finds, which may now be one of these."

@@ -1,6 +1,6 @@
 """A plan: which of one job's files stay, which go, and why."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
@@ -188,6 +188,10 @@ class JobPlan(Struct, frozen=True, gc=False):
         return self.job.status.label if self.job else "orphan"
 
 
+def amount_of(claims: Iterable[Generation]) -> Amount:
+    return Amount.sum([claim.amount for claim in claims])
+
+
 def leave_alone(plan: JobPlan, skip: Skip) -> JobPlan:
     """The same plan, except that nothing goes."""
     return replace(
@@ -202,7 +206,7 @@ def leave_alone(plan: JobPlan, skip: Skip) -> JobPlan:
 
 def leave_some(plan: JobPlan, claims: Sequence[Generation], skip: Skip) -> JobPlan:
     """The same plan, except that these claims stay."""
-    staying = Amount.sum(claim.amount for claim in claims)
+    staying = amount_of(claims)
     return replace(
         plan,
         assessment=plan.assessment.held_back(skip, set(claims)),

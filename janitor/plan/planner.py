@@ -7,7 +7,7 @@
 """
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -15,8 +15,9 @@ from janitor import guard, rules
 from janitor.checkpoints.evidence import Evidence, seconds
 from janitor.config import Action, Policy
 from janitor.errors import LeaveAloneError
-from janitor.model import Amount, Generation, JobPlan, Origin, leave_alone
+from janitor.model import Generation, JobPlan, Origin, leave_alone
 from janitor.model.job_state import reasons_to_skip
+from janitor.model.plan import amount_of
 from janitor.plan import estimates
 from janitor.plan.merge import RuleResult, merge, results_of
 from janitor.reasons import Cause, Skip
@@ -79,8 +80,8 @@ def _draft(
     ]
     assessment = merge(allowed, evidence)
     going = assessment.going
-    gain = _amount_of(going)
-    waiting = _amount_of(merge(results, evidence).going).size - gain.size if any(skips) else 0
+    gain = amount_of(going)
+    waiting = amount_of(merge(results, evidence).going).size - gain.size if any(skips) else 0
     if not any(result.assessment.generations for result in results):
         # No rule recognises anything. The report still says what would stop one that did.
         skips += [*job_skips, _unsettled(evidence, policy)]
@@ -100,10 +101,6 @@ def _draft(
         files_listed=sum([entry.files for entry in listed]) if going else 0,
         patterns=tuple(a.pattern for _, a in results if a.pattern and a.generations),
     )
-
-
-def _amount_of(claims: Iterable[Generation]) -> Amount:
-    return Amount.sum([claim.amount for claim in claims])
 
 
 def _is_taken_as_dead(transfer: Skip, results: list[RuleResult]) -> bool:

@@ -39,8 +39,9 @@ def record(
 
 def so_far(job: Job, seen: Survey) -> Removed | None:
     root = seen.root_of(job)
-    has_note = isinstance(root, Root) and str(job.id) in seen.noted.get(root.path, ())
-    return _in_note(root, job) if isinstance(root, Root) and has_note else None
+    if isinstance(root, Root) and str(job.id) in seen.noted.get(root.path, ()):
+        return _in_note(root, job)
+    return None
 
 
 def _in_note(root: Root, job: Job) -> Removed | None:

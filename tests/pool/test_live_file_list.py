@@ -16,8 +16,9 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("file-list")]
 
 STEPS, SCHEDD_RESTARTS_AT = 8, 6
 EVERY_STEP = range(2, STEPS + 1)
+LIST = "janitor-files.txt"
 YES = "Yes, it deletes them"
-LINE = '+JanitorFileList = "files.txt"'
+LINE = '+JanitorFileList = "janitor-files.txt"'
 SHELL = block(YES, "sh").removeprefix("#!/bin/sh\n")
 PYTHON_LINES = block("A job in Python", "python").replace("sys.exit(85)", "")
 IN_PYTHON = f"python train.py\nstatus=$?\n{PYTHON} - <<'END'\n{PYTHON_LINES}\nEND\nexit $status\n"
@@ -51,12 +52,15 @@ KINDS = {
     "two": (*keeping(SHELL), LINE),
     "milestones-and-best": (*keeping(IN_PYTHON, (2, 4), "loss 0.$((97 * $1 % 89 + 10)).pt"), LINE),
     "at-eviction": (*keeping(SHELL), f"{LINE}\nwhen_to_transfer_output = ON_EXIT_OR_EVICT"),
-    "moving": (MOVING, STEPS - 1, f"{LINE}\ntransfer_checkpoint_files = ckpt/, files.txt"),
+    "moving": (MOVING, STEPS - 1, f"{LINE}\ntransfer_checkpoint_files = ckpt/, {LIST}"),
 }
-FIND = "find . -depth > files.txt"
+FIND = "find . -depth > janitor-files.txt"
 WRONG = {
-    "output of ls": (MOVING._replace(wrapper=SHELL.replace(FIND, "ls > files.txt")), "moving"),
-    "is stale": (keeping(SHELL.replace(FIND, f"[ -e files.txt ] || {FIND}"))[0], "two"),
+    "output of ls": (
+        MOVING._replace(wrapper=SHELL.replace(FIND, "ls > janitor-files.txt")),
+        "moving",
+    ),
+    "is stale": (keeping(SHELL.replace(FIND, f"[ -e janitor-files.txt ] || {FIND}"))[0], "two"),
     "wrong directory": (MOVING._replace(wrapper=SHELL.replace(FIND, f"cd ckpt; {FIND}")), "moving"),
 }
 
@@ -85,7 +89,7 @@ def lived(tmp_path_factory):
                 twins[kind, every] = job(f"{name}-twin", script, skip, every)
         for words, (script, kind) in WRONG.items():
             lines = KINDS[kind][2]
-            lines = lines.replace(", files.txt", "") if words == "wrong directory" else lines
+            lines = lines.replace(f", {LIST}", "") if words == "wrong directory" else lines
             wrong[words] = job(words, script, lines, 3)
         hoarding = Script("cat count", "truncate -s 9K step-$step.ckpt; echo $step > count")
         hoarder = job("hoarder", hoarding._replace(wrapper=SHELL), LINE, STEPS + 1)
@@ -124,7 +128,7 @@ def test_a_job_with_a_file_list_ends_as_its_unswept_twin_does(lived, kind, every
     assert not twin.taken
     # HTCondor also brings home the dead checkpoints that are still in the twin's spool.
     expected = {path: text for path, text in twin.result.items() if path not in job.taken}
-    assert job.result | {"files.txt": ""} == expected | {"files.txt": ""}
+    assert job.result | {"janitor-files.txt": ""} == expected | {"janitor-files.txt": ""}
     assert "lost" not in job.result["summary"]
     if kind == "moving":
         assert job.result["summary"].count("part") == STEPS
@@ -150,7 +154,7 @@ def test_the_owner_is_told_what_went_or_why_nothing_can(lived):
 
 
 def test_explain_shows_the_list_as_its_evidence(lived):
-    assert "The job's file list: files.txt, which arrived" in lived.explained
+    assert "The job's file list: janitor-files.txt, which arrived" in lived.explained
     print(lived.explained)
     assert re.search("job still has: .*step-7.ckpt, step-8.ckpt", " ".join(lived.explained.split()))
     assert {f"part-{step}" for step in range(1, STEPS + 1)} <= set(lived.evidence["listed"])

@@ -10,6 +10,7 @@ from tests.support.janitor import REPOSITORY
 
 PAGE = (REPOSITORY / "docs/rolling-checkpoints.md").read_text()
 WITH_A_SLASH = "Trainer with a slash after the directory"
+LIST = "janitor-files.txt"
 STEPS = (500, 1000, 1500, 2000, 2500)
 
 
@@ -226,7 +227,7 @@ def test_the_trainer_start_script_moves_back_only_the_files_of_its_output_direct
     for name in ("input", "checkpoint-100"):
         (tmp_path / name).mkdir()
     assert start("true") == names
-    assert spools.names(tmp_path) == {"out", "input", "checkpoint-100", "files.txt"}
+    assert spools.names(tmp_path) == {"out", "input", "checkpoint-100", LIST}
 
 
 def test_a_list_declares_a_series_for_each_pattern(submit):
@@ -242,9 +243,20 @@ def test_a_list_declares_a_series_for_each_pattern(submit):
 
 def test_the_script_for_a_job_that_keeps_all_deletes_all_but_the_two_highest(tmp_path):
     no = "No, it keeps them all"
-    for name in ("step-9.ckpt", "step-10.ckpt", "step-8.ckpt/shard", "step-100.ckpt", "result"):
+    for name in (
+        "step-9.ckpt",
+        "step-10.ckpt",
+        "step-8.ckpt/a",
+        "step-100.ckpt",
+        "step-z.ckpt",
+    ):
         spools.write(tmp_path / name)
     script = block(no, "sh").replace("python train.py", "(exit 85)")
     assert subprocess.run(["sh", "-c", script], cwd=tmp_path, check=False).returncode == 85
-    assert spools.names(tmp_path) == {"step-10.ckpt", "step-100.ckpt", "result", "files.txt"}
+    assert spools.names(tmp_path) == {
+        "step-10.ckpt",
+        "step-100.ckpt",
+        "step-z.ckpt",
+        "janitor-files.txt",
+    }
     assert block(no) == block("Yes, it deletes them")

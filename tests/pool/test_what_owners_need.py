@@ -210,7 +210,7 @@ def test_a_job_resumes_from_the_checkpoint_before_an_incomplete_one(lived, name)
 def test_an_owner_who_follows_the_advice_keeps_the_checkpoints_that_the_job_kept(lived, name):
     assert lived.swept[name].result["milestones"] == "step 4\nstep 6\n"
     assert "step-4.ckpt" not in lived.swept[name].taken
-    assert set(lived.advice[name]) <= {DROP, '+JanitorFileList = "files.txt"'}
+    assert set(lived.advice[name]) <= {DROP, '+JanitorFileList = "janitor-files.txt"'}
 
 
 def test_the_advice_for_a_job_that_deletes_frees_what_it_deleted(lived):

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from janitor import guard
 from janitor.errors import LeaveAloneError
-from janitor.model import MAX_FILE_READ, Form, Generation, Verdict
+from janitor.model import MAX_FILE_READ, Form, Generation, Series, Verdict
 from tests.support.memory import HOUR, Directory
 from tests.support.saved import SAVED_AS
 
@@ -125,6 +125,13 @@ def test_an_owner_is_not_blamed_before_the_first_checkpoint_or_for_a_file_that_w
     changed(put_back, "step-2", ctime=put_back.entries["step-3"].ctime + 60 * 10**9)
     for job in (new, put_back):
         assert (job.going(), job.plan().assessment.remarks) == (set(), ())
+
+
+def test_a_sites_series_takes_nothing_that_the_job_has_listed():
+    text = f"./step-1\n./step-2\n{WHOLE}"
+    series = (Series("step-{n}", keep=1),)
+    assert listing(text, series=series).going() == set()
+    assert listing(text, series=series, declares_series=True).going() == {"step-1", "step-2"}
 
 
 def test_a_name_that_the_list_cannot_spell_stays():

@@ -29,7 +29,12 @@ def sentence(
     """`is_swept` says whether janitor has ever taken anything from the job."""
     if job.has_finished:
         return ""
-    if hint and hint.after_this_run and (job.asks_for_sweeps or job.published_bytes):
+    if (
+        hint
+        and hint.after_this_run
+        and not is_swept
+        and (job.asks_for_sweeps or job.published_bytes)
+    ):
         return f"Note that {SENDS_ALL_AGAIN}."
     if not (job.asks_for_sweeps and plan):
         return ""
@@ -58,5 +63,5 @@ def _before_the_first_removal(job: Job, plan: JobPlan, mode: Mode, config: Confi
         return "An old checkpoint stays, because the newest one is smaller and may be cut short."
     if claims or job.declares_series or not (plan.total and job.upload_finished):
         return ""
-    also = "" if job.file_list else " If it does, JanitorFileList shows that more reliably."
-    return f"janitor has found nothing that this job has deleted. Have it delete old files.{also}"
+    also = "" if job.file_list else " If the job does delete files, JanitorFileList shows which."
+    return f"janitor has found nothing that this job has deleted so far, so it frees nothing.{also}"
