@@ -7,8 +7,8 @@ from janitor.model.limits import CEILING_SUBCODE, LIMITS_FILE, LIMITS_READ_SECON
 PREEN = """\
 # For HTCondor's configuration directory, usually /etc/condor/config.d.
 # condor_preen deletes every name in SPOOL that it does not know, the quarantine included.
-VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) janitor-quarantine
 VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) janitor-limits* janitor-reserve*
+VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) janitor-quarantine
 """
 
 _CEILING = """\

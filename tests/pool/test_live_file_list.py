@@ -155,6 +155,5 @@ def test_the_owner_is_told_what_went_or_why_nothing_can(lived):
 
 def test_explain_shows_the_list_as_its_evidence(lived):
     assert "The job's file list: janitor-files.txt, which arrived" in lived.explained
-    print(lived.explained)
     assert re.search("job still has: .*step-7.ckpt, step-8.ckpt", " ".join(lived.explained.split()))
     assert {f"part-{step}" for step in range(1, STEPS + 1)} <= set(lived.evidence["listed"])

@@ -83,7 +83,8 @@ def test_generations_pile_up_and_the_job_resumes_after_a_sweep(vm):
     for _ in range(3):
         last = vm.start(afresh=True)
         vm.evict()
-    assert len(vm.stems()) == 3
+        assert last["stem"] in vm.stems(), (vm.starts(), (vm.pool.work / "events").read_text())
+    assert len(vm.stems()) == 3, vm.starts()
 
     assert vm.janitor.json("--commit")["totals"]["files"] == 10
 

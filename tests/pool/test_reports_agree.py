@@ -152,7 +152,10 @@ def test_jobs_beyond_max_jobs_per_sweep_still_count_in_each_rules_reclaimable_by
 
 
 def test_the_spool_has_every_kind_and_the_metrics_agree_with_usage(janitor):
+    janitor.configure('reserve.size = "1MB"', min_free="0%")
+    metrics_of(janitor)  # The service makes the reserve after its sweep.
     by_kind, metrics = rows_of(janitor.json("usage", "--by", "kind")), metrics_of(janitor)
+    janitor.run("reserve", "release")
     assert sorted(by_kind) == sorted(rules.all_kinds())
     # The daemons go on writing their own files.
     for kind in by_kind.keys() - {"htcondor", "queue-log", "history"}:

@@ -29,12 +29,8 @@ def sentence(
     """`is_swept` says whether janitor has ever taken anything from the job."""
     if job.has_finished:
         return ""
-    if (
-        hint
-        and hint.after_this_run
-        and not is_swept
-        and (job.asks_for_sweeps or job.published_bytes)
-    ):
+    is_worth_telling = not is_swept and (job.asks_for_sweeps or job.published_bytes)
+    if hint and hint.after_this_run and is_worth_telling:
         return f"Note that {SENDS_ALL_AGAIN}."
     if not (job.asks_for_sweeps and plan):
         return ""
