@@ -23,7 +23,7 @@ def describe(conflict: Conflict, job: str) -> str:
         harm = f"{subject} would {action} {job} {when} a hold by the ceiling, {_HARM[action]}."
     exception = _EXCEPT_CEILING
     if conflict.also_after_release:
-        harm += " It counts holds, and HTCondor can count one hold of a running job three times."
+        harm += " It counts holds, and HTCondor can count one hold of a running job many times."
         exception += f" && Last{_EXCEPT_CEILING}"
     if conflict.is_jobs_own:
         return f"{harm} Change the job's attribute {name} to (what it is now) && {exception}"

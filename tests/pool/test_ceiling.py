@@ -405,7 +405,7 @@ def test_a_running_job_outlives_its_hold_and_release_at_a_site_that_counts_holds
         wait_for(lambda: pool.ad(job)["JobStatus"] == 5, "the hold")
         wait_for(lambda: "ShadowBday" not in pool.ad(job), "the run to end")
         assert is_held(pool, job)
-        assert 1 < pool.ad(job)["NumHolds"] <= 3
+        assert pool.ad(job)["NumHolds"] > 1
         write(data, size=MB)
         janitor.run("--commit")
         pool.tool("release", job, as_owner=True)

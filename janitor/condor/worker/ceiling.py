@@ -21,8 +21,8 @@ from janitor.units import DAY, HOUR, MINUTE
 
 _HOLD = "SYSTEM_PERIODIC_HOLD_JanitorCeiling"
 _TIMES_HELD = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 3 * DAY, 7 * DAY, 31 * DAY, 366 * DAY)
-# One hold of a running job adds 2 to NumHolds on HTCondor 23, and 3 on HTCondor 25.
-_HOLDS_COUNTED = (1, 2, 3)
+# One hold of a running job was seen to add 2 to NumHolds on HTCondor 23, and 3 or 4 on HTCondor 25.
+_HOLDS_COUNTED = (1, 2, 3, 4, 5)
 _MANY_STARTS = 20
 
 
