@@ -101,7 +101,7 @@ UNTRUSTED = {
     "ls-ar": (listing("step-3\nfiles.txt\ndone\n..\n.\n"), "output of ls"),
     "ls-R": (listing(".:\ndone\nfiles.txt\nstep-3\n\n./done:\npart-1\n"), "output of ls"),
     "no-depth": (listing(".\n./files.txt\n./step-3\n"), "find without -depth"),
-    "from-below": (listing("./step-3\n.\n"), "wrong directory"),
+    "from-below": (listing("./step-3\n.\n", named=("files.txt",)), "wrong directory"),
     "of-a-subdirectory": (listing("ckpt/step-3\nckpt\n"), "wrong directory"),
     "absolute": (listing("/x/step-3\n/x/files.txt\n/x\n"), "wrong directory"),
     "inside-ckpt": (sent_with("ckpt/"), "wrong directory"),
@@ -137,14 +137,14 @@ def test_a_sites_series_takes_nothing_that_the_job_has_listed():
 def test_a_name_that_the_list_cannot_spell_stays():
     job = listing(b"./caf\xe9\n" + WHOLE.encode())
     upload(job, 4, **{"two\nlines": "x", "café": "x"})
-    assert job.going() == {"step-1", "step-2"}
+    assert job.reasons() == dict.fromkeys(("step-1", "step-2"), "deleted-by-job")
 
 
 @pytest.mark.parametrize("name", ["a b ", "a\\b", "-n", "数据-1", "é", "\udcff", "*"])
 def test_any_other_name_stays_while_it_is_listed(name):
     job = listing(f"./{name}\n{WHOLE}".encode(errors="surrogateescape"))
     upload(job, 4, **{name: "x"})
-    assert job.going() == {"step-1", "step-2"}
+    assert job.reasons() == dict.fromkeys(("step-1", "step-2"), "deleted-by-job")
 
 
 def test_the_checkpoint_before_one_that_is_cut_short_stays():
