@@ -583,6 +583,9 @@ tests:
             exp_annotations:
               summary: "The spool's limits are not in force on lapsed"
               description: "Every submission is accepted. To see why, run `janitor check`."
+      - eval_time: 55m
+        alertname: JanitorReserveTooSmall
+        exp_alerts: []
       - eval_time: 65m
         alertname: JanitorReserveTooSmall
         exp_alerts:

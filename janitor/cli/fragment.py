@@ -60,7 +60,7 @@ def preen(config: Path | None) -> None:
     """Keep condor_preen from deleting janitor's files in the spool."""
     from janitor.cli import fragment_texts
 
-    _print(config, lambda _: fragment_texts.PREEN)
+    _print(config, fragment_texts.preen)
 
 
 @fragment.command()

@@ -4,12 +4,12 @@ from janitor import units
 from janitor.config import Config
 from janitor.model.limits import CEILING_SUBCODE, LIMITS_FILE, LIMITS_READ_SECONDS
 
-PREEN = """\
+_PREEN = """\
 # For HTCondor's configuration directory, usually /etc/condor/config.d.
 # condor_preen deletes every name in SPOOL that it does not know, the quarantine included.
-VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) janitor-limits* janitor-reserve*
 VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) janitor-quarantine
 """
+_PREEN_FOR_LIMITS = "VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) janitor-limits* janitor-reserve*\n"
 
 _CEILING = """\
 # Hold a job that takes more than {size} in the spool, as janitor last measured it.
@@ -137,8 +137,13 @@ def ceiling(limit: int) -> str:
     )
 
 
+def preen(config: Config) -> str:
+    has_more_files = config.limits.refuses_submissions or config.reserve.size
+    return _PREEN + (_PREEN_FOR_LIMITS if has_more_files else "")
+
+
 def everything(config: Config) -> str:
-    pieces = [PREEN, SUBMIT]
+    pieces = [preen(config), SUBMIT]
     if config.limits.job:
         pieces.append(ceiling(config.limits.job.bytes))
     if config.limits.refuses_submissions:

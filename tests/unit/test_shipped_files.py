@@ -55,3 +55,6 @@ def test_fragment_all_has_just_what_the_configuration_needs(tmp_path):
     assert "JanitorCeiling" not in with_limits
     janitor.configure('[limits]\nkeep_free = "1%"\nby = "AcctGroup"')
     assert printed("all") == with_limits
+    janitor.configure('reserve.size = "1GB"')
+    assert "janitor-reserve*" in printed("preen")
+    assert printed("all") == f"{printed('preen')}\n{printed('submit')}"
