@@ -122,7 +122,7 @@ fragment_is_edited() {
 install_fragment() {
     if [ -z "$fragment" ]; then
         say "HTCondor has no LOCAL_CONFIG_DIR. Add this to its configuration, then condor_reconfig:"
-        sed -n 's/^[^#]/    &/p' "$SOURCE/config/$FRAGMENT"
+        say "    $(grep -v '^#' "$SOURCE/config/$FRAGMENT")"
     elif [ -e "$fragment" ] && fragment_is_edited "$fragment" "$1"; then
         say "Kept $fragment, which was edited."
     elif ! cmp -s "$SOURCE/config/$FRAGMENT" "$fragment"; then

@@ -15,10 +15,10 @@ from janitor.config import Config
 from janitor.errors import JanitorError, ScheddError
 from janitor.limits import conflicts
 from janitor.limits.conflicts import READ_LAST
+from janitor.model.limits import CEILING_SETTING
 from janitor.units import human_size
 from janitor.usage import Usage
 
-_HOLD = "SYSTEM_PERIODIC_HOLD_JanitorCeiling"
 _REAL_JOBS = 5
 _SAVE = "Save the output of `{}` in HTCondor's configuration directory, and run condor_reconfig."
 
@@ -26,11 +26,12 @@ _SAVE = "Save the output of `{}` in HTCondor's configuration directory, and run 
 def examine(config: Config, queue: ScheddQueue, usage: Usage | None) -> list[Finding]:
     """There is no finding if neither janitor's configuration nor HTCondor's has a ceiling."""
     size = queue.site().ceiling
-    if not queue.settings([_HOLD])[_HOLD]:
+    if not queue.settings([CEILING_SETTING])[CEILING_SETTING]:
         if not config.limits.job:
             return []
         save = _SAVE.format("janitor fragment all")
-        return [warning("ceiling", f"No job is held, because HTCondor has no {_HOLD}. {save}")]
+        problem = f"No job is held, because HTCondor has no {CEILING_SETTING}. {save}"
+        return [warning("ceiling", problem)]
     command = "fragment all" if config.limits.job else f"fragment ceiling --max {size}B"
     save = _SAVE.format(f"janitor {command}")
     trial = queue.try_ceiling()
@@ -62,10 +63,12 @@ def _of_janitors_lines(config: Config, size: int, trial: CeilingTrial, save: str
             f'configuration, set job = "{size}B".'
         )
     if not size:
-        yield f"janitor cannot find the ceiling's size in {_HOLD}, which was edited. {save}"
+        yield (
+            f"janitor cannot find the ceiling's size in {CEILING_SETTING}, which was edited. {save}"
+        )
     elif config.limits.job and config.limits.job.bytes != size:
         yield (
-            f"limits.job is {config.limits.job}, but {_HOLD} holds jobs above "
+            f"limits.job is {config.limits.job}, but {CEILING_SETTING} holds jobs above "
             f"{human_size(size)}. {save}"
         )
     if not trial.has_subcode:
@@ -85,8 +88,8 @@ def _of_several_files(config: Config, queue: ScheddQueue) -> Iterator[str]:
     for path in paths:
         with contextlib.suppress(OSError):
             contents[path] = text.decode(Path(path).read_bytes())
-    with_ceiling = [path for path, content in contents.items() if _sets(_HOLD, content)]
-    current = [path for path in with_ceiling if _sets(f"{_HOLD}_SUBCODE", contents[path])]
+    with_ceiling = [path for path, content in contents.items() if _sets(CEILING_SETTING, content)]
+    current = [path for path in with_ceiling if _sets(f"{CEILING_SETTING}_SUBCODE", contents[path])]
     for path in with_ceiling:
         if path != (newest := (current or with_ceiling)[-1]):
             yield (

@@ -11,7 +11,7 @@ from janitor.condor.messages import Run
 from janitor.config import Config
 from janitor.explain import Explanation
 from janitor.model import Estimate, JobPlan
-from janitor.text import plural
+from janitor.text import first_few, plural
 from janitor.units import human_duration, human_size, human_space, local_time
 from janitor.usage import By, Row
 
@@ -61,7 +61,7 @@ def _uploads(page: Page, found: Explanation) -> None:
             ", or several that the times do not tell apart" if upload.may_be_several else ""
         )
         page.line(f"  {local_time(upload.arrived)}, {human_size(upload.size)}{may_be_several}")
-        page.paragraph(_few_names(upload.names), 4)
+        page.paragraph(first_few(upload.names, FEW_NAMES), 4)
     if earlier := len(found.uploads) - len(shown):
         page.line(f"  ... and {earlier:,} more; --json lists them all.")
     for rule, why in found.why_not_judged.items():
@@ -77,13 +77,8 @@ def _file_list(page: Page, found: FileList) -> None:
         return
     page.line(f"  It is whole and up to date, and has {plural(found.paths, 'path')}.")
     for words, entries in (("still has", found.listed), ("no longer has", found.dead)):
-        names = _few_names(sorted(entry.name for entry in entries)) or "nothing"
+        names = first_few(sorted(entry.name for entry in entries), FEW_NAMES) or "nothing"
         page.paragraph(f"Of the files in the spool, the job {words}: {names}", 2)
-
-
-def _few_names(names: list[str]) -> str:
-    hidden = len(names) - FEW_NAMES
-    return ", ".join(names[:FEW_NAMES]) + (f" and {hidden:,} more" if hidden > 0 else "")
 
 
 def _rules_that_are_off(page: Page, plan: JobPlan) -> None:

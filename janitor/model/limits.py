@@ -17,6 +17,7 @@ LONGEST_NAME = 100
 
 RESERVE_FILE = "janitor-reserve"
 
+CEILING_SETTING = "SYSTEM_PERIODIC_HOLD_JanitorCeiling"  # Its name in HTCondor's configuration.
 SYSTEM_POLICY_HOLD = 26  # The HoldReasonCode of every hold that HTCondor's configuration causes.
 CEILING_SUBCODE = 5264  # The HoldReasonSubCode of the ceiling's holds.
 # The ceiling that release 1.1.0 printed has no subcode. Its holds are known by their reason.

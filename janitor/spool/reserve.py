@@ -8,7 +8,6 @@ import contextlib
 import os
 import re
 import stat
-from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -67,27 +66,24 @@ class Reserve(Struct, frozen=True, kw_only=True):
         return self.free_for_root + self.amount.allocated - self.kept_for_root
 
 
-def find(spool: str, queue_log: str, wanted: int) -> list[Reserve]:
-    """The reserve in SPOOL, and the one beside the queue's log if that is on another volume."""
-    return list(_on_each_volume(spool, queue_log, wanted))
-
-
 def in_use(reserves: list[Reserve]) -> list[Reserve]:
     """Those that the configuration asks for, and those whose file exists."""
     return [each for each in reserves if each.wanted or each.amount.files]
 
 
-def _on_each_volume(spool: str, queue_log: str, wanted: int) -> Iterator[Reserve]:
+def find(spool: str, queue_log: str, wanted: int) -> list[Reserve]:
+    """The reserve in SPOOL, and the one beside the queue's log if that is on another volume."""
     log_directory, log_name = os.path.split(queue_log)
     is_apart, log_size = False, 0
     with contextlib.suppress(OSError):  # There is no log yet, or this account cannot see it.
         is_apart = os.stat(log_directory).st_dev != os.stat(spool).st_dev
         log_size = os.stat(queue_log).st_size
-    yield _look_at(os.path.join(spool, RESERVE_FILE), wanted, 0 if is_apart else log_size)
+    found = [_look_at(os.path.join(spool, RESERVE_FILE), wanted, 0 if is_apart else log_size)]
     # Several schedds can keep their logs in one directory, so the name says whose reserve it is.
     beside_log = os.path.join(log_directory, f"{RESERVE_FILE}-for-{log_name}")
     if is_apart or os.path.lexists(beside_log):
-        yield _look_at(beside_log, wanted if is_apart else 0, log_size)
+        found.append(_look_at(beside_log, wanted if is_apart else 0, log_size))
+    return found
 
 
 def _look_at(path: str, wanted: int, queue_log: int) -> Reserve:

@@ -4,7 +4,6 @@ For each job, it says why the job's files are still in the spool, and how to fre
 """
 
 import time
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -13,6 +12,7 @@ from janitor.checkpoints.hint import LIST_COMMAND, SENDS_ALL_AGAIN, Hint, Remedy
 from janitor.model import ClusterId, Job, JobId, JobPlan, Kind, Status
 from janitor.model.job_state import is_spooling_input
 from janitor.reasons import Cause
+from janitor.text import first_few
 from janitor.units import human_duration, human_size
 from janitor.usage.commands import Commands
 from janitor.usage.selection import JobFacts, Measurement
@@ -68,11 +68,6 @@ def items(found: Measurement, most: int | None, commands: Commands) -> list[Item
     return listed
 
 
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - FEW_NAMES:,} more" if len(names) > FEW_NAMES else ""
-    return ", ".join(names[:FEW_NAMES]) + more
-
-
 def _of_orphan(plan: JobPlan | None) -> tuple[str, list[Step]]:
     steps = [Step(f"Copy whatever you still need from {plan.path}")] if plan and plan.total else []
     if plan and plan.is_skipped(Cause.QUEUE_IN_DOUBT):
@@ -120,9 +115,8 @@ def _of_job(job: Job, facts: JobFacts, commands: Commands) -> tuple[str, list[St
 
 
 def _what_a_fetch_misses(facts: JobFacts) -> Step:
-    missed = (
-        f"subdirectories ({_listed(facts.subdirectories)})" if facts.subdirectories else "files"
-    )
+    names = first_few(facts.subdirectories, FEW_NAMES)
+    missed = f"subdirectories ({names})" if facts.subdirectories else "files"
     return Step(f"A fetch can silently miss {missed}. First copy those from {facts.plan.path}")
 
 
@@ -150,6 +144,7 @@ def _steps_that_keep_the_job(facts: JobFacts, hint: Hint | None, commands: Comma
             Step(f"The job itself keeps {size} in older {hint.pattern}. Have it keep fewer.")
         )
     if facts.core_dumps:
-        size, names = human_size(sum(facts.core_dumps.values())), _listed(sorted(facts.core_dumps))
+        size = human_size(sum(facts.core_dumps.values()))
+        names = first_few(sorted(facts.core_dumps), FEW_NAMES)
         steps.append(Step(f"You can delete {size} of core dumps ({names}) from {plan.path}"))
     return steps

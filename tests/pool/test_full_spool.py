@@ -11,7 +11,7 @@ import pytest
 from tests.support import spools
 from tests.support.faults import mounted
 from tests.support.janitor import REPOSITORY, Janitor
-from tests.support.pool import DAEMON, Pool, wait_for
+from tests.support.pool import BACKED_OFF, DAEMON, Pool, wait_for
 from tests.support.reports import ADMINISTERED, shell
 from tests.support.spools import ago, write
 
@@ -19,8 +19,6 @@ pytestmark = pytest.mark.root
 
 MB = 10**6
 PAGE = (REPOSITORY / "docs/spool-is-full.md").read_text()
-# As after a night of failed restarts.
-BACKED_OFF = "MASTER_BACKOFF_CONSTANT = 3600\nMASTER_BACKOFF_CEILING = 3600\n"
 ROTATING = "MAX_HISTORY_LOG = 100000\nMAX_HISTORY_ROTATIONS = 20\n"
 
 
@@ -51,15 +49,11 @@ def fill_until_the_schedd_dies(pool):
         return not schedd.exists()
 
     wait_for(is_dead, "the schedd's death", 60)
-    return jobs, files_of_jobs(pool)
+    return jobs, spools.files_of_jobs(pool)
 
 
 def queued(pool):
     return pool.tool("q", "-allusers", "-af:j", "JobStatus", "QDate")
-
-
-def files_of_jobs(pool):
-    return [spools.snapshot(level) for level in sorted(pool.spool.glob("[0-9]*"))]
 
 
 def shape(text):
@@ -87,7 +81,7 @@ def test_following_the_manual_revives_the_schedd_of_a_full_spool_and_loses_no_jo
         unreal = [line for line in shape(shown) if line not in [*shape(output), ["..."], []]]
         assert unreal == [], f"{command}\n{output}"
 
-    assert (queued(pool), files_of_jobs(pool)) == (jobs, files)
+    assert (queued(pool), spools.files_of_jobs(pool)) == (jobs, files)
     assert spools.vanilla_job(pool)
 
 
@@ -109,5 +103,5 @@ def test_moving_old_history_files_as_advised_revives_the_schedd_of_a_full_spool(
     (start,) = re.findall(r"^ +(condor_on .*)$", shown, re.MULTILINE)
     shell(pool, janitor, f"{command} {tmp_path} && {start}")
     pool.wait_for_schedd()
-    assert (queued(pool), files_of_jobs(pool)) == (jobs, files)
+    assert (queued(pool), spools.files_of_jobs(pool)) == (jobs, files)
     assert (pool.spool / "history").exists()

@@ -27,13 +27,12 @@ from tests.support.limits import (
     refusal,
     written_in_schedd,
 )
-from tests.support.pool import ME, OTHER_OWNER, OWNER, Pool, wait_for
+from tests.support.pool import BACKED_OFF, ME, OTHER_OWNER, OWNER, Pool, wait_for
 from tests.support.reports import ADMINISTERED, levers_of, rows_of, shell
 
 pytestmark = pytest.mark.root
 
 TEN = '[reserve]\nsize = "10MB"\n'
-BACKED_OFF = "MASTER_BACKOFF_CONSTANT = 3600\nMASTER_BACKOFF_CEILING = 3600\n"
 
 
 @pytest.fixture
@@ -225,7 +224,7 @@ def test_limits_and_the_reserve_carry_a_small_spool_through_a_full_volume(tmp_pa
             said = wait_for(lambda: refusal(pool, 4 * MB) or time.sleep(2), "a refusal")
             assert f"{OWNER.pw_name} already uses" in said
             assert refusal(pool, 4 * MB, account=OTHER_OWNER) == ""
-            jobs, files = queued(pool), files_of_jobs(pool)
+            jobs, files = queued(pool), spools.files_of_jobs(pool)
 
             fill_until_the_schedd_dies(pool, "1.0", volume)
 
@@ -237,7 +236,7 @@ def test_limits_and_the_reserve_carry_a_small_spool_through_a_full_volume(tmp_pa
             for command in commands:
                 shell(pool, janitor, command)
             pool.wait_for_schedd()
-            assert (queued(pool), files_of_jobs(pool)) == (jobs, files)
+            assert (queued(pool), spools.files_of_jobs(pool)) == (jobs, files)
 
             wait_for(lambda: written_in_schedd(pool) > restarted, "new figures")
             assert "must keep some space free" in refusal(pool, MB, account=OTHER_OWNER)
@@ -252,7 +251,3 @@ def test_limits_and_the_reserve_carry_a_small_spool_through_a_full_volume(tmp_pa
 
 def queued(pool):
     return pool.tool("q", "-allusers", "-af:j", "Owner", "QDate")
-
-
-def files_of_jobs(pool):
-    return [spools.snapshot(level) for level in sorted(pool.spool.glob("[0-9]*"))]

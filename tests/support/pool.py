@@ -84,6 +84,9 @@ NUM_CPUS = 8
 MEMORY = 8192
 """
 
+# As after a night of failed restarts.
+BACKED_OFF = "MASTER_BACKOFF_CONSTANT = 3600\nMASTER_BACKOFF_CEILING = 3600\n"
+
 VM_JOB = """\
 universe = vm
 executable = vm

@@ -133,6 +133,10 @@ def snapshot(directory):
     return found
 
 
+def files_of_jobs(pool):
+    return [snapshot(level) for level in sorted(pool.spool.glob("[0-9]*"))]
+
+
 def quarantined(root):
     """The top-level names in a root's quarantine."""
     return sorted(path.name for path in root.glob("janitor-quarantine/*/files/*"))

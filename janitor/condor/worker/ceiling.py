@@ -16,10 +16,9 @@ from janitor.condor.worker.attributes import Attributes
 from janitor.condor.worker.schedd import Schedd
 from janitor.errors import ConfigError
 from janitor.model import JobId, Status
-from janitor.model.limits import CEILING_SUBCODE
+from janitor.model.limits import CEILING_SETTING, CEILING_SUBCODE
 from janitor.units import DAY, HOUR, MINUTE
 
-_HOLD = "SYSTEM_PERIODIC_HOLD_JanitorCeiling"
 _TIMES_HELD = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 3 * DAY, 7 * DAY, 31 * DAY, 366 * DAY)
 # One hold of a running job was seen to add 2 to NumHolds on HTCondor 23, and 3 or 4 on HTCondor 25.
 _HOLDS_COUNTED = (1, 2, 3, 4, 5)
@@ -35,7 +34,8 @@ class _Case(NamedTuple):
 
 
 def trial() -> CeilingTrial:
-    size = settings.ceiling() + 1 if settings.ceiling() else 2**62
+    ceiling = settings.ceiling()
+    size = ceiling + 1 if ceiling else 2**62
     idle = sample_jobs.idle(size)
     running = sample_jobs.started(idle)
     missing_from, not_holding = set(), set()
@@ -44,7 +44,7 @@ def trial() -> CeilingTrial:
         names = settings.key_for("SYSTEM_PERIODIC_HOLD_NAMES", daemon)
         if "janitorceiling" not in settings.items_of(settings.value_of(names).lower()):
             missing_from.add(names)
-        hold = settings.key_for(_HOLD, daemon)
+        hold = settings.key_for(CEILING_SETTING, daemon)
         if not expressions.holds(_parsed(hold), sample):
             not_holding.add(hold)
     protecting = settings.key_for("PROTECTED_JOB_ATTRS")
@@ -65,12 +65,13 @@ def conflicts_of_job(rules: Rules, job: JobId) -> list[Conflict]:
     for ad in Schedd(rules).ask(constraint.covering([job])):
         is_held = Attributes(ad).lenient("JobStatus", 0) == Status.HELD
         cases.append(_case(ad, 0 if is_held else 1))
-        cases += [_case(sample_jobs.started(ad), holds) for holds in _HOLDS_COUNTED]
+        running = sample_jobs.started(ad)
+        cases += [_case(running, holds) for holds in _HOLDS_COUNTED]
     return list(_conflicts(cases, are_samples=False)) if cases else []
 
 
 def _subcode() -> int:
-    subcode = settings.setting(f"{_HOLD}_SUBCODE")
+    subcode = settings.setting(f"{CEILING_SETTING}_SUBCODE")
     return int(subcode) if subcode.isdecimal() else 0
 
 

@@ -11,7 +11,7 @@ from janitor.condor.messages import LOCAL_NAME, OldGate, Site
 from janitor.condor.neighbours import has_failover, local_schedds, schedds_using_default_spool
 from janitor.errors import ConfigError, SiteError
 from janitor.model import QUARANTINE
-from janitor.model.limits import LIMITS_FILE, RESERVE_FILE
+from janitor.model.limits import CEILING_SETTING, LIMITS_FILE, RESERVE_FILE
 
 _NO_CONFIG_MESSAGE = (
     "No HTCondor configuration was found{where}. Run janitor on an access point, or set "
@@ -121,7 +121,7 @@ def site() -> Site:
 
 def ceiling() -> int:
     """The size in the expression that `janitor fragment ceiling` printed, or 0 if there is none."""
-    expression = setting("SYSTEM_PERIODIC_HOLD_JanitorCeiling")
+    expression = setting(CEILING_SETTING)
     found = re.search(r"JanitorSpoolBytes\s*>\s*([0-9]{1,19})\s*&&", expression)
     return int(found[1]) if found else 0
 
