@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest
 # The version of HTCondor that tests run on: 23, 25 or installed.
 export HTCONDOR ?= 23
 
-.PHONY: demo test test-unit test-pool lint compat test-systemd bench schedd-load limits soak stress trainers guards install uninstall clean
+.PHONY: demo test test-unit test-pool lint compat test-systemd bench schedd-load limits soak stress trainers guards packages test-power test-guest install uninstall clean
 
 demo: $(VENV)/.runtime
 	@$(BIN)/janitor demo
@@ -37,11 +37,22 @@ compat: $(VENV)/.dev
 test-systemd: $(VENV)/.dev
 	$(PYTEST) tests/system
 
+# Needs root. With CUTS=2, each case gets only that many of its cuts, chosen by a fixed seed.
+test-power: $(VENV)/.dev
+	CUTS=$(CUTS) unshare --mount $(PYTEST) -n 2 tests/power
+
+# Needs root. The virtual machine is emulated, so this takes long.
+test-guest: $(VENV)/.dev
+	$(BIN)/python -m tests.guest.boot
+
 bench limits soak stress trainers guards: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
 
 schedd-load: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.schedd_load $(ARGS)
+
+packages: $(BIN)/pip
+	PYTHON=$(BIN)/python sh packages/build.sh
 
 install uninstall:
 	PYTHON="$(PYTHON)" sh systemd/$@.sh

@@ -1,3 +1,3 @@
 from janitor.cli.main import main
 
-main()
+main(prog_name="janitor")

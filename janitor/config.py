@@ -55,13 +55,16 @@ class Address(Value):
         self._written = written.strip()
         match = re.fullmatch(r"(?:\[([^]]+)\]|([^:\s/]+)):([0-9]{1,5})", self._written)
         if self._written and not (match and int(match[3]) < 2**16):
-            raise ValueError(f'{written!r} is no address: write "127.0.0.1:9817", or "" for none')
+            raise ValueError(
+                f'{written!r} is not an address. Write it like "127.0.0.1:9817", or write "" to '
+                "open no port"
+            )
         if match and match[2]:
             try:
                 # Binding a socket also encodes the host this way, and would fail on the same names.
                 match[2].encode("idna")
             except UnicodeError:
-                raise ValueError(f"{match[2]!r} is no host name or address") from None
+                raise ValueError(f"{match[2]!r} is not a host name or an address") from None
         self.endpoint = (match[1] or match[2], int(match[3])) if match else None
 
     def __str__(self) -> str:
@@ -151,6 +154,11 @@ class Config(Struct, frozen=True):
         """Keeps Config hashable, as release 1.0.0 requires. The dict `rules` cannot be hashed."""
         return hash((self.mode, self.policy))
 
+    def deleting(self) -> "Config":
+        """The same configuration, except that policy.action is "delete"."""
+        policy = msgspec.structs.replace(self.policy, action=Action.DELETE)
+        return msgspec.structs.replace(self, policy=policy)
+
 
 def locate(option: Path | None) -> Path | None:
     """The file to read: --config, else $JANITOR_CONFIG, else the default file if it exists."""
@@ -186,7 +194,7 @@ def load(path: Path | None) -> Config:
 
 def parse(data: bytes) -> Config:
     if len(data) > MAX_BYTES:
-        raise ValueError("the file is larger than 1 MiB, so it is no configuration")
+        raise ValueError("the file is larger than 1 MiB, which is too large for a configuration")
     table = _normalise(tomllib.loads(text.decode(data)), Config, "")
     given = table.pop("rules", {})
     if not isinstance(given, dict):
@@ -214,15 +222,17 @@ def parse(data: bytes) -> Config:
 
 def _validate_limits(limits: Limits, reserve: Reserve) -> None:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", limits.by) or limits.by.lower() in _NO_ATTRIBUTE:
-        raise ValueError(f'limits.by: {limits.by!r} is no job attribute, such as "AcctGroup"')
+        raise ValueError(
+            f'limits.by: {limits.by!r} is not the name of a job attribute, such as "AcctGroup"'
+        )
     if len(limits.owners) > MOST_EXCEPTIONS:
         raise ValueError(f"limits.owners: there can be at most {MOST_EXCEPTIONS} exceptions")
     for name in limits.owners:
         if not can_be_listed(name):
             raise ValueError(
-                f"limits.owners: HTCondor cannot be told the name {name!r}. A name has 1 to "
-                f"{LONGEST_NAME} printable characters, and no backslash at its end or before "
-                "a quote"
+                f"limits.owners: janitor cannot pass the name {name!r} to HTCondor. A name must "
+                f"have 1 to {LONGEST_NAME} printable characters, and no backslash at its end or "
+                "before a quote"
             )
     sizes = [limits.owner, limits.job, reserve.size, *limits.owners.values()]
     kept_free = limits.keep_free.of(0) if limits.keep_free else 0

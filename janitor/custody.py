@@ -56,7 +56,7 @@ def recover(session: Session, roots: Iterable[Root]) -> None:
             if isinstance(error, LockedError) or session.control.stopping:
                 raise
             session.ledger.errors.append(
-                f"Cannot use the spool root {root.path}: {describe(error)}"
+                f"Cannot use the spool directory {root.path}: {describe(error)}"
             )
 
 
@@ -94,7 +94,7 @@ def due(holdings: Sequence[Holding], policy: Retention) -> list[Holding]:
     """The entries that are to be purged now. Free space is judged for each volume separately."""
     volumes: dict[int, list[Holding]] = {}
     for holding in holdings:
-        volumes.setdefault(holding.root.identity[0], []).append(holding)
+        volumes.setdefault(holding.root.device, []).append(holding)
     return [
         holding
         for on_volume in volumes.values()
@@ -125,7 +125,7 @@ def delete_notes_of_departed_jobs(
                 session.forget(layout.root, job)
             except OSError as error:
                 session.ledger.errors.append(
-                    f"Cannot drop the note on job {job}: {error.strerror}."
+                    f"Cannot delete janitor's note on job {job}: {error.strerror}."
                 )
 
 
@@ -199,16 +199,21 @@ def restore(
                 by_name.setdefault(holding.name, holding)
         holdings = list(reversed(by_name.values()))
         if not holdings:
-            done = " A run that was cut short has just been put right." if ledger.recovered else ""
+            done = (
+                " janitor has just put back the files of a sweep that was interrupted."
+                if ledger.recovered
+                else ""
+            )
             raise JanitorError(
-                f"The quarantine holds nothing of job {job}.{done} See `janitor quarantine list`."
+                f"The quarantine has no files of job {job}.{done} See `janitor quarantine list`."
             )
         chosen = restoring.select(holdings, generation)
         if not chosen:
             names = sorted({name for holding in holdings for name in holding.generations})
             listed = ", ".join([*names[:40], "..."] if len(names) > 40 else names)
             raise JanitorError(
-                f"The quarantine holds no generation {generation} of job {job}, only: {listed}."
+                f"The quarantine has no checkpoint {generation} of job {job}. It has these: "
+                f"{listed}."
             )
         result = restoring.restore(session, chosen, to, partial(_check_safe_to_restore, queue))
     result.errors += ledger.errors
@@ -258,9 +263,9 @@ def orphans_to_keep(
     if back is not None:
         return back, back_in_queue.notices(back, janitor)
     return orphans, [
-        "Neither the schedd nor its log can tell which jobs are in the queue, so the files of "
-        "orphans stay in the quarantine. To purge those of one job, name it: "
-        f"{janitor} quarantine purge JOB --commit"
+        "janitor cannot ask the schedd or read the job queue log, so it cannot tell whether an "
+        "orphan's job is back in the queue. The files of orphans therefore stay in the "
+        f"quarantine. To purge those of one job, name it: {janitor} quarantine purge JOB --commit"
     ]
 
 

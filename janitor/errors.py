@@ -6,6 +6,10 @@ from enum import IntEnum
 from janitor.reasons import Cause, Skip
 
 NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
+OWN_PROJECT = (
+    "janitor cannot move files to the quarantine from a directory that is in a different XFS or "
+    'ext4 quota project. Put the whole spool into one project, or set policy.action to "delete"'
+)
 
 
 class ExitCode(IntEnum):
@@ -37,13 +41,23 @@ class ScheddError(JanitorError):
     kind = "schedd"
 
 
+class OutOfMemoryError(JanitorError):
+    def __init__(self) -> None:
+        super().__init__(
+            "janitor ran out of memory, and stopped. It needs about 300 MB for 100,000 job "
+            "directories. Raise its limit (`ulimit -v`, or MemoryMax for the service), or look at "
+            "fewer jobs at a time with --job. If it was moving files, `janitor audit` shows what "
+            "it finished, and the next `janitor --commit` puts back the rest."
+        )
+
+
 class StandbyError(JanitorError):
     """The schedd runs on the other host of a failover pair."""
 
     def __init__(self, active_host: str) -> None:
         super().__init__(
-            f"This host is the standby: the schedd runs on {active_host}. Only the janitor there "
-            "can see a job start, so this one changes nothing."
+            f"This host is the standby: the schedd runs on {active_host}. janitor changes nothing "
+            "here, because only the janitor on that host can see when a job starts."
         )
 
 
@@ -81,8 +95,12 @@ def skip_for(error: Exception) -> Skip:
     if isinstance(error, OSError) and error.errno in NO_SPACE:
         return Skip(Cause.NO_SPACE, describe(error))
     if isinstance(error, OSError) and error.errno == errno.EROFS:
-        hint = "under systemd, the job's spool root must be in ReadWritePaths"
+        hint = "if janitor runs under systemd, add the job's spool directory to ReadWritePaths"
         return Skip(Cause.ERROR, f"{describe(error)}; {hint}")
+    if isinstance(error, OSError) and error.errno == errno.EXDEV:
+        return Skip(Cause.ERROR, f"{describe(error)}. {OWN_PROJECT}")
+    if isinstance(error, MemoryError):
+        return Skip(Cause.ERROR, "janitor ran out of memory while it examined this job")
     if not isinstance(error, OSError | JanitorError):
-        return Skip(Cause.ERROR, f"a bug in janitor, which you could report: {error!r}")
+        return Skip(Cause.ERROR, f"this is a bug in janitor, so please report it: {error!r}")
     return Skip(Cause.ERROR, describe(error))

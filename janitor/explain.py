@@ -90,9 +90,13 @@ def explain(config: Config, queue: Queue, control: Control, job_id: JobId) -> Ex
     )
     try:
         if job is None:
-            raise JanitorError("The job has left the queue, and only its ad names its event log.")
+            raise JanitorError(
+                "janitor cannot find the job's event log, because the job has left the queue."
+            )
         if not job.status and seen.source is not Source.SCHEDD:
-            raise JanitorError("Only the job's ad names its event log.")
+            raise JanitorError(
+                "janitor cannot find the job's event log while the schedd does not answer."
+            )
         history = read_history(job, control)
         explanation.runs, explanation.event_log_remarks = history.runs, history.remarks
     except JanitorError as error:
@@ -163,4 +167,6 @@ def _ceiling_warnings(job: Job | None, queue: Queue, source: Source) -> list[str
     try:
         return [conflicts.describe(each, "it") for each in queue.conflicts_with_ceiling(job.id)]
     except ScheddError as error:
-        return [f"janitor cannot tell what a hold by the ceiling would lead to. {error}"]
+        return [
+            f"janitor cannot tell what would happen if this job were held for its size. {error}"
+        ]

@@ -20,6 +20,9 @@ WORTH_A_FORK = 500  # With fewer items than this, forking takes longer than it s
 # The two processes take turns at chunks of this many items. Jobs that are next to each other tend
 # to be equally slow, so small chunks split the work evenly.
 _CHUNK = 25
+# Python writes to every object that it reads, so a helper soon has its own copy of all that it has
+# touched. A new helper for each batch of this many items keeps those copies small.
+_BATCH = 10_000
 _PIPE_BYTES = 2**20  # A large pipe lets the helper work ahead while the parent is busy.
 
 
@@ -27,13 +30,19 @@ def map_in_order(
     work: Callable[[T], R], items: Sequence[T], control: Control, label: str
 ) -> Iterator[R]:
     """Yields work(item) for each item. Anything that `work` changes in the helper is lost."""
+    for start in range(0, len(items), _BATCH):
+        for done, result in enumerate(_map_batch(work, items[start : start + _BATCH], control)):
+            control.show(label, start + done, len(items))
+            yield result
+
+
+def _map_batch(work: Callable[[T], R], items: Sequence[T], control: Control) -> Iterator[R]:
     chunks = [items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK)]
     with _helper(work, chunks[1::2] if _should_fork(len(items)) else []) as from_helper:
         for index, chunk in enumerate(chunks):
             results = _next_results(from_helper) if from_helper and index % 2 else None
             for offset, item in enumerate(chunk):
                 control.proceed()
-                control.show(label, index * _CHUNK + offset, len(items))
                 yield results[offset] if results else work(item)
 
 

@@ -26,12 +26,14 @@ class Pattern:
         if len(text) > MAX_LENGTH:
             raise ValueError(f"the pattern is longer than {MAX_LENGTH} characters")
         if text.count(NUMBER) != 1:
-            raise ValueError(f"the pattern {text!r} must hold {NUMBER} exactly once")
+            raise ValueError(f"the pattern {text!r} must contain {NUMBER} exactly once")
         if "/" in text or "\0" in text:
-            raise ValueError(f"the pattern {text!r} must be a top-level name, with no slash")
+            raise ValueError(
+                f"the pattern {text!r} must be a name in the job's top directory, with no slash"
+            )
         before, after = text.split(NUMBER)
         if DIGITS.match(before[-1:]) or DIGITS.match(after[:1]):
-            raise ValueError(f"the pattern {text!r} has a digit beside {NUMBER}")
+            raise ValueError(f"the pattern {text!r} must not have a digit next to {NUMBER}")
         self._before = before.split("*")
         # The text after {n} is matched from the end of the name. It is stored reversed, so that the
         # same code can match both sides.
@@ -94,7 +96,9 @@ def pointer_parts(glob: str) -> list[str]:
     if not parts or glob.startswith("/") or ".." in parts or "\0" in glob:
         raise ValueError(f"the pointer {glob!r} must lie inside the job's directory")
     if "**" in glob:
-        raise ValueError(f"the pointer {glob!r} holds **: write one * for each level")
+        raise ValueError(
+            f"the pointer {glob!r} must not contain **. Write one * for each directory level"
+        )
     return parts
 
 

@@ -37,7 +37,9 @@ def parse_duration(text: str) -> float:
         parts = re.findall(_QUANTITY, text.lower())
         if all(unit in _SECONDS for _, unit in parts):
             return sum(float(number) * _SECONDS[unit] for number, unit in parts)
-    raise ValueError(f'{text!r} is no duration: give a number and a unit, like "90s", "5m" or "3d"')
+    raise ValueError(
+        f'{text!r} is not a duration: give a number and a unit, like "90s", "5m" or "3d"'
+    )
 
 
 def parse_space(text: str) -> tuple[int, float]:
@@ -48,13 +50,17 @@ def parse_space(text: str) -> tuple[int, float]:
             return int(number * _BYTES[unit]), 0
         if unit == "%" and number <= 100:
             return 0, number
-    raise ValueError(f'{text!r} is no size or share: give one with its unit, like "10GB" or "5%"')
+    raise ValueError(
+        f'{text!r} is not a size or a percentage: give a number and a unit, like "10GB" or "5%"'
+    )
 
 
 def parse_size(text: str) -> int:
     match = re.fullmatch(_QUANTITY, text.lower())
     if not match or match[2] not in _BYTES:
-        raise ValueError(f'{text!r} is no size: give a number and a unit, like "100MB" or "50GB"')
+        raise ValueError(
+            f'{text!r} is not a size: give a number and a unit, like "100MB" or "50GB"'
+        )
     return parse_space(text)[0]
 
 
@@ -78,6 +84,14 @@ def human_space(amount: "Amount") -> str:
     if abs(size - allocated) <= max(size / 10, 2**20):
         return human_size(size)
     return f"{human_size(allocated)} on the disk ({human_size(size)} in file sizes)"
+
+
+def duration_in_words(seconds: float) -> str:
+    """Spells out a configured duration exactly, such as "3 days" or "90 minutes"."""
+    units = (("day", DAY), ("hour", HOUR), ("minute", 60))
+    name, length = next((u for u in units if seconds and not seconds % u[1]), ("second", 1))
+    count = seconds / length
+    return f"{count:,.10g} {name}{'' if count == 1 else 's'}"
 
 
 def human_duration(seconds: float) -> str:

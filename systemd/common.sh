@@ -1,26 +1,41 @@
-# What install.sh, setup.sh and uninstall.sh share.
+# What the scripts in this directory share. Each sets SOURCE before it reads this file.
 # shellcheck shell=sh disable=SC2034
 
-# A venv cannot be moved, so each install builds its own and LINK names the one in use.
+CONFIGS=/etc/janitor
+FRAGMENT=99-janitor.conf
+ROTATION=/etc/logrotate.d/janitor
+
+# Where the packages put janitor. The units and setup.sh are written for these paths.
+PACKAGED_PROGRAM=/usr/lib/janitor
+PACKAGED_SOURCE=/usr/share/janitor
+
+# Where install.sh puts it. A venv cannot be moved, so each install builds its own, and LINK names
+# the one in use.
 LINK=/opt/janitor
 VENVS=/opt/janitor-venvs
 COMMAND=/usr/local/bin/janitor
 SETUP=/usr/local/sbin/janitor-setup
-CONFIGS=/etc/janitor
 UNIT=/usr/local/lib/systemd/system/janitor.service
 TEMPLATE=/usr/local/lib/systemd/system/janitor@.service
-FRAGMENT=99-janitor.conf
 MANUAL=/usr/local/share/man/man8/janitor.8
 BASH_COMPLETION=/usr/local/share/bash-completion/completions/janitor
 ZSH_COMPLETION=/usr/local/share/zsh/site-functions/_janitor
 FISH_COMPLETION=/usr/local/share/fish/vendor_completions.d/janitor.fish
 
+is_packaged() { [ "$SOURCE" = "$PACKAGED_SOURCE" ]; }
+
+if is_packaged; then
+    PROGRAM=$PACKAGED_PROGRAM LOCK=$PACKAGED_PROGRAM MEMORY=$CONFIGS/condor-config-path
+else
+    PROGRAM=$LINK LOCK=$VENVS MEMORY=$LINK/share/condor-config
+fi
+
 # A CONDOR_CONFIG given once holds for later upgrades and the uninstall.
 REMEMBERED=${CONDOR_CONFIG:-}
 if [ -f "$REMEMBERED" ]; then
     REMEMBERED=$(realpath -s -- "$REMEMBERED")
-elif [ -z "${CONDOR_CONFIG+given}" ] && [ -r "$LINK/share/condor-config" ]; then
-    REMEMBERED=$(cat "$LINK/share/condor-config")
+elif [ -z "${CONDOR_CONFIG+given}" ] && [ -r "$MEMORY" ]; then
+    REMEMBERED=$(cat "$MEMORY")
 fi
 
 say() { printf '%s\n' "$*"; }
@@ -34,11 +49,17 @@ require_root() { [ "$(id -u)" = 0 ] || die "This needs root. Run it with sudo.";
 
 has_systemd() { [ -d /run/systemd/system ]; }
 
-put() { install -D -m 0644 "$1" "$2"; }
+refuse_beside_package() {
+    [ ! -x "$PACKAGED_PROGRAM/bin/janitor" ] ||
+        die "janitor is installed as a package here. Upgrade or remove it with apt or dnf."
+}
+
+# Takes the source, the target and perhaps a mode. A target that is already right is not touched.
+put() { cmp -s "$1" "$2" || install -D -m "${3:-0644}" "$1" "$2"; }
 
 lock() {
-    mkdir -p "$VENVS"
-    exec 9<"$VENVS"
+    mkdir -p "$LOCK"
+    exec 9<"$LOCK"
     flock -n 9 || die "Another install or uninstall is running. Try again when it is done."
 }
 
@@ -70,33 +91,38 @@ is_in_use() {
         systemctl is-active --quiet "$SERVICE" 2>/dev/null
 }
 
-# A key of [schedd]. Empty if the file is missing or bad, which the service reports itself.
-schedd_key() {
-    "$LINK/bin/python" -I -c '
-import pathlib, sys, janitor.config
-print(getattr(janitor.config.load(pathlib.Path(sys.argv[1])).schedd, sys.argv[2]) or "")
+# A key of the instance's configuration. Empty if that is missing or bad, which the service reports.
+configured() {
+    PYTHONPATH='' "$PROGRAM/bin/python" -P -s -c '
+import operator, pathlib, sys, janitor.config
+print(operator.attrgetter(sys.argv[2])(janitor.config.load(pathlib.Path(sys.argv[1]))) or "")
 ' "$CONFIG" "$1" 2>/dev/null || true
 }
 
 # Makes all that follows speak of this instance and its schedd.
 use_instance() {
     name_instance "$1"
-    condor_config=$(schedd_key condor_config)
+    condor_config=$(configured schedd.condor_config)
     [ "$1" != janitor ] || condor_config=${condor_config:-$REMEMBERED}
-    use_schedd "$condor_config" "$(schedd_key local_name)"
+    use_schedd "$condor_config" "$(configured schedd.local_name)"
 }
 
 use_schedd() {
     if [ -n "$1" ]; then export CONDOR_CONFIG="$1"; else unset CONDOR_CONFIG; fi
-    LOCAL_NAME=$2
-    spool=$(condor_setting SPOOL)
+    LOCAL_NAME=$2 stalled=''
+    spool=$(ask_condor SPOOL) || [ $? != 124 ] || stalled=yes
+    [ -z "$stalled" ] || say "condor_config_val did not answer, so HTCondor's paths are unknown. The
+usual cause is a host name that does not resolve. Once it answers, run: janitor-setup refresh" >&2
     fragment=$(fragment_path)
 }
 
-# Empty if it is not set, or if there is no HTCondor to ask.
-condor_setting() {
-    condor_config_val ${LOCAL_NAME:+-local-name "$LOCAL_NAME"} "$1" 2>/dev/null || true
+# On a host whose name does not resolve, each call would take a minute.
+ask_condor() {
+    timeout 30 condor_config_val ${LOCAL_NAME:+-local-name "$LOCAL_NAME"} "$1" 2>/dev/null
 }
+
+# Empty if it is not set, or if there is no HTCondor to ask.
+condor_setting() { [ -n "$stalled" ] || ask_condor "$1" || true; }
 
 # Each file of HTCondor's configuration, the included ones too.
 condor_files() { condor_setting -config | sed -n 's|^[[:space:]]*/|/|p'; }
@@ -184,12 +210,14 @@ write_drop_in() {
         rm -f "$SITE_DROP_IN"
         return
     fi
-    mkdir -p "$DROP_INS"
-    {
+    settings=$(
         say "# Every install rewrites this. For your own settings: systemctl edit $SERVICE"
         [ -z "$spool" ] || printf '[Unit]\nRequiresMountsFor=%s\n' "$(quoted "$spool")"
         printf '[Service]\n%s\n' "$settings"
-    } >"$SITE_DROP_IN"
+    )
+    [ "$settings" != "$(cat "$SITE_DROP_IN" 2>/dev/null)" ] || return 0
+    mkdir -p "$DROP_INS"
+    say "$settings" >"$SITE_DROP_IN"
     say "Wrote $SITE_DROP_IN for this site's paths."
 }
 
@@ -207,9 +235,19 @@ restart() {
 }
 
 stop_instance() {
-    systemctl stop "$SERVICE" || die "$SERVICE did not stop, so nothing was removed."
-    systemctl disable --quiet "$SERVICE"
-    systemctl reset-failed "$SERVICE" 2>/dev/null || true
+    if has_systemd; then
+        systemctl stop "$SERVICE" || die "$SERVICE did not stop, so nothing was removed."
+        systemctl reset-failed "$SERVICE" 2>/dev/null || true
+    fi
+    ! command -v systemctl >/dev/null || systemctl disable --quiet "$SERVICE"
+}
+
+# What install.sh made, apart from the configuration.
+remove_venv_install() {
+    [ "$(readlink "$COMMAND")" != "$LINK/bin/janitor" ] || rm "$COMMAND"
+    rm -f "$UNIT" "$TEMPLATE" "$SETUP" "$LINK" "$MANUAL" \
+        "$BASH_COMPLETION" "$ZSH_COMPLETION" "$FISH_COMPLETION"
+    rm -rf "$VENVS"
 }
 
 # Its notes and its links to other roots are no user's files.
@@ -242,9 +280,12 @@ warn_of_old_gate() {
 
 # Nothing would make use of the reserve once janitor is gone.
 release_reserve() {
-    [ -e "$spool/janitor-reserve" ] || return 0
-    "$LINK/bin/janitor" reserve release --config "$CONFIG" 2>&1 | grep -E '^(Released|janitor:)' ||
-        say "Kept the reserve: $spool/janitor-reserve"
+    [ -d "$spool" ] || return 0
+    "$PROGRAM/bin/janitor" reserve release --config "$CONFIG" 2>&1 | grep '^Released' || true
+    for file in "$spool/janitor-reserve" \
+        "$(dirname -- "$(condor_setting JOB_QUEUE_LOG)")"/janitor-reserve-for-*; do
+        [ ! -e "$file" ] || say "Kept the reserve, which you can delete: $file"
+    done
 }
 
 # Of an instance that has stopped. Its data stays.
@@ -259,6 +300,7 @@ remove_instance() {
     condor_files | while IFS= read -r file; do
         if grep -qsi '^[^#]*HOLD_JanitorCeiling' "$file"; then
             say "Nothing updates JanitorSpoolBytes now: take the ceiling out of $file."
+            say "    Delete its lines that name JanitorCeiling, and run condor_reconfig."
         fi
         if grep -qsi '^[^#]*REQUIREMENT_JanitorLimits' "$file"; then
             say "The limits end when their figures expire. You can take them out of $file."
@@ -269,5 +311,6 @@ remove_instance() {
 report_quarantines() {
     [ -n "$1" ] || return 0
     say "$1" | sed 's/^/Kept the quarantine: /'
-    say "Nothing purges it now. To restore from it, install again; to free the space, delete it."
+    say "Nothing purges it now. To free the space, delete it. To restore from it, install again,"
+    say "but in dry-run, because a commit purges every entry that has expired."
 }

@@ -62,10 +62,35 @@ bindings_in() {
     done
 }
 
+# A hash of all that goes into a venv, apart from the libraries.
+fingerprint() {
+    say "$python"
+    say "$REMEMBERED"
+    if [ -f "$PACKAGE" ]; then
+        sha256sum <"$PACKAGE"
+    else
+        (cd "$PACKAGE" && find pyproject.toml janitor config systemd -name __pycache__ -prune \
+            -o -type f -exec sha256sum {} + | LC_ALL=C sort | sha256sum)
+    fi
+}
+
+# Takes a version of the bindings. Whether the venv in use has just that, and this source.
+is_installed_with() {
+    [ "$(fingerprint)" = "$(cat "$LINK/share/fingerprint" 2>/dev/null)" ] &&
+        [ "$1" = "$(bindings_in "$LINK")" ] && "$LINK/bin/janitor" --version >/dev/null 2>&1
+}
+
+# Takes a file that was written for the packages' paths, where it goes, and perhaps a mode.
+put_for_venv() {
+    sed "s|/usr/bin/janitor|$LINK/bin/janitor|; s|$PACKAGED_SOURCE|$LINK/share/janitor|" "$1" \
+        >"$scratch/file"
+    put "$scratch/file" "$2" "${3:-}"
+}
+
 # Everything that can fail without touching the running install.
 build() {
-    # An upgrade keeps the bindings, which may have been chosen to match the schedd.
-    bindings=${BINDINGS:-$(bindings_in "$LINK")}
+    new=$(mktemp -d "$VENVS/$(date -u +%Y%m%d)-XXXXXX")
+    chmod 0755 "$new"
     case $bindings in
         '' | latest) requirement=htcondor ;;
         *) requirement="htcondor==$bindings" ;;
@@ -85,10 +110,19 @@ build() {
     for shell in bash zsh fish; do
         "$new/bin/janitor" completion "$shell" >"$new/share/completion.$shell"
     done
-    # For going back, should the new version not start.
-    mkdir "$new/undo"
+    fingerprint >"$new/share/fingerprint"
+    # Only now is it known which version "latest" means.
+    if is_installed_with "$(bindings_in "$new")"; then
+        rm -rf "$new"
+        new=$old
+    fi
+}
+
+# Takes a directory.
+copy_unit_files_to() {
+    mkdir "$1"
     for file in $(unit_files); do
-        [ ! -f "$file" ] || cp --parents "$file" "$new/undo/"
+        [ ! -f "$file" ] || cp --parents "$file" "$1/"
     done
 }
 
@@ -111,6 +145,7 @@ services_to_restart() {
 }
 
 point_at() {
+    [ "$(readlink "$LINK")" != "$1" ] || return 0
     ln -sfn "$1" "$LINK.new"
     mv -T "$LINK.new" "$LINK"
 }
@@ -122,13 +157,14 @@ install_configuration() {
         put "$SOURCE/config/janitor.toml" "$CONFIG"
         say "Wrote $CONFIG. The service is in dry-run until you change its mode."
     fi
+    [ -e "$ROTATION" ] || put "$SOURCE/config/logrotate" "$ROTATION"
 }
 
 go_back() {
     point_at "$old"
     for file in $(unit_files); do
         rm -f "$file"
-        [ ! -f "$new/undo$file" ] || put "$new/undo$file" "$file"
+        [ ! -f "$scratch/before$file" ] || put "$scratch/before$file" "$file"
     done
     # shellcheck disable=SC2086
     restart $services || say "The previous version does not start either." >&2
@@ -136,12 +172,9 @@ go_back() {
 
 # However this script ends, an upgrade is either whole or undone.
 finish() {
-    case $stage in
-        switching) [ -z "$old" ] || go_back ;;
-        building) ;;
-        *) return ;;
-    esac
-    if [ "$(readlink "$LINK")" != "$new" ]; then
+    [ "$stage" != switching ] || [ -z "$old" ] || go_back
+    rm -rf "$scratch"
+    if [ "$stage" != running ] && [ "$(readlink "$LINK")" != "$new" ]; then
         rm -rf "$new"
         rmdir "$VENVS" 2>/dev/null || true
         [ -z "$old" ] || say "The previous version is still installed." >&2
@@ -149,6 +182,7 @@ finish() {
 }
 
 require_root
+refuse_beside_package
 has_systemd || die "systemd is not running here. Without it, install with pip and run: janitor serve"
 [ -L "$LINK" ] || [ ! -e "$LINK" ] || die "$LINK was not made by this installer. Move it away."
 choose_python
@@ -156,41 +190,47 @@ lock
 names=$(instances)
 services=$(services_to_restart)
 old=$(readlink "$LINK" || true)
-new=$(mktemp -d "$VENVS/$(date -u +%Y%m%d)-XXXXXX")
-stage=building
+new=$old scratch=$(mktemp -d) stage=building
 trap finish EXIT
 trap 'exit 130' HUP INT TERM
-chmod 0755 "$new"
-build
+# An upgrade keeps the bindings, which may have been chosen to match the schedd.
+bindings=${BINDINGS:-$(bindings_in "$LINK")}
+is_installed_with "$bindings" || build
+copy_unit_files_to "$scratch/before"
 
 stage=switching
 point_at "$new"
 name_instance janitor
 install_configuration
-put "$SOURCE/systemd/janitor.service" "$UNIT"
-put "$SOURCE/systemd/janitor@.service" "$TEMPLATE"
+put_for_venv "$SOURCE/systemd/janitor.service" "$UNIT"
+put_for_venv "$SOURCE/systemd/janitor@.service" "$TEMPLATE"
 for name in $names; do
     use_instance "$name"
     install_fragment "$old"
     write_drop_in
 done
 mkdir -p "${COMMAND%/*}"
-ln -sfn "$LINK/bin/janitor" "$COMMAND"
+[ "$(readlink "$COMMAND")" = "$LINK/bin/janitor" ] || ln -sfn "$LINK/bin/janitor" "$COMMAND"
+copy_unit_files_to "$scratch/after"
+if [ "$new" = "$old" ] && diff -r "$scratch/before" "$scratch/after" >/dev/null; then
+    say "This version is installed already."
+    services=''
+    systemctl is-active --quiet janitor.service || services=janitor.service
+fi
 # shellcheck disable=SC2086
-restart $services ||
-    die "The service did not start; its log is above. Mend the cause and install again."
+[ -z "$services" ] || restart $services ||
+    die "The service did not start; its log is above. Fix the cause and install again."
 
 stage=running
-systemctl enable --quiet janitor.service
-install -D -m 0755 "$SOURCE/systemd/setup.sh" "$SETUP"
+systemctl is-enabled --quiet janitor.service || systemctl enable --quiet janitor.service
+put_for_venv "$SOURCE/systemd/setup.sh" "$SETUP" 0755
 put "$new/share/janitor.8" "$MANUAL"
 put "$new/share/completion.bash" "$BASH_COMPLETION"
 put "$new/share/completion.zsh" "$ZSH_COMPLETION"
 put "$new/share/completion.fish" "$FISH_COMPLETION"
-rm -rf "$new/undo"
 # The previous one stays, for a command that is still running from it.
 for venv in "$VENVS"/*; do
-    [ "$venv" = "$new" ] || [ "$venv" = "$old" ] || rm -rf "$venv"
+    [ "$new" = "$old" ] || [ "$venv" = "$new" ] || [ "$venv" = "$old" ] || rm -rf "$venv"
 done
 
 for name in $names; do

@@ -2,7 +2,7 @@
 # Installed as janitor-setup: looks after an installation, with no need of its source.
 set -eu
 umask 022
-SOURCE=/opt/janitor/share/janitor
+SOURCE=/usr/share/janitor
 unset CONDOR_CONFIG
 # shellcheck source=systemd/common.sh
 . "$SOURCE/systemd/common.sh"
@@ -17,7 +17,8 @@ Usage: janitor-setup COMMAND
                with a local name under the same master.
   remove NAME  Stop janitor@NAME for good. Its files stay.
   refresh      Read HTCondor's paths again, and restart the running services.
-  uninstall    Remove janitor and its services, but no data.
+  uninstall    Remove janitor and its services, but no data. For a package,
+               use apt or dnf instead.
 TEXT
 }
 
@@ -91,10 +92,10 @@ add() {
     fi
     require_unwatched_spool
     [ -e "$CONFIG" ] || write_configuration
-    install_fragment "$LINK"
+    install_fragment "$PROGRAM"
     write_drop_in
     restart "$SERVICE" ||
-        die "$SERVICE did not start; its log is above. Mend the cause: janitor-setup add $name"
+        die "$SERVICE did not start; its log is above. Fix the cause: janitor-setup add $name"
     systemctl enable --quiet "$SERVICE"
     say "Running: $SERVICE, for $spool."
     say "Next: janitor check --config $CONFIG"
@@ -133,6 +134,9 @@ case ${1:-}:$# in
         lock
         refresh
         ;;
-    uninstall:1) exec sh "$SOURCE/systemd/uninstall.sh" ;;
+    uninstall:1)
+        refuse_beside_package
+        exec sh "$SOURCE/systemd/uninstall.sh"
+        ;;
     *) misused ;;
 esac

@@ -21,6 +21,7 @@ remove_fragment() {
 }
 
 require_root
+refuse_beside_package
 [ -L "$LINK" ] || [ ! -e "$LINK" ] || die "$LINK was not made by the installer. Remove it by hand."
 lock
 names=$(instances)
@@ -46,10 +47,8 @@ for name in $names; do
     remove_instance
 done
 
-[ "$(readlink "$COMMAND")" != "$LINK/bin/janitor" ] || rm "$COMMAND"
-rm -f "$UNIT" "$TEMPLATE" "$SETUP" "$LINK" "$MANUAL" \
-    "$BASH_COMPLETION" "$ZSH_COMPLETION" "$FISH_COMPLETION"
-rm -rf "$VENVS"
+! cmp -s "$SOURCE/config/logrotate" "$ROTATION" || rm "$ROTATION"
+remove_venv_install
 ! has_systemd || systemctl daemon-reload
 report_quarantines "$filled"
 say "Removed the service and the program."

@@ -135,12 +135,18 @@ tests:
         values: 20e9x420
       - series: 'janitor_spool_free_bytes{instance="tight", root="/spool"}'
         values: 40e9x420
+      - series: 'janitor_queue_log_volume{instance="tight", root="/spool"}'
+        values: 0x420
       - series: 'janitor_commit_mode{instance="tight"}'
         values: 0x420
       - series: 'janitor_reclaimable_bytes{instance="little"}'
         values: 20e9x420
       - series: 'janitor_spool_free_bytes{instance="little", root="/spool"}'
         values: 9000e9x420
+      - series: 'janitor_spool_free_bytes{instance="little", root="/fast"}'
+        values: 5e9x420
+      - series: 'janitor_queue_log_volume{instance="little", root="/fast"}'
+        values: 1x420
       - series: 'janitor_commit_mode{instance="little"}'
         values: 0x420
       - series: 'janitor_reclaimable_bytes{instance="committing"}'
@@ -379,7 +385,7 @@ tests:
           - exp_labels: {severity: critical, instance: few, root: /spool}
             exp_annotations:
               summary: "/spool on few has used over 90% of its inodes"
-              description: "Run `janitor usage --by job` and look for many files."
+              description: "Run `janitor usage` to see who has them."
 
   - name: a spool that fills in an hour, measured every 5 or 15 minutes, fires half-way
     interval: 1m

@@ -2,6 +2,7 @@
 #   promtool test rules janitor.rules.test.yml
 #
 # Gauges are read through last_over_time(), since one lost scrape would reset a `for`.
+# The label `root` is a root of the spool, or the directory of a queue's log on a volume of its own.
 # The label `janitor` names a further instance on a host; see prometheus.yml.
 groups:
   - name: janitor
@@ -44,8 +45,8 @@ groups:
         annotations:
           summary: "{{ $labels.root }} on {{ $labels.instance }} has used over 90% of its inodes"
           description: >-
-            Run `janitor usage --by job{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`
-            and look for many files.
+            Run `janitor usage{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`
+            to see who has them.
 
       - alert: JanitorSpoolFillingFast
         # Each of the last two quarter hours took an eighth of what is left. One drop is in only one.
@@ -106,11 +107,15 @@ groups:
 
       - alert: JanitorMuchReclaimableInDryRun
         # Over 100 GB, or over a quarter of what the fullest root has left.
+        # A sweep frees nothing on a volume that has only the queue's log.
         expr: |
           (
             last_over_time(janitor_reclaimable_bytes[15m]) > 100e9
             or last_over_time(janitor_reclaimable_bytes[15m])
-              > min without (root) (last_over_time(janitor_spool_free_bytes[15m])) / 4
+              > min without (root) (
+                last_over_time(janitor_spool_free_bytes[15m])
+                unless last_over_time(janitor_queue_log_volume[15m]) == 1
+              ) / 4
           )
           and last_over_time(janitor_commit_mode[15m]) == 0
         for: 6h

@@ -3,25 +3,27 @@
 Each way is called a lever. This command changes nothing.
 """
 
-import os
 import time
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from janitor import custody, survey
-from janitor.advise import by_hand, levers
+from janitor.advise import by_hand, history, levers, removals, sweeps
 from janitor.advise.levers import Lever, Options
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
 from janitor.control import Control
-from janitor.model import Amount, Job, JobPlan, Source
+from janitor.limits.reserve import find as find_reserves
+from janitor.model import Amount, ClusterId, Job, JobId, JobPlan, Source
 from janitor.reasons import Cause
-from janitor.spool import reserve
+from janitor.spool import queue_log, reserve
 from janitor.spool.reserve import Reserve
-from janitor.survey import Scope
-from janitor.usage import Meter, Share, Usage
-from janitor.walk import Depth, walk
+from janitor.survey import Scope, Survey
+from janitor.usage import Meter, Share, Usage, causes, outside_spool
+from janitor.usage.causes import Causes
+from janitor.usage.commands import Commands, Step
+from janitor.walk import Depth, Result, walk
 
 
 class Advice(Struct):
@@ -32,9 +34,11 @@ class Advice(Struct):
     movable: dict[str, Share]
     # The bytes that files outside the spool use on the volume of SPOOL, or None if unknown.
     outside: int | None
-    start: str  # The command that starts the schedd, or "" if janitor does not know it.
     volumes: list[Reserve]  # The volumes on which the schedd needs room to start.
     held_by_ceiling: list[tuple[Job, int]]  # Each job with its size, largest first.
+    causes: Causes
+    repair: list[Step]  # The way out if the queue's log is damaged.
+    commands: Commands
 
     @property
     def total(self) -> Amount:
@@ -52,51 +56,76 @@ def advise(
     options: Options,
     wanted: int | None = None,
 ) -> Advice:
+    began = time.time()
     seen = survey.take_for_report(queue, survey.main_root(queue), config.rules)
     holdings = custody.held(root for root in seen.roots if root.quarantine_path not in seen.hidden)
-    meter, plans = Meter(seen, control), []
+    meter, results = Meter(seen, control), []
     for result in walk(Scope().subjects(seen), config, control, Depth.SIZES):
         meter.add(result)
         if _affects_a_lever(result.plan):
-            plans.append(result.plan)
-    measured = meter.finish(Scope(), holdings)
-    site = queue.site()
+            results.append(result)
+    measured, site = meter.finish(Scope(), holdings), queue.site()
+    measured.queue_log = queue_log.find(site.queue_log, measured.volumes)
     spared, notices = custody.orphans_to_keep(
         holdings, queue, options.commands.janitor(), ask_schedd=seen.source is Source.SCHEDD
     )
     measured.notices += notices
     holdings = custody.without(holdings, spared)  # `purge --all` would skip the spared entries.
-    removals = levers.job_removal_levers(seen, plans, measured, options, time.time())
-    if site.shares_host and not config.schedd.local_name:
-        for lever in removals:
-            lever.caveats.append(
-                "The other schedds of this host would obey those lines too, "
-                "and their jobs are not counted or listed here."
-            )
-    volumes = reserve.find(site.spool, site.queue_log, config.reserve.bytes)
+    volumes = find_reserves(config, site)
     measured.reserves = reserve.in_use(volumes)
+
+    # A schedd that is down needs more room to start than the quarantine needs for a sweep.
+    is_full = seen.source is Source.SCHEDD and sweeps.is_too_full_to_quarantine(
+        results, measured.volumes
+    )
+    if is_full:
+        subjects = [seen.subject(result.place) for result in results]
+        results = list(walk(subjects, config.deleting(), control, Depth.PLAN))
     found = [
         *([levers.reserve_lever(volumes, options)] if measured.reserves else []),
         levers.purge_lever(holdings, options),
-        *levers.rule_levers(
-            plans, config, options, preen_would_delete=not site.preen_spares_quarantine
+        *sweeps.find(
+            results, config, options, is_full=is_full, preen_ok=site.preen_spares_quarantine
         ),
-        *removals,
+        history.lever(queue, {volume.device for volume in measured.volumes}, options.commands),
     ]
-    levers.warn_of_orphans(found, holdings, config, options)
+    files = _files_of_jobs(measured, results, found)
+    found += removals.Removals(seen, queue, options, began).levers(files)
+    levers.warn_of_purge(found, holdings, config, options)
+
+    outside = outside_spool.amount_on(measured.volumes[0], measured)
+    other_causes = causes.find(measured, queue, control, measured.scarcest)
     return Advice(
         measured,
         found if wanted is None else first_levers_that_free(found, wanted),
         wanted,
         by_hand.movable(measured, seen.main),
-        _bytes_outside_spool(measured, seen),
-        options.commands.start_schedd(),
+        outside.allocated if outside else None,
         volumes,
         _held_by_ceiling(seen, measured),
+        other_causes,
+        by_hand.repair(other_causes.log_damage, options.commands),
+        options.commands,
     )
 
 
-def _held_by_ceiling(seen: survey.Survey, measured: Usage) -> list[tuple[Job, int]]:
+def _files_of_jobs(
+    measured: Usage, results: Sequence[Result], earlier: Sequence[Lever]
+) -> removals.Files:
+    # Removing a job does not free a directory that HTCondor does not use for it.
+    misplaced = {r.plan.id for r in results if r.plan.is_skipped(Cause.ELSEWHERE)}
+    amounts: dict[JobId | ClusterId | None, Amount] = {}
+    for share in measured.all_shares:
+        if share.id not in misplaced:
+            amounts[share.id] = amounts.get(share.id, Amount()) + share.amount
+    taken: dict[JobId, Amount] = {}
+    for lever in earlier:
+        for job, amount in lever.jobs.items() if lever.key != levers.QUARANTINE else ():
+            taken[job] = taken.get(job, Amount()) + amount
+    return removals.Files(amounts, taken)
+
+
+def _held_by_ceiling(seen: Survey, measured: Usage) -> list[tuple[Job, int]]:
     held = [job for job in seen.jobs.values() if job.is_held_by_ceiling]
     sizes = [(job, measured.job_bytes.get(job.id, 0)) for job in held]
     return sorted(sizes, key=lambda pair: (-pair[1], pair[0].id))
@@ -115,12 +144,3 @@ def first_levers_that_free(found: Sequence[Lever], wanted: int) -> list[Lever]:
         chosen.append(lever)
         wanted -= lever.added.allocated
     return chosen
-
-
-def _bytes_outside_spool(measured: Usage, seen: survey.Survey) -> int | None:
-    one_volume = all(root.identity[0] == seen.main.identity[0] for root in seen.roots)
-    if measured.unseen or measured.errors or not one_volume:
-        return None
-    volume = os.statvfs(seen.main.path)
-    used = (volume.f_blocks - volume.f_bfree) * volume.f_frsize
-    return max(0, used - sum(share.allocated for share in measured.shares))

@@ -7,10 +7,20 @@ from pathlib import Path
 
 from janitor import config as configuration
 from janitor import sweep
-from janitor.check import ceiling, gate, limits, metrics, reserve, schedds, services, volumes
+from janitor.check import (
+    ceiling,
+    gate,
+    limits,
+    metrics,
+    queue_log,
+    reserve,
+    schedds,
+    services,
+    volumes,
+)
 from janitor.check.finding import Finding, failed, warning
 from janitor.condor.messages import Site
-from janitor.condor.queue import ScheddQueue
+from janitor.condor.queue import ScheddQueue, check_rules
 from janitor.config import Action, Config, Mode
 from janitor.control import Control
 from janitor.errors import ConfigError, ExitCode, JanitorError, ScheddError, StandbyError
@@ -18,7 +28,7 @@ from janitor.quarantine.audit import FILE as AUDIT_FILE
 from janitor.spool.roots import Root
 from janitor.text import plural
 
-__all__ = ["Finding", "check"]
+__all__ = ["Finding", "check", "check_config_only"]
 
 
 def check(path: Path | None, control: Control) -> list[Finding]:
@@ -30,11 +40,33 @@ def check(path: Path | None, control: Control) -> list[Finding]:
         return list(_findings(path, config, queue, control))
 
 
+def check_config_only(path: Path | None) -> list[Finding]:
+    """Needs no HTCondor. It looks at nothing on this host but the file."""
+    try:
+        config = configuration.load(path)
+        found = [_configured(path, config), *metrics.examine_name(config.metrics)]
+        try:
+            check_rules(config)
+        except ConfigError:
+            raise
+        except JanitorError as error:
+            found.append(warning("bindings", f"The ClassAd expressions were not checked. {error}"))
+    except ConfigError as error:
+        return [Finding("configuration", str(error), ExitCode.USAGE)]
+    return found
+
+
+def _configured(path: Path | None, config: Config) -> Finding:
+    source = (
+        f"{path} is valid" if path else ("there is no configuration file, so the defaults apply")
+    )
+    return Finding("configuration", f"{source}; the service's mode is {config.mode}")
+
+
 def _findings(
     path: Path | None, config: Config, queue: ScheddQueue, control: Control
 ) -> Iterator[Finding]:
-    source = f"{path} is valid" if path else "no file, so the defaults apply"
-    configured = Finding("configuration", f"{source}; the service's mode is {config.mode}")
+    configured = _configured(path, config)
     try:
         site = queue.site()
     except ConfigError as error:
@@ -45,6 +77,7 @@ def _findings(
         yield from (configured, failed("htcondor", error), *metrics.examine(config.metrics))
         return
     yield from (configured, Finding("htcondor", f"SPOOL is {site.spool}"))
+    yield Finding("bindings", site.bindings)
     yield from (_preen(site, config), gate.examine(site), _state_dir(config.state_dir))
     yield from metrics.examine(config.metrics)
 
@@ -53,11 +86,12 @@ def _findings(
     except JanitorError as error:
         yield failed("spool", error)
         return
-    usage = None
+    trial = None
     if why_no_sweep := _failover(queue):
         yield why_no_sweep
         yield from (finding for root in roots for finding in volumes.examine(root))
-        if why_no_sweep.code:
+        schedd_is_down = bool(why_no_sweep.code)
+        if schedd_is_down:
             yield from limits.examine(config, queue, None, schedd_answers=False)
     else:
         trial = sweep.run(config, queue, control, Mode.DRY_RUN)
@@ -65,9 +99,10 @@ def _findings(
         if trial.survey:
             roots = list({root.path: root for root in (*roots, *trial.survey.roots)}.values())
         yield from _trial_findings(trial, roots)
-        usage, schedd_answers = trial.usage, not isinstance(trial.failure, ScheddError)
-        yield from limits.examine(config, queue, usage, schedd_answers)
-    yield from (*ceiling.examine(config, queue, usage), *reserve.examine(config, site))
+        schedd_is_down = isinstance(trial.failure, ScheddError)
+        yield from limits.examine(config, queue, trial.usage, schedd_answers=not schedd_is_down)
+    yield from queue_log.examine(queue, roots, schedd_is_down)
+    yield from (*ceiling.examine(config, queue, trial), *reserve.examine(config, site))
     yield from _host_findings(path, config, queue, roots, control)
     control.proceed()
 
@@ -85,7 +120,7 @@ def _failover(queue: ScheddQueue) -> Finding | None:
 
 def _preen(site: Site, config: Config) -> Finding:
     if site.preen_spares_quarantine:
-        return Finding("preen", "condor_preen is off, or spares the quarantine")
+        return Finding("preen", "condor_preen will not delete the quarantine")
     report = warning if config.policy.action is Action.DELETE else failed
     return report("preen", sweep.PREEN_REFUSAL)
 
@@ -94,10 +129,16 @@ def _state_dir(path: Path) -> Finding:
     nearest = next(p for p in (path / AUDIT_FILE, path, *path.parents) if os.path.exists(p))
     if not os.access(nearest, os.W_OK) or not (nearest.is_dir() or nearest.parent == path):
         return failed(
-            "state_dir", f"Cannot write to {nearest}. Run as its owner, or set state_dir."
+            "state_dir",
+            f"Cannot write to {nearest}. Run janitor as the owner of that directory, or set "
+            "state_dir to another one.",
         )
     if os.path.exists(path) and path.stat().st_mode & 0o007:
-        return warning("state_dir", f"Any user could hold the lock on {path}. Give it mode 0700.")
+        return warning(
+            "state_dir",
+            f"Any user could block janitor by taking the lock in {path}. Give that directory mode "
+            "0700.",
+        )
     return Finding("state_dir", f"{path} can hold the lock and the audit log")
 
 
@@ -111,7 +152,7 @@ def _trial_findings(trial: sweep.Sweep, roots: list[Root]) -> Iterator[Finding]:
     seen = None if schedd_failed else trial.survey
     if seen:
         yield Finding(
-            "schedd", f"it answers; {plural(len(seen.jobs), 'job')} with a spool directory"
+            "schedd", f"it answers, and has {plural(len(seen.jobs), 'job')} with a spool directory"
         )
         yield from (failed("spool", error) for error in seen.errors)
     else:
@@ -120,6 +161,7 @@ def _trial_findings(trial: sweep.Sweep, roots: list[Root]) -> Iterator[Finding]:
         yield from volumes.examine(root)
     if seen:
         yield _permissions(trial)
+        yield from volumes.examine_projects(seen)
         yield from (warning("sweep", n) for n in trial.notices if sweep.PREEN_LINE not in n)
 
 
@@ -130,7 +172,7 @@ def _permissions(trial: sweep.Sweep) -> Finding:
         job, skip = unread[0]
         detail = f"{plural(len(unread), 'job')} cannot be read, such as {job}: {skip.detail}."
         return failed("permissions", f"{detail} {skip.cause.remedy}")
-    return Finding("permissions", "every job directory that a sweep needs can be read")
+    return Finding("permissions", "janitor can read every job directory that it needs")
 
 
 def _host_findings(

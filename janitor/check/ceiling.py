@@ -15,7 +15,10 @@ from janitor.config import Config
 from janitor.errors import JanitorError, ScheddError
 from janitor.limits import conflicts
 from janitor.limits.conflicts import READ_LAST
+from janitor.model import Status
 from janitor.model.limits import CEILING_SETTING
+from janitor.sweep import Sweep
+from janitor.sweep.publish import sizes
 from janitor.units import human_size
 from janitor.usage import Usage
 
@@ -23,27 +26,49 @@ _REAL_JOBS = 5
 _SAVE = "Save the output of `{}` in HTCondor's configuration directory, and run condor_reconfig."
 
 
-def examine(config: Config, queue: ScheddQueue, usage: Usage | None) -> list[Finding]:
+def examine(config: Config, queue: ScheddQueue, dry_run: Sweep | None) -> list[Finding]:
     """There is no finding if neither janitor's configuration nor HTCondor's has a ceiling."""
-    size = queue.site().ceiling
+    size, usage = queue.site().ceiling, dry_run.usage if dry_run else None
     if not queue.settings([CEILING_SETTING])[CEILING_SETTING]:
         if not config.limits.job:
             return []
         save = _SAVE.format("janitor fragment all")
-        problem = f"No job is held, because HTCondor has no {CEILING_SETTING}. {save}"
+        problem = (
+            "The size limit for a job has no effect, because HTCondor's configuration has no "
+            f"{CEILING_SETTING}. {save}"
+        )
         return [warning("ceiling", problem)]
     command = "fragment all" if config.limits.job else f"fragment ceiling --max {size}B"
     save = _SAVE.format(f"janitor {command}")
     trial = queue.try_ceiling()
     problems = [
         *_of_janitors_lines(config, size, trial, save),
+        *_of_missing_sizes(dry_run, size if config.publish.enabled else 0),
         *_of_several_files(config, queue),
         *_why_never_held(trial, queue, save),
         *(conflicts.describe(each, "a job") for each in trial.conflicts),
         *_of_largest_jobs(usage, queue, {each.name for each in trial.conflicts}),
     ]
-    works = f"HTCondor holds a job above {human_size(size)}, and leaves the sample jobs held"
+    works = (
+        f"HTCondor holds a job that uses more than {human_size(size)}. In a test with sample "
+        "jobs, none of your other settings removed or released such a job"
+    )
     return [warning("ceiling", problem) for problem in problems] or [Finding("ceiling", works)]
+
+
+def _of_missing_sizes(dry_run: Sweep | None, limit: int) -> Iterator[str]:
+    """HTCondor's lines can be right, and still hold nothing, if no size ever reaches the ads."""
+    if not (limit and dry_run and dry_run.survey):
+        return
+    for job, size in sizes.measured(dry_run, dry_run.survey):
+        can_be_held = job.running or job.status is Status.IDLE
+        if can_be_held and size > limit and job.published_bytes is None:
+            yield (
+                f"Job {job.id} uses {human_size(size)}, but its ad has no size yet, so HTCondor "
+                "cannot hold it. The service writes the size at its next sweep. If this message "
+                "stays, look for the cause with `journalctl -u janitor -p warning`."
+            )
+            return
 
 
 def _of_largest_jobs(usage: Usage | None, queue: ScheddQueue, reported: set[str]) -> Iterator[str]:
@@ -59,12 +84,14 @@ def _of_largest_jobs(usage: Usage | None, queue: ScheddQueue, reported: set[str]
 def _of_janitors_lines(config: Config, size: int, trial: CeilingTrial, save: str) -> Iterator[str]:
     if not config.publish.enabled:
         yield (
-            "No job is held, because janitor publishes no sizes. Under [limits] in janitor's "
-            f'configuration, set job = "{size}B".'
+            "The size limit for a job has no effect, because janitor does not write the jobs' "
+            "sizes into their ads. Under [limits] in janitor's configuration, set job = "
+            f'"{size}B".'
         )
     if not size:
         yield (
-            f"janitor cannot find the ceiling's size in {CEILING_SETTING}, which was edited. {save}"
+            f"janitor cannot find the size limit in {CEILING_SETTING}, because that setting was "
+            f"edited. {save}"
         )
     elif config.limits.job and config.limits.job.bytes != size:
         yield (
@@ -73,8 +100,10 @@ def _of_janitors_lines(config: Config, size: int, trial: CeilingTrial, save: str
         )
     if not trial.has_subcode:
         yield (
-            "The ceiling is that of release 1.1.0. It holds jobs that a hold does not help, and "
-            f"other settings cannot tell its holds apart. Delete its file. {save}"
+            "The lines for the ceiling (the size limit for a job) come from release 1.1.0. They "
+            "also hold jobs for which a hold does not help, such as completed ones, and your "
+            "other settings cannot recognise those holds. Delete the file with those lines. "
+            f"{save}"
         )
 
 
@@ -93,8 +122,9 @@ def _of_several_files(config: Config, queue: ScheddQueue) -> Iterator[str]:
     for path in with_ceiling:
         if path != (newest := (current or with_ceiling)[-1]):
             yield (
-                f"{path} sets a ceiling, and so does {newest}. The one that HTCondor reads later "
-                f"wins. Take the ceiling out of {path}, and run condor_reconfig."
+                f"Both {path} and {newest} set a ceiling (a size limit for a job). HTCondor uses "
+                f"the one that it reads later. Remove those lines from {path}, and run "
+                "condor_reconfig."
             )
 
 
@@ -105,11 +135,14 @@ def _sets(name: str, content: str) -> bool:
 def _why_never_held(trial: CeilingTrial, queue: ScheddQueue, save: str) -> Iterator[str]:
     for key in trial.missing_from:
         yield (
-            f"Jobs over the ceiling are not held, because another line has replaced {key}. "
+            f"Jobs over the size limit are not held, because another line has replaced {key}. "
             f"{READ_LAST}  {key} = $({key}) JanitorCeiling"
         )
     for key in trial.not_holding:
-        yield f"{key} does not hold a sample job over the ceiling. Take out your own line. {save}"
+        yield (
+            f"In a test, {key} did not hold a job that is over the size limit. Remove your own "
+            f"line for that setting. {save}"
+        )
     if (key := trial.unprotected_in) and trial.has_subcode:
         yield (
             f"Owners can edit their jobs' sizes, because another line has replaced {key}. "
@@ -123,7 +156,8 @@ def _why_never_held(trial: CeilingTrial, queue: ScheddQueue, save: str) -> Itera
         )
     if "JOB_ROUTER" in settings["DAEMON_LIST"].upper():
         yield (
-            "DAEMON_LIST has JOB_ROUTER, and the ceiling does not reach routed jobs. The job "
-            "router judges them by its own copy of their ads, which never gets janitor's sizes. "
-            "No line here can change that, so limit their output where they run."
+            "DAEMON_LIST has JOB_ROUTER, and the size limit for a job does not apply to routed "
+            "jobs. The job router uses its own copy of their ads, which never gets the sizes "
+            "from janitor. No setting on this host can change that. Limit the output of those "
+            "jobs where they run."
         )

@@ -8,15 +8,15 @@ from janitor.check.finding import Finding, warning
 from janitor.condor.messages import OldGate, Site
 
 _HARM = (
-    "With any shadow hook, HTCondor can lose a condor_hold that arrives while a job starts, "
-    "and a job whose token is missing starts over and over."
+    "With any shadow hook, HTCondor can lose a condor_hold that arrives while a job starts. "
+    "Also, a job whose token is missing starts again and again."
 )
 
 
 def examine(site: Site) -> Finding:
     match site.old_gate:
         case OldGate.ABSENT:
-            return Finding("gate", "none is needed: janitor watches a directory while files move")
+            return Finding("gate", "HTCondor does not run the old start hook of janitor 1.1.0")
         case OldGate.OWN_HOOK:
             return warning(
                 "gate",

@@ -29,8 +29,9 @@ def examine(
         if (seconds := expires - time.time()) > 0:
             yield warning(
                 "limits",
-                "No limits are configured, but the schedd may still have the last figures. The "
-                f"service's next sweep ends them, or else they end in {human_duration(seconds)}.",
+                "No limits are configured, but the schedd may still apply the previous ones. "
+                f"They end at the service's next sweep, or in {human_duration(seconds)} at the "
+                "latest.",
             )
         return
     if LIMITS_FILE in queue.site().preen_deletes:
@@ -45,7 +46,10 @@ def examine(
         return
     if limits.are_in_force(found, now):
         age, left = human_duration(now - found.written), human_duration(found.expires - now)
-        yield Finding("limits", f"in force; the figures are {age} old, and expire in {left}")
+        yield Finding(
+            "limits",
+            f"in force; the schedd has sizes that were measured {age} ago and expire in {left}",
+        )
     else:
         yield warning("limits", f"{_NOT_IN_FORCE} {_why_not(found, queue, now)}")
     yield from _exceptions_in_another_case(config, usage)
@@ -58,7 +62,8 @@ def _why_not(found: LimitsInSchedd, queue: ScheddQueue, now: float) -> str:
     if not settings["SUBMIT_REQUIREMENT_JanitorLimits"]:
         return (
             "Save the output of `janitor fragment all` in HTCondor's configuration directory, "
-            "and run `condor_restart -schedd`. That starts local and scheduler jobs again."
+            "and run `condor_restart -schedd`. That also restarts the jobs in the local and "
+            "scheduler universes, such as DAGMan."
         )
     for name in lists:
         if "janitorlimits" not in settings[name].lower():
@@ -69,12 +74,15 @@ def _why_not(found: LimitsInSchedd, queue: ScheddQueue, now: float) -> str:
     path = f"{queue.site().spool}/{LIMITS_FILE}"
     written, expires = figures.times_in(path)
     if not written <= now < expires:
-        return f"{path} is missing, damaged or out of date. See whether janitor's service runs."
+        return (
+            f"{path} is missing, damaged or out of date. Check that janitor's service is running."
+        )
     if not os.stat(path).st_mode & stat.S_IROTH:
         return f"HTCondor cannot read {path}. The next sweep writes it again."
     return (
-        f"The schedd has not taken up {path} yet, which can take as long as SCHEDD_INTERVAL. If "
-        "it does not, run `condor_restart -schedd`. Only then does it start a new cron job."
+        f"The schedd has not read {path} yet. That can take as long as SCHEDD_INTERVAL. If this "
+        "message stays, run `condor_restart -schedd`, because the schedd begins to read that "
+        "file only after a restart."
     )
 
 
@@ -83,5 +91,8 @@ def _exceptions_in_another_case(config: Config, usage: Usage | None) -> Iterator
     by_lower_case = {name.lower(): name for name in in_use - config.limits.owners.keys()}
     for name in config.limits.owners.keys() - in_use:
         if real := by_lower_case.get(name.lower()):
-            detail = f"The exception for {name} does not apply to {real}, since letter case counts."
+            detail = (
+                f"The limit for {name} does not apply to {real}, because upper and lower case "
+                "must match."
+            )
             yield warning("limits", f"{detail} Correct it under [limits.owners].")

@@ -20,7 +20,17 @@ def examine(metrics: Metrics) -> Iterator[Finding]:
     if metrics.listen.endpoint:
         yield _port(metrics.listen, *metrics.listen.endpoint)
     if metrics.textfile:
-        yield _textfile(metrics.textfile)
+        yield from examine_name(metrics) or [_textfile(metrics.textfile)]
+
+
+def examine_name(metrics: Metrics) -> list[Finding]:
+    if not (path := metrics.textfile) or path.name.endswith(".prom"):
+        return []
+    detail = (
+        f"node_exporter will not read {path}, because its name does not end in .prom. Correct "
+        "metrics.textfile."
+    )
+    return [Finding("metrics", detail, ExitCode.USAGE)]
 
 
 def _port(address: Address, host: str, port: int) -> Finding:
@@ -34,7 +44,9 @@ def _port(address: Address, host: str, port: int) -> Finding:
             detail = f"Cannot listen on {address}: {error.strerror}. Correct metrics.listen."
             return failed("metrics", detail)
         if not _janitor_answers(host, port):
-            return warning("metrics", f"Another program has {address}. Change metrics.listen.")
+            return warning(
+                "metrics", f"Another program already listens on {address}. Change metrics.listen."
+            )
         return Finding("metrics", f"janitor answers on {address}")
     return Finding("metrics", f"{address} is free for the service")
 
@@ -49,9 +61,6 @@ def _janitor_answers(host: str, port: int) -> bool:
 
 
 def _textfile(path: Path) -> Finding:
-    if not path.name.endswith(".prom"):
-        detail = f"node_exporter reads only *.prom, so never {path}. Correct metrics.textfile."
-        return Finding("metrics", detail, ExitCode.USAGE)
     if not (os.path.isdir(path.parent) and os.access(path.parent, os.W_OK)):
         detail = f"Cannot write in {path.parent}. Create it, or correct metrics.textfile."
         return failed("metrics", detail)

@@ -6,21 +6,22 @@ from janitor.check.finding import Finding, warning
 from janitor.condor.messages import Site
 from janitor.config import Config
 from janitor.errors import describe
-from janitor.limits.reserve import free_space_to_make
+from janitor.limits.reserve import find, free_space_to_make, was_released_today
 from janitor.model.limits import RESERVE_FILE
 from janitor.reasons import Cause
-from janitor.spool import reserve
-from janitor.spool.reserve import Reserve
+from janitor.spool.reserve import Reserve, in_use
 from janitor.units import human_size
 
 
 def examine(config: Config, site: Site) -> Iterator[Finding]:
     try:
-        found = reserve.in_use(reserve.find(site.spool, site.queue_log, config.reserve.bytes))
+        found = in_use(find(config, site))
         for each in found:
             problems = [warning("reserve", problem) for problem in _problems(each, config)]
             size, needed = human_size(each.amount.allocated), human_size(each.needed)
             detail = f"{each.path} holds {size}, and the schedd needs {needed} there to start"
+            if not each.is_complete:
+                detail = f"{each.path} was released today. {_when_it_is_made(each, config)}"
             yield from problems or [Finding("reserve", detail)]
     except OSError as error:
         yield warning("reserve", f"Cannot look at the reserve: {describe(error)}.")
@@ -37,21 +38,25 @@ def _problems(found: Reserve, config: Config) -> Iterator[str]:
     if found.wanted < found.needed:
         yield (
             f"The reserve of {wanted} in {found.directory} is too small. The schedd needs "
-            f"{human_size(found.needed)} there to start, since it first writes a second copy of "
-            f"the queue's log, which has {human_size(found.queue_log)}. Raise reserve.size."
+            f"{human_size(found.needed)} there to start, because it first writes a second copy of "
+            f"the job queue log, which has {human_size(found.queue_log)}. Raise reserve.size."
         )
     if found.problem:
         yield f"Cannot use {path}: {found.problem}."
     elif found.amount.size >= found.wanted and not found.is_complete:
         yield (
-            f"{path} takes only {human_size(found.amount.allocated)} of {wanted} on the disk. "
-            "If the next sweep does not mend that, this file system cannot keep a reserve."
+            f"{path} uses only {human_size(found.amount.allocated)} of {wanted} on the disk. If "
+            "that is still so after the next sweep, this file system cannot keep a reserve."
         )
-    elif not found.is_complete:
+    elif not found.is_complete and not was_released_today(config):
         held = human_size(found.amount.allocated)
         state = f"has only {held}" if found.amount.files else "is missing"
-        yield (
-            f"The reserve {path} {state}. The service makes it when the schedd answers and "
-            f"{human_size(free_space_to_make(found, config))} is free. "
-            f"Now {human_size(found.free)} is free."
-        )
+        yield f"The reserve {path} {state}. {_when_it_is_made(found, config)}"
+
+
+def _when_it_is_made(found: Reserve, config: Config) -> str:
+    return (
+        "The service creates it when the schedd answers and "
+        f"{human_size(free_space_to_make(found, config))} is free. Now {human_size(found.free)} "
+        "is free."
+    )

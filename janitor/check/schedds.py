@@ -4,6 +4,7 @@ Each schedd needs its own janitor, and must not share directories with the sched
 """
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -43,10 +44,11 @@ def examine(
 ) -> Iterator[Finding]:
     ours = _spool(config.schedd, queue)
     for name, key in schedds_using_default_spool(queue.settings).items():
+        value = _with_variable(queue.settings([key])[key], f"_CONDOR_SPOOL=$({name}.SPOOL)")
         yield _orphan_risk(
             config,
-            f"The jobs of the schedd {name} checkpoint into the first schedd's spool. "
-            f'Set {key} = "_CONDOR_SPOOL=$({name}.SPOOL)".',
+            f"The jobs of the schedd {name} write their checkpoints into the first schedd's "
+            f"spool. Set {key} = {value}.",
         )
     watched: dict[str, Spool] = {}
     for service in (service for service in others if service.enabled or service.pid):
@@ -67,12 +69,29 @@ def examine(
             yield found
         elif found.path not in spools:
             spools[found.path] = found
-            detail = f"No janitor watches {found.path}, another schedd's spool."
+            detail = (
+                f"No janitor service looks after {found.path}, which is another schedd's spool."
+            )
             yield warning("schedds", f"{detail} Run `{_command_to_watch(found.schedd)}`.")
     for path in sorted(spools.keys() - {ours.path}):
         if path in watched:
             yield Finding("schedds", f"{path} has a janitor of its own")
         yield from _overlaps(ours, spools[path], config)
+
+
+def _with_variable(environment: str, variable: str) -> str:
+    """Adds to a daemon's environment, which is written either as "A=1 B=2" or as A=1;B=2."""
+    if environment.startswith('"'):
+        present = [environment[1:-1].strip()]
+    else:
+        present = [_as_one_word(each.strip()) for each in environment.split(";")]
+    return '"' + " ".join([*filter(None, present), variable]) + '"'
+
+
+def _as_one_word(text: str) -> str:
+    """In the first of those forms, single quotes keep spaces, and a quote mark is written twice."""
+    escaped = text.replace('"', '""').replace("'", "''")
+    return f"'{escaped}'" if re.search(r"[\s']", text) else escaped
 
 
 def _schedd_of(service: Service, config: Config) -> Schedd:
@@ -142,8 +161,13 @@ def _clashes(ours: Config, theirs: Config, service: Service) -> Iterator[Finding
             yield warning("schedds", f"{service.unit} has the same {key}. Give each its own.")
     one, another = ours.metrics.textfile, theirs.metrics.textfile
     if one and another and one.parent == another.parent:
-        detail = f"{service.unit} has a text file in {one.parent} too, and their series collide."
-        yield warning("schedds", f"{detail} Scrape one of them on its port.")
+        detail = (
+            f"{service.unit} also writes a metrics file in {one.parent}, and the metrics in the "
+            "two files have the same names."
+        )
+        yield warning(
+            "schedds", f"{detail} Let Prometheus scrape one of the services on its port instead."
+        )
 
 
 def _orphan_risk(config: Config, detail: str) -> Finding:
@@ -166,13 +190,14 @@ def _overlaps(ours: Spool, theirs: Spool, config: Config) -> Iterator[Finding]:
         shared = common[0] if common else "ALTERNATE_JOB_SPOOL"
         yield _orphan_risk(
             config,
-            f"The schedd of {theirs.path} shares {shared} with this one, so its jobs there "
-            "look like orphans. Give each schedd its own alternate roots.",
+            f"The schedd of {theirs.path} shares {shared} with this schedd. janitor does not see "
+            "its queue, so its jobs there look as if they had left the queue. Give each schedd "
+            "its own directories in ALTERNATE_JOB_SPOOL.",
         )
     for inner, outer in ((theirs.path, ours.path), (ours.path, theirs.path)):
         if Path(inner).is_relative_to(outer):
             yield warning(
                 "schedds",
-                f"{inner} lies inside {outer}, so it counts in both. "
-                "condor_preen deletes it unless VALID_SPOOL_FILES names it.",
+                f"{inner} is inside {outer}, so its files are counted for both. condor_preen "
+                "deletes it unless VALID_SPOOL_FILES names it.",
             )

@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from janitor.check.finding import Finding, failed, warning
 from janitor.check.programs import condor_config_files, output_of
-from janitor.condor.messages import Site
 from janitor.condor.queue import ScheddQueue
 from janitor.config import DEFAULT_FILE, Config, Mode
 from janitor.limits import reserve
@@ -56,22 +55,35 @@ def examine(
     if not service.pid:
         return [warning("service", f"{unit} is not running. See `systemctl status {unit}`.")]
     if not os.path.isdir(sandbox_root):
-        return [Finding("service", f"{unit} runs; only root can look into its sandbox")]
+        return [
+            Finding(
+                "service",
+                f"{unit} is running. Run this as root to also check which directories it can reach",
+            )
+        ]
     found = []
     if hidden := [path for path in _read_paths(config, queue) if _is_hidden(path, sandbox_root)]:
-        detail = f"{unit} cannot see {hidden[0]} from its sandbox."
+        detail = f"{unit} cannot see {hidden[0]}, because systemd hides that path from it."
         found.append(failed("service", f"{detail} Run `janitor-setup refresh`."))
-    written = _written_paths(config, queue.site(), roots)
+    from_htcondor = _written_for_htcondor(config, queue)
+    own = [config.state_dir, *([config.metrics.textfile.parent] if config.metrics.textfile else [])]
+    written = dict.fromkeys([*from_htcondor, *(root.path for root in roots), *map(str, own)])
     for path in filter(os.path.isdir, written):
-        report = failed if config.mode is Mode.COMMIT or written[path] else warning
         lines = f"ReadWritePaths={path}"
         if _is_hidden(path, sandbox_root):
             lines += " and ProtectHome=read-only"
         elif not os.statvfs(sandbox_root + os.path.realpath(path)).f_flag & os.ST_RDONLY:
             continue
-        remedy = f"Add {lines} with `systemctl edit {unit}`, and restart it."
-        found.append(report("service", f"{unit} cannot write in {path}. {remedy}"))
-    return found or [Finding("service", f"{unit} runs, and reaches all that it needs")]
+        problem = f"{unit} cannot write in {path}."
+        if path in from_htcondor:
+            found.append(failed("service", f"{problem} Run `janitor-setup refresh`."))
+        else:
+            report = failed if config.mode is Mode.COMMIT else warning
+            remedy = f"Add {lines} with `systemctl edit {unit}`, and restart it."
+            found.append(report("service", f"{problem} {remedy}"))
+    return found or [
+        Finding("service", f"{unit} is running, and can reach every directory that it needs")
+    ]
 
 
 def _is_hidden(path: str, sandbox_root: str) -> bool:
@@ -87,14 +99,8 @@ def _read_paths(config: Config, queue: ScheddQueue) -> list[str]:
     return [*condor_config_files(config, queue), *settings.values()]
 
 
-def _written_paths(config: Config, site: Site, roots: Sequence[Root]) -> dict[str, bool]:
-    """For each path, whether the service writes there even in dry-run mode."""
-    paths = dict.fromkeys([*(root.path for root in roots), str(config.state_dir)], False)
-    if textfile := config.metrics.textfile:
-        paths[str(textfile.parent)] = False
-    if config.limits.refuses_submissions:
-        paths[os.path.realpath(site.spool)] = True
-    for each in reserve.find(config, site):
-        if each.wanted:
-            paths[os.path.realpath(each.directory)] = True
-    return paths
+def _written_for_htcondor(config: Config, queue: ScheddQueue) -> list[str]:
+    """The directories that `janitor-setup refresh` finds in HTCondor's configuration."""
+    site, authentication = queue.site(), queue.settings(["FS_LOCAL_DIR"])["FS_LOCAL_DIR"]
+    reserves = [each.directory for each in reserve.find(config, site) if each.wanted]
+    return [os.path.realpath(path) for path in (site.spool, *reserves, authentication) if path]

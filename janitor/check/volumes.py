@@ -1,4 +1,4 @@
-"""Checks that the spool's volumes are writable and have free space. It needs no schedd."""
+"""Checks that the spool is writable, and that each volume has room. It needs no schedd."""
 
 import contextlib
 import os
@@ -7,14 +7,16 @@ from collections.abc import Iterator
 from janitor import custody
 from janitor.check.finding import Finding, failed, warning
 from janitor.condor.messages import Site
-from janitor.errors import LeaveAloneError, describe
+from janitor.errors import OWN_PROJECT, LeaveAloneError, describe
 from janitor.quarantine import store
 from janitor.reasons import Cause
-from janitor.spool import roots
-from janitor.spool.roots import Root
+from janitor.spool import fs, projects, roots
+from janitor.spool.directory import JobDirectory
+from janitor.spool.roots import Layout, Root, Volume
+from janitor.survey import Survey
 from janitor.units import human_size
 
-NEARLY_FULL = 0.9
+NEARLY_FULL_PERCENT = 90
 
 
 def configured_roots(site: Site) -> list[Root]:
@@ -29,35 +31,51 @@ def configured_roots(site: Site) -> list[Root]:
 
 def examine(root: Root) -> Iterator[Finding]:
     if not os.access(root.path, os.W_OK):
-        detail = f"Cannot write to {root.path}, so a commit would fail. See how it is mounted."
+        detail = (
+            f"Cannot write to {root.path}, so janitor could not remove any files there. Check how "
+            "it is mounted."
+        )
         yield failed("spool", f"{detail} {Cause.NO_PERMISSION.remedy}")
     try:
-        yield from _room(root)
+        yield from room("spool", root.volume())
         for holding in custody.held([root]):
             if holding.damage:
-                detail = f"{holding.path}: {holding.damage}. Restore it, or purge with --damaged."
+                detail = (
+                    f"{holding.path}: {holding.damage}. Restore its files, or delete them with "
+                    "`janitor quarantine purge --damaged`."
+                )
                 yield warning("quarantine", detail)
     except (OSError, LeaveAloneError) as error:
         yield failed("spool", f"Cannot use {root.path}: {describe(error)}.")
 
 
-def _room(root: Root) -> Iterator[Finding]:
-    volume = root.volume()
-    room = f"{human_size(volume.free)} free of {human_size(volume.size)}"
-    if full := _nearly_full(volume.free, volume.size):
-        yield warning("spool", f"{root.path} is {full} full, with {room}. Run `janitor advise`.")
+def room(name: str, volume: Volume) -> Iterator[Finding]:
+    path, free = volume.root, f"{human_size(volume.free)} free of {human_size(volume.size)}"
+    if volume.percent_full >= NEARLY_FULL_PERCENT:
+        detail = f"{path} is {volume.percent_full}% full, with {free}. Run `janitor advise`."
+        yield warning(name, detail)
     else:
-        yield Finding("spool", f"{root.path} has {room}")
-    if full := _nearly_full(volume.free_inodes, volume.inodes):
+        yield Finding(name, f"{path} has {free}")
+    if volume.percent_of_inodes >= NEARLY_FULL_PERCENT:
         left = f"{volume.free_inodes:,} of {volume.inodes:,} are free"
-        detail = f"{root.path} has used {full} of its inodes; {left}. Run `janitor usage`."
-        yield warning("spool", detail)
+        used = f"{volume.percent_of_inodes}% of its inodes"
+        yield warning(name, f"{path} has used {used}; {left}. Run `janitor usage`.")
 
 
-def _nearly_full(free: int, total: int) -> str:
-    """The percentage in use, such as "93%", if it is at least NEARLY_FULL. Otherwise "".
+def examine_projects(seen: Survey) -> Iterator[Finding]:
+    for layout in seen.layouts:
+        if example := next(_in_other_projects(layout), None):
+            yield warning(
+                "quarantine", f"{example} is in a quota project of its own. {OWN_PROJECT}."
+            )
 
-    Some file systems report a total of 0, and those never count as full.
-    """
-    used = total - free
-    return f"{100 * used // total}%" if total and used >= NEARLY_FULL * total else ""
+
+def _in_other_projects(layout: Layout) -> Iterator[str]:
+    """The job directories from which no file could move into the root's quarantine."""
+    with contextlib.suppress(OSError, LeaveAloneError):
+        with fs.Closing(layout.root.open()) as top:
+            admitted = projects.only_project_admitted(top)
+        for place in layout.places if admitted is not None else ():
+            with contextlib.suppress(OSError, LeaveAloneError), JobDirectory(place) as directory:
+                if projects.project_of(directory.fd) != admitted:
+                    yield place.path

@@ -68,7 +68,9 @@ class Evidence(Struct, frozen=True):
         """Like `pin`, but for files outside the job's own directory, such as those in .tmp."""
         for entry in entries:
             if entry.form is Form.IRREGULAR:
-                return Reason.IRREGULAR, f"{entry.name} is, or holds, a link or a special file"
+                return Reason.IRREGULAR, (
+                    f"{entry.name} is a link or a special file, or contains one"
+                )
             if relative_path(self.job.id, origin, entry.name) in self.restored:
                 return Reason.RESTORED, "it was restored from the quarantine"
         return None
@@ -78,7 +80,7 @@ class Evidence(Struct, frozen=True):
         for entry in entries:
             name = entry.name
             if entry.form is Form.IRREGULAR:
-                return Reason.IRREGULAR, f"{name} is, or holds, a link or a special file"
+                return Reason.IRREGULAR, f"{name} is a link or a special file, or contains one"
             if self.job.mentions(name):
                 return Reason.NAMED_IN_AD, f"the job's ad names {name}"
             if name.startswith(HTCONDORS_OWN):
@@ -88,7 +90,7 @@ class Evidence(Struct, frozen=True):
             if name in self.restored:
                 return Reason.RESTORED, "it was restored from the quarantine"
             if name in self.swept_this_run:
-                return Reason.SENT_AGAIN, "the job sent it again; it stays until this run ends"
+                return Reason.SENT_AGAIN, "the job sent it again, so it stays until this run ends"
         return None
 
     def read_whole(self, entry: Entry, directory: str = "") -> bytes:
@@ -101,7 +103,7 @@ class Evidence(Struct, frozen=True):
     def from_the_future(self, name: str, arrival: float) -> Skip | None:
         """A reason to leave the job alone if the file's time is too far ahead of the clock."""
         if arrival > self.now + SLACK:
-            return Skip(Cause.FUTURE, f"{name} is dated more than 5 minutes ahead")
+            return Skip(Cause.FUTURE, f"{name} is dated more than 5 minutes in the future")
         return None
 
 

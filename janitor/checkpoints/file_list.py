@@ -72,7 +72,11 @@ def _trusted(entry: Entry, evidence: Evidence) -> FileList:
     if facts.clock_set_back(evidence):
         raise _UntrustedError("cannot be dated, because the clock was set back", False)
     if _was_copied_in(entry, evidence.job):
-        raise _UntrustedError("was copied into the spool, so its time shows nothing", False)
+        raise _UntrustedError(
+            "was copied into the spool by hand, so janitor cannot tell which checkpoint it "
+            "belongs to",
+            False,
+        )
     dead = [each for each in earlier if not may_be_listed(each)]
     return FileList(
         entry.name,
@@ -179,14 +183,16 @@ def _require_not_newer_than_list(each: Entry, the_list: Entry, is_listed: bool, 
     """`each` is a file that did not come before the list."""
     # A job's event log can be written in the spool at any time, and is no upload.
     if uploads.came_before([the_list], each.mtime) and each.name.lower() not in job.logs:
-        problem = f"is stale, because {each.name} came later without a new list"
+        problem = f"is out of date, because {each.name} arrived later without a new list"
     elif is_listed:
         return
     elif each.ctime > the_list.ctime + SECOND:
         # It has been restored or put back since the list came, or somebody has changed its owner.
-        raise _UntrustedError(f"cannot be compared with {each.name} until the next one", False)
+        raise _UntrustedError(
+            f"cannot be compared with {each.name} until the next checkpoint", False
+        )
     else:
-        problem = f"is stale, because it lacks {each.name}, which came with it"
+        problem = f"is out of date, because it does not list {each.name}, which arrived with it"
     if job.uploads_at_eviction:
         problem += " (which is normal after an eviction)"
     raise _UntrustedError(f"{problem}. {_how(the_list.name)}")

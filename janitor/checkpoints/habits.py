@@ -24,7 +24,10 @@ from janitor.reasons import Reason
 # 1, 2, 100, 200, the gap of 98 lies between the present count and an earlier one.
 _GAP_RATIO_BETWEEN_COUNTS = 10
 
-EARLIER_COUNT = Reason.EARLIER_COUNT, "among the highest from before the count began again"
+EARLIER_COUNT = (
+    Reason.EARLIER_COUNT,
+    ("it had one of the highest numbers before the job began to count again"),
+)
 
 
 class Habits:
@@ -179,13 +182,17 @@ class Habits:
             if not uploads.ad_has_upload_times(self._job):
                 continue
             reasons |= dict.fromkeys(
-                self._below_a_gap(upload_steps), "the job skipped or deleted higher ones"
+                self._below_a_gap(upload_steps),
+                "the job skipped or deleted checkpoints with higher numbers",
             )
             if self._upload(upload_steps[0]).may_be_several:
                 reasons |= dict.fromkeys(
-                    _arrived_after_a_higher(upload_steps), "it came after a higher one"
+                    _arrived_after_a_higher(upload_steps),
+                    "it arrived after a checkpoint with a higher number",
                 )
-        reasons |= dict.fromkeys(outlived_a_higher, "the job kept it while it deleted a higher one")
+        reasons |= dict.fromkeys(
+            outlived_a_higher, "the job kept it while it deleted a checkpoint with a higher number"
+        )
         return {s: (Reason.CHERISHED, why) for s, why in reasons.items() if s not in self._deleted}
 
     def _below_a_gap(self, upload_steps: list[Step]) -> list[Step]:
@@ -237,9 +244,15 @@ class Habits:
         if self._job.running:
             why = Reason.SENT_AGAIN, "the running job has it, and would only send it again"
         elif self._deletes() or self._may_delete():
-            why = Reason.STILL_HAS, "the job deletes what it does not need, and still has this"
+            why = (
+                Reason.STILL_HAS,
+                ("the job deletes what it does not need, and it still has this one"),
+            )
         elif self._disk_is_newer_than_ad:
-            why = Reason.STILL_HAS, "the ad and the disk disagree on which upload is the latest"
+            why = (
+                Reason.STILL_HAS,
+                ("the job's ad and the files' times disagree on which checkpoint is the latest"),
+            )
         else:
             return {}
         return dict.fromkeys(self._latest, why)

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 LIST_COMMAND = "find . -depth > janitor-files.txt"
 SENDS_ALL_AGAIN = (
-    "the job has deleted none of its checkpoints and sends them all again each time, so nothing "
-    "can be freed while it runs. If the newest alone is enough to restart, and the others are no "
-    "results, have it delete the old ones"
+    "the job never deletes its checkpoints, and sends them all again each time. So janitor can "
+    "free nothing while the job runs. If the job needs only its newest checkpoint to restart, and "
+    "you do not need the others as results, have it delete the old ones"
 )
 
 
@@ -44,21 +44,22 @@ class Hint(Struct, frozen=True):
             case Remedy.SERIES:
                 running = f"{SENDS_ALL_AGAIN}. After an eviction, " if self.after_this_run else ""
                 return (
-                    f"{running}a series removes the older ones, so they are lost as results too. "
-                    "If you need none of them, and each alone is enough to restart, "
-                    f"add {self.submit_line}"
+                    f"{running}JanitorSeries lets janitor remove the older checkpoints. They are "
+                    "then lost as results too. If you do not need them, and the job can restart "
+                    f"from any one checkpoint, add {self.submit_line}"
                 )
             case Remedy.DROP_DELETED:
                 return (
-                    "the spool holds files that the job no longer sends. JanitorFileList removes "
-                    "them most safely, but the job must then write that list. If the job deleted "
-                    f"them, and did not only move them, add {self.submit_line}"
+                    "the spool holds files that the job no longer sends. The safest way to remove "
+                    "them is JanitorFileList, for which the job must write a list of its files. "
+                    "Or, if you are sure that the job deleted them and did not only move them, add "
+                    f"{self.submit_line}"
                 )
             case Remedy.FILE_LIST:
                 return (
-                    "the job may have deleted some of these, but its restarts hide which. If it "
-                    f"deletes old checkpoints, have it run `{LIST_COMMAND}` just before each "
-                    f"checkpoint, and add {self.submit_line}"
+                    "the job may have deleted some of these files, but janitor cannot tell which, "
+                    "because the job has restarted. If it deletes old checkpoints, have it run "
+                    f"`{LIST_COMMAND}` just before each checkpoint, and add {self.submit_line}"
                 )
             case Remedy.OWNER:
-                return f"the job itself keeps {self.pattern}, so only its owner can help"
+                return f"the job itself keeps {self.pattern}, so only its owner can free that space"

@@ -75,7 +75,9 @@ def _remarks(used: set[str], evidence: Evidence) -> tuple[str, ...]:
         for e in evidence.entries
     ):
         return ()  # The job has sent no checkpoint yet.
-    return tuple(f"the pattern {text} matches none of its top-level files" for text in unused)
+    return tuple(
+        f"the pattern {text} matches no file in the job's top directory" for text in unused
+    )
 
 
 @deprecated("Kept only for release 1.0.0. Use assess_all.", category=None)
@@ -99,7 +101,7 @@ def assess_series(series: Series, evidence: Evidence) -> Assessment | None:
             _keep_steps_named_by_pointers(all_steps, kept, pointers, evidence)
     except LeaveAloneError as error:
         kept, doubt = dict.fromkeys(all_steps, (Reason.LEFT_ALONE, error.skip.detail)), error.skip
-    detail = f"older than the {series.keep} highest of {series.pattern}"
+    detail = f"older than the newest {series.keep} of {series.pattern}"
     if pointers.unmatched:
         detail += f"; no file matches the pointer {', '.join(pointers.unmatched)}"
     superseded = Reason.SUPERSEDED, detail
@@ -123,7 +125,7 @@ def _require_clear_numbers_and_times(
     """Raises LeaveAloneError if a file's number is ambiguous, or its time is in the future."""
     for entry, numbers in matched.items():
         if len(numbers) > 1:
-            detail = f"{pattern} gives {entry.name} more than one number"
+            detail = f"the pattern {pattern} can match {entry.name} with more than one number"
             raise LeaveAloneError(Cause.BAD_SERIES, detail)
     newest = max(matched, key=seconds)
     if skip := evidence.from_the_future(newest.name, seconds(newest)):
@@ -136,7 +138,9 @@ def _choose(
     """The steps that stay, each with its reason, and the facts to store for later sweeps."""
     seen = habits.Habits(all_steps, evidence)
     if not any(_is_checkpoint(step, evidence) for step in all_steps):
-        raise LeaveAloneError(Cause.NO_COMPLETE, "each generation is empty, an input or a link")
+        raise LeaveAloneError(
+            Cause.NO_COMPLETE, "every checkpoint is empty, an input file or a link"
+        )
     present, *earlier_counts = seen.counts()
     # An eviction can interrupt the writing of the newest checkpoint so near its end that the size
     # looks normal. So at least two checkpoints stay.
@@ -175,10 +179,13 @@ def _choose_highest(
         if not _is_checkpoint(step, evidence):
             kept[step] = Reason.INCOMPLETE, "it is empty, but may be the latest"
         elif step in torn:
-            kept[step] = Reason.INCOMPLETE, "it is under half the size of the one before it"
+            kept[step] = (
+                Reason.INCOMPLETE,
+                ("it is less than half the size of the one before it, so it may be incomplete"),
+            )
         else:
-            recent = Reason.RECENT, f"among the {keep} highest"
-            kept[step] = recent if good_steps else (Reason.CURRENT, "the highest number")
+            recent = Reason.RECENT, f"one of the {keep} with the highest numbers"
+            kept[step] = recent if good_steps else (Reason.CURRENT, "it has the highest number")
             good_steps += 1
     if not evidence.job.starts:
         return kept
@@ -189,7 +196,10 @@ def _choose_highest(
     if much_larger := [
         s for s in count if looks_torn(largest, s.size) and _is_checkpoint(s, evidence)
     ]:
-        kept[much_larger[0]] = Reason.CONTENDER, "all that came after it are under half its size"
+        kept[much_larger[0]] = (
+            Reason.CONTENDER,
+            ("every later checkpoint is less than half its size, so they may be incomplete"),
+        )
     return kept
 
 

@@ -80,7 +80,8 @@ def _require_order(by_time: list[Step]) -> None:
             highest_of_earlier_transfers = highest
         if highest_of_earlier_transfers and step.number < highest_of_earlier_transfers.number:
             detail = (
-                f"{step.name} came in a later transfer than {highest_of_earlier_transfers.name}"
+                f"{step.name} arrived later than {highest_of_earlier_transfers.name}, which has a "
+                "higher number"
             )
             raise LeaveAloneError(Cause.OUT_OF_ORDER, detail)
         if step.number > highest.number:
@@ -98,9 +99,11 @@ def _require_no_hidden_renumbering(by_time: list[Step], highest: Step, job: Job)
     # The job may have restarted between `highest` and `last`. The ad gives only the latest start,
     # in whole seconds, so a long wait between the two files may hide an earlier start.
     if highest.arrival < job.started and (much_later or job.started <= last.arrival - 1):
-        detail = f"{last.name} may have come in a later run than {highest.name}"
+        detail = (
+            f"{last.name} may come from a later run than {highest.name}, which has a higher number"
+        )
         raise LeaveAloneError(Cause.OUT_OF_ORDER, detail)
     rising = any(earlier.number < later.number for earlier, later in pairwise(after_highest))
     if rising and much_later:
-        detail = f"numbers have been rising again since {highest.name} came"
+        detail = f"the job has been counting up from a lower number since {highest.name} arrived"
         raise LeaveAloneError(Cause.OUT_OF_ORDER, detail)

@@ -47,10 +47,24 @@ def is_core_dump(name: str) -> bool:
     return "core" in name and bool(_CORE_DUMP.fullmatch(name))
 
 
+def may_have_hint(evidence: Evidence) -> bool:
+    """A quick test that is false for most jobs.
+
+    A hint needs uploads that show deleted files, a subdirectory, or enough numbered names.
+    """
+    numbered = 0
+    for entry in evidence.entries:
+        if entry.form is Form.DIRECTORY:
+            return True
+        if DIGITS.search(entry.name):
+            numbered += 1
+    return numbered > _DEFAULT_KEEP or evidence.job.checkpoints_itself
+
+
 def find(evidence: Evidence, claimed: Iterable[str]) -> Hint | None:
     """The hint that would free the most bytes among the files that no rule has claimed, if any."""
     job, taken = evidence.job, set(claimed)
-    if job.universe == VM_UNIVERSE or job.in_spool:
+    if job.universe == VM_UNIVERSE or job.in_spool or not may_have_hint(evidence):
         return None
     entries = [entry for entry in evidence.entries if entry.name not in taken]
     series_hint, deletes = (None, False) if job.series else _series_hint(entries, evidence)

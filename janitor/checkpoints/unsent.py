@@ -73,15 +73,15 @@ def why_unknown(evidence: Evidence) -> str:
     if why := why_never_known(job):
         return why
     if job.file_list:
-        return "its file list decides, and not the times"
+        return "janitor uses its file list instead of the files' times"
     if job.upload_finished < max(job.started, 1) or not job.upload_started:
-        return "its ad dates no checkpoint in its latest run"
+        return "its ad shows no checkpoint from its latest run"
     if job.upload_finished < job.upload_started:
         return "its latest upload has not finished"
     if facts.clock_set_back(evidence):
         return "the clock was set back, so its runs cannot be told apart"
     if not in_latest_upload(evidence):
-        return "nothing in the spool is dated when its ad says that the latest upload came"
+        return "no file in the spool has the time of the latest upload that its ad shows"
     return ""
 
 
@@ -93,13 +93,15 @@ def why_never_known(job: Job) -> str:
         return "it has no checkpoint_exit_code"
     if job.uploads_at_eviction and not job.file_list:
         return (
-            "it uploads at an eviction too (ON_EXIT_OR_EVICT), maybe between two checkpoints; "
-            "JanitorFileList works for such a job"
+            "it also uploads at an eviction (ON_EXIT_OR_EVICT), which can happen between two "
+            "checkpoints; JanitorFileList works for such a job"
         )
     if job.checkpoints_elsewhere:
         return "it has a checkpoint_destination"
     if job.in_spool:
-        return "it was submitted with -spool, so its results and its checkpoints look alike"
+        return (
+            "it was submitted with -spool, so janitor cannot tell its results from its checkpoints"
+        )
     if job.has_finished or job.status is Status.REMOVED:
         return HAS_FINISHED
     return ""
@@ -112,5 +114,9 @@ def in_latest_upload(evidence: Evidence) -> list[Entry]:
     The period is widened a little, because the ad has only whole seconds.
     """
     job = evidence.job
-    began, ended = (job.upload_started - MARGIN) * SECOND, (job.upload_finished + 1) * SECOND
-    return [entry for entry in evidence.entries if began <= entry.mtime < ended]
+    began = (job.upload_started - MARGIN) * SECOND
+    return [
+        entry
+        for entry in evidence.entries
+        if began <= entry.mtime and not uploads.came_after_latest_upload(entry, job)
+    ]

@@ -23,6 +23,9 @@ from janitor.units import SECOND
 # How many seconds a time in the job's ad can differ from the time on the disk. The ad has only
 # whole seconds, and the shadow records each time a moment after the event.
 MARGIN = 2
+# The clock that the shadow reads advances only at the kernel's ticks, and files get finer times. So
+# a file can be dated a few milliseconds into a second that the shadow has not seen yet.
+_CLOCK_LAG = 0.1
 # The lowest assumed speed, in bytes per second, at which a received file is flushed to the disk.
 _SLOWEST_FLUSH = 10 * SLOWEST_TRANSFER
 
@@ -75,7 +78,7 @@ def _may_be_several_uploads(group: list[Entry], job: Job) -> bool:
         if seconds(first) < began <= seconds(last):
             return True
         # All these files arrived between the start and the end of the latest upload.
-        if began <= seconds(first) and seconds(last) < job.upload_finished + 1:
+        if began <= seconds(first) and not came_after_latest_upload(last, job):
             return False
     return _has_a_late_ctime(group) or _has_a_pause(group, job)
 
@@ -126,6 +129,11 @@ def ad_has_upload_times(job: Job) -> bool:
 def came_before(entries: Iterable[Entry], arrival: int) -> bool:
     """Whether all these files came in an earlier upload than a file whose mtime is `arrival`."""
     return all(0 < entry.ctime < arrival for entry in entries)
+
+
+def came_after_latest_upload(entry: Entry, job: Job) -> bool:
+    """Whether the file arrived after the second in which the ad says that the upload ended."""
+    return seconds(entry) >= job.upload_finished + 1 + _CLOCK_LAG
 
 
 def came_in_latest_run(entry: Entry, job: Job) -> bool:

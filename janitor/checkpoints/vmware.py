@@ -159,7 +159,10 @@ class _Judgement:
         if resumed and sandbox.logged:
             return set()
         if any(s is not current and s.arrival >= self._transfer_start for s in sandbox.stems):
-            detail = f"{current.name} has no settings, and the newest ISO may be another's"
+            detail = (
+                f"{current.name} has no settings, and the newest ISO may belong to another "
+                "checkpoint"
+            )
             raise LeaveAloneError(Cause.CONFLICT, detail)
         newest = max(iso.mtime for iso in sandbox.isos)
         return {iso for iso in old if iso.mtime < newest}
@@ -196,7 +199,7 @@ class _Judgement:
     def _assessment(self) -> Assessment:
         sandbox = self._sandbox
         current = [stem.name for stem, why in self._kept.items() if why[0] is Reason.CURRENT]
-        by_time = ", by timestamps alone: a vmx that stays has no settings"
+        by_time = ", judged only by file times, because a .vmx file that stays has no settings"
         detail_suffix = by_time if self._timestamps_only else ""
         superseded = (
             Reason.SUPERSEDED,
@@ -238,7 +241,8 @@ class _Judgement:
             LEFTOVERS,
             Verdict.REMOVE,
             Reason.UNUSED,
-            f"ISOs from before the latest transfer that nothing names{detail_suffix}",
+            "ISOs that arrived before the latest transfer, and that no file refers "
+            f"to{detail_suffix}",
             max(map(seconds, entries)),
             sum(entry.size for entry in entries),
             tuple(sorted(entry.name for entry in entries)),

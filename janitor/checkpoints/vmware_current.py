@@ -22,7 +22,7 @@ def choose(sandbox: Sandbox, evidence: Evidence) -> tuple[dict[Stem, Why], float
     if twinned := [stem.name for stem in stems if stem.twinned]:
         raise LeaveAloneError(Cause.CONFLICT, f"files of {twinned[0]} differ only in letter case")
     if not (complete := [stem for stem in stems if stem.complete]):
-        raise LeaveAloneError(Cause.NO_COMPLETE, "no generation has both a vmx and a vmss")
+        raise LeaveAloneError(Cause.NO_COMPLETE, "no checkpoint has both a .vmx and a .vmss file")
     contenders = _contenders(complete)
     logged = sandbox.logged if len(stems) > 1 else []
     if too_old := [stem.name for stem in logged if stem.complete and stem not in contenders]:
@@ -36,7 +36,10 @@ def choose(sandbox: Sandbox, evidence: Evidence) -> tuple[dict[Stem, Why], float
     start = transfer_start(oldest.arrival, oldest.size)
     for stem in stems:
         if not stem.complete and (stem.arrival >= start or stem in logged):
-            chosen[stem] = Reason.INCOMPLETE, "it lacks a vmx or vmss, but may be the latest run"
+            chosen[stem] = (
+                Reason.INCOMPLETE,
+                ("it lacks a .vmx or a .vmss file, but may come from the latest run"),
+            )
     return chosen, start
 
 
@@ -56,8 +59,10 @@ def _pick_current(contenders: list[Stem], logged: list[Stem], sandbox: Sandbox) 
     newest = contenders[0]
     if len(contenders) == 1:
         agreed = ", and vmware.log names it" if newest in logged else ""
-        return {newest: (Reason.CURRENT, f"the only complete one of the latest transfer{agreed}")}
-    together = f"{len(contenders)} came in one transfer"
+        return {
+            newest: (Reason.CURRENT, f"the only complete checkpoint in the latest transfer{agreed}")
+        }
+    together = f"{len(contenders)} checkpoints arrived in one transfer"
     if len(logged) == 1 and logged[0] in contenders:
         return {logged[0]: (Reason.CURRENT, f"{together}, and vmware.log names this one")}
     if not set(logged) & set(contenders):
@@ -66,4 +71,7 @@ def _pick_current(contenders: list[Stem], logged: list[Stem], sandbox: Sandbox) 
         isos = [e for e in sandbox.named_by(newest.members[".vmx"]) if e in sandbox.isos]
         if isos and min(map(seconds, isos)) > contenders[1].arrival:
             return {newest: (Reason.CURRENT, f"{together}, and its ISO came after all the others")}
-    return dict.fromkeys(contenders, (Reason.CONTENDER, f"{together}, and nothing tells which ran"))
+    return dict.fromkeys(
+        contenders,
+        (Reason.CONTENDER, f"{together}, and janitor cannot tell which of them ran last"),
+    )

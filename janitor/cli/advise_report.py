@@ -1,29 +1,40 @@
-"""The text report of `janitor advise`. A lever is one way to free space."""
+"""The text report of `janitor advise`. A lever is one way to free space.
 
-import shlex
+The report calls a lever an "option". The code and the JSON keep the released word.
+"""
 
 from janitor.advise import Advice, by_hand, levers
-from janitor.advise.levers import Lever
-from janitor.cli import limits_report, usage_report
+from janitor.advise.levers import Lever, Lines
+from janitor.cli import causes_report, limits_report, usage_report
 from janitor.cli.terminal import Cell, Page
-from janitor.model import Amount, Source
+from janitor.model import Amount, Kind, Source
 from janitor.text import plural
 from janitor.units import human_size, human_space
+from janitor.usage.totals import By, Sort
 
+FEW_LARGEST = 3
 FEW_OWNERS = 5
 FEW_JOBS = 10
 
 
 def write(page: Page, advice: Advice) -> None:
-    usage = advice.usage
+    usage, sort = advice.usage, advice.usage.scarcest
     schedd_down = usage.source is not Source.SCHEDD
     usage_report.source(page, usage.source)
     usage_report.volumes(page, usage)
-    useful = [lever for lever in advice.levers if lever.alone.files]
-    page.gap()
+    causes_report.headlines(page, advice.causes, with_damage=False)
+    _damage(page, advice)
+    page.heading("What is largest in the spool")
+    usage_report.largest_groups(page, usage, advice.causes, sort, FEW_LARGEST)
+    causes_report.explanations(page, usage, advice.causes, sort)
+    useful = [lever for lever in advice.levers if _is_useful(lever, sort)]
+    page.heading("What would free space in the spool")
     if useful:
-        headers = ["lever", ">frees", ">adds", ">jobs", "undo", "works" if schedd_down else ""]
-        page.table(headers, (_row(lever, schedd_down) for lever in useful))
+        inodes, works = ">inodes" if sort is Sort.FILES else "", "works" if schedd_down else ""
+        headers = ["option", ">frees", ">extra", inodes, ">jobs", "can be undone", works]
+        page.table(headers, (_row(lever, schedd_down, sort) for lever in useful))
+        page.line('  "frees" is the space that the option frees if you use it alone.')
+        page.line('  "extra" is what it still frees after you have used the options above it.')
         page.gap()
     _summary(page, advice, useful)
     for lever in useful:
@@ -39,73 +50,143 @@ def write(page: Page, advice: Advice) -> None:
     usage_report.notices_and_errors(page, usage)
 
 
-def _row(lever: Lever, schedd_down: bool) -> list[Cell]:
+def _is_useful(lever: Lever, sort: Sort) -> bool:
+    return bool(lever.alone.inodes if sort is Sort.FILES else lever.alone.files)
+
+
+def _damage(page: Page, advice: Advice) -> None:
+    if not (damage := advice.causes.log_damage):
+        return
+    page.gap()
+    page.line((damage.summary, "bold red"))
+    page.line(f"  It has {plural(damage.count, 'bad line')}. janitor never edits the log.")
+    for number, text in damage.lines.items():
+        page.line(f"    line {number}:  {text}")
+    page.steps(advice.repair)
+    page.paragraph("Then start the schedd, as the end of this report says.", 2)
+
+
+def _row(lever: Lever, schedd_down: bool, sort: Sort) -> list[Cell]:
     works: Cell = "with the schedd" if lever.needs_schedd else ("now", "green")
     return [
         lever.key,
         human_size(lever.alone.allocated),
         human_size(lever.added.allocated),
+        f"{lever.alone.inodes:,}" if sort is Sort.FILES else "",
         f"{len(lever.jobs):,}",
-        "until the purge" if lever.undo else ("no", "red"),
+        "until purged" if lever.undo else ("no", "red"),
         works if schedd_down else "",
     ]
+
+
+def _on_disk(amount: Amount) -> str:
+    """The same figure as in the table. The files' sizes are added if they are very different."""
+    both = human_space(amount)
+    return human_size(amount.allocated) if both == human_size(amount.size) else both
 
 
 def _summary(page: Page, advice: Advice, useful: list[Lever]) -> None:
     if useful:
         page.line(
-            (f"Together, least harmful first, these free {human_space(advice.total)}.", "bold")
+            (
+                f"Together, these options free {_on_disk(advice.total)}. The least harmful comes "
+                "first.",
+                "bold",
+            )
         )
     elif advice.levers:
-        page.line(("No lever would free anything.", "bold"))
+        page.line(("janitor has found no option that would free any space.", "bold"))
+    if advice.movable and not useful:
+        size = human_size(sum(share.allocated for share in advice.movable.values()))
+        page.line((f"But you can move {size} by hand, as shown below.", "bold"))
     if advice.wanted is not None:
         missing = human_size(advice.wanted - advice.total.allocated)
-        verdict = "covers" if advice.is_enough else f"is {missing} short of"
+        verdict = "covers" if advice.is_enough else f"is {missing} less than"
         page.line(f"That {verdict} the {human_size(advice.wanted)} that you asked for.")
-    if idle := [lever.key for lever in advice.levers if lever not in useful]:
-        unknown = " that can be told" if advice.usage.source is Source.DISK else ""
-        page.line(f"Nothing{unknown} to gain from: {', '.join(idle)}.")
+    waiting = [lever for lever in advice.levers if lever.needs_room.files]
+    for lever in waiting:
+        page.line(
+            f"Once there is a little free space, the option {lever.key} can free "
+            f"{human_space(lever.needs_room)} more. It must write to the quarantine first, and the "
+            "volume is too full for that."
+        )
+    if idle := [lever for lever in advice.levers if lever not in (*useful, *waiting)]:
+        names = ", ".join(f"{_name(lever)} {lever.scope}".strip() for lever in idle)
+        unknown = ", as far as janitor can tell" if advice.usage.source is Source.DISK else ""
+        page.line(f"These options would free nothing{unknown}: {names}.")
     if not useful or not advice.is_enough:
-        page.line("`janitor usage --by owner` shows whom to ask, and `--owner NAME` what to say.")
+        _whom_to_ask(page, advice)
+
+
+def _name(lever: Lever) -> str:
+    return f"jobs {lever.key}" if lever.key in ("removed", "completed", "held") else lever.key
+
+
+def _whom_to_ask(page: Page, advice: Advice) -> None:
+    usage = advice.usage
+    largest = next(iter(usage.rows(By.OWNER, usage.scarcest)), None)
+    if advice.causes.outside or not largest or largest.key.startswith("("):
+        page.line(
+            "Jobs are not the main cause. The text above names the cause, and says what you can do."
+        )
+    else:
+        page.line(
+            "Only a job's owner knows whether it is still needed. This command prints a message "
+            "that you can send to the owner who uses the most:"
+        )
+        page.command(advice.commands.janitor("usage", "--owner", largest.key))
+        page.paragraph(
+            "If you cannot wait, use condor_hold. A held job stops growing, and keeps its files in "
+            "the spool. Do not delete a job's files by hand, because the job may then be unable to "
+            "continue."
+        )
 
 
 def _lever(page: Page, lever: Lever, schedd_down: bool) -> None:
     waits = ", once the schedd is back" if schedd_down and lever.needs_schedd else ""
-    of_jobs = "" if lever.key == levers.RESERVE else f" of {plural(len(lever.jobs), 'job')}"
-    page.heading(f"{lever.key}: {human_space(lever.alone)}{of_jobs}{waits}")
+    of_jobs = f" of {plural(len(lever.jobs), 'job')}" if lever.jobs else ""
+    page.heading(f"{lever.key}: {_on_disk(lever.alone)}{of_jobs}{waits}")
     page.paragraph(" ".join([lever.effect, *lever.caveats]), 2)
     owners = [f"{owner or 'unknown'} ({human_size(size)})" for owner, size in lever.largest_owners]
     more = f" and {len(owners) - FEW_OWNERS:,} more" if len(owners) > FEW_OWNERS else ""
     if owners:
-        page.paragraph(f"Whose: {', '.join(owners[:FEW_OWNERS])}{more}", 2)
+        page.paragraph(f"Owners: {', '.join(owners[:FEW_OWNERS])}{more}", 2)
+    if lever.preview:
+        page.steps([("To see what this would remove, run:", lever.preview)])
+    if lever.notes:
+        page.line("  Warn the owners. Each of these commands prints a message for one of them:")
+    for command in lever.notes.values():
+        page.command(command, 4)
     lines = lever.apply.splitlines()
-    if lever.key in (levers.COMPLETED, levers.HELD):
-        page.line("  See which jobs it would remove:")
-        page.command(lever.preview, 4)
-        page.line("  Add to HTCondor's configuration:")
-    elif lever.key not in (levers.RESERVE, levers.QUARANTINE, levers.SWEEP):
-        # The installed janitor.toml already has this table. TOML would reject a dotted key that
-        # defines the table a second time, so only the key within the table is printed.
-        page.line(f"  Under [rules.{lever.key}] in janitor's configuration, set:")
-        lines = [lever.apply.removeprefix(f"rules.{lever.key}.")]
+    match lever.lines:
+        case Lines.HTCONDOR_CONFIGURATION:
+            page.line("  Add to the end of HTCondor's configuration:")
+        case Lines.JANITOR_CONFIGURATION:
+            # The installed janitor.toml already has this table. TOML would reject a dotted key that
+            # defines the table a second time, so only the key within the table is printed.
+            page.line(f"  Under [rules.{lever.key}] in janitor's configuration, set:")
+            lines = [lever.apply.removeprefix(f"rules.{lever.key}.")]
+        case Lines.COMMAND:
+            page.line(
+                "  Run:"
+                if lever.undo or not lever.jobs
+                else "  Run this command. It cannot be undone:"
+            )
     for line in lines:
         page.command(line, 4)
-    if lever.then:
-        page.line(
-            "  Then (the purge frees the space, and ends the undo):" if lever.undo else "  Then:"
-        )
-    for command in lever.then:
-        page.command(command, 4)
+    page.steps(lever.then)
 
 
 def _held_by_ceiling(page: Page, advice: Advice) -> None:
     if not (held := advice.held_by_ceiling):
         return
     total = human_size(sum(size for _, size in held))
-    page.heading(f"The ceiling holds {plural(len(held), 'job')}, with {total}")
+    page.heading(
+        f"Held for exceeding the size limit for one job: {plural(len(held), 'job')}, with {total}"
+    )
     page.paragraph(
-        "No lever removes these jobs. Their owners can delete files and release them. "
-        "`janitor explain JOB` shows what a job has.",
+        "None of the options above removes these jobs. Their owners can delete some files, and "
+        "then release the jobs. `janitor explain JOB` shows what a job has.",
         2,
     )
     rows = ([str(job.id), job.owner, human_size(size)] for job, size in held[:FEW_JOBS])
@@ -115,20 +196,30 @@ def _held_by_ceiling(page: Page, advice: Advice) -> None:
 
 
 def _by_hand(page: Page, advice: Advice) -> None:
-    page.heading("By hand, even while the schedd is down")
+    page.heading("What you can do by hand, even while the schedd is down")
     if advice.movable:
-        size = human_space(Amount.sum(share.amount for share in advice.movable.values()))
+        size = _on_disk(Amount.sum(share.amount for share in advice.movable.values()))
+        page.paragraph(f"You can move these {size} to another volume. No job needs them.", 2)
+        if any(share.kind is Kind.HISTORY for share in advice.movable.values()):
+            page.paragraph(
+                "After that, condor_history and any accounting that reads the history will not "
+                "show the jobs in those files.",
+                2,
+            )
+        page.command(by_hand.move_command(advice.movable), 4)
+    else:
         page.paragraph(
-            f"You can move {size} of rotated history to another volume. "
-            "condor_history, and any accounting that reads it, will miss those jobs.",
+            "Nothing in the spool is safe to move, because it has no old history files.", 2
+        )
+    is_explained = advice.causes.outside
+    if advice.outside and advice.outside >= advice.usage.volumes[0].size / 100 and not is_explained:
+        page.paragraph(
+            f"{human_size(advice.outside)} of the spool's volume is used by files outside the "
+            "spool.",
             2,
         )
-        page.command(shlex.join(["mv", *advice.movable, "ELSEWHERE/"]), 4)
-    else:
-        page.paragraph("Nothing in the spool is safe to move: it has no rotated history.", 2)
-    if advice.outside and advice.outside >= advice.usage.volumes[0].size / 100:
-        page.paragraph(f"{human_size(advice.outside)} of its volume is used outside the spool.", 2)
-    page.line(("  Never move, edit or delete:", "red"))
+    but = ", apart from the repair above" if advice.repair else ""
+    page.line((f"  Never move, edit or delete{but}:", "red"))
     for name, what in by_hand.NEVER.items():
         page.paragraph(f"- {name}: {what}", 2)
 
@@ -136,5 +227,12 @@ def _by_hand(page: Page, advice: Advice) -> None:
 def _restart(page: Page, advice: Advice) -> None:
     page.heading("Once there is room, start the schedd")
     limits_report.room_to_start(page, advice.volumes)
-    if advice.start:
-        page.command(advice.start, 4)
+    if any(volume.percent_full >= 90 for volume in advice.usage.volumes):
+        page.paragraph(
+            "If jobs filled the volume, they can do so again as soon as they start. To prevent "
+            "that, first set MAX_JOBS_RUNNING = 0 in HTCondor's configuration. Remove that line "
+            "when you have fixed the cause.",
+            2,
+        )
+    if start := advice.commands.start_schedd():
+        page.command(start, 4)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from janitor import advise as advising
+from janitor import audit as auditing
 from janitor import check as checking
 from janitor import config as configuration
 from janitor import custody, limits, survey
@@ -17,13 +18,18 @@ from janitor import demo as demonstration
 from janitor import explain as explaining
 from janitor import sweep as sweeping
 from janitor.advise.levers import Options
+from janitor.audit import Wanted
 from janitor.cli import (
     advise_report,
+    audit_document,
+    audit_report,
+    causes_document,
     check_report,
     documents,
     explain_report,
     limits_document,
     limits_report,
+    note_report,
     quarantine_report,
     sweep_document,
     sweep_report,
@@ -33,14 +39,22 @@ from janitor.cli.terminal import Page, ProgressBar, complain, writing_to
 from janitor.condor.queue import FixedQueue, Queue, ScheddQueue, read_ads
 from janitor.config import Config, Mode
 from janitor.control import Control
-from janitor.errors import ExitCode, JanitorError, LeaveAloneError, ScheddError, describe
+from janitor.errors import (
+    ExitCode,
+    JanitorError,
+    LeaveAloneError,
+    OutOfMemoryError,
+    ScheddError,
+    describe,
+)
 from janitor.limits import reserve
 from janitor.model import JobId, JobSelector
-from janitor.service import logs
+from janitor.service import logs, reloading
 from janitor.sweep.publish import publish
 from janitor.text import json_pieces
-from janitor.usage import By, note, selection
+from janitor.usage import By, causes, largest, note, selection
 from janitor.usage.commands import Commands
+from janitor.usage.totals import Sort
 
 Ids = tuple[int, int | None]
 
@@ -57,6 +71,11 @@ def execute(command: Callable[..., ExitCode], options: dict[str, Any]) -> int:
         return ExitCode.FAILED
     except KeyboardInterrupt:
         return ExitCode.INTERRUPTED
+    except MemoryError:
+        pass  # The command's memory is free only once this block has ended.
+    complain(str(OutOfMemoryError()))
+    may_have_moved_files = options.get("commit") or command is restore
+    return ExitCode.PARTIAL if may_have_moved_files else ExitCode.FAILED
 
 
 @contextlib.contextmanager
@@ -133,8 +152,9 @@ def sweep(
     spool: Path | None,
     ads: Path | None,
     verbose: bool,
+    delete: bool = False,
 ) -> ExitCode:
-    settings = _load(config)
+    settings = _load(config).deleting() if delete else _load(config)
     scope = survey.Scope([JobSelector(*job) for job in jobs], constraint is not None)
     with _working(verbose) as control, contextlib.ExitStack() as stack:
         queue: Queue
@@ -175,6 +195,11 @@ def serve(config: Path | None) -> ExitCode:
     return ExitCode.DONE
 
 
+def reload(pid: int) -> ExitCode:
+    reloading.ask(pid)
+    return ExitCode.DONE
+
+
 def explain(config: Path | None, as_json: bool, job: Ids) -> ExitCode:
     settings = _load(config)
     with _working() as control, _queue(settings, control) as queue:
@@ -195,48 +220,88 @@ def usage(
     owner: str | None = None,
     jobs: tuple[Ids, ...] = (),
     constraint: str | None = None,
+    sort: str | None = None,
+    removal_date: float | None = None,
+    overview: bool = False,
 ) -> ExitCode:
-    settings, keys = _load(config), [By(key) for key in by.split(",")]
+    settings, keys = _load(config), by.split(",")
     scope = survey.Scope([JobSelector(*job) for job in jobs], constraint is not None, owner)
+    items: list[note.Item] = []
     with _working() as control, _queue(settings, control, constraint) as queue:
-        measured = selection.measure(settings, queue, control, scope)
-        items = []
-        if owner is not None and keys == [By.JOB]:
-            most = top or (None if as_json else usage_report.FEW_ITEMS)
-            items = note.items(measured, most, Commands.of(settings, config, queue))
-    found = measured.usage
+        measured = selection.measure(settings, queue, control, scope, keys)
+        found, commands = measured.usage, Commands.of(settings, config, queue)
+        # Scripts were promised the largest rows first, whatever the state of the volume.
+        order = Sort(sort) if sort else Sort.SIZE if as_json else found.scarcest
+        other = causes.find(found, queue, control, order) if scope.is_everything else None
+        is_note = owner is not None and keys == [By.JOB]
+        if is_note and as_json:
+            groups = list(map(largest.alone, found.rows(By.JOB, order)))
+            items = note.items(measured, groups[:top], commands, queue)
+        elif is_note:
+            groups = largest.clusters_and_jobs(found, order)
+            items = note.items(measured, groups[: top or note_report.FEW_ITEMS], commands, queue)
 
     def report(page: Page) -> None:
-        if owner and items:
-            usage_report.note(page, owner, found, items)
+        if owner and (items or (is_note and removal_date)):
+            listing = commands.condor("q", "-constraint", _expression(constraint))
+            removal = note_report.Removal(removal_date, listing) if removal_date else None
+            note_report.write(page, owner, found, items, groups[len(items) :], removal)
+        elif other and overview:
+            usage_report.overview(page, found, other, order)
         else:
-            usage_report.write(page, found, keys, top, scope.is_everything)
+            usage_report.write(page, found, keys, top, scope.is_everything, order, other)
 
     extra = {"note": documents.note(items)} if items else {}
-    _show(as_json, lambda: documents.usage(found, keys, top) | extra, report)
+    extra_causes = causes_document.causes(other) if other else {}
+    _show(as_json, lambda: documents.usage(found, keys, top, order) | extra | extra_causes, report)
     return ExitCode.PARTIAL if found.errors else ExitCode.DONE
 
 
 def advise(
-    config: Path | None, as_json: bool, held_for: float, completed_for: float, free: int | None
+    config: Path | None,
+    as_json: bool,
+    held_for: float,
+    completed_for: float,
+    free: int | None,
+    notice: float | None,
 ) -> ExitCode:
     settings = _load(config)
     with _working() as control, _queue(settings, control) as queue:
-        options = Options(held_for, completed_for, Commands.of(settings, config, queue))
+        options = Options(held_for, completed_for, Commands.of(settings, config, queue), notice)
         found = advising.advise(settings, queue, control, options, free)
     _show(as_json, lambda: documents.advice(found), lambda page: advise_report.write(page, found))
     return ExitCode.PARTIAL if found.usage.errors else ExitCode.DONE
 
 
-def list_held(config: Path | None, as_json: bool) -> ExitCode:
+def audit(
+    config: Path | None, as_json: bool, job: Ids | None, owner: str | None, since: float | None
+) -> ExitCode:
     settings = _load(config)
-    with _working() as control, _queue(settings, control) as queue:
-        held = custody.held(survey.all_roots(queue, survey.main_root(queue)))
+    with _working() as control:
+        wanted = Wanted(JobSelector(*job) if job else None, owner, since)
+        found = auditing.report(settings, control, wanted)
     _show(
-        as_json,
-        lambda: documents.held(held, settings),
-        lambda page: quarantine_report.held(page, held, settings),
+        as_json, lambda: audit_document.audit(found), lambda page: audit_report.write(page, found)
     )
+    return ExitCode.PARTIAL if found.errors else ExitCode.DONE
+
+
+def list_held(
+    config: Path | None, as_json: bool, job: Ids | None = None, owner: str | None = None
+) -> ExitCode:
+    settings, wanted = _load(config), Wanted(JobSelector(*job) if job else None, owner)
+    with _working() as control, _queue(settings, control) as queue:
+        every = custody.held(survey.all_roots(queue, survey.main_root(queue)))
+    held = [each for each in every if wanted.includes(each.record.job, each.record.owner)]
+
+    def report(page: Page) -> None:
+        if every and not held:
+            page.line(f"The quarantine has no files of {wanted}.")
+            page.line("`janitor audit` also shows what was deleted, purged or restored.")
+        else:
+            quarantine_report.held(page, held, settings, with_names=job is not None)
+
+    _show(as_json, lambda: documents.held(held, settings, with_names=job is not None), report)
     return ExitCode.DONE
 
 
@@ -285,6 +350,10 @@ def purge(
             queue=queue,
             roots=survey.all_roots(queue, main),
         )
+    if commit and ledger.purged:
+        from janitor.service.metrics import export_purge
+
+        export_purge(ledger, settings)
     _show(
         as_json,
         lambda: documents.purged(ledger, spared, mode, settings),
@@ -314,9 +383,12 @@ def release_reserve(config: Path | None, as_json: bool) -> ExitCode:
     return ExitCode.PARTIAL if done.errors else ExitCode.DONE
 
 
-def check(config: Path | None, as_json: bool) -> ExitCode:
+def check(config: Path | None, as_json: bool, config_only: bool = False) -> ExitCode:
+    path = configuration.locate(config)
     with _working() as control:
-        findings = checking.check(configuration.locate(config), control)
+        findings = (
+            checking.check_config_only(path) if config_only else checking.check(path, control)
+        )
     _show(
         as_json,
         lambda: documents.findings(findings),

@@ -8,20 +8,24 @@ from janitor.advise.levers import Lever
 from janitor.check import Finding
 from janitor.checkpoints.file_list import FileList
 from janitor.checkpoints.hint import Hint
-from janitor.cli import limits_document, sweep_document
+from janitor.cli import causes_document, limits_document, sweep_document
 from janitor.config import Config, Mode
 from janitor.demo import Demo
 from janitor.explain import Explanation
 from janitor.model import Amount, JobId
 from janitor.quarantine.purge import expiry
-from janitor.quarantine.record import names_of
+from janitor.quarantine.record import amount_of, names_of, unescape
 from janitor.quarantine.restore import Restored
 from janitor.quarantine.session import Ledger
 from janitor.quarantine.store import Holding
+from janitor.spool.queue_log import QueueLogFile
+from janitor.spool.roots import Volume
 from janitor.sweep import Sweep
 from janitor.units import iso_time
 from janitor.usage import By, Row, Usage
+from janitor.usage.commands import Step
 from janitor.usage.note import Item
+from janitor.usage.totals import Key, Sort, keys_of
 
 VERSION = sweep_document.VERSION
 Document = sweep_document.Document
@@ -32,10 +36,13 @@ def sweep(done: Sweep) -> Document:
 
 
 def _amounts(row: Row) -> Document:
-    return sweep_document.amount(row.amount) | {"reclaimable_bytes": row.reclaimable}
+    return sweep_document.amount(row.amount) | {
+        "directories": row.directories,
+        "reclaimable_bytes": row.reclaimable,
+    }
 
 
-def _row(row: Row, by: Sequence[By]) -> Document:
+def _row(row: Row, by: Sequence[Key]) -> Document:
     document = {"key": row.key} | _amounts(row)
     if len(by) > 1:
         document["keys"] = dict(zip(map(str, by), row.keys, strict=True))
@@ -57,14 +64,17 @@ def _hint(job: JobId, hint: Hint) -> Document:
     }
 
 
-def usage(found: Usage, by: By | Sequence[By], top: int | None) -> Document:
-    keys = [By(by)] if isinstance(by, str) else by
-    rows = found.rows(keys)
+def usage(
+    found: Usage, by: Key | Sequence[Key], top: int | None, sort: Sort = Sort.SIZE
+) -> Document:
+    keys = keys_of(by)
+    rows = found.rows(keys, sort)
     return {
         "version": VERSION,
         "by": ",".join(keys),
+        "sort": sort,
         "rows": [_row(row, keys) for row in rows[:top]],
-        "totals": _amounts(Row.sum("", rows)),
+        "totals": _amounts(Row.sum("", found.all_shares)),
         "undeclared_series": [_hint(job, hint) for job, hint in found.largest_hints()],
         "limits": limits_document.allowances(found.allowances),
         **_measurement_details(found),
@@ -75,16 +85,8 @@ def _measurement_details(found: Usage) -> Document:
     """The keys that `usage` and `advise` share: the data's source, the volumes and problems."""
     return {
         "source": found.source,
-        "roots": [
-            {
-                "path": volume.root,
-                "free_bytes": volume.free,
-                "volume_bytes": volume.size,
-                "free_inodes": volume.free_inodes,
-                "volume_inodes": volume.inodes,
-            }
-            for volume in found.volumes
-        ],
+        "roots": [_volume(volume) for volume in found.volumes],
+        "queue_log": _queue_log(found.queue_log) if found.queue_log else None,
         "reserves": [limits_document.reserve(each) for each in found.reserves],
         "unmeasured": [str(job) for job in sorted(found.unmeasured)],
         "notices": found.notices,
@@ -92,12 +94,31 @@ def _measurement_details(found: Usage) -> Document:
     }
 
 
+def _volume(volume: Volume) -> Document:
+    return {
+        "path": volume.root,
+        "free_bytes": volume.free,
+        "volume_bytes": volume.size,
+        "free_inodes": volume.free_inodes,
+        "volume_inodes": volume.inodes,
+    }
+
+
+def _queue_log(log: QueueLogFile) -> Document:
+    own_volume = _volume(log.own_volume) if log.own_volume else None
+    return {"path": log.path, "bytes": log.size, "own_volume": own_volume}
+
+
+def _steps(steps: Sequence[Step]) -> list[Document]:
+    return [{"purpose": step.purpose, "command": step.command or None} for step in steps]
+
+
 def note(items: Sequence[Item]) -> list[Document]:
     return [
         {
             "key": item.row.key,
             "why": item.why,
-            "steps": [{"purpose": s.purpose, "command": s.command or None} for s in item.steps],
+            "steps": _steps(item.steps),
         }
         for item in items
     ]
@@ -115,7 +136,7 @@ def advice(found: Advice) -> Document:
             for job, size in found.held_by_ceiling
         ],
         "room_to_start": limits_document.room_to_start(found.volumes),
-        "start": found.start or None,
+        "start": found.commands.start_schedd() or None,
         "by_hand": {
             "movable": [
                 {"path": path, "bytes": share.size, "allocated_bytes": share.allocated}
@@ -123,7 +144,9 @@ def advice(found: Advice) -> Document:
             ],
             "never": list(by_hand.NEVER),
             "outside_bytes": found.outside,
+            "repair": _steps(found.repair),
         },
+        **causes_document.causes(found.causes),
         **_measurement_details(found.usage),
     }
 
@@ -142,7 +165,10 @@ def _lever(lever: Lever) -> Document:
         "effect": " ".join([lever.effect, *lever.caveats]),
         "preview": lever.preview or None,
         "apply": lever.apply,
-        "then": lever.then,
+        "then": [step.command for step in lever.then],
+        "inodes": lever.alone.inodes,
+        "needs_room_bytes": lever.needs_room.size,
+        "notes": [{"owner": owner, "command": command} for owner, command in lever.notes.items()],
     }
 
 
@@ -222,10 +248,24 @@ def _holding(holding: Holding, config: Config) -> Document:
     }
 
 
-def held(entries: Sequence[Holding], config: Config) -> Document:
+def _names(holding: Holding) -> Document:
+    return {
+        "names": [
+            {
+                "name": unescape(item.name),
+                "generation": unescape(item.generation),
+                "rule": item.rule or None,
+                **sweep_document.amount(amount_of([item])),
+            }
+            for item in holding.items
+        ]
+    }
+
+
+def held(entries: Sequence[Holding], config: Config, with_names: bool = False) -> Document:
     return {
         "version": VERSION,
-        "entries": [_holding(holding, config) for holding in entries],
+        "entries": [_holding(h, config) | (_names(h) if with_names else {}) for h in entries],
         "totals": {
             "entries": len(entries),
             **sweep_document.amount(Amount.sum(holding.amount for holding in entries)),

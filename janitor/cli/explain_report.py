@@ -10,13 +10,16 @@ from janitor.cli.terminal import Cell, Page
 from janitor.condor.messages import Run
 from janitor.config import Config
 from janitor.explain import Explanation
-from janitor.model import Estimate, JobPlan
+from janitor.model import Estimate, JobPlan, Kind
 from janitor.text import first_few, plural
 from janitor.units import human_duration, human_size, human_space, local_time
 from janitor.usage import By, Row
 
 FEW_UPLOADS = 10
 FEW_NAMES = 8  # The most file names that are shown for each upload.
+_KINDS_WITH_FILE_LIST: dict[str, str] = {
+    Kind.UNCLAIMED: "files that stay, such as those that the job still has in its file list"
+}
 
 
 def write(page: Page, found: Explanation, config: Config) -> None:
@@ -28,11 +31,15 @@ def write(page: Page, found: Explanation, config: Config) -> None:
     if found.kinds:
         page.line(("  " + plan.path, "dim"))
         usage_report.shares(page, By.KIND, found.kinds, {})
+        has_list = found.file_list is not None and not found.file_list.problem
+        special = _KINDS_WITH_FILE_LIST if has_list else None
+        usage_report.explain_kinds(page, (row.key for row in found.kinds), special)
     if plan.skip:
         page.gap()
-        page.line((f"Left alone, {plan.skip.cause}: ", "bold"), f"{plan.skip.detail}.")
+        page.line((f"janitor skips this job ({plan.skip.cause}): ", "bold"), f"{plan.skip.detail}.")
         page.line(f"  {plan.skip.cause.remedy}")
-    page.remarks("Declaration", "yellow", [f"{remark}." for remark in found.remarks])
+    page.remarks("Note", "yellow", found.notices)
+    page.remarks("Job attributes", "yellow", [f"{remark}." for remark in found.remarks])
     page.remarks("Warning", "yellow", found.ceiling_warnings)
     if plan.job or plan.assessment.generations:
         _generations(page, found)
@@ -44,21 +51,23 @@ def write(page: Page, found: Explanation, config: Config) -> None:
     if found.hint:
         usage_report.hint(page, found.hint)
     if found.held:
-        page.heading("In quarantine")
+        page.heading("In the quarantine")
         quarantine_report.holdings(page, found.held, config)
     _runs(page, found)
-    page.remarks("Note", "yellow", found.notices)
     page.remarks("Error", "red", found.errors)
 
 
 def _uploads(page: Page, found: Explanation) -> None:
     if not found.uploads:
         return
-    page.heading("Uploads, each with the names that no later one held")
+    page.heading("Checkpoints received")
+    page.line("  If a file was uploaded several times, only its last upload is shown.")
     shown = found.uploads[:FEW_UPLOADS]
     for upload in shown:
         may_be_several = (
-            ", or several that the times do not tell apart" if upload.may_be_several else ""
+            " (this may be several checkpoints that came close together)"
+            if upload.may_be_several
+            else ""
         )
         page.line(f"  {local_time(upload.arrived)}, {human_size(upload.size)}{may_be_several}")
         page.paragraph(first_few(upload.names, FEW_NAMES), 4)
@@ -66,7 +75,7 @@ def _uploads(page: Page, found: Explanation) -> None:
         page.line(f"  ... and {earlier:,} more; --json lists them all.")
     for rule, why in found.why_not_judged.items():
         if why:
-            page.line(f"  The rule {rule} does not judge this job: {why}.")
+            page.line(f"  The rule {rule} cannot be used for this job: {why}.")
 
 
 def _file_list(page: Page, found: FileList) -> None:
@@ -75,7 +84,7 @@ def _file_list(page: Page, found: FileList) -> None:
     if found.problem:
         page.line(f"  janitor does not use it. It {found.problem}.")
         return
-    page.line(f"  It is whole and up to date, and has {plural(found.paths, 'path')}.")
+    page.line(f"  It is complete and up to date, and lists {plural(found.paths, 'path')}.")
     for words, entries in (("still has", found.listed), ("no longer has", found.dead)):
         names = first_few(sorted(entry.name for entry in entries), FEW_NAMES) or "nothing"
         page.paragraph(f"Of the files in the spool, the job {words}: {names}", 2)
@@ -83,7 +92,7 @@ def _file_list(page: Page, found: FileList) -> None:
 
 def _rules_that_are_off(page: Page, plan: JobPlan) -> None:
     if worthwhile := [estimate for estimate in plan.estimates if estimate.beyond_sweep.size]:
-        page.heading("What rules that are off would free")
+        page.heading("Rules that are off, and what they would free")
         page.table(["rule", ">size", "to turn it on"], map(_estimate_row, worthwhile))
 
 
@@ -97,31 +106,31 @@ def _estimate_row(estimate: Estimate) -> list[Cell]:
 
 def _generations(page: Page, found: Explanation) -> None:
     plan = found.plan
-    page.heading("Generations")
+    page.heading("What janitor keeps and removes")
     if plan.assessment.generations:
         sweep_report.generations(page, plan)
     elif found.file_list:
         page.line("  Nothing to remove now.")
     elif plan.job and plan.job.series:
         page.line(
-            f"  None of {', '.join(p for series in plan.job.series for p in series.patterns)}."
+            "  No file matches "
+            f"{', '.join(p for series in plan.job.series for p in series.patterns)}."
         )
     else:
-        page.line("  None that a rule recognises.")
+        page.line("  No rule recognises any of this job's files, so they all stay.")
     if plan.job is None:
         return
     now, after = map(human_size, (found.restart_bytes, found.restart_bytes_after_sweep))
-    later = (
-        f", or {human_size(found.restart_bytes - plan.waiting)} once it may be swept"
-        if 0 < plan.waiting <= found.restart_bytes
-        else ""
-    )
-    page.line(f"  Each restart transfers {now} from the spool; after a sweep, {after}{later}.")
+    page.line(f"  Each time that the job restarts, HTCondor sends it {now} from the spool.")
+    if after != now:
+        page.line(f"  After `janitor --commit`, that would be {after}.")
+    if 0 < plan.waiting <= found.restart_bytes:
+        later = human_size(found.restart_bytes - plan.waiting)
+        page.line(f"  Once janitor no longer has to skip this job, that can fall to {later}.")
     if found.fresh_starts:
-        lost = "; each but the first threw earlier work away" if found.fresh_starts > 1 else ""
-        page.line(
-            f"  The generations show {plural(found.fresh_starts, 'start')} from scratch{lost}."
-        )
+        lost = " Each new start threw the earlier work away." if found.fresh_starts > 1 else ""
+        times = plural(found.fresh_starts, "time")
+        page.line(f"  The checkpoints show that the job started from the beginning {times}.{lost}")
 
 
 def _runs(page: Page, found: Explanation) -> None:
@@ -137,8 +146,9 @@ def _runs(page: Page, found: Explanation) -> None:
             page.line((f"  - run {number}: {run.detail}", "dim"))
     if lost := [run for run in found.runs if run.ending == "lost"]:
         page.line(
-            (f"  {plural(len(lost), 'run')} ended with no eviction: ", "red"),
-            "the claim was lost, and with it all work since the last checkpoint.",
+            (f"  {plural(len(lost), 'run')} ended without an eviction. ", "red"),
+            "HTCondor lost contact with the execute node, so all work since the last checkpoint "
+            "was lost.",
         )
     for remark in found.event_log_remarks:
         page.line((f"  {remark}", "yellow"))

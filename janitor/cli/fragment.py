@@ -33,9 +33,9 @@ def _print(option: Path | None, text: Callable[["Config"], str]) -> None:
 
 @click.group()
 def fragment() -> None:
-    """Print HTCondor configuration for this installation.
+    """Print janitor's settings for HTCondor.
 
-    Save it in HTCondor's configuration directory, usually /etc/condor/config.d, and run
+    Save the output in HTCondor's configuration directory, usually /etc/condor/config.d, and run
     condor_reconfig.
     """
 
@@ -43,10 +43,12 @@ def fragment() -> None:
 @fragment.command("all")
 @config_option
 def everything(config: Path | None) -> None:
-    """Print all that janitor's configuration needs, as one file.
+    """Print all the lines that janitor needs, as one file.
 
-    That is the lines for condor_preen, the submit commands, and the ceiling and the limits if they
-    are set. When the file first has the limits, run `condor_restart -schedd`. That stops the
+    The file has the lines for condor_preen and for the submit commands. It also has the lines for
+    the limits that are set in janitor's configuration.
+
+    The first time that you add limits on submissions, run `condor_restart -schedd`. That stops the
     jobs that run on the access point itself, and starts them again.
     """
     from janitor.cli import fragment_texts
@@ -57,20 +59,23 @@ def everything(config: Path | None) -> None:
 @fragment.command()
 @config_option
 def preen(config: Path | None) -> None:
-    """Keep condor_preen from deleting janitor's files in the spool."""
+    """Print the lines that stop condor_preen from deleting janitor's files."""
     from janitor.cli import fragment_texts
 
     _print(config, fragment_texts.preen)
 
 
 @fragment.command()
-@click.option("--script", is_flag=True, help="Print a script that reads its input and exits 0.")
+@click.option(
+    "--script", is_flag=True, help="Print a script that does nothing, to replace janitor-gate.sh."
+)
 @config_option
 def gate(script: bool, config: Path | None) -> None:
-    """Print only comments, to replace the start gate of release 1.1.0.
+    """Print a file with no settings, to replace the start gate of release 1.1.0.
 
-    That gate is a shadow hook, and with it HTCondor can lose a condor_hold that arrives while a
-    job starts. janitor no longer needs it. `janitor check` says whether it is still configured.
+    The start gate is a hook that HTCondor runs whenever a job starts. With such a hook, HTCondor
+    can lose a condor_hold that arrives while the job starts. janitor no longer needs the hook.
+    `janitor check` tells you whether it is still configured.
     """
     from janitor.cli import fragment_texts
 
@@ -95,11 +100,12 @@ def _limit(_context: click.Context, _option: click.Parameter, written: str | Non
     "limit",
     metavar="SIZE",
     callback=_limit,
-    help="The most that one job may take, such as 50GB. Default: limits.job.",
+    help="The most space that one job may use in the spool, such as 50GB. The default is "
+    "limits.job.",
 )
 @config_option
 def ceiling(limit: int | None, config: Path | None) -> None:
-    """Have HTCondor hold a job that takes too much of the spool."""
+    """Print the lines that make HTCondor hold a job that uses too much space."""
     _print(config, lambda settings: _ceiling(limit, settings))
 
 
@@ -110,7 +116,9 @@ def _ceiling(limit: int | None, settings: "Config") -> str:
 
     if limit is None:
         if settings.limits.job is None:
-            raise ConfigError('Give --max, or set a size under [limits], such as job = "50GB".')
+            raise ConfigError(
+                'No size limit is set. Give --max, or set one under [limits], such as job = "50GB".'
+            )
         limit = settings.limits.job.bytes
     if not settings.publish.enabled:
         complain("No job will be held until you set enabled = true under [publish].")
@@ -120,7 +128,7 @@ def _ceiling(limit: int | None, settings: "Config") -> str:
 @fragment.command()
 @config_option
 def submit(config: Path | None) -> None:
-    """Make janitor's job attributes ordinary submit commands."""
+    """Print the lines that let owners write JanitorSeries and the others without "+"."""
     from janitor.cli import fragment_texts
 
     _print(config, lambda _: fragment_texts.SUBMIT)

@@ -36,9 +36,9 @@ SYSTEM_PERIODIC_HOLD_JanitorCeiling_REASON = strcat( \\
     : JanitorSeries =!= undefined || JanitorDropDeleted =!= undefined || JanitorSkip =?= true \\
       || JanitorFileList =!= undefined || member(JobUniverse, {{7, 11, 12, 13}}) \\
     ? " Keep its newest checkpoint, which it needs to resume." \\
-    : strcat(" Keep its newest checkpoint, which it needs to resume. To have janitor remove", \\
-      " older ones, set JanitorFileList if the job deletes them itself, or else", \\
-      " JanitorSeries, with which they are lost as results too."), \\
+    : strcat(" Keep its newest checkpoint, which it needs to resume. janitor can remove", \\
+      " older ones. If the job deletes them itself, set JanitorFileList. If not, set", \\
+      " JanitorSeries, but they are then lost as results too."), \\
   " Delete the files that you do not need, or ask your administrator. When `condor_q ", \\
   ClusterId, ".", ProcId, " -af JanitorStatus` says that it is under the limit,", \\
   " run `condor_release ", ClusterId, ".", ProcId, "`.")

@@ -20,20 +20,23 @@ def allowances(page: Page, found: Sequence[Allowance], most: int) -> None:
         room = human_size(limit - used) if used < limit else ("none", "red")
         return [name, human_size(used), human_size(limit), room]
 
-    page.heading("Use against the limits, least room first")
-    page.table(["name", ">uses", ">limit", ">room"], (cells(*row) for row in limited[:most]))
+    page.heading("Limits, with the owner who has the least space left first")
+    page.table(["name", ">uses", ">limit", ">left"], (cells(*row) for row in limited[:most]))
     if len(limited) > most:
-        page.line(f"  ... and {len(limited) - most:,} more; --top {len(limited)} lists all.")
+        page.line(f"  ... and {len(limited) - most:,} more; --top {len(limited)} lists them all.")
 
 
 def own_limit(page: Page, found: Sequence[Allowance]) -> None:
     """For the note to an owner."""
     for each in found:
         if each.limit is not None:
-            page.paragraph(
-                f"You use {human_size(each.used)} of your limit of {human_size(each.limit)}. "
-                "A submission that would send more than the rest into the spool is refused."
+            effect = (
+                "HTCondor refuses your submissions that send files, until you are under it again."
+                if each.used >= each.limit
+                else "HTCondor refuses a submission that would take you over that limit."
             )
+            used, limit = human_size(each.used), human_size(each.limit)
+            page.paragraph(f"You use {used} of your limit of {limit}. {effect}")
 
 
 def reserves(page: Page, found: Sequence[Reserve]) -> None:
@@ -50,16 +53,21 @@ def room_to_start(page: Page, volumes: Sequence[Reserve]) -> None:
     """Says whether the schedd can start once the reserves are released."""
     for each in volumes:
         when = "Once the reserve is released, " if each.amount.files else ""
-        copy = ", since it first writes a second copy of the queue's log" if each.queue_log else ""
+        copy = (
+            ", because it first writes a second copy of the job queue log" if each.queue_log else ""
+        )
         verdict = "That is enough."
         if each.missing:
             at_least = "At least " if each.kept_for_root is None else ""
             verdict = f"{at_least}{human_size(each.missing)} is still missing."
         if each.missing > each.needed:
-            verdict += " Root has used up its own share of the volume, which is refilled first."
+            verdict += (
+                " The file system keeps some space for root. That space is used up too, and freed "
+                "space goes there first."
+            )
         page.paragraph(
-            f"{when}HTCondor's account has {human_size(each.room)} in {each.directory}. "
-            f"The schedd needs {human_size(each.needed)} there to start{copy}. {verdict}",
+            f"{when}{each.directory} has {human_size(each.room)} free for the schedd. It needs "
+            f"{human_size(each.needed)} there to start{copy}. {verdict}",
             2,
         )
 

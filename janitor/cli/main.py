@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from janitor import __version__
 from janitor.cli.fragment import fragment
@@ -16,6 +17,7 @@ from janitor.cli.options import (
     JobType,
     Keys,
     config_option,
+    moment,
     report_options,
     selection_options,
 )
@@ -38,71 +40,106 @@ def _run(name: str, **options: Any) -> None:
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.option(
-    "--dry-run", is_flag=True, help="Say what would go and why; write nothing. The default."
+    "--dry-run",
+    is_flag=True,
+    help="Show which files would be removed, and why. Change nothing. This is the default.",
 )
-@click.option("--commit", is_flag=True, help="Carry the sweep out.")
+@click.option("--commit", is_flag=True, help="Really remove the files.")
+@click.option(
+    "--delete",
+    is_flag=True,
+    help="Delete files at once, and do not move them to the quarantine. This cannot be undone. Use "
+    "it if the volume is too full for the quarantine.",
+)
 @selection_options
 @click.option(
     "--spool",
     type=click.Path(path_type=Path, readable=False),
     metavar="DIR",
-    help="Look at this copy of a spool, with --ads and no schedd.",
+    help="Examine this copy of a spool, without a schedd. This needs --ads.",
 )
 @click.option(
     "--ads",
     type=click.Path(path_type=Path, readable=False),
     metavar="FILE",
-    help="The saved output of condor_q -long or -json.",
+    help="Read the jobs from this file, which holds the output of condor_q -long or condor_q "
+    "-json. This needs --spool.",
 )
 @click.option(
-    "-v", "--verbose", is_flag=True, help="List every job and generation; log each action."
+    "-v",
+    "--verbose",
+    is_flag=True,
+    help="Show the settings in use, list every job and checkpoint, and log each action.",
 )
 @report_options
 @click.version_option(__version__, prog_name="janitor")
 @click.pass_context
 def main(context: click.Context, /, dry_run: bool, **options: Any) -> None:
-    """Show who fills an HTCondor spool, free what is safe, and keep it from filling.
+    """Show who fills an HTCondor spool, free space safely, and keep it from filling up.
 
-    Is the spool full? Start with `janitor usage` and `janitor advise`: both work while the schedd
-    is down.
+    The spool is the directory where HTCondor keeps the files of queued jobs. If it is full, start
+    with `janitor usage` and `janitor advise`. Both work while the schedd is down.
 
-    With no command, janitor sweeps once, for superseded checkpoints and whatever other rules are
-    on. It changes nothing unless you give --commit, and by default it only moves files to a
-    quarantine from which they can be restored. It never holds or removes a job.
+    With no command, janitor does one sweep: it looks through the spool for old checkpoints that
+    newer ones have replaced, and for other files if you have turned on more rules. It changes
+    nothing unless you give --commit. By default it does not delete the files, but moves them to a
+    quarantine directory, from which you can restore them. It never holds or removes a job.
     """
     if context.invoked_subcommand:
         if dry_run or any(
             value for key, value in options.items() if key not in ("config", "as_json")
         ):
             raise click.UsageError(
-                "Those flags are for a sweep. A command's own go after its name."
+                "The options before the command's name work only when you give no command. Write a "
+                "command's options after its name, as in `janitor usage --job 114.0`."
             )
         return
     if options["commit"] and dry_run:
         raise click.UsageError("Give --dry-run or --commit, not both.")
     if options["commit"] and (options["ads"] or options["spool"]):
-        raise click.UsageError("--commit refuses --ads and --spool: it must ask a live schedd.")
+        raise click.UsageError(
+            "--commit cannot be used with --ads or --spool, because janitor must ask a running "
+            "schedd before it removes a file."
+        )
     if bool(options["ads"]) != bool(options["spool"]):
-        raise click.UsageError("--spool and --ads go together.")
+        raise click.UsageError("--spool and --ads work only together. Give both.")
     _run("sweep", **options)
 
 
 @main.command()
 @config_option
 def serve(**options: Any) -> None:
-    """Run the daemon.
+    """Run janitor as a service.
 
-    It sweeps at once and then at every interval; `mode` in the configuration says whether it
-    commits. SIGHUP reloads the configuration, SIGUSR1 sweeps now and SIGTERM stops it.
+    The service sweeps the spool when it starts, and then at a regular interval. It removes files
+    only if the configuration has mode = "commit".
+
+    SIGHUP reloads the configuration, SIGUSR1 starts a sweep now, and SIGTERM stops the service.
     """
     _run("serve", **options)
+
+
+@main.command()
+@click.argument("pid", type=click.IntRange(min=2))
+@config_option
+def reload(pid: int, **_: Any) -> None:
+    """Make the service read its configuration again.
+
+    This fails if the service rejects the new configuration. You do not need to run it yourself:
+    use `systemctl reload janitor`, which runs it.
+    """
+    _run("reload", pid=pid)
 
 
 @main.command()
 @click.argument("job", type=JobType())
 @report_options
 def explain(**options: Any) -> None:
-    """Show one job's files, verdicts, uploads and runs."""
+    """Show one job's files, and why janitor keeps or removes them.
+
+    It also shows when the job's checkpoints arrived, and each time that the job ran. JOB is a job
+    id, such as 114.0.
+    """
     _run("explain", **options)
 
 
@@ -111,27 +148,53 @@ def explain(**options: Any) -> None:
     "--by",
     type=Keys(["job", "owner", "state", "kind", "cluster", "age"], case_sensitive=False),
     default="job",
-    show_default=True,
-    help="What each row stands for. Join several with commas. Age is the time in a job's state.",
+    metavar="KEYS",
+    help="Print one table, grouped by job, owner, state, kind, cluster, age, or any job attribute "
+    "such as AcctGroup. The age is how long a job has been in its state. To group by several keys, "
+    "separate them with commas.",
+)
+@click.option(
+    "--sort",
+    type=click.Choice(["size", "files"], case_sensitive=False),
+    help="Sort by size, or by the number of files and directories. The default is size, or files "
+    "if the volume is running out of inodes.",
 )
 @click.option(
     "--top",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Only the N largest rows. Default: 20, 10 in a note, or all with --json.",
+    help="Show only the N largest rows. The default is 20, or 10 with --owner, or all with --json.",
 )
 @click.option(
-    "--owner", metavar="NAME", help="Only this owner's jobs. By job, as a note to send to them."
+    "--owner",
+    metavar="NAME",
+    help="Show only this owner's jobs. Unless you also give --by, the output is a message that you "
+    "can send to the owner.",
+)
+@click.option(
+    "--removal-date",
+    type=moment,
+    metavar="TIME",
+    help="With --owner, tell the owner that the jobs will be removed at this time. See `janitor "
+    "advise --notice`.",
 )
 @selection_options
 @report_options
 def usage(**options: Any) -> None:
     """Show who and what fills the spool.
 
-    With no schedd it goes by the queue's log, or else by the owners of the directories. An owner
-    without root sees their own jobs.
+    With no options, it shows how full each volume is. It then lists the owners, the kinds of file,
+    and the clusters or jobs that use the most space.
+
+    If the schedd is down, janitor reads the job queue log instead. If that fails too, it uses the
+    owners of the directories. A user who is not root sees only their own jobs.
     """
-    _run("usage", **options)
+    if options["removal_date"] is not None and options["owner"] is None:
+        raise click.UsageError(
+            "--removal-date changes the message to an owner, so it needs --owner."
+        )
+    by_is_given = click.get_current_context().get_parameter_source("by") != ParameterSource.DEFAULT
+    _run("usage", **options, overview=not by_is_given and options["top"] is None)
 
 
 @main.command()
@@ -141,7 +204,7 @@ def usage(**options: Any) -> None:
     metavar="AGE",
     default="14d",
     show_default=True,
-    help="Price the removal of jobs that have been held for so long.",
+    help="Show what you would free by removing the jobs that have been held for longer than this.",
 )
 @click.option(
     "--completed-for",
@@ -149,33 +212,71 @@ def usage(**options: Any) -> None:
     metavar="AGE",
     default="7d",
     show_default=True,
-    help="The same for completed jobs.",
+    help="Show what you would free by removing the jobs that completed longer ago than this.",
 )
 @click.option(
     "--free",
     type=parse_size,
     metavar="SIZE",
-    help="Only the first levers that together free so much of the disk, such as 50GB.",
+    help="Show only as many ways as are needed to free this much space, such as 50GB.",
+)
+@click.option(
+    "--notice",
+    type=parse_duration,
+    metavar="AGE",
+    help="Print lines that wait this long before they remove jobs, such as 7d, and show how to "
+    "warn the owners.",
 )
 @report_options
 def advise(**options: Any) -> None:
-    """Show what would free space, least harmful first.
+    """Show the ways to free space, least harmful first.
 
-    Each lever comes with what it frees, whom it affects and the line that applies it. This
-    changes nothing, and works while the schedd is down.
+    For each way, it shows how much space you would get, whose files would go, and the exact command
+    or configuration to use. This changes nothing, and works while the schedd is down.
     """
     _run("advise", **options)
 
 
+@main.command()
+@click.argument("job", type=JobType(), required=False)
+@click.option("--owner", metavar="NAME", help="Show only this owner's files.")
+@click.option(
+    "--since",
+    type=parse_duration,
+    metavar="AGE",
+    help="Show only this recent period, such as 7d for the last 7 days.",
+)
+@report_options
+def audit(**options: Any) -> None:
+    """Show which files janitor has removed.
+
+    For a job or a cluster, it lists each file, when and why it was removed, and whether you can
+    still restore it. With no JOB, it shows totals by rule and by owner. It works while the schedd
+    is down.
+    """
+    _run("audit", **options)
+
+
 @main.group()
 def quarantine() -> None:
-    """List, restore or purge what sweeps have moved."""
+    """List, restore or delete the files in the quarantine.
+
+    The quarantine is a directory in the spool. janitor moves the files that it removes there, so
+    that you can restore them until they expire. They use disk space until they are purged, which
+    means deleted permanently.
+    """
 
 
 @quarantine.command("list")
+@click.argument("job", type=JobType(), required=False)
+@click.option("--owner", metavar="NAME", help="Show only this owner's files.")
 @report_options
 def list_(**options: Any) -> None:
-    """Show each entry, its size, and when it expires."""
+    """Show what is in the quarantine, and when it expires.
+
+    Each row is one entry: the files that one sweep removed from one job. For a job or a cluster, it
+    also lists each file.
+    """
     _run("list_held", **options)
 
 
@@ -186,25 +287,42 @@ def list_(**options: Any) -> None:
     "--to",
     type=click.Path(path_type=Path, file_okay=False, readable=False),
     metavar="DIR",
-    help="Put the files here, not in the job's directory.",
+    help="Put the files in this directory, and not in the job's directory.",
 )
 @report_options
 def restore(**options: Any) -> None:
-    """Put a job's files back, or one generation's.
+    """Put a job's files back from the quarantine.
 
-    Nothing is overwritten, and what was restored is not swept again.
+    To restore only one checkpoint, give its name or the name of one of its files as GENERATION.
+    `janitor quarantine list JOB` shows the names.
+
+    janitor never overwrites a file, and does not remove restored files again.
     """
     _run("restore", **options)
 
 
 @quarantine.command()
 @click.argument("job", type=JobType(), required=False)
-@click.option("--all", "everything", is_flag=True, help="Every entry, expired or not.")
-@click.option("--damaged", is_flag=True, help="Also entries whose record is damaged.")
-@click.option("--commit", is_flag=True, help="Delete them for good. Without it, a dry run.")
+@click.option(
+    "--all", "everything", is_flag=True, help="Also delete the files that have not expired yet."
+)
+@click.option(
+    "--damaged",
+    is_flag=True,
+    help="Also delete entries whose record (janitor's list of their files) is damaged.",
+)
+@click.option(
+    "--commit",
+    is_flag=True,
+    help="Really delete the files. Without this, only show what would be deleted.",
+)
 @report_options
 def purge(**options: Any) -> None:
-    """Free expired entries, or those of one job or cluster."""
+    """Delete quarantined files permanently, to free their space.
+
+    By default, it deletes only the files that have expired. For a job or a cluster, it deletes all
+    of their quarantined files. It deletes nothing unless you give --commit.
+    """
     if options["job"] and options["everything"]:
         raise click.UsageError("Give a job or --all, not both.")
     _run("purge", **options)
@@ -212,16 +330,20 @@ def purge(**options: Any) -> None:
 
 @main.group()
 def reserve() -> None:
-    """Use the space that [reserve] has set aside for a full volume."""
+    """Free the space that janitor has set aside for a full volume.
+
+    If reserve.size is set, the service keeps a file of that size. When the volume is full, deleting
+    that file gives the schedd room to start.
+    """
 
 
 @reserve.command()
 @report_options
 def release(**options: Any) -> None:
-    """Delete the reserve files, so that the schedd can start.
+    """Delete the reserve files, so that the schedd has room to start.
 
-    This works on a full volume, and needs neither the schedd nor the service. The service makes the
-    reserve again once the schedd answers and there is plenty of room.
+    This works on a full volume, and while the schedd and the service are down. The service creates
+    the files again when the schedd is back and there is plenty of free space.
     """
     _run("release_reserve", **options)
 
@@ -230,23 +352,33 @@ main.add_command(fragment)
 
 
 @main.command()
+@click.option(
+    "--config-only",
+    is_flag=True,
+    help="Check only janitor's configuration file. This works without HTCondor. The exit code is 0 "
+    "if the file is valid, and 2 if it is not.",
+)
 @report_options
 def check(**options: Any) -> None:
-    """Test the set-up: schedd, spool, preen, limits and service."""
+    """Check that janitor and HTCondor are set up correctly.
+
+    It checks the configuration, the schedd, the spool, condor_preen, the limits and the service,
+    and says how to fix each problem. It changes nothing.
+    """
     _run("check", **options)
 
 
 @main.command()
 @report_options
 def demo(**options: Any) -> None:
-    """Sweep and restore a sample spool, without HTCondor or root."""
+    """Try janitor on sample files, without HTCondor or root."""
     _run("demo", **options)
 
 
 @main.command()
 @config_option
 def manual(**_: Any) -> None:
-    """Print the man page, as roff."""
+    """Print the man page, in roff format."""
     from janitor.cli.manual import man_page
 
     click.echo(man_page(main), nl=False)

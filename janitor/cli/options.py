@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,6 +10,11 @@ import click
 
 F = TypeVar("F", bound=Callable[..., Any])
 Ids = tuple[int, int | None]  # A job id as (cluster, proc). proc is None if it was left out.
+# The name goes into a query, so it must be no expression and no word of the ClassAd language.
+_ATTRIBUTE = re.compile(
+    r"(?!(true|false|undefined|error|is|isnt|my|target|parent|self|root|toplevel)$)[a-z_]\w*",
+    re.IGNORECASE | re.ASCII,
+)
 
 
 class JobType(click.ParamType[Ids]):
@@ -16,16 +22,33 @@ class JobType(click.ParamType[Ids]):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Ids:
         if not (match := re.fullmatch(r"([0-9]{1,10})(?:\.([0-9]{1,10}))?", str(value).strip())):
-            self.fail(f"{value!r} is no job id; write it like 114.0", param, ctx)
+            self.fail(f"{value!r} is not a job id. Write it like 114.0", param, ctx)
         return int(match[1]), None if match[2] is None else int(match[2])
 
 
 class Keys(click.Choice[str]):
-    """Accepts one choice, or several that are joined by commas, as in `--by owner,kind`."""
+    """Accepts choices and job attributes, joined by commas, as in `--by kind,AcctGroup`."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        one = super().convert
-        return ",".join(dict.fromkeys(one(key.strip(), param, ctx) for key in value.split(",")))
+        keys: dict[str, str] = {}
+        for written in value.split(","):
+            # A submit file writes an attribute as +Name or MY.Name.
+            name = re.sub(r"(?i)^(\+|my\.)", "", written.strip())
+            if not _ATTRIBUTE.fullmatch(name):
+                choices = ", ".join(self.choices)
+                self.fail(
+                    f"{written!r} is not a valid key. Give the name of a job attribute, or one of "
+                    f"{choices}",
+                    param,
+                    ctx,
+                )
+            keys.setdefault(name.lower(), name.lower() if name.lower() in self.choices else name)
+        return ",".join(keys.values())
+
+
+def moment(text: str) -> float:
+    """Parses a time in ISO 8601. Without a zone, it is local time."""
+    return datetime.fromisoformat(text).timestamp()
 
 
 def _inherit(context: click.Context, param: click.Parameter, value: Any) -> Any:
@@ -39,13 +62,14 @@ def config_option(command: F) -> F:
         type=click.Path(path_type=Path, readable=False),
         metavar="FILE",
         callback=_inherit,
-        help="The configuration. Default: $JANITOR_CONFIG, else /etc/janitor/janitor.toml.",
+        help="Read this configuration file. The default is $JANITOR_CONFIG if that is set, or else "
+        "/etc/janitor/janitor.toml.",
     )(command)
 
 
 def report_options(command: F) -> F:
     as_json = click.option(
-        "--json", "as_json", is_flag=True, callback=_inherit, help="Print one JSON document."
+        "--json", "as_json", is_flag=True, callback=_inherit, help="Print the result as JSON."
     )
     return config_option(as_json(command))
 
@@ -57,9 +81,11 @@ def selection_options(command: F) -> F:
         type=JobType(),
         metavar="ID",
         multiple=True,
-        help="Only this job or cluster. May be repeated.",
+        help="Look only at this job or cluster. You can give this option several times.",
     )
     constraint = click.option(
-        "--constraint", metavar="EXPR", help="Only jobs that meet this ClassAd expression."
+        "--constraint",
+        metavar="EXPR",
+        help="Look only at the jobs that match this ClassAd expression.",
     )
     return jobs(constraint(command))

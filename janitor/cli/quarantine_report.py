@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from janitor.cli.terminal import Cell, Page
 from janitor.config import Config, Mode
-from janitor.model import Amount
+from janitor.model import Amount, Origin
 from janitor.quarantine.purge import expiry
+from janitor.quarantine.record import unescape
 from janitor.quarantine.restore import Restored
 from janitor.quarantine.session import Ledger
 from janitor.quarantine.store import Holding, is_vmx
@@ -16,12 +17,15 @@ from janitor.units import human_duration, human_size, human_space, local_time
 
 def holdings(page: Page, entries: Sequence[Holding], config: Config) -> None:
     page.table(
-        ["job", "owner", "quarantined", ">size", "?>files", "expires", "generations"],
+        ["job", "owner", "quarantined", ">size", "?>files", "expires", "contents"],
         (_holding_row(holding, config) for holding in entries),
     )
     for holding in entries:
         if holding.unfinished:
-            remark = "is under way, or cut short: the next commit puts it right."
+            remark = (
+                "is being moved now, or its move was interrupted. If it was interrupted, the next "
+                "`janitor --commit` repairs it."
+            )
             page.line((f"  {holding.name} {remark}", "yellow"))
         elif holding.damage:
             remark = f"is damaged, but its files can be restored: {holding.damage}."
@@ -32,7 +36,7 @@ def _holding_row(holding: Holding, config: Config) -> list[Cell]:
     left = expiry(holding, config.quarantine) - time.time()
     expires = f"in {human_duration(left)}" if left > 0 else "now"
     names = holding.generations
-    what: Cell = ", ".join(names[:1]) + (f" +{len(names) - 1:,}" if len(names) > 1 else "")
+    what: Cell = ", ".join(names[:1]) + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")
     if holding.record.of_orphan:
         what = ("orphan", "yellow")
     if holding.unfinished:
@@ -49,29 +53,56 @@ def _amount(entries: Sequence[Holding]) -> str:
     return f"{size} in {plural(len(entries), 'entry', 'entries')}"
 
 
-def held(page: Page, entries: Sequence[Holding], config: Config) -> None:
+def held(page: Page, entries: Sequence[Holding], config: Config, with_names: bool = False) -> None:
     if not entries:
         page.line("The quarantine is empty.")
         return
     holdings(page, entries, config)
+    for holding in entries if with_names else ():
+        page.heading(f"Removed from job {holding.record.job} on {local_time(holding.record.time)}")
+        rows = ([human_size(i.size), i.rule or "-", unescape(i.name)] for i in holding.items)
+        page.table([">size", "rule", "name"], rows)
     page.heading(f"The quarantine holds {_amount(entries)}.")
-    page.line("A commit or `janitor quarantine purge --commit` frees those that have expired.")
+    page.line("To put a job's files back, run `janitor quarantine restore JOB`.")
+    page.line(
+        "To delete the entries that have expired, run `janitor quarantine purge --commit`. A sweep "
+        "with --commit does that too."
+    )
 
 
 def restored(page: Page, done: Restored, at_home: bool) -> None:
     what = f"{plural(done.files, 'file')} ({human_size(done.size)})"
     page.line((f"{'Copied' if done.copied else 'Restored'} {what} to {done.target}.", "bold"))
     if done.copied:
-        page.line("That is another file system, so the quarantine keeps them until they expire.")
-    if at_home:
-        page.line("No sweep will take them again.")
         page.line(
-            "The job gets them at its next start. If it ends before that, they go with its "
-            "directory, so copy them from there if its owner needs them."
+            "That directory is on another file system, so the quarantine also keeps the files "
+            "until they expire."
         )
-    if at_home and any(is_vmx(item.name) for item in done.items):
+    if at_home:
+        page.line("janitor will not remove these files again.")
+        _what_happens_next(page, done)
+
+
+def _what_happens_next(page: Page, done: Restored) -> None:
+    if Origin.DIRECTORY in done.origins:
         page.line(
-            "HTCondor resumes from the first vmx that it finds, which may now be one of these."
+            "The job gets its restored files at its next start. If it ends before that, HTCondor "
+            "deletes them with the job's directory. So copy them now if the owner needs them."
+        )
+    if Origin.TRANSFER in done.origins:
+        page.line(
+            "The files of the unfinished upload are back in the job's .tmp directory, and may be "
+            "incomplete. If the owner needs them, copy them before the job starts or ends."
+        )
+    if done.origins & {Origin.LEVEL, Origin.CLUSTER}:
+        page.line(
+            "The job was not in the queue when janitor removed these files. Unless it is back, "
+            "condor_preen will delete them. So copy them now if the owner needs them."
+        )
+    if Origin.DIRECTORY in done.origins and any(is_vmx(item.name) for item in done.items):
+        page.line(
+            "HTCondor resumes a VMware job from the first .vmx file that it finds. That may now be "
+            "one of the restored files."
         )
 
 
@@ -80,7 +111,10 @@ def purged(
 ) -> None:
     if ledger.purged:
         holdings(page, ledger.purged, config)
-    damaged = [f"{h.path} stays, since {h.damage}. Add --damaged to purge it." for h in spared]
+    damaged = [
+        f"{h.path} was not purged, because {h.damage}. To purge it too, add --damaged."
+        for h in spared
+    ]
     page.remarks("Note", "yellow", [*ledger.notices, *damaged])
     if mode is Mode.DRY_RUN:
         page.remarks("Warning", "red", _orphan_warnings(ledger.purged))
@@ -88,13 +122,14 @@ def purged(
     if not ledger.purged:
         page.heading("Nothing was purged." if mode is Mode.COMMIT else "Nothing would be purged.")
         page.line(
-            "`janitor quarantine list` shows the entries; name a job or give --all to purge early."
+            "To purge files before they expire, name a job or give --all. `janitor quarantine "
+            "list` shows what is there."
         )
     elif mode is Mode.COMMIT:
         page.heading(f"Freed {_amount(ledger.purged)}.")
     else:
         page.heading(
-            f"Dry run: would free {_amount(ledger.purged)}, for good. Add --commit to do it."
+            f"Dry run: would permanently delete {_amount(ledger.purged)}. To do it, add --commit."
         )
 
 
@@ -102,7 +137,8 @@ def _orphan_warnings(entries: Sequence[Holding]) -> list[str]:
     if not (orphans := {holding.record.job for holding in entries if holding.record.of_orphan}):
         return []
     return [
-        f"This includes {plural(len(orphans), 'orphan')}, marked above. If the schedd has lost its "
-        "queue, that is all that is left of those jobs. Until you know, purge the others one by "
-        "one: `janitor quarantine purge JOB --commit`."
+        f"This includes {plural(len(orphans), 'orphan')}, marked above. An orphan is a job that is "
+        "no longer in the queue. If the schedd has lost its queue, these files are all that is "
+        "left of such a job. If you are not sure, purge only the other jobs, one by one: `janitor "
+        "quarantine purge JOB --commit`."
     ]

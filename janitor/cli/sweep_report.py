@@ -10,7 +10,7 @@ from janitor.model import Amount, Estimate, Generation, JobPlan, Verdict
 from janitor.reasons import Cause
 from janitor.sweep import Sweep
 from janitor.text import plural
-from janitor.units import human_size, human_space, local_time
+from janitor.units import duration_in_words, human_size, human_space, local_time
 
 FEW_JOBS = 3  # If more jobs than this are swept, each gets one row and not a list of its files.
 FEW_GENERATIONS = 30
@@ -18,17 +18,35 @@ FEW_SKIPPED = 5  # The most skipped jobs that are listed for each reason.
 
 
 def policy_sentence(config: Config) -> str:
-    policy, quarantine = config.policy, config.quarantine
-    fate = "delete superseded checkpoints"
-    if policy.action is Action.QUARANTINE:
-        fate = f"quarantine superseded checkpoints for {quarantine.retention}"
-        fate += f" (less if free space falls below {quarantine.min_free})"
-    scope = f"at most {plural(policy.max_jobs_per_sweep, 'job')}"
-    if policy.constraint.strip().lower() != "true":
-        scope += f" with {policy.constraint}"
-    if policy.settle.seconds:
-        scope += f" unchanged for {policy.settle}"
-    return f"Policy: {fate}, in {scope}."
+    if config.policy.action is Action.DELETE:
+        return "Deleted files cannot be restored."
+    return f"Removed files can be restored for {_retention(config)}."
+
+
+def _retention(config: Config) -> str:
+    return duration_in_words(config.quarantine.retention.seconds)
+
+
+def _policy(page: Page, sweep: Sweep, config: Config, verbose: bool) -> None:
+    policy = config.policy
+    page.line(policy_sentence(config))
+    # Some rules use the quarantine even if the action is "delete".
+    if policy.action is Action.DELETE and sweep.quarantined:
+        page.line(f"Quarantined files can be restored for {_retention(config)}.")
+    if verbose:
+        if policy.action is Action.QUARANTINE or sweep.quarantined:
+            page.line(
+                "janitor deletes quarantined files sooner if free space falls below "
+                f"{config.quarantine.min_free}."
+            )
+        page.line(f"One sweep cleans at most {plural(policy.max_jobs_per_sweep, 'job')}.")
+        if policy.constraint.strip().lower() != "true":
+            page.line(f"It cleans only the jobs that match policy.constraint: {policy.constraint}")
+        if policy.settle.seconds:
+            quiet = duration_in_words(policy.settle.seconds)
+            page.line(f"Checkpoints stay until the job's files have not changed for {quiet}.")
+    if enabled := [name for name, table in config.rules.items() if table.enabled]:
+        page.line(f"These optional rules are on: {', '.join(enabled)}.")
 
 
 def generations(page: Page, plan: JobPlan, most: int | None = None) -> None:
@@ -36,7 +54,7 @@ def generations(page: Page, plan: JobPlan, most: int | None = None) -> None:
     assessment = plan.assessment
     claims = [*assessment.generations, *filter(None, [assessment.leftovers])]
     page.table(
-        ["verdict", "generation", "arrived", ">size", "reason"], map(_generation_row, claims[:most])
+        ["decision", "name", "arrived", ">size", "reason"], map(_generation_row, claims[:most])
     )
     if most and len(claims) > most:
         page.line(f"  ... and {len(claims) - most:,} more; --verbose lists them all.")
@@ -56,65 +74,74 @@ def _generation_row(claim: Generation) -> list[Cell]:
 
 def write(page: Page, sweep: Sweep, config: Config, verbose: bool = False) -> None:
     dry = sweep.mode is Mode.DRY_RUN
-    page.line(("Dry run: nothing is changed." if dry else f"Commit {sweep.id}.", "bold"))
-    page.line(policy_sentence(config))
-    if enabled := [name for name, table in config.rules.items() if table.enabled]:
-        page.line(f"Also on: {', '.join(enabled)}.")
+    title = "Dry run: nothing is changed." if dry else f"This is sweep {sweep.id} in the audit log."
+    page.line((title, "bold"))
+    _policy(page, sweep, config, verbose)
     nothing_to_remove = [
         plan for plan in sweep.plans if not plan.skip and not plan.assessment.going
     ]
     if verbose or len(sweep.swept) <= FEW_JOBS:
         for plan in sweep.swept:
-            _job_in_full(page, plan, None if verbose else FEW_GENERATIONS)
+            _job_in_full(page, plan, None if verbose else FEW_GENERATIONS, dry)
     else:
         _jobs_in_brief(page, sweep.swept)
     if verbose or (not sweep.swept and len(nothing_to_remove) <= FEW_JOBS):
         for plan in nothing_to_remove:
-            _job_in_full(page, plan, None if verbose else FEW_GENERATIONS)
-    _left_alone(page, sweep.plans, None if verbose else FEW_SKIPPED)
+            _job_in_full(page, plan, None if verbose else FEW_GENERATIONS, dry)
+    _skipped_jobs(page, sweep.plans, None if verbose else FEW_SKIPPED)
     page.remarks("Note", "yellow", sweep.notices)
     page.remarks("Error", "red", sweep.ledger.errors)
     page.gap()
     if nothing_to_remove:
-        page.line(f"Nothing is superseded in {plural(len(nothing_to_remove), 'job')}.")
+        page.line(f"Found nothing to remove in {plural(len(nothing_to_remove), 'job')}.")
+    if sweep.survey and sweep.survey.passed_over:
+        jobs = plural(len(sweep.survey.passed_over), "job")
+        page.line(f"Passed over {jobs} to which no rule applies.")
     totals(page, sweep)
     if dry:
         _rules_that_are_off(page, sweep.estimates)
 
 
-def _job_in_full(page: Page, plan: JobPlan, most: int | None) -> None:
-    gain = f"{human_size(plan.gain)} of {human_size(plan.total)} can go"
+def _job_in_full(page: Page, plan: JobPlan, most: int | None, dry: bool) -> None:
+    verb = "can be" if dry else "was"
+    gain = f"{human_size(plan.gain)} of {human_size(plan.total)} {verb} removed"
     page.heading(f"Job {plan.id} ({plan.owner}, {plan.state}): {gain}")
     page.line(("  " + plan.path, "dim"))
+    if plan.job and plan.job.asks_for_sweeps:
+        page.line("  The job's own Janitor attributes ask for its old checkpoints to be removed.")
     if plan.assessment.generations:
         generations(page, plan, most)
 
 
 def _jobs_in_brief(page: Page, plans: Sequence[JobPlan]) -> None:
     page.gap()
-    page.table(["job", "owner", "state", ">goes", ">of", ">files", "why"], map(_job_row, plans))
-    page.line("`janitor explain JOB` or --verbose shows each generation.")
+    page.table(
+        ["job", "owner", "state", ">remove", ">total", ">files", "reason"], map(_job_row, plans)
+    )
+    page.line("`janitor explain JOB` or --verbose shows each checkpoint.")
 
 
 def _job_row(plan: JobPlan) -> list[Cell]:
     reasons = Counter(claim.reason for claim in plan.assessment.going)
     why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
     if plan.assessment.timestamps_only:
-        why += " (by timestamps alone)"
+        why += " (judged only by file times)"
     sizes = human_size(plan.gain), human_size(plan.total)
     return [str(plan.id), plan.owner, plan.state, *sizes, f"{plan.files:,}", why]
 
 
-def _left_alone(page: Page, plans: Sequence[JobPlan], most: int | None) -> None:
+def _skipped_jobs(page: Page, plans: Sequence[JobPlan], most: int | None) -> None:
     by_cause: dict[Cause, list[list[Cell]]] = {}
     for plan in plans:
         if plan.skip:
-            waiting = f" ({human_size(plan.waiting)} could go)" if plan.waiting else ""
+            waiting = (
+                f" ({human_size(plan.waiting)} could be removed otherwise)" if plan.waiting else ""
+            )
             detail = (plan.skip.detail + waiting, "red" if plan.failed else "")
             by_cause.setdefault(plan.skip.cause, []).append([str(plan.id), plan.owner, detail])
     for cause, rows in by_cause.items():
         page.gap()
-        page.line((f"Left alone, {cause}: {plural(len(rows), 'job')}. ", "bold"), cause.remedy)
+        page.line((f"Skipped {plural(len(rows), 'job')} ({cause}). ", "bold"), cause.remedy)
         page.table(["", "", ""], rows[:most])
         if most and len(rows) > most:
             page.line(f"  ... and {len(rows) - most:,} more; --verbose lists them all.")
@@ -129,21 +156,28 @@ def totals(page: Page, sweep: Sweep) -> None:
         verb = f"Would {action}" if dry else f"{action.capitalize()}d"
         page.line((f"{verb} {_what_goes(sweep, action)}.", "bold"))
     if sweep.ledger.recovered:
-        page.line(f"Put right {plural(sweep.ledger.recovered, 'entry', 'entries')} after a crash.")
-    freed = f"{'Would free' if dry else 'Freed'} {human_space(sweep.amount_freed)}"
-    if purged := sweep.ledger.purged:
-        entries = plural(len(purged), "quarantine entry", "quarantine entries")
-        freed += f", with the purge of {entries}"
-    if sweep.quarantined:
-        freed += "; quarantined bytes are freed when they are purged"
-    page.line(f"{freed}.")
+        entries = plural(sweep.ledger.recovered, "quarantine entry", "quarantine entries")
+        page.line(f"Repaired {entries} that an interrupted janitor had left unfinished.")
+    _space_freed(page, sweep)
     if sweep.held:
         page.line(f"The quarantine holds {human_size(sweep.held)}.")
     if sweep.swept and dry:
-        page.line("On the access point, --commit in place of --dry-run carries this out.")
+        page.line("To remove these files, run this command on the access point with --commit.")
     elif sweep.quarantined:
         job = _jobs_with(sweep, Action.QUARANTINE)[0].id
-        page.line(f"To undo it for a job: janitor quarantine restore {job}")
+        page.line(f"To put a job's files back, run: janitor quarantine restore {job}")
+
+
+def _space_freed(page: Page, sweep: Sweep) -> None:
+    dry = sweep.mode is Mode.DRY_RUN
+    if sweep.ledger.purged or any(action is Action.DELETE for _, action in sweep.by_rule):
+        freed = f"{'Would free' if dry else 'Freed'} {human_space(sweep.amount_freed)}."
+        if purged := sweep.ledger.purged:
+            entries = plural(len(purged), "older quarantine entry", "older quarantine entries")
+            freed += f" That includes deleting {entries}."
+        page.line(freed)
+    if sweep.quarantined:
+        page.line("Quarantined files still use disk space, until they expire or you purge them.")
 
 
 def _rule_row(item: tuple[tuple[str, Action], Amount]) -> list[Cell]:
@@ -166,18 +200,25 @@ def _rules_that_are_off(page: Page, estimates: Sequence[Estimate]) -> None:
     if worthwhile := [estimate for estimate in estimates if estimate.beyond_sweep.size]:
         page.gap()
     for estimate in worthwhile:
-        switch = f"set enabled = true under [rules.{estimate.rule}]"
-        page.line(f"Off: {estimate.rule} would free {human_space(estimate.beyond_sweep)}; {switch}")
+        page.line(
+            f"The rule {estimate.rule} is off, and would free "
+            f"{human_space(estimate.beyond_sweep)}. To turn it on, set enabled = true under "
+            f"[rules.{estimate.rule}]."
+        )
 
 
 def demo(page: Page, done: Demo) -> None:
     if done.deleted_by_job:
-        page.line("A made-up training job, in temporary sparse files, saved 12 checkpoints.")
-        page.line("It deleted all but its best and its latest two, yet HTCondor keeps every one.")
+        page.line("This demo works on sample files in a temporary directory.")
+        page.gap()
+        page.line("First example: a made-up training job has saved 12 checkpoints.")
+        page.line("The job deleted all except its best one and its latest two.")
+        page.line("But HTCondor still keeps all 12 in the spool.")
         page.line("Its submit file says: +JanitorDropDeleted = true")
         _demo_case(page, done.deleted_by_job)
         page.gap()
-    page.line("A spool reported to the condor-users list, rebuilt from temporary sparse files.")
+    page.line("Second example: a VMware job has left 19 checkpoints, and needs only the newest.")
+    page.line("The files' names and sizes come from a report to the condor-users mailing list.")
     _demo_case(page, done)
 
 
@@ -190,6 +231,12 @@ def _demo_case(page: Page, done: Demo) -> None:
     page.heading(f"$ janitor quarantine restore {done.commit.plans[0].id}")
     page.line(f"Restored {plural(len(done.restored.items), 'file')}.")
     if done.identical:
-        page.line("Every name, inode, size, time, mode and owner is as it was.")
+        page.line("Every file is back, with the same name, inode, size, time, mode and owner.")
     else:
-        page.line(("The directory differs from what it was. Please report this.", "red"))
+        page.line(
+            (
+                "The directory is not the same as before. This is a bug in janitor. Please report "
+                "it.",
+                "red",
+            )
+        )

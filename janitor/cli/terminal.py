@@ -68,6 +68,13 @@ class Page:
         """Adds a command for the reader to copy. It has its own line, and is never wrapped."""
         self.line((" " * indent + text, layout.COMMAND))
 
+    def steps(self, steps: Iterable[tuple[str, str]]) -> None:
+        """Adds sentences, each followed by its command if it has one."""
+        for purpose, command in steps:
+            self.paragraph(purpose, 2)
+            if command:
+                self.command(command, 4)
+
     def gap(self) -> None:
         if self._lines and self._lines[-1]:
             self.line()

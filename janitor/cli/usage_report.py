@@ -1,28 +1,52 @@
 """The text report of `janitor usage`, which shows who and what fills the spool."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from janitor.checkpoints.hint import LIST_COMMAND, Hint, Remedy
-from janitor.cli import limits_report
+from janitor.cli import causes_report, limits_report
 from janitor.cli.layout import COMMAND
 from janitor.cli.terminal import Cell, Page, bar
-from janitor.model import ClusterId, Source
+from janitor.model import Kind, Source
 from janitor.text import plural
 from janitor.units import human_duration, human_size, human_space
-from janitor.usage import By, Row, Usage
-from janitor.usage.note import Item
+from janitor.usage import By, Row, Usage, largest
+from janitor.usage.causes import Causes
+from janitor.usage.totals import Key, Sort, keys_of
 
 DEFAULT_TOP = 20
 FEW_HINTS = 5
-FEW_ITEMS = 10
-_FEW_INODES = 0.1  # Free inodes are shown only if less than this fraction of all inodes is free.
+# The overview is this short so that its first twenty lines reach the largest cluster or job.
+_FEW_OWNERS_OR_KINDS, _FEW_GROUPS = 3, 5
 
 _SOURCES = {
-    Source.QUEUE_LOG: "The schedd does not answer, so this goes by the queue's log.",
-    Source.DISK: "Neither the schedd nor the queue's log can be read, so this goes by the owners "
-    "of the directories. Ages are those of the newest files.",
+    Source.QUEUE_LOG: "The schedd does not answer, so janitor used the job queue log instead.",
+    Source.DISK: "The schedd does not answer, and janitor cannot read the job queue log. So this "
+    "report uses the owners of the directories, and each age is that of the newest file.",
 }
+# The kinds whose names do not explain themselves.
+_KIND_MEANINGS: dict[str, str] = {
+    Kind.CURRENT: "checkpoints that janitor keeps, such as each job's newest",
+    Kind.SUPERSEDED: "old checkpoints that newer ones have replaced",
+    Kind.UNCLAIMED: "probably checkpoints, but no rule says that they are old, so they stay",
+    Kind.LOG: "the jobs' standard output, standard error and log files, which stay",
+    Kind.OTHER: "files whose purpose janitor cannot tell, which stay",
+    Kind.DEAD_TRANSFER: "files from an upload that never finished",
+    Kind.ORPHAN: "files of jobs that are no longer in the queue",
+    Kind.QUARANTINE: "files that janitor has removed from jobs, and can still restore",
+    Kind.RESERVE: "space that janitor has set aside for when the volume is full",
+    Kind.HTCONDOR: "HTCondor's own files",
+}
+
+
+def explain_kinds(
+    page: Page, kinds: Iterable[str], special: Mapping[str, str] | None = None
+) -> None:
+    """Says what each kind means. `special` replaces the usual meanings of some kinds."""
+    meanings = _KIND_MEANINGS | dict(special or {})
+    for kind in dict.fromkeys(kinds):
+        if kind in meanings:
+            page.line((f"  - {kind}: {meanings[kind]}", "dim"))
 
 
 def source(page: Page, of: Source) -> None:
@@ -31,11 +55,14 @@ def source(page: Page, of: Source) -> None:
 
 
 def volumes(page: Page, found: Usage) -> None:
-    for volume in found.volumes:
-        short = volume.free_inodes < volume.inodes * _FEW_INODES
-        inodes = f", and {volume.free_inodes:,} of {volume.inodes:,} inodes" if short else ""
+    for volume in found.all_volumes:
+        what = "" if volume in found.volumes else " (holds the job queue log)"
         room = f"{human_size(volume.free)} free of {human_size(volume.size)}"
-        page.line(f"{volume.root}: {room}{inodes}")
+        text = f"{volume.root}{what}: {room} ({volume.percent_full}% full)"
+        if volume.is_short_of_inodes or volume.percent_of_inodes >= 90:
+            left = f"{volume.free_inodes:,} of {volume.inodes:,} are free"
+            text += f". It is running out of inodes: {left}. Each file or directory needs one."
+        page.line(text)
 
 
 def notices_and_errors(page: Page, found: Usage) -> None:
@@ -43,124 +70,165 @@ def notices_and_errors(page: Page, found: Usage) -> None:
     page.remarks("Error", "red", found.errors)
 
 
+def overview(page: Page, found: Usage, causes: Causes, sort: Sort) -> None:
+    total = _beginning(page, found, causes, sort, "The spool holds")
+    for key in (By.OWNER, By.KIND):
+        page.gap()
+        _table(page, [key], found.rows(key, sort)[:_FEW_OWNERS_OR_KINDS], total, sort)
+    page.gap()
+    largest_groups(page, found, causes, sort, _FEW_GROUPS)
+    kinds = [row.key for row in found.rows(By.KIND, sort)[:_FEW_OWNERS_OR_KINDS]]
+    if any(kind in _KIND_MEANINGS for kind in kinds):
+        page.heading("What these kinds of file are")
+        explain_kinds(page, kinds)
+    _end(page, found, causes, sort, None)
+
+
+def largest_groups(page: Page, found: Usage, causes: Causes, sort: Sort, most: int) -> None:
+    """Adds a table of the largest clusters, jobs, and paths that belong to no job."""
+    groups = largest.ranked([*largest.clusters_and_jobs(found, sort), *causes.paths], sort)
+    rows, total = [group.row for group in groups], Row.sum("total", found.all_shares)
+    _table(page, [By.JOB], _with_rest(rows, most), total, sort, title="cluster, job or path")
+
+
 def write(
-    page: Page, found: Usage, by: By | Sequence[By], top: int | None, whole: bool = True
+    page: Page,
+    found: Usage,
+    by: Key | Sequence[Key],
+    top: int | None,
+    whole: bool = True,
+    sort: Sort = Sort.SIZE,
+    causes: Causes | None = None,
 ) -> None:
-    rows = found.rows(by)
-    total = Row.sum("total", rows)
-    subject = "The spool holds" if whole else "Those jobs have"
+    causes = causes or Causes()
+    total = _beginning(page, found, causes, sort, "The spool holds" if whole else "Those jobs have")
+    page.gap()
+    keys, rows, most = keys_of(by), found.rows(by, sort), top or DEFAULT_TOP
+    _table(page, keys, _with_rest(rows, most), total, sort)
+    if By.KIND in keys:
+        explain_kinds(page, ((row.keys or [row.key])[keys.index(By.KIND)] for row in rows[:most]))
+    _end(page, found, causes, sort, top, whole)
+
+
+def _beginning(page: Page, found: Usage, causes: Causes, sort: Sort, subject: str) -> Row:
+    total = Row.sum("total", found.all_shares)
     size = human_space(total.amount) + (" that you can see" if found.unseen else "")
+    count = plural(total.files, "file")
+    if sort is Sort.FILES:
+        count += f" and {plural(total.directories, 'directory', 'directories')}"
     source(page, found.source)
     page.line(
-        (f"{subject} {size} in {plural(total.files, 'file')}", "bold"),
-        f"; a sweep could take {human_size(total.reclaimable)}.",
+        (f"{subject} {size} in {count}", "bold"),
+        f". janitor can remove {human_size(total.reclaimable)} of these files now.",
     )
     volumes(page, found)
+    causes_report.headlines(page, causes)
     limits_report.reserves(page, found.reserves)
-    shown, rest = rows[: top or DEFAULT_TOP], rows[top or DEFAULT_TOP :]
-    if rest:
-        shown.append(Row.sum(f"({len(rest):,} more)", rest))
-    if shown:
-        page.gap()
-        shares(page, by, shown, {})
+    return total
+
+
+def _end(
+    page: Page, found: Usage, causes: Causes, sort: Sort, top: int | None, whole: bool = True
+) -> None:
+    causes_report.explanations(page, found, causes, sort)
     limits_report.allowances(page, found.allowances, top or limits_report.FEW_LIMITS)
     _hints(page, found, top or FEW_HINTS)
-    if whole and rows:
+    if whole and found.shares:
         page.gap()
-        page.line("`janitor advise` says what would free space.")
+        page.line("To see how to free space, run `janitor advise`. For other tables, use --by.")
     notices_and_errors(page, found)
 
 
+def _with_rest(rows: list[Row], most: int) -> list[Row]:
+    rest = rows[most:]
+    return [*rows[:most], Row.sum(f"({len(rest):,} more)", rest)] if rest else rows
+
+
 def shares(
-    page: Page, by: By | Sequence[By], rows: Sequence[Row], about: Mapping[str, str]
+    page: Page, by: Key | Sequence[Key], rows: Sequence[Row], about: Mapping[str, str]
 ) -> None:
     """Adds the table of sizes. `about` maps a row's key to a remark for the last column."""
-    keys = [By(by)] if isinstance(by, str) else list(by)
+    _table(page, keys_of(by), rows, Row.sum("total", rows), Sort.SIZE, about)
+
+
+def _table(
+    page: Page,
+    keys: list[Key],
+    rows: Sequence[Row],
+    total: Row,
+    sort: Sort,
+    about: Mapping[str, str] | None = None,
+    title: str = "",
+) -> None:
     extra_columns = [key for key in (By.OWNER, By.STATE) if By.JOB in keys and key not in keys]
-    total = sum(row.size for row in rows) or 1
-    now = time.time()
+    now, by_size = time.time(), sort is Sort.SIZE
 
     def cells(row: Row) -> list[Cell]:
         names = [*(row.keys or [row.key]), *[""] * len(keys)][: len(keys)]
         if By.JOB in keys:
-            names += ["" if row.id is None else getattr(row, column) for column in extra_columns]
+            is_of_no_job = row.owner.startswith("(")
+            names += ["" if is_of_no_job else getattr(row, column) for column in extra_columns]
             names.append(human_duration(now - row.since) if row.since else "")
+        share = sort.of(row.amount) / (sort.of(total.amount) or 1)
+        size, count = human_size(row.size), row.files if by_size else row.amount.inodes
         return [
             *names,
-            human_size(row.size),
-            f"{row.size / total:.0%}",
-            (bar(row.size / total, 10 if By.JOB in keys else 20), "cyan"),
-            f"{row.files:,}",
+            size if by_size else f"{count:,}",
+            f"{share:.0%}",
+            (bar(share, 10 if By.JOB in keys else 20), "cyan"),
+            f"{count:,}" if by_size else size,
             human_size(row.reclaimable) if row.reclaimable else "-",
-            about.get(row.key, ""),
+            about.get(row.key, "") if about else "",
         ]
 
-    duration_header = [">for"] if By.JOB in keys else []
-    amounts = [">size", "??>share", "???", "??>files", "?>reclaimable", ""]
-    page.table([*keys, *extra_columns, *duration_header, *amounts], map(cells, rows))
+    names = [*([title] if title else keys), *extra_columns, *([">age"] if By.JOB in keys else [])]
+    first, other = (">size", "??>files") if by_size else (">inodes", "??>size")
+    share = ">share" if title else "??>share"
+    if rows:
+        page.table([*names, first, share, "???", other, "?>removable", ""], map(cells, rows))
 
 
 def _hints(page: Page, found: Usage, most: int) -> None:
     if not (hints := found.largest_hints()):
         return
-    at_stake = human_size(sum(hint.size for _, hint in hints))
-    page.heading(f"Undeclared series, never touched: {at_stake} in {plural(len(hints), 'job')}")
+    size = human_size(sum(hint.size for _, hint in hints))
+    page.heading(f"Files that may be old checkpoints: {size} in {plural(len(hints), 'job')}")
+    page.paragraph(
+        "janitor keeps these files, because only the owner knows whether they are still needed. "
+        "The owner can let janitor remove them with a line in the submit file. They are then lost "
+        "as results too."
+    )
     page.table(
-        ["job", ">at stake", "?>generations", "submit line that opts in"],
+        ["job", ">size", "?>checkpoints", "line for the submit file"],
         (
             [str(job), human_size(h.size), f"{h.generations:,}", _remedy(h)]
             for job, h in hints[:most]
         ),
     )
-    page.line("Only the owner knows whether these are old checkpoints or results.")
-    page.line("With such a line, the older ones are lost as results too.")
     if any(hint.remedy is Remedy.DROP_DELETED for _, hint in hints):
-        page.line("JanitorDropDeleted also takes a file that the job only moved elsewhere.")
+        page.line("JanitorDropDeleted also removes a file that the job has only moved elsewhere.")
     if any(hint.remedy is Remedy.FILE_LIST for _, hint in hints):
-        page.line(f"With JanitorFileList, a job runs `{LIST_COMMAND}` before each checkpoint.")
+        page.line(
+            f"With JanitorFileList, the job must run `{LIST_COMMAND}` before each checkpoint."
+        )
     if any(hint.after_this_run for _, hint in hints):
-        page.line("A running job that deletes nothing sends it all again, so a series frees that")
-        page.line("only after an eviction. It is better if the job deletes its old checkpoints.")
+        page.paragraph(
+            "A running job that never deletes its checkpoints sends them all again each time. "
+            "JanitorSeries then frees space only after the job is evicted. It is better if the job "
+            "deletes its old checkpoints itself."
+        )
 
 
 def _remedy(found: Hint) -> Cell:
-    return (found.submit_line, COMMAND) if found.submit_line else f"none: {found.advice}"
+    return (found.submit_line, COMMAND) if found.submit_line else f"none, because {found.advice}"
 
 
 def hint(page: Page, found: Hint) -> None:
-    pattern = f" of {found.pattern}" if found.pattern else ""
-    page.heading(f"Undeclared series: {plural(found.generations, 'generation')}{pattern}")
+    pattern = f", named {found.pattern}" if found.pattern else ""
+    page.heading(f"This job seems to have {plural(found.generations, 'checkpoint')}{pattern}")
     advice = found.advice.removesuffix(found.submit_line).rstrip()
-    page.line(f"  {human_size(found.size)} is at stake; {advice}{'' if found.submit_line else '.'}")
+    ending = " to the submit file:" if found.submit_line else "."
+    page.line(f"  The older ones use {human_size(found.size)}, and janitor keeps them for now.")
+    page.line(f"  {advice[:1].upper()}{advice[1:]}{ending}")
     if found.submit_line:
         page.command(found.submit_line, 4)
-
-
-def note(page: Page, owner: str, found: Usage, items: Sequence[Item]) -> None:
-    """Adds the message for a job owner. It is addressed to them, so an admin can forward it."""
-    rows = found.rows(By.JOB)
-    total = Row.sum("total", rows)
-    source(page, found.source)
-    page.paragraph(
-        f"{owner}, your jobs take {human_space(total.amount)} in HTCondor's spool. "
-        "When the spool is full, nobody's jobs can run."
-    )
-    limits_report.own_limit(page, found.allowances)
-    volumes(page, found)
-    for item in items:
-        row = item.row
-        title = f"Cluster {row.id.cluster}" if isinstance(row.id, ClusterId) else f"Job {row.id}"
-        page.heading(f"{title}, {row.state}: {human_size(row.size)}")
-        page.paragraph(", ".join(f"{human_size(size)} {kind}" for kind, size in item.kinds), 2)
-        page.paragraph(item.why, 2)
-        for step in item.steps:
-            page.paragraph(step.purpose, 2)
-            if step.command:
-                page.command(step.command, 4)
-    if rest := rows[len(items) :]:
-        size = human_size(sum(row.size for row in rest))
-        page.gap()
-        page.paragraph(f"{len(rest):,} more take {size} together; --top {len(rows)} lists all.")
-    page.gap()
-    page.paragraph("`janitor explain JOB` on the access point shows a job in detail.")
-    notices_and_errors(page, found)

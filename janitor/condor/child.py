@@ -5,19 +5,27 @@ while they wait, and can crash.
 """
 
 import contextlib
+import errno
 import os
 import select
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import msgspec
 
 from janitor.condor.messages import LENGTH, Answer, Request, decode, encode
 from janitor.control import Control
-from janitor.errors import ConfigError, JanitorError, ScheddError, SiteError, StoppedError
+from janitor.errors import (
+    ConfigError,
+    JanitorError,
+    OutOfMemoryError,
+    ScheddError,
+    SiteError,
+    StoppedError,
+)
 from janitor.units import human_duration
 
 # After janitor is told to stop, it still waits this many seconds for an answer, so that a move of
@@ -30,11 +38,18 @@ class NoAnswerError(Exception):
     """The child died or ran out of time."""
 
 
+class OutOfTimeError(NoAnswerError):
+    pass
+
+
 class Child:
     def __init__(self, control: Control, environment: Mapping[str, str] | None = None) -> None:
-        self._environment = environment or {}
+        self._environment = {**os.environ, **(environment or {})}
         self._control = control
         self._process: subprocess.Popen[bytes] | None = None
+        self._unanswered: Request | None = None
+        self._unsent = memoryview(b"")
+        self._received = bytearray()
 
     def start(self) -> subprocess.Popen[bytes]:
         if self._process is None:
@@ -47,10 +62,18 @@ class Child:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 bufsize=0,
-                env={**os.environ, **self._environment},
+                env=self._environment,
                 start_new_session=True,
             )
         return self._process
+
+    def twin(self) -> "Child":
+        """A second child with the same settings, so that two requests can be answered at once."""
+        return Child(self._control, self._environment)
+
+    @property
+    def is_started(self) -> bool:
+        return self._process is not None
 
     def close_if_ended(self) -> None:
         if self._process is not None and self._process.poll() is not None:
@@ -61,46 +84,65 @@ class Child:
             with self._process:
                 self._process.kill()
             self._process = None
+        self._unanswered, self._received = None, bytearray()
 
     def ask(self, request: Request) -> Answer:
-        try:
-            answer: Answer = decode(self._exchange(request), Answer)
-        except BaseException as error:
-            # Kill the child, or its late answer could be mistaken for the answer to the next
-            # request.
-            self.close()
-            if isinstance(error, msgspec.DecodeError | ValueError):
-                raise NoAnswerError("its answer was garbled") from error
-            raise
+        self.send(request)
+        return self.receive()
+
+    def send(self, request: Request) -> None:
+        """Lets the child begin its work. The caller can do other things before `receive`."""
+        if self._unanswered:
+            self.close()  # The late answer would be mistaken for the answer to this request.
+        with self._killed_on_failure():
+            body = encode(request)
+            self._unanswered, self._unsent = request, memoryview(LENGTH.pack(len(body)) + body)
+            self._exchange_until(lambda: not self._unsent)
+
+    def receive(self) -> Answer:
+        with self._killed_on_failure():
+            self._exchange_until(lambda: _is_complete(self._received))
+            answer: Answer = decode(bytes(self._received[LENGTH.size :]), Answer)
+        self._unanswered, self._received = None, bytearray()
         if answer.failure:
             raise _ERROR_CLASSES.get(answer.failure_class, JanitorError)(answer.failure)
         return answer
 
-    def _exchange(self, request: Request) -> bytes:
+    @contextlib.contextmanager
+    def _killed_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self.close()
+            if isinstance(error, msgspec.DecodeError | ValueError):
+                raise NoAnswerError("janitor could not read the answer") from error
+            raise
+
+    def _exchange_until(self, is_done: Callable[[], bool]) -> None:
         process = self.start()
         assert process.stdin
         assert process.stdout
-        body = encode(request)
-        unsent = memoryview(LENGTH.pack(len(body)) + body)
-        received = bytearray()
+        assert self._unanswered
+        seconds = self._unanswered.seconds
         os.set_blocking(process.stdin.fileno(), False)
         poll = select.poll()
         poll.register(process.stdout, select.POLLIN)
-        deadline, grace = time.monotonic() + request.seconds, STOP_GRACE
-        while not _is_complete(received):
+        deadline, grace = time.monotonic() + seconds, STOP_GRACE
+        while not is_done():
             self._control.beat()
             if (before := time.monotonic()) > deadline:
-                raise NoAnswerError(f"no answer came within {human_duration(request.seconds)}")
-            if unsent:
+                raise OutOfTimeError(f"no answer came within {human_duration(seconds)}")
+            if self._unsent:
                 with contextlib.suppress(BlockingIOError, BrokenPipeError):
-                    unsent = unsent[os.write(process.stdin.fileno(), unsent) :]
-            if poll.poll(1 if unsent else 100):
+                    self._unsent = self._unsent[os.write(process.stdin.fileno(), self._unsent) :]
+            if not is_done() and poll.poll(1 if self._unsent else 100):
                 if not (chunk := os.read(process.stdout.fileno(), 2**20)):
-                    raise NoAnswerError(_describe_exit(process.wait(), received))
-                received += chunk
+                    if process.wait() == errno.ENOMEM:
+                        raise OutOfMemoryError
+                    raise NoAnswerError(_describe_exit(process.wait(), self._received))
+                self._received += chunk
             if self._control.stopping and (grace := grace - (time.monotonic() - before)) < 0:
                 raise StoppedError
-        return bytes(received[LENGTH.size :])
 
 
 def _is_complete(received: bytearray) -> bool:
@@ -116,5 +158,7 @@ def _describe_exit(code: int, output: bytearray) -> str:
     Output that begins with a zero byte is the start of an answer, and not an error message.
     """
     how = signal.strsignal(-code) if code < 0 else f"exit code {code}"
+    if -code in (signal.SIGKILL, signal.SIGABRT):
+        how = f"{how}, perhaps for lack of memory"
     lines = output[-500:].decode(errors="replace").splitlines() if output[:1] != b"\0" else []
     return f"the query process ended ({how}{': ' + lines[-1] if lines else ''})"

@@ -13,7 +13,8 @@ from janitor.model import Job, JobId, LiveClusters, Series
 LENGTH = struct.Struct("!Q")  # Each message is preceded by its length in bytes.
 # HTCondor's Python bindings hold the whole result of a query in memory, so this limit on a query
 # also limits the memory that the child process uses.
-JOBS_PER_QUERY = 25_000
+JOBS_PER_QUERY = 5_000
+IDS_PER_QUERY = 50_000  # The same limit, for a query that returns nothing but ids.
 # The attributes that janitor writes into job ads.
 PUBLISHED_ATTRIBUTES = ("JanitorSpoolBytes", "JanitorStatus", "JanitorHoldAfter")
 # The environment variable that passes the setting schedd.local_name to the child process.
@@ -58,6 +59,7 @@ class Site(Struct, frozen=True):
     queue_log: str = ""
     ceiling: int = 0  # The size above which HTCondor is configured to hold a job, or 0.
     preen_deletes: tuple[str, ...] = ()  # Which of the limits file and the reserve it would delete.
+    bindings: str = ""  # The version of HTCondor's bindings, and where they come from.
 
 
 class LimitsInSchedd(Struct, frozen=True):
@@ -87,6 +89,38 @@ class CeilingTrial(Struct, frozen=True):
     has_subcode: bool
     unprotected_in: str  # The list of protected attributes, if it lacks janitor's. Otherwise "".
     conflicts: list[Conflict]
+
+
+class LogDamage(Struct, frozen=True):
+    """Lines of the queue's log that the schedd cannot read, and that finished transactions follow.
+
+    A bad line at the very end is normal after a crash, and the schedd ignores it.
+    """
+
+    path: str
+    lines: dict[int, str]  # The first bad lines by their numbers. A long one is shortened.
+    count: int
+    # If false, the schedd will start, but will forget everything from the first bad line on.
+    is_refused: bool
+    sha256: str  # Of the whole log. The numbers of the lines are true of no other version.
+    # A line that was cut short loses one change. Other damage can cover many jobs.
+    may_hide_jobs: bool
+
+    @property
+    def is_listed_in_full(self) -> bool:
+        return len(self.lines) == self.count
+
+    @property
+    def summary(self) -> str:
+        outcome = (
+            "The schedd will refuse to start, even if you free space."
+            if self.is_refused
+            else (
+                "At its next start, the schedd will forget everything that was written after "
+                "that line."
+            )
+        )
+        return f"The job queue log {self.path} is damaged at line {min(self.lines)}. {outcome}"
 
 
 class Run(Struct):
@@ -125,17 +159,35 @@ class AskJobs(Request):
     ids: list[JobId]
     # Also return the jobs that ALTERNATE_JOB_SPOOL may put outside SPOOL.
     with_alternates: bool
-    per_query: int = JOBS_PER_QUERY
-    # Also return the jobs into whose ads janitor has written attributes.
-    with_published: bool = False
-    # Cache each Job, and reuse it in the next sweep if the job's ad has not changed.
-    remember: bool = False
+
+
+class AskChangedJobs(Request):
+    """Like AskJobs, but the answer leaves out the jobs that the asker has from an earlier one."""
+
+    rules: Rules
+    ids: list[JobId]
+    known: list[tuple[int, JobId]]  # Each of those jobs, after the fingerprint that came with it.
+
+
+class AskExtraIds(Request):
+    """Asks for the jobs that a sweep needs even if they have no directory in SPOOL."""
+
+    rules: Rules
+    published: bool  # Include the jobs into whose ads janitor has written attributes.
+
+
+class AskWithoutSigns(Request):
+    """Asks which of these jobs are in the queue, and have none of the universes and attributes."""
+
+    rules: Rules
+    ids: list[JobId]
+    universes: tuple[int, ...]
+    attributes: tuple[str, ...]
 
 
 class AskLiveClusters(Request):
     rules: Rules
     clusters: list[int]
-    remember: bool = False
 
 
 class AskUnknownAttributes(Request):
@@ -189,6 +241,33 @@ class AskLog(Request):
     first_page: bool = True
 
 
+class AskLogDamage(Request):
+    """Asks whether the schedd will be able to read the queue's log."""
+
+
+class AboutAttributes(Request, kw_only=True):
+    """A question that either the schedd or the queue's log can answer."""
+
+    from_log: bool
+
+
+class AskMatching(AboutAttributes):
+    """Asks which jobs meet each constraint. The constraints must evaluate no job attribute."""
+
+    constraints: list[str]
+
+
+class AskValues(AboutAttributes):
+    ids: list[JobId]
+    names: list[str]
+
+
+class AskAttributeNames(AboutAttributes):
+    """Asks for the attributes' names. The schedd is asked only about these jobs."""
+
+    ids: list[JobId]
+
+
 class Edit(Struct, frozen=True):
     job: JobId
     name: str
@@ -227,6 +306,14 @@ class Answer(Struct):
     limits_in_schedd: LimitsInSchedd | None = None
     ceiling_trial: CeilingTrial | None = None
     conflicts: list[Conflict] = []
+    log_damage: LogDamage | None = None
+    matching: list[list[JobId]] = []
+    values: list[tuple[JobId, list[str]]] = []
+    address_file: str = ""  # The setting SCHEDD_ADDRESS_FILE.
+    ids: list[JobId] = []
+    # For AskChangedJobs, a hash of each ad in `jobs`. It is None if the Job must not be reused.
+    fingerprints: list[int | None] = []
+    unchanged: list[int] = []  # The known fingerprints that are still those of some ad.
 
 
 def encode(message: Request | Answer) -> bytes:

@@ -1,21 +1,23 @@
 """The sources from which janitor learns about jobs: the schedd, its log, or a fixed list."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import closing
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
+from msgspec.structs import replace
 from typing_extensions import deprecated
 
-from janitor.condor import messages
-from janitor.condor.child import Child, NoAnswerError
+from janitor.condor import messages, pages
+from janitor.condor.child import Child, NoAnswerError, OutOfTimeError
 from janitor.condor.messages import (
     CeilingTrial,
     Conflict,
     Edit,
     History,
     LimitsInSchedd,
+    LogDamage,
     Rules,
     Run,
     Site,
@@ -23,8 +25,8 @@ from janitor.condor.messages import (
 from janitor.config import Config
 from janitor.control import Control
 from janitor.errors import ConfigError, JanitorError, ScheddError, SiteError, StandbyError
-from janitor.model import Job, JobId, LiveClusters, Series
-from janitor.rules.rule import JobSettings
+from janitor.model import Job, JobId, LiveClusters, Series, Source
+from janitor.rules.rule import JobSettings, Signs
 
 JOBS_PER_QUERY = messages.JOBS_PER_QUERY
 LOGGED_JOBS_PER_PAGE = 5000
@@ -80,8 +82,9 @@ class ScheddQueue:
         self._publishes = config.publish.enabled
         self._child = Child(control, _environment(config))
         self._site: Site | None = None
+        self._address_file = ""
         self._schedd_start_stamp: int | None = None
-        self._cache_jobs = False
+        self._remembered: pages.RememberedJobs | None = None
         # jobs() sets this to the attributes that --constraint names but that no job has.
         self.unknown_attributes: list[str] = []
         # Start the child process now, so that it starts up while the caller does other work.
@@ -93,11 +96,12 @@ class ScheddQueue:
     def refresh(self) -> None:
         """Prepares for the next sweep. Call this before each sweep if the object is reused.
 
-        HTCondor's configuration will be read again. The child process will cache jobs, so that it
-        does not convert an unchanged ad again.
+        HTCondor's configuration will be read again. From now on the jobs are remembered, so that an
+        unchanged ad is not converted again.
         """
         self._child.close_if_ended()
-        self._site, self._cache_jobs = None, True
+        self._site, self._remembered = None, self._remembered or pages.RememberedJobs()
+        self._remembered.begin_sweep()
 
     def site(self) -> Site:
         if self._site is None:
@@ -109,6 +113,7 @@ class ScheddQueue:
                 self._child.close()
                 answer = self._ask_locally(request)
             self._site, self._schedd_start_stamp = answer.site, answer.schedd_start_stamp
+            self._address_file = answer.address_file
         assert self._site
         return self._site
 
@@ -122,20 +127,36 @@ class ScheddQueue:
 
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
         """See Queue.jobs. If publishing is on, jobs with janitor's attributes are included too."""
-        self.site()
-        request = messages.AskJobs(
-            self._seconds * (1 + len(ids) // JOBS_PER_QUERY),
-            self._rules,
-            list(ids),
-            with_alternates=True,
-            per_query=JOBS_PER_QUERY,
-            with_published=self._publishes,
-            remember=self._cache_jobs,
-        )
-        found = _by_id(self._ask(request))
+        if self.site().has_alternate_roots or self._publishes:
+            extra = messages.AskExtraIds(self._seconds, self._rules, self._publishes)
+            ids = {*ids, *self._ask(extra).ids}
+        id_pages = pages.split(ids, JOBS_PER_QUERY)
+        with _expecting_the_schedd():
+            self._restart_if_ended()
+            if self._remembered:
+                found = self._remembered.fetch(id_pages, self._child, self._rules, self._seconds)
+            elif len(id_pages) == 1:
+                request = messages.AskJobs(self._seconds, self._rules, id_pages[0], False)
+                found = _by_id(self._child.ask(request))
+            else:
+                # Python does not give freed memory back to the system, so both children then end.
+                with closing(self._child), closing(self._child.twin()) as twin:
+                    self._require_same_schedd(twin)
+                    children = self._child, twin
+                    found = pages.fetch_in_turns(id_pages, children, self._rules, self._seconds)
         if self._rules.selection != "true":
             unknown = messages.AskUnknownAttributes(self._seconds, self._rules)
             self.unknown_attributes = self._ask(unknown).names
+        return found
+
+    def without_signs(self, ids: Collection[JobId], signs: Signs) -> set[JobId]:
+        """Those of the jobs that are in the queue, and whose ads show none of the signs."""
+        found: set[JobId] = set()
+        for page in pages.split(ids, messages.IDS_PER_QUERY):
+            request = messages.AskWithoutSigns(
+                self._seconds, self._rules, page, signs.universes, signs.attributes
+            )
+            found.update(self._ask(request).ids)
         return found
 
     def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:
@@ -153,9 +174,7 @@ class ScheddQueue:
                 raise StandbyError(answer.other_host)
 
     def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
-        request = messages.AskLiveClusters(
-            self._seconds, self._rules, list(clusters), self._cache_jobs
-        )
+        request = messages.AskLiveClusters(self._seconds, self._rules, list(clusters))
         live_clusters = self._ask(request).live_clusters
         assert live_clusters
         return live_clusters
@@ -190,6 +209,39 @@ class ScheddQueue:
     def conflicts_with_ceiling(self, job_id: JobId) -> list[Conflict]:
         return self._ask(messages.AskConflicts(self._seconds, self._rules, job_id)).conflicts
 
+    def matching(self, constraints: list[str], source: Source) -> list[set[JobId]]:
+        """For each constraint, all jobs that meet it.
+
+        A constraint may look at an attribute only through unparse(). If it evaluated one, a job's
+        owner could keep the schedd busy.
+        """
+        seconds, from_log = self._seconds * len(constraints), source is Source.QUEUE_LOG
+        request = messages.AskMatching(seconds, constraints, from_log=from_log)
+        return list(map(set, self._ask_about_attributes(request).matching))
+
+    def values(
+        self, ids: Collection[JobId], names: list[str], source: Source
+    ) -> dict[JobId, list[str]]:
+        """For each job, the values of these attributes as text. A missing value is ""."""
+        seconds = self._seconds * (1 + len(ids) // JOBS_PER_QUERY)
+        request = messages.AskValues(seconds, list(ids), names, from_log=source is Source.QUEUE_LOG)
+        return dict(self._ask_about_attributes(request).values)
+
+    def attribute_names(self, ids: Collection[JobId], source: Source) -> list[str]:
+        from_log = source is Source.QUEUE_LOG
+        request = messages.AskAttributeNames(self._seconds, list(ids), from_log=from_log)
+        return self._ask_about_attributes(request).names
+
+    def _ask_about_attributes(self, request: messages.AboutAttributes) -> messages.Answer:
+        """On a full volume, the schedd can die in the middle of a report. Then its log answers."""
+        if not request.from_log:
+            with suppress(ScheddError):
+                return self._ask(request)
+        return _ask_log(self._child, replace(request, seconds=QUEUE_LOG_SECONDS, from_log=True))
+
+    def log_damage(self) -> LogDamage | None:
+        return _ask_log(self._child, messages.AskLogDamage(QUEUE_LOG_SECONDS)).log_damage
+
     def from_log(self) -> "LoggedQueue":
         """A queue that reads the schedd's log. It uses our child process, so it has no close()."""
         return LoggedQueue(self.site(), self._child, self._rules)
@@ -197,21 +249,53 @@ class ScheddQueue:
     def _ask_locally(self, request: messages.Request) -> messages.Answer:
         """Sends a request that needs only HTCondor's configuration, and not the schedd."""
         try:
+            self._restart_if_ended()
             return self._child.ask(request)
+        except OutOfTimeError as error:
+            raise SiteError(
+                f"Loading HTCondor's Python bindings took too long: {error}. The usual cause is "
+                "that this host's name does not resolve. Check that `getent hosts $(hostname)` "
+                "and `condor_config_val SPOOL` answer at once."
+            ) from error
         except NoAnswerError as error:
             raise SiteError(
-                f"Cannot load HTCondor's configuration: {error}. "
-                "See whether `condor_config_val SPOOL` works."
+                f"Cannot load HTCondor's configuration: {error}. Check that `condor_config_val "
+                "SPOOL` works."
             ) from error
 
     def _ask(self, request: messages.Request) -> messages.Answer:
-        try:
+        with _expecting_the_schedd():
+            self._restart_if_ended()
             return self._child.ask(request)
-        except NoAnswerError as error:
-            raise ScheddError(
-                f"The schedd did not answer: {error}. "
-                "See whether `condor_q` works; if it is only slow, raise schedd.timeout."
-            ) from error
+
+    def _restart_if_ended(self) -> None:
+        if self._site and not self._child.is_started:
+            self._require_same_schedd(self._child)
+
+    def _require_same_schedd(self, new_child: Child) -> None:
+        """A new child reads HTCondor's configuration again, which could now name another schedd.
+
+        This spool's jobs are not in that schedd's queue, and would look like orphans.
+        """
+        answer = new_child.ask(messages.AskSite(LOCAL_SECONDS, self._rules))
+        assert answer.site
+        if (answer.site.spool, answer.address_file) != (self.site().spool, self._address_file):
+            new_child.close()
+            raise SiteError(
+                "HTCondor's SPOOL or SCHEDD_ADDRESS_FILE changed while janitor was running. Run "
+                "janitor again."
+            )
+
+
+@contextmanager
+def _expecting_the_schedd() -> Iterator[None]:
+    try:
+        yield
+    except NoAnswerError as error:
+        raise ScheddError(
+            f"The schedd did not answer: {error}. Check that `condor_q` works. If it is only "
+            "slow, raise schedd.timeout."
+        ) from error
 
 
 class LoggedQueue:
@@ -233,11 +317,9 @@ class LoggedQueue:
         return self._site
 
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
-        ordered = sorted(ids)
         found: dict[JobId, Job] = {}
-        for start in range(0, len(ordered) or 1, LOGGED_JOBS_PER_PAGE):
-            page = ordered[start : start + LOGGED_JOBS_PER_PAGE]
-            request = messages.AskLog(QUEUE_LOG_SECONDS, self._rules, page, first_page=not start)
+        for index, page in enumerate(pages.split(ids, LOGGED_JOBS_PER_PAGE)):
+            request = messages.AskLog(QUEUE_LOG_SECONDS, self._rules, page, first_page=not index)
             answer = self._ask(request)
             found |= _by_id(answer)
             if request.first_page:
@@ -245,7 +327,10 @@ class LoggedQueue:
         return found
 
     def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:  # noqa: ARG002 - Queue requires these arguments
-        raise ScheddError("Nothing moves on the word of the queue's log. Start the schedd.")
+        raise ScheddError(
+            "janitor moves files only while the schedd answers, because the job queue log cannot "
+            "show that a job is starting. Start the schedd."
+        )
 
     def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
         request = messages.AskLog(QUEUE_LOG_SECONDS, self._rules, clusters=list(clusters))
@@ -254,12 +339,16 @@ class LoggedQueue:
         return live_clusters
 
     def _ask(self, request: messages.AskLog) -> messages.Answer:
-        try:
-            answer = self._child.ask(request)
-        except NoAnswerError as error:
-            raise JanitorError(f"Cannot read the queue's log: {error}.") from error
+        answer = _ask_log(self._child, request)
         self.notices, self.whole = answer.notices, answer.whole
         return answer
+
+
+def _ask_log(child: Child, request: messages.Request) -> messages.Answer:
+    try:
+        return child.ask(request)
+    except NoAnswerError as error:
+        raise JanitorError(f"Cannot read the job queue log: {error}.") from error
 
 
 def _by_id(answer: messages.Answer) -> dict[JobId, Job]:

@@ -30,8 +30,9 @@ def build(directory: Path) -> Job:
         if epoch not in kept:
             _send(directory, epoch, time.time() - (_EPOCHS - 1 - epoch) * HOUR)
     # The older files must have a ctime before the latest upload. A ctime cannot be set to the past,
-    # and the times in an ad are whole seconds, so wait for the next second to begin.
-    time.sleep(1.01 - time.time() % 1)
+    # and the times in an ad are whole seconds, so wait for the next second to begin. The clock that
+    # gives a ctime can lag by some milliseconds.
+    time.sleep(1.1 - time.time() % 1)
     latest = int(time.time())
     for epoch in kept:
         _send(directory, epoch, latest)

@@ -32,7 +32,7 @@ def verify(going: Sequence[Generation], evidence: Evidence) -> None:
         leaving = {name for claim in here for name in claim.files}
         staying = [entry for name, entry in present.items() if name not in leaving]
         for rule in {claim.rule for claim in here}:
-            require(rule in GUARDS, f"the rule {rule} may take nothing")
+            require(rule in GUARDS, f"the rule {rule} is not allowed to remove anything")
             taken = [present[name] for claim in here if claim.rule == rule for name in claim.files]
             GUARDS[rule](Removal(evidence, evidence.settings.get(rule), origin, taken, staying))
 

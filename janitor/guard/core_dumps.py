@@ -19,9 +19,11 @@ def check(removal: Removal) -> None:
         return bool(named and _CORE_HEADER.match(evidence.contents.read(entry.name, 18)))
 
     require(removal.origin is Origin.DIRECTORY, "it looks for core dumps in the wrong place")
-    require(job.runs_locally or not (job.running and job.in_spool), "the job runs with -spool")
+    require(
+        job.runs_locally or not (job.running and job.in_spool), "the job was submitted with -spool"
+    )
     for entry in removal.going:
-        require(is_core(entry), f"{entry.name} is no core dump")
+        require(is_core(entry), f"{entry.name} is not a core dump")
     removal.require_older_than(settings.age, removal.going)
     newest_going = max(entry.mtime for entry in removal.going)
     newer = [entry for entry in evidence.entries if entry.mtime >= newest_going]

@@ -37,7 +37,10 @@ def check(removal: Removal) -> None:
 
 def _check_times(removal: Removal) -> None:
     job = removal.evidence.job
-    require(job.checkpoints_itself and not job.uploads_at_eviction, "an upload shows nothing")
+    require(
+        job.checkpoints_itself and not job.uploads_at_eviction,
+        "an upload does not show which files the job deleted",
+    )
     require(0 < job.started <= job.upload_started <= job.upload_finished, "no upload has finished")
     require(job.drop_deleted or not job.lists_files, "the job may only have moved these files")
     newest = max((entry.mtime for entry in removal.staying), default=0)

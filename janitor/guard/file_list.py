@@ -17,12 +17,15 @@ def check(removal: Removal) -> None:
     require(is_sent_by_name or not job.lists_files, "the list may come from a subdirectory")
 
     text = as_file_name(decode(removal.evidence.read_whole(the_list)))
-    require(re.search(r"(?<=\n)\.[/\\]?[^\S\n]*\n\s*\Z", text), "the list is not whole")
+    require(re.search(r"(?<=\n)\.[/\\]?[^\S\n]*\n\s*\Z", text), "the list is not complete")
     require(".." not in text.split("\n"), "ls wrote the list")
     slashed = text.replace("\n", "/")
     parts = [*slashed.split("/"), *slashed.replace("\\", "/").split("/")]
     words = {part.strip().lower() for part in parts}
-    require(the_list.name.lower() in words or not _is_plain(the_list.name), "it lacks itself")
+    require(
+        the_list.name.lower() in words or not _is_plain(the_list.name),
+        "the list does not name itself",
+    )
 
     for entry in removal.going:
         require(0 < entry.ctime < the_list.mtime, f"{entry.name} may have come with the list")

@@ -16,7 +16,7 @@ def check(removal: Removal) -> None:
         removal.origin is Origin.DIRECTORY
         and job.universe != VM_UNIVERSE
         and not (job.in_spool or job.runs_locally),
-        "no series may take from this job",
+        "a series is not allowed to remove files from this job",
     )
     usable = [entry for entry in removal.staying if entry.size and entry.form is not Form.IRREGULAR]
     without_successor = set(removal.going)
@@ -30,7 +30,7 @@ def check(removal: Removal) -> None:
             ):
                 without_successor.remove(entry)
     first = min((entry.name for entry in without_successor), default="")
-    require(not without_successor, f"no complete generation would stay that supersedes {first}")
+    require(not without_successor, f"no complete checkpoint newer than {first} would stay")
 
 
 def _supersedes(number: int, staying: Entry, old_number: int, old: Entry) -> bool:

@@ -24,7 +24,7 @@ def check(removal: Removal) -> None:
     job = removal.evidence.job
     require(
         removal.origin is Origin.DIRECTORY and job.universe == VM_UNIVERSE and not job.in_spool,
-        "these are no checkpoints of a VM",
+        "these files are not the checkpoints of a VM",
     )
     going = {entry.name.lower() for entry in removal.going}
     nonempty = {e.name.lower() for e in removal.staying if e.size and e.form is Form.FILE}

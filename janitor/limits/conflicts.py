@@ -6,8 +6,8 @@ from janitor.units import human_duration
 
 _EXCEPT_CEILING = f"HoldReasonSubCode =!= {CEILING_SUBCODE}"
 _HARM = {
-    "remove": "and its checkpoints would go with it",
-    "release": "and the ceiling would then hold it again and again",
+    "remove": "and its checkpoints would be deleted with it",
+    "release": "and HTCondor would then hold it again and again",
 }
 READ_LAST = "Add this line to the file that HTCondor reads last, and run condor_reconfig:"
 
@@ -17,10 +17,10 @@ def describe(conflict: Conflict, job: str) -> str:
     name, action = conflict.name, conflict.action
     subject = f"The job's own periodic_{action}" if conflict.is_jobs_own else name
     if conflict.seconds is None:
-        harm = f"{subject} may {action} {job} after a hold by the ceiling. janitor cannot tell."
+        harm = f"{subject} may {action} {job} after it is held for its size. janitor cannot tell."
     else:
         when = f"within {human_duration(conflict.seconds)} of" if conflict.seconds else "after"
-        harm = f"{subject} would {action} {job} {when} a hold by the ceiling, {_HARM[action]}."
+        harm = f"{subject} would {action} {job} {when} a hold for its size, {_HARM[action]}."
     exception = _EXCEPT_CEILING
     if conflict.also_after_release:
         harm += " It counts holds, and HTCondor can count one hold of a running job many times."

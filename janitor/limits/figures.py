@@ -86,8 +86,8 @@ def _replace(main: Root, text: str) -> None:
             disk.replace_durably(spool, LIMITS_FILE, text.encode(errors="surrogateescape"), 0o644)
     except (OSError, LeaveAloneError) as error:
         raise JanitorError(
-            f"Cannot write the limits to {main.path}/{LIMITS_FILE}: {describe(error)}. "
-            "Once the last figures have expired, every submission is accepted."
+            f"Cannot write the limits to {main.path}/{LIMITS_FILE}: {describe(error)}. When the "
+            "previous limits expire, the schedd will accept every submission."
         ) from error
 
 

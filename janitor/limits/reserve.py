@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -15,7 +16,9 @@ from janitor.model import Amount
 from janitor.quarantine import disk
 from janitor.spool import fs, reserve
 from janitor.spool.reserve import Reserve
+from janitor.units import DAY
 
+_RELEASED = "reserve-released"  # An empty file in state_dir, with the time of the last release.
 _STEP = 64 * 2**20  # The file grows by this much at a time, and the volume is checked in between.
 
 
@@ -95,6 +98,10 @@ def release(config: Config, site: Site) -> Released:
             pass  # Another janitor has just released it.
         except (OSError, LeaveAloneError) as error:
             errors.append(f"Cannot release {each.path}: {describe(error)}.")
+    if freed:
+        with contextlib.suppress(OSError):  # Without this file, `check` only warns sooner.
+            config.state_dir.mkdir(0o700, exist_ok=True)
+            (config.state_dir / _RELEASED).touch()
     # On a volume that is still full, only the deleted file knew how much is kept for root.
     recorded = {each.path: each.kept_for_root for each in before}
     after = [
@@ -102,6 +109,14 @@ def release(config: Config, site: Site) -> Released:
         for each in find(config, site)
     ]
     return Released(freed, after, errors)
+
+
+def was_released_today(config: Config) -> bool:
+    """Whether an admin has released the reserves in the last 24 hours."""
+    try:
+        return time.time() - (config.state_dir / _RELEASED).stat().st_mtime < DAY
+    except OSError:
+        return False
 
 
 def _delete(found: Reserve) -> None:

@@ -43,6 +43,7 @@ class Entry(Struct, frozen=True, gc=False, cache_hash=True):
     files: int = 1
     digest: int = 0  # For a directory, a hash that changes when anything below it changes.
     oldest_inside: int | None = None  # For a directory, the mtime of its oldest file.
+    directories: int = 0  # For a directory, itself and all directories below it.
 
     @property
     def oldest(self) -> int:
@@ -101,12 +102,18 @@ class Amount(Struct, frozen=True, gc=False, kw_only=True):
     size: int = 0  # The sum of the files' lengths.
     allocated: int = 0  # The bytes that they take on the disk, which is less for sparse files.
     files: int = 0
+    directories: int = 0  # These add to neither size, but each of them takes an inode.
+
+    @property
+    def inodes(self) -> int:
+        return self.files + self.directories
 
     def __add__(self, other: "Amount") -> "Amount":
         return Amount(
             size=self.size + other.size,
             allocated=self.allocated + other.allocated,
             files=self.files + other.files,
+            directories=self.directories + other.directories,
         )
 
     def __sub__(self, other: "Amount") -> "Amount":
@@ -114,22 +121,25 @@ class Amount(Struct, frozen=True, gc=False, kw_only=True):
             size=self.size - other.size,
             allocated=self.allocated - other.allocated,
             files=self.files - other.files,
+            directories=self.directories - other.directories,
         )
 
     @classmethod
     def sum(cls, amounts: Iterable["Amount"]) -> "Amount":
-        size = allocated = files = 0
+        size = allocated = files = directories = 0
         for amount in amounts:
             size += amount.size
             allocated += amount.allocated
             files += amount.files
-        return cls(size=size, allocated=allocated, files=files)
+            directories += amount.directories
+        return cls(size=size, allocated=allocated, files=files, directories=directories)
 
     @classmethod
     def of(cls, entries: Iterable[Entry]) -> "Amount":
-        size = blocks = files = 0
+        size = blocks = files = directories = 0
         for entry in entries:
             size += entry.size
             blocks += entry.blocks
             files += entry.files
-        return cls(size=size, allocated=blocks * BLOCK, files=files)
+            directories += entry.directories
+        return cls(size=size, allocated=blocks * BLOCK, files=files, directories=directories)

@@ -27,7 +27,7 @@ def _because_of_its_type_or_status(job: Job) -> Skip | None:
     if job.status in (Status.REMOVED, Status.COMPLETED, Status.FAILED):
         return Skip(Cause.FINISHED, f"it is {job.status.label}")
     if job.ended:
-        return Skip(Cause.FINISHED, "it has ended, though the schedd has yet to account for it")
+        return Skip(Cause.FINISHED, "it has ended, but the schedd has not recorded that yet")
     if job.status in (Status.BLOCKED, Status.PREPARING):
         return Skip(Cause.BLOCKED, f"it is {job.status.label}")
     return None
@@ -43,7 +43,7 @@ def _because_files_may_move(job: Job) -> Skip | None:
         # A job's status changes as soon as it is held, but its run can still send a checkpoint.
         return Skip(Cause.VACATING, f"it is {job.status.label}, but its last run has not ended")
     if job.running and not job.executing and not job.runs_locally:
-        return Skip(Cause.STARTING, "this run is not executing yet")
+        return Skip(Cause.STARTING, "it is starting, and its program does not run yet")
     if job.running and job.transferring:
-        return Skip(Cause.TRANSFERRING, "it is transferring files, or queued to")
+        return Skip(Cause.TRANSFERRING, "it is transferring files, or waiting to do so")
     return None

@@ -173,8 +173,7 @@ class JobPlan(Struct, frozen=True, gc=False):
     @property
     def amount(self) -> Amount:
         """How much goes."""
-        allocated = sum(claim.amount.allocated for claim in self.assessment.going)
-        return Amount(size=self.gain, allocated=allocated, files=self.files)
+        return replace(amount_of(self.assessment.going), size=self.gain, files=self.files)
 
     def is_skipped(self, cause: Cause) -> bool:
         return self.skip is not None and self.skip.cause is cause

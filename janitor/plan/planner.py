@@ -33,9 +33,12 @@ def decide(
     only_rules: Sequence[Rule] | None = None,
 ) -> JobPlan:
     """The plan for a job. `transfer` is set if its .tmp or .swap directory shows an upload."""
+    candidates = [rule for rule in only_rules or rules.RULES if rule.may_apply(evidence)]
+    if not candidates:
+        return _without_claims(path, evidence, transfer, policy)
     active: list[RuleResult] = []
     inactive: list[tuple[Rule, State]] = []
-    for rule in only_rules or rules.RULES:
+    for rule in candidates:
         state = rule.state_for(evidence.job, evidence.settings)
         if state is State.ON:
             active += results_of(rule, evidence)
@@ -57,6 +60,16 @@ def decide(
         return plan
     estimated = estimates.of_job(plan, trials, evidence)
     return replace(plan, inactive_claims=tuple(recognised), estimates=estimated)
+
+
+def _without_claims(
+    path: str, evidence: Evidence, transfer: Skip | None, policy: Policy
+) -> JobPlan:
+    """The plan for a job that no rule applies to. It still says what would stop one that did."""
+    job, job_skips = evidence.job, reasons_to_skip(evidence.job)
+    skip = job_skips[0] if job_skips else transfer or _unsettled(evidence, policy)
+    total = sum([entry.size for entry in evidence.entries])
+    return JobPlan(job.id, job.owner, path, job, skip=skip, total=total)
 
 
 def _results_or_nothing(rule: Rule, evidence: Evidence) -> list[RuleResult]:
@@ -122,7 +135,10 @@ def _why_rule_must_wait(
     if rule.depends_on_all_files and (unsettled := _unsettled(evidence, policy)):
         return unsettled
     if assessment.timestamps_only and assessment.going and policy.action is Action.DELETE:
-        detail = "a file that stays is unreadable, and times alone justify no delete"
+        detail = (
+            "janitor cannot read a file that stays, and does not delete permanently when it can "
+            "judge only by file times"
+        )
         return Skip(Cause.TIMESTAMPS_ONLY, detail)
     return None
 

@@ -19,8 +19,10 @@ def within_limit(plans: Iterable[JobPlan], policy: Policy) -> list[JobPlan]:
     A job can have directories in two roots. Only the one with the larger gain is swept now.
     """
     most = policy.max_jobs_per_sweep
-    past_the_limit = Skip(Cause.DEFERRED, f"one sweep takes only {plural(most, 'job')}")
-    same_id = Skip(Cause.DEFERRED, "this sweep takes from another place with the same id")
+    past_the_limit = Skip(Cause.DEFERRED, f"one sweep cleans at most {plural(most, 'job')}")
+    same_id = Skip(
+        Cause.DEFERRED, "this sweep already cleans another directory with the same job id"
+    )
     moving: set[JobId] = set()
     limited = []
     for plan in ranked(plans):

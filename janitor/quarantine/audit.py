@@ -14,6 +14,7 @@ from janitor.units import iso_time
 
 FILE = "audit.jsonl"
 VERSION = 1
+CUT_SHORT = "a run was cut short"  # The `reason` of a line that recovery writes.
 
 
 class Audit:

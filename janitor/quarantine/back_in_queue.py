@@ -31,8 +31,8 @@ def entries(holdings: Sequence[Holding], queue: QueueWithClusters) -> list[Holdi
 def notices(holdings: Sequence[Holding], janitor: str = "janitor") -> list[str]:
     """One notice for each job. `janitor` is the command, with any option that this host needs."""
     return [
-        f"Job {job} is back in the queue, but the quarantine has its files, which were taken as an "
-        "orphan's. They are not purged unless you name the job. Put them back before it starts: "
-        f"{janitor} quarantine restore {job}"
+        f"Job {job} is back in the queue, but its files are in the quarantine. janitor moved them "
+        "there while the job was not in the queue. They are not purged unless you name the job. "
+        f"Restore them before the job starts: {janitor} quarantine restore {job}"
         for job in sorted({holding.record.job for holding in holdings})
     ]

@@ -183,7 +183,9 @@ def _ask_again(moved: list[Move], queue: Queue, seconds: float) -> dict[JobId, J
         return queue.recheck([move.plan.id for move in moved], seconds)
     except JanitorError:
         for move in moved:
-            move.abandon(Skip(Cause.STOPPED, "the schedd's second answer did not come"))
+            move.abandon(
+                Skip(Cause.STOPPED, "the schedd did not answer when janitor checked the job again")
+            )
         raise
 
 

@@ -23,7 +23,9 @@ def copy_out(source: int, name: str, target: int) -> None:
     with fs.Closing(fs.open_directory(target, temporary_name)) as fd:
         status = os.fstat(fd)
         if status.st_uid != os.geteuid() or status.st_mode & 0o022:
-            raise LeaveAloneError(Cause.UNSAFE_PATH, "the target keeps no directory private")
+            raise LeaveAloneError(
+                Cause.UNSAFE_PATH, "janitor cannot create a private directory there"
+            )
         try:
             _copy(source, name, fd, 0)
             disk.rename_new(fd, name, target, name)

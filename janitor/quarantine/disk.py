@@ -8,12 +8,14 @@ import contextlib
 import ctypes
 import errno
 import os
+import re
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from janitor.spool import fs, tree
 
 _RENAME_NOREPLACE = 1
+_KEPT_BY_NFS = re.compile(r"\.nfs[0-9a-f]{24}")
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -93,13 +95,34 @@ def remove(parent: int, name: str, proceed: Callable[[], None] = lambda: None) -
 
     A link is deleted and never followed. At a mount point, this raises LeaveAloneError. `proceed`
     is called before each step, and can raise to stop the work.
+
+    On NFS, a deleted file that a process still has open stays under a name that begins with .nfs,
+    until it is closed. That is no error. The file and the directories above it are left.
     """
     for found in tree.walk(parent, name):
         proceed()
         if found.done:
-            os.rmdir(found.name, dir_fd=found.parent)
+            with _unless_still_open(found):
+                os.rmdir(found.name, dir_fd=found.parent)
         elif not stat.S_ISDIR(found.status.st_mode):
-            os.unlink(found.name, dir_fd=found.parent)
+            with _unless_still_open(found):
+                os.unlink(found.name, dir_fd=found.parent)
         elif found.status.st_uid == os.geteuid() != 0 and ~found.status.st_mode & 0o700:
             # Unless janitor runs as root, it cannot empty a read-only directory that it owns.
             os.chmod(found.name, 0o700, dir_fd=found.parent, follow_symlinks=False)
+
+
+@contextlib.contextmanager
+def _unless_still_open(found: tree.Found) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        is_in_use = error.errno in (errno.EBUSY, errno.ENOTEMPTY)
+        if not (is_in_use and has_only_open_files(found.parent, found.name)):
+            raise
+
+
+def has_only_open_files(parent: int, name: str) -> bool:
+    """Whether every file of a tree is one that NFS keeps because it is open."""
+    files = (found for found in tree.walk(parent, name) if not stat.S_ISDIR(found.status.st_mode))
+    return all(_KEPT_BY_NFS.fullmatch(found.name) for found in files)

@@ -55,7 +55,9 @@ def opened(holding: Holding) -> Iterator[tuple[int, str]]:
             return
         entries, obstacle = directory.incoming()
         if obstacle or any(entry.mtime / SECOND > holding.record.time for entry in entries):
-            raise LeaveAloneError(Cause.TRANSFERRING, "another transfer has come since")
+            raise LeaveAloneError(
+                Cause.TRANSFERRING, "another transfer has arrived since the files were removed"
+            )
         with fs.Closing(directory.open_incoming()) as fd:
             yield fd, directory.place.path + ".tmp"
 
@@ -97,7 +99,7 @@ def check_safe_to_restore(holding: Holding, job: Job | None) -> None:
         return
     started = job.starts != record.starts and record.origin is Origin.TRANSFER
     if started or job.running or job.has_shadow or job.started >= int(record.time):
-        raise LeaveAloneError(Cause.CHANGED, "the job has run since")
+        raise LeaveAloneError(Cause.CHANGED, "the job has run since the files were removed")
     if record.origin is Origin.LEVEL and record.owner not in ("", job.owner):
         raise LeaveAloneError(Cause.CHANGED, f"that id now belongs to a job of {job.owner}")
 

@@ -90,9 +90,12 @@ class Move:
 
         The job's other files can then still be deleted. Raises if there are no other files to take.
         """
-        why = "may only be quarantined, and the volume is too full for the quarantine's record"
+        why = (
+            "must be quarantined and not deleted, and the volume is too full to write to the "
+            "quarantine"
+        )
         if len(claims) == len(self.plan.assessment.going):
-            raise LeaveAloneError(Cause.NO_SPACE, f"what could go {why}")
+            raise LeaveAloneError(Cause.NO_SPACE, f"what janitor could remove {why}")
         self.plan = leave_some(self.plan, claims, Skip(Cause.NO_SPACE, f"it {why}"))
         size = human_size(sum(claim.size for claim in claims))
         self._session.ledger.notices.append(
@@ -112,7 +115,7 @@ class Move:
         if fresh is None:
             raise LeaveAloneError(Cause.CHANGED, "it left the queue")
         if fresh.starts != planned.starts:
-            raise LeaveAloneError(Cause.CHANGED, "it began a new start")
+            raise LeaveAloneError(Cause.CHANGED, "it began to start again")
         reasons = reasons_to_skip(fresh)
         raise LeaveAloneError(Cause.CHANGED, reasons[0].detail if reasons else "its ad changed")
 
@@ -157,7 +160,10 @@ class Move:
             while self._confirmed:
                 self._confirmed.pop().finish()
         except (OSError, LeaveAloneError) as error:
-            detail = f"its files left but are not all deleted yet: {describe(error)}"
+            detail = (
+                "its files were moved out, but janitor could not delete them all yet: "
+                f"{describe(error)}"
+            )
             self.outcome = leave_alone(self.plan, Skip(Cause.ERROR, detail))
 
     def _note_swept_names(self) -> None:
@@ -193,5 +199,7 @@ class Move:
         for part in self._parts:
             skip = part.abandon(skip)
         if self._confirmed:
-            skip = Skip(Cause.ERROR, f"{skip.detail}; the audit log says which of its files left")
+            skip = Skip(
+                Cause.ERROR, f"{skip.detail}; `janitor audit` shows which of its files were removed"
+            )
         self.outcome = leave_alone(self.plan, skip)

@@ -9,6 +9,7 @@ volume uses a "bare" stage, which needs no new directory and no record. See `sta
 """
 
 import contextlib
+import os
 import time
 from collections.abc import Sequence
 
@@ -22,7 +23,7 @@ from janitor.quarantine.source import JobSource, OrphanSource
 from janitor.quarantine.stage import BareStage, EntryStage
 from janitor.quarantine.watch import Watch
 from janitor.reasons import ERRORS, Cause, Skip
-from janitor.spool import fs, listing
+from janitor.spool import fs, listing, projects
 from janitor.spool.roots import Place
 from janitor.text import plural
 
@@ -51,7 +52,11 @@ class Part:
         self._rule_by_name = {name: claim.rule for claim in claims for name in claim.files}
         self._planned_files = {entry.name: entry for entry in source.planned_listing[self.origin]}
         self._source_fd = source.fd_of(self.origin)
+        going = [self._planned_files[name] for name in self._rule_by_name]
+        projects.require_way_back(self._source_fd, going)
         self.stage = self._new_stage(self._new_record(source.uid_of(self.origin)))
+        if action is Action.DELETE and isinstance(self.stage, EntryStage):
+            projects.admit_every_project(self.stage.fd)
 
     def _new_stage(self, new_record: Record) -> EntryStage | BareStage:
         """Makes a quarantine entry, or a bare stage for a delete on a full volume.
@@ -71,7 +76,9 @@ class Part:
         if (quarantine := self._session.existing_quarantine(root)) is not None:
             return BareStage(quarantine, job, never_goes_back=never_goes_back)
         if root.open_to_all:
-            raise LeaveAloneError(Cause.NO_SPACE, f"{root.path} is full, and not private")
+            raise LeaveAloneError(
+                Cause.NO_SPACE, f"{root.path} is full, and other users can write to it"
+            )
         with fs.Closing(root.open()) as top:
             return BareStage(top, job, never_goes_back=never_goes_back)
 
@@ -159,7 +166,9 @@ class Part:
     def verify(self) -> None:
         """Raises unless each file in the stage is the same, unchanged file that the plan judged."""
         if not all(self._is_as_planned(self.stage.fd, self.stage.prefix, n) for n in self.taken):
-            raise LeaveAloneError(Cause.CHANGED, "a file that was to go changed")
+            raise LeaveAloneError(
+                Cause.CHANGED, "a file changed just before janitor would have removed it"
+            )
 
     def confirm(self) -> None:
         """Makes this part final, and writes it to the audit log. Nothing is deleted yet.
@@ -193,8 +202,11 @@ class Part:
             skip = self._roll_back(skip)
         if isinstance(self.stage, EntryStage) and not self.taken:
             # This removes the empty entry. If that fails, the next command that writes removes it.
+            # If memory ran out just after a rename, the entry has a file that `taken` lacks. It
+            # then stays unfinished, so that the next command that writes puts the file back.
             with contextlib.suppress(OSError):
-                self.stage.settle()
+                if not os.listdir(self.stage.fd):
+                    self.stage.settle()
         return skip
 
     def _leave_transfer_in_stage(self, skip: Skip) -> Skip:
@@ -205,9 +217,12 @@ class Part:
         """
         if isinstance(self.stage, BareStage):
             self._audit("delete", self.taken, reason=skip.detail)
-            return Skip(skip.cause, f"{skip.detail}; the next commit deletes its dead transfer")
+            return Skip(
+                skip.cause,
+                f"{skip.detail}; the next sweep with --commit deletes its unfinished upload",
+            )
         return self._leave_in_quarantine(
-            skip, f"{skip.detail}; its dead transfer stays in the quarantine"
+            skip, f"{skip.detail}; its unfinished upload stays in the quarantine"
         )
 
     def _roll_back(self, skip: Skip) -> Skip:
@@ -222,13 +237,15 @@ class Part:
         self.taken = list(stuck)
         if not stuck:
             return skip if skip.cause in ERRORS else Skip(Cause.ROLLED_BACK, skip.detail)
-        detail = f"{skip.detail}; {plural(len(stuck), 'name')} could not go back"
+        detail = f"{skip.detail}; janitor could not put back {plural(len(stuck), 'file')}"
         faults = [
             e for e in stuck.values() if not isinstance(e, FileExistsError | FileNotFoundError)
         ]
         if faults or not isinstance(self.stage, EntryStage):
             cause = describe(next(iter(faults or stuck.values())))
-            return Skip(Cause.ERROR, f"{detail} ({cause}); the next commit tries again")
+            return Skip(
+                Cause.ERROR, f"{detail} ({cause}); the next sweep with --commit tries again"
+            )
         # The job has sent these files again, or its directory is gone.
         return self._leave_in_quarantine(skip, f"{detail}, and the quarantine has them")
 

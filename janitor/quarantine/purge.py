@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from janitor.config import Retention
 from janitor.errors import LeaveAloneError, describe
+from janitor.quarantine.audit import CUT_SHORT
 from janitor.quarantine.record import State
 from janitor.quarantine.session import Session
 from janitor.quarantine.stage import EntryStage
@@ -64,7 +65,9 @@ def purge(session: Session, holdings: Sequence[Holding]) -> None:
         try:
             with EntryStage(session.quarantine(holding.root), holding.name, holding.state) as stage:
                 stage.become(State.PURGING)
-                session.audit_entry("purge", holding, holding.items)
+                # The interrupted command has written its own line, so totals must skip this one.
+                why = {"reason": CUT_SHORT} if holding.state is State.PURGING else {}
+                session.audit_entry("purge", holding, holding.items, **why)
                 stage.destroy(session.control.proceed)
         except (OSError, LeaveAloneError) as error:
             session.ledger.errors.append(f"Cannot purge {holding.path}: {describe(error)}.")

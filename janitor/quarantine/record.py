@@ -7,6 +7,7 @@ file that describes them. docs/formats.md has the details.
 import os
 import re
 from collections.abc import Iterable
+from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, TypeVar
 from urllib.parse import quote, unquote_to_bytes
@@ -87,6 +88,15 @@ class Record(Struct, frozen=True, omit_defaults=True):
     @property
     def of_orphan(self) -> bool:
         return self.origin in (Origin.LEVEL, Origin.CLUSTER)
+
+
+def time_in(entry_name: str) -> float:
+    """When the files were taken, according to the entry's name. It is 0 if that does not say."""
+    match = ENTRY_NAME.fullmatch(entry_name)
+    try:
+        return datetime.fromisoformat(match[3]).timestamp() if match else 0
+    except ValueError:
+        return 0
 
 
 def version_for(origin: Origin) -> int:

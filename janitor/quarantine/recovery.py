@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from janitor.errors import LeaveAloneError, describe
 from janitor.model import JobId, Origin
 from janitor.quarantine import disk, home, purge, stage, store
+from janitor.quarantine.audit import CUT_SHORT
 from janitor.quarantine.record import State, names_of, unescape
 from janitor.quarantine.session import Session
 from janitor.quarantine.stage import BARE_NAME, BareStage, EntryStage
@@ -49,7 +50,8 @@ def is_needed(root: Root) -> bool:
 
 def recover(session: Session, root: Root) -> None:
     # This locks the quarantine, so no other janitor is still working on the unfinished entries.
-    session.existing_quarantine(root)
+    if (quarantine := session.existing_quarantine(root)) is not None:
+        _remove_what_was_still_open(quarantine)
     unfinished = [h for h in store.holdings(root, skip_held=True) if h.unfinished]
     # Purges come last, because a job may be waiting for the files of the other entries.
     for holding in sorted(unfinished, key=lambda holding: holding.state is State.PURGING):
@@ -57,6 +59,13 @@ def recover(session: Session, root: Root) -> None:
             _recover_entry(session, holding)
     for parent in _bare_stage_directories(root):
         _recover_bare(session, root, parent)
+
+
+def _remove_what_was_still_open(quarantine: int) -> None:
+    for name in os.listdir(quarantine):
+        if name.startswith(stage.STILL_OPEN):
+            with contextlib.suppress(OSError, LeaveAloneError):  # The next command tries again.
+                disk.remove(quarantine, name)
 
 
 def _recover_entry(session: Session, holding: Holding) -> None:
@@ -89,7 +98,7 @@ def _recover_entry(session: Session, holding: Holding) -> None:
         if holding.record.origin is Origin.TRANSFER:
             # The job may have started since. Files that were put back into .tmp would then become
             # part of its next checkpoint.
-            session.audit_entry("quarantine", holding, holding.items, reason="a run was cut short")
+            session.audit_entry("quarantine", holding, holding.items, reason=CUT_SHORT)
             entry.settle()
             return
         try:

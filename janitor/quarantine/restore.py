@@ -41,6 +41,7 @@ class Restored(Struct):
     # Files were copied to another file system, so the quarantine still has them.
     copied: bool = False
     errors: list[str] = []
+    origins: set[Origin] = set()  # Where the restored items had been taken from.
 
     @property
     def size(self) -> int:
@@ -272,7 +273,13 @@ def _finish_restore(
     back = [item for item in items if unescape(item.name) not in stuck]
     result.items += back
     result.errors += [f"{name} stays in the quarantine: {e.strerror}." for name, e in stuck.items()]
+    if any(error.errno == errno.EDQUOT for error in stuck.values()):
+        result.errors.append(
+            "The job's directory needs more space for the file names, and the owner's quota does "
+            "not allow that. Raise the quota, and restore again."
+        )
     if back:
+        result.origins.add(holding.record.origin)
         session.audit_entry("restore", holding, back, target=result.target)
     os.fsync(target)
     stage.settle()

@@ -126,16 +126,13 @@ class Session:
     def audit_entry(
         self, event: str, holding: store.Holding, items: Sequence[record.Item], **more: str
     ) -> None:
-        self.audit.add(
-            event,
-            holding.record.job,
-            record.names_of(items),
-            record.size_of(items),
-            owner=holding.record.owner,
-            entry=holding.name,
-            origin=holding.record.origin,
-            **more,
-        )
+        """Writes one line to the audit log for each rule that took some of these items."""
+        stored = holding.record
+        more = {"owner": stored.owner, "entry": holding.name, "origin": stored.origin} | more
+        for rule in dict.fromkeys(item.rule for item in items) or [""]:
+            own = [item for item in items if item.rule == rule]
+            facts = more | {"rule": rule} if rule else more
+            self.audit.add(event, stored.job, record.names_of(own), record.size_of(own), **facts)
 
     def write_note(self, root: Root, job: JobId, note: record.Note) -> None:
         with fs.Closing(disk.ensure_directory(self.quarantine(root), record.NOTES)) as notes:

@@ -84,7 +84,7 @@ class JobSource:
             raise LeaveAloneError(Cause.TRANSFERRING, "a file arrived in its .tmp directory")
         changed = os.fstat(self._directory.fd).st_ctime_ns != self._status.st_ctime_ns
         if changed and self._names_to_recheck is None:
-            raise LeaveAloneError(Cause.CHANGED, "its directory changed after the plan was made")
+            raise LeaveAloneError(Cause.CHANGED, "its directory changed after janitor examined it")
 
 
 class OrphanSource:
@@ -117,9 +117,11 @@ class OrphanSource:
             for entry in entries:
                 status = fs.lstat(self.fd_of(origin), entry.name)
                 if status is None or status.st_ctime_ns != entry.ctime:
-                    raise LeaveAloneError(Cause.CHANGED, f"{entry.name} changed after the plan")
+                    raise LeaveAloneError(
+                        Cause.CHANGED, f"{entry.name} changed after janitor examined it"
+                    )
 
 
 def _require_fingerprint(judged: Listing, plan: JobPlan) -> None:
     if fingerprint_of(judged) != plan.fingerprint:
-        raise LeaveAloneError(Cause.CHANGED, "its files changed after the plan was made")
+        raise LeaveAloneError(Cause.CHANGED, "its files changed after janitor examined them")

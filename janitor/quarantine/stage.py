@@ -24,6 +24,8 @@ from janitor.spool import fs
 
 # The name of a file in a bare stage, such as "janitor-staged.12.3.model.pt" for job 12.3.
 BARE_NAME = re.compile(r"janitor-(staged|doomed)\.([0-9]{1,10})\.([0-9]{1,10})\.(.+)", re.DOTALL)
+# The prefix for a purged entry in which NFS keeps files that some process still has open.
+STILL_OPEN = "still-open."
 
 
 def first_fault(stuck: dict[str, OSError]) -> OSError | None:
@@ -138,7 +140,12 @@ class EntryStage(Stage):
         self.become(State.PURGING)
         for name in os.listdir(self.fd):
             disk.remove(self.fd, name, proceed)
-        discard(self._quarantine, self.name)
+        left = os.listdir(self.fd)
+        if left and all(disk.has_only_open_files(self.fd, name) for name in left):
+            # The purge is done, so this must no longer look like an entry that a crash has left.
+            disk.rename_new(self._quarantine, self.name, self._quarantine, STILL_OPEN + self.name)
+        else:
+            discard(self._quarantine, self.name)
 
 
 def discard(quarantine: int, name: str) -> None:

@@ -1,7 +1,6 @@
 """Reading a root's quarantine. Nothing here writes, so a dry run can use this module."""
 
 import os
-from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -80,7 +79,10 @@ def open_quarantine(root: Root) -> int | None:
     except FileNotFoundError:
         return None
     except NotADirectoryError:
-        raise JanitorError(f"{path} is a link or a file. Move it away.") from None
+        raise JanitorError(
+            f"{path} is a link or a file, but janitor needs a directory with that name. Move it "
+            "away."
+        ) from None
     except (OSError, LeaveAloneError) as error:
         remedy = Cause.NO_PERMISSION.remedy if isinstance(error, PermissionError) else ""
         raise JanitorError(f"Cannot open {path}: {describe(error)}. {remedy}".strip()) from error
@@ -88,8 +90,8 @@ def open_quarantine(root: Root) -> int | None:
     if status.st_uid not in (os.geteuid(), *root.trusted) or status.st_mode & 0o022:
         os.close(fd)
         raise JanitorError(
-            f"Others can write to {path}. See who made it, "
-            "then give it mode 0700 and the account that janitor runs as."
+            f"Other users can write to {path}, so janitor does not use it. Find out who created "
+            "it. Then give it mode 0700, and make the account that runs janitor its owner."
         )
     return fd
 
@@ -167,10 +169,7 @@ def _rebuild_record(name: str, files: int | None) -> Record:
     """Builds a substitute record from the entry's name, and from its files/ directory if given."""
     match = record.ENTRY_NAME.fullmatch(name)
     assert match
-    try:
-        time = datetime.fromisoformat(match[3]).timestamp()
-    except ValueError:
-        time = 0
+    time = record.time_in(name)
     items, uid = [], 0
     if files is not None:
         for found in vmx_first(os.listdir(files)):

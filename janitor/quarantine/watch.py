@@ -47,7 +47,7 @@ class Watcher:
             watch: int = self._inotify.add_watch(f"/proc/self/fd/{directory}", flags.OPEN)
         except OSError as error:
             why = _LIMITS.get(error.errno or 0, error.strerror)
-            detail = f"janitor cannot watch its directory for a start: {why}"
+            detail = f"janitor cannot watch its directory to see whether the job starts: {why}"
             raise LeaveAloneError(Cause.ERROR, detail) from error
         self._unopened.add(watch)
         return watch
@@ -86,4 +86,6 @@ class Watch:
     def require_unopened(self) -> None:
         """Raises if anything has opened the directory since the watch began, or may have."""
         if self._number is not None and not self._watcher.is_unopened(self._number):
-            raise LeaveAloneError(Cause.CHANGED, "something opened its directory, as a start does")
+            raise LeaveAloneError(
+                Cause.CHANGED, "another process opened its directory, so the job may be starting"
+            )

@@ -7,7 +7,7 @@ from msgspec import Meta
 from janitor.checkpoints.evidence import Evidence, Why, seconds
 from janitor.model import Assessment, Entry, Form, Kind
 from janitor.reasons import Cause, Reason
-from janitor.rules.rule import JobSettings, Rule, claim
+from janitor.rules.rule import JobSettings, Rule, Signs, claim
 from janitor.units import Duration
 
 NAME = "core-dumps"
@@ -18,8 +18,12 @@ _CORE_TYPE_BY_BYTE_ORDER = {b"\x01": b"\x04\x00", b"\x02": b"\x00\x04"}
 
 
 class Settings(JobSettings, frozen=True):
-    age: Annotated[Duration, Meta(description="Newer cores stay")] = Duration("1d")
-    keep: Annotated[int, Meta(ge=0, description="How many of a job's newest cores stay")] = 1
+    age: Annotated[Duration, Meta(description="Core dumps that are newer than this stay")] = (
+        Duration("1d")
+    )
+    keep: Annotated[
+        int, Meta(ge=0, description="How many of each job's newest core dumps stay")
+    ] = 1
 
 
 def _judge(evidence: Evidence, settings: Settings) -> list[Assessment]:
@@ -53,18 +57,24 @@ def _why_it_stays(
 ) -> Why | None:
     job = evidence.job
     if newer_cores < settings.keep:
-        return Reason.RECENT, f"among the {settings.keep} newest core dumps"
+        if settings.keep == 1:
+            return Reason.RECENT, "the newest core dump"
+        return Reason.RECENT, f"one of the {settings.keep} newest core dumps"
     if evidence.now - seconds(core) < settings.age.seconds:
         return Reason.TOO_NEW, f"less than {settings.age} old"
     if job.running and job.in_spool and not job.runs_locally:
-        return Reason.LEFT_ALONE, "it runs with -spool, and may list it among its results"
+        return Reason.LEFT_ALONE, (
+            "it was submitted with -spool, so HTCondor may count the file among its results"
+        )
     return evidence.pin([core])
 
 
 RULE = Rule(
     name=NAME,
-    summary="old core dumps, but for each job's newest",
+    summary="old core dumps, except the newest of each job",
     judge=_judge,
+    may_apply=lambda evidence: any("core" in entry.name for entry in evidence.entries),
+    signs=Signs(name_parts=("core",)),
     defaults=Settings(),
     kind=Kind.CORE_DUMP,
     depends_on_all_files=False,

@@ -10,14 +10,21 @@ from msgspec import Meta
 from janitor.checkpoints.evidence import Evidence, Why, seconds
 from janitor.model import Assessment, Kind, Origin
 from janitor.reasons import Cause, Reason
-from janitor.rules.rule import JobSettings, Rule, claim
+from janitor.rules.rule import JobSettings, Rule, Signs, claim
 from janitor.units import Duration
 
 NAME = "dead-transfers"
 
 
 class Settings(JobSettings, frozen=True):
-    age: Annotated[Duration, Meta(description="Time since the last write")] = Duration("1d")
+    age: Annotated[
+        Duration,
+        Meta(
+            description=(
+                "An unfinished upload stays until nothing has been written to it for this long"
+            )
+        ),
+    ] = Duration("1d")
 
 
 def _judge(evidence: Evidence, settings: Settings) -> list[Assessment]:
@@ -27,7 +34,10 @@ def _judge(evidence: Evidence, settings: Settings) -> list[Assessment]:
         "transfer",
         evidence.incoming,
         stays_because=_why_it_stays(evidence, settings.age),
-        goes_because=(Reason.DEAD_TRANSFER, f"nothing came for {settings.age}"),
+        goes_because=(
+            Reason.DEAD_TRANSFER,
+            f"the upload is unfinished, and nothing has arrived for {settings.age}",
+        ),
         origin=Origin.TRANSFER,
     )
     return [Assessment(NAME, (transfer,))]
@@ -35,7 +45,7 @@ def _judge(evidence: Evidence, settings: Settings) -> list[Assessment]:
 
 def _why_it_stays(evidence: Evidence, age: Duration) -> Why | None:
     if evidence.job.has_shadow or evidence.job.running:
-        return Reason.LEFT_ALONE, "the job's shadow may still be writing it"
+        return Reason.LEFT_ALONE, "the job may still be uploading it"
     if evidence.now - max(map(seconds, evidence.incoming)) < age.seconds:
         return Reason.TOO_NEW, f"it was written less than {age} ago"
     return evidence.pin_outside(Origin.TRANSFER, evidence.incoming)
@@ -43,8 +53,10 @@ def _why_it_stays(evidence: Evidence, age: Duration) -> Why | None:
 
 RULE = Rule(
     name=NAME,
-    summary="transfers that were cut off, which HTCondor would discard",
+    summary="uploads that never finished, which HTCondor would discard",
     judge=_judge,
+    may_apply=lambda evidence: bool(evidence.incoming),
+    signs=Signs(files_in_tmp=True),
     defaults=Settings(),
     kind=Kind.DEAD_TRANSFER,
     depends_on_all_files=False,

@@ -8,18 +8,23 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from janitor.checkpoints import facts, file_list, unsent
-from janitor.checkpoints.evidence import Evidence, seconds
+from janitor.checkpoints import facts, file_list, unsent, uploads
+from janitor.checkpoints.evidence import Evidence
 from janitor.model import NO_CHECKPOINTS, Assessment, Entry, Fact, Generation, Job
 from janitor.pattern import numbers_in, shape_of
 from janitor.reasons import Reason
-from janitor.rules.rule import JobSettings, OwnerSwitch, Rule, claim
+from janitor.rules.rule import JobSettings, OwnerSwitch, Rule, Signs, claim
 
 NAME = "deleted-by-job"
 _MAY_BE_THE_LAST_WHOLE_ONE = (
     Reason.CONTENDER,
-    "the checkpoint after it is smaller or lacks a file, and may have been cut short",
+    "the next checkpoint is smaller or lacks a file, so it may be incomplete",
 )
+
+
+def _may_apply(evidence: Evidence) -> bool:
+    job = evidence.job
+    return job.checkpoints_itself or bool(job.file_list or job.drop_deleted)
 
 
 def _judge(evidence: Evidence, _: JobSettings) -> list[Assessment]:
@@ -34,7 +39,7 @@ def _judge(evidence: Evidence, _: JobSettings) -> list[Assessment]:
     if _needs_owners_consent(job):
         return []
     latest = unsent.in_latest_upload(evidence)
-    why = "a later checkpoint of the same run came without it"
+    why = "the job no longer had it at a later checkpoint of the same run"
     return _assessed(unsent.files(evidence), why, latest, latest, evidence)
 
 
@@ -124,8 +129,11 @@ def _why_not_judged(evidence: Evidence) -> str:
             "it has a list of checkpoint or output files, so a file that it no longer sends may "
             "only have moved; its owner can set JanitorFileList, which tells the two apart"
         )
-    if job.reconnected and any(seconds(e) >= job.upload_finished + 1 for e in evidence.entries):
-        return "its shadow reconnected, and HTCondor dates no more uploads until the next run"
+    if job.reconnected and any(uploads.came_after_latest_upload(e, job) for e in evidence.entries):
+        return (
+            "HTCondor reconnected to the job, and does not record the times of its uploads until "
+            "its next run"
+        )
     return unsent.why_unknown(evidence)
 
 
@@ -133,6 +141,8 @@ RULE = Rule(
     name=NAME,
     summary="checkpoints that their jobs have deleted and no longer send",
     judge=_judge,
+    may_apply=_may_apply,
+    signs=Signs(attributes=("SuccessCheckpointExitCode", "JanitorFileList", "JanitorDropDeleted")),
     defaults=JobSettings(),
     # Only the owner can be sure that a file which the job no longer sends was really deleted.
     always_quarantines=True,

@@ -2,8 +2,8 @@
 
 from janitor.checkpoints import libvirt
 from janitor.checkpoints.evidence import Evidence
-from janitor.model import Assessment
-from janitor.rules.rule import Rule
+from janitor.model import VM_UNIVERSE, Assessment
+from janitor.rules.rule import Rule, Signs
 
 
 def _judge(evidence: Evidence, _: None) -> list[Assessment]:
@@ -13,6 +13,8 @@ def _judge(evidence: Evidence, _: None) -> list[Assessment]:
 
 RULE = Rule(
     name="libvirt",
-    summary="nothing, but protects the one checkpoint of a KVM or Xen job",
+    summary="nothing. It only protects the single checkpoint of a KVM or Xen job",
     judge=_judge,
+    may_apply=lambda evidence: evidence.job.universe == VM_UNIVERSE,
+    signs=Signs(universes=(VM_UNIVERSE,)),
 )

@@ -18,7 +18,10 @@ _EXPECTED_FORMS = {Origin.LEVEL: Form.DIRECTORY, Origin.CLUSTER: Form.FILE}
 
 
 class Settings(rule.Settings, frozen=True):
-    age: Annotated[Duration, Meta(description="Time since the last write")] = Duration("2d")
+    age: Annotated[
+        Duration,
+        Meta(description=("An orphan's files stay until none of them has changed for this long")),
+    ] = Duration("2d")
 
 
 def _judge(evidence: Evidence, settings: Settings) -> list[Assessment]:
@@ -38,7 +41,10 @@ def _from_an_earlier_queue(entries: Sequence[Entry], evidence: Evidence) -> Skip
     """This uses the mtime, because copying the spool with `cp -a` keeps it and resets the ctime."""
     if min(entry.oldest for entry in entries) >= evidence.queue_created * SECOND:
         return None
-    detail = "it has files older than the queue, so it may be a job of a queue that was lost"
+    detail = (
+        "its files are older than the queue, so the schedd may have lost this job with an "
+        "earlier queue"
+    )
     return Skip(Cause.QUEUE_IN_DOUBT, detail)
 
 
@@ -62,7 +68,9 @@ def _why_it_stays(
     if protection := evidence.pin_outside(origin, entries):
         return protection
     if unexpected := [entry.name for entry in entries if entry.form is not expected]:
-        return Reason.IRREGULAR, f"{unexpected[0]} is no {expected}, so HTCondor did not make it"
+        return Reason.IRREGULAR, (
+            f"{unexpected[0]} is not a {expected}, so HTCondor did not create it"
+        )
     return None
 
 
@@ -70,6 +78,8 @@ RULE = rule.Rule(
     name=NAME,
     summary="the files of jobs that are no longer in the queue",
     judge=_judge,
+    may_apply=lambda evidence: bool(evidence.orphan_files),
+    signs=rule.Signs(),  # It never applies to a job that is in the queue.
     defaults=Settings(),
     kind=Kind.ORPHAN,
     always_quarantines=True,

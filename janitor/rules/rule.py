@@ -19,7 +19,7 @@ class Settings(Struct, frozen=True):
     Give each key a default and a description. The man page prints both.
     """
 
-    enabled: Annotated[bool, Meta(description="Turns the rule on")] = False
+    enabled: Annotated[bool, Meta(description="Whether the rule is on")] = False
 
     @property
     def ages(self) -> list[Duration]:
@@ -30,7 +30,10 @@ class Settings(Struct, frozen=True):
 class JobSettings(Settings, frozen=True):
     """The table of a rule for jobs in the queue. The admin can limit such a rule to some jobs."""
 
-    constraint: Annotated[str, Meta(description="Limits the rule to some jobs")] = "true"
+    constraint: Annotated[
+        str,
+        Meta(description=("The rule applies only to the jobs that match this ClassAd expression")),
+    ] = "true"
 
 
 # Each rule's table, by the rule's name. A rule that is missing here uses its defaults.
@@ -42,6 +45,15 @@ class OwnerSwitch(Struct, frozen=True):
 
     submit_line: str  # The line in a submit file that turns the rule on.
     value_in: Callable[[Job], bool | None]  # Returns None if the owner has not set the attribute.
+
+
+class Signs(Struct, frozen=True, kw_only=True):
+    """Things that are cheap to see in a queued job. Any one of them can make a rule apply."""
+
+    universes: tuple[int, ...] = ()
+    attributes: tuple[str, ...] = ()  # The job's ad has one of these, with any value.
+    name_parts: tuple[str, ...] = ()  # A name directly in the job's directory contains one.
+    files_in_tmp: bool = False
 
 
 class State(Enum):
@@ -60,11 +72,17 @@ class Rule(Struct, frozen=True, kw_only=True):
     """
 
     name: str
-    # What the rule takes, worded to complete the sentence "Takes ...".
+    # What the rule removes, worded to complete the sentence "Removes ...".
     summary: str
     # Gets the evidence about one job and the rule's table. It returns verdicts on the files that
     # the rule recognises, or an empty list. It must not change anything, or read the clock.
     judge: Callable[[Evidence, Any], Sequence[Assessment]]
+    # A quick test that is false only if `judge` would return an empty list. Most jobs have nothing
+    # for any rule, and janitor then spends no more time on them. It must not read any file.
+    may_apply: Callable[[Evidence], bool] = lambda _: True
+    # `may_apply` must be false for a queued job that shows none of these. A dry run of a large
+    # spool reads no more of a job that shows no rule's signs. None makes it read every job.
+    signs: Signs | None = None
     # The rule's table with its default values. A rule that has no table is always on.
     defaults: Settings | None = None
     # What `janitor usage` calls the files that the rule recognises, even while the rule is off.

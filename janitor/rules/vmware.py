@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from janitor.checkpoints import vmware
 from janitor.checkpoints.evidence import Evidence
-from janitor.model import Assessment
-from janitor.rules.rule import Rule
+from janitor.model import VM_UNIVERSE, Assessment
+from janitor.rules.rule import Rule, Signs
 
 
 def _judge(evidence: Evidence, _: None) -> list[Assessment]:
@@ -22,5 +22,7 @@ RULE = Rule(
     name=vmware.KIND,
     summary="the checkpoints of a VMware job that a newer one has replaced",
     judge=_judge,
+    may_apply=lambda evidence: evidence.job.universe == VM_UNIVERSE,
+    signs=Signs(universes=(VM_UNIVERSE,)),
     count_fresh_starts=_count_fresh_starts,
 )

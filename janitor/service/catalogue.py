@@ -11,10 +11,22 @@ class Catalogue:
         self.counters: dict[str, Counter] = {}
         gauge, counter = self._gauge, self._counter
 
-        self.size = gauge("spool_size_bytes", "The size of each spool root's volume.", "root")
-        self.free = gauge("spool_free_bytes", "Free bytes on each spool root's volume.", "root")
-        self.inodes = gauge("spool_inodes", "Its inodes; 0 if their number is not fixed.", "root")
-        self.free_inodes = gauge("spool_free_inodes", "Its free inodes.", "root")
+        self.size = gauge(
+            "spool_size_bytes",
+            "The size of a volume that holds a spool directory or the job queue log.",
+            "root",
+        )
+        self.free = gauge("spool_free_bytes", "The free bytes on that volume.", "root")
+        self.inodes = gauge(
+            "spool_inodes", "The number of inodes on that volume, or 0 if it is not fixed.", "root"
+        )
+        self.free_inodes = gauge("spool_free_inodes", "The free inodes on that volume.", "root")
+        self.queue_log = gauge("queue_log_bytes", "The size of the job queue log.")
+        self.queue_log_volume = gauge(
+            "queue_log_volume",
+            "1 if the volume holds the job queue log and no spool, else 0.",
+            "root",
+        )
 
         self.last_measurement = gauge(
             "last_measurement_timestamp_seconds",
@@ -31,23 +43,29 @@ class Catalogue:
         self.in_quarantine = gauge("quarantine_bytes", "Bytes in the quarantine.")
 
         self.reclaimable = gauge(
-            "reclaimable_bytes", "Bytes that a sweep could take, and the last one left in place."
+            "reclaimable_bytes",
+            "Bytes that janitor could remove, and that the last sweep left in place.",
         )
         self.rule_reclaimable = gauge(
-            "rule_reclaimable_bytes", "Reclaimable bytes, by the rule that claims them.", "rule"
+            "rule_reclaimable_bytes", "Bytes that janitor could remove, by rule.", "rule"
         )
         self.disabled_rule = gauge(
-            "disabled_rule_bytes", "Bytes that turning a rule on would add to a sweep.", "rule"
+            "disabled_rule_bytes",
+            "How many more bytes a sweep would remove if this rule were on.",
+            "rule",
         )
         self.quarantined = counter(
-            "quarantined_bytes_total", "Bytes moved to the quarantine, which frees none."
+            "quarantined_bytes_total",
+            "Bytes moved to the quarantine, where they still use disk space.",
         )
         self.rule_quarantined = counter(
             "rule_quarantined_bytes_total", "Bytes moved to the quarantine, by rule.", "rule"
         )
         self.freed = counter("freed_bytes_total", "Bytes deleted or purged.")
         self.rule_freed = counter(
-            "rule_freed_bytes_total", "Bytes deleted or purged, by the rule that took them.", "rule"
+            "rule_freed_bytes_total",
+            "Bytes deleted or purged, by the rule that removed them.",
+            "rule",
         )
 
         self.limits_configured = gauge("limits_configured", "1 if [limits] can refuse submissions.")
@@ -55,22 +73,31 @@ class Catalogue:
             "limits_in_force", "1 if the schedd applied the limits at the last sweep."
         )
         self.limit = gauge(
-            "limit_bytes", "The limits of the ten owners or groups with the least room.", "owner"
+            "limit_bytes",
+            "The limits of the ten owners or groups with the least space left.",
+            "owner",
         )
-        self.limit_used = gauge("limit_used_bytes", "What counts against those limits.", "owner")
-        self.ceiling_held = gauge("ceiling_held_jobs", "Jobs that the ceiling holds.")
+        self.limit_used = gauge(
+            "limit_used_bytes", "The bytes that those owners or groups use.", "owner"
+        )
+        self.ceiling_held = gauge(
+            "ceiling_held_jobs", "Jobs that are held for exceeding limits.job."
+        )
         self.ceiling_releasable = gauge(
-            "ceiling_releasable_jobs", "Jobs that the ceiling holds, and that are now under it."
+            "ceiling_releasable_jobs",
+            "Jobs that are held for exceeding limits.job, and are now under it.",
         )
         self.reserve = gauge("reserve_bytes", "The disk space that a reserve holds.", "directory")
-        self.reserve_wanted = gauge("reserve_wanted_bytes", "Its configured size.", "directory")
+        self.reserve_wanted = gauge(
+            "reserve_wanted_bytes", "The configured size of that reserve.", "directory"
+        )
         self.reserve_needed = gauge(
             "reserve_needed_bytes", "The space that the schedd needs there to start.", "directory"
         )
 
         self.last_success = gauge(
             "last_success_timestamp_seconds",
-            "When the last sweep that ran to its end ended; 0 before the first.",
+            "When the last complete sweep ended; 0 before the first.",
         )
         self.sweeps = counter("sweeps_total", "Sweeps, by how they ended.", "result")
         self.duration = gauge("sweep_duration_seconds", "How long the last sweep took.")
@@ -79,7 +106,7 @@ class Catalogue:
         self.standby = gauge(
             "standby", "1 while the other host of a failover pair runs the schedd."
         )
-        self.skipped = gauge("jobs_skipped", "Jobs that the last sweep left alone.", "reason")
+        self.skipped = gauge("jobs_skipped", "Jobs that the last sweep skipped.", "reason")
         self.rollbacks = counter("rollbacks_total", "Jobs whose files were moved and put back.")
         self.errors = counter("errors_total", "Errors, by what failed.", "kind")
         self.edits = counter("published_edits_total", "Edits of job ads.")

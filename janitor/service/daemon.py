@@ -20,7 +20,7 @@ from janitor.condor.queue import ScheddQueue, check_rules
 from janitor.config import Address, Config, Mode
 from janitor.control import Control
 from janitor.errors import ConfigError, JanitorError
-from janitor.service import endpoint, textfile, turns
+from janitor.service import endpoint, reloading, textfile, turns
 from janitor.service.journal import Journal
 from janitor.service.limit_keeper import LimitKeeper
 from janitor.service.metrics import Metrics, result_of
@@ -124,6 +124,7 @@ class Daemon:
 
     def _reload(self) -> None:
         self._notifier.send("RELOADING=1")
+        problem = ""
         try:
             path = configuration.locate(self._option)
             if path and path.is_fifo():  # Opening a named pipe could block for ever.
@@ -132,10 +133,8 @@ class Daemon:
             self._move_server(new.metrics.listen)
         except Exception as error:  # Even a bug in the reload must not end the service.
             self._metrics.count_error("config")
-            self._log.error(
-                "reload failed; the old configuration stays in force",
-                error=str(error) if isinstance(error, JanitorError) else repr(error),
-            )
+            problem = str(error) if isinstance(error, JanitorError) else repr(error)
+            self._log.error("reload failed; the old configuration stays in force", error=problem)
         else:
             changed, self._config = new != self._config, new
             if changed:
@@ -144,6 +143,7 @@ class Daemon:
             self._schedule.set_interval(new.interval.seconds)
             self._log.info("reloaded", mode=str(new.mode), interval=str(new.interval))
         self._notifier.send("READY=1")
+        reloading.answer(problem)
 
     def _cancel_sweep(self) -> None:
         """Cancels any running sweep, which uses the old configuration, and requests a new one."""
@@ -246,7 +246,7 @@ class Daemon:
         shared.limits.after_sweep(done)
         self._write_metrics(config)
         self._journal.record(done)
-        gain = f"{human_size(done.gain)} {'swept' if config.mode is Mode.COMMIT else 'reclaimable'}"
+        gain = f"{human_size(done.gain)} {'removed' if config.mode is Mode.COMMIT else 'removable'}"
         self._notifier.send(f"STATUS={config.mode}: last sweep {result_of(done)}, {gain}")
 
     def _publish(self, done: sweep.Sweep, shared: _SharedState) -> None:

@@ -75,8 +75,8 @@ def start(address: Address, registry: CollectorRegistry) -> WSGIServer | None:
         server = _Server(*address.endpoint)
     except (OSError, ValueError) as error:
         raise JanitorError(
-            f"Cannot serve metrics on {address}: {describe(error)}. "
-            "Stop what holds the port, or change metrics.listen."
+            f"Cannot serve metrics on {address}: {describe(error)}. Stop the program that uses "
+            "the port, or change metrics.listen."
         ) from error
     server.set_app(make_wsgi_app(registry))
     threading.Thread(target=server.serve_forever, daemon=True).start()

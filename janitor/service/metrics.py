@@ -4,10 +4,11 @@ Each sweep sets their values, so a scrape reads no files and does not wait for a
 """
 
 import contextlib
+import heapq
 import platform
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from wsgiref.simple_server import WSGIServer
 
@@ -21,10 +22,13 @@ from janitor.control import Control
 from janitor.errors import ExitCode, JanitorError, ScheddError, StandbyError
 from janitor.model import JobId, JobPlan, Kind, Status
 from janitor.quarantine import disk
+from janitor.quarantine.session import Ledger
+from janitor.quarantine.store import Holding
 from janitor.reasons import Cause
 from janitor.service import endpoint, textfile
 from janitor.service.catalogue import Catalogue
 from janitor.service.limit_metrics import LimitMetrics
+from janitor.spool import queue_log
 from janitor.spool.roots import Volume
 from janitor.sweep import Sweep
 from janitor.text import printable
@@ -53,22 +57,30 @@ def result_of(sweep: Sweep) -> str:
 
 
 def export(sweep: Sweep, config: Config) -> None:
-    """Adds the result of a manual `janitor --commit` to the metrics file.
+    """Adds the result of a manual `janitor --commit` to the metrics file."""
+    if sweep.exit_code is not ExitCode.LOCKED:
+        _add_to_file(config, Mode.COMMIT, sweep.ledger, lambda m: m.record(sweep, Control()))
 
-    That file is metrics.textfile if the key is set. Otherwise it is the file in state_dir in which
-    the service stores its counters, and it is updated only if it already exists.
-    """
-    path = textfile.path_for(config)
-    if path is None or sweep.exit_code is ExitCode.LOCKED:
+
+def export_purge(ledger: Ledger, config: Config) -> None:
+    """Adds what a manual `janitor quarantine purge --commit` has freed to the metrics file."""
+    _add_to_file(config, config.mode, ledger, lambda metrics: metrics.count_purged(ledger.purged))
+
+
+def _add_to_file(
+    config: Config, mode: Mode, ledger: Ledger, update: Callable[["Metrics"], None]
+) -> None:
+    """The service takes the counts over from that file when it starts, and after each sweep."""
+    if not (path := textfile.path_for(config)):
         return
-    if config.metrics.textfile or path.exists():
-        metrics = Metrics(Mode.COMMIT)
-        metrics.resume(path)
-        metrics.record(sweep, Control())
-        try:
-            metrics.write(path)
-        except JanitorError as error:
-            sweep.ledger.errors.append(str(error))
+    metrics = Metrics(mode)
+    metrics.resume(path)
+    update(metrics)
+    try:
+        metrics.write(path)
+    except JanitorError as error:
+        # Without metrics.textfile, nobody asked for this file, so the command has not failed.
+        (ledger.errors if config.metrics.textfile else ledger.notices).append(str(error))
 
 
 class Metrics:
@@ -131,7 +143,10 @@ class Metrics:
             # A sweep that failed before its survey knows only the volume of SPOOL. The values for
             # the other roots are then kept.
             volumes = sweep.usage.volumes if sweep.usage else sweep.volumes
+            volumes = queue_log.with_its_volume(volumes, sweep.queue_log)
             self._record_volumes(volumes, complete=bool(sweep.survey))
+            if sweep.queue_log:
+                self._record_queue_log(sweep.queue_log, volumes)
 
     def _record_result(self, sweep: Sweep) -> None:
         result = result_of(sweep)
@@ -170,20 +185,23 @@ class Metrics:
 
     def _record_taken(self, sweep: Sweep) -> None:
         """Counts the bytes that a commit quarantined, deleted or purged."""
-        freed: Counter[str] = Counter()
         for (rule, action), amount in sweep.by_rule.items():
             if action is Action.DELETE:
-                freed[rule] += amount.size
+                self._count_freed(rule, amount.size)
             else:
                 self._all.quarantined.inc(amount.size)
                 self._all.rule_quarantined.labels(rule).inc(amount.size)
-        for holding in sweep.ledger.purged:
+        self.count_purged(sweep.ledger.purged)
+
+    def count_purged(self, holdings: Iterable[Holding]) -> None:
+        for holding in holdings:
             for item in holding.items:
                 # A quarantine entry that release 1.0.0 wrote does not name a rule.
-                freed[item.rule if item.rule in _RULES else "unknown"] += item.size
-        for rule, size in freed.items():
-            self._all.freed.inc(size)
-            self._all.rule_freed.labels(rule).inc(size)
+                self._count_freed(item.rule if item.rule in _RULES else "unknown", item.size)
+
+    def _count_freed(self, rule: str, size: int) -> None:
+        self._all.freed.inc(size)
+        self._all.rule_freed.labels(rule).inc(size)
 
     def _record_left(self, sweep: Sweep) -> None:
         """Sets the number of skipped jobs, and the reclaimable bytes still in the spool."""
@@ -203,22 +221,24 @@ class Metrics:
         states: dict[str, int] = defaultdict(int)
         kinds: dict[str, int] = defaultdict(int)
         owners: dict[str, int] = defaultdict(int)
-        jobs: dict[tuple[str, str], int] = defaultdict(int)
+        jobs: dict[JobId, int] = defaultdict(int)
         for share in usage.shares:
             states[share.state] += share.size
             kinds[share.kind] += share.size
             if share.id is not None:
                 owners[share.owner] += share.size
             if isinstance(share.id, JobId):
-                jobs[share.job, share.owner] += share.size
+                jobs[share.id] += share.size
         _set_all(self._all.by_state, _STATES, states)
         _set_all(self._all.by_kind, rules.all_kinds(), kinds)
         self._all.by_owner.clear()
         for owner, size in Counter(owners).most_common(TOP_OWNERS):
             self._all.by_owner.labels(_owner_label(owner)).set(size)
         self._all.by_job.clear()
-        for (job, owner), size in Counter(jobs).most_common(TOP_JOBS):
-            self._all.by_job.labels(job, _owner_label(owner)).set(size)
+        largest = set(heapq.nlargest(TOP_JOBS, jobs, key=jobs.__getitem__))
+        for share in usage.shares:
+            if isinstance(share.id, JobId) and share.id in largest:
+                self._all.by_job.labels(share.job, _owner_label(share.owner)).inc(share.size)
 
     def _record_volumes(self, volumes: list[Volume], complete: bool) -> None:
         for gauge, values in (
@@ -231,6 +251,11 @@ class Metrics:
                 gauge.clear()
             for volume, value in zip(volumes, values, strict=True):
                 gauge.labels(printable(volume.root)).set(value)
+
+    def _record_queue_log(self, log: queue_log.QueueLogFile, volumes: list[Volume]) -> None:
+        self._all.queue_log.set(log.size)
+        is_its_own = {printable(volume.root): volume is log.own_volume for volume in volumes}
+        _set_all(self._all.queue_log_volume, (), is_its_own)
 
     def resume(self, path: Path) -> None:
         """Loads the values from the metrics file that an earlier process wrote.

@@ -57,7 +57,7 @@ def locked(directory: int, name: str) -> Iterator[None]:
         deadline = time.monotonic() + LOCK_SECONDS
         while not _try_lock(fd):
             if time.monotonic() > deadline:
-                raise OSError(errno.EBUSY, "another janitor is stuck in writing it")
+                raise OSError(errno.EBUSY, "another janitor has been writing it for too long")
             time.sleep(0.02)
         yield
 

@@ -31,8 +31,8 @@ def take_turn(config: Config) -> Iterator[None]:
     with fs.Closing(fd):
         if not _try_mark_in_use(fd):
             raise LockedError(
-                f"Another `janitor serve` is at work with {config.state_dir}. "
-                "Stop one, or give each its own state_dir."
+                f"Another `janitor serve` already uses {config.state_dir}. Stop one of them, or "
+                "give each its own state_dir."
             )
         yield
 

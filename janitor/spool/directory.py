@@ -48,8 +48,7 @@ class JobDirectory:
         self.place = place
         self._name = place.name
         self._budget = MAX_JOB_READ
-        if place.root.mounts:
-            refuse_mounts(place)
+        refuse_mounts(place)
         self._parent = -1
         try:
             self._parent = place.root.open(place.levels)
@@ -69,6 +68,9 @@ class JobDirectory:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         os.close(self.fd)
         os.close(self._parent)
 
@@ -107,7 +109,9 @@ class JobDirectory:
         The job's ad is not enough for this, because the schedd learns of uploads late.
         """
         if fs.lstat(self._parent, self._name + ".swap"):
-            return Incoming((), Skip(Cause.COMMIT_PENDING, "HTCondor is committing a checkpoint"))
+            return Incoming(
+                (), Skip(Cause.COMMIT_PENDING, "HTCondor is putting a new checkpoint in place")
+            )
         try:
             fd = self.open_incoming()
         except FileNotFoundError:
@@ -117,7 +121,7 @@ class JobDirectory:
         with fs.Closing(fd):
             names = listing.names_in(fd)
             if COMMIT_MARKER in names:
-                detail = "a checkpoint has arrived and awaits its commit"
+                detail = "a checkpoint has arrived, and HTCondor has not put it in place yet"
                 return Incoming((), Skip(Cause.COMMIT_PENDING, detail))
             return Incoming(listing.entries_of(fd, names))
 
@@ -158,7 +162,9 @@ class JobDirectory:
         """Raises if these bytes take the job over the limit on what janitor reads from one job."""
         self._budget -= max(length, _MIN_READ_COST)
         if self._budget < 0:
-            detail = f"judging it means reading more than {human_size(MAX_JOB_READ)}"
+            detail = (
+                f"janitor would have to read more than {human_size(MAX_JOB_READ)} to examine it"
+            )
             raise LeaveAloneError(Cause.LIMIT, detail)
 
 
@@ -167,6 +173,8 @@ def refuse_mounts(place: Place) -> None:
 
     This uses only the mount table, because even a stat of a dead mount can hang.
     """
+    if not place.root.mounts:
+        return  # This runs for every job, and most spools have no mount points.
     path = place.path
     for point in place.root.mounts:
         contains_job = (path + "/").startswith(point + "/")

@@ -14,7 +14,7 @@ _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 _TIME_RESOLUTION = 2  # The resolution of file times, in seconds, on the coarsest file system.
 
-Stamp = tuple[int, int]  # An inode number and a ctime in nanoseconds.
+Stamp = int  # An inode number and a ctime. The service keeps many, and one number is smallest.
 
 
 class Closing:
@@ -76,18 +76,18 @@ def lstat(parent: int, name: str) -> os.stat_result | None:
 def stamp(path: str, parent: int | None = None) -> Stamp | None:
     """A value that changes whenever a name is added to, removed from or renamed in a directory.
 
-    For a file, it changes when the file does. It is (0, 0) if the path does not exist, and None if
+    For a file, it changes when the file does. It is 0 if the path does not exist, and None if
     it cannot be relied on.
     """
     try:
         status = os.lstat(path, dir_fd=parent)
     except FileNotFoundError:
-        return 0, 0
+        return 0
     except OSError:
         return None
     if status.st_ctime > time.time() - _TIME_RESOLUTION:
         return None  # The ctime is so recent that a second change could get the same ctime.
-    return status.st_ino, status.st_ctime_ns
+    return status.st_ctime_ns * 2**64 + status.st_ino
 
 
 def identity(fd: int) -> tuple[int, int]:

@@ -52,6 +52,7 @@ def _directory_entry(fd: int, name: str, top: os.stat_result, remaining: int) ->
     """
     form, newest, oldest = Form.DIRECTORY, None, None
     size = blocks = files = digest = 0
+    directories = 1
     for found in tree.walk(fd, name):
         if found.done or not found.depth:
             continue
@@ -63,6 +64,7 @@ def _directory_entry(fd: int, name: str, top: os.stat_result, remaining: int) ->
         s = found.status
         digest ^= hash((found.name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns))
         if stat.S_ISDIR(s.st_mode):
+            directories += 1
             continue
         if not stat.S_ISREG(s.st_mode) or s.st_nlink > 1:
             form = Form.IRREGULAR
@@ -71,7 +73,8 @@ def _directory_entry(fd: int, name: str, top: os.stat_result, remaining: int) ->
         oldest = s.st_mtime_ns if oldest is None else min(oldest, s.st_mtime_ns)
     mtime = top.st_mtime_ns if newest is None else newest
     inode, ctime = top.st_ino, top.st_ctime_ns
-    return Entry(name, form, size, mtime, inode, ctime, blocks, files, digest, oldest), remaining
+    entry = Entry(name, form, size, mtime, inode, ctime, blocks, files, digest, oldest, directories)
+    return entry, remaining
 
 
 def fingerprint(entries: Iterable[Entry]) -> int:

@@ -4,7 +4,6 @@ A schedd dies when its volume is full. To start again it must write a second cop
 log. A reserve is a file that takes space for no other purpose than to be deleted at that time.
 """
 
-import contextlib
 import os
 import re
 import stat
@@ -16,6 +15,8 @@ from janitor.model import BLOCK, Amount
 from janitor.model.limits import RESERVE_FILE
 from janitor.reasons import Cause
 from janitor.spool import fs
+from janitor.spool.queue_log import find as find_queue_log
+from janitor.spool.roots import Volume
 
 OTHER_WRITES = 200_000  # The bytes that a starting schedd needs besides the copy of its log.
 _FIRST_LINE = b"This is janitor's reserve. `janitor reserve release` gives its space back.\n"
@@ -74,10 +75,8 @@ def in_use(reserves: list[Reserve]) -> list[Reserve]:
 def find(spool: str, queue_log: str, wanted: int) -> list[Reserve]:
     """The reserve in SPOOL, and the one beside the queue's log if that is on another volume."""
     log_directory, log_name = os.path.split(queue_log)
-    is_apart, log_size = False, 0
-    with contextlib.suppress(OSError):  # There is no log yet, or this account cannot see it.
-        is_apart = os.stat(log_directory).st_dev != os.stat(spool).st_dev
-        log_size = os.stat(queue_log).st_size
+    log = find_queue_log(queue_log, [Volume.of(spool)])
+    is_apart, log_size = log.own_volume is not None, log.size
     found = [_look_at(os.path.join(spool, RESERVE_FILE), wanted, 0 if is_apart else log_size)]
     # Several schedds can keep their logs in one directory, so the name says whose reserve it is.
     beside_log = os.path.join(log_directory, f"{RESERVE_FILE}-for-{log_name}")
@@ -128,4 +127,6 @@ def read_header(fd: int) -> int | None:
             return None
         if header := _HEADER.match(os.pread(fd, 200, 0)):
             return int(header[1])
-    raise LeaveAloneError(Cause.UNSAFE_PATH, "janitor did not make this file, and leaves it alone")
+    raise LeaveAloneError(
+        Cause.UNSAFE_PATH, "janitor did not create this file, so it does not touch it"
+    )

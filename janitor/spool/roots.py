@@ -7,6 +7,7 @@ A "root" is SPOOL, or another directory in which ALTERNATE_JOB_SPOOL puts jobs. 
 import os
 import re
 import stat
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -35,6 +36,39 @@ class Volume(NamedTuple):
     size: int
     inodes: int = 0  # This is 0 if the file system has no fixed number of inodes.
     free_inodes: int = 0
+    used: int = 0  # This is less than `size` minus `free` if the volume keeps space for root.
+    device: int = 0
+
+    @classmethod
+    def of(cls, directory: str) -> "Volume":
+        status = os.statvfs(directory)
+        return cls(
+            directory,
+            free=status.f_bavail * status.f_frsize,
+            size=status.f_blocks * status.f_frsize,
+            inodes=status.f_files,
+            free_inodes=status.f_favail,
+            used=(status.f_blocks - status.f_bfree) * status.f_frsize,
+            device=os.stat(directory).st_dev,
+        )
+
+    @property
+    def percent_full(self) -> int:
+        return _percent_used(self.free, self.size)
+
+    @property
+    def percent_of_inodes(self) -> int:
+        return _percent_used(self.free_inodes, self.inodes)
+
+    @property
+    def is_short_of_inodes(self) -> bool:
+        """Whether at least half of the inodes are used, and they will run out before the bytes."""
+        return self.percent_of_inodes >= 50 and self.percent_of_inodes > self.percent_full
+
+
+def _percent_used(free: int, total: int) -> int:
+    """Some file systems report a total of 0, and those never count as full."""
+    return 100 * (total - free) // total if total else 0
 
 
 class Root(Struct, frozen=True, cache_hash=True):
@@ -48,10 +82,12 @@ class Root(Struct, frozen=True, cache_hash=True):
     def quarantine_path(self) -> str:
         return f"{self.path}/{QUARANTINE}"
 
+    @property
+    def device(self) -> int:
+        return self.identity[0]
+
     def volume(self) -> Volume:
-        status = os.statvfs(self.path)
-        free, size = status.f_bavail * status.f_frsize, status.f_blocks * status.f_frsize
-        return Volume(self.path, free, size, status.f_files, status.f_favail)
+        return Volume.of(self.path)
 
     def open(self, levels: Sequence[str] = (), *, trusting: bool = False) -> int:
         """Opens the root, or the numbered directory that `levels` leads to.
@@ -122,7 +158,8 @@ class Layout(Struct):
 
 def _untrusted_owner_error(path: str) -> LeaveAloneError:
     return LeaveAloneError(
-        Cause.UNSAFE_PATH, f"{path} is not owned by root or the owner of SPOOL all the way down"
+        Cause.UNSAFE_PATH,
+        f"a directory in {path} belongs neither to root nor to the owner of SPOOL",
     )
 
 
@@ -154,7 +191,9 @@ def alternate_root(path: str, main: Root) -> Root:
     root account or to the owner of SPOOL.
     """
     if not os.path.isabs(path) or "\0" in path:
-        raise LeaveAloneError(Cause.UNSAFE_PATH, f"its spool root {path} is no absolute path")
+        raise LeaveAloneError(
+            Cause.UNSAFE_PATH, f"its spool directory {path} is not an absolute path"
+        )
     root = _root(path, main.trusted[1])
     # The SPOOL of another schedd is refused, because its jobs have the same ids as this schedd's.
     marks = (os.path.join(root.path, name) for name in ("spool_version", "job_queue.log"))
@@ -163,9 +202,17 @@ def alternate_root(path: str, main: Root) -> Root:
     return root
 
 
-# A cache that the service keeps between sweeps. For each second-level directory, such as 12/3, it
-# has the directory's stamp (see `fs.stamp`) and contents.
-Levels = dict[tuple[Root, tuple[str, ...]], tuple[fs.Stamp, Layout]]
+class _Level(Struct, frozen=True, gc=False):
+    """A second-level directory's part of a Layout. Each job has one, so it is kept small."""
+
+    stamp: fs.Stamp
+    places: tuple[Place, ...]
+    transfers: tuple[tuple[Place, str], ...]
+    others: tuple[tuple[str, ...], ...]
+
+
+# A cache that the service keeps between sweeps, by the root and a path such as "12/3".
+Levels = dict[Root, dict[str, _Level]]
 
 
 def scan(root: Root, earlier: Levels | None = None) -> Layout:
@@ -178,6 +225,7 @@ def scan(root: Root, earlier: Levels | None = None) -> Layout:
 
 def _scan_level(layout: Layout, fd: int, levels: tuple[str, ...], earlier: Levels | None) -> None:
     root = layout.root
+    places: dict[Place, Place] = {}  # A job's directory and its .tmp share one object.
     for name in os.listdir(fd):
         if len(levels) < 2 and _LEVEL.fullmatch(name):
             if levels and earlier is not None:
@@ -187,11 +235,13 @@ def _scan_level(layout: Layout, fd: int, levels: tuple[str, ...], earlier: Level
             continue
         if match := _JOB_NAME.fullmatch(name):
             place = Place(root, JobId(int(match[1]), int(match[2])), flat=not levels)
+            place = places.setdefault(place, place)
             # In a root like /tmp, any user could make a job's directory directly in the root, so
             # such a directory does not count.
             if place.levels == levels and not (place.flat and root.open_to_all):
                 if match[3]:
-                    layout.transfers.append((place, match[3]))
+                    # All jobs share one copy of the suffix, which saves memory.
+                    layout.transfers.append((place, sys.intern(match[3])))
                 else:
                     layout.places.append(place)
                 continue
@@ -208,22 +258,26 @@ def _descend(layout: Layout, fd: int, levels: tuple[str, ...], earlier: Levels |
         path = os.path.join(layout.root.path, *levels)
         if isinstance(error, NotADirectoryError):
             layout.others.append(levels)
-            layout.notices.append(f"{path} is a link or a file; no job behind it is swept.")
+            layout.notices.append(
+                f"{path} is a link or a file, so janitor skips the jobs behind it."
+            )
         else:
             layout.errors.append(f"Cannot list {path}: {error.strerror or describe(error)}.")
 
 
 def _scan_cached_level(layout: Layout, fd: int, levels: tuple[str, ...], earlier: Levels) -> None:
     """Adds a second-level directory to `layout`, and lists it only if its stamp has changed."""
-    key, stamp = (layout.root, levels), fs.stamp(levels[-1], fd)
-    earlier_stamp, level = earlier.get(key, (None, None))
-    if level is None or stamp is None or stamp != earlier_stamp:
+    of_root = earlier.setdefault(layout.root, {})
+    key, stamp = "/".join(levels), fs.stamp(levels[-1], fd)
+    level: _Level | Layout | None = of_root.get(key)
+    if not (isinstance(level, _Level) and level.stamp == stamp):
         level = Layout(layout.root)
         _descend(level, fd, levels, None)
         layout.errors += level.errors
         layout.notices += level.notices
         if stamp and not (level.errors or level.notices):
-            earlier[key] = stamp, level
+            found = tuple(level.places), tuple(level.transfers), tuple(level.others)
+            of_root[key] = _Level(stamp, *found)
     layout.places += level.places
     layout.transfers += level.transfers
     layout.others += level.others

@@ -1,6 +1,7 @@
 """What a survey has found out about the spool and the queue."""
 
 import os
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -37,6 +38,8 @@ class Survey(Struct):
     for_report: bool = False  # No move will follow, so an unreadable quarantine is no error.
     hidden: list[str] = []  # The paths of the quarantines that this account cannot read.
     levels: Levels | None = None  # What the service remembers of the last survey's listings.
+    # Queued jobs in which no rule can find anything. A dry run leaves them out of `jobs`.
+    passed_over: set[JobId] = set()
 
     @property
     def places(self) -> list[Place]:
@@ -45,7 +48,9 @@ class Survey(Struct):
     @property
     def places_to_plan(self) -> list[Place]:
         """Each queued job's directory, and each orphan even if only other files are left of it."""
-        return [*(place for place in self.places if place.id in self.jobs), *self.orphans]
+        queued = [place for place in self.places if place.id in self.jobs]
+        # The jobs lie in memory in this order, which keeps the walk's helper process small.
+        return [*sorted(queued, key=attrgetter("id")), *self.orphans]
 
     @property
     def roots(self) -> list[Root]:

@@ -22,13 +22,13 @@ def _doubt(detail: str) -> Skip:
 
 def of_job(job: JobId, live_clusters: LiveClusters | None) -> Skip | None:
     if live_clusters is None:
-        return _doubt("only a schedd can say that it is not in the queue")
+        return _doubt("only a running schedd can confirm that it is not in the queue")
     if not live_clusters.highest_cluster:
         return _doubt("the queue is empty")
     if job.cluster > live_clusters.highest_cluster:
-        return _doubt("its cluster is above the highest in the queue")
+        return _doubt("its cluster number is higher than any in the queue")
     if not live_clusters.queue_created:
-        return _doubt("the queue's log does not say when the queue was created")
+        return _doubt("the job queue log does not say when the queue was created")
     return None
 
 
@@ -49,7 +49,7 @@ def by_root(
     for layout in layouts:
         doubt = overall or _mostly_gone(layout.places, gone)
         if not doubt and layout is layouts[0] and site.spool_used_by_other_schedd:
-            doubt = _doubt("the shadows of another schedd write here; see `janitor check`")
+            doubt = _doubt("the jobs of another schedd also write here; see `janitor check`")
         if not doubt and layout is not layouts[0]:
             doubt = _may_be_shared(layout.root, claimed, site)
         if doubt:
@@ -67,10 +67,12 @@ def _mostly_gone(places: Sequence[Place], gone: Collection[Place]) -> Skip | Non
 def _may_be_shared(root: Root, claimed: Collection[str], site: Site) -> Skip | None:
     """Why another schedd may also use this alternate root, or None if nothing suggests that."""
     if site.shares_host:
-        return _doubt("another schedd of this host may use that root")
+        return _doubt("another schedd on this host may use that spool directory")
     named = {os.path.realpath(path) for path in site.named_roots} - {"/"}
     if not any(f"{root.path}/".startswith(f"{path}/") for path in named):
-        return _doubt("ALTERNATE_JOB_SPOOL does not spell out that root")
+        return _doubt("ALTERNATE_JOB_SPOOL does not contain the full path of that spool directory")
     if root.path not in claimed and named != {root.path}:
-        return _doubt("no job in the queue uses that root, so it may be another schedd's")
+        return _doubt(
+            "no job in the queue uses that spool directory, so it may belong to another schedd"
+        )
     return None

@@ -28,6 +28,8 @@ from janitor.survey import orphan_doubts
 from janitor.survey.findings import Survey
 
 Wanted = Callable[[JobId], bool]
+# Given the jobs' directories, it returns the queued jobs about which no more needs to be known.
+PassOver = Callable[[list[Place]], set[JobId]]
 
 
 def main_root(queue: Queue) -> Root:
@@ -57,6 +59,7 @@ def take(
     also: Iterable[JobId] = (),
     tables: Tables | None = None,
     levels: roots.Levels | None = None,
+    pass_over: PassOver | None = None,
 ) -> Survey:
     """Surveys the spool. The jobs in `also` are looked up even if they have no directory.
 
@@ -64,7 +67,7 @@ def take(
     a listed job, that job has left the queue, and cannot be one that was submitted a moment later.
     """
     survey = Survey(main, orphans_are_taken=rules.orphans_are_taken(tables or {}), levels=levels)
-    return _fill(survey, queue, wanted, also)
+    return _fill(survey, queue, wanted, also, pass_over)
 
 
 def take_for_report(
@@ -110,7 +113,10 @@ def take_without_schedd(
     if not whole:
         # The list of jobs is incomplete, so a job that is missing from it may still be in the
         # queue. No directory can be called an orphan.
-        unknown = Skip(Cause.NO_SCHEDD, "neither the schedd nor its log tells of it")
+        unknown = Skip(
+            Cause.NO_SCHEDD,
+            "the schedd does not answer, and the job queue log does not show this job",
+        )
         for place in _job_places(survey):
             if place.id not in survey.jobs and wanted(place.id):
                 owner = owner_on_disk(place)
@@ -122,15 +128,23 @@ def take_without_schedd(
     return survey
 
 
-def _fill(survey: Survey, queue: Queue, wanted: Wanted, also: Iterable[JobId]) -> Survey:
+def _fill(
+    survey: Survey,
+    queue: Queue,
+    wanted: Wanted,
+    also: Iterable[JobId],
+    pass_over: PassOver | None = None,
+) -> Survey:
     """Lists the roots, and adds the jobs, clusters and orphans to `survey`."""
     _list_roots(survey, queue)
-    present, listed = {place.id for place in _job_places(survey)}, len(survey.layouts)
+    if pass_over:
+        survey.passed_over = pass_over(survey.places)
+    present, listed = _ids_to_ask_about(survey), len(survey.layouts)
     asked = {*filter(wanted, present), *also}
     survey.jobs = queue.jobs(asked)
     _add_claimed_roots(survey)
     if len(survey.layouts) > listed:
-        present = {place.id for place in _job_places(survey)}
+        present = _ids_to_ask_about(survey)
     # An orphan is in doubt if most jobs are missing from the queue. So if any wanted job may be an
     # orphan, the queue is also asked about all the jobs that are not wanted.
     may_have_orphans = any(map(wanted, present - survey.jobs.keys())) or _cluster_places(
@@ -140,6 +154,8 @@ def _fill(survey: Survey, queue: Queue, wanted: Wanted, also: Iterable[JobId]) -
         survey.jobs = queue.jobs(unasked) | survey.jobs
         _add_claimed_roots(survey)
         asked |= unasked
+    # The queue also returns the jobs into whose ads janitor has written, so the walk reads those.
+    survey.passed_over.difference_update(survey.jobs)
     survey.clusters = {job.cluster: found for job, found in survey.jobs.items()}
     if may_have_orphans:
         _find_orphans(survey, queue, wanted, asked)
@@ -151,6 +167,10 @@ def _job_places(survey: Survey) -> Iterator[Place]:
         yield from layout.places
         for place, _ in layout.transfers:
             yield place
+
+
+def _ids_to_ask_about(survey: Survey) -> set[JobId]:
+    return {place.id for place in _job_places(survey)} - survey.passed_over
 
 
 def _find_orphans(survey: Survey, queue: Queue, wanted: Wanted, asked: set[JobId]) -> None:
@@ -178,7 +198,7 @@ def _find_orphans(survey: Survey, queue: Queue, wanted: Wanted, asked: set[JobId
 def _cluster_places(survey: Survey, wanted: Wanted) -> set[Place]:
     """The locations of shared files of those clusters for which no job has been found so far."""
     places = [place for layout in survey.layouts for place in layout.cluster_files.values()]
-    known_clusters = {job.cluster for job in survey.jobs} if places else set()
+    known_clusters = {j.cluster for j in (*survey.jobs, *survey.passed_over)} if places else set()
     return {
         place for place in places if wanted(place.id) and place.id.cluster not in known_clusters
     }
@@ -216,7 +236,7 @@ def _add_claimed_roots(survey: Survey) -> None:
         try:
             root = survey.alternates[path] = roots.alternate_root(path, survey.main)
         except (OSError, LeaveAloneError) as error:
-            detail = f"its root is unusable: {describe(error)}"
+            detail = f"janitor cannot use its spool directory: {describe(error)}"
             survey.alternates[path] = Skip(Cause.UNSAFE_PATH, detail)
             continue
         places = (Place(root, job, flat) for job in claimants for flat in (False, True))
@@ -229,4 +249,4 @@ def _add_alternate(survey: Survey, root: Root) -> None:
     try:
         survey.add(roots.scan(root, survey.levels))
     except (OSError, LeaveAloneError, JanitorError) as error:
-        survey.errors.append(f"Cannot use the spool root {root.path}: {describe(error)}")
+        survey.errors.append(f"Cannot use the spool directory {root.path}: {describe(error)}")

@@ -7,13 +7,21 @@ from janitor import custody, survey
 from janitor.condor.queue import Queue
 from janitor.config import Action, Config, Mode
 from janitor.control import Control
-from janitor.errors import ExitCode, JanitorError, LeaveAloneError, SiteError, describe
+from janitor.errors import (
+    ExitCode,
+    JanitorError,
+    LeaveAloneError,
+    OutOfMemoryError,
+    SiteError,
+    describe,
+)
 from janitor.model import QUARANTINE, JobId, JobPlan, JobSelector
 from janitor.parallel import map_items  # type: ignore[deprecated]
 from janitor.plan import leave_alone, ranked, within_limit
 from janitor.quarantine import commit, purge, recovery, store
 from janitor.quarantine.session import Ledger, Session, new_id
 from janitor.reasons import Cause, Skip
+from janitor.spool import queue_log
 from janitor.spool.roots import Place, Root, Volume
 from janitor.survey import Scope, Survey
 from janitor.sweep.outcome import Sweep
@@ -66,6 +74,9 @@ def run(
         _require_permission(sweep)
     except JanitorError as error:
         sweep.failure = error
+    except MemoryError:
+        sweep.survey = sweep.usage = None  # The rest of the command needs their memory.
+        sweep.failure = OutOfMemoryError()
     except (OSError, LeaveAloneError) as error:
         sweep.failure = JanitorError(f"Cannot use the spool: {describe(error)}. Check its volume.")
     sweep.notices += sweep.ledger.notices
@@ -73,6 +84,8 @@ def run(
     for root in sweep.survey.roots if sweep.survey else [main] if main else []:
         with contextlib.suppress(OSError):
             sweep.volumes.append(root.volume())
+    if main:
+        sweep.queue_log = queue_log.find(queue.site().queue_log, sweep.volumes)
     sweep.seconds = time.monotonic() - began
     return sweep
 
@@ -81,8 +94,9 @@ def _require_permission(sweep: Sweep) -> None:
     """The wrong account gets one message, not one for every job."""
     jobs = [plan for plan in sweep.plans if plan.job]
     denied = [p.skip for p in jobs if p.skip and p.skip.cause is Cause.NO_PERMISSION]
-    if denied and len(denied) == len(jobs):
+    # An orphan's files can go although no queued job could be read, and the report must show that.
+    if denied and len(denied) == len(jobs) and not sweep.swept:
         sweep.plans = []
         raise JanitorError(
-            f"No job could be swept ({denied[0].detail}). {Cause.NO_PERMISSION.remedy}"
+            f"janitor could not examine any job ({denied[0].detail}). {Cause.NO_PERMISSION.remedy}"
         )

@@ -36,7 +36,7 @@ class NoteWriter:
         except OSError as error:
             if error.errno not in NO_SPACE or self._action is not Action.DELETE:
                 return leave_alone(plan, skip_for(error))
-            if _note_protects_a_checkpoint(place, plan):
+            if note_protects_a_checkpoint(place, plan):
                 return leave_alone(plan, _NO_ROOM)
             self._postponed.append((place, plan))
         except LeaveAloneError as error:
@@ -54,8 +54,9 @@ class NoteWriter:
             except (OSError, LeaveAloneError) as error:
                 if plan.leaving and plan.job and not plan.job.series:
                     self._session.ledger.notices.append(
-                        f"Cannot write the note on job {plan.id}: {describe(error)}. If the job "
-                        "declares a series later, that needs a pointer to keep a best model."
+                        f"Cannot record which checkpoints of job {plan.id} must stay: "
+                        f"{describe(error)}. If its owner sets JanitorSeries later, the job also "
+                        "needs JanitorPointers to keep its best model."
                     )
 
     def _write(self, place: Place, plan: JobPlan) -> None:
@@ -64,7 +65,7 @@ class NoteWriter:
         self._session.remember(place.root, plan.job, plan.assessment.memory)
 
 
-def _note_protects_a_checkpoint(place: Place, plan: JobPlan) -> bool:
+def note_protects_a_checkpoint(place: Place, plan: JobPlan) -> bool:
     """Whether, without this note, the job's series could later remove a file that must stay."""
     assert plan.job
     new = (plan.assessment.memory or frozenset()) - store.noted(place.root, plan.job).memory

@@ -11,7 +11,8 @@ from janitor.text import plural
 
 def unmatched_jobs(plans: Sequence[JobPlan], selectors: Sequence[JobSelector]) -> list[str]:
     return [
-        f"--job {selector} matches no job that has anything to sweep; try `janitor explain`."
+        f"--job {selector} matches no job with files that janitor could remove. `janitor explain` "
+        "shows a job's files."
         for selector in selectors
         if not any(selector.matches(plan.id) for plan in plans)
     ]
@@ -43,11 +44,14 @@ def unmatched_series_tables(seen: Survey, plans: Sequence[JobPlan], config: Conf
         for pattern in rule.patterns:
             subject = f"The [[series]] rule for {pattern}"
             if index not in constraint_met:
-                why = "none with a spool directory meets its constraint"
+                why = "no job with a spool directory matches its constraint"
                 notices.append(f"{subject} matches no job: {why}.")
             elif hidden[pattern]:
                 jobs = plural(hidden[pattern], "job")
-                notices.append(f"{subject} is hidden in {jobs}: only the first that fits applies.")
+                notices.append(
+                    f"{subject} is not used for {jobs}, because janitor uses only the first "
+                    "[[series]] that matches a job."
+                )
             elif pattern not in used:
                 notices.append(f"{subject} matches no job: its pattern finds no files.")
     return notices

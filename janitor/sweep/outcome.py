@@ -11,6 +11,7 @@ from janitor.model import Amount, Estimate, JobId, JobPlan
 from janitor.quarantine.record import Removed
 from janitor.quarantine.session import Ledger, new_id
 from janitor.quarantine.store import Holding
+from janitor.spool.queue_log import QueueLogFile
 from janitor.spool.roots import Volume
 from janitor.survey import Survey
 from janitor.usage import Usage
@@ -35,6 +36,10 @@ class Sweep(Struct):
     # The totals of the whole spool after the sweep, if it measured them.
     usage: Usage | None = None
     removed: dict[JobId, Removed] = {}  # For each job that was swept, if [publish] is on.
+    queue_log: QueueLogFile | None = None
+    # True from the first move until `plans` has the results. If janitor runs out of memory in
+    # between, only the audit log says what was removed.
+    is_moving: bool = False
 
     @property
     def swept(self) -> list[JobPlan]:
@@ -84,8 +89,7 @@ class Sweep(Struct):
     def exit_code(self) -> ExitCode:
         if self.failure:
             nothing_done = self.failure.exit_code is ExitCode.FAILED
-            return (
-                ExitCode.PARTIAL if self.changed_spool and nothing_done else self.failure.exit_code
-            )
+            changed = self.changed_spool or self.is_moving
+            return ExitCode.PARTIAL if changed and nothing_done else self.failure.exit_code
         failed = self.ledger.errors or any(plan.failed for plan in self.plans)
         return ExitCode.PARTIAL if failed else ExitCode.DONE

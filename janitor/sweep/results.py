@@ -28,6 +28,10 @@ class Results:
             self._plans.append(result.plan)
             self.places[result.plan.path] = result.place
 
+    def needs_plan(self, result: Result) -> bool:
+        """If this is false, only the job's sizes count."""
+        return bool(result.plan.estimates) or self._is_worth_reporting(result.place, result.plan)
+
     def add_to_totals(self, result: Result) -> None:
         self.estimates.add(result.plan.estimates)
         if self.meter:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from janitor import custody, survey
+from janitor import custody, rules, survey
 from janitor.checkpoints import facts
 from janitor.condor.queue import Queue, QueueWithClusters, ScheddQueue
 from janitor.config import Action, Config, Mode
@@ -17,7 +17,8 @@ from janitor.quarantine.session import Session
 from janitor.quarantine.store import Holding
 from janitor.reasons import Cause, Skip
 from janitor.spool.roots import Place, Root
-from janitor.survey import Scope, Survey
+from janitor.survey import Scope, Survey, passing_over
+from janitor.survey.taking import PassOver
 from janitor.sweep import notices, removed
 from janitor.sweep.job_notes import NoteWriter
 from janitor.sweep.outcome import Sweep
@@ -60,16 +61,19 @@ class Sweeper(Struct, kw_only=True):
     def _dry_run(self) -> None:
         sweep = self.sweep
         if self._preen_forbids_commit():
-            sweep.notices.append(f"A commit would refuse: {PREEN_REFUSAL}")
-        seen = self._survey(None)
+            sweep.notices.append(
+                f"With --commit, janitor would refuse to move files: {PREEN_REFUSAL}"
+            )
+        seen = self._survey(None, self._pass_over())
         results = self._new_results(seen)
-        for result in self._walk(seen):
+        for result in self._walk(results):
             results.keep_plan(result)
             results.add_to_totals(result)
         sweep.plans = self._final_plans(results)
         if any(map(recovery.is_needed, seen.roots)):
             sweep.notices.append(
-                "A commit is under way or was cut short. The next one first puts its files back."
+                "Another janitor is moving files now, or was interrupted. If it was interrupted, "
+                "the next `janitor --commit` first puts those files back."
             )
         self._record_totals(results, custody.held(seen.roots))
         sweep.ledger.purged = self._due_for_purge(sweep.holdings, self.queue)
@@ -86,7 +90,7 @@ class Sweeper(Struct, kw_only=True):
 
         results = self._new_results(seen)
         may_change: list[Result] = []  # These are counted after the moves.
-        for result in self._walk(seen):
+        for result in self._walk(results):
             results.keep_plan(result)
             if result.plan.assessment.going:
                 may_change.append(result)
@@ -116,6 +120,7 @@ class Sweeper(Struct, kw_only=True):
         ]
         work = [(places[plan.path], plan) for plan in plans if plan.leaving]
         outcomes: dict[JobId, JobPlan] = {}
+        self.sweep.is_moving = bool(work)
         try:
             commit.carry_out(work, self.config.policy.action, self.queue, session, outcomes)
         finally:
@@ -128,6 +133,7 @@ class Sweeper(Struct, kw_only=True):
                 outcomes.get(plan.id) or leave_alone(plan, stopped) if plan.leaving else plan
                 for plan in plans
             )
+            self.sweep.is_moving = False
         return {place for place, _ in work}
 
     def _require_active_host(self) -> None:
@@ -142,7 +148,7 @@ class Sweeper(Struct, kw_only=True):
         except StandbyError as error:
             if self.sweep.mode is Mode.COMMIT or self.as_service:
                 raise
-            self.sweep.notices.append(f"A commit would refuse: {error}")
+            self.sweep.notices.append(f"With --commit, janitor would refuse to move files: {error}")
         except ScheddError as error:
             self._go_on_without_schedd(None, error)
             raise
@@ -151,11 +157,23 @@ class Sweeper(Struct, kw_only=True):
         quarantines = self.config.policy.action is Action.QUARANTINE
         return quarantines and not self.queue.site().preen_spares_quarantine
 
-    def _survey(self, session: Session | None) -> Survey:
-        levels = self.cache.levels if self.cache else None
+    def _pass_over(self) -> PassOver | None:
+        """How a dry run finds the jobs that it need not read, or None if it must read them all."""
+        queue, signs = self.queue, rules.all_signs()
+        if self.measure:  # The service and `check` add up the spool, and need every job's sizes.
+            return None
+        if not self.sweep.whole or not isinstance(queue, ScheddQueue):
+            return None
+        # Only a job's ad shows whether a [[series]] table applies, or where the job belongs.
+        if signs is None or self.config.series or queue.site().has_alternate_roots:
+            return None
+        return lambda places: passing_over.find(places, signs, queue, self.control)
+
+    def _survey(self, session: Session | None, pass_over: PassOver | None = None) -> Survey:
+        levels, tables = self.cache.levels if self.cache else None, self.config.rules
         try:
             self.sweep.survey = survey.take(
-                self.queue, self.main, self.scope.includes, (), self.config.rules, levels
+                self.queue, self.main, self.scope.includes, (), tables, levels, pass_over
             )
         except ScheddError as error:
             self._go_on_without_schedd(session, error)
@@ -171,7 +189,7 @@ class Sweeper(Struct, kw_only=True):
             holdings = self._purge(session, holdings, None)
         seen = survey.take_without_schedd(self.queue, self.main, self.config.rules, error)
         results = self._new_results(seen)
-        for result in self._walk(seen):
+        for result in self._walk(results):
             results.add_to_totals(result)
         self._record_totals(results, holdings)
 
@@ -198,12 +216,19 @@ class Sweeper(Struct, kw_only=True):
     def _new_results(self, seen: Survey) -> Results:
         return Results(seen, self.config, Meter(seen, self.control) if self.measure else None)
 
-    def _walk(self, seen: Survey) -> Iterator[Result]:
+    def _walk(self, results: Results) -> Iterator[Result]:
+        seen, committing = results.seen, self.sweep.mode is Mode.COMMIT
         subjects = self.scope.subjects(seen)
         if self.cache is None:
-            return walk(subjects, self.config, self.control, self._depth)
-        committing = self.sweep.mode is Mode.COMMIT
-        return self.cache.walk(subjects, self.config, self.control, seen.source, committing)
+            yield from walk(subjects, self.config, self.control, self._depth)
+            return
+        for result in self.cache.walk(
+            subjects, self.config, self.control, seen.source, committing, results.needs_plan
+        ):
+            if isinstance(result, Result):
+                yield result
+            elif results.meter:
+                results.meter.add_sizes(result.place, result.sizes)
 
     def _final_plans(self, results: Results) -> list[JobPlan]:
         """Applies the limits that depend on the whole site, and adds notices about the plans."""
@@ -211,7 +236,9 @@ class Sweeper(Struct, kw_only=True):
         if not self.queue.site().preen_spares_quarantine and not self._preen_forbids_commit():
             plans = [leave_alone(p, _PREEN) if _needs_quarantine(p) else p for p in plans]
             if any(plan.assessment.memory for plan in plans):
-                sweep.notices.append(f"What a series remembers would be lost: {PREEN_REFUSAL}")
+                sweep.notices.append(
+                    f"janitor cannot record which checkpoints must stay: {PREEN_REFUSAL}"
+                )
         sweep.ledger.errors += seen.errors
         sweep.notices += seen.notices + notices.unmatched_jobs(plans, self.scope.jobs)
         sweep.notices += notices.about_job_attributes(plans)

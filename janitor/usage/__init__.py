@@ -38,6 +38,8 @@ def appraise(seen: Survey, place: Place, policy: Policy) -> tuple[Appraisal, Job
     assert found
     appraisal = Appraisal(place, None, kinds.claimed(plan), plan.gain, found.hint)
     if plan.job and not found.counted:
-        in_directory = [share for share in found.shares if share.kind != Kind.DEAD_TRANSFER]
+        in_directory = [
+            share for share in found.shares if share.files and share.kind != Kind.DEAD_TRANSFER
+        ]
         appraisal.totals = {share.kind: [share.size, share.files] for share in in_directory}
     return appraisal, plan

@@ -2,12 +2,17 @@
 
 import shlex
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from msgspec import Struct
 
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
+
+
+class Step(NamedTuple):
+    purpose: str  # A sentence for the reader. It ends in a colon if `command` is set.
+    command: str = ""
 
 
 class Commands(Struct, frozen=True):
@@ -52,6 +57,13 @@ class Commands(Struct, frozen=True):
         """The command that starts the schedd, or "" for one with a local name."""
         return "" if self.local_name else self.master("on", "-schedd")
 
-    def setting(self, name: str) -> str:
-        """The name to use in HTCondor's configuration, prefixed with any local name."""
+    def stop_schedd(self) -> str:
+        return "" if self.local_name else self.master("off", "-schedd")
+
+    def own(self, name: str) -> str:
+        """The name of a setting in HTCondor's configuration, prefixed with any local name."""
         return f"{self.local_name}.{name}" if self.local_name else name
+
+    def key(self, name: str, queue: ScheddQueue) -> str:
+        """The key that sets `name` for this schedd, even if the site uses one like SCHEDD.NAME."""
+        return self.own(name) if self.local_name else queue.key_for(name)

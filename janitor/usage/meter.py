@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Sequence
+from errno import EACCES
 
 from msgspec import Struct
 from typing_extensions import deprecated
@@ -11,6 +12,7 @@ from janitor.checkpoints.hint import Hint
 from janitor.control import Control
 from janitor.model import QUARANTINE, Amount, ClusterId, JobId, Kind, Origin, Status
 from janitor.quarantine.store import Holding
+from janitor.reasons import Cause
 from janitor.spool.directory import COMMIT_MARKER
 from janitor.spool.owners import owner_on_disk
 from janitor.spool.roots import Layout, Place, Root
@@ -59,7 +61,7 @@ class Meter:
             self.usage.hints[place.id] = sizes.hint
         if sizes.covers_transfers:
             self._transfers_counted.add(place)
-        self.usage.shares += sizes.uploading
+        self._keep(sizes.uploading)
         self._add_to_job(place.id, sizes.shares)
         if sizes.counted:
             self._add_to_job(place.id, sizes.holder.shares(self._accept(sizes.counted, place.id)))
@@ -122,7 +124,7 @@ class Meter:
             dead: ByKind = {Kind.DEAD_TRANSFER: Amount.sum(by_kind.values())} if by_kind else {}
             self._add_to_job(place.id, holder.shares(dead))
         else:
-            self.usage.shares += holder.shares(by_kind)
+            self._keep(holder.shares(by_kind))
 
     def add_cluster_file(self, place: Place, parts: tuple[str, ...]) -> None:
         """`place` is where the directory of the cluster's job 0 is, or would be."""
@@ -131,25 +133,31 @@ class Meter:
         kind = Kind.ORPHAN if is_orphan else Kind.INPUT
         count = self._counter.file_or_tree(place.root, parts, kind)
         if job := self._seen.clusters.get(cluster.cluster):
-            holder = Holder(cluster, job.owner, job.status.label, job.since)
+            holder = Holder(cluster, job.owner, job.status.label, place.root.device, job.since)
         else:
             state = str(Kind.ORPHAN) if is_orphan else Status.UNKNOWN.label
-            holder = Holder(cluster, owner_on_disk(place), state, int(count.newest))
+            holder = Holder(
+                cluster, owner_on_disk(place), state, place.root.device, int(count.newest)
+            )
         by_kind = self._accept(count)
         goes = (place, parts[-1]) in self._cluster_files_that_go
         reclaimable = {kind: amount.size for kind, amount in by_kind.items()} if goes else {}
-        self.usage.shares += holder.shares(by_kind, reclaimable)
+        self._keep(holder.shares(by_kind, reclaimable))
+
+    def _keep(self, shares: Iterable[Share]) -> None:
+        for share in shares:
+            (self.usage.shares if share.files else self.usage.only_directories).append(share)
 
     def _add_to_job(self, job: JobId, shares: Sequence[Share]) -> None:
-        self.usage.shares += shares
+        self._keep(shares)
         if job in self._seen.jobs:
             so_far = self.usage.job_bytes.get(job, 0)
             self.usage.job_bytes[job] = so_far + sum([share.size for share in shares])
 
     def _add_to_nobody(self, root: Root, parts: tuple[str, ...], count: Count) -> None:
         for kind, amount in self._accept(count).items():
-            (share,) = Holder.nobody(kind).shares({kind: amount})
-            self.usage.shares.append(share)
+            (share,) = Holder.nobody(kind, root).shares({kind: amount})
+            self._keep([share])
             self.usage.loose["/".join((root.path, *parts))] = share
 
     def _accept(self, count: Count, job: JobId | None = None) -> ByKind:
@@ -177,11 +185,14 @@ class Meter:
             )
             sees_a_job = not usage.unmeasured or usage.job_bytes.keys() - usage.unmeasured
             (usage.notices if sees_a_job else usage.errors).append(sentence)
-        if hidden:
+        if os.geteuid() == 0 and (hidden or any(os.strerror(EACCES) in e for e in usage.errors)):
+            usage.errors.append(f"Some files cannot be read. {Cause.NO_PERMISSION.remedy}")
+        elif hidden:
             usage.notices.append(
-                "Only root sees the quarantine. What it holds is not counted, and files that "
-                "were restored from it stay, whatever this says of them. To learn what janitor has "
-                "taken from a job, or to get it back, ask your administrator."
+                "Only root can see the quarantine, so its files are not counted here. Files that "
+                "were restored from it always stay, even if this report calls them removable. To "
+                "learn what janitor has removed from a job, or to get it back, ask your "
+                "administrator."
             )
 
     @deprecated("Kept only for release 1.0.0. Use Meter.add.", category=None)

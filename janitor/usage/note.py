@@ -1,38 +1,37 @@
 """The message for a job owner that `janitor usage --owner` prints.
 
-For each job, it says why the job's files are still in the spool, and how to free them.
+For each job or cluster, it says why the job's files are still in the spool, and how to free them.
 """
 
+import itertools
 import time
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from janitor.checkpoints.hint import LIST_COMMAND, SENDS_ALL_AGAIN, Hint, Remedy
-from janitor.model import ClusterId, Job, JobId, JobPlan, Kind, Status
+from janitor.condor.queue import ScheddQueue
+from janitor.model import ClusterId, Job, JobId, JobPlan, Kind, Source, Status
 from janitor.model.job_state import is_spooling_input
 from janitor.reasons import Cause
 from janitor.text import first_few
 from janitor.units import human_duration, human_size
-from janitor.usage.commands import Commands
+from janitor.usage.commands import Commands, Step
+from janitor.usage.largest import Group
 from janitor.usage.selection import JobFacts, Measurement
-from janitor.usage.totals import By, Row
+from janitor.usage.totals import Row
 from janitor.walk.shares import Share
 
 FEW_NAMES = 5
 # For each hint, what must be true of the job before its owner should follow the hint.
 _CONDITIONS = {
     Remedy.SERIES: (
-        "If each of its checkpoints alone is enough to restart, and you accept that the older "
+        "If the job can restart from any one of its checkpoints, and you accept that the older "
         "ones are lost as results too"
     ),
     Remedy.DROP_DELETED: "If it deleted the files that it no longer sends, and did not move them",
 }
-
-
-class Step(NamedTuple):
-    purpose: str  # A sentence for the owner. It ends in a colon if `command` is set.
-    command: str = ""
 
 
 class Item(Struct):
@@ -44,28 +43,95 @@ class Item(Struct):
     steps: list[Step]
 
 
-def items(found: Measurement, most: int | None, commands: Commands) -> list[Item]:
-    """An item for each of the `most` largest jobs or clusters, largest first. None means all."""
+def items(
+    found: Measurement, groups: Sequence[Group], commands: Commands, queue: ScheddQueue
+) -> list[Item]:
     shares: dict[str, list[Share]] = {}
     for share in found.usage.shares:
         shares.setdefault(share.job, []).append(share)
+    queued = _queued_jobs(groups, found.usage.source, queue)
     listed = []
-    for row in found.usage.rows(By.JOB)[:most]:
-        sizes: dict[str, int] = {}
-        for share in shares[row.key]:
-            sizes[share.kind] = sizes.get(share.kind, 0) + share.size
-        facts = found.jobs.get(row.id) if isinstance(row.id, JobId) else None
-        if row.state == Kind.ORPHAN:
-            why, steps = _of_orphan(facts.plan if facts else None)
-        elif facts and (job := facts.plan.job):
-            why, steps = _of_job(job, facts, commands)
-            steps += _steps_that_keep_the_job(facts, found.usage.hints.get(job.id), commands)
-        elif isinstance(row.id, ClusterId):
-            why, steps = _of_cluster(row.id.cluster, commands)
+    for group in groups:
+        sizes: Counter[str] = Counter()
+        for row in group.members:
+            for share in shares.get(row.key, ()):
+                sizes[share.kind] += share.size
+        if len(group.members) > 1:
+            why, steps = _of_many_jobs(group, found, commands, queued)
         else:
-            why, steps = "A transfer has left these files, and the job has no directory.", []
-        listed.append(Item(row, sorted(sizes.items(), key=lambda item: -item[1]), why, steps))
+            why, steps = _of_one_row(group.row, found, commands)
+        listed.append(Item(group.row, sizes.most_common(), why, steps))
     return listed
+
+
+def _queued_jobs(groups: Sequence[Group], source: Source, queue: ScheddQueue) -> Counter[int]:
+    """How many jobs each group's cluster has, including those without files in the spool."""
+    clusters = [str(group.job_ids[0].cluster) for group in groups if len(group.members) > 1]
+    if not clusters or source is Source.DISK:
+        return Counter()
+    (ids,) = queue.matching([f"member(ClusterId, {{{', '.join(clusters)}}})"], source)
+    return Counter(job.cluster for job in ids)
+
+
+def _of_one_row(row: Row, found: Measurement, commands: Commands) -> tuple[str, list[Step]]:
+    facts = found.jobs.get(row.id) if isinstance(row.id, JobId) else None
+    if row.state == Kind.ORPHAN:
+        return _of_orphan(facts.plan if facts else None)
+    if facts and (job := facts.plan.job):
+        why, steps = _of_job(job, facts, commands)
+        return why, steps + _steps_that_keep_the_job(facts, found.usage.hints.get(job.id), commands)
+    if isinstance(row.id, ClusterId):
+        return _of_cluster(row.id.cluster, commands)
+    return "A transfer has left these files, and the job has no directory.", []
+
+
+def _of_many_jobs(
+    group: Group, found: Measurement, commands: Commands, queued: Counter[int]
+) -> tuple[str, list[Step]]:
+    """Gives one command for several jobs of a cluster, which are all in the same state."""
+    ids, state = group.job_ids, group.row.state
+    facts = [found.jobs[job] for job in ids if job in found.jobs]
+    job = facts[0].plan.job if facts else None
+    if job is None or job.status is Status.UNKNOWN:
+        why, _ = _of_one_row(group.members[0], found, commands)
+        return f"The same is true of each of these jobs: {why}", []
+    cluster = ids[0].cluster
+    # A command for the whole cluster would also reach jobs that are not in this group.
+    exactly = f"ClusterId == {cluster} && JobStatus == {job.status:d} && ({_proc_ranges(ids)})"
+    which, whom = ["-constraint", exactly], f"these {len(ids):,} jobs"
+    if queued[cluster] == len(ids):
+        which, whom = [str(cluster)], "the whole cluster"
+    since = group.row.since
+    duration = f" for {human_duration(time.time() - since)} or longer" if since else ""
+    why = f"They have been {state}{duration}."
+    if job.status is Status.HELD and job.hold_reason:
+        why += f" Job {job.id} was held for this reason: {job.hold_reason.rstrip('.')}."
+    one_job = commands.janitor("usage", "--owner", job.owner, "--job", job.id)
+    why += f" `{one_job}` shows all that you can do with one of them."
+    if job.status is Status.COMPLETED and job.in_spool:
+        subdirectories = sorted({name for each in facts for name in each.subdirectories})
+        purpose = (
+            f"{_fetch_misses(subdirectories)} First copy those from each job's directory, such as "
+            f"{facts[0].plan.path}. Only then fetch the results of {whom}, since that can remove "
+            "the jobs with their files:"
+        )
+        return why, [Step(purpose, commands.condor("transfer_data", *which))]
+    if job.status in (Status.COMPLETED, Status.REMOVED):
+        purpose = (
+            f"Once you have copied what you need, this command deletes the files of {whom} at once:"
+        )
+        return why, [Step(purpose, commands.condor("qedit", *which, "LeaveJobInQueue", "false"))]
+    purpose = f"If you no longer need them, this command removes {whom} and deletes the files:"
+    return why, [Step(purpose, commands.condor("rm", *which))]
+
+
+def _proc_ranges(ids: list[JobId]) -> str:
+    procs = sorted(job.proc for job in ids)
+    tests = []
+    for _, consecutive in itertools.groupby(enumerate(procs), key=lambda pair: pair[1] - pair[0]):
+        first, *more = (proc for _, proc in consecutive)
+        tests.append(f"ProcId >= {first} && ProcId <= {more[-1]}" if more else f"ProcId == {first}")
+    return " || ".join(tests)
 
 
 def _of_orphan(plan: JobPlan | None) -> tuple[str, list[Step]]:
@@ -76,7 +142,10 @@ def _of_orphan(plan: JobPlan | None) -> tuple[str, list[Step]]:
 
 
 def _of_cluster(cluster: int, commands: Commands) -> tuple[str, list[Step]]:
-    why = "The jobs of this cluster share its executable and item data, which go with the last."
+    why = (
+        "The jobs of this cluster share its executable and item data. HTCondor deletes those "
+        "when the last job leaves the queue."
+    )
     return why, [Step("If you need none of those jobs:", commands.condor("rm", cluster))]
 
 
@@ -94,37 +163,40 @@ def _of_job(job: Job, facts: JobFacts, commands: Commands) -> tuple[str, list[St
             purpose = "Only then fetch the rest, since that can remove the job with its files:"
             fetch = Step(purpose, commands.condor("transfer_data", job.id))
             last = Step("If it is still queued, and you have everything:", remove.command)
-            return why, [_what_a_fetch_misses(facts), fetch, last]
+            copy = f"{_fetch_misses(facts.subdirectories)} First copy those from {facts.plan.path}"
+            return why, [Step(copy), fetch, last]
         case Status.COMPLETED | Status.REMOVED:
             why = f"It has been {job.status.label}{duration}, but is still in the queue."
-            copy = Step(f"Copy whatever you still need from {facts.plan.path}")
-            purpose = "If leave_in_queue keeps it there, let it go with its files:"
-            return why, [copy, Step(purpose, stop_keeping)]
+            copy = f"Copy whatever you still need from {facts.plan.path}"
+            purpose = "If leave_in_queue keeps it there, this command deletes its files at once:"
+            return why, [Step(copy), Step(purpose, stop_keeping)]
         case Status.HELD if is_spooling_input(job):
             why = f"It has waited{duration} for its input to arrive."
-            return why, [Step("If that condor_submit was cut short:", remove.command)]
+            return why, [Step("If that condor_submit was interrupted:", remove.command)]
         case Status.HELD:
             reason = f": {job.hold_reason.rstrip('.')}" if job.hold_reason else ""
-            release = Step("Mend the cause, and let it go on:", commands.condor("release", job.id))
+            release = Step(
+                "If you want it to run, fix any problem and release it:",
+                commands.condor("release", job.id),
+            )
             return f"It has been held{duration}{reason}.", [release, remove]
         case Status.UNKNOWN:
-            return "Nothing is known of it while the schedd is down.", []
+            return "janitor knows nothing about it while the schedd is down.", []
         case _:
             why = f"It has been {job.status.label}{duration}, and keeps its files until it ends."
             return why, [remove]
 
 
-def _what_a_fetch_misses(facts: JobFacts) -> Step:
-    names = first_few(facts.subdirectories, FEW_NAMES)
-    missed = f"subdirectories ({names})" if facts.subdirectories else "files"
-    return Step(f"A fetch can silently miss {missed}. First copy those from {facts.plan.path}")
+def _fetch_misses(subdirectories: list[str]) -> str:
+    missed = f"subdirectories ({first_few(subdirectories, FEW_NAMES)})"
+    return f"A fetch can silently miss {missed if subdirectories else 'files'}."
 
 
 def _steps_that_keep_the_job(facts: JobFacts, hint: Hint | None, commands: Commands) -> list[Step]:
     """The ways to free space that let the job stay in the queue."""
     plan, steps = facts.plan, []
     if plan.gain:
-        steps.append(Step(f"A sweep by janitor will take {human_size(plan.gain)} of it."))
+        steps.append(Step(f"janitor's next sweep can remove {human_size(plan.gain)} of it."))
     if hint and hint.after_this_run:
         steps.append(Step(f"Note that {SENDS_ALL_AGAIN}."))
     if hint and hint.remedy is Remedy.FILE_LIST:
@@ -133,7 +205,7 @@ def _steps_that_keep_the_job(facts: JobFacts, hint: Hint | None, commands: Comma
     elif hint and hint.submit_line:
         name, _, value = hint.submit_line.removeprefix("+").partition(" = ")
         edit = commands.condor("qedit", plan.id, name, value)
-        purpose = f"{_CONDITIONS[hint.remedy]}, janitor can take {human_size(hint.size)}:"
+        purpose = f"{_CONDITIONS[hint.remedy]}, janitor can remove {human_size(hint.size)}:"
         steps += [
             Step(purpose, edit),
             Step("For later jobs, in the submit file:", hint.submit_line),

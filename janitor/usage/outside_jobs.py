@@ -7,8 +7,8 @@ from collections.abc import Collection, Sequence
 
 from janitor.control import Control
 from janitor.errors import JanitorError
-from janitor.model import QUARANTINE, Kind
-from janitor.model.limits import RESERVE_FILE
+from janitor.model import QUARANTINE, Amount, Kind
+from janitor.model.limits import LIMITS_FILE, RESERVE_FILE
 from janitor.quarantine import store
 from janitor.quarantine.record import State
 from janitor.quarantine.store import Holding
@@ -16,15 +16,17 @@ from janitor.spool.roots import Root
 from janitor.walk import counting
 from janitor.walk.counting import Count, KindOf
 
+_ENTRY_DIRECTORIES = Amount(directories=2)
 _NAMES = {
     Kind.RESERVE: re.compile(rf"{RESERVE_FILE}(-for-.*)?"),
-    Kind.QUEUE_LOG: re.compile(r"job_queue\.log.*"),
+    Kind.QUEUE_LOG: re.compile(r"job_queue\.(log|bak\.).*"),
     Kind.HISTORY: re.compile(r".*history.*"),
     Kind.HTCONDOR: re.compile(
         r"\.schedd_.*|\.pgpass|Accountant.*|spool_version|SCHEDD\.lock|local_univ_execute"
         r"|.*Offline(Log|Ads).*|checkpoint-cleanup|TokensDatabase.*|startd_disk\.img"
         r"|cluster[0-9]+\.ickpt\.subproc0|condor_submit\.[0-9]+\..*|exe-.*|.*\.ccb_reconnect"
         r"|library\.db.*|.*\.ganglia_metrics|_condor_creds\..*"
+        rf"|{LIMITS_FILE}"  # janitor writes this file, and the schedd needs it.
     ),
 }
 
@@ -77,7 +79,7 @@ class Counter:
                 except OSError:
                     continue  # Another janitor is restoring or purging this entry.
                 uncounted.remove(holding.name)
-                counting.add(count.by_kind, kind, holding.amount)
+                counting.add(count.by_kind, kind, holding.amount + _ENTRY_DIRECTORIES)
         for name in uncounted:
             count.add_tree(root, (QUARANTINE, name), counting.always(kind), self._control)
         return count

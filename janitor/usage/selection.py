@@ -1,6 +1,7 @@
 """The measurement behind `janitor usage`, of the whole spool or of the jobs that were selected."""
 
 import difflib
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -10,11 +11,11 @@ from janitor.config import Config
 from janitor.control import Control
 from janitor.model import Form, JobId, JobPlan, Kind, Source
 from janitor.reasons import Cause
-from janitor.spool import reserve
+from janitor.spool import queue_log, reserve
 from janitor.survey import Scope, Survey
-from janitor.usage import allowances
+from janitor.usage import allowances, attributes
 from janitor.usage.meter import Meter
-from janitor.usage.totals import Usage
+from janitor.usage.totals import Key, Usage
 from janitor.walk import Depth, Result, walk
 
 
@@ -31,10 +32,13 @@ class Measurement(Struct):
     jobs: dict[JobId, JobFacts]  # Empty unless one owner was selected.
 
 
-def measure(config: Config, queue: ScheddQueue, control: Control, scope: Scope) -> Measurement:
+def measure(
+    config: Config, queue: ScheddQueue, control: Control, scope: Scope, keys: Sequence[Key] = ()
+) -> Measurement:
     """Directories outside the scope are not opened. `queue` must know the scope's constraint."""
     seen = survey.take_for_report(queue, survey.main_root(queue), config.rules, scope.includes)
     meter, jobs = Meter(seen, control), {}
+    meter.usage.attributes = attributes.fetch(keys, seen, queue)
     depth = Depth.SIZES if scope.owner is None else Depth.DETAILS
     for result in walk(scope.subjects(seen), config, control, depth):
         meter.add(result)
@@ -44,6 +48,7 @@ def measure(config: Config, queue: ScheddQueue, control: Control, scope: Scope) 
             jobs[plan.id] = _facts(result)
     usage = meter.finish(scope)
     site = queue.site()
+    usage.queue_log = queue_log.find(site.queue_log, usage.volumes)
     usage.reserves = reserve.in_use(reserve.find(site.spool, site.queue_log, config.reserve.bytes))
     if not scope.jobs and not scope.constrained:
         # One owner's jobs do not show what a group has, so then only that owner's limit is given.

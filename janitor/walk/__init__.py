@@ -7,10 +7,14 @@ Nothing here writes.
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from janitor.config import Config
 from janitor.control import Control
+from janitor.model import Job, JobPlan
 from janitor.parallel import map_in_order
 from janitor.walk.reading import Depth, Details, Result, read_job
+from janitor.walk.sizes import Sizes
 from janitor.walk.subject import Orphan, Subject
 
 __all__ = ["Depth", "Details", "Orphan", "Result", "Subject", "read_job", "walk"]
@@ -19,8 +23,14 @@ __all__ = ["Depth", "Details", "Orphan", "Result", "Subject", "read_job", "walk"
 def walk(
     subjects: Sequence[Subject], config: Config, control: Control, depth: Depth
 ) -> Iterator[Result]:
-    def read(subject: Subject) -> Result:
-        return read_job(subject, config, control, depth)
+    # Half of the results are copied from a helper process. They leave out the job and its place,
+    # which this process has already, and which would take longer to copy than all the rest.
+    def read(subject: Subject) -> tuple[JobPlan, Sizes | None, Details | None]:
+        result = read_job(subject, config, control, depth)
+        return replace(result.plan, job=None), result.sizes, result.details
 
     label = "Planning" if depth is Depth.PLAN else "Measuring"
-    return map_in_order(read, subjects, control, label)
+    results = map_in_order(read, subjects, control, label)
+    for (plan, sizes, details), subject in zip(results, subjects, strict=True):
+        job = subject.job if isinstance(subject.job, Job) else None
+        yield Result(subject.place, replace(plan, job=job), sizes, details)

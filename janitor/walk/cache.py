@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -11,22 +12,29 @@ from janitor.checkpoints.evidence import SLACK, Evidence
 from janitor.config import Config
 from janitor.control import Control
 from janitor.errors import LeaveAloneError
-from janitor.model import SCHEDULER_UNIVERSE, Form, Job, JobId, Source
+from janitor.model import SCHEDULER_UNIVERSE, Form, Job, JobId, JobPlan, Source
 from janitor.quarantine.record import NOTES
 from janitor.spool import fs, listing
 from janitor.spool.directory import JobDirectory, refuse_mounts
 from janitor.spool.roots import Levels, Place
 from janitor.units import HOUR, SECOND
 from janitor.walk.reading import Depth, Result, read_job
+from janitor.walk.sizes import Sizes
 from janitor.walk.subject import Subject
 
-# The job's ad, and the change times of its directories and of its note. These are cheap to get.
-Signature = tuple[Job, list[fs.Stamp | None]]
+
+class OnlySizes(NamedTuple):
+    """Stands in for the result of an unchanged job whose plan no report needs."""
+
+    place: Place
+    sizes: Sizes
 
 
-class _Cached(Struct):
-    result: Result
-    signature: Signature
+class _Cached(Struct, gc=False):
+    job: Job
+    stamps: int  # See `_stamps`.
+    plan: JobPlan | None  # None if no report needs it, which is true of most jobs.
+    sizes: Sizes
     fingerprint: int  # A hash of the listing that the result is based on.
     planned_at: float
     expires_at: float  # When a file gets old enough to change some rule's verdict.
@@ -36,9 +44,9 @@ class _Cached(Struct):
 
 
 class Cache:
-    """A job is planned again when its signature changes, or when one of its files gets old enough.
+    """A job is planned again when its ad or its stamps change, or when a file gets old enough.
 
-    The signature does not show a file that is overwritten in place, or a change inside a
+    The stamps do not show a file that is overwritten in place, or a change inside a
     subdirectory. To make up for that:
 
     - A running job is never cached.
@@ -59,43 +67,48 @@ class Cache:
         control: Control,
         source: Source,
         committing: bool,
-    ) -> Iterator[Result]:
+        needs_plan: Callable[[Result], bool],
+    ) -> Iterator[Result | OnlySizes]:
         earlier = self._cached if self._valid_for == (config, source) else {}
         self._valid_for, self._cached = (config, source), {}
-        if len(self.levels) > 2 * len(subjects):
+        if sum(map(len, self.levels.values())) > 2 * len(subjects):
             self.levels.clear()  # Most of these directories belong to jobs that have left.
         ages = _ages_that_matter(config)
         for subject in subjects:
             control.proceed()
-            cached, now = earlier.pop(subject.place, None), time.time()
-            path = cached.result.plan.path if cached else subject.place.path
-            signature = _signature(subject, path)
+            place, now, stamps = subject.place, time.time(), _stamps(subject)
+            cached = earlier.pop(place, None)
             if (
                 cached
-                and cached.signature == signature
+                and (cached.job, cached.stamps) == (subject.job, stamps)
                 and not (committing and cached.needs_commit)
-                and _is_still_valid(cached, now, config)
+                and _is_still_valid(cached, place, now, config)
             ):
-                self._cached[subject.place] = cached
-                yield cached.result
+                self._cached[place] = cached
+                plan, sizes = cached.plan, cached.sizes
+                yield Result(place, plan, sizes) if plan else OnlySizes(place, sizes)
             else:
-                yield self._read(subject, signature, ages, config, control)
+                yield self._read(subject, stamps, ages, config, control, needs_plan)
 
     def _read(
         self,
         subject: Subject,
-        signature: Signature | None,
+        stamps: int | None,
         ages: Sequence[float],
         config: Config,
         control: Control,
+        needs_plan: Callable[[Result], bool],
     ) -> Result:
         listed: list[Evidence] = []
         result = read_job(subject, config, control, Depth.SIZES, lambda e, _: listed.append(e))
         evidence, plan = next(iter(listed), None), result.plan
-        if signature and evidence and not evidence.incoming and not plan.failed:
+        if stamps is not None and evidence and not evidence.incoming and not plan.failed:
+            assert result.sizes
             self._cached[subject.place] = _Cached(
-                result,
-                signature,
+                evidence.job,
+                stamps,
+                plan if needs_plan(result) else None,
+                result.sizes,
                 listing.fingerprint(evidence.entries),
                 planned_at=evidence.now,
                 expires_at=_next_time_a_file_reaches(ages, evidence),
@@ -106,31 +119,33 @@ class Cache:
         return result
 
 
-def _signature(subject: Subject, path: str) -> Signature | None:
-    """None for a job that must not be cached."""
+def _stamps(subject: Subject) -> int | None:
+    """A hash of the change times of the job's directories and of its note, which are cheap to get.
+
+    It is None for a job that must not be cached.
+    """
     job, place = subject.job, subject.place
     if not isinstance(job, Job) or job.running or job.has_shadow:
         return None
     if place.flat or subject.is_swapping:
         return None
-    if place.root.mounts:
-        try:
-            refuse_mounts(place)
-        except LeaveAloneError:
-            return None
+    try:
+        refuse_mounts(place)
+    except LeaveAloneError:
+        return None
+    path = place.path
     stamps = [fs.stamp(path), fs.stamp(path + ".tmp")]
     if subject.has_note:
         stamps.append(fs.stamp(f"{place.root.quarantine_path}/{NOTES}/{job.id}"))
-    return None if None in stamps else (job, stamps)
+    return None if None in stamps else hash(tuple(stamps))
 
 
-def _is_still_valid(cached: _Cached, now: float, config: Config) -> bool:
+def _is_still_valid(cached: _Cached, place: Place, now: float, config: Config) -> bool:
     """Lists the job's directory again, if that is due."""
     if not cached.planned_at <= now < cached.expires_at:
         return False
     if now < cached.list_again_at and not cached.list_every_sweep:
         return True
-    place = cached.result.place
     cached.list_again_at = _next_listing(place.id, now, config)
     try:
         with JobDirectory(place) as directory:

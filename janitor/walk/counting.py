@@ -16,6 +16,7 @@ from janitor.walk.shares import ByKind
 
 Inode = tuple[int, int]  # The device, and the inode's number on it.
 KindOf = Callable[[str], str]
+ONE_DIRECTORY = Amount(directories=1)
 
 
 def add(by_kind: ByKind, kind: str, amount: Amount) -> None:
@@ -59,6 +60,8 @@ class Count(Struct):
                     control.proceed()
                     if not stat.S_ISDIR(found.status.st_mode):
                         self.add_file(found.status, kind_of(found.branch))
+                    elif not found.done:
+                        add(self.by_kind, kind_of(found.branch), ONE_DIRECTORY)
         except (OSError, LeaveAloneError) as error:
             self.add_failure(path, error)
 

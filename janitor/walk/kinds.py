@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from janitor.checkpoints.evidence import HTCONDORS_OWN
-from janitor.model import Generation, Job, JobPlan, Kind, Origin
+from janitor.model import NO_CHECKPOINTS, Generation, Job, JobPlan, Kind, Origin
 from janitor.units import HOUR
 
 # In the spool, HTCondor stores a job's output, errors and executable under these names.
@@ -14,6 +14,8 @@ _LOG_ENDINGS = (".log", ".err", ".stdout", ".stderr", ".dagman.out", ".lib.out")
 def claimed(plan: JobPlan) -> dict[str, str]:
     """The kinds of the names that the rules which are on have recognised."""
     assessment = plan.assessment
+    if assessment is NO_CHECKPOINTS:
+        return {}
     shared: dict[str, str] = dict.fromkeys(assessment.support, Kind.CURRENT)
     # If two rules recognise a file, the one that takes it decides the kind, so it comes last.
     return shared | _kinds_in([*assessment.generations, *assessment.going])

@@ -50,7 +50,7 @@ class Details(Struct):
     file_list: FileList | None
 
 
-class Result(Struct):
+class Result(Struct, gc=False):
     place: Place
     plan: JobPlan
     sizes: Sizes | None = None  # From Depth.SIZES on.
@@ -71,7 +71,8 @@ def read_job(
     observer: Observer | None = None,
 ) -> Result:
     """The observer is called with the evidence for the plan, if the directory could be listed."""
-    with contextlib.ExitStack() as opened:
+    opened: list[JobDirectory] = []
+    try:
         plan, evidence, covers_transfers = _plan(subject, config, opened)
         result = Result(subject.place, plan)
         if depth >= Depth.SIZES:
@@ -81,9 +82,12 @@ def read_job(
         if observer and evidence:
             observer(evidence, plan)
         return result
+    finally:
+        for directory in opened:
+            directory.close()
 
 
-def _plan(subject: Subject, config: Config, opened: contextlib.ExitStack) -> _Planned:
+def _plan(subject: Subject, config: Config, opened: list[JobDirectory]) -> _Planned:
     place, job = subject.place, subject.job
     try:
         if isinstance(job, Orphan):
@@ -99,11 +103,12 @@ def _plan(subject: Subject, config: Config, opened: contextlib.ExitStack) -> _Pl
 
 
 def _plan_queued_job(
-    subject: Subject, job: Job, config: Config, opened: contextlib.ExitStack
+    subject: Subject, job: Job, config: Config, opened: list[JobDirectory]
 ) -> _Planned:
     if subject.misplaced:
         raise LeaveAloneError(subject.misplaced.cause, subject.misplaced.detail)
-    directory = opened.enter_context(JobDirectory(subject.place))
+    directory = JobDirectory(subject.place)
+    opened.append(directory)
     now, incoming, entries = time.time(), directory.incoming(), directory.entries()
     note = _note_on(subject, job)
     evidence = Evidence(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from janitor.model import Amount, ClusterId, Job, JobId, Kind, Status
 from janitor.spool.owners import owner_on_disk
-from janitor.spool.roots import Place
+from janitor.spool.roots import Place, Root
 
 ByKind = dict[str, Amount]
 
@@ -25,10 +25,14 @@ class Share(NamedTuple):
     allocated: int = 0
     since: int = 0
     id: JobId | ClusterId | None = None  # None for files that belong to no job and no cluster.
+    directories: int = 0
+    device: int = 0  # This tells the volumes apart.
 
     @property
     def amount(self) -> Amount:
-        return Amount(size=self.size, allocated=self.allocated, files=self.files)
+        return Amount(
+            size=self.size, allocated=self.allocated, files=self.files, directories=self.directories
+        )
 
 
 class Holder(NamedTuple):
@@ -37,19 +41,21 @@ class Holder(NamedTuple):
     id: JobId | ClusterId | None
     owner: str
     state: str
+    device: int
     since: int = 0  # When the job entered its state. Without an ad, when it last wrote a file.
 
     @classmethod
     def of_job(cls, place: Place, job: Job | None, last_write: int) -> "Holder":
+        device = place.root.device
         if job is None:
-            return cls(place.id, owner_on_disk(place), str(Kind.ORPHAN), last_write)
-        return cls(place.id, job.owner, _LABELS[job.status], job.since or last_write)
+            return cls(place.id, owner_on_disk(place), str(Kind.ORPHAN), device, last_write)
+        return cls(place.id, job.owner, _LABELS[job.status], device, job.since or last_write)
 
     @classmethod
-    def nobody(cls, kind: str) -> "Holder":
+    def nobody(cls, kind: str, root: Root) -> "Holder":
         """For files outside the jobs' directories. Reports show their kind in place of an owner."""
         state = str(Kind.HTCONDOR if kind in (Kind.QUEUE_LOG, Kind.HISTORY) else kind)
-        return cls(None, f"({state})", state)
+        return cls(None, f"({state})", state, root.device)
 
     def shares(self, by_kind: ByKind, reclaimable: Mapping[str, int] | None = None) -> list[Share]:
         name = self.owner if self.id is None else str(self.id)
@@ -65,6 +71,8 @@ class Holder(NamedTuple):
                 amount.allocated,
                 self.since,
                 self.id,
+                amount.directories,
+                self.device,
             )
             for kind, amount in by_kind.items()
         ]

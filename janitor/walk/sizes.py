@@ -18,7 +18,7 @@ from janitor.walk.counting import Count, KindOf
 from janitor.walk.shares import ByKind, Holder, Share
 
 
-class Sizes(Struct):
+class Sizes(Struct, gc=False):
     holder: Holder
     shares: Sequence[Share] = ()  # The job's directory, and any dead transfer in its .tmp.
     uploading: Sequence[Share] = ()  # An upload that is arriving in .tmp now.
@@ -59,7 +59,7 @@ def measure(
         place,
         (*place.levels, place.name),
         evidence.entries,
-        lambda name: claimed.get(name) or unclaimed(name),
+        (lambda name: claimed.get(name) or unclaimed(name)) if claimed else unclaimed,
         control,
     )
     holder = Holder.of_job(place, job, 0 if job.since else _last_write(evidence.entries))
@@ -70,7 +70,9 @@ def measure(
             by_kind[Kind.DEAD_TRANSFER] = Amount.of(evidence.incoming)
         else:
             uploading = holder.shares(_by_kind(evidence.incoming, unclaimed))
-    shares = holder.shares(by_kind, _reclaimable(plan))
+    # HTCondor makes three directories for a job: its own, its .tmp, and the one that holds both.
+    _add_directories(by_kind, 3 if covers_transfers else 2, Kind.OTHER)
+    shares = tuple(holder.shares(by_kind, _reclaimable(plan)))
     return Sizes(holder, shares, uploading, counted, hint, covers_transfers)
 
 
@@ -90,8 +92,15 @@ def _of_orphan(place: Place, plan: JobPlan, evidence: Evidence, control: Control
     entries = evidence.orphan_files.get(Origin.LEVEL, ())
     by_kind, counted = _count(place, place.levels, entries, counting.always(Kind.ORPHAN), control)
     holder = Holder.of_job(place, None, _last_write(entries))
+    if entries:
+        _add_directories(by_kind, 1, Kind.ORPHAN)
     shares = holder.shares(by_kind, _reclaimable(plan))
     return Sizes(holder, shares, counted=counted, covers_transfers=True)
+
+
+def _add_directories(by_kind: ByKind, count: int, default_kind: Kind) -> None:
+    """They have no kind of their own. Adding them to one that the job has saves memory."""
+    counting.add(by_kind, next(iter(by_kind), default_kind), Amount(directories=count))
 
 
 def _count(
@@ -103,7 +112,7 @@ def _count(
 ) -> tuple[ByKind, Count | None]:
     """A listing does not say which files are hard links, so anything with a link is read again."""
     irregular = [entry for entry in entries if entry.form is Form.IRREGULAR]
-    regular = [entry for entry in entries if entry.form is not Form.IRREGULAR and entry.files]
+    regular = [entry for entry in entries if entry.form is not Form.IRREGULAR]
     if not irregular:
         return _by_kind(regular, kind_of), None
     count = Count()

@@ -64,6 +64,20 @@ def test_an_old_quarantine_entry_is_purged_and_the_old_audit_log_is_appended_to(
     assert (last["event"], last["entry"]) == ("purge", written[0]["entry"])
 
 
+def test_audit_reads_what_an_old_release_wrote(pool, janitor, old):
+    kept, _, restorable = spools.vm_job(pool)
+    purged, _, gone = spools.series_job(pool)
+    size = old.json("--commit")["totals"]["bytes"]
+    old.run("quarantine", "purge", purged, "--commit")
+    for job, names_taken, state in ((kept, restorable, "quarantined"), (purged, gone, "purged")):
+        (removal,) = janitor.json("audit", job)["removals"]
+        states = {each["name"]: each["state"] for each in removal["names"]}
+        assert states == dict.fromkeys(names_taken, state)
+    found = janitor.json("audit")
+    assert (found["totals"]["quarantined_bytes"], found["damaged_lines"]) == (size, 0)
+    assert "Some older records do not name the rule" in found["notices"][0]
+
+
 def rubbish_jobs(pool):
     """Each job's directory and the names that go, by its id."""
     made = [make(pool) for make in (spools.core_job, spools.transfer_job, spools.orphan_job)]

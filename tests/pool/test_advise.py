@@ -36,7 +36,15 @@ def test_advise_lists_its_options_in_order_and_counts_shared_bytes_once(pool, ja
     found = janitor.json("advise")
 
     levers = levers_of(found)
-    assert list(levers) == ["quarantine", "sweep", *RULES, "completed", "held"]
+    assert list(levers) == [
+        "quarantine",
+        "sweep",
+        *RULES,
+        "history",
+        "removed",
+        "completed",
+        "held",
+    ]
     assert {
         key: (lever["bytes"], lever["added_bytes"], lever["undo"])
         for key, lever in levers.items()
@@ -58,7 +66,7 @@ def test_advise_lists_its_options_in_order_and_counts_shared_bytes_once(pool, ja
     enough = janitor.json("advise", "--free", "5MB")
     assert (list(levers_of(enough)), enough["enough"]) == (list(levers)[:4], True)
     shown = janitor.run("advise", "--free", "1GB").stdout
-    assert "short of the 1.0 GB" in shown
+    assert "less than the 1.0 GB" in shown
     assert "[rules.core-dumps] in janitor's configuration, set:\n    enabled = true\n" in shown
 
 
@@ -81,6 +89,7 @@ def test_each_janitor_command_or_setting_that_is_advised_frees_the_stated_bytes(
             shell(pool, janitor, command)
         left -= lever["added_bytes"]
         assert in_spool() == left, lever["key"]
+        assert {each["status"] for each in janitor.json("check")["checks"]} == {"ok"}
     assert left == 5 * MB
 
 
@@ -153,3 +162,14 @@ def test_advice_for_a_second_schedd_under_one_master_does_not_affect_the_first(t
         marker, _ = spools.vanilla_job(pool, "periodic_remove = true")
         wait_for(lambda: not pool.ad(marker), "the first schedd's periodic rules")
         assert [pool.ad(job)["JobStatus"] for job in ("1.0", "2.0")] == [5, 5]
+
+
+def test_the_delete_flag_needs_commit_and_never_deletes_what_must_be_quarantined(pool, janitor):
+    janitor.configure("rules.orphans.enabled = true")
+    _, _, orphaned = spools.orphan_job(pool)
+    _, directory, stale = spools.vm_job(pool)
+    assert janitor.json("--delete")["action"] == "delete"
+    assert stale <= spools.names(directory)
+    janitor.run("--commit", "--delete")
+    assert not stale & spools.names(directory)
+    assert spools.quarantined(pool.spool) == sorted(orphaned)

@@ -264,7 +264,7 @@ def test_the_held_lever_lists_the_ceilings_jobs_apart_and_does_not_remove_them(t
         assert advice["held_by_ceiling"] == [
             {"job": large, "owner": OWNER.pw_name, "bytes": 11 * MB}
         ]
-        assert "The ceiling holds 1 job, with 11.0 MB" in janitor.run("advise").stdout
+        assert "size limit for one job: 1 job, with 11.0 MB" in janitor.run("advise").stdout
         with (pool.home / "local.conf").open("a") as configuration:
             configuration.write(lever["apply"] + "\n")
         shell(pool, janitor, lever["then"][0])
@@ -347,10 +347,10 @@ def test_check_warns_of_a_setting_that_undoes_the_ceiling_and_its_line_mends_tha
             "would remove a job within 366d",
         ),
         ("SHADOW.SYSTEM_PERIODIC_HOLD_NAMES = Own", "replaced SHADOW.SYSTEM_PERIODIC_HOLD_NAMES"),
-        ("SHADOW.SYSTEM_PERIODIC_HOLD_JanitorCeiling = false", "does not hold a sample job"),
+        ("SHADOW.SYSTEM_PERIODIC_HOLD_JanitorCeiling = false", "did not hold a job"),
         ("PROTECTED_JOB_ATTRS = Quota", "has replaced PROTECTED_JOB_ATTRS"),
         ("PERIODIC_EXPR_INTERVAL = 0", "PERIODIC_EXPR_INTERVAL is 0"),
-        ("DAEMON_LIST = $(DAEMON_LIST) JOB_ROUTER", "does not reach routed jobs"),
+        ("DAEMON_LIST = $(DAEMON_LIST) JOB_ROUTER", "does not apply to routed jobs"),
         (fragment('limits.job = "20MB"'), "limits.job is 10.0 MB, but"),
     ],
     ids=lambda value: str(value)[:40],
@@ -359,7 +359,15 @@ def test_check_warns_of_a_setting_that_undoes_the_ceiling_and_its_line_mends_tha
 def test_check_judges_each_kind_of_site_setting(pool, janitor, later, words):
     with_more_settings(pool, janitor, later)
     found = findings(janitor, "ceiling")
-    assert (words or "ok: HTCondor holds a job above 10.0 MB") in found[0]
+    assert (words or "ok: HTCondor holds a job that uses more than 10.0 MB") in found[0]
+
+
+@SHARED
+def test_check_warns_while_a_job_over_the_ceiling_has_no_size_in_its_ad(pool, janitor):
+    job, _ = job_of(pool, 11 * MB)
+    assert findings(janitor, "ceiling")[0].startswith(f"warning: Job {job} uses 11.0 MB, but")
+    janitor.run("--commit")
+    assert findings(janitor, "ceiling")[0].startswith("ok")
 
 
 @SHARED
@@ -371,7 +379,7 @@ def test_check_names_an_old_ceiling_file_beside_the_new_one(pool, janitor, name)
     (directory / "99-janitor-site.conf").write_text(fragment(CEILING))
     with_more_settings(pool, janitor, "", f"LOCAL_CONFIG_DIR = {directory}\nLOCAL_CONFIG_FILE =")
     (said,) = findings(janitor, "ceiling")
-    assert f"Take the ceiling out of {directory / name}," in said
+    assert f"Remove those lines from {directory / name}," in said
 
 
 @SHARED

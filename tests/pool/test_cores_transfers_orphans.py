@@ -57,9 +57,9 @@ def test_an_optional_rule_only_reports_what_it_would_free_until_it_is_turned_on(
     (price,) = janitor.json("--commit")["rules_off"]
     assert snapshot(directory) == before
     line = janitor.run().stdout.splitlines()[-1]
-    assert line.startswith(f"Off: {rule} would free {price['bytes']} B; set ")
+    assert line.startswith(f"The rule {rule} is off, and would free {price['bytes']} B. To ")
 
-    key, table = line.partition("; set ")[2].split(" under ")
+    key, table = line.removesuffix(".").partition(", set ")[2].split(" under ")
     janitor.configure(f"{table}\n{key}")
     assert janitor.json("--commit")["totals"]["bytes"] == price["bytes"]
     assert set(quarantined(pool.spool)) == stale
@@ -285,7 +285,7 @@ def test_orphans_go_from_an_alternate_root_but_a_lost_queue_stops_moves_and_rest
 
         # Ids begin again.
         assert spools.vanilla_job(pool)[0] == swept
-        assert "above the highest" in janitor.job(later, "--commit")["detail"]
+        assert "higher than any in the queue" in janitor.job(later, "--commit")["detail"]
         assert snapshot(pool.spool / later.split(".")[0]) == before
         present = names(directory)
         assert "an earlier job" in janitor.fails("quarantine", "restore", swept, code=1)
@@ -311,7 +311,7 @@ def test_no_orphan_is_taken_from_a_root_that_only_a_job_ad_names(tmp_path):
         job_dir(root, spools.vanilla_job(pool, f'+Root = "{root}"')[0])
         janitor = Janitor(pool, tmp_path)
         janitor.configure(ALL_RULES)
-        assert "does not spell out" in janitor.job("1.5", "--commit")["detail"]
+        assert "does not contain the full path" in janitor.job("1.5", "--commit")["detail"]
 
 
 def restart_with_queue(pool, log, copy_spool=False):

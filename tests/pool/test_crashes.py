@@ -141,7 +141,7 @@ def test_a_plain_commit_recovers_even_while_the_schedd_is_down(pool, janitor):
     janitor.run("--commit")
     (held,) = pool.spool.glob("janitor-quarantine/*/held.json")
     held.rename(held.with_name("moving.json"))
-    assert "cut short" in janitor.json()["notices"][0]
+    assert "was interrupted" in janitor.json()["notices"][0]
     janitor.env["_CONDOR_SCHEDD_ADDRESS_FILE"] = "/nonexistent"
     janitor.run("--commit", code=1)
     assert stale <= spools.names(directory)

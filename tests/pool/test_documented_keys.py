@@ -25,14 +25,16 @@ def test_every_json_key_and_stored_key_is_documented(pool, janitor):
         "usage",
         "usage --by job,kind",
         f"usage --owner {OWNER.pw_name}",
-        "advise --free 1TB",
+        "advise --free 1TB --notice 7d --held-for 0s",
         f"explain {job}",
         "check",
         "demo",
-        "quarantine list",
+        f"quarantine list {job}",
         "quarantine purge --all",
         f"quarantine restore {job}",
         "reserve release",
+        "audit",
+        f"audit {job}",
     ]
     found = keys_in([janitor.json(*command.split()) for command in commands])
     # The names in a row's `keys` are those given to --by.
@@ -48,7 +50,7 @@ def test_every_json_key_and_stored_key_is_documented(pool, janitor):
 
 def wording(line):
     """A sentence or a table's heading, without what differs from spool to spool."""
-    line = re.sub(r"[\d.]+ [kMG]?B\b|\b\d[\d.]*|core-dumps|deleted-by-job", "_", line)
+    line = re.sub(r"[\d.]+ [kMG]?B\b|\b\d[\d.]*|core-dumps|deleted-by-job|\(\w+\)$", "_", line)
     return re.sub(r"\bfiles\b", "file", " ".join(line.split()))
 
 
@@ -57,7 +59,13 @@ def test_output_shown_in_the_manual_has_the_wording_of_real_runs(pool, janitor):
     spools.core_job(pool)
     pages = ("README.md", "docs/install.md", "docs/operating.md")
     shown = shown_output("".join((REPOSITORY / page).read_text() for page in pages))
-    for command in ("usage", "usage --by owner,kind", "--dry-run", "--commit --job 1.0"):
+    for command in (
+        "usage",
+        "usage --by owner,kind",
+        "--dry-run",
+        "--commit --job 1.0",
+        "audit 1.0",
+    ):
         real = janitor.run(*command.replace("1.0", job).split()).stdout.splitlines()
         lines = [line for line in shown[f"janitor {command}"] if "%" not in line]  # not the rows
         assert lines

@@ -122,7 +122,7 @@ def test_with_no_schedd_on_either_host_sweeps_fail_and_only_a_manual_purge_delet
     active.env["_CONDOR_SCHEDD_NAME"] = "absent"
     active.configure(mode="commit")
     with active.serve() as daemon:
-        assert "neither host" in daemon.wait_for("sweep", result="failure")["error"]
+        assert "either host" in daemon.wait_for("sweep", result="failure")["error"]
         metrics = daemon.metrics()
     assert (metrics["schedd_up"], metrics["standby"]) == (0, 0)
     assert metrics["quarantine_bytes"] > 0

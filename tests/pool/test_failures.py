@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import threading
+from functools import partial
 
 import pytest
 
@@ -12,6 +13,7 @@ from janitor.condor.worker.schedd import refusal
 from janitor.errors import ScheddError
 from janitor.quarantine.session import locked
 from janitor.rules.rule import Rule
+from tests.support import spools
 from tests.support.faults import WITHOUT_PRIVILEGE, children, commit, frozen, real_queue
 from tests.support.janitor import Janitor
 from tests.support.pool import IS_ROOT, VM_JOB, Pool, wait_for
@@ -109,10 +111,12 @@ def cut_off(pool, janitor, tmp_path):
             listener.accept()[0] as client,
             socket.create_connection(("127.0.0.1", port)) as schedd,
         ):
-            threading.Thread(target=pump, args=(client, schedd), daemon=True).start()
+            requests = threading.Thread(target=pump, args=(client, schedd), daemon=True)
+            requests.start()
             while sum(passed) < 3000 and (chunk := schedd.recv(100)):
                 passed.append(client.send(chunk))
             client.shutdown(socket.SHUT_RDWR)
+            requests.join()  # The sockets must stay open until that thread has stopped reading.
 
     def pump(source, target):
         while chunk := source.recv(4096):
@@ -215,6 +219,27 @@ def test_one_unreadable_job_does_not_stop_the_others(pool, janitor, untouched):
     done = janitor.json("--commit", code=3, prefix=WITHOUT_PRIVILEGE)
     assert [entry["skipped"] for entry in done["jobs"]] == [None, "no-permission"]
     assert set(quarantined(pool.spool)) == stale
+
+
+def test_a_commit_reports_the_orphan_it_took_though_it_could_read_no_queued_job(
+    pool, janitor, untouched, request
+):
+    janitor.configure(spools.ALL_RULES)
+    log = pool.spool / "job_queue.log"  # The rule for orphans needs to read it.
+    request.addfinalizer(partial(log.chmod, log.stat().st_mode))
+    log.chmod(0o644)
+    orphan, level, _ = spools.orphan_job(pool)
+    for directory in pool.spool.glob("*/*/cluster*.subproc0"):
+        if directory.parent != level:
+            directory.chmod(0)
+    if IS_ROOT:
+        for path in (level, *level.rglob("*")):
+            os.chown(path, 0, 0)
+        (pool.spool / "janitor-quarantine").mkdir(0o700)
+    done = janitor.json("--commit", code=3, prefix=WITHOUT_PRIVILEGE)
+    skips = {entry["id"]: entry["skipped"] for entry in done["jobs"]}
+    assert (skips.pop(orphan), set(skips.values())) == (None, {"no-permission"})
+    assert done["totals"]["files"] == 2
 
 
 @pytest.mark.parametrize("kind", ["link", "writable"])

@@ -36,7 +36,7 @@ def test_saved_ads_give_the_same_plan_as_the_schedd(pool, janitor, tmp_path, sty
     [
         ("ID OWNER SUBMITTED\n", "line 1 is not"),
         ("ClusterId = 1\nProcId = 0\nProcId = 1\n", "line 3 sets ProcId again"),
-        ("ClusterId = 1\nProcId = 0\nJanitorSkip = 1 +\n", "no expression"),
+        ("ClusterId = 1\nProcId = 0\nJanitorSkip = 1 +\n", "not a ClassAd expression"),
         ("Owner = 1\n", "ClusterId"),
         ('[{"ClusterId": 1', "line 1"),
         ("", "it is empty"),

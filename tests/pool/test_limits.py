@@ -230,7 +230,7 @@ def test_the_service_keeps_the_limits_in_dry_run_and_ends_them_when_they_are_tak
         assert metrics[f"limit_bytes{{{OWNER.pw_name}}}"] == 10 * MB
 
         janitor.configure(interval="1s")
-        assert "may still have the last figures" in findings(janitor, "limits")[0]
+        assert "may still apply the previous ones" in findings(janitor, "limits")[0]
         daemon.process.send_signal(signal.SIGHUP)
 
         wait_for(lambda: not written_in_schedd(pool), "the end of the limits", 40)
@@ -287,7 +287,9 @@ def test_check_leads_from_no_limits_to_limits_in_force_which_lapse_without_janit
         says("has not read janitor's lines")
 
         pool.tool("reconfig")
-        wait_for(lambda: "service runs" in says("not in force"), "the schedd to read its files")
+        wait_for(
+            lambda: "service is running" in says("not in force"), "the schedd to read its files"
+        )
         assert refusal(pool, 20 * MB) == ""
         janitor.run("--commit")
         says("condor_restart -schedd")

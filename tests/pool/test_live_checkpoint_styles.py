@@ -19,6 +19,9 @@ STEPS, EVICTED_AT = 16, 7
 # If an upload interrupts a move, the files go back with new ctimes, and can then look like one
 # large checkpoint until two more uploads have come. So no sweep runs during the last two of a run.
 LAST_STEPS, STEPS_BEFORE_EVICTION = [STEPS - 1, STEPS], [EVICTED_AT - 2, EVICTED_AT - 1]
+# A job with a series waits before these, so that a sweep sees each moment at which it still has a
+# restored checkpoint beside new ones.
+STEPS_AFTER_RESTART = [EVICTED_AT + 1, EVICTED_AT + 2]
 AT_EVICTION = "when_to_transfer_output = ON_EXIT_OR_EVICT"
 
 
@@ -32,12 +35,17 @@ def only_what_it_deleted(job, taken):
     assert taken - set(job.events("deleted")) == set(), job.name
 
 
+def restored_but_not_declared(job):
+    """What the job that keeps three and declares two can lose. No upload shows a restored file."""
+    if job.name != f"series-three-{EVICTED_AT}" or EVICTED_AT not in job.events("step"):
+        return set()
+    newest_two = habit_job.has("numbered", job.events("step")[-1])
+    return habit_job.has(job.habit, EVICTED_AT - 1) - newest_two
+
+
 def neither_current_nor_cherished(job, taken):
-    if job.name == f"series-three-{EVICTED_AT}":
-        # It keeps three but has declared two. No upload shows that it still has a restored file.
-        only_what_it_deleted(job, taken - {name_of(job.habit, EVICTED_AT - 1)})
-    elif job.habit != "hoarder":
-        only_what_it_deleted(job, taken)
+    if job.habit != "hoarder":
+        only_what_it_deleted(job, taken - restored_but_not_declared(job))
     if taken:
         assert name_of(job.habit, job.events("step")[-1]) not in taken, job.name
 
@@ -51,6 +59,8 @@ def lived(pool, tmp_path_factory):
         pauses = [pause] if pause else []
         if role == "drop":
             pauses += [*LAST_STEPS, *STEPS_BEFORE_EVICTION] if pause else LAST_STEPS
+        if role == "series" and pause:
+            pauses += STEPS_AFTER_RESTART
         return HabitJob(pool, name, habit, STEPS, lines, pauses, **options)
 
     both, cut = (None, EVICTED_AT), f"torn{EVICTED_AT}"
@@ -60,6 +70,7 @@ def lived(pool, tmp_path_factory):
     everything = f"{DROP}\n{declared('numbered')}"
     spooled = [job("spooled", "numbered", everything, pause, flags=["-spool"]) for pause in both]
     unjudged = job("drop-cut", "numbered", f"{DROP}\n{AT_EVICTION}", cut)
+    restarted = [job for job in series if not job.name.endswith("None")]
     series.append(
         job("series-cut", "numbered", f"{everything}\n+JanitorKeep=1\n{AT_EVICTION}", cut)
     )
@@ -73,13 +84,16 @@ def lived(pool, tmp_path_factory):
     for step in STEPS_BEFORE_EVICTION:
         sweeper.step_unswept(pool, [job for job in dropping if job in evicted], step)
     sweeper.evict(pool, evicted, EVICTED_AT)
+    for step in STEPS_AFTER_RESTART:
+        sweeper.until_paused(pool, restarted, step)
+        for each in restarted:
+            each.go(step)
     for step in LAST_STEPS:
         sweeper.step_unswept(pool, dropping, step)
     sweeper.finish(pool)
     # On 25.14.1 condor_transfer_data fails for such jobs by itself: it joins two of their names.
     for each in spooled:
         shutil.copy(pool.job_dir(each.id) / f"{each.name}.result", pool.work)
-    pool.clear()
     return SimpleNamespace(
         jobs=jobs, twins=twins, dropping=dropping, series=series, spared=[*spooled, unjudged]
     )
@@ -129,6 +143,7 @@ def test_no_rule_is_misled_by_an_edited_file_list_output_remaps_or_a_reconnect(p
     def job(name, habit, lines=DROP):
         return HabitJob(pool, name, habit, 12, lines, [3, 6, 7, 8])
 
+    pool.clear()
     remaps = 'transfer_output_remaps = "step-2.ckpt = best.ckpt; step-3.ckpt = third.ckpt"'
     edited = [job("narrowed", "directories"), job("listed", "best")]
     series = job("declared", "best", declared("best"))
@@ -152,7 +167,7 @@ def test_no_rule_is_misled_by_an_edited_file_list_output_remaps_or_a_reconnect(p
     for each in jobs:
         each.go(8)
     sweeper.until_waiting(jobs, 13)
-    assert "its shadow reconnected" in janitor.run("explain", edited[1].id).stdout
+    assert "HTCondor reconnected to the job" in janitor.run("explain", edited[1].id).stdout
     sweeper.finish(pool)
 
     assert [each for each in jobs if name_of(each.habit, 9) in each.taken] == [series]

@@ -60,7 +60,10 @@ WRONG = {
         MOVING._replace(wrapper=SHELL.replace(FIND, "ls > janitor-files.txt")),
         "moving",
     ),
-    "is stale": (keeping(SHELL.replace(FIND, f"[ -e janitor-files.txt ] || {FIND}"))[0], "two"),
+    "is out of date": (
+        keeping(SHELL.replace(FIND, f"[ -e janitor-files.txt ] || {FIND}"))[0],
+        "two",
+    ),
     "wrong directory": (MOVING._replace(wrapper=SHELL.replace(FIND, f"cd ckpt; {FIND}")), "moving"),
 }
 
@@ -149,8 +152,8 @@ def test_a_wrong_list_takes_nothing_and_the_status_says_what_is_wrong(lived, wor
 
 
 def test_the_owner_is_told_what_went_or_why_nothing_can(lived):
-    assert "So far it has taken 6 files (24.0 kB)." in lived.status[lived.swept["two", 1]]
-    assert "nothing can be freed while it runs" in lived.status[lived.hoarder]
+    assert "So far it has removed 6 files (24.0 kB)." in lived.status[lived.swept["two", 1]]
+    assert "can free nothing while the job runs" in lived.status[lived.hoarder]
 
 
 def test_explain_shows_the_list_as_its_evidence(lived):

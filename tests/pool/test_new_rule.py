@@ -51,13 +51,13 @@ def test_while_a_new_rule_is_off_each_report_says_what_it_would_free(janitor, jo
     plan = janitor.json("--dry-run")
     assert plan["totals"]["files"] == 0
     assert [(off["rule"], off["bytes"]) for off in plan["rules_off"]] == [(RULE, 1000)]
-    assert f"Off: {RULE} would free 1.0 kB" in janitor.run("--dry-run").stdout
+    assert f"{RULE} is off, and would free 1.0 kB" in janitor.run("--dry-run").stdout
     assert f"[rules.{RULE}]" in janitor.run("explain", job).stdout
     by_kind = rows_of(janitor.json("usage", "--job", job, "--by", "kind"))
     assert by_kind == {"scratch-file": 1234}
     lever = levers_of(janitor.json("advise"))[RULE]
     assert (lever["bytes"], lever["apply"]) == (1000, ON.strip())
-    assert "Takes old files whose name ends in .scratch." in janitor.run("advise").stdout
+    assert "Removes old files whose name ends in .scratch." in janitor.run("advise").stdout
     with janitor.serve() as daemon:
         daemon.wait_for("sweep", result="success")
         metrics = daemon.metrics()
@@ -67,7 +67,7 @@ def test_while_a_new_rule_is_off_each_report_says_what_it_would_free(janitor, jo
 
 def test_the_man_page_describes_a_new_rule_and_its_keys(janitor):
     page = janitor.run("manual").stdout.replace("\\-", "-").replace("\\&", "")
-    assert f"{RULE}\\fR\nTakes old files whose name ends in .scratch." in page
+    assert f"{RULE}\\fR\nRemoves old files whose name ends in .scratch." in page
     assert f'rules.{RULE}.age = "3d"\\fR\nNewer scratch files stay.' in page
 
 

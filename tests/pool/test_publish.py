@@ -141,7 +141,7 @@ def test_a_dry_run_service_publishes_sizes_but_reports_no_removal(pool, janitor)
     with janitor.serve():
         assert wait_for(lambda: published(pool, job)[0], "a size") == 100_000
     assert sweep_and_publish(janitor, Mode.DRY_RUN).edits == 0
-    assert published(pool, job)[1].startswith("Old checkpoints could go, but janitor is in dry-run")
+    assert published(pool, job)[1].startswith("janitor could remove old checkpoints, but at this")
 
 
 def test_a_deletion_is_recorded_in_the_ad_and_later_sweeps_keep_the_record(pool, janitor):
@@ -271,6 +271,7 @@ def test_a_job_that_outgrows_the_ceiling_is_held_and_runs_again_once_it_is_below
     wait_for((directory / "grown").exists, "a checkpoint")
     wait_for((directory / "ballast").exists, "a checkpoint")
     assert pool.ad(job)["JobStatus"] == 2
+    assert not list(directory.glob(".update.ad*")), "the next run could fail to receive this file"
 
     janitor.run("--commit")
     wait_for_status(pool, job, 5)

@@ -229,7 +229,7 @@ def test_purge_all_keeps_orphans_if_neither_the_schedd_nor_its_log_can_be_read(
     janitor.env["_CONDOR_SCHEDD_ADDRESS_FILE"] = str(tmp_path / "no-schedd")
     janitor.env["_CONDOR_JOB_QUEUE_LOG"] = str(tmp_path / "no-log")
     (notice,) = janitor.json("quarantine", "purge", "--all", "--commit")["notices"]
-    assert "the files of orphans stay" in notice
+    assert "files of orphans therefore stay" in notice
     assert notice in janitor.json("advise")["notices"]
     assert set(quarantined(pool.spool)) == left
     janitor.run("quarantine", "purge", orphan, "--commit")

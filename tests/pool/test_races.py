@@ -310,7 +310,7 @@ def test_a_job_whose_directory_cannot_be_watched_is_left_alone(pool, janitor, mo
     with real_queue(janitor) as queue:
         done = commit(janitor, queue)
     assert done.exit_code == 3
-    assert "for a start: fs.inotify.max_user_watches is used up" in done.plans[0].skip.detail
+    assert "job starts: fs.inotify.max_user_watches is used up" in done.plans[0].skip.detail
     assert stale <= names(directory)
     assert list(pool.spool.glob("janitor-quarantine/*.*")) == []
 

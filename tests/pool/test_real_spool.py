@@ -138,7 +138,7 @@ def test_explain_shows_which_upload_brought_each_file(janitor, jobs):
     assert [names for names in uploads if names] == [[f"ckpt-{n}.pt"] for n in (5, 4, 3, 2, 1)]
     (price,) = found["rules_off"]
     assert (price["rule"], price["bytes"] // MB) in [("deleted-by-job", n) for n in (3, 4)]
-    assert "does not judge this job: it has no" in janitor.run("explain", jobs.evicted).stdout
+    assert "cannot be used for this job: it has no" in janitor.run("explain", jobs.evicted).stdout
 
 
 def test_an_owner_is_told_to_fetch_results_before_removing_a_job_and_the_commands_work(
@@ -188,8 +188,7 @@ def test_the_advised_periodic_remove_settings_free_the_stated_bytes_and_no_more(
 
     left -= levers["completed"]["bytes"]
     apply(levers["completed"])
-    wait_for(lambda: pool.ad(jobs.pinned)["JobStatus"] == 3, "the removal of the completed jobs")
-    shell(pool, janitor, levers["completed"]["effect"].split("`")[-2].replace("JOB", jobs.pinned))
+    wait_for(lambda: not pool.ad(jobs.pinned), "the completed jobs to leave")
     wait_for(lambda: bytes_of_jobs(pool) == left, "the space that was promised", 30)
 
     stayed = (spooling, jobs.undeclared, jobs.workflow, jobs.waiting)

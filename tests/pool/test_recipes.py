@@ -235,7 +235,9 @@ def test_a_list_declares_a_series_for_each_pattern(submit):
     spool = submit(f"+JanitorSeries = {patterns}")
     spool.series("a-{}", steps=(1, 2, 3))
     assert spool.sweep() == {"a-1"}
-    assert spool.report["remarks"] == ["the pattern b-{n} matches none of its top-level files"]
+    assert spool.report["remarks"] == [
+        "the pattern b-{n} matches no file in the job's top directory"
+    ]
     spool.series("b-{}", steps=(7, 8, 9))
     assert spool.sweep() == {"b-7"}
     assert spool.report["remarks"] == []

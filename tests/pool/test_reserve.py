@@ -107,8 +107,10 @@ def test_what_root_has_taken_of_its_own_share_is_reported_as_missing(volume, jan
     said = " ".join(janitor.run("reserve", "release").stdout.split())
 
     assert (foretold["room_bytes"], free(volume)) == (0, 0)
-    assert f"has 0 B in {volume}/spool" in said
-    assert f"{foretold['missing_bytes'] / MB:.1f} MB is still missing. Root has used up" in said
+    assert f"{volume}/spool has 0 B free" in said
+    assert (
+        f"{foretold['missing_bytes'] / MB:.1f} MB is still missing. The file system keeps" in said
+    )
     os.truncate(ballast, ballast.stat().st_size - foretold["missing_bytes"])
     assert free(volume) == pytest.approx(foretold["needed_bytes"], abs=20_000)
 
@@ -150,7 +152,7 @@ def test_a_copy_of_the_reserve_without_its_blocks_is_filled_again(volume, janito
     janitor.run("--commit")
     for size in (200, 10 * MB):
         os.truncate(volume / "spool/janitor-reserve", size)
-    assert "takes only 4.1 kB of 10.0 MB" in findings(janitor, "reserve")[0]
+    assert "uses only 4.1 kB of 10.0 MB" in findings(janitor, "reserve")[0]
     janitor.run("--commit")
     assert on_disk(volume) == 10
 

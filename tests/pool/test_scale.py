@@ -1,20 +1,30 @@
 """What needs many jobs: batches, paged queries, the helper process and the progress bar."""
 
+import contextlib
 import os
 import pty
 import re
+import shutil
+import subprocess
 import sys
+from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from janitor import parallel
+from janitor.condor import messages
 from janitor.condor import queue as queues
+from janitor.condor.child import Child
 from janitor.control import Control
+from janitor.errors import SiteError
 from janitor.model import JobId
+from janitor.quarantine.stage import Stage
+from janitor.sweep import sweeper
 from tests.support import spools
-from tests.support.faults import real_queue
+from tests.support.faults import commit, real_queue
 from tests.support.janitor import Janitor
-from tests.support.pool import VM_JOB, Pool
+from tests.support.pool import DAEMON, VM_JOB, Pool, make_dir, wait_for
 
 NO_QUIET_START = (
     "import sys; from janitor.cli import main, terminal;"
@@ -46,12 +56,119 @@ def test_progress_shows_on_a_terminal(pool, janitor):
     os.close(theirs)
 
 
-def test_a_long_queue_is_queried_in_pages(pool, janitor, monkeypatch):
+@pytest.mark.parametrize("as_service", [False, True])
+def test_a_long_queue_is_queried_in_pages(pool, janitor, monkeypatch, as_service):
     cluster = int(pool.submit(f"{VM_JOB}hold = true", 7).split(".")[0])
-    monkeypatch.setattr(queues, "JOBS_PER_QUERY", 2)
     wanted = {JobId(cluster, proc) for proc in (0, 1, 3, 5, 6)}
     with real_queue(janitor) as queue:
-        assert queue.jobs(wanted | {JobId(cluster, 99)}).keys() == wanted
+        in_one_page = queue.jobs(wanted)
+        monkeypatch.setattr(queues, "JOBS_PER_QUERY", 2)
+        if as_service:
+            queue.refresh()
+        assert queue.jobs(wanted | {JobId(cluster, 99)}) == in_one_page
+        assert in_one_page.keys() == wanted
+        assert queue.recheck(wanted, 60) == in_one_page
+
+
+def test_the_service_reuses_a_job_until_its_ad_changes_or_it_leaves(pool, janitor):
+    cluster = int(pool.submit(f"{VM_JOB}hold = true", 3).split(".")[0])
+    same, edited, removed = ids = [JobId(cluster, proc) for proc in range(3)]
+    with real_queue(janitor) as queue:
+        queue.refresh()
+        before = queue.jobs(ids)
+        pool.edit(str(edited), JanitorSkip="true")
+        pool.tool("rm", str(removed))
+        wait_for(lambda: not pool.ad(str(removed)), "the job to leave")
+        queue.refresh()
+        after = queue.jobs(ids)
+    assert after.keys() == {same, edited}
+    assert after[same] is before[same]
+    assert after[edited].barred.cause == "opted-out"
+
+
+def test_an_answer_that_nobody_waited_for_is_not_taken_for_the_next_one(janitor):
+    with contextlib.closing(Child(Control(), janitor.env)) as child:
+        child.send(messages.AskSettings(60, ["SPOOL"]))
+        assert list(child.ask(messages.AskSettings(60, ["LOG"])).settings) == ["LOG"]
+
+
+@pytest.mark.parametrize("command", ["usage", "--dry-run", "--commit"])
+def test_running_out_of_memory_gives_a_clear_message_and_loses_nothing(pool, janitor, command):
+    _, directory, _ = spools.series_job(pool)
+    crowded = make_dir(pool.spool / "9999", DAEMON)
+    for number in range(40_000):
+        (crowded / f"{number:0200}").touch()
+    before = spools.snapshot(directory)
+    # The limit is set when janitor has loaded its code and has started its child process.
+    program = f"""if True:
+        import resource
+        from janitor.spool import roots
+        from janitor.cli.main import main
+        scan = roots.scan
+        def with_a_limit(*arguments):
+            used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (used + 4 * 2**20,) * 2)
+            return scan(*arguments)
+        roots.scan = with_a_limit
+        main([{command!r}])
+    """
+    done = subprocess.run(
+        [sys.executable, "-c", program],
+        env=janitor.env,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    shutil.rmtree(crowded)
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr
+    assert "janitor ran out of memory" in done.stderr
+    assert spools.snapshot(directory) == before
+
+
+@pytest.mark.parametrize("action", ["quarantine", "delete"])
+def test_a_file_goes_back_if_memory_runs_out_just_after_it_has_moved(
+    pool, janitor, monkeypatch, action
+):
+    job, directory, _ = spools.series_job(pool)
+    before, take = spools.snapshot(directory), Stage.take
+    janitor.configure(action=action)
+
+    def take_and_fail(*arguments):
+        take(*arguments)
+        raise MemoryError
+
+    monkeypatch.setattr(Stage, "take", take_and_fail)
+    with real_queue(janitor) as queue:
+        assert "ran out of memory" in str(commit(janitor, queue).failure)
+    assert spools.snapshot(directory) != before
+    pool.edit(job, JanitorSkip="true")
+    janitor.run("--commit")
+    assert spools.snapshot(directory).keys() == before.keys()
+
+
+def test_a_commit_that_runs_out_of_memory_after_its_moves_is_partly_done(
+    pool, janitor, monkeypatch
+):
+    spools.series_job(pool)
+    monkeypatch.setattr(sweeper, "ranked", mock.Mock(side_effect=MemoryError))
+    with real_queue(janitor) as queue:
+        assert commit(janitor, queue).exit_code == 3
+    assert spools.quarantined(pool.spool)
+
+
+def test_a_new_child_must_not_ask_another_schedd(pool, janitor, monkeypatch, tmp_path):
+    cluster = int(pool.submit(f"{VM_JOB}hold = true", 3).split(".")[0])
+    monkeypatch.setattr(queues, "JOBS_PER_QUERY", 2)
+    ids = [JobId(cluster, proc) for proc in range(3)]
+    config = janitor.env["CONDOR_CONFIG"] = str(tmp_path / "condor_config")
+    shutil.copy(pool.config, config)
+    with real_queue(janitor) as queue:
+        queue.jobs(ids)  # After several pages, the child has ended.
+        with Path(config).open("a") as settings:
+            settings.write(f"\nSCHEDD.SCHEDD_ADDRESS_FILE = {tmp_path}/another\n")
+        for ask in (lambda: queue.recheck(ids, 60), lambda: queue.jobs(ids)):
+            with pytest.raises(SiteError, match="changed while janitor was running"):
+                ask()
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -63,6 +180,7 @@ def test_parallel_work_gives_each_result_once_and_in_order_even_if_the_helper_fa
         monkeypatch.setattr(os, "fork", lambda: os.close(-1))
     monkeypatch.setattr(parallel.threading, "active_count", lambda: 1)
     monkeypatch.setattr(parallel.os, "sched_getaffinity", lambda _: {0, 1})
+    monkeypatch.setattr(parallel, "_BATCH", 600)
     parent = os.getpid()
 
     def work(item):

@@ -22,14 +22,14 @@ def test_the_status_has_the_latest_removal_and_the_total_so_far(pool, janitor, a
     janitor.run("--commit")
     janitor.run("quarantine", "purge", "--all", "--commit")
     janitor.run("--commit")
-    assert ("that has left the quarantine" in statuses(pool)[0]) == (action == "quarantine")
+    assert ("no longer in the quarantine" in statuses(pool)[0]) == (action == "quarantine")
     write(directory / "step-5/state", "twelve bytes", ago(1))
 
     janitor.run("--commit")
 
     (status,) = statuses(pool)
     assert status.startswith(f"janitor {action}d step-3 (12 B) at ")
-    assert status.endswith("So far it has taken 6 files (36 B).")
+    assert status.endswith("So far it has removed 6 files (36 B).")
     assert ("can restore that until" in status) == (action == "quarantine")
     janitor.run("--commit")
     assert statuses(pool) == [status]

@@ -34,7 +34,7 @@ def test_a_job_with_19_vmware_generations_is_swept_and_stays_whole_once_restored
     assert len(swept["generations"]) == 19
     kept = [(g["name"], g["reason"]) for g in swept["generations"] if g["verdict"] == "keep"]
     assert kept == [("vmIFHAAV", "current")]
-    assert ("timestamps alone" in swept["generations"][1]["detail"]) == zeros
+    assert ("only by file times" in swept["generations"][1]["detail"]) == zeros
     assert names(directory) == before.keys() - set(swept["remove"])
     assert len(names(directory)) == 15
     assert "isoXDFAAW.iso" in names(directory)

@@ -21,14 +21,15 @@ def du(root):
     return int(total.stdout.split()[-2])
 
 
-def test_every_byte_is_counted_once_and_by_kind(pool, janitor):
+def test_every_byte_is_counted_once_and_by_kind(pool, janitor, tmp_path):
     vm_job(pool)
     janitor.run("--commit")
     bloated, _ = spools.reported_job(pool)
     runaway, directory = vanilla_job(pool)
     write(directory / "core.4711", spools.CORE, size=255 * 10**9)
     os.link(write(directory / "deep/er/result", size=700), directory / "same")
-    (directory / "link").symlink_to("/usr")
+    outside = write(tmp_path / "outside/large", size=10**6).parent
+    (directory / "link").symlink_to(outside)
     write(directory.with_name(directory.name + ".tmp") / "part", size=5000)
     write(pool.job_dir("9999.0") / "lost", size=300)
     write(pool.spool / "9999/stray", size=11)
@@ -44,7 +45,7 @@ def test_every_byte_is_counted_once_and_by_kind(pool, janitor):
         "current-checkpoint": 10_987_052_615 - 10_058_288_412 + 6063,
         "quarantine": du(pool.spool / "janitor-quarantine"),
         "dead-transfer": 5000,
-        "other": 700 + 4 + 11,
+        "other": 700 + len(str(outside)) + 11,
         "orphan": 300,
     }
     # The schedd goes on writing its own files.
@@ -144,7 +145,7 @@ def test_explain_lists_a_jobs_runs_and_marks_one_with_no_end_as_lost(janitor, lo
         ("127.0.0.2", 1800, 0, 0, "held"),
     ]
     shown = janitor.run("explain", logged[0]).stdout
-    assert "1 run ended with no eviction" in shown
+    assert "1 run ended without an eviction" in shown
     assert "\x1b" not in shown
 
 

@@ -52,7 +52,8 @@ def test_usage_groups_by_several_keys_and_filters_by_owner_job_and_constraint(po
     assert (row["owner"], row["state"], row["since"]) == (ME, "held", since)
     assert (found["source"], found["notices"]) == ("schedd", [])
     assert sparse["allocated_bytes"] < found["totals"]["allocated_bytes"] < 10**5
-    assert f"{old} {ME} held 20d 300 B" in " ".join(janitor.run("usage").stdout.split())
+    shown = janitor.run("usage", "--by", "job").stdout
+    assert f"{old} {ME} held 20d 300 B" in " ".join(shown.split())
 
 
 @pytest.mark.parametrize(
@@ -131,7 +132,7 @@ def test_without_a_schedd_reports_use_the_queue_log_and_then_the_disk_alone(
     live = reports("schedd")
     without_schedd(janitor, tmp_path)
     assert reports("queue-log") == live
-    assert "goes by the queue's log" in janitor.run("explain", job).stdout
+    assert "used the job queue log" in janitor.run("explain", job).stdout
     assert "Projekt" in janitor.json("usage", "--constraint", "Projekt")["notices"][-1]
 
     janitor.env["_CONDOR_JOB_QUEUE_LOG"] = str(tmp_path / "no-log")
@@ -169,7 +170,7 @@ def test_an_owner_without_root_sees_their_own_jobs_beside_a_quarantine(pool):
     assert (found["unmeasured"], found["errors"]) == ([theirs], [])
     others, quarantine = found["notices"]
     assert "1 directory of other accounts" in others
-    assert "Only root sees the quarantine" in quarantine
+    assert "Only root can see the quarantine" in quarantine
     explained = janitor.json("explain", mine, **owners)
     assert explained["generations"] == janitor.json("explain", mine)["generations"]
     assert (explained["quarantine"], explained["notices"]) == ([], [quarantine])

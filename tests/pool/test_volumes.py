@@ -113,7 +113,7 @@ def test_delete_on_a_full_volume_frees_what_a_job_deleted_and_says_why_the_rest_
     assert names(directory) == {"by-hand", "step-3"}
     assert done["freed_bytes"] == 40_000
     assert f"Job {job}: 5 B stays until there is room" in "".join(done["notices"])
-    assert "may only be quarantined" in "".join(done["notices"])
+    assert "must be quarantined" in "".join(done["notices"])
 
 
 @pytest.mark.root

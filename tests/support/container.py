@@ -1,6 +1,7 @@
-"""A throwaway Debian 12 access point under systemd-nspawn, with no network but its own loopback."""
+"""A throwaway Debian access point under systemd-nspawn, with no network but its own loopback."""
 
 import contextlib
+import fcntl
 import os
 import shutil
 import signal
@@ -10,7 +11,14 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from tests.support.condor_release import CACHE, cached, debian_mirror, release_dir, run
+from tests.support.condor_release import (
+    CACHE,
+    DEBIAN_KEYRING,
+    cached,
+    debian_mirror,
+    release_dir,
+    run,
+)
 from tests.support.janitor import REPOSITORY
 from tests.support.pool import (
     CONFIG,
@@ -39,13 +47,22 @@ KillMode=mixed
 """
 
 
-def require_tools():
-    tools = ("debootstrap", "systemd-nspawn", "systemd-analyze")
-    if not all(shutil.which(tool, path=PATH) for tool in tools):
-        env = os.environ | {"DEBIAN_FRONTEND": "noninteractive", "PATH": PATH}
-        run("apt-get", "update", env=env)
-        packages = ("debootstrap", "systemd", "systemd-container")
-        run("apt-get", "install", "-y", "--no-install-recommends", *packages, env=env)
+def require_tools(**packages):
+    """Takes commands, each with its Debian package. By default, those that a container needs."""
+    packages = packages or {
+        "mmdebstrap": "mmdebstrap",
+        "systemd-nspawn": "systemd-container",
+        "systemd-analyze": "systemd",
+    }
+    CACHE.mkdir(mode=0o755, parents=True, exist_ok=True)
+    with (CACHE / "apt.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if missing := [
+            name for tool, name in packages.items() if not shutil.which(tool, path=PATH)
+        ]:
+            env = os.environ | {"DEBIAN_FRONTEND": "noninteractive", "PATH": PATH}
+            run("apt-get", "update", env=env)
+            run("apt-get", "install", "-y", "--no-install-recommends", *missing, env=env)
 
 
 def _mirror():
@@ -57,17 +74,16 @@ def _mirror():
     return next(line.split()[0] for line in lines if line.startswith("http"))
 
 
-def base_tree():
+def base_tree(suite=SUITE, packages=PACKAGES):
     def build(tree):
-        options = ("--variant=minbase", f"--include={PACKAGES}")
-        # Its own mount namespace, so that an interrupted run leaves nothing mounted.
-        command = ("unshare", "--mount", "debootstrap", *options, SUITE, tree, _mirror())
-        run(*command, env=os.environ | {"PATH": PATH})
-        for package in tree.glob("var/cache/apt/archives/*.deb"):
-            package.unlink()
+        options = ("--variant=minbase", f"--include={packages}", f"--keyring={DEBIAN_KEYRING}")
+        # Its own namespaces, so that an interrupted run leaves nothing mounted, and a package's
+        # daemon could not outlive it.
+        apart = "unshare", "--mount", "--pid", "--fork"
+        run(*apart, "mmdebstrap", *options, suite, tree, _mirror(), env=os.environ | {"PATH": PATH})
 
     require_tools()
-    return cached("debian", (SUITE, PACKAGES), build)
+    return cached(f"debian-{suite}", packages, build)
 
 
 def wheelhouse():
@@ -99,8 +115,8 @@ def _systemd_under(parent):
 class Container:
     """`path()` gives the host's view of a file inside; `sh()` runs a command inside as root."""
 
-    def __init__(self):
-        base, self.wheels, self.release = base_tree(), wheelhouse(), release_dir()
+    def __init__(self, base=None):
+        base, self.wheels, self.release = base or base_tree(), wheelhouse(), release_dir()
         self.home = Path(tempfile.mkdtemp(prefix="container-", dir=CACHE))
         self.root = self.home / "root"
         run("cp", "-a", "--reflink=auto", base, self.root)

@@ -133,9 +133,10 @@ def uploads_are_dated(pool, ids):
         if spools.names(spools.beside(directory, ".tmp")):
             return False
         newest = max(path.stat().st_mtime for path in directory.iterdir())
-        dated = ad.get("TransferOutFinished", 0) >= max(
-            int(newest), ad.get("TransferOutStarted", 0)
-        )
+        # The shadow's clock lags by a few milliseconds, so it can give the second before. That is
+        # accepted only when a later date has had ample time to arrive.
+        earliest = int(newest - 0.1 if time.time() - newest > 15 else newest)
+        dated = ad.get("TransferOutFinished", 0) >= max(earliest, ad.get("TransferOutStarted", 0))
         reconnected = ad.get("ShadowBday", 0) > ad["JobCurrentStartDate"]
         if not (dated or reconnected):
             return False

@@ -84,6 +84,23 @@ NUM_CPUS = 8
 MEMORY = 8192
 """
 
+# The startd rewrites .update.ad in a running job's directory, by way of .update.ad.tmp. HTCondor 23
+# sends both files with a checkpoint, and holds the job if the startd writes during a transfer. A
+# directory with the temporary file's name stops the startd from writing, and is not sent.
+JOB_WRAPPER = """\
+#!/bin/sh
+case $_CONDOR_SCRATCH_DIR in */execute/dir_*)
+  until mkdir -p "$_CONDOR_SCRATCH_DIR/.update.ad.tmp" 2>/dev/null; do sleep 0.01; done
+  rm -f "$_CONDOR_SCRATCH_DIR/.update.ad"
+esac
+exec "$@"
+"""
+USE_JOB_WRAPPER = """\
+if version < 25.0
+  USER_JOB_WRAPPER = $(LOCAL_DIR)/job-wrapper
+endif
+"""
+
 # As after a night of failed restarts.
 BACKED_OFF = "MASTER_BACKOFF_CONSTANT = 3600\nMASTER_BACKOFF_CEILING = 3600\n"
 
@@ -147,9 +164,10 @@ class Pool:
         self.spool = self.home / "spool"
         create_old_queue(self.spool)
         self.config = self.home / "condor_config"
-        self.config.write_text(
-            CONFIG.format(release=self.release, home=self.home, daemon=DAEMON, me=ME)
-        )
+        common = CONFIG.format(release=self.release, home=self.home, daemon=DAEMON, me=ME)
+        self.config.write_text(common + USE_JOB_WRAPPER)
+        (self.home / "job-wrapper").write_text(JOB_WRAPPER)
+        (self.home / "job-wrapper").chmod(0o755)
         (self.home / "local.conf").write_text(settings.replace("@HOME@", str(self.home)))
         self.env = {"CONDOR_CONFIG": str(self.config), "PATH": "/usr/bin:/bin"}
         self.master = None
@@ -216,6 +234,7 @@ class Pool:
             self.tool("qedit", job, name, value)
 
     def clear(self):
+        """If a job's directory is a link, the schedd empties the link's target, as root."""
         if self.tool("q", "-allusers", "-af", "ClusterId"):
             self.tool("rm", "-all")
             wait_for(lambda: not self.tool("q", "-allusers", "-af", "ClusterId"), "an empty queue")

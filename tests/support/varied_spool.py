@@ -40,14 +40,14 @@ def _checkpointing_jobs(pool):
         "series": spools.series_job(pool, NEVER_STARTS)[0],
         "undeclared series": undeclared,
         "dated in the future": in_doubt,
-        "deletes": _deleting_job(pool, ""),
-        "deletes and says so": _deleting_job(pool, "+JanitorDropDeleted = true"),
+        "deletes": deleting_job(pool, ""),
+        "deletes and says so": deleting_job(pool, "+JanitorDropDeleted = true"),
         "opted out": spools.vm_job(pool, "+JanitorSkip = true")[0],
         "bad series": spools.series_job(pool, "+JanitorKeep = 0")[0],
     }
 
 
-def _deleting_job(pool, extra):
+def deleting_job(pool, extra):
     job, directory = vanilla_job(pool, f"checkpoint_exit_code = 85\n{extra}")
     ad = training.build(directory)
     pool.edit(

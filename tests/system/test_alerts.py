@@ -67,3 +67,19 @@ def test_the_dashboards_bars_count_every_byte_once(tmp_path, values, bars):
     (tmp_path / "case.yml").write_text(yaml.safe_dump({"tests": [case | {"interval": "1m"}]}))
     code, output = promtool("test", "rules", tmp_path / "case.yml")
     assert code == 0, output
+
+
+def test_each_bar_gauge_names_its_bars_in_text_of_a_fixed_size():
+    """Otherwise Grafana enlarges the text until it is cut, and hides the name of a lone bar."""
+    gauges = [panel for panel in DASHBOARD["panels"] if panel["type"] == "bargauge"]
+    assert gauges
+    for panel in gauges:
+        assert (panel["options"]["namePlacement"], panel["options"]["text"]["titleSize"]) == (
+            "top",
+            12,
+        )
+        name = re.sub(
+            r"\${__field.labels.(\w+)}", r"{{\1}}", panel["fieldConfig"]["defaults"]["displayName"]
+        )
+        assert {target["legendFormat"] for target in panel["targets"]} == {name}
+        assert "instance" not in name

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.support import second_schedd
+from tests.support.container import SOURCE
 from tests.support.pool import DAEMON, OWNER, create_old_queue, job_dir, make_dir, wait_for
 from tests.support.service import DEBIAN, Service
 from tests.support.spools import ago, names, write
@@ -66,7 +67,9 @@ def test_each_schedd_has_its_own_janitor_which_takes_only_its_own_orphans(box, s
     assert "takes letters" in box.sh("janitor-setup add ../two --local-name TWO", code=1)
     assert names(box.path("/etc/janitor")) == {"janitor.toml"}
 
-    advice = re.findall("No janitor watches .*`(.*)`", "\n".join(service.findings("schedds")))
+    advice = re.findall(
+        "No janitor service looks after .*`(.*)`", "\n".join(service.findings("schedds"))
+    )
     assert len(advice) == 2
     for command in advice:
         print(command, box.sh(command), sep="\n")
@@ -102,6 +105,7 @@ def test_each_schedd_has_its_own_janitor_which_takes_only_its_own_orphans(box, s
 
     print(box.sh("janitor-setup remove two"))
     pid = ce.show("MainPID")
+    service.edit(f"{SOURCE}/janitor/service/daemon.py", '"started"', '"upgraded"')
     assert f"Remove the old start gate from {CE_GATE}" in service.make("install")
     assert ce.show("MainPID") not in (pid, "0")
     assert services["two"].show("ActiveState") == "inactive"

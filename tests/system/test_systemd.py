@@ -134,6 +134,7 @@ def test_a_reinstall_remembers_a_custom_condor_config(box, service):
     box.start_condor(RPM)
     box.sh("mv /etc/condor/condor_config /root/condor_config")
     for arguments in ("install CONDOR_CONFIG=../condor_config", "install"):
+        box.sh(f"echo >>{SOURCE}/janitor/text.py")
         service.make(arguments)
         assert service.wait_for("sweep")["result"] == "success"
     assert f"Removed {FRAGMENT}" in service.make("uninstall")
@@ -196,6 +197,23 @@ def test_an_upgrade_keeps_what_the_admin_chose_and_a_failed_one_changes_nothing(
 
     service.make("uninstall")
     assert box.sh(f"cat {CONFIG} {FRAGMENT}") == edited
+
+
+def test_the_installer_changes_and_restarts_nothing_the_second_time(box, service):
+    box.start_condor("/srv/spool")
+    service.make("install")
+
+    def state():
+        files = "find /opt /usr/local /etc -path '*janitor*' -printf '%p %i %C@\\n' | sort"
+        return box.sh(f"{files} | grep -v 'venvs [0-9]'"), service.show("InvocationID")
+
+    service.wait_for("sweep")
+    before = state()
+    for arguments in ("install", "install BINDINGS=latest"):
+        assert "installed already" in service.make(arguments)
+        assert state() == before
+    service.edit(CONFIG, 'mode = "dry-run"', 'mode = "yes"')
+    box.sh("systemctl reload janitor", code=1)
 
 
 def test_the_watchdog_replaces_a_frozen_daemon_but_a_bad_configuration_stays_down(box, service):

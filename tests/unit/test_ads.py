@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from janitor.condor.messages import Rules
 from janitor.condor.worker import ads, constraint
-from janitor.condor.worker.ad_cache import AdCache
+from janitor.condor.worker.changed_jobs import fingerprint_of
 from janitor.model import JobId, Series, Status
 
 DOUBLING = "A0 = 1;" + "".join(f"A{n + 1} = A{n} + A{n};" for n in range(40))
@@ -185,18 +185,15 @@ def test_attributes_that_look_like_misspelt_janitor_attributes_are_pointed_out()
     assert found.misspelt == ("JaintorKeep", "JanitorSereis")
 
 
-def test_an_unchanged_ad_is_parsed_once_and_forgotten_when_it_changes():
-    memory, reader = AdCache(), ads.Reader(Rules())
-
-    def sweep(now, status=1):
-        memory.begin_sweep()
+def test_an_ads_fingerprint_changes_with_whatever_its_job_depends_on():
+    def fingerprint(now=1, status=1, alternate="", selected=True):
         text = f"[ClusterId = 7; ProcId = 0; JobStatus = {status}; ServerTime = {now}]"
-        return memory.job(reader, classad2.ClassAd(text))
+        reader = ads.Reader(Rules(), alternate)
+        return fingerprint_of(classad2.ClassAd(text), reader, ads.Findings(selected=selected))
 
-    first = sweep(1)
-    assert sweep(2) is first
-    assert sweep(3, status=5).status is Status.HELD
-    assert sweep(4) is not first
+    assert fingerprint(now=2) == fingerprint()
+    others = fingerprint(status=5), fingerprint(alternate='"/a"'), fingerprint(selected=False)
+    assert fingerprint() not in others
 
 
 @given(st.sets(st.builds(JobId, st.integers(1, 6), st.integers(0, 6))), st.integers(1, 9))

@@ -75,9 +75,9 @@ def test_every_separator_that_htcondor_puts_between_ads_is_understood(states, co
     [
         ("", "it is empty"),
         (" \n\t\n", "it is empty"),
-        ("[]", "it holds no ad"),
-        ("[\n]\n", "it holds no ad"),
-        ("# saved today\n-- Schedd: a\n***\n", "it holds no ad"),
+        ("[]", "it holds no job ad"),
+        ("[\n]\n", "it holds no job ad"),
+        ("# saved today\n-- Schedd: a\n***\n", "it holds no job ad"),
     ],
 )
 def test_a_file_with_no_ad_is_an_error_and_not_an_empty_queue(states, content, message):

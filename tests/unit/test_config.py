@@ -5,7 +5,7 @@ import pytest
 
 from janitor import config
 from janitor.errors import ConfigError
-from tests.support.janitor import REPOSITORY
+from tests.support.janitor import REPOSITORY, Janitor
 from tests.support.saved import SAVED_AS
 
 
@@ -36,7 +36,7 @@ def test_values_are_accepted_in_any_case_and_spacing():
     ("content", "message"),
     [
         ("interval = 5", "interval: write the value with its unit"),
-        ('interval = "5"', "interval: '5' is no duration"),
+        ('interval = "5"', "interval: '5' is not a duration"),
         ('interval = "0s"', "interval: must be longer"),
         ("interval = 5m", "Use straight quotes"),
         ('mode = "yes"', "mode: 'yes' is neither dry-run nor commit"),
@@ -51,21 +51,21 @@ def test_values_are_accepted_in_any_case_and_spacing():
         ('metrics.listen = "9817"', "metrics.listen"),
         ("[series]\npattern = 'a{n}'", "series: Expected `array`"),
         ("[[series]]\nkeep = 1", "series[0]: Object missing required field `pattern`"),
-        ("[[series]]\npattern = 'a*'", "series[0]: the pattern 'a*' must hold {n}"),
+        ("[[series]]\npattern = 'a*'", "series[0]: the pattern 'a*' must contain {n}"),
         ("limits.owner = 500", "limits.owner: write the value with its unit"),
-        ('limits.owner = "10%"', "limits.owner: '10%' is no size"),
+        ('limits.owner = "10%"', "limits.owner: '10%' is not a size"),
         ('limits.owner = "9999PB"', "less than 9 EB"),
         ('limits.job = "0B"', "limits.job: must be at least 1kB"),
         ('reserve.size = "0B"', "reserve.size: must be at least 1kB"),
-        ('limits.by = "a || b"', "limits.by: 'a || b' is no job attribute"),
-        ('limits.by = "Parent"', "limits.by: 'Parent' is no job attribute"),
+        ('limits.by = "a || b"', "limits.by: 'a || b' is not the name of a job attribute"),
+        ('limits.by = "Parent"', "limits.by: 'Parent' is not the name of a job attribute"),
         ('limits.owners = "1TB"', "limits.owners: Expected `object`"),
-        ('limits.owners.jo.smith = "much"', "limits.owners.jo.smith: 'much' is no size"),
+        ('limits.owners.jo.smith = "much"', "limits.owners.jo.smith: 'much' is not a size"),
         (
             '[limits.owners]\na.b = "1B"\n"a.b" = "2B"',
             "limits.owners.a.b: this name is given",
         ),
-        ('[limits.owners]\n"a\\nb" = "1TB"', "cannot be told the name 'a\\nb'"),
+        ('[limits.owners]\n"a\\nb" = "1TB"', "cannot pass the name 'a\\nb'"),
         ('[limits]\nastro = "1TB"', "unknown key limits.astro"),
         pytest.param(
             "".join(f'limits.owners.o{n} = "1B"\n' for n in range(501)), "at most 500", id="many"
@@ -86,3 +86,19 @@ def test_limits_take_names_with_dots_and_the_ceiling_turns_publishing_on(form):
     parsed = config.parse(SAVED_AS[form](f'{text}jo.smith = "2GB"\n"Jo.Smith" = "0B"\n'))
     assert [parsed.limits.of(name) for name in ("jo.smith", "Jo.Smith", "jo")] == [2e9, 0, 1e9]
     assert parsed.publish.enabled
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ('state_dir = "/nowhere"\nschedd.condor_config = "/none"', 0),
+        ('mode = "yes"', 2),
+        ('policy.constraint = "1 +"', 2),
+        ('metrics.textfile = "/nowhere/janitor.txt"', 2),
+    ],
+)
+def test_check_config_only_judges_the_file_and_nothing_else(tmp_path, text, code):
+    janitor = Janitor(None, tmp_path)
+    janitor.env["CONDOR_CONFIG"] = str(tmp_path / "none")
+    janitor.config_file.write_text(text)
+    assert janitor.json("check", "--config-only", code=code)["ok"] == (code == 0)

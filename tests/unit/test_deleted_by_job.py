@@ -92,6 +92,19 @@ def test_a_late_upload_date_in_the_ad_removes_no_file_that_the_job_still_has(wri
     assert history.sweep() == steps(1, 3, 4)
 
 
+@pytest.mark.parametrize(("milliseconds", "in_upload"), [(2, True), (500, False)])
+def test_an_upload_can_be_dated_just_after_the_second_that_the_ad_gives(milliseconds, in_upload):
+    history = best()
+    newest = max(entry.mtime for entry in history.spool.values())
+    shift = (history.job.upload_finished + 1) * 10**9 + milliseconds * 10**6 - newest
+    history.spool = {
+        name: replace(entry, mtime=entry.mtime + shift, ctime=entry.ctime + shift)
+        for name, entry in history.spool.items()
+    }
+    history.now += 2
+    assert history.sweep() == (steps(1, 3, 4) if in_upload else set())
+
+
 def test_an_upload_that_the_ad_does_not_record_makes_no_more_files_go():
     history = best()
     history.checkpoint(2, heard=False)

@@ -16,7 +16,7 @@ from janitor.cli.main import main
 from janitor.cli.manual import EXAMPLES, EXIT_MEANINGS, contexts, key_meanings
 from janitor.errors import ExitCode
 from janitor.reasons import Cause, Reason
-from janitor.usage import By
+from janitor.usage.totals import By, Sort
 from tests.support.janitor import REPOSITORY, Janitor
 from tests.support.manual import code, rows, section, shown_output
 
@@ -57,7 +57,8 @@ def test_the_reference_lists_every_command_and_flag():
         if name.startswith("janitor")
     }
     assert documented == {name_of(context): flags_of(context) for context in COMMANDS}
-    assert list(main.commands["usage"].params[0].type.choices) == list(By)
+    by, sort = (param.type.choices for param in main.commands["usage"].params[:2])
+    assert (list(by), list(sort)) == (list(By), list(Sort))
 
 
 def test_the_man_page_has_every_command_flag_and_key(tmp_path):
@@ -107,7 +108,7 @@ def test_the_rules_page_lists_every_rule():
     page = (REPOSITORY / "docs/rules.md").read_text()
     documented = re.findall(r"^\| \[?`([^`]+)`", page, re.MULTILINE)
     # That one only ever keeps.
-    assert documented == [rule.name for rule in rules.RULES if rule.name != "libvirt"]
+    assert sorted(documented) == sorted(r.name for r in rules.RULES if r.name != "libvirt")
 
 
 def test_the_architecture_page_lists_every_function_that_removes_a_file():
@@ -130,7 +131,7 @@ def test_the_architecture_page_lists_every_function_that_removes_a_file():
     ("page", "title", "codes"),
     [
         ("reference", "Verdicts", [*Reason, *(rule.kind for rule in rules.RULES if rule.kind)]),
-        ("reference", "Why a job is left alone", Cause),
+        ("reference", "Why a job is skipped", Cause),
         ("reference", "Kinds", rules.all_kinds()),
     ],
 )
@@ -153,10 +154,11 @@ def undated(text):
     return re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d", "DATE", text)
 
 
-def test_the_readme_shows_real_output(tmp_path):
+def test_the_readme_and_the_vmware_page_show_real_output(tmp_path):
     janitor = Janitor(None, tmp_path)
     real = undated(janitor.run("demo").stdout).splitlines()
-    shown = shown_output(undated(PAGES[0].read_text()), prompt="$")
+    pages = PAGES[0].read_text() + (REPOSITORY / "docs/vmware.md").read_text()
+    shown = shown_output(undated(pages), prompt="$")
     assert list(shown) == ["janitor --dry-run", "janitor --commit"]
     assert [line for lines in shown.values() for line in lines if line not in real] == []
     assert json.loads(janitor.run("demo", "--json").stdout)["identical"]

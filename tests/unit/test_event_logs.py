@@ -92,7 +92,11 @@ def berlin(monkeypatch):
         ("evicted-then-held", (600, "evicted", "It used more memory than it asked for"), []),
         ("new-year", (7200, "evicted", ""), []),
         ("neighbour-unreadable", (600, "evicted", ""), SKIPPED_ONE),
-        ("run-never-ends", (None, "lost", "the log gives it no end, but the job is held"), []),
+        (
+            "run-never-ends",
+            (None, "lost", "the log does not show the end of this run, but the job is held"),
+            [],
+        ),
     ],
 )
 def test_each_sample_log_gives_the_expected_run(name, run, remarks):

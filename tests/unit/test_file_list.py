@@ -87,8 +87,11 @@ def test_the_other_protections_still_apply(job):
 
 
 UNTRUSTED = {
-    "stale": (listing(WHOLE.replace("step-3", "step-2")), "is stale, because it lacks step-3"),
-    "left-behind": (followed_by("step-3"), "is stale, because step-3 came later"),
+    "stale": (
+        listing(WHOLE.replace("step-3", "step-2")),
+        "is out of date, because it does not list step-3",
+    ),
+    "left-behind": (followed_by("step-3"), "is out of date, because step-3 arrived later"),
     "cut-off": (listing(WHOLE[:-2]), "is cut off"),
     "cut-after-a-dot": (listing("./step-3\n./files.txt\n."), "is cut off"),
     "empty": (listing(""), "is empty"),

@@ -134,7 +134,10 @@ def test_checkpoints_inside_a_transferred_directory_are_reported_with_no_submit_
     job.children = lambda _: [Entry(f"checkpoint-{n}", Form.DIRECTORY, 10, 1) for n in range(1, 10)]
     found = undeclared.find(job.evidence(), ())
     assert (found.size, found.submit_line) == (70, "")
-    assert found.advice == "the job itself keeps out/checkpoint-*, so only its owner can help"
+    assert (
+        found.advice
+        == "the job itself keeps out/checkpoint-*, so only its owner can free that space"
+    )
     job.job = replace(job.job, inputs=("out",))
     assert undeclared.find(job.evidence(), ()) is None
 
@@ -162,4 +165,4 @@ def test_a_job_that_deletes_nothing_gets_its_hint_while_it_runs():
     history.checkpoint(6)
     found = undeclared.find(history.evidence(), ())
     assert (found.size, found.after_this_run) == (16_000, True)
-    assert "nothing can be freed while it runs" in found.advice
+    assert "can free nothing while the job runs" in found.advice

@@ -51,7 +51,7 @@ def cluster_key(key):
 
 
 def model(records):
-    """The jobs, the clusters that have an ad, and whether a transaction is open."""
+    """The jobs, and the clusters that have an ad."""
     ads, pending = {}, None
 
     def play(op, key, name="", value=""):
@@ -86,7 +86,7 @@ def model(records):
         if key in ads
     }
     clusters = {cluster: ads[key] for key, cluster in CLUSTERS.items() if key in ads}
-    return jobs, clusters, pending is not None
+    return jobs, clusters
 
 
 @pytest.fixture(scope="module")
@@ -110,14 +110,14 @@ BLOCKS = st.sampled_from([1, 2, 3, 7, 50, 2**18])
 def test_an_undamaged_log_gives_the_same_jobs_as_a_simple_reference_parser(
     read, records, wanted, block
 ):
-    jobs, clusters, is_open = model(records)
+    jobs, clusters = model(records)
     log = read(written(records), ASKED, wanted, BLOCK_BYTES=block, TIDY_EVERY_BYTES=block)
     assert dict(log.jobs()) == {j: ad for j, ad in jobs.items() if wanted is None or j in wanted}
     assert log.ids == sorted(jobs)
     assert log.cluster_ids == sorted({*clusters, *(job.cluster for job in jobs)})
     for cluster, ad in clusters.items():
         assert log.cluster(cluster) == ad | {"clusterid": str(cluster), "procid": "-1"}
-    assert (log.damage, log.open_transaction) == ((), is_open)
+    assert log.damage == ()
 
 
 @given(logs(), st.data(), BLOCKS)
@@ -127,9 +127,9 @@ def test_a_truncated_log_gives_the_transactions_committed_before_the_cut(
     whole = written(records)
     torn = whole[: data.draw(st.integers(len(HEADER), len(whole)))]
     log = read(torn, ASKED, BLOCK_BYTES=block)
-    jobs, _, is_open = model(records[: torn.count(b"\n") - 1])
-    assert (dict(log.jobs()), log.open_transaction) == (jobs, is_open)
-    assert log.damage == (() if torn.endswith(b"\n") else ("its last line is cut short",))
+    jobs, _ = model(records[: torn.count(b"\n") - 1])
+    assert dict(log.jobs()) == jobs
+    assert (log.damage, log.last_line_is_incomplete) == ((), not torn.endswith(b"\n"))
     assert log.whole
 
 
@@ -181,7 +181,7 @@ def test_missing_lines_are_reported(read, content, damage):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("", "it is empty"), ("ClusterId = 1\n", "not a job queue's log"), ("\0" * 999, "not a job")],
+    [("", "it is empty"), ("ClusterId = 1\n", "not a job queue log"), ("\0" * 999, "not a job")],
 )
 def test_a_file_that_is_not_a_queue_log_is_an_error_and_not_an_empty_queue(read, content, message):
     with pytest.raises(ValueError, match=message):

@@ -178,7 +178,7 @@ def test_a_pattern_that_matches_nothing_is_pointed_out_once_the_job_has_files():
     history.start()
     history.checkpoint()
     (remark,) = history.plan().assessment.remarks
-    assert "stpe-{n}.ckpt matches none" in remark
+    assert "stpe-{n}.ckpt matches no file" in remark
     history.job = replace(history.job, declares_series=False)
     assert history.plan().assessment.remarks == ()
 

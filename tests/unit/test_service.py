@@ -91,7 +91,7 @@ def test_a_locked_metrics_file_gives_an_error_instead_of_waiting_forever(path, m
 def test_only_the_largest_jobs_get_their_own_metric(path):
     metrics = Metrics(Mode.DRY_RUN)
     for first in (1, 101):
-        holders = [Holder(JobId(first + n, 0), "b\udcffb", "held") for n in range(50)]
+        holders = [Holder(JobId(first + n, 0), "b\udcffb", "held", 0) for n in range(50)]
         shares = [h.shares({Kind.OTHER: Amount(size=n)})[0] for n, h in enumerate(holders)]
         metrics.record(Sweep(Mode.DRY_RUN, Action.QUARANTINE, usage=Usage(shares)), Control())
     metrics.write(path)

@@ -32,7 +32,7 @@ def test_the_template_unit_differs_from_the_main_unit_only_in_per_instance_setti
     )
     assert {key for key, _ in first ^ template} == {
         *("Description", "After", "RequiresMountsFor", "ExecStart"),
-        *("SyslogIdentifier", "StateDirectory", "ReadWritePaths"),
+        *("SyslogIdentifier", "StateDirectory", "RuntimeDirectory", "ReadWritePaths"),
     }
 
 

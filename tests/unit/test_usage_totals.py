@@ -116,6 +116,10 @@ def test_a_file_that_no_rule_recognises_gets_its_kind_from_the_ad(ad, name, kind
     assert Unclaimed(Job(JobId(1, 0), Status.HELD, **ad)).kind_of(name) is kind
 
 
+def test_the_limits_file_is_not_reported_as_a_strangers_file():
+    assert outside_jobs.kind_of("janitor-limits") is Kind.HTCONDOR
+
+
 def test_htcondors_own_files_get_their_kind_from_their_names():
     names = ["job_queue.log.3", "history.20260101T000000", "library.db-wal", "backup.tar"]
     assert list(map(outside_jobs.kind_of, names)) == [

@@ -46,6 +46,7 @@ class Findings(NamedTuple):
 
 class Reader:
     def __init__(self, rules: Rules, alternate: str = "", trust_os_user: bool = True) -> None:
+        self.fingerprint = hash((rules, alternate, trust_os_user))
         self._trust_os_user = trust_os_user
         self._limits_by = rules.limits_by
         self._policy = parse(rules.policy, "policy.constraint")
@@ -101,31 +102,37 @@ class Reader:
         attributes = Attributes(ad)
         if not attributes.readable:
             attributes.reject(Cause.BAD_AD, "its ad cannot be read")
-        elif not attributes.affordable(self._referenced_names):
+        elif self._referenced_names and not attributes.affordable(self._referenced_names):
             attributes.reject(Cause.BAD_AD, _TOO_COSTLY)
         found = Findings() if attributes.fault else found or self.findings(ad)
         job = state.read(attributes, self._trust_os_user)
-        own_patterns = [
-            text.strip() for text in attributes.texts("JanitorSeries", Cause.BAD_SERIES)
-        ]
-        series = self._series_of_job(own_patterns, attributes, found)
-        drop_deleted = _drop_deleted(attributes)
-        file_list = as_file_name(attributes.get("JanitorFileList", "")).strip().removeprefix("./")
+        if found.site_rules or not _OWNER_ATTRIBUTES.isdisjoint(attributes.values):
+            job = self._with_instructions(job, attributes, found)
         # The schedd finds the name in the same way when it judges a submission.
         counts_for = attributes.lenient(self._limits_by, "") or attributes.lenient("Owner", "")
         return replace(
             job,
             alternate_root=found.alternate_root,
-            series=() if attributes.fault else series,
-            declares_series=any(own_patterns),
+            series=() if attributes.fault else job.series,
             site_rules=found.site_rules,
             selected=found.selected,
             barred=attributes.fault or _reason_to_skip(attributes, found),
             excluded_from=found.excluded_from,
-            drop_deleted=drop_deleted,
-            file_list=file_list,
             misspelt=misspelt(attributes),
             counts_for="" if counts_for == job.owner else counts_for,
+        )
+
+    def _with_instructions(self, job: Job, attributes: Attributes, found: Findings) -> Job:
+        """Adds what the job's owner, or a [[series]] table, tells janitor about its files."""
+        own_patterns = [
+            text.strip() for text in attributes.texts("JanitorSeries", Cause.BAD_SERIES)
+        ]
+        return replace(
+            job,
+            series=self._series_of_job(own_patterns, attributes, found),
+            declares_series=any(own_patterns),
+            drop_deleted=_drop_deleted(attributes),
+            file_list=_file_list(attributes),
         )
 
     def _series_of_job(
@@ -170,13 +177,17 @@ def _drop_deleted(attributes: Attributes) -> bool | None:
     return bool(value) if type(value) is int else attributes.get("JanitorDropDeleted", False)
 
 
+def _file_list(attributes: Attributes) -> str:
+    return as_file_name(attributes.get("JanitorFileList", "")).strip().removeprefix("./")
+
+
 def _reason_to_skip(attributes: Attributes, found: Findings) -> Skip | None:
     """The reason to skip the job if its owner opted out or policy.constraint excludes it."""
     skip = attributes.value("JanitorSkip")
     if skip is not None and not (type(skip) in (bool, int) and not skip):
         return Skip(Cause.OPTED_OUT, "its owner set JanitorSkip")
     if not found.allowed:
-        return Skip(Cause.CONSTRAINT, "it does not meet policy.constraint")
+        return Skip(Cause.CONSTRAINT, "it does not match policy.constraint")
     return None
 
 

@@ -37,7 +37,7 @@ def read(path: str, rules: Rules) -> list[Job]:
         if not jobs:
             # `condor_q > FILE` leaves a file without ads when condor_q fails. If janitor accepted
             # that file, every job would seem to have left the queue.
-            raise ValueError("it holds no ad" if content.strip() else "it is empty")
+            raise ValueError("it holds no job ad" if content.strip() else "it is empty")
     except (OSError, ValueError, RecursionError, classad2.ClassAdException) as error:
         raise ConfigError(
             f"Cannot read the ads in {path}: {describe(error)}. "
@@ -145,7 +145,7 @@ def _long_ad(values: _Values, where: str) -> Any:
     except classad2.ClassAdException:
         ad = {}
     if len(ad) != len(values):
-        raise ValueError(f"{where} has a value that is no expression")
+        raise ValueError(f"{where} has a value that is not a ClassAd expression")
     for name, value in values.values():
         if raw_bytes.RAW_BYTE.search(value):
             ad[name] = classad2.ExprTree(raw_bytes.in_new_syntax(value + "\n"))

@@ -1,5 +1,6 @@
 """The main loop of the child process: read a request, work out the answer, and write it."""
 
+import errno
 import gc
 import math
 import os
@@ -7,6 +8,7 @@ import signal
 import sys
 
 from janitor.condor import messages
+from janitor.condor.worker import choosing_bindings
 from janitor.errors import JanitorError
 from janitor.text import printable
 
@@ -15,17 +17,26 @@ _NEEDS_NO_CONFIG = messages.CheckRules | messages.AskAdsFile | messages.AskRuns
 _ABOUT_LIMITS = (
     messages.AskKey | messages.AskLimitsInSchedd | messages.AskCeilingTrial | messages.AskConflicts
 )
+_ABOUT_ATTRIBUTES = messages.AskMatching | messages.AskValues | messages.AskAttributeNames
+_ABOUT_JOBS = (
+    messages.AskJobs
+    | messages.AskChangedJobs
+    | messages.AskExtraIds
+    | messages.AskWithoutSigns
+    | messages.AskLiveClusters
+)
 _ANY_REQUEST = (
     _NEEDS_NO_CONFIG
     | _ABOUT_LIMITS
+    | _ABOUT_ATTRIBUTES
+    | _ABOUT_JOBS
     | messages.AskSite
     | messages.AskSettings
     | messages.AskActiveHost
-    | messages.AskJobs
-    | messages.AskLiveClusters
     | messages.AskUnknownAttributes
     | messages.AskMisspelt
     | messages.AskLog
+    | messages.AskLogDamage
     | messages.Publish
 )
 
@@ -33,6 +44,10 @@ _ANY_REQUEST = (
 def _answer(request: messages.Request) -> messages.Answer:
     if isinstance(request, _ABOUT_LIMITS):
         return _answer_about_limits(request)
+    if isinstance(request, _ABOUT_ATTRIBUTES):
+        return _answer_about_attributes(request)
+    if isinstance(request, _ABOUT_JOBS):
+        return _answer_about_jobs(request)
     if not isinstance(request, _NEEDS_NO_CONFIG):
         return _answer_with_config(request)
     # The bindings load HTCondor's configuration when they are imported, so give them an empty file.
@@ -55,7 +70,7 @@ def _answer(request: messages.Request) -> messages.Answer:
 
 
 def _answer_with_config(request: messages.Request) -> messages.Answer:
-    from janitor.condor.worker import ads, edits, failover, live_clusters, schedd, settings
+    from janitor.condor.worker import ads, edits, failover, schedd, settings
 
     answer = messages.Answer()
     match request:
@@ -63,18 +78,14 @@ def _answer_with_config(request: messages.Request) -> messages.Answer:
             # Parse the admin's expressions first, so that a mistake in them is the first error
             # reported.
             ads.Reader(request.rules)
-            schedd.cache.begin_sweep()
             gc.collect(0)
             answer.site = settings.site()
+            answer.address_file = settings.setting("SCHEDD_ADDRESS_FILE")
             answer.schedd_start_stamp = schedd.start_stamp()
         case messages.AskSettings():
             answer.settings = settings.several(request.names)
         case messages.AskActiveHost():
             answer.other_host = failover.other_host()
-        case messages.AskJobs():
-            answer.jobs = schedd.query(request)
-        case messages.AskLiveClusters():
-            answer.live_clusters = live_clusters.find(request)
         case messages.AskUnknownAttributes():
             answer.names = schedd.unknown_attributes(request.rules)
         case messages.AskMisspelt():
@@ -85,7 +96,40 @@ def _answer_with_config(request: messages.Request) -> messages.Answer:
             from janitor.condor.worker import logged_queue
 
             return logged_queue.answer(request)
+        case messages.AskLogDamage():
+            from janitor.condor.worker import log_damage
+
+            answer.log_damage = log_damage.find()
     return answer
+
+
+def _answer_about_jobs(request: _ABOUT_JOBS) -> messages.Answer:
+    from janitor.condor.worker import changed_jobs, live_clusters, schedd
+
+    match request:
+        case messages.AskJobs():
+            return messages.Answer(jobs=schedd.query(request))
+        case messages.AskChangedJobs():
+            return changed_jobs.find(request)
+        case messages.AskExtraIds():
+            ids = schedd.Schedd(request.rules).extra_ids(True, request.published)
+            return messages.Answer(ids=ids)
+        case messages.AskWithoutSigns():
+            return messages.Answer(ids=schedd.without_signs(request))
+        case messages.AskLiveClusters():
+            return messages.Answer(live_clusters=live_clusters.find(request))
+
+
+def _answer_about_attributes(request: _ABOUT_ATTRIBUTES) -> messages.Answer:
+    from janitor.condor.worker import any_attribute
+
+    match request:
+        case messages.AskMatching():
+            return messages.Answer(matching=any_attribute.matching(request))
+        case messages.AskValues():
+            return messages.Answer(values=any_attribute.values(request))
+        case messages.AskAttributeNames():
+            return messages.Answer(names=any_attribute.names(request))
 
 
 def _answer_about_limits(request: _ABOUT_LIMITS) -> messages.Answer:
@@ -105,9 +149,17 @@ def _answer_about_limits(request: _ABOUT_LIMITS) -> messages.Answer:
 
 
 def main() -> None:
+    try:
+        _answer_until_the_input_ends()
+    except MemoryError:
+        os._exit(errno.ENOMEM)  # There may be no memory left to write an answer.
+
+
+def _answer_until_the_input_ends() -> None:
     # Ads contain no reference cycles, so automatic garbage collection would only cost time. Other
     # garbage is collected when AskSite arrives, at the start of each sweep.
     gc.disable()
+    choosing_bindings.choose()
     requests = sys.stdin.buffer
     with os.fdopen(os.dup(1), "wb") as answers, open(os.devnull, "wb") as devnull:
         # Discard stdout and stderr, so that text printed by the bindings cannot corrupt an answer.
@@ -120,6 +172,8 @@ def main() -> None:
             signal.alarm(min(math.ceil(request.seconds) + 5, 2**31 - 1))
             try:
                 answer = _answer(request)
+            except MemoryError:
+                raise
             except Exception as error:
                 expected = isinstance(error, JanitorError)
                 failure = str(error) if expected else f"The HTCondor bindings failed: {error!r}."

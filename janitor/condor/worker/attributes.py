@@ -90,9 +90,10 @@ class Attributes:
         returns `default`, and records the problem in `fault` so that janitor skips the job.
         """
         # This shortcut saves time, because most attributes are absent and this runs for every job.
-        if name.lower() not in self.values:
+        if (value := self.values.get(name.lower())) is None:
             return default
-        value = self.value(name)
+        if self._has_expressions:
+            value = self.value(name)
         if type(value) is type(default):
             typed: T = value
             return typed
@@ -104,7 +105,7 @@ class Attributes:
 
     def lenient(self, name: str, default: T) -> T:
         """Like `get`, but a value of the wrong type is not recorded as a fault in the ad."""
-        value = self.value(name)
+        value = self.value(name) if self._has_expressions else self.values.get(name.lower())
         typed: T = value if type(value) is type(default) else default
         return typed
 
@@ -121,6 +122,19 @@ class Attributes:
         if value is None:
             return ""
         return value if type(value) is str else ",".join(self.texts(name))
+
+    def as_text(self, name: str) -> str:
+        """The value of an attribute of any type, for a report. It is "" if there is no value."""
+        value = self.value(name)
+        if value is _TOO_COSTLY:
+            return "(too costly to evaluate)"
+        if value is None:
+            return ""
+        if value is classad2.Value.Undefined:
+            return "(undefined)"
+        if value is _UNUSABLE or value is classad2.Value.Error:
+            return "(error)"
+        return value if type(value) is str else json.dumps(value, default=str, ensure_ascii=False)
 
     def reject(self, cause: Cause, detail: str) -> None:
         self.fault = self.fault or Skip(cause, detail)

@@ -1,5 +1,6 @@
 """Writes janitor's own attributes into job ads."""
 
+import enum
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -24,7 +25,9 @@ def publish(request: Publish) -> None:
     # SetDirty makes the schedd pass the change on to a running job's shadow process. NonDurable
     # lets the schedd answer without waiting for its disk. If a crash then loses an edit, the next
     # sweep writes it again.
-    flags = schedd.bindings.TransactionFlag.SetDirty | schedd.bindings.TransactionFlag.NonDurable
+    flag = schedd.bindings.TransactionFlag
+    # The bindings of HTCondor 24.0 accept only one flag, so their edits wait for the disk.
+    flags = flag.SetDirty | flag.NonDurable if issubclass(flag, enum.Flag) else flag.SetDirty
     queued = _still_queued(schedd, {edit.job for edit in request.edits})
     for (name, literal), jobs in groups.items():
         while present := jobs & queued:
@@ -37,8 +40,8 @@ def publish(request: Publish) -> None:
                 queued = _still_queued(schedd, queued)
                 if present <= queued:
                     raise ScheddError(
-                        f"The schedd refused to set {name} ({str(error).strip('. ')}). "
-                        "See whether `condor_qedit` works for this account."
+                        f"The schedd refused to set {name} ({str(error).strip('. ')}). Check that "
+                        "`condor_qedit` works for this account."
                     ) from error
 
 

@@ -93,9 +93,13 @@ def _switch_to_user(owner: str) -> None:
     try:
         account = pwd.getpwnam(owner)
     except (KeyError, ValueError):
-        raise JanitorError(f"The event log is not read: {owner!r} has no account here.") from None
+        raise JanitorError(
+            f"janitor did not read the event log, because {owner!r} has no account on this host."
+        ) from None
     if account.pw_uid == 0:
-        raise JanitorError("The event log is not read: it is never opened with root's rights.")
+        raise JanitorError(
+            "janitor did not read the event log, because it never opens that file as root."
+        )
     try:
         os.initgroups(owner, account.pw_gid)
         os.setgid(account.pw_gid)
@@ -123,7 +127,9 @@ class _RunBuilder:
             self.runs.clear()
             self.count, self._current_run, self._awaiting_reason = 0, None, None
         elif kind == Type.EXECUTE:
-            self._end_run(when, "lost", "another execute event followed with no eviction between")
+            self._end_run(
+                when, "lost", "the job started again, and the log shows no eviction before that"
+            )
             self._current_run, self._awaiting_reason = Run(_host(event), when), None
             self.runs.append(self._current_run)
             self.count += 1
@@ -156,7 +162,7 @@ class _RunBuilder:
             # The run began after janitor asked the schedd, so the job's status is out of date.
             return
         run.ending = "lost"
-        run.detail = f"the log gives it no end, but the job is {job.status.label}"
+        run.detail = f"the log does not show the end of this run, but the job is {job.status.label}"
 
     def _add_reason(self, when: float, reason: str) -> None:
         """Adds the reason for a hold or a removal to the run that ended just before it."""

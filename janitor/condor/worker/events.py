@@ -156,7 +156,7 @@ class Reader:
         if number not in _BODIES:
             return None
         if not (body := _BODIES[number].match(record, header.end() + 1)):
-            raise ValueError("its words are not those of its number")
+            raise ValueError("its text does not match its event number")
         if not ours:
             return None
         fields = {name: value for name, value in body.groupdict().items() if value}
@@ -222,4 +222,4 @@ def _first_date_after(years: range, written: str, after: float) -> datetime:
             date = datetime.fromisoformat(f"{year}-{written.replace('/', '-')}")
             if date.timestamp() >= after:
                 return date
-    raise ValueError(f"{written} is no date")
+    raise ValueError(f"{written} is not a date")

@@ -21,8 +21,9 @@ def other_host() -> str:
                 is_here = machine.lower() == settings.setting("FULL_HOSTNAME").lower()
                 return "" if is_here else machine
     raise ScheddError(
-        "The schedd answers on neither host of this failover pair, so janitor writes nothing by "
-        "itself. See whether `condor_q` works. To make room, purge by hand on one host."
+        "The schedd does not answer on either host of this failover pair. janitor cannot tell "
+        "which host is active, so it changes nothing by itself. Check that `condor_q` works. To "
+        "free space, run `janitor quarantine purge` on one of the hosts."
     )
 
 

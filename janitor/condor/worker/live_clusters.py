@@ -20,7 +20,8 @@ def find(request: AskLiveClusters) -> LiveClusters:
     schedd = Schedd(request.rules)
     existing = _one_job_per_cluster(schedd, set(request.clusters))
     highest = _highest_cluster(schedd, max(existing, default=0), max([1, *request.clusters]))
-    jobs = schedd.jobs([job for job in existing.values() if job.proc >= 0], request.remember)
+    queued = [job for job in existing.values() if job.proc >= 0]
+    jobs = schedd.jobs(queued) if queued else {}
     if factories := sorted(job.cluster for job in existing.values() if job.proc < 0):
         wanted = f"{constraint.covering_clusters(factories)} && (ProcId ?: -1) < 0"
         for ad in schedd.ask(wanted, opts=schedd.bindings.QueryOpt.IncludeClusterAd):

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +15,16 @@ from janitor.errors import JanitorError, ScheddError, describe
 from janitor.model import Job, JobId, LiveClusters
 
 
+@contextlib.contextmanager
+def reading() -> Iterator[str]:
+    """Yields the path of the log, and turns a failure to read it into a message."""
+    path = settings.queue_log()
+    try:
+        yield path
+    except (OSError, ValueError) as error:
+        raise JanitorError(f"Cannot read the job queue log {path}: {describe(error)}.") from error
+
+
 class _Log:
     def __init__(self, rules: Rules) -> None:
         version = ""
@@ -25,18 +35,19 @@ class _Log:
         self._reader = schedd.reader_for(rules, version)
         self._path = settings.queue_log()
         self.stamp = _stamp()
-        try:
-            self._log = queuelog.read(self._path, self._reader.projection)
-        except (OSError, ValueError) as error:
-            raise JanitorError(
-                f"Cannot read the queue's log {self._path}: {describe(error)}."
-            ) from error
+        with reading() as path:
+            self._log = queuelog.read(path, self._reader.projection)
         self.whole = self._log.whole
         self._garbled = False
 
     def notices(self) -> list[str]:
-        damage = [*self._log.damage, *(["some values are garbled"] if self._garbled else [])]
-        return [f"The queue's log {self._path} is damaged: {each}." for each in damage]
+        damage = [*self._log.damage, *(["some values cannot be read"] if self._garbled else [])]
+        notices = [f"The job queue log {self._path} is damaged: {each}." for each in damage]
+        if self._log.last_line_is_incomplete:
+            notices.append(
+                f"The last line of {self._path} is incomplete, which is normal after a crash."
+            )
+        return notices
 
     def jobs(self, ids: Collection[JobId], with_alternates: bool) -> list[Job]:
         asked = set(ids)
@@ -68,17 +79,18 @@ class _Log:
         ]
 
     def _ad(self, texts: dict[str, str]) -> Any:
-        """Builds an ad from attribute texts. A text that cannot be parsed becomes `error`."""
-        if ad := _parse_ad(texts):
+        if ad := parse_ad(texts):
             return ad
         self._garbled = True
-        parsable = {
-            name: text if _parse_ad({name: text}) else "error" for name, text in texts.items()
-        }
-        return _parse_ad(parsable)
+        return parse_what_is_valid(texts)
 
 
-def _parse_ad(texts: dict[str, str]) -> Any:
+def parse_what_is_valid(texts: dict[str, str]) -> Any:
+    """Builds an ad in which each text that cannot be parsed has become `error`."""
+    return parse_ad({k: text if parse_ad({k: text}) else "error" for k, text in texts.items()})
+
+
+def parse_ad(texts: dict[str, str]) -> Any:
     """Parses attribute texts from the log into an ad. Returns None if any text is not valid.
 
     The log uses the old ClassAd syntax. The texts are converted to the new syntax first, because

@@ -3,7 +3,6 @@
 import posixpath
 import re
 import string
-from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -78,17 +77,27 @@ def read(attributes: Attributes) -> Names:
 
 @lru_cache(maxsize=64)  # The jobs of a cluster often name the same files.
 def _group_by_purpose(texts: tuple[tuple[str, str], ...]) -> Names:
-    found = {name: _names_in(as_file_name(text)) for name, text in texts}
-
-    def file_names_in(names: Iterable[str]) -> tuple[str, ...]:
-        return tuple(sorted(set().union(*[found[name] for name in names])))
-
-    spooled = as_file_name(dict(texts).get("spooledoutputfiles", "")).lower()
+    every: set[str] = set()
+    inputs: set[str] = set()
+    results: set[str] = set()
+    logs: set[str] = set()
+    spooled = ""
+    for attribute, text in texts:
+        names = _names_in(text)
+        every |= names
+        if attribute not in _NOT_INPUTS:
+            inputs |= names
+        elif attribute in _LOGS:
+            logs |= names
+        elif attribute in _RESULTS:
+            results |= names
+        if attribute == "spooledoutputfiles":
+            spooled = as_file_name(text).lower()
     return Names(
-        file_names_in(found),
-        file_names_in(found.keys() - _NOT_INPUTS),
-        file_names_in(found.keys() & _RESULTS),
-        file_names_in(found.keys() & _LOGS),
+        tuple(sorted(every)),
+        tuple(sorted(inputs)),
+        tuple(sorted(results)),
+        tuple(sorted(logs)),
         tuple(spooled.split(",")) if spooled else (),
     )
 
@@ -102,7 +111,7 @@ def _names_in(value: str) -> frozenset[str]:
     keep a file.
     """
     names: set[str] = set()
-    lowered = value.lower()
+    lowered = as_file_name(value).lower()
     if _BARE_NAME.fullmatch(lowered):
         return frozenset({lowered} - {"", "."})
     items = {lowered}

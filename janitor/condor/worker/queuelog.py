@@ -12,6 +12,7 @@ Job 1.0 has the key `1.0`. It inherits attributes from the ad of its cluster, wh
 `01.-1`. Other keys belong to users, job sets and so on, and are ignored.
 """
 
+import io
 import os
 import re
 import stat
@@ -43,6 +44,7 @@ _KEY = rb"[0-9]{1,11}+\.-?+[0-9]{1,10}+"
 _JOB_KEY = re.compile(rb"([1-9][0-9]*)\.(0|[1-9][0-9]*)")
 _CLUSTER_KEY = re.compile(rb"0([1-9][0-9]*)\.-1")
 _LINE_WITH_ZERO_BYTE = re.compile(rb"^[^\0\n]*\0.*", re.MULTILINE)
+_BLOT_OUT = b"\0" + b"?" * 255  # Turns every byte but zero into a question mark.
 # Group 1 captures a name that an expression refers to. Strings, function names and numbers are
 # matched only so that they are not mistaken for such names.
 _REFERENCE = re.compile(rb'"(?:[^"\\]|\\.)*"?|\w+ *\(|[0-9]\w*|(\w+)')
@@ -84,12 +86,11 @@ class QueueLog:
     expressions as text, written as `condor_q -long` would print them.
     """
 
-    def __init__(self, log: "_File", replay: "_Replay", damage: list[str]) -> None:
+    def __init__(self, log: "LogFile", replay: "_Replay", damage: list[str]) -> None:
         self.damage = tuple(damage)
         # True if no job is missing that the schedd will find in the log when it next starts.
         self.whole = replay.whole
-        # The last transaction was never committed, which is normal after a crash of the schedd.
-        self.open_transaction = log.committed < log.lines_end
+        self.last_line_is_incomplete = log.lines_end < log.size
         self.modified = log.modified
         self._ads, self._names = replay.ads, replay.numbers.names
         jobs = filter(None, map(_JOB_KEY.fullmatch, self._ads))
@@ -133,15 +134,14 @@ def read(path: str, attributes: Iterable[str], wanted: Collection[JobId] | None 
     """
     names = {name.lower().encode() for name in attributes}
     keys = None if wanted is None else {str(job).encode() for job in wanted}
-    # Without O_NONBLOCK, opening the path would hang if it were a named pipe with no writer.
-    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-        log = _File(file)
+    with opened(path) as file:
+        log = LogFile(file)
         if log.size > SAMPLE_BYTES:
-            sample = _File(file, SAMPLE_BYTES)
+            sample = LogFile(file, SAMPLE_BYTES)
             names |= _follow_references(sample, _Replay(sample, names, None), names, None)[0]
         replay = _Replay(log, names, keys)
         if not replay.ads and not log.has_header:
-            raise ValueError("it is not a job queue's log" if log.size else "it is empty")
+            raise ValueError("it is not a job queue log" if log.size else "it is empty")
         damage = replay.damage()
         _, missing = _follow_references(log, replay, names, keys)
         if missing:
@@ -149,8 +149,13 @@ def read(path: str, attributes: Iterable[str], wanted: Collection[JobId] | None 
     return QueueLog(log, replay, damage)
 
 
+def opened(path: str) -> io.BufferedReader:
+    # Without O_NONBLOCK, opening the path would hang if it were a named pipe with no writer.
+    return open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
+
+
 def _follow_references(
-    log: "_File", replay: "_Replay", names: set[bytes], keys: set[bytes] | None
+    log: "LogFile", replay: "_Replay", names: set[bytes], keys: set[bytes] | None
 ) -> tuple[set[bytes], set[bytes]]:
     """Reads the log again to add the attributes that expressions in `replay.ads` refer to.
 
@@ -181,7 +186,7 @@ def _references(ads: _Ads, known: set[bytes]) -> set[bytes]:
     return names
 
 
-class _File:
+class LogFile:
     """The part of the log that existed when the file was opened.
 
     That part cannot change, because a schedd only appends to its log or replaces it by a rename.
@@ -198,8 +203,8 @@ class _File:
         # `committed` is the offset at which the committed records end. A commit (106) covers every
         # record before it, so only a transaction that begins (105) after the last commit is open.
         self.committed = self.lines_end
-        commit = self._rfind(b"\n106", 0, self.lines_end) + 1
-        if (begin := self._find(b"\n105", commit, self.lines_end)) >= 0:
+        self.last_commit = self._rfind(b"\n106", 0, self.lines_end) + 1
+        if (begin := self._find(b"\n105", self.last_commit, self.lines_end)) >= 0:
             self.committed = begin + 1
 
     def _window(self, start: int, end: int, needle: bytes) -> bytes:
@@ -235,9 +240,9 @@ class _File:
                     rest = file.readline(BLOCK_BYTES)
             if b"\0" in block:
                 # A crash can leave a stretch of zero bytes in the file. The text before and after
-                # the zeros could pass for one valid line, so overwrite that line to make it count
-                # as garbled.
-                block = _LINE_WITH_ZERO_BYTE.sub(lambda line: b"?" * len(line[0]), block)
+                # the zeros could pass for one valid line, so overwrite that text to make the line
+                # count as garbled.
+                block = _LINE_WITH_ZERO_BYTE.sub(lambda line: line[0].translate(_BLOT_OUT), block)
             yield offset, b"\n" + block.removesuffix(b"\n") + b"\n"
 
 
@@ -294,7 +299,7 @@ class _Replay:
 
     def __init__(
         self,
-        log: _File,
+        log: LogFile,
         names: set[bytes],
         keys: set[bytes] | None,
         numbers: _NameNumbers | None = None,
@@ -384,8 +389,6 @@ class _Replay:
             found.append(f"{lines} garbled, the first at byte {self._first_garbled:,}")
         if self._unpaired_transactions:
             found.append("a transaction lacks its beginning or its end")
-        if self._log.lines_end < self._log.size:
-            found.append("its last line is cut short")
         if self._max_value_bytes < MAX_VALUE_BYTES:
             found.append("it holds too many long values to read them all")
         return found

@@ -6,32 +6,39 @@ the schedd returns whole ads. `plain_values.py` explains why a projection can be
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import classad2
 
-from janitor.condor.messages import JOBS_PER_QUERY, PUBLISHED_ATTRIBUTES, AskJobs, Rules
+from janitor.condor.messages import (
+    IDS_PER_QUERY,
+    JOBS_PER_QUERY,
+    PUBLISHED_ATTRIBUTES,
+    AskJobs,
+    AskWithoutSigns,
+    Rules,
+)
 from janitor.condor.worker import ads, constraint, expressions, named_files, plain_values, settings
-from janitor.condor.worker.ad_cache import AdCache
 from janitor.condor.worker.attributes import Attributes
 from janitor.errors import ScheddError
 from janitor.model import Job, JobId
+
+T = TypeVar("T")
 
 IDS = ("ClusterId", "ProcId")
 WHOLE_ADS_PER_QUERY = 2000
 # An ad with any of these attributes is fetched whole, because it has attributes of interest that
 # are not in the projection.
-_NEED_THE_WHOLE_AD = ads.LIKELY_MISSPELLINGS | {named_files.CATALOGS}
+NEED_THE_WHOLE_AD = ads.LIKELY_MISSPELLINGS | {named_files.CATALOGS}
+_UNIVERSES = range(1, 14)  # All the values of JobUniverse that HTCondor has defined.
 # The attribute OsUser names a job's account. It is trusted only from this version of the schedd on,
 # because an older schedd may let a job's owner set it to any account.
 _OS_USER_TRUSTED_SINCE = (25,)
 # For each HTCondor release series, the newest version of the bindings that is available as a wheel
 # and can still authenticate to an older schedd.
 _COMPATIBLE_BINDINGS = {(24, 0): "24.0.21", (24, 12): "24.12.21", (25, 0): "25.0.11"}
-
-cache = AdCache()
 
 
 def address() -> tuple[str, str]:
@@ -46,8 +53,8 @@ def address() -> tuple[str, str]:
             return stream.readline().strip(), stream.readline().strip()
     except OSError as error:
         raise ScheddError(
-            f"Cannot find the schedd: {error.strerror}: {path or 'SCHEDD_ADDRESS_FILE'}. "
-            "Start HTCondor on this machine, and see whether `condor_q` works."
+            f"Cannot find the schedd: {error.strerror}: {path or 'SCHEDD_ADDRESS_FILE'}. Check "
+            "that HTCondor runs on this machine, and that `condor_q` works."
         ) from error
 
 
@@ -96,28 +103,43 @@ class Schedd:
         found = self.ask(wanted, IDS, **options)
         return [JobId(ad["ClusterId"], ad.get("ProcId", -1)) for ad in found]
 
-    def jobs(
-        self, ids: Collection[JobId], remember: bool, per_query: int = JOBS_PER_QUERY
-    ) -> dict[JobId, Job]:
-        """Fetches these jobs, leaving out any that are not in the queue.
+    def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
+        """Fetches these jobs, leaving out any that are not in the queue."""
 
-        The first pass uses a projection, and matches only ads in which the projected attributes are
-        plain values. The second pass fetches the remaining ads whole, because the schedd follows no
-        references between attributes when it sends a whole ad.
+        def convert(ad: Any, _is_plain: bool) -> tuple[JobId, Job]:
+            job = self.reader.job(ad)
+            return job.id, job
+
+        return self.fetch(ids, self.reader.projection, convert, NEED_THE_WHOLE_AD)
+
+    def fetch(
+        self,
+        ids: Collection[JobId],
+        projection: Sequence[str],
+        convert: Callable[[Any, bool], tuple[JobId, T]],
+        need_the_whole_ad: Collection[str] = (),
+    ) -> dict[JobId, T]:
+        """Fetches ads in a way that no ad can make slow, and converts each one.
+
+        The first pass uses the projection, and matches only ads in which the projected attributes
+        are plain values. The second pass fetches the remaining ads whole, because the schedd
+        follows no references when it sends a whole ad. `convert` is told which pass it was.
         """
-        reader = self.reader
         # The schedd applies the constraint and the projection to the same snapshot of an ad, so an
         # owner cannot add an expression between the check and the projection.
-        needs_whole_ad = plain_values.present(_NEED_THE_WHOLE_AD)
-        simple = f"{plain_values.values(reader.projection)} && !({needs_whole_ad})"
-        jobs: dict[JobId, Job] = {}
-        for page in constraint.pages(ids, per_query):
-            for ad in _pop_each(self.ask(f"{page} && {simple}", reader.projection)):
-                job = cache.job(reader, ad) if remember else reader.job(ad)
-                jobs[job.id] = job
-        for page in constraint.pages(set(ids) - jobs.keys(), WHOLE_ADS_PER_QUERY):
-            jobs.update((job.id, job) for job in map(reader.job, _pop_each(self.ask(page))))
-        return jobs
+        simple = plain_values.values(projection)
+        if need_the_whole_ad:
+            simple += f" && !({plain_values.present(need_the_whole_ad)})"
+        found: dict[JobId, T] = {}
+        if not ids:
+            # Send a query anyway, so that a schedd that is down is not reported as having answered.
+            self.ids("true", limit=1)
+        for page in constraint.pages(ids, JOBS_PER_QUERY):
+            plain_ads = self.ask(f"{page} && {simple}", projection)
+            found.update(convert(ad, True) for ad in _pop_each(plain_ads))
+        for page in constraint.pages(set(ids) - found.keys(), WHOLE_ADS_PER_QUERY):
+            found.update(convert(ad, False) for ad in _pop_each(self.ask(page)))
+        return found
 
     def extra_ids(self, alternates: bool, published: bool) -> list[JobId]:
         """The ids of jobs that a sweep needs although it found no directory for them in SPOOL.
@@ -140,12 +162,20 @@ def _pop_each(found: list[Any]) -> Iterator[Any]:
 
 def query(request: AskJobs) -> list[Job]:
     schedd = Schedd(request.rules)
-    ids = {*request.ids, *schedd.extra_ids(request.with_alternates, request.with_published)}
-    if not ids:
-        # There are no jobs to ask about. Send a query anyway, so that a schedd that is down is not
-        # reported as having answered.
-        schedd.ids("true", limit=1)
-    return list(schedd.jobs(ids, request.remember, request.per_query).values())
+    ids = {*request.ids, *schedd.extra_ids(request.with_alternates, published=False)}
+    return list(schedd.jobs(ids).values())
+
+
+def without_signs(request: AskWithoutSigns) -> list[JobId]:
+    """The jobs that show none of the signs, and have none of the LIKELY_MISSPELLINGS."""
+    schedd = Schedd(request.rules)
+    other_universe = plain_values.one_of("JobUniverse", set(_UNIVERSES) - set(request.universes))
+    has_attribute = plain_values.present({*request.attributes, *ads.LIKELY_MISSPELLINGS})
+    return [
+        job
+        for page in constraint.pages(request.ids, IDS_PER_QUERY)
+        for job in schedd.ids(f"{page} && {other_universe} && !({has_attribute})")
+    ]
 
 
 def unknown_attributes(rules: Rules) -> list[str]:
@@ -182,8 +212,8 @@ def refusal(error: str, schedd_version: str, bindings_version: str) -> str:
             f"`pip install 'htcondor=={matching}'`."
         )
     return (
-        f"Cannot query the schedd ({cause}). See whether it is running, "
-        "and whether `condor_q` works for this account."
+        f"Cannot query the schedd ({cause}). See whether it is running, and whether `condor_q` "
+        "works for this account."
     )
 
 

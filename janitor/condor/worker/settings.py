@@ -9,6 +9,7 @@ from types import ModuleType
 
 from janitor.condor.messages import LOCAL_NAME, OldGate, Site
 from janitor.condor.neighbours import has_failover, local_schedds, schedds_using_default_spool
+from janitor.condor.worker import choosing_bindings
 from janitor.errors import ConfigError, SiteError
 from janitor.model import QUARANTINE
 from janitor.model.limits import CEILING_SETTING, LIMITS_FILE, RESERVE_FILE
@@ -116,6 +117,7 @@ def site() -> Site:
         queue_log(),
         ceiling(),
         tuple(name for name in (LIMITS_FILE, RESERVE_FILE) if not _preen_spares(name)),
+        choosing_bindings.describe(bindings().version().split()[1], str(bindings().__file__)),
     )
 
 

@@ -67,6 +67,8 @@ def publish(sweep: Sweep, config: Config, queue: Queue) -> Published:
             count += len(values)
     except JanitorError as error:
         failure = f"Cannot publish sizes and statuses in the jobs' ads: {error}"
+        if limit:
+            failure += " Until that works, HTCondor cannot hold a job that grows past limits.job."
         sweep.notices.append(failure)
     return Published(count, total - count, failure, len(held), len(releasable))
 

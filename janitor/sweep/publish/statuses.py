@@ -74,7 +74,7 @@ def _is_temporarily_unreadable(plan: JobPlan) -> bool:
 
 
 def _how_to_release(job: Job) -> str:
-    return f"This job is now under the limit. Run `condor_release {job.id}` to let it go on."
+    return f"This job is now under the limit. Run `condor_release {job.id}` to let it continue."
 
 
 def _problem(job: Job, plan: JobPlan | None) -> str:
@@ -96,7 +96,10 @@ def _latest_removal(
         files = _describe_files(unescape(count.first_name), count.names, count.size)
         if count.deleted:
             return f"janitor deleted {files} at {_utc_minute(count.time)}."
-        return f"janitor took {files} at {_utc_minute(count.time)}; that has left the quarantine."
+        return (
+            f"janitor removed {files} at {_utc_minute(count.time)}; that is no longer in the "
+            "quarantine."
+        )
     # Without a count in the note, the ad is the only record of a deletion. That sentence is kept,
     # unless its time is in the future, or before the job's submission or latest entry.
     published = None if count else _DELETION.search(job.published_status or "")
@@ -118,7 +121,7 @@ def _total(count: Removed | None, holdings: Sequence[Holding]) -> str:
         (count.total_files, count.total_size) if count else (0, 0),
         (sum(each.files for each in holdings), sum(each.size for each in holdings)),
     )
-    return f"So far it has taken {plural(files, 'file')} ({human_size(size)})." if files else ""
+    return f"So far it has removed {plural(files, 'file')} ({human_size(size)})." if files else ""
 
 
 def _describe_files(first_name: str, names: int, size: int) -> str:

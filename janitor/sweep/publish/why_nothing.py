@@ -14,7 +14,7 @@ _LASTING = {
     Cause.RUNS_LOCALLY: "Only the job itself can delete its files.",
     Cause.SPOOLED: "Submit it without -spool, or delete its old files yourself.",
     Cause.LIMIT: "Have the job keep fewer files.",
-    Cause.NO_COMPLETE: "See whether the job writes whole checkpoints.",
+    Cause.NO_COMPLETE: "Check that the job writes complete checkpoints.",
     Cause.OUT_OF_ORDER: "Use JanitorFileList in place of a series.",
     Cause.UNSAFE_PATH: _ASK,
     Cause.PREEN: _ASK,
@@ -38,8 +38,9 @@ def sentence(
         return f"janitor frees nothing, because {plan.skip.detail}. {_LASTING[plan.skip.cause]}"
     if hint and hint.remedy is Remedy.FILE_LIST:
         return (
-            "Restarts hide which checkpoints this job has deleted. Have it run "
-            f"`{LIST_COMMAND}` just before each checkpoint, and add {hint.submit_line}."
+            "This job has restarted, so janitor cannot tell which checkpoints it has deleted. "
+            f"Have it run `{LIST_COMMAND}` just before each checkpoint, and add "
+            f"{hint.submit_line}."
         )
     return "" if is_swept else _before_the_first_removal(job, plan, mode, config)
 
@@ -47,16 +48,17 @@ def sentence(
 def _before_the_first_removal(job: Job, plan: JobPlan, mode: Mode, config: Config) -> str:
     claims = plan.assessment.generations
     if (plan.gain or plan.waiting) and mode is Mode.DRY_RUN:
-        return f"Old checkpoints could go, but janitor is in dry-run at this site. {_ASK}"
+        return f"janitor could remove old checkpoints, but at this site it only reports. {_ASK}"
     if plan.waiting:
         return (
-            f"Old checkpoints will go once the job has sent nothing for {config.policy.settle}. "
-            "If it sends checkpoints more often than that, have it send fewer."
+            "janitor removes old checkpoints once the job has sent nothing for "
+            f"{config.policy.settle}. If it sends checkpoints more often than that, have it send "
+            "fewer."
         )
     if any(claim.reason is Reason.SENT_AGAIN for claim in claims):
         return f"Note that {SENDS_ALL_AGAIN}."
     if any(claim.reason is Reason.CONTENDER for claim in claims):
-        return "An old checkpoint stays, because the newest one is smaller and may be cut short."
+        return "An old checkpoint stays, because the newest one is smaller and may be incomplete."
     if claims or job.declares_series or not (plan.total and job.upload_finished):
         return ""
     also = "" if job.file_list else " If the job does delete files, JanitorFileList shows which."

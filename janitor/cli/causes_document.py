@@ -1,0 +1,48 @@
+"""The parts of --json about causes other than a job's files. Never rename or remove a key."""
+
+from janitor.cli import sweep_document
+from janitor.cli.sweep_document import Document
+from janitor.condor.messages import LogDamage
+from janitor.usage.causes import Causes
+from janitor.usage.outside_spool import Outside
+
+
+def causes(found: Causes) -> Document:
+    paths = [(row, paths) for paths in found.paths for row in paths.members]
+    return {
+        "paths": [
+            {"path": row.key, "kind": alike.kind, "directories": row.directories}
+            | sweep_document.amount(row.amount)
+            for row, alike in sorted(paths, key=lambda pair: -pair[0].size)
+        ],
+        "filled_from_outside": [_outside(each) for each in found.outside],
+        "log_damage": _damage(found.log_damage) if found.log_damage else None,
+    }
+
+
+def _outside(found: Outside) -> Document:
+    return {
+        "path": found.volume.root,
+        "allocated_bytes": found.amount.allocated,
+        "inodes": found.amount.files,
+        "likely_causes": [
+            {
+                "path": suspect.path,
+                "setting": suspect.known.setting if suspect.known else None,
+                "allocated_bytes": suspect.amount.allocated,
+                "inodes": suspect.amount.files,
+                "complete": suspect.is_complete,
+            }
+            for suspect in found.suspects
+        ],
+    }
+
+
+def _damage(found: LogDamage) -> Document:
+    return {
+        "path": found.path,
+        "detail": found.summary,
+        "refused": found.is_refused,
+        "bad_lines": found.count,
+        "lines": [{"line": number, "text": text} for number, text in found.lines.items()],
+    }

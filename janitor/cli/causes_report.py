@@ -1,0 +1,82 @@
+"""The parts of `usage` and `advise` that name a cause other than a job's files."""
+
+import shlex
+
+from janitor.cli.terminal import Page
+from janitor.model import Amount, Kind
+from janitor.text import first_few, plural
+from janitor.units import human_size, human_space
+from janitor.usage import Usage
+from janitor.usage.causes import Causes
+from janitor.usage.outside_spool import Outside, Suspect
+from janitor.usage.totals import Row, Sort
+
+FEW_PATHS = 3
+# A path in the spool is explained if it has a fifth of the spool, and at least this much.
+_WORTH_EXPLAINING = {Sort.SIZE: 10**6, Sort.FILES: 100}
+
+
+def headlines(page: Page, causes: Causes, with_damage: bool = True) -> None:
+    if causes.log_damage and with_damage:
+        page.line((f"{causes.log_damage.summary} `janitor advise` shows how to repair it.", "red"))
+    for outside in causes.outside:
+        cause = f" The likely cause is {outside.suspects[0].path}." if outside.suspects else ""
+        page.line(
+            (f"Files outside the spool fill the volume of {outside.volume.root}", "yellow"),
+            f". They amount to {_scarce_part(outside.amount, outside)}.{cause}",
+        )
+
+
+def _scarce_part(amount: Amount, outside: Outside) -> str:
+    if outside.volume.is_short_of_inodes:
+        return f"{amount.files:,} files and directories"
+    return human_size(amount.allocated)
+
+
+def explanations(page: Page, found: Usage, causes: Causes, sort: Sort) -> None:
+    for outside in causes.outside:
+        for suspect in outside.suspects[:FEW_PATHS]:
+            _suspect(page, suspect, outside)
+        if not any(suspect.is_complete for suspect in outside.suspects):
+            _how_to_search(page, outside)
+    total = sort.of(Row.sum("total", found.all_shares))
+    for paths in causes.paths:
+        amount = paths.row.amount
+        is_large = sort.of(amount) >= max(total / 5, _WORTH_EXPLAINING[sort])
+        if is_large and paths.kind not in (Kind.QUARANTINE, Kind.RESERVE):
+            names = first_few([row.key for row in paths.members], 1)
+            size = human_space(amount) if sort is Sort.SIZE else f"{amount.inodes:,} inodes"
+            page.heading(f"{names}: {size}")
+            page.steps(paths.steps)
+
+
+def _suspect(page: Page, suspect: Suspect, outside: Outside) -> None:
+    size = ("" if suspect.is_complete else "at least ") + _scarce_part(suspect.amount, outside)
+    setting = f" (HTCondor's {suspect.known.setting})" if suspect.known else ""
+    if suspect.known and suspect.known.facts.copies:
+        setting += " and its copies"
+    if not outside.volume.is_short_of_inodes:
+        size += f" in {plural(suspect.amount.files, 'file')}"
+    page.heading(f"{suspect.path}{setting}: {size}")
+    unknown = (
+        "This is on the same volume as the spool, but it does not seem to belong to HTCondor. Find "
+        "out who owns it before you move it. If it keeps growing, removing jobs' files helps only "
+        "for a while."
+    )
+    page.steps(suspect.known.steps if suspect.known else [(unknown, "")])
+
+
+def _how_to_search(page: Page, outside: Outside) -> None:
+    mount_point = shlex.quote(outside.mount_point)
+    unit = "--inodes" if outside.volume.is_short_of_inodes else "-h"
+    page.heading(f"janitor has not found everything that fills {outside.mount_point}")
+    page.steps(
+        [
+            ("This lists the largest directories:", f"du -x {unit} {mount_point} | sort -h | tail"),
+            (
+                "A deleted file keeps its space while a process has it open, and du does not see "
+                "it. This lists such files. Restarting that process frees the space:",
+                f"lsof -a +L1 {mount_point}",
+            ),
+        ]
+    )

@@ -1,0 +1,76 @@
+"""The note for a job owner. It is addressed to them, so an admin can forward it."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from janitor.cli import limits_report, usage_report
+from janitor.cli.terminal import Page
+from janitor.model import ClusterId, JobId
+from janitor.text import plural
+from janitor.units import human_size, human_space, local_time
+from janitor.usage import Row, Usage
+from janitor.usage.largest import Group
+from janitor.usage.note import Item
+from janitor.usage.totals import Sort
+
+FEW_ITEMS = 10
+
+
+class Removal(NamedTuple):
+    date: float
+    listing: str  # The command with which the owner lists the jobs.
+
+
+def write(
+    page: Page,
+    owner: str,
+    found: Usage,
+    items: Sequence[Item],
+    rest: Sequence[Group],
+    removal: Removal | None,
+) -> None:
+    usage_report.source(page, found.source)
+    total = Row.sum("total", found.all_shares).amount
+    taken = human_space(total)
+    if found.scarcest is Sort.FILES:
+        taken += f" and {total.inodes:,} inodes (one for each file or directory)"
+    page.paragraph(
+        f"{owner}, {'these' if removal else 'your'} jobs use {taken} in HTCondor's spool. When the "
+        "spool is full, nobody's jobs can run."
+    )
+    if removal:
+        zone = time.strftime("%Z", time.localtime(removal.date))
+        page.paragraph(
+            f"They will be removed on {local_time(removal.date)} {zone}, and their files will be "
+            "deleted. Before then, copy what you need. To keep a held job, release it. This "
+            "command lists all these jobs, including those that have no files in the spool:"
+        )
+        page.command(removal.listing)
+    limits_report.own_limit(page, found.allowances)
+    usage_report.volumes(page, found)
+    for item in items:
+        _item(page, item, found.scarcest)
+    if rest:
+        size = human_size(sum(group.row.size for group in rest))
+        page.gap()
+        every = len(items) + len(rest)
+        page.paragraph(f"{len(rest):,} more use {size} together; --top {every} lists them all.")
+    page.gap()
+    usage_report.explain_kinds(page, (kind for item in items for kind, _ in item.kinds))
+    page.gap()
+    page.paragraph("To see a job in detail, run `janitor explain JOB` on the access point.")
+    usage_report.notices_and_errors(page, found)
+
+
+def _item(page: Page, item: Item, scarcest: Sort) -> None:
+    row = item.row
+    if isinstance(row.id, ClusterId):
+        title = f"Cluster {row.id.cluster}"
+    else:
+        title = f"Job {row.id}" if isinstance(row.id, JobId) else row.key.capitalize()
+    inodes = f", {plural(row.amount.inodes, 'inode')}" if scarcest is Sort.FILES else ""
+    page.heading(f"{title}, {row.state}: {human_size(row.size)}{inodes}")
+    page.paragraph(", ".join(f"{human_size(size)} {kind}" for kind, size in item.kinds), 2)
+    page.paragraph(item.why, 2)
+    page.steps(item.steps)

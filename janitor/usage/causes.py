@@ -1,0 +1,70 @@
+"""The causes of a full volume or a dead schedd that are not a job's files."""
+
+import contextlib
+
+from msgspec import Struct
+
+from janitor.condor.messages import LogDamage
+from janitor.condor.queue import ScheddQueue
+from janitor.control import Control
+from janitor.errors import JanitorError
+from janitor.model import Kind, Source
+from janitor.usage import known_paths, largest, outside_spool
+from janitor.usage.commands import Step
+from janitor.usage.known_paths import KnownPath
+from janitor.usage.largest import Group
+from janitor.usage.outside_spool import Outside
+from janitor.usage.totals import Row, Sort, Usage
+
+_ABOUT_KIND: dict[str, str] = {
+    Kind.QUARANTINE: (
+        "These are the files that janitor has removed from jobs. They stay here until they are "
+        "purged."
+    ),
+    Kind.RESERVE: "This is janitor's reserve. `janitor reserve release` frees it.",
+    Kind.HTCONDOR: "HTCondor needs this, so do not move or delete it.",
+}
+_ABOUT_UNKNOWN = (
+    "This belongs to no job, and does not seem to belong to HTCondor. Another program or a "
+    "person put it into the spool. `ls -l` shows its owner, and `lsof` shows whether it is in "
+    "use. Ask the owner before you move it to another volume."
+)
+
+
+class Paths(Group):
+    """Files and directories in the spool that belong to no job. A member's key is its path."""
+
+    kind: str
+    steps: list[Step]  # What they are, and what can be done about them.
+
+
+class Causes(Struct):
+    paths: list[Paths] = []  # Largest first.
+    outside: list[Outside] = []
+    log_damage: LogDamage | None = None
+
+
+def find(usage: Usage, queue: ScheddQueue, control: Control, sort: Sort) -> Causes:
+    known = known_paths.find(queue)
+    causes = Causes(_paths(usage, known, sort), list(outside_spool.find(usage, known, control)))
+    if usage.source is not Source.SCHEDD:
+        with contextlib.suppress(JanitorError):  # The survey has said that it cannot read the log.
+            causes.log_damage = queue.log_damage()
+    control.proceed()
+    return causes
+
+
+def _paths(usage: Usage, known: list[KnownPath], sort: Sort) -> list[Paths]:
+    alike: dict[tuple[str, KnownPath | None], list[Row]] = {}
+    for path, share in usage.loose.items():
+        known_as = next((each for each in known if each.covers(path)), None)
+        alike.setdefault((share.kind, known_as), []).append(Row.sum(path, [share]))
+    found = []
+    for (kind, known_as), rows in alike.items():
+        steps = known_as.steps if known_as else [Step(_ABOUT_KIND.get(kind, _ABOUT_UNKNOWN))]
+        large, rest = largest.split_off_the_large(rows, sort)
+        for members in filter(None, [*([row] for row in large), rest]):
+            more = f" and {len(members) - 1:,} more" if members[1:] else ""
+            name = members[0].key.removeprefix(f"{usage.volumes[0].root}/") + more
+            found.append(Paths(Row.sum(name, members), members, kind, steps))
+    return largest.ranked(found, sort)

@@ -1,0 +1,215 @@
+"""`janitor usage` and `janitor advise` name what fills a volume, whatever it is."""
+
+import re
+
+import pytest
+
+from tests.support.full_volumes import pool_on
+from tests.support.janitor import Janitor
+from tests.support.pool import OWNER, wait_for
+from tests.support.reports import rows_of, shell
+from tests.support.spools import vanilla_job, write
+
+MB = 10**6
+ME = OWNER.pw_name
+HELD = "executable = /bin/true\ntransfer_executable = false\nhold = true\n"
+
+
+def first_lines(janitor, *flags):
+    lines = janitor.run("usage", *flags).stdout.splitlines()[:20]
+    return "\n".join(" ".join(line.split()) for line in lines)
+
+
+def cluster_with_files(pool, count, size, extra=""):
+    cluster = pool.submit(HELD + extra, count).partition(".")[0]
+    for proc in range(count):
+        write(pool.job_dir(f"{cluster}.{proc}") / "data", size=size)
+    return cluster
+
+
+def test_many_small_jobs_show_as_one_cluster_in_the_first_twenty_lines(pool, janitor):
+    cluster = cluster_with_files(pool, 2000, 10 * MB)
+    others = [vanilla_job(pool) for _ in range(4)]
+    for _, directory in others:
+        write(directory / "run.log", size=1000 * MB)
+
+    shown = first_lines(janitor)
+
+    assert re.search(rf"^{pool.spool}: .* free of .* \(\d+% full\)$", shown, re.MULTILINE)
+    assert f"\n{ME} 24.0 GB 100%" in shown
+    assert "\nother 20.0 GB 83%" in shown
+    assert re.search(rf"\ncluster {cluster} \(2,000 jobs\) {ME} held \w+ 20.0 GB 83%", shown)
+    assert f"\n{others[0][0]} {ME} held" in shown
+    found = janitor.json("usage")
+    assert (found["by"], len(found["rows"]), found["rows"][0]["key"]) == ("job", 2005, others[0][0])
+    assert "2,000 jobs" not in first_lines(janitor, "--by", "job")
+
+
+def test_a_job_that_dwarfs_the_rest_of_its_cluster_is_named(pool, janitor):
+    cluster = cluster_with_files(pool, 5, MB)
+    write(pool.job_dir(f"{cluster}.3") / "runaway", size=90 * MB)
+    shown = first_lines(janitor)
+    assert f"\n{cluster}.3 {ME} held" in shown
+    assert f"\ncluster {cluster} (4 jobs)" in shown
+
+
+def commands_in(note):
+    return re.findall(r"^ +(condor_.*)", note, re.MULTILINE)
+
+
+def test_an_owners_note_gives_a_cluster_one_command_that_spares_its_other_jobs(pool, janitor):
+    whole = cluster_with_files(pool, 30, 2 * MB)
+    mixed = cluster_with_files(pool, 20, MB, "requirements = false")
+    pool.tool("release", f"{mixed}.7")
+    write(pool.job_dir(f"{mixed}.12") / "large", size=50 * MB)
+
+    note = janitor.run("usage", "--owner", ME).stdout
+
+    assert f"Cluster {whole} (30 jobs), held: 60.0 MB" in note
+    for_whole, _, _, for_held, for_idle = commands_in(note)
+    assert (for_whole, for_idle) == (f"condor_rm {whole}", f"condor_rm {mixed}.7")
+    for command in (for_whole, for_held):
+        shell(pool, janitor, command)
+    left = [f"{mixed}.7", f"{mixed}.12"]
+    wait_for(
+        lambda: set(pool.tool("q", "-allusers", "-af:j", "Cmd").split()[::2]) == set(left),
+        "removals",
+    )
+
+
+@pytest.mark.parametrize("source", ["schedd", "queue-log"])
+def test_usage_groups_by_any_job_attribute(pool, janitor, tmp_path, source):
+    cluster_with_files(pool, 2, 300, "accounting_group = astro\n+Rank2 = 3")
+    cluster_with_files(pool, 1, 50, "accounting_group = bio\n+Rank2 = ProcId + 4")
+    cluster_with_files(pool, 1, 7)
+    doubling = "".join(f"+A{n} = A{n - 1} + A{n - 1}\n" for n in range(1, 60))
+    cluster_with_files(pool, 1, 2, f"+A0 = 1\n{doubling}+AcctGroup = A59")
+    pool.submit(f"{HELD}+WithoutFiles = true")
+    if source == "queue-log":
+        janitor.env["_CONDOR_SCHEDD_ADDRESS_FILE"] = str(tmp_path / "no-address")
+
+    def rows(keys):
+        found = janitor.json("usage", "--by", keys, "--owner", ME)
+        assert found["source"] == source
+        return rows_of(found)
+
+    # The reader of the log gives up earlier on a long chain of references.
+    costly = "(too costly to evaluate)" if source == "schedd" else "(undefined)"
+    groups = {"astro": 600, "bio": 50, "(none)": 7, costly: 2}
+    assert rows("AcctGroup") == rows("my.acctgroup") == groups
+    assert rows("Rank2,state") == {"3,held": 600, "4,held": 50, "(none),held": 9}
+    assert rows("WithoutFiles") == {"(none)": 659}
+    assert "(htcondor)" in rows_of(janitor.json("usage", "--by", "AcctGroup"))
+    assert "astro 600 B" in first_lines(janitor, "--by", "AcctGroup")
+    assert "Did you mean AcctGroup?" in janitor.fails("usage", "--by", "AcctGrup", code=2)
+    assert "Did you mean owner?" in janitor.fails("usage", "--by", "kind,ownr", code=2)
+    assert pool.tool("q", "-totals")
+
+
+@pytest.mark.parametrize("key", ["A1 + A2", "true", "", "kind,", "größe"])
+def test_a_key_that_is_no_name_is_refused(janitor, key):
+    assert "is not a valid key" in janitor.run("usage", "--by", key, code=2).stderr
+
+
+def test_what_belongs_to_no_job_is_named_by_its_path(janitor, pool):
+    write(vanilla_job(pool)[1] / "data", size=MB)
+    # The pool's fixture removes names that begin with "janitor".
+    database = pool.spool / "janitor-mirror-db"
+    for number in (1, 2):
+        write(database / f"segment.{number}", size=40 * MB)
+
+    assert re.search(r"\njanitor-mirror-db 80.0 MB 9\d%", first_lines(janitor))
+    for command in (["usage", "--by", "kind"], ["advise"]):
+        assert f"{database}: " in janitor.run(*command).stdout
+    largest = janitor.json("usage")["paths"][0]
+    assert (largest["path"], largest["kind"], largest["bytes"]) == (str(database), "other", 80 * MB)
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("makes", ["files", "directories"])
+def test_the_job_that_has_the_inodes_is_named(tmp_path, makes):
+    with pool_on("size=100m,nr_inodes=3000") as pool:
+        janitor = Janitor(pool, tmp_path)
+        large = [vanilla_job(pool) for _ in range(25)]
+        for _, directory in large:
+            write(directory / "data", bytes(MB))
+        hog, directory = vanilla_job(pool)
+        assert janitor.json("usage", "--owner", ME)["totals"]["directories"] == 26 * 3
+        assert "inodes" not in first_lines(janitor)
+        for number in range(2700):
+            path = directory / f"node_log.{number}.txt"
+            path.touch() if makes == "files" else path.mkdir()
+
+        assert re.search(rf"inodes share.*\n{hog} {ME} held .* 2,703 9\d%", first_lines(janitor))
+        assert re.search(rf"inodes.*\n{hog} ", first_lines(janitor, "--by", "job"))
+        assert re.search(rf"\n +{hog} .* 2,703", janitor.run("advise").stdout)
+        assert "2,703 inodes" in janitor.run("usage", "--owner", ME).stdout
+        assert janitor.json("usage", "--sort", "files")["rows"][0]["key"] == hog
+        assert janitor.json("usage")["rows"][0]["bytes"] >= MB
+        assert janitor.json("usage")["filled_from_outside"] == []
+
+
+@pytest.fixture(scope="module")
+def shared_volume():
+    settings = "PER_JOB_HISTORY_DIR = @VOLUME@/finished"
+    with pool_on("size=50m,nr_inodes=5000", settings, ["finished", "backups"]) as pool:
+        yield pool
+
+
+@pytest.mark.root
+@pytest.mark.xdist_group("shared-volume")
+@pytest.mark.parametrize(
+    ("folder", "count", "size", "setting"),
+    [
+        ("finished", 460, 100_000, "PER_JOB_HISTORY_DIR"),
+        ("finished", 4700, 0, "PER_JOB_HISTORY_DIR"),
+        ("backups", 2, 23 * MB, None),
+    ],
+)
+def test_a_volume_that_is_filled_from_outside_has_its_cause_named(
+    shared_volume, tmp_path, folder, count, size, setting
+):
+    janitor, cause = Janitor(shared_volume, tmp_path), shared_volume.volume / folder
+    write(vanilla_job(shared_volume)[1] / "data", bytes(MB))
+    assert "outside" not in janitor.run("advise").stdout
+    files = [write(cause / f"history.{number}.0", bytes(size)) for number in range(count)]
+    try:
+        for shown in (first_lines(janitor), janitor.run("advise").stdout):
+            assert re.search(f"outside the spool fill.* likely cause is {cause}\\.", shown)
+        found = janitor.json("advise")
+        ((suspect,),) = [each["likely_causes"] for each in found["filled_from_outside"]]
+        assert (found["source"], suspect["setting"]) == ("schedd", setting)
+        assert suspect["allocated_bytes"] == sum(f.stat().st_blocks * 512 for f in files)
+        for move in re.findall(r"^ +(find .*)", janitor.run("usage").stdout, re.MULTILINE):
+            shell(shared_volume, janitor, move.replace("ELSEWHERE", str(tmp_path)))
+        assert files[0].exists() == (setting is None)
+    finally:
+        for file in files:
+            file.unlink(missing_ok=True)
+
+
+@pytest.mark.root
+@pytest.mark.xdist_group("shared-volume")
+def test_a_deleted_file_that_is_still_open_is_suggested_if_nothing_is_found(
+    shared_volume, tmp_path
+):
+    path = write(shared_volume.volume / "backups/big", bytes(45 * MB))
+    with path.open():
+        path.unlink()
+        shown = Janitor(shared_volume, tmp_path).run("usage").stdout
+    assert "likely cause" not in shown
+    assert f"lsof -a +L1 {shared_volume.volume}" in shown
+
+
+@pytest.mark.root
+def test_backups_of_the_queues_log_are_named_and_moved_but_not_an_admins_own_copy(tmp_path):
+    with pool_on("size=50m", "SCHEDD_BACKUP_SPOOL = true") as pool:
+        janitor = Janitor(pool, tmp_path)
+        for number in range(9):
+            write(pool.spool / f"job_queue.bak.ap1.{1790000000 + number}", bytes(MB))
+        own = [write(pool.spool / name) for name in ("job_queue.bak", "job_queue.bak.keep")]
+        shown = janitor.run("advise").stdout
+        assert "SCHEDD_BACKUP_SPOOL = false" in shown
+        (move,) = re.findall(r"^ +(mv .*)", shown, re.MULTILINE)
+        shell(pool, janitor, move.replace("ELSEWHERE", str(tmp_path)))
+        assert sorted(pool.spool.glob("job_queue.bak*")) == own
