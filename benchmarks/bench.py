@@ -1,58 +1,28 @@
 """janitor on a busy access point, beside `condor_q` and `du`. See docs/performance.md."""
 
 import argparse
+import contextlib
 import json
 import os
 import platform
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks import queuelog
-from benchmarks.measure import cpu_of, cpu_seconds, family_cpu, peak_memory, status_bytes, timed
-from janitor.demo import reported
+from benchmarks import growth, queuelog, queues
+from benchmarks.measure import cpu_of, cpu_seconds, family_cpu, memory_now, peak_memory, timed
 from tests.support import spools
-from tests.support.faults import children
 from tests.support.janitor import COMMAND, Janitor
-from tests.support.pool import OWNER, VM_JOB, Pool, make_dir
+from tests.support.pool import Pool, wait_for
 
-SETTINGS = """\
-MAX_JOBS_PER_SUBMISSION = 1000000
-MAX_JOBS_PER_OWNER = 1000000
-SCHEDD_INTERVAL = 3600
-PERIODIC_EXPR_INTERVAL = 0
-SCHEDD_DEBUG = D_COMMAND
-MAX_SCHEDD_LOG = 1000000000
-"""
-VANILLA = "executable = /bin/true\ntransfer_executable = false"
 PACE = 10
 DRY_RUN = [COMMAND, "--dry-run", "--json"]
-
-
-def populate(pool, jobs):
-    """Idle jobs in clusters of 1,000. One cluster in ten is of VM jobs, one in ten bloated."""
-    template = make_dir(pool.home / "template", OWNER)
-    reported.build(template)
-    shared = ("vmifhaav", "isoxdfaaw", "nvram", "vmware", "1gb", "ttylinux")
-    single = [
-        (p.name, p.stat(), p.open("rb").read(1000).rstrip(b"\0"))
-        for p in template.iterdir()
-        if p.name.lower().startswith(shared)
-    ]
-    for index in range(jobs // 1000):
-        cluster = pool.submit(VANILLA if index % 10 else VM_JOB, 1000).split(".")[0]
-        for proc in range(0 if index % 10 else 1000):
-            directory = pool.job_dir(f"{cluster}.{proc}")
-            if proc % 10 == 0:
-                reported.build(directory)
-                continue
-            for name, status, content in single:
-                spools.write(directory / name, content, status.st_mtime, status.st_size)
-    os.sync()
+FLOOR = [sys.executable, "-m", "benchmarks.floor"]
 
 
 def report(label, pairs):
@@ -78,18 +48,19 @@ class Bench:
         condor_q = [self.pool.release / "bin/condor_q", "-allusers", "-af", *attributes]
         return measure(condor_q, self.env) + measure(["du", "-s", self.pool.spool], self.env)
 
-    def service(self):
+    def service(self, shares):
         """The CPU of one sweep and one scrape, with the service's children, over the baseline's."""
         directories = sorted(self.pool.spool.glob("*/*/cluster*.subproc0"))
         # By default one job in eleven has its turn in each sweep. This interval gives that share
         # to sweeps that are PACE seconds apart.
         self.janitor.configure(settle="1m", interval=f"{3600 - 11 * PACE}s")
         with self.janitor.serve() as daemon:
+            peaks = []
 
             def sweep():
                 before, count = family_cpu(daemon.process.pid), len(daemon.events("sweep"))
                 daemon.process.send_signal(signal.SIGUSR1)
-                daemon.wait_for("sweep", count + 1, result="success")
+                wait_for_sweep(count + 1)
                 daemon.scrape()
                 return family_cpu(daemon.process.pid) - before
 
@@ -97,9 +68,19 @@ class Bench:
                 for directory in directories[run :: round(1 / share)] if share else ():
                     spools.write(directory / f"note-{run}")
 
-            daemon.wait_for("sweep", result="success")
+            def has_swept(count):
+                with contextlib.suppress(OSError):
+                    peaks.append(memory_now(daemon.process.pid))
+                time.sleep(0.1)
+                return len(daemon.events("sweep")) >= count
+
+            def wait_for_sweep(count):
+                wait_for(lambda: has_swept(count), "a sweep", 600)
+                assert daemon.events("sweep")[-1]["result"] == "success"
+
+            wait_for_sweep(1)
             sweep()
-            for label, share in (("unchanged", 0), ("1% changed", 0.01)):
+            for share in shares:
                 pairs = []
                 for run in range(self.runs):
                     began = time.monotonic()
@@ -107,17 +88,31 @@ class Bench:
                     baseline = self.baseline(cpu_of)
                     time.sleep(max(0, began + PACE - time.monotonic()))
                     pairs.append((sweep(), baseline))
-                report(f"CPU of the service's sweep, {label}", pairs)
-            family = daemon.process.pid, *children(daemon.process.pid)
-            peak = sum(status_bytes(pid, "VmHWM") for pid in family)
-            print(f"peak memory of the service, as the sum of two peaks: {peak / 1e6:.0f} MB")
-        for path in self.pool.spool.glob("*/*/*/note-*"):
+                report(f"CPU of the service's sweep, {share:.0%} changed", pairs)
+                print(f"peak memory of the service: {max(peaks) / 1e6:.0f} MB", flush=True)
+        for path in self.pool.spool.glob("*/*/*/note-*") if any(shares) else ():
             path.unlink()
 
     def paired(self, command):
-        timed(command, self.env)
+        """The first run fills the kernel's caches, so it is used only to measure the memory."""
+        peak = peak_memory(command, self.env)
+        print(f"peak memory of {' '.join(command[1:])}: {peak / 1e6:.0f} MB")
         pairs = [(timed(command, self.env), self.baseline()) for _ in range(self.runs)]
         return report(" ".join(command[1:]), pairs)
+
+    def floor(self, work):
+        command = [*FLOOR, work, self.pool.spool]
+        timed(command, self.env)
+        pairs = [(timed(command, self.env), self.baseline()) for _ in range(self.runs)]
+        report(f"floor ({work})", pairs)
+
+    def floor_of_service(self):
+        def seconds():
+            command = [*FLOOR, "unchanged", self.pool.spool]
+            return float(subprocess.check_output(command, env=self.env))
+
+        pairs = [(seconds(), self.baseline(cpu_of)) for _ in range(self.runs)]
+        report("floor of the service's CPU", pairs)
 
     def load_on_schedd(self, label, work):
         def queries():
@@ -168,11 +163,6 @@ class Bench:
             f"the dry run plus {(ours - dry_run) / loop:.2f} loops"
         )
 
-    def memory(self):
-        for command in (DRY_RUN, [COMMAND, "usage"], [COMMAND, "--commit", "--json"]):
-            peak = peak_memory(command, self.env)
-            print(f"peak memory of {' '.join(command[1:])}: {peak / 1e6:.0f} MB")
-
     def one_large_job(self):
         times = []
         for steps in (4_000, 40_000):
@@ -187,42 +177,52 @@ class Bench:
         print(f"4,000 and 40,000 files in a job: {few:.2f} s, {many:.2f} s, ratio {many / few:.1f}")
 
 
+def vmware_spools(home, jobs, runs):
+    with Pool(queues.SETTINGS) as pool:
+        bench = Bench(pool, home, runs)
+        bench.one_large_job()
+        print(f"--help: {median(timed([COMMAND, '--help'], bench.env) for _ in range(9)):.3f} s")
+    with Pool(queues.SETTINGS) as pool:
+        bench = Bench(pool, home, runs)
+        queues.with_vmware_spools(pool, jobs)
+        print(f"{jobs:,} jobs, one in ten with a VMware spool")
+        print(json.dumps(bench.janitor.json()["totals"]))
+        dry_run = bench.paired(DRY_RUN)
+        bench.floor("files")
+        bench.floor("vmware")
+        bench.service(shares=(0, 0.01))
+        bench.load_on_schedd("--dry-run", lambda: timed(DRY_RUN, bench.env))
+        bench.load_on_schedd("baseline", bench.baseline)
+        bench.commit(dry_run)
+        peak = peak_memory([COMMAND, "--commit"], bench.env)
+        print(f"peak memory of --commit: {peak / 1e6:.0f} MB")
+
+
+def a_spool_each(home, jobs, runs):
+    with Pool(queues.SETTINGS) as pool:
+        bench = Bench(pool, home, runs)
+        queues.with_a_spool_each(pool, jobs)
+        print(f"{jobs:,} jobs, each with a spool of five files")
+        bench.paired(DRY_RUN)
+        bench.load_on_schedd("--dry-run", lambda: timed(DRY_RUN, bench.env))
+        bench.load_on_schedd("baseline", bench.baseline)
+        bench.paired([COMMAND, "usage"])
+        bench.load_on_schedd("usage", lambda: timed([COMMAND, "usage"], bench.env))
+        bench.floor("files")
+        bench.service(shares=(0,))
+        bench.floor_of_service()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=100_000)
-    parser.add_argument("--runs", type=int, default=7)
-    parser.add_argument(
-        "--then", metavar="COMMAND", help="run this in the full pool instead, to profile"
-    )
+    parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
     print(f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}")
-    with tempfile.TemporaryDirectory() as home:
-        small = None
-        if not options.then:
-            with Pool(SETTINGS) as pool:
-                bench = Bench(pool, Path(home), options.runs)
-                bench.one_large_job()
-                populate(pool, options.jobs // 10)
-                print(f"{options.jobs // 10:,} jobs")
-                small = bench.paired(DRY_RUN)
-        with Pool(SETTINGS) as pool:
-            bench = Bench(pool, Path(home), options.runs)
-            populate(pool, options.jobs)
-            if options.then:
-                subprocess.run(options.then, shell=True, env=bench.env, check=False)
-                return
-            print(f"{options.jobs:,} jobs: {json.dumps(bench.janitor.json()['totals'])}")
-            large = bench.paired(DRY_RUN)
-            print(f"ten times the jobs: {large / small:.1f} times the time")
-            bench.paired([COMMAND, "usage"])
-            bench.service()
-            bench.load_on_schedd("--dry-run", lambda: timed(DRY_RUN, bench.env))
-            bench.load_on_schedd("baseline", bench.baseline)
-            bench.commit(large)
-            bench.memory()
-            print(
-                f"--help: {median(timed([COMMAND, '--help'], bench.env) for _ in range(9)):.3f} s"
-            )
+    for scenario in (a_spool_each, vmware_spools):
+        with tempfile.TemporaryDirectory() as home:
+            scenario(Path(home), options.jobs, options.runs)
+    growth.run(options.jobs // 5)
     queuelog.run(jobs=options.jobs, spools=options.jobs // 10)
 
 

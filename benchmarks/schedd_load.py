@@ -8,8 +8,8 @@ import time
 from functools import partial
 from pathlib import Path
 
-from benchmarks.bench import SETTINGS
 from benchmarks.measure import cpu_seconds
+from benchmarks.queues import SETTINGS
 from janitor import sweep
 from janitor.config import Mode
 from janitor.control import Control
