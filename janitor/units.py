@@ -119,6 +119,10 @@ def local_time(timestamp: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(_clamped_time(timestamp)))
 
 
+def local_time_with_zone(timestamp: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(_clamped_time(timestamp)))
+
+
 def iso_time(timestamp: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(_clamped_time(timestamp)))
 

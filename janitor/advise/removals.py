@@ -14,7 +14,7 @@ from janitor.model.job_state import SPOOLING_INPUT, is_spooling_input
 from janitor.model.limits import CEILING_SUBCODE, OLD_CEILING_REASON, SYSTEM_POLICY_HOLD
 from janitor.survey import Survey
 from janitor.text import plural
-from janitor.units import human_duration, iso_time, local_time
+from janitor.units import human_duration, iso_time, local_time_with_zone
 from janitor.usage.commands import Step
 
 _NAMES = "SYSTEM_PERIODIC_REMOVE_NAMES"
@@ -153,7 +153,7 @@ class Removals:
 
     @property
     def _when(self) -> str:
-        return f"on {local_time(self._date)}" if self._date else "at once"
+        return f"on {local_time_with_zone(self._date)}" if self._date else "at once"
 
     def _let_removed_jobs_go(self, condition: str) -> Lever:
         stays = f"time() < {self._date}" if self._date else "false"
@@ -198,7 +198,7 @@ class Removals:
                 "leave the queue when they are removed:"
             )
             lever.then.append(Step(purpose, commands.condor("qedit", *edit)))
-        purpose = f"This command removes the jobs and deletes their files {self._when}:"
+        purpose = f"Then run this command. HTCondor will delete the jobs' files {self._when}:"
         lever.then.append(Step(purpose, commands.master("reconfig")))
         return lever
 

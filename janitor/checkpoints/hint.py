@@ -39,6 +39,11 @@ class Hint(Struct, frozen=True):
                 return ""
 
     @property
+    def can_be_set_while_queued(self) -> bool:
+        """Whether condor_qedit is enough. A file list also needs a change to the job's program."""
+        return self.remedy in (Remedy.SERIES, Remedy.DROP_DELETED)
+
+    @property
     def advice(self) -> str:
         match self.remedy:
             case Remedy.SERIES:

@@ -7,9 +7,10 @@ from janitor.advise import Advice, by_hand, levers
 from janitor.advise.levers import Lever, Lines
 from janitor.cli import causes_report, limits_report, usage_report
 from janitor.cli.terminal import Cell, Page
-from janitor.model import Amount, Kind, Source
+from janitor.model import Amount, Kind, Source, Status
 from janitor.text import plural
 from janitor.units import human_size, human_space
+from janitor.usage.outside_spool import is_filling_up
 from janitor.usage.totals import By, Sort
 
 FEW_LARGEST = 3
@@ -22,6 +23,11 @@ def write(page: Page, advice: Advice) -> None:
     schedd_down = usage.source is not Source.SCHEDD
     usage_report.source(page, usage.source)
     usage_report.volumes(page, usage)
+    if not any(map(is_filling_up, usage.all_volumes)):
+        page.line(
+            "There is plenty of room. janitor looks only at the volumes of the spool and of the "
+            "job queue log. If another disk is full, `df -h` and `df -i` show which."
+        )
     causes_report.headlines(page, advice.causes, with_damage=False)
     _damage(page, advice)
     page.heading("What is largest in the spool")
@@ -41,6 +47,7 @@ def write(page: Page, advice: Advice) -> None:
         _lever(page, lever, schedd_down)
         if lever.key == levers.RESERVE and not schedd_down:
             limits_report.room_to_start(page, advice.volumes)
+    usage_report.old_checkpoints(page, usage)
     _held_by_ceiling(page, advice)
     has_quarantine = any(lever.key == levers.QUARANTINE for lever in useful)
     if schedd_down or (advice.movable and not has_quarantine):
@@ -86,16 +93,16 @@ def _on_disk(amount: Amount) -> str:
 
 
 def _summary(page: Page, advice: Advice, useful: list[Lever]) -> None:
-    if useful:
-        page.line(
-            (
-                f"Together, these options free {_on_disk(advice.total)}. The least harmful comes "
-                "first.",
-                "bold",
-            )
-        )
+    total = _on_disk(advice.total)
+    if len(useful) > 1:
+        page.line((f"Together, these options free {total}. The least harmful comes first.", "bold"))
+    elif useful:
+        page.line((f"This option frees {total}.", "bold"))
     elif advice.levers:
-        page.line(("janitor has found no option that would free any space.", "bold"))
+        page.line(("janitor has found no option that would free space in the spool.", "bold"))
+    if hints := advice.usage.hints:
+        size = human_size(sum(hint.size for hint in hints.values()))
+        page.line((f"The jobs' owners may be able to free {size}, as shown below.", "bold"))
     if advice.movable and not useful:
         size = human_size(sum(share.allocated for share in advice.movable.values()))
         page.line((f"But you can move {size} by hand, as shown below.", "bold"))
@@ -119,27 +126,30 @@ def _summary(page: Page, advice: Advice, useful: list[Lever]) -> None:
 
 
 def _name(lever: Lever) -> str:
-    return f"jobs {lever.key}" if lever.key in ("removed", "completed", "held") else lever.key
+    if lever.key == "removed":
+        return "removed jobs that are still queued"
+    return f"jobs {lever.key}" if lever.key in ("completed", "held") else lever.key
 
 
 def _whom_to_ask(page: Page, advice: Advice) -> None:
     usage = advice.usage
     largest = next(iter(usage.rows(By.OWNER, usage.scarcest)), None)
     if advice.causes.outside or not largest or largest.key.startswith("("):
-        page.line(
-            "Jobs are not the main cause. The text above names the cause, and says what you can do."
-        )
-    else:
-        page.line(
-            "Only a job's owner knows whether it is still needed. This command prints a message "
-            "that you can send to the owner who uses the most:"
-        )
-        page.command(advice.commands.janitor("usage", "--owner", largest.key))
+        page.line("Most of what is in use belongs to no job. See the text above.")
+        return
+    page.line(
+        "Only a job's owner knows whether it is still needed. This command prints a message that "
+        "you can send to the owner who uses the most:"
+    )
+    page.command(advice.commands.janitor("usage", "--owner", largest.key))
+    if any(share.state == Status.RUNNING.label for share in usage.shares):
         page.paragraph(
-            "If you cannot wait, use condor_hold. A held job stops growing, and keeps its files in "
-            "the spool. Do not delete a job's files by hand, because the job may then be unable to "
-            "continue."
+            "If a running job keeps growing and you cannot wait, stop it with condor_hold. That "
+            "frees nothing, because a held job keeps its files in the spool."
         )
+    page.paragraph(
+        "Do not delete a job's files by hand, because the job may then be unable to continue."
+    )
 
 
 def _lever(page: Page, lever: Lever, schedd_down: bool) -> None:
@@ -209,7 +219,9 @@ def _by_hand(page: Page, advice: Advice) -> None:
         page.command(by_hand.move_command(advice.movable), 4)
     else:
         page.paragraph(
-            "Nothing in the spool is safe to move, because it has no old history files.", 2
+            "The spool has no old history files or backups of the job queue log, which are the "
+            "only files of HTCondor's that you could safely move.",
+            2,
         )
     is_explained = advice.causes.outside
     if advice.outside and advice.outside >= advice.usage.volumes[0].size / 100 and not is_explained:
@@ -227,7 +239,8 @@ def _by_hand(page: Page, advice: Advice) -> None:
 def _restart(page: Page, advice: Advice) -> None:
     page.heading("Once there is room, start the schedd")
     limits_report.room_to_start(page, advice.volumes)
-    if any(volume.percent_full >= 90 for volume in advice.usage.volumes):
+    is_full = any(volume.percent_full >= 90 for volume in advice.usage.volumes)
+    if is_full and not advice.causes.outside:
         page.paragraph(
             "If jobs filled the volume, they can do so again as soon as they start. To prevent "
             "that, first set MAX_JOBS_RUNNING = 0 in HTCondor's configuration. Remove that line "
@@ -235,4 +248,4 @@ def _restart(page: Page, advice: Advice) -> None:
             2,
         )
     if start := advice.commands.start_schedd():
-        page.command(start, 4)
+        page.steps([("This command starts it:", start)])

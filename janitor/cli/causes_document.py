@@ -32,6 +32,7 @@ def _outside(found: Outside) -> Document:
                 "allocated_bytes": suspect.amount.allocated,
                 "inodes": suspect.amount.files,
                 "complete": suspect.is_complete,
+                "deleted_but_open_in_pid": suspect.deleted.pid if suspect.deleted else None,
             }
             for suspect in found.suspects
         ],

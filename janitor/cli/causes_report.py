@@ -8,6 +8,7 @@ from janitor.text import first_few, plural
 from janitor.units import human_size, human_space
 from janitor.usage import Usage
 from janitor.usage.causes import Causes
+from janitor.usage.commands import Step
 from janitor.usage.outside_spool import Outside, Suspect
 from janitor.usage.totals import Row, Sort
 
@@ -20,11 +21,18 @@ def headlines(page: Page, causes: Causes, with_damage: bool = True) -> None:
     if causes.log_damage and with_damage:
         page.line((f"{causes.log_damage.summary} `janitor advise` shows how to repair it.", "red"))
     for outside in causes.outside:
-        cause = f" The likely cause is {outside.suspects[0].path}." if outside.suspects else ""
+        cause = f" The likely cause is {_name(outside.suspects[0])}." if outside.suspects else ""
+        verb = "use up the inodes on" if outside.volume.is_short_of_inodes else "fill"
         page.line(
-            (f"Files outside the spool fill the volume of {outside.volume.root}", "yellow"),
+            (f"Files outside the spool {verb} the volume of {outside.volume.root}", "yellow"),
             f". They amount to {_scarce_part(outside.amount, outside)}.{cause}",
         )
+
+
+def _name(suspect: Suspect) -> str:
+    return (
+        f"{suspect.path}, which was deleted but is still open" if suspect.deleted else suspect.path
+    )
 
 
 def _scarce_part(amount: Amount, outside: Outside) -> str:
@@ -57,25 +65,41 @@ def _suspect(page: Page, suspect: Suspect, outside: Outside) -> None:
         setting += " and its copies"
     if not outside.volume.is_short_of_inodes:
         size += f" in {plural(suspect.amount.files, 'file')}"
-    page.heading(f"{suspect.path}{setting}: {size}")
-    unknown = (
-        "This is on the same volume as the spool, but it does not seem to belong to HTCondor. Find "
-        "out who owns it before you move it. If it keeps growing, removing jobs' files helps only "
-        "for a while."
-    )
-    page.steps(suspect.known.steps if suspect.known else [(unknown, "")])
+    page.heading(f"{_name(suspect)}{setting}: {size}")
+    page.steps(_what_to_do(suspect))
+
+
+def _what_to_do(suspect: Suspect) -> list[Step]:
+    if suspect.known:
+        return suspect.known.steps
+    if file := suspect.deleted:
+        purpose = (
+            f"The process {file.pid} ({file.program}) has this file open, so the file keeps its "
+            "space, and du does not see it. Restarting the process frees the space, unless another "
+            "process has the file open too. First find out what a restart would interrupt. This "
+            "command shows the process:"
+        )
+        return [Step(purpose, f"ps -f -p {file.pid}")]
+    return [
+        Step(
+            "This is on the same volume as the spool, but it does not seem to belong to HTCondor. "
+            "Find out who owns it before you move it. If it keeps growing, removing jobs' files "
+            "helps only for a while."
+        )
+    ]
 
 
 def _how_to_search(page: Page, outside: Outside) -> None:
     mount_point = shlex.quote(outside.mount_point)
     unit = "--inodes" if outside.volume.is_short_of_inodes else "-h"
-    page.heading(f"janitor has not found everything that fills {outside.mount_point}")
+    problem = "had no time to measure all of" if outside.suspects else "could not find what fills"
+    page.heading(f"janitor {problem} {outside.mount_point}")
     page.steps(
         [
             ("This lists the largest directories:", f"du -x {unit} {mount_point} | sort -h | tail"),
             (
                 "A deleted file keeps its space while a process has it open, and du does not see "
-                "it. This lists such files. Restarting that process frees the space:",
+                "it. This lists such files, and the processes that must close them:",
                 f"lsof -a +L1 {mount_point}",
             ),
         ]

@@ -53,9 +53,7 @@ def room_to_start(page: Page, volumes: Sequence[Reserve]) -> None:
     """Says whether the schedd can start once the reserves are released."""
     for each in volumes:
         when = "Once the reserve is released, " if each.amount.files else ""
-        copy = (
-            ", because it first writes a second copy of the job queue log" if each.queue_log else ""
-        )
+        copy = ", for a second copy of the job queue log and for its other files"
         verdict = "That is enough."
         if each.missing:
             at_least = "At least " if each.kept_for_root is None else ""
@@ -67,7 +65,7 @@ def room_to_start(page: Page, volumes: Sequence[Reserve]) -> None:
             )
         page.paragraph(
             f"{when}{each.directory} has {human_size(each.room)} free for the schedd. It needs "
-            f"{human_size(each.needed)} there to start{copy}. {verdict}",
+            f"{human_size(each.needed)} there to start{copy if each.queue_log else ''}. {verdict}",
             2,
         )
 

@@ -69,7 +69,7 @@ def _run(name: str, **options: Any) -> None:
     "-v",
     "--verbose",
     is_flag=True,
-    help="Show the settings in use, list every job and checkpoint, and log each action.",
+    help="Show the settings in use, list every job that has checkpoints, and log each action.",
 )
 @report_options
 @click.version_option(__version__, prog_name="janitor")
@@ -183,8 +183,8 @@ def explain(**options: Any) -> None:
 def usage(**options: Any) -> None:
     """Show who and what fills the spool.
 
-    With no options, it shows how full each volume is. It then lists the owners, the kinds of file,
-    and the clusters or jobs that use the most space.
+    With no options, it shows how full the volumes of the spool and of the job queue log are. It
+    then lists the owners, the kinds of file, and the clusters or jobs that use the most space.
 
     If the schedd is down, janitor reads the job queue log instead. If that fails too, it uses the
     owners of the directories. A user who is not root sees only their own jobs.

@@ -1,6 +1,5 @@
 """The note for a job owner. It is addressed to them, so an admin can forward it."""
 
-import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ from janitor.cli import limits_report, usage_report
 from janitor.cli.terminal import Page
 from janitor.model import ClusterId, JobId
 from janitor.text import plural
-from janitor.units import human_size, human_space, local_time
+from janitor.units import human_size, human_space, local_time_with_zone
 from janitor.usage import Row, Usage
 from janitor.usage.largest import Group
 from janitor.usage.note import Item
@@ -40,10 +39,9 @@ def write(
         "spool is full, nobody's jobs can run."
     )
     if removal:
-        zone = time.strftime("%Z", time.localtime(removal.date))
         page.paragraph(
-            f"They will be removed on {local_time(removal.date)} {zone}, and their files will be "
-            "deleted. Before then, copy what you need. To keep a held job, release it. This "
+            f"They will be removed on {local_time_with_zone(removal.date)}, and their files will "
+            "be deleted. Before then, copy what you need. To keep a held job, release it. This "
             "command lists all these jobs, including those that have no files in the spool:"
         )
         page.command(removal.listing)

@@ -17,13 +17,17 @@ from janitor.usage.totals import Key, Sort, keys_of
 DEFAULT_TOP = 20
 FEW_HINTS = 5
 # The overview is this short so that its first twenty lines reach the largest cluster or job.
-_FEW_OWNERS_OR_KINDS, _FEW_GROUPS = 3, 5
+_FEW_OWNERS_OR_KINDS = 3
 
 _SOURCES = {
     Source.QUEUE_LOG: "The schedd does not answer, so janitor used the job queue log instead.",
     Source.DISK: "The schedd does not answer, and janitor cannot read the job queue log. So this "
     "report uses the owners of the directories, and each age is that of the newest file.",
 }
+_WHILE_QUEUED = (
+    "For a job that is already in the queue, `janitor usage --owner NAME` prints a command that "
+    "does the same."
+)
 # The kinds whose names do not explain themselves.
 _KIND_MEANINGS: dict[str, str] = {
     Kind.CURRENT: "checkpoints that janitor keeps, such as each job's newest",
@@ -76,7 +80,7 @@ def overview(page: Page, found: Usage, causes: Causes, sort: Sort) -> None:
         page.gap()
         _table(page, [key], found.rows(key, sort)[:_FEW_OWNERS_OR_KINDS], total, sort)
     page.gap()
-    largest_groups(page, found, causes, sort, _FEW_GROUPS)
+    largest_groups(page, found, causes, sort, largest.FEW_GROUPS)
     kinds = [row.key for row in found.rows(By.KIND, sort)[:_FEW_OWNERS_OR_KINDS]]
     if any(kind in _KIND_MEANINGS for kind in kinds):
         page.heading("What these kinds of file are")
@@ -86,7 +90,8 @@ def overview(page: Page, found: Usage, causes: Causes, sort: Sort) -> None:
 
 def largest_groups(page: Page, found: Usage, causes: Causes, sort: Sort, most: int) -> None:
     """Adds a table of the largest clusters, jobs, and paths that belong to no job."""
-    groups = largest.ranked([*largest.clusters_and_jobs(found, sort), *causes.paths], sort)
+    of_jobs = largest.join_small_clusters(largest.clusters_and_jobs(found, sort), sort)
+    groups = largest.ranked([*of_jobs, *causes.paths], sort)
     rows, total = [group.row for group in groups], Row.sum("total", found.all_shares)
     _table(page, [By.JOB], _with_rest(rows, most), total, sort, title="cluster, job or path")
 
@@ -132,7 +137,7 @@ def _end(
 ) -> None:
     causes_report.explanations(page, found, causes, sort)
     limits_report.allowances(page, found.allowances, top or limits_report.FEW_LIMITS)
-    _hints(page, found, top or FEW_HINTS)
+    old_checkpoints(page, found, top or FEW_HINTS)
     if whole and found.shares:
         page.gap()
         page.line("To see how to free space, run `janitor advise`. For other tables, use --by.")
@@ -188,23 +193,26 @@ def _table(
         page.table([*names, first, share, "???", other, "?>removable", ""], map(cells, rows))
 
 
-def _hints(page: Page, found: Usage, most: int) -> None:
+def old_checkpoints(page: Page, found: Usage, most: int = FEW_HINTS) -> None:
     if not (hints := found.largest_hints()):
         return
     size = human_size(sum(hint.size for _, hint in hints))
     page.heading(f"Files that may be old checkpoints: {size} in {plural(len(hints), 'job')}")
     page.paragraph(
         "janitor keeps these files, because only the owner knows whether they are still needed. "
-        "The owner can let janitor remove them with a line in the submit file. They are then lost "
-        "as results too."
+        "If the job needs only its newest checkpoint to restart, the owner can let janitor remove "
+        "them with a line in the submit file. They are then lost as results too, and do not come "
+        "back when the job ends."
     )
     page.table(
-        ["job", ">size", "?>checkpoints", "line for the submit file"],
+        ["job", ">could be freed", "?>checkpoints in all", "line for the submit file"],
         (
             [str(job), human_size(h.size), f"{h.generations:,}", _remedy(h)]
             for job, h in hints[:most]
         ),
     )
+    if any(hint.can_be_set_while_queued for _, hint in hints):
+        page.paragraph(_WHILE_QUEUED)
     if any(hint.remedy is Remedy.DROP_DELETED for _, hint in hints):
         page.line("JanitorDropDeleted also removes a file that the job has only moved elsewhere.")
     if any(hint.remedy is Remedy.FILE_LIST for _, hint in hints):
@@ -232,3 +240,5 @@ def hint(page: Page, found: Hint) -> None:
     page.line(f"  {advice[:1].upper()}{advice[1:]}{ending}")
     if found.submit_line:
         page.command(found.submit_line, 4)
+    if found.can_be_set_while_queued:
+        page.paragraph(_WHILE_QUEUED, 2)

@@ -84,7 +84,8 @@ _FACTS = {
     "PER_JOB_HISTORY_DIR": _Facts(
         "HTCondor writes a file here for every job that leaves the queue, and never deletes one. "
         "An accounting program is meant to collect them, so check that it still runs. No job "
-        "needs them, and they are safe to move.",
+        "needs them, so they are safe to move, but that program will not see them until you move "
+        "them back.",
         contents="history.*",
     ),
     "JOB_EPOCH_HISTORY_DIR": _Facts(

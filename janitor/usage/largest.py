@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from janitor.model import JobId
 from janitor.usage.totals import By, Row, Sort, Usage, largest_first
 
+FEW_GROUPS = 5
+
 
 class Group(Struct):
     row: Row  # The sum of the members. Its key is a name for people.
@@ -58,6 +60,34 @@ def _groups(cluster: int, rows: list[Row], sort: Sort) -> Iterator[Group]:
     if len(jobs) < 2:
         yield from map(alone, rest)
         return
-    total, first = Row.sum(f"cluster {cluster} ({len(jobs):,} jobs)", rest), jobs[0]
+    yield _together(f"cluster {cluster} ({len(jobs):,} jobs)", rest, jobs)
+
+
+def join_small_clusters(groups: list[Group], sort: Sort) -> list[Group]:
+    """Joins one owner's small clusters in the same state, if there are too many to list.
+
+    A cluster or job is small if it has less than a twentieth of what all jobs have.
+    """
+    total = sum(sort.of(group.row) for group in groups)
+    joined: list[Group] = []
+    small: dict[tuple[str, str], list[Group]] = {}
+    for group in groups:
+        if group.job_ids and sort.of(group.row) < total / 20:
+            small.setdefault((group.row.owner, group.row.state), []).append(group)
+        else:
+            joined.append(group)
+    for alike in small.values():
+        if len(alike) <= FEW_GROUPS:
+            joined += alike
+            continue
+        rows = largest_first((row for group in alike for row in group.members), sort)
+        jobs = [row for row in rows if isinstance(row.id, JobId)]
+        clusters = {job.cluster for group in alike for job in group.job_ids}
+        joined.append(_together(f"{len(jobs):,} jobs in {len(clusters):,} clusters", rows, jobs))
+    return joined
+
+
+def _together(name: str, rows: list[Row], jobs: list[Row]) -> Group:
     since = max(row.since for row in jobs)  # So that the time in the state is true of every job.
-    yield Group(replace(total, owner=first.owner, state=first.state, since=since), rest)
+    total = replace(Row.sum(name, rows), owner=jobs[0].owner, state=jobs[0].state, since=since)
+    return Group(total, rows)

@@ -202,7 +202,7 @@ def _steps_that_keep_the_job(facts: JobFacts, hint: Hint | None, commands: Comma
     if hint and hint.remedy is Remedy.FILE_LIST:
         purpose = "If it deletes old checkpoints, have it run this just before each checkpoint:"
         steps += [Step(purpose, LIST_COMMAND), Step("And in the submit file:", hint.submit_line)]
-    elif hint and hint.submit_line:
+    elif hint and hint.can_be_set_while_queued:
         name, _, value = hint.submit_line.removeprefix("+").partition(" = ")
         edit = commands.condor("qedit", plan.id, name, value)
         purpose = f"{_CONDITIONS[hint.remedy]}, janitor can remove {human_size(hint.size)}:"

@@ -14,7 +14,9 @@ from janitor.errors import LeaveAloneError
 from janitor.model import BLOCK, Amount
 from janitor.spool import fs, tree
 from janitor.spool.roots import Volume
+from janitor.usage import open_files
 from janitor.usage.known_paths import KnownPath
+from janitor.usage.open_files import DeletedFile
 from janitor.usage.totals import Row, Usage
 
 FULL_ENOUGH_PERCENT = 75  # An emptier volume is not searched.
@@ -27,6 +29,7 @@ class Suspect(Struct):
     known: KnownPath | None  # None if the path is not HTCondor's.
     amount: Amount = Amount()  # Its `files` include directories.
     is_complete: bool = True  # If false, the time ran out, and there is more.
+    deleted: DeletedFile | None = None  # Set if the path is that of a deleted file that is open.
 
 
 class Outside(Struct):
@@ -50,10 +53,14 @@ def amount_on(volume: Volume, usage: Usage) -> Amount | None:
     )
 
 
+def is_filling_up(volume: Volume) -> bool:
+    return max(volume.percent_full, volume.percent_of_inodes) >= FULL_ENOUGH_PERCENT
+
+
 def find(usage: Usage, known: Sequence[KnownPath], control: Control) -> Iterator[Outside]:
     """Yields each volume that is filling up, if a third or more of its use is outside the spool."""
     for volume in usage.all_volumes:
-        if max(volume.percent_full, volume.percent_of_inodes) < FULL_ENOUGH_PERCENT:
+        if not is_filling_up(volume):
             continue
         search = _Search(volume, [each.root for each in usage.volumes], control)
         used = Amount(allocated=volume.used, files=volume.inodes - volume.free_inodes)
@@ -84,7 +91,14 @@ class _Search:
         # If one of HTCondor's paths lies inside another, the inner one says more.
         inner = [s for s in own if not any(Path(s.path) in Path(o.path).parents for o in own)]
         beside = [path for above in self._directories_above for path in _children(above)]
-        return inner or self._measure(dict.fromkeys(map(str, beside)), least)
+        found = inner or self._measure(dict.fromkeys(map(str, beside)), least)
+        found += [suspect for suspect in self._deleted() if self.weight(suspect.amount) >= least]
+        return sorted(found, key=lambda suspect: -self.weight(suspect.amount))
+
+    def _deleted(self) -> Iterator[Suspect]:
+        for file in open_files.deleted_on(self._volume.device, self._is_on_volume):
+            self._control.proceed()
+            yield Suspect(file.path, None, Amount(allocated=file.allocated, files=1), deleted=file)
 
     def _measure(self, paths: dict[str, KnownPath | None], least: float) -> list[Suspect]:
         """Counts a little of each path in turn, so that a huge one cannot use up all the time."""
@@ -96,8 +110,7 @@ class _Search:
             counts = [(suspect, amounts) for suspect, amounts in counts if _add(suspect, amounts)]
         for suspect, _ in counts:
             suspect.is_complete = False
-        large = [s for s in suspects if self.weight(s.amount) >= least or not s.is_complete]
-        return sorted(large, key=lambda suspect: -self.weight(suspect.amount))
+        return [s for s in suspects if self.weight(s.amount) >= least or not s.is_complete]
 
     def _parts_of(self, suspect: Suspect) -> list[Path]:
         path, known = Path(suspect.path), suspect.known
@@ -110,7 +123,7 @@ class _Search:
         for path in paths:
             in_spool = any(path.is_relative_to(root) for root in self._roots)
             holds_spool = any(root.is_relative_to(path) for root in self._roots)
-            if in_spool or holds_spool or self._mount_point_of(path) != self.mount_point:
+            if in_spool or holds_spool or not self._is_on_volume(path):
                 continue
             with (
                 contextlib.suppress(OSError, LeaveAloneError),
@@ -119,6 +132,9 @@ class _Search:
                 for found in tree.walk(parent, path.name, on_error=lambda _: None):
                     if not found.done:
                         yield Amount(allocated=found.status.st_blocks * BLOCK, files=1)
+
+    def _is_on_volume(self, path: Path) -> bool:
+        return self._mount_point_of(path) == self.mount_point
 
     def _mount_point_of(self, path: Path) -> Path:
         """This looks at no file, because a look into a dead NFS mount would never return."""

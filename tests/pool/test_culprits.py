@@ -1,5 +1,6 @@
 """`janitor usage` and `janitor advise` name what fills a volume, whatever it is."""
 
+import os
 import re
 
 import pytest
@@ -8,7 +9,7 @@ from tests.support.full_volumes import pool_on
 from tests.support.janitor import Janitor
 from tests.support.pool import OWNER, wait_for
 from tests.support.reports import rows_of, shell
-from tests.support.spools import vanilla_job, write
+from tests.support.spools import ago, vanilla_job, write
 
 MB = 10**6
 ME = OWNER.pw_name
@@ -51,6 +52,19 @@ def test_a_job_that_dwarfs_the_rest_of_its_cluster_is_named(pool, janitor):
     shown = first_lines(janitor)
     assert f"\n{cluster}.3 {ME} held" in shown
     assert f"\ncluster {cluster} (4 jobs)" in shown
+
+
+def test_many_small_clusters_of_one_owner_and_state_share_a_row(pool, janitor):
+    for _ in range(12):
+        cluster_with_files(pool, 2, 2 * MB)
+    large = cluster_with_files(pool, 1, 40 * MB)
+    idle = cluster_with_files(pool, 1, 4 * MB, "requirements = false")
+    pool.tool("release", idle)
+
+    shown = first_lines(janitor)
+
+    assert re.search(rf"\n24 jobs in 12 clusters {ME} held \w+ 48.0 MB .*\n{large}.0 ", shown)
+    assert f"\n{idle}.0 {ME} idle" in shown
 
 
 def commands_in(note):
@@ -173,9 +187,10 @@ def test_a_volume_that_is_filled_from_outside_has_its_cause_named(
     write(vanilla_job(shared_volume)[1] / "data", bytes(MB))
     assert "outside" not in janitor.run("advise").stdout
     files = [write(cause / f"history.{number}.0", bytes(size)) for number in range(count)]
+    verb = "fill the volume" if size else "use up the inodes"
     try:
         for shown in (first_lines(janitor), janitor.run("advise").stdout):
-            assert re.search(f"outside the spool fill.* likely cause is {cause}\\.", shown)
+            assert re.search(f"outside the spool {verb}.* likely cause is {cause}\\.", shown)
         found = janitor.json("advise")
         ((suspect,),) = [each["likely_causes"] for each in found["filled_from_outside"]]
         assert (found["source"], suspect["setting"]) == ("schedd", setting)
@@ -190,15 +205,60 @@ def test_a_volume_that_is_filled_from_outside_has_its_cause_named(
 
 @pytest.mark.root
 @pytest.mark.xdist_group("shared-volume")
-def test_a_deleted_file_that_is_still_open_is_suggested_if_nothing_is_found(
-    shared_volume, tmp_path
-):
-    path = write(shared_volume.volume / "backups/big", bytes(45 * MB))
-    with path.open():
+def test_a_deleted_file_that_is_still_open_is_named_with_its_process(shared_volume, tmp_path):
+    janitor = Janitor(shared_volume, tmp_path)
+    path = write(shared_volume.volume / "backups/big\x1b[2J", bytes(45 * MB))
+    on_another_volume = write(tmp_path / "big", bytes(45 * MB))
+    with path.open(), path.open(), on_another_volume.open():
+        allocated = path.stat().st_blocks * 512
         path.unlink()
-        shown = Janitor(shared_volume, tmp_path).run("usage").stdout
+        on_another_volume.unlink()
+        shown, (outside,) = (
+            janitor.run("usage").stdout,
+            janitor.json("usage")["filled_from_outside"],
+        )
+
+    assert re.search(r"likely cause is \S+/big.+, which was deleted but is still open\.", shown)
+    assert f"ps -f -p {os.getpid()}\n" in shown
+    assert "\x1b" not in shown
+    (suspect,) = outside["likely_causes"]
+    assert (suspect["path"], suspect["allocated_bytes"]) == (str(path), allocated)
+    assert suspect["deleted_but_open_in_pid"] == os.getpid()
+
+
+@pytest.mark.root
+@pytest.mark.xdist_group("shared-volume")
+def test_advise_says_so_if_it_has_found_no_cause(shared_volume, tmp_path):
+    files = [write(shared_volume.volume / f"part{n}", bytes(4 * MB)) for n in range(11)]
+    try:
+        shown = Janitor(shared_volume, tmp_path).run("advise").stdout
+    finally:
+        for file in files:
+            file.unlink()
     assert "likely cause" not in shown
-    assert f"lsof -a +L1 {shared_volume.volume}" in shown
+    assert f"could not find what fills {shared_volume.volume}" in shown
+    assert f"du -x -h {shared_volume.volume} " in shown
+
+
+@pytest.mark.root
+def test_advise_names_old_checkpoints_that_only_their_owner_can_give_up(tmp_path):
+    with pool_on("size=50m") as pool:
+        janitor = Janitor(pool, tmp_path)
+        job, directory = vanilla_job(pool, "checkpoint_exit_code = 85")
+        assert "There is plenty of room." in janitor.run("advise").stdout
+        for number in range(1, 10):
+            write(directory / f"epoch_{number}.pt", bytes(5 * MB), ago(20 - number))
+
+        shown = " ".join(janitor.run("advise").stdout.split())
+
+        assert "may be able to free 35.0 MB" in shown
+        assert f'{job} 35.0 MB 9 +JanitorSeries = "epoch_{{n}}.pt"' in shown
+        assert "plenty of room" not in shown
+        assert "condor_hold" not in shown
+        note = janitor.run("usage", "--owner", ME).stdout
+        (edit,) = [command for command in commands_in(note) if "qedit" in command]
+        shell(pool, janitor, edit)
+        assert janitor.json("usage")["totals"]["reclaimable_bytes"] == 35 * MB
 
 
 @pytest.mark.root
