@@ -35,7 +35,10 @@ _IN_STATE = {
 _LOSS = {
     Status.REMOVED: "Whatever their owners or a workflow system have not copied is lost "
     "permanently.",
-    Status.COMPLETED: "Results that their owners have not fetched are lost permanently.",
+    Status.COMPLETED: (
+        "Results that their owners have not fetched are lost permanently. `janitor usage --owner "
+        "NAME` prints a message that tells an owner how to fetch them."
+    ),
     Status.HELD: (
         "Their checkpoints, inputs and all their work so far are lost permanently. A DAG that has "
         "such a job fails. Jobs that are held for exceeding janitor's size limit are not removed."
@@ -184,8 +187,8 @@ class Removals:
         }
         lever = Lever(
             status.label,
-            f"Removes {which}, including those with no files in the spool. {period}. The lines "
-            f"make HTCondor delete the jobs' files {self._when}. {_LOSS[status]}",
+            f"Makes HTCondor remove {which}, including those with no files in the spool. {period}. "
+            f"HTCondor deletes the jobs' files {self._when}. {_LOSS[status]}",
             "\n".join(f"{commands.key(key, self._queue)} = {text}" for key, text in lines.items()),
             lines=Lines.HTCONDOR_CONFIGURATION,
         )

@@ -78,7 +78,8 @@ def find(
         if lever.undo or (lever is sweep and any(always) and not is_full):
             purpose = (
                 "The files are then in the quarantine, and can be restored. To free their "
-                "space, delete them permanently:"
+                "space, delete them permanently with this command. To list them first, leave out "
+                "--commit:"
             )
             lever.then.append(Step(purpose, options.purge))
             if not preen_ok:
@@ -99,7 +100,7 @@ def _of_rule(rule: Rule, sweep_command: str, undo: bool) -> Lever:
         rule.name,
         f"Removes {rule.summary}.",
         f"rules.{rule.name}.enabled = true",
-        [Step("Then remove the files:", sweep_command)],
+        [Step("Read a dry run, and then remove the files:", sweep_command)],
         Lines.JANITOR_CONFIGURATION,
         undo,
     )

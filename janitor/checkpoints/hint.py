@@ -39,9 +39,11 @@ class Hint(Struct, frozen=True):
                 return ""
 
     @property
-    def can_be_set_while_queued(self) -> bool:
-        """Whether condor_qedit is enough. A file list also needs a change to the job's program."""
-        return self.remedy in (Remedy.SERIES, Remedy.DROP_DELETED)
+    def qedit_arguments(self) -> list[str]:
+        """The attribute and its value. This is empty if the job's program must change too."""
+        if self.remedy not in (Remedy.SERIES, Remedy.DROP_DELETED):
+            return []
+        return self.submit_line.removeprefix("+").split(" = ", 1)
 
     @property
     def advice(self) -> str:

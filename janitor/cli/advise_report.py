@@ -37,17 +37,19 @@ def write(page: Page, advice: Advice) -> None:
     page.heading("What would free space in the spool")
     if useful:
         inodes, works = ">inodes" if sort is Sort.FILES else "", "works" if schedd_down else ""
-        headers = ["option", ">frees", ">extra", inodes, ">jobs", "can be undone", works]
-        page.table(headers, (_row(lever, schedd_down, sort) for lever in useful))
-        page.line('  "frees" is the space that the option frees if you use it alone.')
-        page.line('  "extra" is what it still frees after you have used the options above it.')
+        extra = ">extra" if len(useful) > 1 else ""
+        headers = ["option", ">frees", extra, inodes, ">jobs", "can be undone", works]
+        page.table(headers, (_row(lever, schedd_down, sort, bool(extra)) for lever in useful))
+        if extra:
+            page.line('  "frees" is the space that the option frees if you use it alone.')
+            page.line('  "extra" is what it still frees after you have used the options above it.')
         page.gap()
     _summary(page, advice, useful)
     for lever in useful:
         _lever(page, lever, schedd_down)
         if lever.key == levers.RESERVE and not schedd_down:
             limits_report.room_to_start(page, advice.volumes)
-    usage_report.old_checkpoints(page, usage)
+    _old_checkpoints(page, advice)
     _held_by_ceiling(page, advice)
     has_quarantine = any(lever.key == levers.QUARANTINE for lever in useful)
     if schedd_down or (advice.movable and not has_quarantine):
@@ -73,12 +75,12 @@ def _damage(page: Page, advice: Advice) -> None:
     page.paragraph("Then start the schedd, as the end of this report says.", 2)
 
 
-def _row(lever: Lever, schedd_down: bool, sort: Sort) -> list[Cell]:
+def _row(lever: Lever, schedd_down: bool, sort: Sort, with_extra: bool) -> list[Cell]:
     works: Cell = "with the schedd" if lever.needs_schedd else ("now", "green")
     return [
         lever.key,
         human_size(lever.alone.allocated),
-        human_size(lever.added.allocated),
+        human_size(lever.added.allocated) if with_extra else "",
         f"{lever.alone.inodes:,}" if sort is Sort.FILES else "",
         f"{len(lever.jobs):,}",
         "until purged" if lever.undo else ("no", "red"),
@@ -99,10 +101,10 @@ def _summary(page: Page, advice: Advice, useful: list[Lever]) -> None:
     elif useful:
         page.line((f"This option frees {total}.", "bold"))
     elif advice.levers:
-        page.line(("janitor has found no option that would free space in the spool.", "bold"))
+        page.line(("None of janitor's own options would free space in the spool.", "bold"))
     if hints := advice.usage.hints:
         size = human_size(sum(hint.size for hint in hints.values()))
-        page.line((f"The jobs' owners may be able to free {size}, as shown below.", "bold"))
+        page.line((f"With the owners' agreement, you could free {size}, as shown below.", "bold"))
     if advice.movable and not useful:
         size = human_size(sum(share.allocated for share in advice.movable.values()))
         page.line((f"But you can move {size} by hand, as shown below.", "bold"))
@@ -135,7 +137,7 @@ def _whom_to_ask(page: Page, advice: Advice) -> None:
     usage = advice.usage
     largest = next(iter(usage.rows(By.OWNER, usage.scarcest)), None)
     if advice.causes.outside or not largest or largest.key.startswith("("):
-        page.line("Most of what is in use belongs to no job. See the text above.")
+        page.line("Jobs are not the main cause, so removing their files would help little.")
         return
     page.line(
         "Only a job's owner knows whether it is still needed. This command prints a message that "
@@ -185,6 +187,23 @@ def _lever(page: Page, lever: Lever, schedd_down: bool) -> None:
     for line in lines:
         page.command(line, 4)
     page.steps(lever.then)
+
+
+def _old_checkpoints(page: Page, advice: Advice) -> None:
+    usage_report.old_checkpoints(page, advice.usage)
+    edits = [
+        advice.commands.condor("qedit", job, *hint.qedit_arguments)
+        for job, hint in advice.usage.largest_hints()[: usage_report.FEW_HINTS]
+        if hint.qedit_arguments
+    ]
+    if not edits:
+        return
+    page.paragraph(
+        "A job that is already in the queue needs a command instead. Run it only if the job's "
+        "owner agrees. Then run `janitor advise` again, and use its option sweep."
+    )
+    for edit in edits:
+        page.command(edit)
 
 
 def _held_by_ceiling(page: Page, advice: Advice) -> None:

@@ -24,7 +24,10 @@ def headlines(page: Page, causes: Causes, with_damage: bool = True) -> None:
         cause = f" The likely cause is {_name(outside.suspects[0])}." if outside.suspects else ""
         verb = "use up the inodes on" if outside.volume.is_short_of_inodes else "fill"
         page.line(
-            (f"Files outside the spool {verb} the volume of {outside.volume.root}", "yellow"),
+            (
+                f"Files outside the spool {verb} the volume that holds {outside.volume.root}",
+                "yellow",
+            ),
             f". They amount to {_scarce_part(outside.amount, outside)}.{cause}",
         )
 
@@ -48,7 +51,7 @@ def explanations(page: Page, found: Usage, causes: Causes, sort: Sort) -> None:
         if not any(suspect.is_complete for suspect in outside.suspects):
             _how_to_search(page, outside)
     total = sort.of(Row.sum("total", found.all_shares))
-    for paths in causes.paths:
+    for paths in (*causes.paths, *causes.cluster_files):
         amount = paths.row.amount
         is_large = sort.of(amount) >= max(total / 5, _WORTH_EXPLAINING[sort])
         if is_large and paths.kind not in (Kind.QUARANTINE, Kind.RESERVE):

@@ -117,7 +117,7 @@ def _generations(page: Page, found: Explanation) -> None:
             f"{', '.join(p for series in plan.job.series for p in series.patterns)}."
         )
     else:
-        page.line("  No rule recognises any of this job's files, so they all stay.")
+        page.line("  No rule that is on recognises any of this job's files, so they all stay.")
     if plan.job is None:
         return
     now, after = map(human_size, (found.restart_bytes, found.restart_bytes_after_sweep))

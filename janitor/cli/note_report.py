@@ -41,8 +41,9 @@ def write(
     if removal:
         page.paragraph(
             f"They will be removed on {local_time_with_zone(removal.date)}, and their files will "
-            "be deleted. Before then, copy what you need. To keep a held job, release it. This "
-            "command lists all these jobs, including those that have no files in the spool:"
+            "be deleted. Before then, copy what you need. If a job is held, you can keep it by "
+            "releasing it. This command lists all these jobs, including those that have no files "
+            "in the spool:"
         )
         page.command(removal.listing)
     limits_report.own_limit(page, found.allowances)

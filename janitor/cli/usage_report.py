@@ -24,15 +24,14 @@ _SOURCES = {
     Source.DISK: "The schedd does not answer, and janitor cannot read the job queue log. So this "
     "report uses the owners of the directories, and each age is that of the newest file.",
 }
-_WHILE_QUEUED = (
-    "For a job that is already in the queue, `janitor usage --owner NAME` prints a command that "
-    "does the same."
-)
 # The kinds whose names do not explain themselves.
 _KIND_MEANINGS: dict[str, str] = {
     Kind.CURRENT: "checkpoints that janitor keeps, such as each job's newest",
     Kind.SUPERSEDED: "old checkpoints that newer ones have replaced",
     Kind.UNCLAIMED: "probably checkpoints, but no rule says that they are old, so they stay",
+    Kind.INPUT: "files that were sent to the spool when the jobs were submitted, which stay",
+    Kind.RESULT: "the jobs' output files, which stay until their owners fetch them",
+    Kind.CORE_DUMP: "what crashed programs left behind; the rule core-dumps can remove old ones",
     Kind.LOG: "the jobs' standard output, standard error and log files, which stay",
     Kind.OTHER: "files whose purpose janitor cannot tell, which stay",
     Kind.DEAD_TRANSFER: "files from an upload that never finished",
@@ -200,9 +199,9 @@ def old_checkpoints(page: Page, found: Usage, most: int = FEW_HINTS) -> None:
     page.heading(f"Files that may be old checkpoints: {size} in {plural(len(hints), 'job')}")
     page.paragraph(
         "janitor keeps these files, because only the owner knows whether they are still needed. "
-        "If the job needs only its newest checkpoint to restart, the owner can let janitor remove "
-        "them with a line in the submit file. They are then lost as results too, and do not come "
-        "back when the job ends."
+        "If the job can restart from any one of its checkpoints, the owner can let janitor remove "
+        "the older ones with a line in the submit file. They are then lost as results too, which "
+        "means that the owner does not get them when the job ends."
     )
     page.table(
         ["job", ">could be freed", "?>checkpoints in all", "line for the submit file"],
@@ -211,8 +210,6 @@ def old_checkpoints(page: Page, found: Usage, most: int = FEW_HINTS) -> None:
             for job, h in hints[:most]
         ),
     )
-    if any(hint.can_be_set_while_queued for _, hint in hints):
-        page.paragraph(_WHILE_QUEUED)
     if any(hint.remedy is Remedy.DROP_DELETED for _, hint in hints):
         page.line("JanitorDropDeleted also removes a file that the job has only moved elsewhere.")
     if any(hint.remedy is Remedy.FILE_LIST for _, hint in hints):
@@ -240,5 +237,9 @@ def hint(page: Page, found: Hint) -> None:
     page.line(f"  {advice[:1].upper()}{advice[1:]}{ending}")
     if found.submit_line:
         page.command(found.submit_line, 4)
-    if found.can_be_set_while_queued:
-        page.paragraph(_WHILE_QUEUED, 2)
+    if found.qedit_arguments:
+        page.paragraph(
+            "That line is for later jobs. `janitor usage --owner NAME` prints a command that does "
+            "the same for this job.",
+            2,
+        )

@@ -1,6 +1,7 @@
-"""The causes of a full volume or a dead schedd that are not a job's files."""
+"""The causes of a full volume or a dead schedd that are not in a job's directory."""
 
 import contextlib
+from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -14,7 +15,7 @@ from janitor.usage.commands import Step
 from janitor.usage.known_paths import KnownPath
 from janitor.usage.largest import Group
 from janitor.usage.outside_spool import Outside
-from janitor.usage.totals import Row, Sort, Usage
+from janitor.usage.totals import Row, Sort, Usage, largest_first
 
 _ABOUT_KIND: dict[str, str] = {
     Kind.QUARANTINE: (
@@ -29,29 +30,50 @@ _ABOUT_UNKNOWN = (
     "person put it into the spool. `ls -l` shows its owner, and `lsof` shows whether it is in "
     "use. Ask the owner before you move it to another volume."
 )
+# The files that all jobs of a cluster share, by the ending of their names.
+_ABOUT_CLUSTER_FILE = {
+    ".items": "Such a file lists the items of a submit file's `queue` statement, if the cluster's "
+    "jobs are created gradually, as with `max_materialize`.",
+    ".subproc0": "Such a file is the executable of a cluster's jobs.",
+}
+_CLUSTER_FILE_STAYS = (
+    "The jobs need it, so do not move or delete it. HTCondor deletes it when the cluster's last "
+    "job leaves the queue. The owner can let the cluster finish, or remove the "
+    "cluster with condor_rm."
+)
 
 
 class Paths(Group):
-    """Files and directories in the spool that belong to no job. A member's key is its path."""
+    """Files and directories in the spool, outside the jobs' directories. A row's key is a path."""
 
     kind: str
     steps: list[Step]  # What they are, and what can be done about them.
 
 
 class Causes(Struct):
-    paths: list[Paths] = []  # Largest first.
+    paths: list[Paths] = []  # What belongs to no job and no cluster, largest first.
+    cluster_files: list[Paths] = []
     outside: list[Outside] = []
     log_damage: LogDamage | None = None
 
 
 def find(usage: Usage, queue: ScheddQueue, control: Control, sort: Sort) -> Causes:
     known = known_paths.find(queue)
-    causes = Causes(_paths(usage, known, sort), list(outside_spool.find(usage, known, control)))
+    outside = list(outside_spool.find(usage, known, control))
+    causes = Causes(_paths(usage, known, sort), list(_cluster_files(usage, sort)), outside)
     if usage.source is not Source.SCHEDD:
         with contextlib.suppress(JanitorError):  # The survey has said that it cannot read the log.
             causes.log_damage = queue.log_damage()
     control.proceed()
     return causes
+
+
+def _cluster_files(usage: Usage, sort: Sort) -> Iterator[Paths]:
+    rows = [Row.sum(path, [share]) for path, share in usage.cluster_files.items()]
+    for ending, about in _ABOUT_CLUSTER_FILE.items():
+        if alike := largest_first((row for row in rows if row.key.endswith(ending)), sort):
+            steps = [Step(f"{about} {_CLUSTER_FILE_STAYS}")]
+            yield Paths(Row.sum(alike[0].key, alike), alike, Kind.INPUT, steps)
 
 
 def _paths(usage: Usage, known: list[KnownPath], sort: Sort) -> list[Paths]:

@@ -142,7 +142,10 @@ class Meter:
         by_kind = self._accept(count)
         goes = (place, parts[-1]) in self._cluster_files_that_go
         reclaimable = {kind: amount.size for kind, amount in by_kind.items()} if goes else {}
-        self._keep(holder.shares(by_kind, reclaimable))
+        shares = holder.shares(by_kind, reclaimable)
+        self._keep(shares)
+        if job and shares:
+            self.usage.cluster_files["/".join((place.root.path, *parts))] = shares[0]
 
     def _keep(self, shares: Iterable[Share]) -> None:
         for share in shares:

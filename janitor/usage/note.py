@@ -111,9 +111,9 @@ def _of_many_jobs(
     if job.status is Status.COMPLETED and job.in_spool:
         subdirectories = sorted({name for each in facts for name in each.subdirectories})
         purpose = (
-            f"{_fetch_misses(subdirectories)} First copy those from each job's directory, such as "
-            f"{facts[0].plan.path}. Only then fetch the results of {whom}, since that can remove "
-            "the jobs with their files:"
+            f"{_fetch_misses(subdirectories)} So first copy what you cannot risk losing from each "
+            f"job's directory, such as {facts[0].plan.path}. Only then fetch the results of "
+            f"{whom}, since that can remove the jobs with their files:"
         )
         return why, [Step(purpose, commands.condor("transfer_data", *which))]
     if job.status in (Status.COMPLETED, Status.REMOVED):
@@ -143,10 +143,11 @@ def _of_orphan(plan: JobPlan | None) -> tuple[str, list[Step]]:
 
 def _of_cluster(cluster: int, commands: Commands) -> tuple[str, list[Step]]:
     why = (
-        "The jobs of this cluster share its executable and item data. HTCondor deletes those "
-        "when the last job leaves the queue."
+        "These files are shared by the cluster's jobs: their executable, or the list of items from "
+        "which they are created. HTCondor deletes them when the last job leaves the queue."
     )
-    return why, [Step("If you need none of those jobs:", commands.condor("rm", cluster))]
+    purpose = "This command removes all the cluster's jobs, also those that are not yet created:"
+    return why, [Step(purpose, commands.condor("rm", cluster))]
 
 
 def _of_job(job: Job, facts: JobFacts, commands: Commands) -> tuple[str, list[Step]]:
@@ -163,7 +164,10 @@ def _of_job(job: Job, facts: JobFacts, commands: Commands) -> tuple[str, list[St
             purpose = "Only then fetch the rest, since that can remove the job with its files:"
             fetch = Step(purpose, commands.condor("transfer_data", job.id))
             last = Step("If it is still queued, and you have everything:", remove.command)
-            copy = f"{_fetch_misses(facts.subdirectories)} First copy those from {facts.plan.path}"
+            copy = (
+                f"{_fetch_misses(facts.subdirectories)} So first copy what you cannot risk losing "
+                f"from {facts.plan.path}"
+            )
             return why, [Step(copy), fetch, last]
         case Status.COMPLETED | Status.REMOVED:
             why = f"It has been {job.status.label}{duration}, but is still in the queue."
@@ -202,10 +206,10 @@ def _steps_that_keep_the_job(facts: JobFacts, hint: Hint | None, commands: Comma
     if hint and hint.remedy is Remedy.FILE_LIST:
         purpose = "If it deletes old checkpoints, have it run this just before each checkpoint:"
         steps += [Step(purpose, LIST_COMMAND), Step("And in the submit file:", hint.submit_line)]
-    elif hint and hint.can_be_set_while_queued:
-        name, _, value = hint.submit_line.removeprefix("+").partition(" = ")
-        edit = commands.condor("qedit", plan.id, name, value)
-        purpose = f"{_CONDITIONS[hint.remedy]}, janitor can remove {human_size(hint.size)}:"
+    elif hint and hint.qedit_arguments:
+        edit = commands.condor("qedit", plan.id, *hint.qedit_arguments)
+        size = human_size(hint.size)
+        purpose = f"{_CONDITIONS[hint.remedy]}, this lets janitor's next sweep remove {size}:"
         steps += [
             Step(purpose, edit),
             Step("For later jobs, in the submit file:", hint.submit_line),

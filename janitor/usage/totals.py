@@ -87,6 +87,7 @@ class Usage(Struct):
     unmeasured: set[JobId] = set()  # The jobs of which some or all files could not be counted.
     unseen: list[str] = []  # Paths that belong to another account, and that this one cannot read.
     loose: dict[str, Share] = {}  # The files of no job and no cluster, by their path.
+    cluster_files: dict[str, Share] = {}  # The files that a queued cluster's jobs share, by path.
     allowances: list[Allowance] = []  # Use against the limits, least room first.
     reserves: list[Reserve] = []  # Only those in use. A sweep leaves this empty.
     # Shares without any file, such as that of a job with an empty directory. They use only inodes.

@@ -8,7 +8,7 @@ import pytest
 from tests.support.full_volumes import pool_on
 from tests.support.janitor import Janitor
 from tests.support.pool import OWNER, wait_for
-from tests.support.reports import rows_of, shell
+from tests.support.reports import levers_of, rows_of, shell
 from tests.support.spools import ago, vanilla_job, write
 
 MB = 10**6
@@ -65,6 +65,18 @@ def test_many_small_clusters_of_one_owner_and_state_share_a_row(pool, janitor):
 
     assert re.search(rf"\n24 jobs in 12 clusters {ME} held \w+ 48.0 MB .*\n{large}.0 ", shown)
     assert f"\n{idle}.0 {ME} idle" in shown
+
+
+def test_a_clusters_long_list_of_items_is_named_and_explained(pool, janitor):
+    items = write(pool.work / "items", "".join(f"{n}{'x' * 1000}\n" for n in range(20_000)))
+    description = f"{HELD}arguments = $(Item)\nmax_materialize = 2\nqueue Item from {items}\n"
+    submit_file = write(pool.work / "items.sub", description)
+    cluster = pool.tool("submit", "-terse", submit_file, as_owner=True).partition(".")[0]
+    (spooled,) = pool.spool.glob(f"*/condor_submit.{cluster}.items")
+
+    for command in ("usage", "advise"):
+        shown = " ".join(janitor.run(command).stdout.split())
+        assert f"{spooled}: 20.1 MB Such a file lists the items" in shown
 
 
 def commands_in(note):
@@ -251,14 +263,14 @@ def test_advise_names_old_checkpoints_that_only_their_owner_can_give_up(tmp_path
 
         shown = " ".join(janitor.run("advise").stdout.split())
 
-        assert "may be able to free 35.0 MB" in shown
+        assert "you could free 35.0 MB" in shown
         assert f'{job} 35.0 MB 9 +JanitorSeries = "epoch_{{n}}.pt"' in shown
         assert "plenty of room" not in shown
         assert "condor_hold" not in shown
-        note = janitor.run("usage", "--owner", ME).stdout
-        (edit,) = [command for command in commands_in(note) if "qedit" in command]
+        (edit,) = commands_in(janitor.run("advise").stdout)
+        assert edit in commands_in(janitor.run("usage", "--owner", ME).stdout)
         shell(pool, janitor, edit)
-        assert janitor.json("usage")["totals"]["reclaimable_bytes"] == 35 * MB
+        assert levers_of(janitor.json("advise"))["sweep"]["bytes"] == 35 * MB
 
 
 @pytest.mark.root
