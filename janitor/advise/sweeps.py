@@ -100,7 +100,12 @@ def _of_rule(rule: Rule, sweep_command: str, undo: bool) -> Lever:
         rule.name,
         f"Removes {rule.summary}.",
         f"rules.{rule.name}.enabled = true",
-        [Step("Read a dry run, and then remove the files:", sweep_command)],
+        [
+            Step(
+                "Check what `janitor --dry-run` now lists. This command then removes it:",
+                sweep_command,
+            )
+        ],
         Lines.JANITOR_CONFIGURATION,
         undo,
     )

@@ -39,6 +39,16 @@ class Hint(Struct, frozen=True):
                 return ""
 
     @property
+    def condition(self) -> str:
+        """What must be true of the job before anybody follows the hint."""
+        if self.remedy is Remedy.SERIES:
+            return (
+                "the job can restart from any one of its checkpoints, and the older ones may be "
+                "lost as results too"
+            )
+        return "the job deleted the files that it no longer sends, and did not move them"
+
+    @property
     def qedit_arguments(self) -> list[str]:
         """The attribute and its value. This is empty if the job's program must change too."""
         if self.remedy not in (Remedy.SERIES, Remedy.DROP_DELETED):

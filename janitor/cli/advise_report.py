@@ -23,7 +23,8 @@ def write(page: Page, advice: Advice) -> None:
     schedd_down = usage.source is not Source.SCHEDD
     usage_report.source(page, usage.source)
     usage_report.volumes(page, usage)
-    if not any(map(is_filling_up, usage.all_volumes)):
+    is_filling = any(map(is_filling_up, usage.all_volumes))
+    if not is_filling and not any(each.missing for each in advice.volumes):
         page.line(
             "There is plenty of room. janitor looks only at the volumes of the spool and of the "
             "job queue log. If another disk is full, `df -h` and `df -i` show which."
@@ -192,7 +193,7 @@ def _lever(page: Page, lever: Lever, schedd_down: bool) -> None:
 def _old_checkpoints(page: Page, advice: Advice) -> None:
     usage_report.old_checkpoints(page, advice.usage)
     edits = [
-        advice.commands.condor("qedit", job, *hint.qedit_arguments)
+        (f"If {hint.condition}:", advice.commands.condor("qedit", job, *hint.qedit_arguments))
         for job, hint in advice.usage.largest_hints()[: usage_report.FEW_HINTS]
         if hint.qedit_arguments
     ]
@@ -202,8 +203,7 @@ def _old_checkpoints(page: Page, advice: Advice) -> None:
         "A job that is already in the queue needs a command instead. Run it only if the job's "
         "owner agrees. Then run `janitor advise` again, and use its option sweep."
     )
-    for edit in edits:
-        page.command(edit)
+    page.steps(edits)
 
 
 def _held_by_ceiling(page: Page, advice: Advice) -> None:

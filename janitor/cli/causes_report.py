@@ -9,6 +9,7 @@ from janitor.units import human_size, human_space
 from janitor.usage import Usage
 from janitor.usage.causes import Causes
 from janitor.usage.commands import Step
+from janitor.usage.open_files import DeletedFile
 from janitor.usage.outside_spool import Outside, Suspect
 from janitor.usage.totals import Row, Sort
 
@@ -46,7 +47,10 @@ def _scarce_part(amount: Amount, outside: Outside) -> str:
 
 def explanations(page: Page, found: Usage, causes: Causes, sort: Sort) -> None:
     for outside in causes.outside:
-        for suspect in outside.suspects[:FEW_PATHS]:
+        # The warning about the queue comes first, before any advice to restart a process.
+        for suspect in sorted(outside.suspects, key=lambda s: not s.is_deleted_queue_log)[
+            :FEW_PATHS
+        ]:
             _suspect(page, suspect, outside)
         if not any(suspect.is_complete for suspect in outside.suspects):
             _how_to_search(page, outside)
@@ -64,7 +68,7 @@ def explanations(page: Page, found: Usage, causes: Causes, sort: Sort) -> None:
 def _suspect(page: Page, suspect: Suspect, outside: Outside) -> None:
     size = ("" if suspect.is_complete else "at least ") + _scarce_part(suspect.amount, outside)
     setting = f" (HTCondor's {suspect.known.setting})" if suspect.known else ""
-    if suspect.known and suspect.known.facts.copies:
+    if suspect.known and suspect.known.facts.copies and not suspect.deleted:
         setting += " and its copies"
     if not outside.volume.is_short_of_inodes:
         size += f" in {plural(suspect.amount.files, 'file')}"
@@ -73,22 +77,50 @@ def _suspect(page: Page, suspect: Suspect, outside: Outside) -> None:
 
 
 def _what_to_do(suspect: Suspect) -> list[Step]:
+    if suspect.deleted and suspect.is_deleted_queue_log:
+        return _save_the_queue(suspect.deleted)
+    if suspect.deleted:
+        return _close_the_file(suspect.deleted)
     if suspect.known:
         return suspect.known.steps
-    if file := suspect.deleted:
-        purpose = (
-            f"The process {file.pid} ({file.program}) has this file open, so the file keeps its "
-            "space, and du does not see it. Restarting the process frees the space, unless another "
-            "process has the file open too. First find out what a restart would interrupt. This "
-            "command shows the process:"
-        )
-        return [Step(purpose, f"ps -f -p {file.pid}")]
     return [
         Step(
             "This is on the same volume as the spool, but it does not seem to belong to HTCondor. "
             "Find out who owns it before you move it. If it keeps growing, removing jobs' files "
             "helps only for a while."
         )
+    ]
+
+
+def _close_the_file(file: DeletedFile) -> list[Step]:
+    return [
+        Step(
+            f"The process {file.pid} ({file.program}) has this file open, so the file keeps its "
+            "space, and du does not see it. This command shows the process:",
+            f"ps -f -p {file.pid}",
+        ),
+        Step(
+            "The space is freed when no process has the file open any more. Its contents are then "
+            "lost permanently. If anybody needs them, first copy them to another volume:",
+            f"cp -p {file.descriptor} ELSEWHERE/saved",
+        ),
+        Step("Then restart the process, if that is safe. If it is a job, ask its owner first."),
+    ]
+
+
+def _save_the_queue(file: DeletedFile) -> list[Step]:
+    return [
+        Step(
+            "Do not stop or restart the schedd yet. It would come back with an empty queue, and "
+            "every job would be lost. First save the queue. Replace ELSEWHERE with a directory on "
+            "another volume:",
+            f"cp -p {file.descriptor} ELSEWHERE/job_queue.log",
+        ),
+        Step(
+            "Whatever happens to jobs after that copy is lost, so now stop the schedd at once. "
+            "Wait until it has ended. Start it again only after you have put the copy back:",
+            f"cp -p ELSEWHERE/job_queue.log {shlex.quote(file.path)}",
+        ),
     ]
 
 
@@ -102,7 +134,8 @@ def _how_to_search(page: Page, outside: Outside) -> None:
             ("This lists the largest directories:", f"du -x {unit} {mount_point} | sort -h | tail"),
             (
                 "A deleted file keeps its space while a process has it open, and du does not see "
-                "it. This lists such files, and the processes that must close them:",
+                "it. The next command lists such files. If job_queue.log is among them, do not "
+                "restart the schedd, because every job would be lost:",
                 f"lsof -a +L1 {mount_point}",
             ),
         ]

@@ -24,14 +24,6 @@ from janitor.usage.totals import Row
 from janitor.walk.shares import Share
 
 FEW_NAMES = 5
-# For each hint, what must be true of the job before its owner should follow the hint.
-_CONDITIONS = {
-    Remedy.SERIES: (
-        "If the job can restart from any one of its checkpoints, and you accept that the older "
-        "ones are lost as results too"
-    ),
-    Remedy.DROP_DELETED: "If it deleted the files that it no longer sends, and did not move them",
-}
 
 
 class Item(Struct):
@@ -146,7 +138,10 @@ def _of_cluster(cluster: int, commands: Commands) -> tuple[str, list[Step]]:
         "These files are shared by the cluster's jobs: their executable, or the list of items from "
         "which they are created. HTCondor deletes them when the last job leaves the queue."
     )
-    purpose = "This command removes all the cluster's jobs, also those that are not yet created:"
+    purpose = (
+        "You can let the cluster finish. If you need none of its jobs, this command removes them "
+        "all, also those that are not yet created:"
+    )
     return why, [Step(purpose, commands.condor("rm", cluster))]
 
 
@@ -209,7 +204,7 @@ def _steps_that_keep_the_job(facts: JobFacts, hint: Hint | None, commands: Comma
     elif hint and hint.qedit_arguments:
         edit = commands.condor("qedit", plan.id, *hint.qedit_arguments)
         size = human_size(hint.size)
-        purpose = f"{_CONDITIONS[hint.remedy]}, this lets janitor's next sweep remove {size}:"
+        purpose = f"If {hint.condition}, this lets janitor's next sweep remove {size}:"
         steps += [
             Step(purpose, edit),
             Step("For later jobs, in the submit file:", hint.submit_line),

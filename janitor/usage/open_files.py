@@ -3,10 +3,12 @@
 import contextlib
 import glob
 import os
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from janitor.control import Control
 from janitor.model import BLOCK
 
 _DELETED = " (deleted)"  # Linux adds this to the path that it shows in /proc.
@@ -15,26 +17,34 @@ _DELETED = " (deleted)"  # Linux adds this to the path that it shows in /proc.
 class DeletedFile(NamedTuple):
     path: str  # Where the file was.
     allocated: int
-    pid: int  # One of the processes that have it open.
+    pid: int  # One of the program's processes that have it open.
     program: str
+    descriptor: str  # The path in /proc through which the file can still be read.
 
 
-def deleted_on(device: int, is_on_volume: Callable[[Path], bool]) -> Iterator[DeletedFile]:
-    """Yields each file once. Only root can see the files of other accounts' processes.
-
-    `is_on_volume` is asked about a file's path before the file is looked at, because a look into a
-    dead NFS mount would never return.
-    """
+def deleted_on(device: int, control: Control) -> Iterator[DeletedFile]:
+    """Yields a file once for each program. Only root can see other accounts' processes."""
     seen = set()
     for descriptor in glob.iglob("/proc/[0-9]*/fd/*"):
+        control.proceed()
         with contextlib.suppress(OSError):  # The process has ended, or has closed the file.
             target = os.readlink(descriptor)
-            path = Path(target.removesuffix(_DELETED))
-            if not (target.endswith(_DELETED) and path.is_absolute() and is_on_volume(path)):
+            if not (target.endswith(_DELETED) and _is_on_device(Path(descriptor), device)):
                 continue
             status = os.stat(descriptor)
-            if status.st_dev == device and status.st_nlink == 0 and status.st_ino not in seen:
-                process = Path(descriptor).parents[1]
-                program = os.fsdecode((process / "comm").read_bytes()).removesuffix("\n")
-                seen.add(status.st_ino)
-                yield DeletedFile(str(path), status.st_blocks * BLOCK, int(process.name), program)
+            process = Path(descriptor).parents[1]
+            program = os.fsdecode((process / "comm").read_bytes()).removesuffix("\n")
+            if status.st_nlink == 0 and (status.st_ino, program) not in seen:
+                seen.add((status.st_ino, program))
+                path, allocated = target.removesuffix(_DELETED), status.st_blocks * BLOCK
+                yield DeletedFile(path, allocated, int(process.name), program, descriptor)
+
+
+def _is_on_device(descriptor: Path, device: int) -> bool:
+    """This uses only the process's mount table, because a stat on dead NFS would never return."""
+    process = descriptor.parents[1]
+    mount = re.search(rb"mnt_id:\s*([0-9]+)", (process / "fdinfo" / descriptor.name).read_bytes())
+    numbers = f"{os.major(device)}:{os.minor(device)}".encode()
+    # Each line begins with the mount's id, its parent's id, and the numbers of its device.
+    mounts = (line.split(b" ") for line in (process / "mountinfo").read_bytes().split(b"\n")[:-1])
+    return mount is not None and any((each[0], each[2]) == (mount[1], numbers) for each in mounts)

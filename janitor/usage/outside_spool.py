@@ -30,6 +30,7 @@ class Suspect(Struct):
     amount: Amount = Amount()  # Its `files` include directories.
     is_complete: bool = True  # If false, the time ran out, and there is more.
     deleted: DeletedFile | None = None  # Set if the path is that of a deleted file that is open.
+    is_deleted_queue_log: bool = False  # The queue would be lost if the schedd ended now.
 
 
 class Outside(Struct):
@@ -92,13 +93,19 @@ class _Search:
         inner = [s for s in own if not any(Path(s.path) in Path(o.path).parents for o in own)]
         beside = [path for above in self._directories_above for path in _children(above)]
         found = inner or self._measure(dict.fromkeys(map(str, beside)), least)
-        found += [suspect for suspect in self._deleted() if self.weight(suspect.amount) >= least]
+        found += self._deleted(known, least)
         return sorted(found, key=lambda suspect: -self.weight(suspect.amount))
 
-    def _deleted(self) -> Iterator[Suspect]:
-        for file in open_files.deleted_on(self._volume.device, self._is_on_volume):
-            self._control.proceed()
-            yield Suspect(file.path, None, Amount(allocated=file.allocated, files=1), deleted=file)
+    def _deleted(self, known: Sequence[KnownPath], least: float) -> Iterator[Suspect]:
+        for file in open_files.deleted_on(self._volume.device, self._control):
+            known_as = next((each for each in known if each.path == file.path), None)
+            amount = Amount(allocated=file.allocated, files=1)
+            is_queue = _is_the_queue(file, known_as)
+            # However small the queue is, the admin must hear of it before restarting anything.
+            if self.weight(amount) >= least or is_queue:
+                yield Suspect(
+                    file.path, known_as, amount, deleted=file, is_deleted_queue_log=is_queue
+                )
 
     def _measure(self, paths: dict[str, KnownPath | None], least: float) -> list[Suspect]:
         """Counts a little of each path in turn, so that a huge one cannot use up all the time."""
@@ -123,7 +130,7 @@ class _Search:
         for path in paths:
             in_spool = any(path.is_relative_to(root) for root in self._roots)
             holds_spool = any(root.is_relative_to(path) for root in self._roots)
-            if in_spool or holds_spool or not self._is_on_volume(path):
+            if in_spool or holds_spool or self._mount_point_of(path) != self.mount_point:
                 continue
             with (
                 contextlib.suppress(OSError, LeaveAloneError),
@@ -133,12 +140,19 @@ class _Search:
                     if not found.done:
                         yield Amount(allocated=found.status.st_blocks * BLOCK, files=1)
 
-    def _is_on_volume(self, path: Path) -> bool:
-        return self._mount_point_of(path) == self.mount_point
-
     def _mount_point_of(self, path: Path) -> Path:
         """This looks at no file, because a look into a dead NFS mount would never return."""
         return next(each for each in (path, *path.parents) if each in self._mount_points)
+
+
+def _is_the_queue(file: DeletedFile, known: KnownPath | None) -> bool:
+    """The schedd replaces its log now and then, so an open old log is not always the queue."""
+    if not (known and known.setting == "JOB_QUEUE_LOG" and file.program == "condor_schedd"):
+        return False
+    try:
+        return os.stat(file.path).st_size == 0
+    except OSError:
+        return True
 
 
 def _add(suspect: Suspect, amounts: Iterator[Amount]) -> bool:

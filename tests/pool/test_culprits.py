@@ -2,10 +2,12 @@
 
 import os
 import re
+import shutil
 
 import pytest
 
-from tests.support.full_volumes import pool_on
+from tests.support.condor_release import run
+from tests.support.full_volumes import pool_on, start_schedd, stop_schedd
 from tests.support.janitor import Janitor
 from tests.support.pool import OWNER, wait_for
 from tests.support.reports import levers_of, rows_of, shell
@@ -239,6 +241,52 @@ def test_a_deleted_file_that_is_still_open_is_named_with_its_process(shared_volu
 
 
 @pytest.mark.root
+@pytest.mark.parametrize("other_file", [0, 40 * MB])
+def test_a_deleted_queue_log_is_saved_before_the_schedd_is_restarted(tmp_path, other_file):
+    with pool_on("size=50m") as pool:
+        janitor, (job, _) = Janitor(pool, tmp_path), vanilla_job(pool)
+        log = pool.spool / "job_queue.log"
+        # Blocks beyond its end make the log use space, as a long history would.
+        run("fallocate", "--keep-size", "-l", str(41 * MB - other_file), log)
+        other = write(pool.volume / "other", bytes(other_file))
+        with other.open():
+            other.unlink()
+            log.unlink()
+            shown = janitor.run("advise").stdout
+
+        assert "Do not stop or restart the schedd yet." in shown
+        assert ("Then restart the process" in shown) == bool(other_file)
+        save, put_back, *_ = re.findall(r"^ +(cp .*)", shown, re.MULTILINE)
+        shell(pool, janitor, save.replace("ELSEWHERE", str(tmp_path)))
+        stop_schedd(pool)
+        shell(pool, janitor, put_back.replace("ELSEWHERE", str(tmp_path)))
+        assert start_schedd(pool)
+        assert pool.ad(job)["Owner"] == ME
+
+
+@pytest.mark.root
+def test_an_old_queue_log_that_is_still_open_is_not_copied_over_the_new_one(tmp_path):
+    with pool_on("size=50m") as pool:
+        log = pool.spool / "job_queue.log"
+        run("fallocate", "--keep-size", "-l", str(41 * MB), log)
+        os.replace(shutil.copy(log, pool.spool / "new"), log)
+        shown = Janitor(pool, tmp_path).run("advise").stdout
+    assert f"{log}, which was deleted but is still open" in shown
+    assert "ELSEWHERE/job_queue.log" not in shown
+
+
+@pytest.mark.root
+def test_there_is_not_plenty_of_room_if_the_schedd_cannot_start(tmp_path):
+    with pool_on("size=30m") as pool:
+        stop_schedd(pool)
+        with (pool.spool / "job_queue.log").open("a") as log:
+            log.write(f'103 0.0 Remark "{"x" * 1000}"\n' * 19_000)
+        shown = " ".join(Janitor(pool, tmp_path).run("advise").stdout.split())
+    assert "is still missing" in shown
+    assert "plenty of room" not in shown
+
+
+@pytest.mark.root
 @pytest.mark.xdist_group("shared-volume")
 def test_advise_says_so_if_it_has_found_no_cause(shared_volume, tmp_path):
     files = [write(shared_volume.volume / f"part{n}", bytes(4 * MB)) for n in range(11)]
@@ -267,6 +315,7 @@ def test_advise_names_old_checkpoints_that_only_their_owner_can_give_up(tmp_path
         assert f'{job} 35.0 MB 9 +JanitorSeries = "epoch_{{n}}.pt"' in shown
         assert "plenty of room" not in shown
         assert "condor_hold" not in shown
+        assert "If the job can restart from any one of its checkpoints, and the older" in shown
         (edit,) = commands_in(janitor.run("advise").stdout)
         assert edit in commands_in(janitor.run("usage", "--owner", ME).stdout)
         shell(pool, janitor, edit)
