@@ -117,8 +117,9 @@ def _save_the_queue(file: DeletedFile) -> list[Step]:
             f"cp -p {file.descriptor} ELSEWHERE/job_queue.log",
         ),
         Step(
-            "Whatever happens to jobs after that copy is lost, so now stop the schedd at once. "
-            "Wait until it has ended. Start it again only after you have put the copy back:",
+            "If that command fails, run janitor again. If it succeeds, stop the schedd at once, "
+            "because the copy does not have later changes to jobs. Wait until the schedd has "
+            "ended. Start it again only after you have put the copy back:",
             f"cp -p ELSEWHERE/job_queue.log {shlex.quote(file.path)}",
         ),
     ]
