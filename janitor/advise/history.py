@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from janitor.advise.levers import Lever, Lines
 from janitor.condor.queue import ScheddQueue
-from janitor.model import BLOCK, Amount
+from janitor.model import Amount
 from janitor.text import plural
 from janitor.usage.commands import Commands, Step
 from janitor.usage.known_paths import ROTATED
@@ -60,10 +60,9 @@ def lever(queue: ScheddQueue, devices: Collection[int], commands: Commands) -> L
         kept = [copy for copy in newest if copies[copy].st_size <= _DEFAULT_BYTES]
         if not (going := [status for copy, status in copies.items() if copy not in kept]):
             continue
-        for status in going:
-            amount = Amount(size=status.st_size, allocated=status.st_blocks * BLOCK, files=1)
-            found.alone += amount
-            found.added += amount
+        amount = Amount.sum(map(Amount.of_file, going))
+        found.alone += amount
+        found.added += amount
         bounds[history.copies] = 1 if settings[history.copies] == "1" else _DEFAULT_COPIES
         found.caveats.append(
             f"Of the {plural(len(copies), 'copy', 'copies')} of {path}, it keeps {len(kept)}."

@@ -12,11 +12,9 @@ from janitor.quarantine import store
 from janitor.reasons import Cause
 from janitor.spool import fs, projects, roots
 from janitor.spool.directory import JobDirectory
-from janitor.spool.roots import Layout, Root, Volume
+from janitor.spool.roots import NEARLY_FULL_PERCENT, Layout, Root, Volume
 from janitor.survey import Survey
 from janitor.units import human_size
-
-NEARLY_FULL_PERCENT = 90
 
 
 def configured_roots(site: Site) -> list[Root]:

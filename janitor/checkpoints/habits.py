@@ -26,7 +26,7 @@ _GAP_RATIO_BETWEEN_COUNTS = 10
 
 EARLIER_COUNT = (
     Reason.EARLIER_COUNT,
-    ("it had one of the highest numbers before the job began to count again"),
+    "it had one of the highest numbers before the job began to count again",
 )
 
 
@@ -246,12 +246,12 @@ class Habits:
         elif self._deletes() or self._may_delete():
             why = (
                 Reason.STILL_HAS,
-                ("the job deletes what it does not need, and it still has this one"),
+                "the job deletes what it does not need, and it still has this one",
             )
         elif self._disk_is_newer_than_ad:
             why = (
                 Reason.STILL_HAS,
-                ("the job's ad and the files' times disagree on which checkpoint is the latest"),
+                "the job's ad and the files' times disagree on which checkpoint is the latest",
             )
         else:
             return {}

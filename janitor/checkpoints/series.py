@@ -181,7 +181,7 @@ def _choose_highest(
         elif step in torn:
             kept[step] = (
                 Reason.INCOMPLETE,
-                ("it is less than half the size of the one before it, so it may be incomplete"),
+                "it is less than half the size of the one before it, so it may be incomplete",
             )
         else:
             recent = Reason.RECENT, f"one of the {keep} with the highest numbers"
@@ -198,7 +198,7 @@ def _choose_highest(
     ]:
         kept[much_larger[0]] = (
             Reason.CONTENDER,
-            ("every later checkpoint is less than half its size, so they may be incomplete"),
+            "every later checkpoint is less than half its size, so they may be incomplete",
         )
     return kept
 

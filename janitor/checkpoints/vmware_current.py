@@ -38,7 +38,7 @@ def choose(sandbox: Sandbox, evidence: Evidence) -> tuple[dict[Stem, Why], float
         if not stem.complete and (stem.arrival >= start or stem in logged):
             chosen[stem] = (
                 Reason.INCOMPLETE,
-                ("it lacks a .vmx or a .vmss file, but may come from the latest run"),
+                "it lacks a .vmx or a .vmss file, but may come from the latest run",
             )
     return chosen, start
 

@@ -8,7 +8,8 @@ from janitor.advise.levers import Lever, Lines
 from janitor.cli import causes_report, limits_report, usage_report
 from janitor.cli.terminal import Cell, Page
 from janitor.model import Amount, Kind, Source, Status
-from janitor.text import plural
+from janitor.spool.roots import NEARLY_FULL_PERCENT
+from janitor.text import first_few, plural
 from janitor.units import human_size, human_space
 from janitor.usage.outside_spool import is_filling_up
 from janitor.usage.totals import By, Sort
@@ -161,9 +162,8 @@ def _lever(page: Page, lever: Lever, schedd_down: bool) -> None:
     page.heading(f"{lever.key}: {_on_disk(lever.alone)}{of_jobs}{waits}")
     page.paragraph(" ".join([lever.effect, *lever.caveats]), 2)
     owners = [f"{owner or 'unknown'} ({human_size(size)})" for owner, size in lever.largest_owners]
-    more = f" and {len(owners) - FEW_OWNERS:,} more" if len(owners) > FEW_OWNERS else ""
     if owners:
-        page.paragraph(f"Owners: {', '.join(owners[:FEW_OWNERS])}{more}", 2)
+        page.paragraph(f"Owners: {first_few(owners, FEW_OWNERS)}", 2)
     if lever.preview:
         page.steps([("To see what this would remove, run:", lever.preview)])
     if lever.notes:
@@ -258,7 +258,7 @@ def _by_hand(page: Page, advice: Advice) -> None:
 def _restart(page: Page, advice: Advice) -> None:
     page.heading("Once there is room, start the schedd")
     limits_report.room_to_start(page, advice.volumes)
-    is_full = any(volume.percent_full >= 90 for volume in advice.usage.volumes)
+    is_full = any(volume.percent_full >= NEARLY_FULL_PERCENT for volume in advice.usage.volumes)
     if is_full and not advice.causes.outside:
         page.paragraph(
             "If jobs filled the volume, they can do so again as soon as they start. To prevent "

@@ -48,9 +48,8 @@ def _scarce_part(amount: Amount, outside: Outside) -> str:
 def explanations(page: Page, found: Usage, causes: Causes, sort: Sort) -> None:
     for outside in causes.outside:
         # The warning about the queue comes first, before any advice to restart a process.
-        for suspect in sorted(outside.suspects, key=lambda s: not s.is_deleted_queue_log)[
-            :FEW_PATHS
-        ]:
+        queue_first = sorted(outside.suspects, key=lambda s: not s.is_deleted_queue_log)
+        for suspect in queue_first[:FEW_PATHS]:
             _suspect(page, suspect, outside)
         if not any(suspect.is_complete for suspect in outside.suspects):
             _how_to_search(page, outside)

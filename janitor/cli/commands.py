@@ -251,9 +251,12 @@ def usage(
         else:
             usage_report.write(page, found, keys, top, scope.is_everything, order, other)
 
-    extra = {"note": documents.note(items)} if items else {}
-    extra_causes = causes_document.causes(other) if other else {}
-    _show(as_json, lambda: documents.usage(found, keys, top, order) | extra | extra_causes, report)
+    def document() -> sweep_document.Document:
+        extra = {"note": documents.note(items)} if items else {}
+        extra_causes = causes_document.causes(other) if other else {}
+        return documents.usage(found, keys, top, order) | extra | extra_causes
+
+    _show(as_json, document, report)
     return ExitCode.PARTIAL if found.errors else ExitCode.DONE
 
 

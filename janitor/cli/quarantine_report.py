@@ -11,7 +11,7 @@ from janitor.quarantine.record import unescape
 from janitor.quarantine.restore import Restored
 from janitor.quarantine.session import Ledger
 from janitor.quarantine.store import Holding, is_vmx
-from janitor.text import plural
+from janitor.text import first_few, plural
 from janitor.units import human_duration, human_size, human_space, local_time
 
 
@@ -35,8 +35,7 @@ def holdings(page: Page, entries: Sequence[Holding], config: Config) -> None:
 def _holding_row(holding: Holding, config: Config) -> list[Cell]:
     left = expiry(holding, config.quarantine) - time.time()
     expires = f"in {human_duration(left)}" if left > 0 else "now"
-    names = holding.generations
-    what: Cell = ", ".join(names[:1]) + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")
+    what: Cell = first_few(holding.generations, 1)
     if holding.record.of_orphan:
         what = ("orphan", "yellow")
     if holding.unfinished:

@@ -8,6 +8,7 @@ from janitor.cli import causes_report, limits_report
 from janitor.cli.layout import COMMAND
 from janitor.cli.terminal import Cell, Page, bar
 from janitor.model import Kind, Source
+from janitor.spool.roots import NEARLY_FULL_PERCENT
 from janitor.text import plural
 from janitor.units import human_duration, human_size, human_space
 from janitor.usage import By, Row, Usage, largest
@@ -62,7 +63,7 @@ def volumes(page: Page, found: Usage) -> None:
         what = "" if volume in found.volumes else " (holds the job queue log)"
         room = f"{human_size(volume.free)} free of {human_size(volume.size)}"
         text = f"{volume.root}{what}: {room} ({volume.percent_full}% full)"
-        if volume.is_short_of_inodes or volume.percent_of_inodes >= 90:
+        if volume.is_short_of_inodes or volume.percent_of_inodes >= NEARLY_FULL_PERCENT:
             left = f"{volume.free_inodes:,} of {volume.inodes:,} are free"
             text += f". It is running out of inodes: {left}. Each file or directory needs one."
         page.line(text)
@@ -75,12 +76,13 @@ def notices_and_errors(page: Page, found: Usage) -> None:
 
 def overview(page: Page, found: Usage, causes: Causes, sort: Sort) -> None:
     total = _beginning(page, found, causes, sort, "The spool holds")
-    for key in (By.OWNER, By.KIND):
+    tables = {key: found.rows(key, sort)[:_FEW_OWNERS_OR_KINDS] for key in (By.OWNER, By.KIND)}
+    for key, rows in tables.items():
         page.gap()
-        _table(page, [key], found.rows(key, sort)[:_FEW_OWNERS_OR_KINDS], total, sort)
+        _table(page, [key], rows, total, sort)
     page.gap()
     largest_groups(page, found, causes, sort, largest.FEW_GROUPS)
-    kinds = [row.key for row in found.rows(By.KIND, sort)[:_FEW_OWNERS_OR_KINDS]]
+    kinds = [row.key for row in tables[By.KIND]]
     if any(kind in _KIND_MEANINGS for kind in kinds):
         page.heading("What these kinds of file are")
         explain_kinds(page, kinds)

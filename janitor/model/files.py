@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
+from os import stat_result
 
 from msgspec import Struct
 
@@ -133,6 +134,10 @@ class Amount(Struct, frozen=True, gc=False, kw_only=True):
             files += amount.files
             directories += amount.directories
         return cls(size=size, allocated=allocated, files=files, directories=directories)
+
+    @classmethod
+    def of_file(cls, status: stat_result) -> "Amount":
+        return cls(size=status.st_size, allocated=status.st_blocks * BLOCK, files=1)
 
     @classmethod
     def of(cls, entries: Iterable[Entry]) -> "Amount":

@@ -102,7 +102,7 @@ def amount_of_tree(parent: int, name: str) -> Amount:
     A directory that cannot be entered is skipped.
     """
     return Amount.sum(
-        Amount(size=found.status.st_size, allocated=found.status.st_blocks * BLOCK, files=1)
+        Amount.of_file(found.status)
         for found in tree.walk(parent, name, on_error=lambda _: None)
         if not stat.S_ISDIR(found.status.st_mode)
     )

@@ -11,7 +11,7 @@ import stat
 from msgspec import Struct
 
 from janitor.errors import LeaveAloneError, describe
-from janitor.model import BLOCK, Amount
+from janitor.model import Amount
 from janitor.model.limits import RESERVE_FILE
 from janitor.reasons import Cause
 from janitor.spool import fs
@@ -92,7 +92,7 @@ def _look_at(path: str, wanted: int, queue_log: int) -> Reserve:
         try:
             with fs.Closing(fs.open_file(parent, name)) as fd:
                 recorded, status = read_header(fd), os.fstat(fd)
-            amount = Amount(size=status.st_size, allocated=status.st_blocks * BLOCK, files=1)
+            amount = Amount.of_file(status)
         except FileNotFoundError:
             pass
         except (OSError, LeaveAloneError) as error:

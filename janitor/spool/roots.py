@@ -29,6 +29,8 @@ _CLUSTER_FILE = re.compile(
     r"cluster([1-9][0-9]{0,9})\.ickpt\.subproc0|condor_submit\.([1-9][0-9]{0,9})\.(?:digest|items)"
 )
 
+NEARLY_FULL_PERCENT = 90
+
 
 class Volume(NamedTuple):
     root: str

@@ -10,6 +10,7 @@ from janitor.condor.queue import ScheddQueue
 from janitor.control import Control
 from janitor.errors import JanitorError
 from janitor.model import Kind, Source
+from janitor.text import first_few
 from janitor.usage import known_paths, largest, outside_spool
 from janitor.usage.commands import Step
 from janitor.usage.known_paths import KnownPath
@@ -86,7 +87,7 @@ def _paths(usage: Usage, known: list[KnownPath], sort: Sort) -> list[Paths]:
         steps = known_as.steps if known_as else [Step(_ABOUT_KIND.get(kind, _ABOUT_UNKNOWN))]
         large, rest = largest.split_off_the_large(rows, sort)
         for members in filter(None, [*([row] for row in large), rest]):
-            more = f" and {len(members) - 1:,} more" if members[1:] else ""
-            name = members[0].key.removeprefix(f"{usage.volumes[0].root}/") + more
+            names = first_few([row.key for row in members], 1)
+            name = names.removeprefix(f"{usage.volumes[0].root}/")
             found.append(Paths(Row.sum(name, members), members, kind, steps))
     return largest.ranked(found, sort)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from janitor.control import Control
 from janitor.errors import LeaveAloneError, describe
-from janitor.model import BLOCK, Amount
+from janitor.model import Amount
 from janitor.reasons import Cause
 from janitor.spool import fs, tree
 from janitor.spool.roots import Root
@@ -43,7 +43,7 @@ class Count(Struct):
 
     def add_file(self, status: os.stat_result, kind: str) -> None:
         self.newest = max(self.newest, status.st_mtime)
-        amount = Amount(size=status.st_size, allocated=status.st_blocks * BLOCK, files=1)
+        amount = Amount.of_file(status)
         if status.st_nlink > 1:
             self.hard_links.setdefault((status.st_dev, status.st_ino), (kind, amount))
         else:
