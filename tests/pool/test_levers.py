@@ -11,7 +11,7 @@ import pytest
 from tests.support import spools
 from tests.support.full_volumes import fill_up, pool_on, used
 from tests.support.janitor import Janitor
-from tests.support.limits import fragment
+from tests.support.limits import NEVER_RUNS, fragment
 from tests.support.pool import OTHER_OWNER, OWNER, wait_for
 from tests.support.reports import levers_of, shell
 from tests.support.spools import CORE, ago, write
@@ -21,7 +21,6 @@ pytestmark = pytest.mark.root
 MB, DAY = 10**6, 86400
 CEILING = 'limits.job = "1GB"'
 STAYS = "leave_in_queue = true"
-NEVER_RUNS = "executable = /bin/true\ntransfer_executable = false\nrequirements = false\n"
 # The site's own rule is under a key that beats the plain one.
 SITE_RULE = "SCHEDD.SYSTEM_PERIODIC_REMOVE_NAMES = Site\nSYSTEM_PERIODIC_REMOVE_Site = Marker\n"
 
