@@ -10,7 +10,9 @@ from janitor.model import MAX_FILE_READ, Entry, Fact, Form, Job, Origin, relativ
 from janitor.reasons import Cause, Reason, Skip
 from janitor.units import MINUTE, SECOND, human_size
 
-HTCONDORS_OWN = "_condor_"  # HTCondor's own files have names that begin with this.
+# The names of HTCondor's own files begin with one of these. Some versions send those with a dot
+# along with a checkpoint.
+HTCONDORS_OWN = ("_condor_", ".update.ad", ".chirp.config", ".job.ad", ".machine.ad")
 # The allowance, in seconds, for clocks that differ and for delays during a transfer.
 SLACK = 5 * MINUTE
 SLOWEST_TRANSFER = 1_000_000  # No transfer is assumed to be slower, in bytes per second.

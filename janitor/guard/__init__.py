@@ -7,7 +7,7 @@ both places.
 
 from collections.abc import Callable, Sequence
 
-from janitor.checkpoints.evidence import Evidence
+from janitor.checkpoints.evidence import HTCONDORS_OWN, Evidence
 from janitor.guard import core_dumps, dead_transfers, deleted_by_job, orphans, series, vmware
 from janitor.guard.removal import Removal, require
 from janitor.model import Entry, Form, Generation, Origin
@@ -55,7 +55,7 @@ def _is_protected(entry: Entry, origin: Origin, evidence: Evidence) -> bool:
         return True
     return origin is Origin.DIRECTORY and (
         evidence.job.mentions(entry.name)
-        or entry.name.startswith("_condor_")
+        or entry.name.startswith(HTCONDORS_OWN)
         or entry.name in evidence.restored
         or entry.name in evidence.link_targets
     )

@@ -4,6 +4,7 @@ Without a file list, a file may go only if it came in the job's latest run, and 
 latest upload. `guard/file_list.py` checks a job that has a list.
 """
 
+from janitor.checkpoints.evidence import HTCONDORS_OWN
 from janitor.guard import file_list
 from janitor.guard.removal import Removal, require
 from janitor.model import VM_UNIVERSE, Origin
@@ -22,7 +23,7 @@ def check(removal: Removal) -> None:
     own = [
         entry
         for entry in removal.staying
-        if entry.name.lower() not in job.logs and not entry.name.startswith("_condor_")
+        if entry.name.lower() not in job.logs and not entry.name.startswith(HTCONDORS_OWN)
         if entry.name != job.file_list
     ]
     require(

@@ -2,6 +2,7 @@
 
 import re
 
+from janitor.checkpoints.evidence import HTCONDORS_OWN
 from janitor.guard.removal import Removal, require
 from janitor.model import Entry, Form
 from janitor.text import as_file_name, decode
@@ -39,7 +40,7 @@ def check(removal: Removal) -> None:
 
 
 def _is_htcondors(entry: Entry, removal: Removal) -> bool:
-    return entry.name.startswith("_condor_") or removal.evidence.job.mentions(entry.name)
+    return entry.name.startswith(HTCONDORS_OWN) or removal.evidence.job.mentions(entry.name)
 
 
 def _is_plain(name: str) -> bool:

@@ -161,7 +161,10 @@ class Job(Struct, frozen=True, gc=False):
         lowered = name.lower()
         if lowered in self.named:
             return True
-        return any(lowered in item for item in self.raw_output_names)
+        # An eviction writes every name that it uploads into SpooledOutputFiles, old checkpoints
+        # included. Only a fetch of results needs those files.
+        has_results = self.in_spool or self.has_finished or self.status is Status.REMOVED
+        return has_results and any(lowered in item for item in self.raw_output_names)
 
     @property
     def running(self) -> bool:

@@ -69,8 +69,10 @@ def test_a_reconnect_is_never_dated_before_the_run():
 @pytest.mark.parametrize(
     "text",
     [
-        'SpooledOutputFiles = "a,Step-1,b"',
-        'SpooledOutputFiles = "a,logStep-1"',
+        'SpooledOutputFiles = "a,Step-1,b"; SUBMIT_Iwd = "/home/ann"',
+        'SpooledOutputFiles = "a,logStep-1"; JobStatus = 4',
+        'SpooledOutputFiles = "step-1"; JobStatus = 3',
+        'SpooledOutputFiles = "step-1"; TerminationPending = true',
         'CommonInputFiles = "a, /data/step-1"',
         'TransferOutputRemaps = "a=b;step-1=/home/ann/best"',
         'SUBMIT_TransferOutputRemaps = "a = step-1 ; b = c"',
@@ -87,6 +89,12 @@ def test_every_attribute_that_names_a_file_protects_it(text):
     assert job(text).barred is None
     assert job(text).mentions("STEP-1")
     assert not job(text).mentions("step-2")
+
+
+@pytest.mark.parametrize("status", [1, 2, 5])
+def test_what_an_eviction_wrote_into_spooled_output_files_is_not_protected(status):
+    evicted = job(f'SpooledOutputFiles = "step-1,result"; JobStatus = {status}; Out = "result"')
+    assert (evicted.mentions("step-1"), evicted.mentions("result")) == (False, True)
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ class Names(NamedTuple):
     All fields except `raw_output_names` are sorted.
     """
 
-    every: tuple[str, ...]
+    every: tuple[str, ...]  # Without those that only SpooledOutputFiles has.
     inputs: tuple[str, ...]
     results: tuple[str, ...]
     logs: tuple[str, ...]
@@ -84,15 +84,16 @@ def _group_by_purpose(texts: tuple[tuple[str, str], ...]) -> Names:
     spooled = ""
     for attribute, text in texts:
         names = _names_in(text)
-        every |= names
+        if attribute == "spooledoutputfiles":
+            spooled = as_file_name(text).lower()
+        else:
+            every |= names
         if attribute not in _NOT_INPUTS:
             inputs |= names
         elif attribute in _LOGS:
             logs |= names
         elif attribute in _RESULTS:
             results |= names
-        if attribute == "spooledoutputfiles":
-            spooled = as_file_name(text).lower()
     return Names(
         tuple(sorted(every)),
         tuple(sorted(inputs)),
