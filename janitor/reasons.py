@@ -40,6 +40,7 @@ class Reason(StrEnum):
     CHERISHED = "cherished"
     EARLIER_COUNT = "earlier-count"
     HTCONDORS_OWN = "htcondors-own"
+    NOT_UPLOADED = "not-uploaded"
 
 
 class Cause(StrEnum):

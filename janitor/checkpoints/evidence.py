@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from janitor.errors import LeaveAloneError
 from janitor.model import MAX_FILE_READ, Entry, Fact, Form, Job, Origin, relative_path
@@ -65,6 +66,19 @@ class Evidence(Struct, frozen=True):
     def listing(self) -> Mapping[Origin, Sequence[Entry]]:
         """Every file that a rule may claim, grouped by the directory in which it lies."""
         return self.orphan_files or {Origin.DIRECTORY: self.entries, Origin.TRANSFER: self.incoming}
+
+    def with_stored_ctimes(self) -> "Evidence":
+        """Gives each file that a fact identifies the ctime that it had then.
+
+        A ctime shows which upload brought a file, and a move that is undone changes it.
+        """
+        ctimes = {(fact.name, fact.identity): fact.value for fact in self.memory if fact.identity}
+        if not ctimes:
+            return self
+        entries = [
+            replace(e, ctime=ctimes.get((e.name, e.identity), e.ctime)) for e in self.entries
+        ]
+        return replace(self, entries=entries)
 
     def pin_outside(self, origin: Origin, entries: Iterable[Entry]) -> Why | None:
         """Like `pin`, but for files outside the job's own directory, such as those in .tmp."""

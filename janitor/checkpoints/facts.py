@@ -26,6 +26,9 @@ SEEN = "seen"
 # fact's value is the second in which the file arrived.
 MAY_DELETE = "may-delete"
 
+# A commit saw this version of the file. The fact stays when the job sends the file again.
+FIRST_SEEN = "first-seen"
+
 # The clock was set back. The fact's value is the latest time, in seconds, that a file from an
 # earlier run can have. The fact holds until a run starts at or after that time.
 _CLOCK_SET_BACK = "clock-set-back"
@@ -45,10 +48,17 @@ def still_valid(evidence: Evidence, judged: Container[str] = ()) -> frozenset[Fa
     """The stored facts that still hold, together with any new sign that the clock was set back.
 
     Facts about files that have left the spool are dropped. So are facts about the file names in
-    `judged`, because the caller has just worked those facts out again.
+    `judged`, because the caller has just worked those facts out again. Facts with an identity are
+    not the caller's, and those that call a file dead stay for as long as the file is the same.
     """
-    names = {entry.name for entry in evidence.entries if entry.name not in judged}
-    kept = [fact for fact in evidence.memory if fact == DELETES or fact.name in names]
+    identities = {entry.name: entry.identity for entry in evidence.entries}
+
+    def holds(fact: Fact) -> bool:
+        if fact.identity is None:
+            return fact.name not in judged
+        return fact.what == FIRST_SEEN or fact.identity == identities[fact.name]
+
+    kept = [f for f in evidence.memory if f == DELETES or (f.name in identities and holds(f))]
     return frozenset(kept) | clock_set_back(evidence)
 
 

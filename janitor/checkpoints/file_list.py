@@ -2,7 +2,8 @@
 
 With +JanitorFileList = "files.txt", a job runs `find . -depth > files.txt` before each checkpoint.
 A name in the spool is dead if it came before the list, and is no part of any path in the list.
-That needs none of the ad's times, so it also works across evictions and reconnects.
+That needs none of the ad's times, so it also works across evictions and reconnects. `renames` finds
+the names that only look dead.
 """
 
 import re
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from janitor.checkpoints import facts, uploads
+from janitor.checkpoints import facts, renames, uploads
 from janitor.checkpoints.evidence import HTCONDORS_OWN, Evidence, seconds
 from janitor.model import MAX_FILE_READ, Entry, Form, Job
 from janitor.text import as_file_name, decode
@@ -27,9 +28,10 @@ class FileList(Struct, frozen=True):
     # Why the list cannot be trusted, or "" if it can. This completes "The list ...".
     problem: str = ""
     owner_must_act: bool = False  # If false, the problem passes by itself.
-    with_it: Sequence[Entry] = ()  # The other files of the list's upload.
-    listed: Sequence[Entry] = ()  # The files in the spool that the job still has.
-    dead: Sequence[Entry] = ()  # The files in the spool that it no longer has, newest first.
+    upload: Sequence[Entry] = ()  # The list, and the other files that came with it.
+    listed: Sequence[Entry] = ()  # The files in the spool that the list names.
+    unlisted: Sequence[Entry] = ()  # The files that came before the list, and that it lacks.
+    renamed: frozenset[Entry] = frozenset()  # The job may have these unlisted files all the same.
 
 
 class _UntrustedError(Exception):
@@ -59,7 +61,11 @@ def _trusted(entry: Entry, evidence: Evidence) -> FileList:
     parts = {_key(part) for path in paths for part in (*path.split("/"), *re.split(r"[/\\]", path))}
     others = [each for each in evidence.entries if each is not entry]
     earlier = [each for each in others if uploads.came_before([each], entry.mtime)]
-    with_it = sorted(set(others).difference(earlier), key=_by_arrival, reverse=True)
+    with_it = [
+        each
+        for each in sorted(set(others).difference(earlier), key=_by_arrival, reverse=True)
+        if not _was_added_later(each, entry, evidence)
+    ]
     is_utf8 = not re.search("[\udc80-\udcff\ufffd]", text)
 
     def may_be_listed(each: Entry) -> bool:
@@ -71,32 +77,48 @@ def _trusted(entry: Entry, evidence: Evidence) -> FileList:
         _require_not_newer_than_list(each, entry, is_accounted_for, evidence.job)
     if facts.clock_set_back(evidence):
         raise _UntrustedError("cannot be dated, because the clock was set back", False)
-    if _was_copied_in(entry, evidence.job):
+    if _was_copied_in(entry, evidence):
         raise _UntrustedError(
-            "was copied into the spool by hand, so janitor cannot tell which checkpoint it "
+            "may have been copied into the spool by hand, so janitor cannot tell which checkpoint it "
             "belongs to",
             False,
         )
-    dead = [each for each in earlier if not may_be_listed(each)]
+    listed = [each for each in others if may_be_listed(each)]
+    unlisted = [each for each in earlier if not may_be_listed(each)]
+    may_be_renamed = renames.among(
+        [_key(each.name) for each in unlisted],
+        {_key(each.name) for each in listed},
+        (_key(path).replace("\\", "/") for path in paths),
+    )
     return FileList(
         entry.name,
         seconds(entry),
         len(paths),
-        with_it=with_it,
-        listed=[each for each in others if may_be_listed(each)],
-        dead=sorted(dead, key=_by_arrival, reverse=True),
+        upload=[entry, *with_it],
+        listed=listed,
+        unlisted=unlisted,
+        renamed=frozenset(each for each in unlisted if _key(each.name) in may_be_renamed),
     )
 
 
-def _was_copied_in(the_list: Entry, job: Job) -> bool:
+def _was_added_later(each: Entry, the_list: Entry, evidence: Evidence) -> bool:
+    """Whether a person put the file there. It then does not show that the list is out of date."""
+    was_written = each.ctime <= each.mtime and uploads.came_before([the_list], each.mtime)
+    return was_written or (each.name in evidence.restored and each.ctime > the_list.ctime + SECOND)
+
+
+def _was_copied_in(the_list: Entry, evidence: Evidence) -> bool:
     """After a copy of the spool without its times, a stale list could look like the newest file.
 
     HTCondor renames an uploaded file into place, which makes its ctime later than its mtime. On a
-    coarse clock the two can be equal, so the ad must also say that no upload came at that time.
+    coarse clock the two can be equal, so the ad must also say that no upload came at that time. If
+    the ad is out of date, the sign is that no file at all was renamed into place.
     """
-    ad_is_up_to_date = job.upload_finished > 0 and not job.reconnected
+    job = evidence.job
+    if job.reconnected or not job.upload_finished:
+        return all(each.ctime <= each.mtime for each in evidence.entries)
     is_after_last_upload = seconds(the_list) > job.upload_finished + uploads.MARGIN
-    return the_list.ctime <= the_list.mtime and ad_is_up_to_date and is_after_last_upload
+    return the_list.ctime <= the_list.mtime and is_after_last_upload
 
 
 def _by_arrival(entry: Entry) -> tuple[int, str]:
@@ -187,7 +209,7 @@ def _require_not_newer_than_list(each: Entry, the_list: Entry, is_listed: bool, 
     elif is_listed:
         return
     elif each.ctime > the_list.ctime + SECOND:
-        # It has been restored or put back since the list came, or somebody has changed its owner.
+        # Somebody has moved it here since the list came, or has changed its owner.
         raise _UntrustedError(
             f"cannot be compared with {each.name} until the next checkpoint", False
         )

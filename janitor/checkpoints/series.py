@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from typing_extensions import deprecated
 
 from janitor.checkpoints import facts, habits, steps
-from janitor.checkpoints.cut_short import looks_torn
 from janitor.checkpoints.evidence import HTCONDORS_OWN, Evidence, Why, seconds
 from janitor.checkpoints.pointers import Pointers
 from janitor.checkpoints.steps import Step
@@ -194,7 +193,7 @@ def _choose_highest(
     # is over twice the size of every chosen step stays as well.
     largest = max((step.size for step in kept), default=0)
     if much_larger := [
-        s for s in count if looks_torn(largest, s.size) and _is_checkpoint(s, evidence)
+        s for s in count if _looks_torn(largest, s.size) and _is_checkpoint(s, evidence)
     ]:
         kept[much_larger[0]] = (
             Reason.CONTENDER,
@@ -203,9 +202,13 @@ def _choose_highest(
     return kept
 
 
+def _looks_torn(size: int, size_before: int) -> bool:
+    return 2 * size < size_before
+
+
 def _torn(usable: list[Step]) -> set[Step]:
     by_number = sorted(usable, key=lambda step: step.number)
-    return {step for before, step in pairwise(by_number) if looks_torn(step.size, before.size)}
+    return {step for before, step in pairwise(by_number) if _looks_torn(step.size, before.size)}
 
 
 def _is_checkpoint(step: Step, evidence: Evidence) -> bool:

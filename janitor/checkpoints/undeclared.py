@@ -18,6 +18,7 @@ from janitor.checkpoints.evidence import Evidence, seconds
 # Release 1.0.0 defined Hint in this module. The `as` keeps it importable here.
 from janitor.checkpoints.hint import Hint as Hint
 from janitor.checkpoints.hint import Remedy
+from janitor.checkpoints.names import is_numbered_checkpoint
 from janitor.errors import LeaveAloneError
 from janitor.model import VM_UNIVERSE, Entry, Form, Series, Status
 from janitor.pattern import DIGITS, MAX_LENGTH, NUMBER, numbers_in, shape_of
@@ -25,11 +26,6 @@ from janitor.pattern import DIGITS, MAX_LENGTH, NUMBER, numbers_in, shape_of
 _CORE_DUMP = re.compile(r"core(\.(.*\.)?[0-9]+)?|.*\.core", re.DOTALL)
 # Characters that have no special meaning between quotes in a submit file.
 _SAFE_IN_SUBMIT_FILE = re.compile(r"[A-Za-z0-9_.+=@:, -]+")
-_CHECKPOINT = re.compile(
-    r"checkpoint|ckpt|chkpt|restart|global_step|(?<![a-z])(chk|cpt|rst)(?![a-z])"
-    r"|(epoch|step|iter).*\.(pt|pth|h5|keras|safetensors)$|^step.?[0-9]+$"
-)
-_LOG_OR_PLOT = re.compile(r"\.(log|txt|out|err|csv|json|png|pdf)$")
 # A number that follows one of these texts does not count checkpoints. It is a score, such as the 25
 # in loss=0.25, or it tells pieces or experiments apart, such as the 3 in rank3.
 _BEFORE_SCORE_OR_INDEX = re.compile(
@@ -70,7 +66,8 @@ def find(evidence: Evidence, claimed: Iterable[str]) -> Hint | None:
     series_hint, deletes = (None, False) if job.series else _series_hint(entries, evidence)
     # A job that deletes checkpoints itself may keep some old ones on purpose, such as every fifth.
     # A series would remove those, so it is never suggested to such a job.
-    if deletes or facts.DELETES in evidence.memory or unsent.files(evidence):
+    has_deleted = any(not evidence.pin([entry]) for entry in unsent.files(evidence))
+    if deletes or has_deleted or facts.DELETES in evidence.memory:
         hint = _drop_deleted_hint(taken, series_hint, evidence) or _list_hint(series_hint, evidence)
     else:
         hint = series_hint
@@ -182,8 +179,7 @@ def _similar_name_groups(entries: Sequence[Entry]) -> list[list[Entry]]:
         return []
     shapes: dict[str, list[Entry]] = {}
     for entry in entries:
-        lowered = entry.name.lower()
-        if _CHECKPOINT.search(lowered) and not _LOG_OR_PLOT.search(lowered):
+        if is_numbered_checkpoint(entry.name):
             shapes.setdefault(shape_of(entry.name), []).append(entry)
     found = [
         sorted(similar, key=lambda entry: entry.name)

@@ -5,21 +5,18 @@ to the spool and removes nothing. So if the latest upload came without a file, t
 or moved that file. The rule `deleted-by-job` and the hints in `undeclared` both rely on this.
 """
 
-from collections import Counter
-from collections.abc import Iterable
-
-from janitor.checkpoints import cut_short, facts, uploads
-from janitor.checkpoints.evidence import HTCONDORS_OWN, Evidence
+from janitor.checkpoints import dead, facts, uploads
+from janitor.checkpoints.evidence import Evidence
 from janitor.checkpoints.uploads import MARGIN
 from janitor.model import VM_UNIVERSE, Entry, Job, Status
-from janitor.pattern import shape_of
 from janitor.units import SECOND
 
 HAS_FINISHED = "it has finished"
+_CLOCK_SET_BACK = "the clock was set back, so its runs cannot be told apart"
 
 
 def files(evidence: Evidence) -> list[Entry]:
-    """The files that the job has stopped sending, newest first.
+    """The files that the job has stopped sending.
 
     A file counts only if the times on the disk and the times in the job's ad both show it.
     """
@@ -28,43 +25,40 @@ def files(evidence: Evidence) -> list[Entry]:
     job, latest = evidence.job, set(in_latest_upload(evidence))
     newest_arrival = max(entry.mtime for entry in latest)
     # The ad's times can be a little late. `latest` can then hold two uploads, and the job may have
-    # stopped sending a file in it. Only a file that really came in an upload can prove that: a
-    # file that was copied in by hand must not count as a newer upload. HTCondor renames each
-    # uploaded file into place, which makes its ctime later than its mtime. On a coarse clock the
-    # two can be equal, so a file also counts if its name differs from another's only in numbers.
-    shapes = Counter(shape_of(entry.name) for entry in latest)
-    uploaded = [e.mtime for e in latest if e.ctime > e.mtime or shapes[shape_of(e.name)] > 1]
-    newest_sure_arrival = max(uploaded, default=0)
-    unsent = [
+    # stopped sending a file in it. A file that was written by hand must not prove that.
+    newest_sure_arrival = max((e.mtime for e in latest if e.ctime > e.mtime), default=0)
+    return [
         entry
         for entry in evidence.entries
         if uploads.came_before([entry], newest_sure_arrival if entry in latest else newest_arrival)
         and entry.ctime < job.upload_started * SECOND
         and uploads.came_in_latest_run(entry, job)
-        and not evidence.pin([entry])
     ]
-    return sorted(unsent, key=lambda entry: (entry.mtime, entry.name), reverse=True)
 
 
-def still_needed(unsent: list[Entry], latest: Iterable[Entry], evidence: Evidence) -> set[Entry]:
-    """Those of the unsent files that must stay, because the latest upload may be cut short."""
-    if not unsent:
+def removable(evidence: Evidence) -> set[Entry]:
+    """What `deleted-by-job` would take if the job's owner turned it on."""
+    if not (unsent := [entry for entry in files(evidence) if not evidence.pin([entry])]):
         return set()
-    newest_checkpoint = [
-        entry
-        for entry in set(latest).difference(unsent)
-        if not entry.name.startswith(HTCONDORS_OWN) and entry.name.lower() not in evidence.job.logs
-    ]
-    return cut_short.possible_last_good_checkpoint(
-        unsent, newest_checkpoint, uploads.of(evidence), evidence.job
-    )
+    return dead.due(unsent, dead.delivered(evidence, in_latest_upload(evidence)), evidence)
 
 
-def removable(evidence: Evidence) -> list[Entry]:
-    """What `deleted-by-job` would take if the job's owner turned it on, newest first."""
-    unsent = files(evidence)
-    needed = still_needed(unsent, in_latest_upload(evidence), evidence)
-    return [entry for entry in unsent if entry not in needed]
+def why_not_recorded(evidence: Evidence) -> str:
+    """Why the ad's times are of no use for the rest of the job's latest run, or ""."""
+    job = evidence.job
+    has_new_shadow = job.reconnected > max(job.started, job.upload_finished)
+    if has_new_shadow or (
+        job.reconnected
+        and any(
+            uploads.came_after_latest_upload(entry, job) and uploads.came_in_latest_run(entry, job)
+            for entry in evidence.entries
+        )
+    ):
+        return (
+            "HTCondor reconnected to the job, as after a restart of the schedd, and does not "
+            "record the times of its uploads until its next run"
+        )
+    return _CLOCK_SET_BACK if facts.clock_set_back(evidence) else ""
 
 
 def why_unknown(evidence: Evidence) -> str:
@@ -79,7 +73,7 @@ def why_unknown(evidence: Evidence) -> str:
     if job.upload_finished < job.upload_started:
         return "its latest upload has not finished"
     if facts.clock_set_back(evidence):
-        return "the clock was set back, so its runs cannot be told apart"
+        return _CLOCK_SET_BACK
     if not in_latest_upload(evidence):
         return "no file in the spool has the time of the latest upload that its ad shows"
     return ""

@@ -228,7 +228,7 @@ def _file_list(found: FileList) -> Document:
         "paths": found.paths,
         "problem": found.problem or None,
         "listed": sorted(entry.name for entry in found.listed),
-        "not_listed": sorted(entry.name for entry in found.dead),
+        "not_listed": sorted(entry.name for entry in found.unlisted),
     }
 
 

@@ -10,16 +10,13 @@ from janitor.cli.terminal import Cell, Page
 from janitor.condor.messages import Run
 from janitor.config import Config
 from janitor.explain import Explanation
-from janitor.model import Estimate, JobPlan, Kind
+from janitor.model import Estimate, JobPlan
 from janitor.text import first_few, plural
 from janitor.units import human_duration, human_size, human_space, local_time
 from janitor.usage import By, Row
 
 FEW_UPLOADS = 10
 FEW_NAMES = 8  # The most file names that are shown for each upload.
-_KINDS_WITH_FILE_LIST: dict[str, str] = {
-    Kind.UNCLAIMED: "files that stay, such as those that the job still has in its file list"
-}
 
 
 def write(page: Page, found: Explanation, config: Config) -> None:
@@ -31,9 +28,7 @@ def write(page: Page, found: Explanation, config: Config) -> None:
     if found.kinds:
         page.line(("  " + plan.path, "dim"))
         usage_report.shares(page, By.KIND, found.kinds, {})
-        has_list = found.file_list is not None and not found.file_list.problem
-        special = _KINDS_WITH_FILE_LIST if has_list else None
-        usage_report.explain_kinds(page, (row.key for row in found.kinds), special)
+        usage_report.explain_kinds(page, (row.key for row in found.kinds))
     if plan.skip:
         page.gap()
         page.line((f"janitor skips this job ({plan.skip.cause}): ", "bold"), f"{plan.skip.detail}.")
@@ -85,9 +80,9 @@ def _file_list(page: Page, found: FileList) -> None:
         page.line(f"  janitor does not use it. It {found.problem}.")
         return
     page.line(f"  It is complete and up to date, and lists {plural(found.paths, 'path')}.")
-    for words, entries in (("still has", found.listed), ("no longer has", found.dead)):
+    for words, entries in (("names", found.listed), ("does not name", found.unlisted)):
         names = first_few(sorted(entry.name for entry in entries), FEW_NAMES) or "nothing"
-        page.paragraph(f"Of the files in the spool, the job {words}: {names}", 2)
+        page.paragraph(f"Of the files in the spool, it {words}: {names}", 2)
 
 
 def _rules_that_are_off(page: Page, plan: JobPlan) -> None:

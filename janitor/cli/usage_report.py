@@ -43,14 +43,10 @@ _KIND_MEANINGS: dict[str, str] = {
 }
 
 
-def explain_kinds(
-    page: Page, kinds: Iterable[str], special: Mapping[str, str] | None = None
-) -> None:
-    """Says what each kind means. `special` replaces the usual meanings of some kinds."""
-    meanings = _KIND_MEANINGS | dict(special or {})
+def explain_kinds(page: Page, kinds: Iterable[str]) -> None:
     for kind in dict.fromkeys(kinds):
-        if kind in meanings:
-            page.line((f"  - {kind}: {meanings[kind]}", "dim"))
+        if kind in _KIND_MEANINGS:
+            page.line((f"  - {kind}: {_KIND_MEANINGS[kind]}", "dim"))
 
 
 def source(page: Page, of: Source) -> None:

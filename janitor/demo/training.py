@@ -26,12 +26,14 @@ def build(directory: Path) -> Job:
     Each file gets the time of the last upload that contained it.
     """
     kept = (_BEST, _EPOCHS - 1, _EPOCHS)
-    for epoch in range(1, _EPOCHS + 1):
-        if epoch not in kept:
-            _send(directory, epoch, time.time() - (_EPOCHS - 1 - epoch) * HOUR)
-    # The older files must have a ctime before the latest upload. A ctime cannot be set to the past,
-    # and the times in an ad are whole seconds, so wait for the next second to begin. The clock that
-    # gives a ctime can lag by some milliseconds.
+    *older, last_deleted = (epoch for epoch in range(1, _EPOCHS + 1) if epoch not in kept)
+    for epoch in older:
+        _send(directory, epoch, time.time() - (last_deleted - epoch) * HOUR)
+    # A file's ctime must be before the next upload. A ctime cannot be set to the past, and the
+    # clock that gives it can lag by some milliseconds, so the last two uploads happen now.
+    time.sleep(0.2)
+    _send(directory, last_deleted, time.time() - 0.1)
+    # The times in an ad are whole seconds, so wait for the next second to begin.
     time.sleep(1.1 - time.time() % 1)
     latest = int(time.time())
     for epoch in kept:

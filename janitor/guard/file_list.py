@@ -33,7 +33,9 @@ def check(removal: Removal) -> None:
         is_listed = entry.name.strip().lower() in words or re.search("[\n\r]", entry.name)
         require(not is_listed, f"the job may still have {entry.name}")
     for entry in removal.staying:
-        if entry.ctime >= the_list.mtime and not _is_htcondors(entry, removal):
+        was_written_later = the_list.ctime < entry.ctime <= entry.mtime
+        by_hand = was_written_later or entry.name in removal.evidence.restored
+        if entry.ctime >= the_list.mtime and not (by_hand or _is_htcondors(entry, removal)):
             require(entry.mtime <= the_list.ctime, f"{entry.name} came after the list")
             is_known = entry.name.strip().lower() in words or not _is_plain(entry.name)
             require(is_known, f"the list is older than {entry.name}")

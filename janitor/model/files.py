@@ -47,6 +47,11 @@ class Entry(Struct, frozen=True, gc=False, cache_hash=True):
     directories: int = 0  # For a directory, itself and all directories below it.
 
     @property
+    def identity(self) -> tuple[int, int, int]:
+        """What tells this file from a later one with the same name. A rename does not change it."""
+        return self.inode, self.size, self.mtime
+
+    @property
     def oldest(self) -> int:
         return self.mtime if self.oldest_inside is None else self.oldest_inside
 

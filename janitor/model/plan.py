@@ -39,7 +39,7 @@ class Generation(Struct, frozen=True, gc=False):
 
     # The planner fills in the remaining fields.
     rule: str = ""
-    rule_kind: str = ""  # See Rule.kind.
+    rule_kind: str = ""  # Rule.kind, unless the rule has given this claim a kind of its own.
     rule_verdict: Verdict | None = None  # What the rule said, before the planner had its say.
     held_back_by: Skip | None = None  # Why the files stay for now, though the rule would take them.
     amount: Amount = Amount()  # Measured only for files that go.
@@ -70,6 +70,9 @@ class Fact(Struct, frozen=True, gc=False, array_like=True, order=True):
     what: str
     name: str
     value: int = 0
+    # Set for a fact about one version of the file `name`. `value` is then the ctime that the file
+    # had when the fact was learnt.
+    identity: tuple[int, int, int] | None = None
 
 
 class Assessment(Struct, frozen=True, gc=False):
@@ -86,6 +89,9 @@ class Assessment(Struct, frozen=True, gc=False):
     memory: frozenset[Fact] | None = None  # The facts to store. None keeps the stored ones.
     hidden: tuple[str, ...] = ()  # [[series]] patterns that match, but come after one that does.
     held_back_leftovers: Generation | None = None  # Reports list only the leftovers that go.
+    # Names that are known to be current checkpoints. Unlike a claim, this stops no other rule.
+    current: tuple[str, ...] = ()
+    cannot_judge: str = ""  # Why a rule that is on does not see what this running job does.
 
     @property
     def going(self) -> list[Generation]:

@@ -29,7 +29,7 @@ def results_of(rule: Rule, evidence: Evidence) -> list[RuleResult]:
         return replace(
             claim,
             rule=rule.name,
-            rule_kind=rule.kind,
+            rule_kind=claim.rule_kind or rule.kind,
             rule_verdict=claim.verdict,
             always_quarantine=claim.always_quarantine or quarantines,
         )
@@ -71,6 +71,8 @@ def merge(results: Sequence[RuleResult], evidence: Evidence) -> Assessment:
         memory=None if memory == evidence.memory else memory,
         hidden=tuple(pattern for a in assessments for pattern in a.hidden),
         held_back_leftovers=next(filter(None, (a.held_back_leftovers for a in assessments)), None),
+        current=tuple(name for a in assessments for name in a.current),
+        cannot_judge=next(filter(None, (a.cannot_judge for a in assessments)), ""),
     )
 
 

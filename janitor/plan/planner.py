@@ -36,6 +36,7 @@ def decide(
     candidates = [rule for rule in only_rules or rules.RULES if rule.may_apply(evidence)]
     if not candidates:
         return _without_claims(path, evidence, transfer, policy)
+    evidence = evidence.with_stored_ctimes()
     active: list[RuleResult] = []
     inactive: list[tuple[Rule, State]] = []
     for rule in candidates:
@@ -92,6 +93,9 @@ def _draft(
         for result, skip in zip(results, skips, strict=True)
     ]
     assessment = merge(allowed, evidence)
+    if transfer and transfer.cause is Cause.COMMIT_PENDING:
+        # The directory has only a part of the upload, so what it shows is not stored.
+        assessment = replace(assessment, memory=None)
     going = assessment.going
     gain = amount_of(going)
     waiting = amount_of(merge(results, evidence).going).size - gain.size if any(skips) else 0

@@ -2,24 +2,33 @@
 
 There are two kinds of evidence. If the job writes a list of its files, `checkpoints.file_list`
 reads that. Otherwise `checkpoints.unsent` finds the files that a later checkpoint came without.
+`checkpoints.dead` says when such a file may go.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from janitor.checkpoints import facts, file_list, unsent, uploads
-from janitor.checkpoints.evidence import Evidence
-from janitor.model import NO_CHECKPOINTS, Assessment, Entry, Fact, Generation, Job
+from janitor.checkpoints import dead, facts, file_list, unsent
+from janitor.checkpoints.evidence import Evidence, Why
+from janitor.checkpoints.names import is_numbered_checkpoint
+from janitor.model import NO_CHECKPOINTS, Assessment, Entry, Fact, Generation, Job, Kind
 from janitor.pattern import numbers_in, shape_of
 from janitor.reasons import Reason
 from janitor.rules.rule import JobSettings, OwnerSwitch, Rule, Signs, claim
 
 NAME = "deleted-by-job"
-_MAY_BE_THE_LAST_WHOLE_ONE = (
+_NOT_DUE = (
     Reason.CONTENDER,
-    "the next checkpoint is smaller or lacks a file, so it may be incomplete",
+    "the job deleted it, but it stays until two later checkpoints have each brought at least half "
+    "its size",
 )
+_NOT_UPLOADED = (
+    Reason.NOT_UPLOADED,
+    "its times do not show that HTCondor delivered it, so somebody may have put it there",
+)
+_RENAMED = (Reason.STILL_HAS, "the job's list has a path with a similar name, so it may be renamed")
+_GIVEN_BACK = "the job deleted it, and only a restart can have given it back"
 
 
 def _may_apply(evidence: Evidence) -> bool:
@@ -29,46 +38,99 @@ def _may_apply(evidence: Evidence) -> bool:
 
 def _judge(evidence: Evidence, _: JobSettings) -> list[Assessment]:
     job = evidence.job
+    # A name that was taken before and is dead again is a new file, which may go too.
+    evidence = replace(evidence, swept_this_run=frozenset())
     if why := unsent.why_never_known(job):
-        if _owners_choice(job) and why != unsent.HAS_FINISHED:
-            attribute = "JanitorFileList" if job.file_list else "JanitorDropDeleted"
-            return _remark(f"{attribute} has no effect, since {why}")
+        if not _owners_choice(job) or why == unsent.HAS_FINISHED:
+            return []
+        attribute = "JanitorFileList" if job.file_list else "JanitorDropDeleted"
+        found = _unable(why, remark=f"{attribute} has no effect, since {why}")
+    elif job.file_list:
+        found = _by_file_list(evidence)
+    elif _needs_owners_consent(job):
         return []
-    if job.file_list:
-        return _by_file_list(evidence)
-    if _needs_owners_consent(job):
-        return []
+    else:
+        found = _by_upload_times(evidence)
+    if job.barred or not job.running:
+        found = replace(found, cannot_judge="")
+    return [] if replace(found, kind=NO_CHECKPOINTS.kind) == NO_CHECKPOINTS else [found]
+
+
+def _unable(why: str, remark: str = "") -> Assessment:
+    return replace(NO_CHECKPOINTS, cannot_judge=why, remarks=(remark,) if remark else ())
+
+
+def _by_file_list(evidence: Evidence) -> Assessment:
+    found = file_list.read(evidence)
+    if found.problem:
+        problem = f"its file list {found.name} {found.problem}"
+        if found.owner_must_act:
+            return _unable(problem, remark=problem)
+        return _unable(problem) if found.arrived else NO_CHECKPOINTS
+    why = f"it is not in {found.name}, the job's own list of its files"
+    deleted = set(found.unlisted) - found.renamed
+    assessment = _assessed(deleted, why, found.upload, found.listed, evidence)
+    claimed = {each.name for each in assessment.generations}
+    renamed = sorted((e for e in found.renamed if e.name not in claimed), key=_newest_first)
+    return replace(
+        assessment,
+        generations=(*assessment.generations, *(_kept(entry, _RENAMED) for entry in renamed)),
+        current=(found.name, *(entry.name for entry in found.listed)),
+    )
+
+
+def _by_upload_times(evidence: Evidence) -> Assessment:
     latest = unsent.in_latest_upload(evidence)
     why = "the job no longer had it at a later checkpoint of the same run"
-    return _assessed(unsent.files(evidence), why, latest, latest, evidence)
-
-
-def _by_file_list(evidence: Evidence) -> list[Assessment]:
-    found = file_list.read(evidence)
-    if found.owner_must_act:
-        return _remark(f"its file list {found.name} {found.problem}")
-    deleted = [entry for entry in found.dead if not evidence.pin([entry])]
-    why = f"it is not in {found.name}, the job's own list of its files"
-    return _assessed(deleted, why, found.with_it, found.listed, evidence)
-
-
-def _remark(text: str) -> list[Assessment]:
-    return [replace(NO_CHECKPOINTS, remarks=(text,))]
+    found = _assessed(set(unsent.files(evidence)), why, latest, latest, evidence)
+    return replace(found, cannot_judge=unsent.why_not_recorded(evidence))
 
 
 def _assessed(
-    deleted: list[Entry],
+    deleted: set[Entry],
     why: str,
-    latest_upload: Iterable[Entry],
+    latest_upload: Collection[Entry],
     still_has: Iterable[Entry],
     evidence: Evidence,
-) -> list[Assessment]:
-    learnt = _facts_for_a_later_series(deleted, still_has, evidence)
-    learnt |= facts.clock_set_back(evidence)
-    memory = None if learnt <= evidence.memory else facts.still_valid(evidence) | learnt
-    needed = unsent.still_needed(deleted, latest_upload, evidence)
-    claims = tuple(_claim(entry, why, entry in needed) for entry in deleted)
-    return [Assessment(NAME, claims, memory=memory)] if claims or memory else []
+) -> Assessment:
+    """`deleted` has the files that the present evidence shows to be dead, and `why` says how."""
+    job, clock_set_back = evidence.job, facts.clock_set_back(evidence)
+    remembered = [] if clock_set_back else dead.remembered(evidence)
+    all_dead = [entry for entry in deleted.union(remembered) if not evidence.pin([entry])]
+    uploaded = dead.delivered(evidence, latest_upload)
+    due = dead.due(all_dead, uploaded, evidence) if all_dead else set()
+    # Only the owner can know that a file with any other name is not a result that the job moved.
+    ours = [e for e in all_dead if _owners_choice(job) or is_numbered_checkpoint(e.name)]
+
+    def judged(entry: Entry) -> Generation:
+        if entry not in uploaded:
+            return replace(_kept(entry, _NOT_UPLOADED), rule_kind=Kind.OTHER)
+        if entry not in due:
+            return replace(_kept(entry, _NOT_DUE), rule_kind=Kind.SUPERSEDED)
+        because = Reason.DELETED, why if entry in deleted else _GIVEN_BACK
+        made = claim(entry.name, [entry], stays_because=None, goes_because=because)
+        is_certain = entry in deleted and entry.ctime > entry.mtime
+        return replace(made, always_quarantine=not is_certain)
+
+    learnt = _facts_for_a_later_series(all_dead, still_has, evidence) | clock_set_back
+    learnt.update(dead.fact(entry, job) for entry in ours)
+    if since := min((entry.ctime for entry in uploaded.intersection(ours)), default=0):
+        later = [entry for entry in uploaded.difference(all_dead) if entry.mtime > since]
+        learnt |= dead.sightings(later, evidence)
+    memory = None
+    if not learnt <= evidence.memory:
+        memory = frozenset(learnt).union(
+            f for f in facts.still_valid(evidence) if f.what != facts.FIRST_SEEN
+        )
+    return Assessment(NAME, tuple(map(judged, sorted(ours, key=_newest_first))), memory=memory)
+
+
+def _kept(entry: Entry, why: Why) -> Generation:
+    return claim(entry.name, [entry], stays_because=why, goes_because=why)
+
+
+def _newest_first(entry: Entry) -> tuple[int, str]:
+    return -entry.mtime, entry.name
 
 
 def _owners_choice(job: Job) -> bool | None:
@@ -78,18 +140,6 @@ def _owners_choice(job: Job) -> bool | None:
 def _needs_owners_consent(job: Job) -> bool:
     """A job that lists its files also stops sending a file when it moves it out of the list."""
     return job.lists_files and not job.drop_deleted
-
-
-def _claim(entry: Entry, why: str, is_needed: bool) -> Generation:
-    made = claim(
-        entry.name,
-        [entry],
-        stays_because=_MAY_BE_THE_LAST_WHOLE_ONE if is_needed else None,
-        goes_because=(Reason.DELETED, why),
-    )
-    # HTCondor renames each uploaded file into place, which makes its ctime later than its mtime.
-    # Any other file may have been put there by a person, so it is never deleted at once.
-    return replace(made, always_quarantine=entry.ctime <= entry.mtime)
 
 
 def _facts_for_a_later_series(
@@ -129,12 +179,7 @@ def _why_not_judged(evidence: Evidence) -> str:
             "it has a list of checkpoint or output files, so a file that it no longer sends may "
             "only have moved; its owner can set JanitorFileList, which tells the two apart"
         )
-    if job.reconnected and any(uploads.came_after_latest_upload(e, job) for e in evidence.entries):
-        return (
-            "HTCondor reconnected to the job, and does not record the times of its uploads until "
-            "its next run"
-        )
-    return unsent.why_unknown(evidence)
+    return unsent.why_not_recorded(evidence) or unsent.why_unknown(evidence)
 
 
 RULE = Rule(

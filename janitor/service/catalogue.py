@@ -107,6 +107,9 @@ class Catalogue:
             "standby", "1 while the other host of a failover pair runs the schedd."
         )
         self.skipped = gauge("jobs_skipped", "Jobs that the last sweep skipped.", "reason")
+        self.unjudged = gauge(
+            "unjudged_jobs", "Running jobs of which deleted-by-job cannot tell what they delete."
+        )
         self.rollbacks = counter("rollbacks_total", "Jobs whose files were moved and put back.")
         self.errors = counter("errors_total", "Errors, by what failed.", "kind")
         self.edits = counter("published_edits_total", "Edits of job ads.")

@@ -177,6 +177,7 @@ class Metrics:
         # The active host measures the spool. If the standby kept its old values, the sizes would
         # seem to jump at the next failover.
         self._all.reclaimable.set(0)
+        self._all.unjudged.set(0)
         self._all.in_quarantine.set(0)
         for gauge in (self._all.by_state, self._all.by_kind, self._all.by_owner, self._all.by_job):
             gauge.clear()
@@ -204,9 +205,10 @@ class Metrics:
         self._all.rule_freed.labels(rule).inc(size)
 
     def _record_left(self, sweep: Sweep) -> None:
-        """Sets the number of skipped jobs, and the reclaimable bytes still in the spool."""
+        """Sets the numbers of skipped and unjudged jobs, and the reclaimable bytes that stay."""
         causes = Counter(plan.skip.cause for plan in sweep.plans if plan.skip)
         _set_all(self._all.skipped, Cause, {str(cause): n for cause, n in causes.items()})
+        self._all.unjudged.set(sum(bool(plan.assessment.cannot_judge) for plan in sweep.plans))
         left = _deferred_by_rule(sweep.plans)
         if sweep.mode is Mode.DRY_RUN:
             for (rule, _), amount in sweep.by_rule.items():

@@ -29,6 +29,18 @@ def about_job_attributes(plans: Sequence[JobPlan]) -> list[str]:
     return [f"{_name_jobs(affected)}: {remark}." for remark, affected in sorted(jobs.items())]
 
 
+def about_unjudged_jobs(plans: Sequence[JobPlan]) -> list[str]:
+    """Notices about running jobs that a rule cannot judge, unless a remark already says why."""
+    jobs: dict[str, list[JobPlan]] = {}
+    for plan in plans:
+        if plan.assessment.cannot_judge and not plan.assessment.remarks:
+            jobs.setdefault(plan.assessment.cannot_judge, []).append(plan)
+    return [
+        f"{_name_jobs(affected)}: janitor cannot tell which files the job deletes, because {why}."
+        for why, affected in sorted(jobs.items())
+    ]
+
+
 def _name_jobs(plans: Sequence[JobPlan]) -> str:
     first = f"Job {min(plan.id for plan in plans)}"
     return f"{first} and {len(plans) - 1:,} more" if len(plans) > 1 else first

@@ -45,6 +45,9 @@ class Results:
             return Origin.LEVEL in self.seen.orphans[place] or self.seen.orphans_are_taken
         if plan.assessment.generations or plan.job.concerns_sweep or plan.job.misspelt:
             return True
+        # A commit must also see the jobs about which a rule has learnt something.
+        if plan.assessment.cannot_judge or plan.assessment.memory is not None:
+            return True
         is_unreadable = plan.skip is not None and plan.skip.cause in _COULD_NOT_BE_READ
         return is_unreadable and rules.any_optional_is_on(plan.job, self._config.rules)
 

@@ -241,7 +241,7 @@ class Sweeper(Struct, kw_only=True):
                 )
         sweep.ledger.errors += seen.errors
         sweep.notices += seen.notices + notices.unmatched_jobs(plans, self.scope.jobs)
-        sweep.notices += notices.about_job_attributes(plans)
+        sweep.notices += notices.about_job_attributes(plans) + notices.about_unjudged_jobs(plans)
         if sweep.whole:
             sweep.notices += notices.unmatched_series_tables(seen, plans, self.config)
         return within_limit(plans, self.config.policy)

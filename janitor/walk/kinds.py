@@ -40,11 +40,10 @@ class Unclaimed:
     A rule that is off is asked first, so that turning it on changes no file's kind.
     """
 
-    def __init__(
-        self, job: Job, inactive_claims: Iterable[Generation] = (), has_hint: bool = False
-    ) -> None:
+    def __init__(self, job: Job, plan: JobPlan | None = None, has_hint: bool = False) -> None:
         self._by_ad = _kinds_by_ad(job)
-        self._by_inactive_rules = _kinds_in(inactive_claims)
+        self._by_inactive_rules = _kinds_in(plan.inactive_claims if plan else ())
+        self._current = set(plan.assessment.current if plan else ())
         self._default = _default_kind(job)
         if has_hint and self._default is Kind.OTHER:
             # The ad does not say that the job saves checkpoints, but its file names do.
@@ -56,7 +55,9 @@ class Unclaimed:
             return kind
         if name.startswith(HTCONDORS_OWN):
             return Kind.HTCONDOR
-        return Kind.LOG if lowered.endswith(_LOG_ENDINGS) else self._default
+        if lowered.endswith(_LOG_ENDINGS):
+            return Kind.LOG
+        return Kind.CURRENT if name in self._current else self._default
 
 
 def _kinds_by_ad(job: Job) -> dict[str, Kind]:

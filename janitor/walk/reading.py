@@ -167,7 +167,7 @@ def _note_on(subject: Subject, job: Job) -> store.Noted:
 
 
 def _details(evidence: Evidence) -> Details:
-    reasons, own_list = {}, None
+    reasons, own_list, evidence = {}, None, evidence.with_stored_ctimes()
     # The plan already says so if a file cannot be read, or has changed since it was listed.
     with contextlib.suppress(OSError, LeaveAloneError):
         reasons = {r.name: r.why_not_judged(evidence) for r in rules.RULES if r.why_not_judged}

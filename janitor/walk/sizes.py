@@ -54,7 +54,7 @@ def measure(
     job, claimed, hint = plan.job, kinds.claimed(plan), None
     with contextlib.suppress(OSError, LeaveAloneError):  # A missing hint is not worth an error.
         hint = undeclared.find(evidence, claimed)
-    unclaimed = kinds.Unclaimed(job, plan.inactive_claims, has_hint=hint is not None).kind_of
+    unclaimed = kinds.Unclaimed(job, plan, has_hint=hint is not None).kind_of
     by_kind, counted = _count(
         place,
         (*place.levels, place.name),

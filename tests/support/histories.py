@@ -19,6 +19,7 @@ class History:
     """`listed` jobs send all that they have. The others send what this run wrote."""
 
     def __init__(self, habit, seed=0, *, listed=False, tick=1, pace=600, scale=1, **job):
+        self.settings = job.pop("settings", {})
         self.habit, self.listed, self.tick, self.pace, self.scale = habit, listed, tick, pace, scale
         self.random = random.Random(seed)
         self.now = 1_700_000_000 + self.random.random()
@@ -109,7 +110,7 @@ class History:
             self.now += self.sent[name] / speed * self.random.choice([0, 1, 1])  # with ties
             arrivals[name] = self.stamp()
         for name, mtime in arrivals.items():
-            self.now += self.random.choice([0, 0.001])
+            self.now += self.random.choice([0.0001, 0.001])
             self.spool[name] = Entry(name, Form.FILE, self.sent[name], mtime, ctime=self.stamp())
         # The shadow can note the start after the first arrivals, and after the commit too.
         began += self.random.choice([0, 0, 1.5])
@@ -137,7 +138,8 @@ class History:
 
     def evidence(self):
         entries = list(self.spool.values())
-        return Evidence(self.job, entries, self.contents(), self.now, memory=self.memory)
+        known = {"memory": self.memory, "settings": self.settings}
+        return Evidence(self.job, entries, self.contents(), self.now, **known)
 
     def contents(self):
         return EmptyContents()
@@ -215,3 +217,54 @@ class ListingHistory(History):
     def read(self, path, length, offset=0):
         assert path == LIST
         return self.in_spool[offset : offset + length]
+
+
+class KindHistory(History):
+    """Its job is one of `checkpoint_kinds.KINDS`, and gets the whole spool back at each start."""
+
+    def __init__(self, kind, seed, *, with_list, **options):
+        lists = {"file_list": LIST} if with_list else {}
+        super().__init__("", seed, uploads_at_eviction=bool(kind.lines), **lists, **options)
+        self.kind, self.sandbox, self.given, self.text = kind, {}, {}, b""
+
+    @property
+    def dead_checkpoints(self):
+        ever = {self.kind.checkpoint(step) for step in self.kind.written(self.step)}
+        return ever.intersection(self.spool) - self.kind.has(self.step)
+
+    def start(self):
+        super().start()
+        # Each path's size, and what stands for its mtime.
+        self.given = {name: (entry.size, "given") for name, entry in self.spool.items()}
+        self.sandbox = dict(self.given)
+
+    def checkpoint(self, heard=True):
+        self.now += self.pace * self.random.uniform(1, 1.5)
+        self.step += 1
+        for verb, path, *rest in self.kind.actions(self.step):
+            if verb == "write":
+                self.sandbox[path] = rest[0], self.step
+            elif path in self.sandbox:
+                file = self.sandbox[path] if verb == "copy" else self.sandbox.pop(path)
+                self.sandbox |= dict.fromkeys(rest, file)
+        if self.job.file_list:
+            self.text = "".join(f"./{path}\n" for path in {*self.sandbox, LIST}).encode() + b".\n"
+            self.sandbox[LIST] = len(self.text), self.step
+        self.send_changed(heard)
+
+    def evict(self):
+        if self.job.uploads_at_eviction:
+            self.now += 1
+            self.send_changed()
+        super().evict()
+
+    def send_changed(self, heard=True):
+        changed = {p: f for p, f in self.sandbox.items() if "/" not in p and f != self.given.get(p)}
+        self.sent = {name: size for name, (size, _) in changed.items()}
+        self.upload(changed, heard=heard)
+
+    def contents(self):
+        return self
+
+    def read(self, path, length, offset=0):
+        return self.text[offset : offset + length]

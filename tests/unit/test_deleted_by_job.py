@@ -36,12 +36,12 @@ def best(**job):
 
 
 def test_a_file_goes_once_a_later_upload_of_the_same_run_lacks_it():
-    assert best().sweep() == steps(1, 3, 4)
+    assert best().sweep() == steps(1, 3)
 
 
 def test_a_file_from_an_earlier_run_stays():
     history = best()
-    restart(history, 3)
+    restart(history, 4)
     assert history.sweep() == steps(7)
 
 
@@ -70,7 +70,7 @@ def test_frequent_checkpoints_go_even_if_htcondors_rename_left_their_ctimes_unch
     history.start()
     history.checkpoint(6)
     history.spool = {name: replace(e, ctime=e.mtime) for name, e in history.spool.items()}
-    assert history.sweep() == steps(1, 2, 3, 4)
+    assert history.sweep() == steps(1, 2, 3)
 
 
 def test_nothing_goes_while_the_latest_upload_is_unfinished():
@@ -87,9 +87,9 @@ def test_a_late_upload_date_in_the_ad_removes_no_file_that_the_job_still_has(wri
     if written_after:
         history.now += written_after
         history.write_by_hand("notes.txt")
-    # The test for a torn checkpoint would keep a live name too, so this looks before it.
+    # The wait for two uploads would keep a live name too, so this looks before it.
     assert {entry.name for entry in unsent.files(history.evidence())} == steps(1, 3, 4)
-    assert history.sweep() == steps(1, 3, 4)
+    assert history.sweep() == steps(1, 3)
 
 
 @pytest.mark.parametrize(("milliseconds", "in_upload"), [(2, True), (500, False)])
@@ -102,7 +102,7 @@ def test_an_upload_can_be_dated_just_after_the_second_that_the_ad_gives(millisec
         for name, entry in history.spool.items()
     }
     history.now += 2
-    assert history.sweep() == (steps(1, 3, 4) if in_upload else set())
+    assert history.sweep() == (steps(1, 3) if in_upload else set())
 
 
 def test_an_upload_that_the_ad_does_not_record_makes_no_more_files_go():
@@ -125,7 +125,7 @@ def test_a_clock_that_was_set_back_is_remembered_for_the_rest_of_the_run():
 def test_what_the_ad_names_and_htcondors_own_files_stay():
     history = best(named=("step-1.ckpt",))
     history.spool["_condor_x"] = replace(history.spool.pop("step-3.ckpt"), name="_condor_x")
-    assert history.sweep() == steps(4)
+    assert history.sweep() == set()
 
 
 @pytest.mark.parametrize(
@@ -159,15 +159,17 @@ def test_a_job_with_a_transfer_list_is_not_swept_and_gets_no_estimate(settings):
 def test_a_job_with_a_transfer_list_is_swept_if_its_owner_asks():
     history = best(lists_files=True)
     assert deleted_by_job.RULE.why_not_judged(history.evidence()) == ""
-    assert history.sweep() == steps(1, 3, 4)
+    assert history.sweep() == steps(1, 3)
 
 
-def test_a_file_that_may_have_been_added_by_hand_is_always_quarantined():
+def test_a_running_job_that_cannot_be_judged_says_why():
     history = best()
-    history.write_by_hand("my-backup.ckpt")
-    history.checkpoint()
-    (claim,) = [g for g in history.plan().assessment.going if g.name == "my-backup.ckpt"]
-    assert claim.always_quarantine
+    assert history.plan().assessment.cannot_judge == ""
+    history.now += 60
+    history.reconnect()
+    assert "restart of the schedd" in history.plan().assessment.cannot_judge
+    history.evict()
+    assert history.plan().assessment.cannot_judge == ""
 
 
 def taken(history, rule, names):
@@ -192,9 +194,7 @@ def restarted():
 
 @given(st.sets(st.sampled_from(sorted(restarted().spool)), min_size=1, max_size=3))
 def test_the_guard_allows_only_files_that_this_run_sent_and_then_left_out(names):
-    assert taken(restarted(), deleted_by_job.NAME, names) == (
-        names if names <= steps(7, 8) else set()
-    )
+    assert taken(restarted(), deleted_by_job.NAME, names) == (names if names <= steps(7) else set())
 
 
 @given(st.sets(st.sampled_from(sorted(restarted().spool)), min_size=1))
@@ -212,17 +212,3 @@ def test_the_guard_refuses_a_job_with_a_transfer_list_unless_its_owner_asks():
     assert taken(best(lists_files=True), deleted_by_job.NAME, steps(1))
     assert taken(best(drop_deleted=None), deleted_by_job.NAME, steps(1))
     assert not taken(best(lists_files=True, drop_deleted=None), deleted_by_job.NAME, steps(1))
-
-
-@pytest.mark.parametrize("beside", ["job.out", "_condor_stdout"])
-def test_the_guard_never_leaves_only_empty_files(beside):
-    def goes(empty):
-        history = best(logs=("job.out",))
-        history.spool[beside] = replace(history.spool["step-6.ckpt"], name=beside)
-        for name in empty:
-            history.spool[name] = replace(history.spool[name], size=0)
-        return taken(history, deleted_by_job.NAME, steps(1, 3, 4))
-
-    assert goes(empty=steps(5, 6))
-    assert not goes(empty=steps(2, 5, 6))
-    assert goes(empty=steps(1, 2, 3, 4, 5, 6))

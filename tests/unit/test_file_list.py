@@ -6,10 +6,12 @@ from msgspec.structs import replace
 from janitor import guard
 from janitor.errors import LeaveAloneError
 from janitor.model import MAX_FILE_READ, Form, Generation, Series, Verdict
+from janitor.walk import kinds
 from tests.support.memory import HOUR, Directory
 from tests.support.saved import SAVED_AS
 
 WHOLE = "./step-3\n./done/part-1\n./done\n./files.txt\n.\n"
+DUE = {"step-0", "step-1"}
 
 
 def upload(job, hours, **contents):
@@ -19,8 +21,9 @@ def upload(job, hours, **contents):
 
 
 def listing(text=WHOLE, **job):
-    """It has deleted step-1 and step-2, and has moved part-1 into a directory."""
+    """It has deleted step-0 to step-2, and has moved part-1 into a directory."""
     job = Directory(**{"universe": 5, "checkpoints_itself": True, "file_list": "files.txt"} | job)
+    upload(job, 3.5, **{"step-0": "x"})
     upload(job, 3, **{"step-1": "x", "part-1": "x"})
     upload(job, 2, **{"step-2": "x"})
     upload(job, 1, **{"step-3": "x", "files.txt": text, "_condor_stdout": "x"})
@@ -55,7 +58,7 @@ def without_the_list():
     ids=["find", "bare", "backslashes", "capitals", "blank-line"],
 )
 def test_a_name_goes_if_it_is_no_part_of_any_path_in_the_list(form, text):
-    assert listing(SAVED_AS[form](text)).going() == {"step-1", "step-2"}
+    assert listing(SAVED_AS[form](text)).going() == DUE
 
 
 @pytest.mark.parametrize(
@@ -69,7 +72,7 @@ def test_a_name_goes_if_it_is_no_part_of_any_path_in_the_list(form, text):
     ],
 )
 def test_a_list_works_where_times_alone_do_not(job):
-    assert job.going() == {"step-1", "step-2"}
+    assert job.going() == DUE
 
 
 @pytest.mark.parametrize(
@@ -79,7 +82,7 @@ def test_a_list_works_where_times_alone_do_not(job):
         listing(in_spool=True),
         listing(checkpoints_elsewhere=True),
         listing(checkpoints_itself=False),
-        listing(named=("step-1", "step-2")),
+        listing(named=("step-0", "step-1")),
     ],
 )
 def test_the_other_protections_still_apply(job):
@@ -131,40 +134,64 @@ def test_an_owner_is_not_blamed_before_the_first_checkpoint_or_for_a_file_that_w
 
 
 def test_a_sites_series_takes_nothing_that_the_job_has_listed():
-    text = f"./step-1\n./step-2\n{WHOLE}"
+    text = f"./step-0\n./step-1\n./step-2\n{WHOLE}"
     series = (Series("step-{n}", keep=1),)
     assert listing(text, series=series).going() == set()
-    assert listing(text, series=series, declares_series=True).going() == {"step-1", "step-2"}
+    assert listing(text, series=series, declares_series=True).going() == {*DUE, "step-2"}
 
 
 def test_a_name_that_the_list_cannot_spell_stays():
     job = listing(b"./caf\xe9\n" + WHOLE.encode())
     upload(job, 4, **{"two\nlines": "x", "café": "x"})
-    assert job.reasons() == dict.fromkeys(("step-1", "step-2"), "deleted-by-job")
+    assert job.reasons() == dict.fromkeys(DUE, "deleted-by-job") | {"step-2": "contender"}
 
 
 @pytest.mark.parametrize("name", ["a b ", "a\\b", "-n", "数据-1", "é", "\udcff", "*"])
 def test_any_other_name_stays_while_it_is_listed(name):
     job = listing(f"./{name}\n{WHOLE}".encode(errors="surrogateescape"))
     upload(job, 4, **{name: "x"})
-    assert job.reasons() == dict.fromkeys(("step-1", "step-2"), "deleted-by-job")
+    assert job.reasons() == dict.fromkeys(DUE, "deleted-by-job") | {"step-2": "contender"}
 
 
-def test_the_checkpoint_before_one_that_is_cut_short_stays():
+@pytest.mark.parametrize("hours", [5, 0.5], ids=["before-the-list", "after-it"])
+def test_a_file_that_was_written_by_hand_stays_and_stops_nothing(hours):
     job = listing()
-    changed(changed(job, "step-2", size=1000), "step-1", size=1000)
-    assert job.reasons() == {"step-2": "contender", "step-1": "deleted-by-job"}
-
-
-def test_a_file_that_was_put_there_by_hand_is_always_quarantined():
-    job = listing()
-    upload(job, 5, notes="x")
+    upload(job, hours, notes="x")
     changed(job, "notes", ctime=job.entries["notes"].mtime)
-    claims = job.plan().assessment.going
-    assert {c.name: c.always_quarantine for c in claims} == {
-        "step-1": False,
-        "step-2": False,
-        "notes": True,
+    assert (job.going(), job.plan().assessment.remarks) == (DUE, ())
+
+
+def test_a_file_that_was_restored_stays_and_stops_nothing():
+    job = listing()
+    changed(job, "step-0", ctime=job.entries["step-3"].ctime + 60 * 10**9)
+    assert job.plan(restored=frozenset({"step-0"})).remove == ["step-1"]
+
+
+@pytest.mark.parametrize(
+    ("paths", "staying"),
+    [
+        (["done/step-1.final"], {"step-1"}),
+        (["STEP-1_final.h5"], {"step-1"}),
+        (["done\\step-1.tar.gz"], {"step-1"}),
+        (["done/step-10.final", "done/my-step-1"], set()),
+        (["plots/step-0.png", "plots/step-1.png", "plots/step-3.png"], set()),
+        (["plots/step-0.png", "plots/step-3.png", "done/step-1.final"], {"step-1"}),
+    ],
+)
+def test_a_name_that_may_have_been_renamed_stays(paths, staying):
+    job = listing("".join(f"./{path}\n" for path in paths) + WHOLE)
+    assert job.going() == DUE - staying
+    assert not staying & {fact.name for fact in job.plan().assessment.memory if fact.identity}
+
+
+def test_reports_call_listed_files_current_and_dead_ones_superseded():
+    job = listing()
+    plan = job.plan()
+    claimed, others = kinds.claimed(plan), kinds.Unclaimed(job.job, plan)
+    assert {name: claimed.get(name) or others.kind_of(name) for name in job.entries} == {
+        **dict.fromkeys(("step-0", "step-1", "step-2"), "superseded"),
+        **dict.fromkeys(("step-3", "part-1", "files.txt"), "current-checkpoint"),
+        "_condor_stdout": "log",
     }
 
 

@@ -68,12 +68,12 @@ def test_a_series_declared_after_a_deleted_by_job_sweep_keeps_what_the_job_still
     history = History("best", drop_deleted=True)
     history.start()
     history.checkpoint(6)
-    assert history.sweep() == steps(1, 3, 4)
+    assert history.sweep() == steps(1, 3)
     history.evict()
     history.job = replace(history.job, series=(Series("step-{n}.ckpt"),))
     assert history.sweep() == set()
-    restart(history, 3)
-    assert history.sweep() == steps(5, 6, 7)
+    restart(history, 4)
+    assert history.sweep() == steps(4, 5, 6, 7)
 
 
 def test_an_old_checkpoint_that_the_job_kept_stays_across_sweeps_and_restarts():

@@ -52,7 +52,7 @@ class Life:
             history.chown()
             if history.scale > 1 and history.pace <= 60:  # It can pass for one slow upload.
                 history.lose_the_unseen()
-        if self.befalls("note"):
+        if self.befalls("note") and "chown" not in self.troubles:  # It would look delivered.
             history.write_by_hand("notes.txt")
         if self.dice.random() < self.diligence:
             self.law(history, history.sweep(self.befalls("roll-back")))
@@ -107,9 +107,9 @@ def lives(habit, law, *rules, **options):
 @pytest.mark.parametrize("habit", HABITS)
 def test_deleted_by_job_takes_nothing_that_the_job_has(habit):
     def law(history, taken):
-        assert not taken & history.has
+        assert not taken & {*history.has, "notes.txt"}
 
-    taken = [history.taken - {"notes.txt"} for history in lives(habit, law, "deleted")]
+    taken = [history.taken for history in lives(habit, law, "deleted")]
     assert any(taken) == (habit != "hoarder")
 
 
@@ -120,25 +120,25 @@ def test_deleted_by_job_takes_what_a_run_sent_and_deleted(habit):
         life = Life(habit, seed, lambda *_: None, ["deleted"], troubled=False)
         life.diligence = 1
         history = life.live()
-        taken, deleted = (
-            taken + len(history.taken & history.deleted),
-            deleted + len(history.deleted),
-        )
+        taken += len(history.taken & history.deleted)
+        deleted += len(history.deleted) - 1  # The latest one stays.
     assert taken >= 0.9 * deleted > 0
 
 
 @pytest.mark.parametrize("habit", HABITS)
 def test_a_file_list_never_costs_a_job_a_name_that_it_has_whatever_goes_wrong(habit):
     def law(history, taken):
-        assert not taken & {*history.has, *history.moved, "files.txt"}
+        assert not taken & {*history.has, *history.moved, "files.txt", "notes.txt"}
 
-    taken = [history.taken - {"notes.txt"} for history in lives(habit, law, "list")]
+    taken = [history.taken for history in lives(habit, law, "list")]
     assert any(taken) == (habit != "hoarder")
 
 
 @pytest.mark.parametrize("every", [1, 2, 3])
 @pytest.mark.parametrize("habit", [habit for habit in HABITS if habit not in ("hoarder", "torn")])
-def test_a_file_list_frees_every_dead_checkpoint_however_often_the_job_is_evicted(habit, every):
+def test_a_file_list_frees_all_but_one_dead_checkpoint_however_often_the_job_is_evicted(
+    habit, every
+):
     for seed in range(SEEDS // 6):
         history = ListingHistory(habit, seed, listed=seed % 2 == 0)
         history.start()
@@ -148,7 +148,7 @@ def test_a_file_list_frees_every_dead_checkpoint_however_often_the_job_is_evicte
             if step % every == 0:
                 history.evict()
                 history.start()
-        assert history.spool.keys() == {*history.has, "files.txt"}, history.reasons()
+        assert len(history.spool.keys() - {*history.has, "files.txt"}) <= 1, history.reasons()
 
 
 def series_law(history, taken):

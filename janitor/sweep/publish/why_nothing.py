@@ -29,6 +29,9 @@ def sentence(
     """`is_swept` says whether janitor has ever taken anything from the job."""
     if job.has_finished:
         return ""
+    if plan and (why := plan.assessment.cannot_judge):
+        remedy = "" if job.file_list else " JanitorFileList does not depend on those times."
+        return f"janitor cannot tell which files this job deletes, because {why}.{remedy}"
     is_worth_telling = not is_swept and (job.asks_for_sweeps or job.published_bytes)
     if hint and hint.after_this_run and is_worth_telling:
         return f"Note that {SENDS_ALL_AGAIN}."
@@ -58,7 +61,7 @@ def _before_the_first_removal(job: Job, plan: JobPlan, mode: Mode, config: Confi
     if any(claim.reason is Reason.SENT_AGAIN for claim in claims):
         return f"Note that {SENDS_ALL_AGAIN}."
     if any(claim.reason is Reason.CONTENDER for claim in claims):
-        return "An old checkpoint stays, because the newest one is smaller and may be incomplete."
+        return "An old checkpoint stays in case the newer ones are incomplete."
     if claims or job.declares_series or not (plan.total and job.upload_finished):
         return ""
     also = "" if job.file_list else " If the job does delete files, JanitorFileList shows which."

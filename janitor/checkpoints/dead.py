@@ -1,0 +1,114 @@
+"""When a dead file may go. A file in the spool is "dead" if its job has deleted it.
+
+A dead file goes once two later uploads have each brought at least half its size. So the checkpoint
+before the newest always stays, and an upload with a checkpoint that was cut short does not count.
+`file_list` and `unsent` find the dead files.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable
+
+from msgspec.structs import replace
+
+from janitor.checkpoints import facts, uploads
+from janitor.checkpoints.evidence import HTCONDORS_OWN, Evidence
+from janitor.model import Entry, Fact, Job
+
+_WORD = re.compile(r"[A-Za-z0-9]+")
+
+
+def fact(entry: Entry, job: Job) -> Fact:
+    """The fact that a file is dead. It is stored because a restart gives the file back to the job.
+
+    It says how janitor knew, so that what a job only stopped sending is not held against a list.
+    """
+    return Fact("unlisted" if job.file_list else "unsent", entry.name, entry.ctime, entry.identity)
+
+
+def remembered(evidence: Evidence) -> list[Entry]:
+    """The files that an earlier commit found dead, and that have not changed since."""
+    return [entry for entry in evidence.entries if fact(entry, evidence.job) in evidence.memory]
+
+
+def delivered(evidence: Evidence, latest_upload: Collection[Entry]) -> set[Entry]:
+    """The files that HTCondor put into the spool, as opposed to those that a person wrote there.
+
+    HTCondor renames each file into place, which makes its ctime later than its mtime. But before
+    Linux 6.13, file times advance in steps of some milliseconds, and the two are often equal. If
+    the latest upload shows that, a file with equal times counts if its name is like one in that
+    upload.
+    """
+    found = {entry for entry in evidence.entries if entry.ctime > entry.mtime}
+    if any(entry.ctime == entry.mtime for entry in latest_upload):
+        usual = {_without_numbered_words(entry.name) for entry in latest_upload}
+        equal = [entry for entry in evidence.entries if entry.ctime == entry.mtime]
+        found.update(entry for entry in equal if _without_numbered_words(entry.name) in usual)
+    return found
+
+
+def _without_numbered_words(name: str) -> str:
+    return _WORD.sub(lambda word: word[0] if word[0].isalpha() else "/", name)
+
+
+def due(dead: Iterable[Entry], uploaded: set[Entry], evidence: Evidence) -> set[Entry]:
+    """The dead files that may go now. `uploaded` has the files that HTCondor has delivered.
+
+    The dead files of one upload go together, and the largest of them sets the size. A file that
+    came in several uploads counts for only one, so a large file that the job sends each time cannot
+    make two incomplete checkpoints count. That is its last upload, or else the first that a commit
+    saw.
+    """
+    job, waiting = evidence.job, set(dead)
+    own = [
+        entry
+        for entry in uploaded
+        if not entry.name.startswith(HTCONDORS_OWN)
+        if entry.name != job.file_list and entry.name.lower() not in job.logs
+    ]
+    by_last = by_first = uploads.of(replace(evidence, entries=own))
+    if first_seen := _first_seen(evidence):
+        as_first_seen = [_as_it_was(entry, first_seen.get(entry.name)) for entry in own]
+        by_first = uploads.of(replace(evidence, entries=as_first_seen))
+    measures = _second_largest_after(by_last), _second_largest_after(by_first)
+    found = set()
+    for upload in by_last:
+        if together := waiting.intersection(upload.entries):
+            ended = max(entry.ctime for entry in together)
+            if 2 * max(measure(ended) for measure in measures) >= max(e.size for e in together):
+                found |= together
+    return found
+
+
+def _second_largest_after(newest_first: list[uploads.Upload]) -> Callable[[int], int]:
+    """A function that gives the second largest size of the uploads after a time, or else -1."""
+    beginnings = [upload.entries[0].mtime for upload in reversed(newest_first)]
+    largest, second_among_newest = -1, [-1]
+    for upload in newest_first:
+        _, second, largest = sorted((second_among_newest[-1], largest, upload.size))
+        second_among_newest.append(second)
+    return lambda time: second_among_newest[len(beginnings) - bisect_right(beginnings, time)]
+
+
+def sightings(later: Iterable[Entry], evidence: Evidence) -> set[Fact]:
+    """The facts to store about files that came after a dead file.
+
+    A job that keeps two checkpoints sends the older one again with the newer. The spool alone would
+    then show one upload where there were two.
+    """
+    known = _first_seen(evidence)
+    return {
+        known.get(entry.name) or Fact(facts.FIRST_SEEN, entry.name, entry.ctime, entry.identity)
+        for entry in later
+    }
+
+
+def _first_seen(evidence: Evidence) -> dict[str, Fact]:
+    return {f.name: f for f in evidence.memory if f.what == facts.FIRST_SEEN and f.identity}
+
+
+def _as_it_was(entry: Entry, seen: Fact | None) -> Entry:
+    if not (seen and seen.identity):
+        return entry
+    _, size, mtime = seen.identity
+    return replace(entry, size=min(size, entry.size), mtime=mtime, ctime=seen.value)
