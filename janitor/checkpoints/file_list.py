@@ -79,8 +79,8 @@ def _trusted(entry: Entry, evidence: Evidence) -> FileList:
         raise _UntrustedError("cannot be dated, because the clock was set back", False)
     if _was_copied_in(entry, evidence):
         raise _UntrustedError(
-            "may have been copied into the spool by hand, so janitor cannot tell which checkpoint it "
-            "belongs to",
+            "may have been copied into the spool by hand, so janitor cannot tell which "
+            "checkpoint it belongs to",
             False,
         )
     listed = [each for each in others if may_be_listed(each)]

@@ -232,13 +232,7 @@ def test_the_reserve_and_deleted_by_job_levers_free_their_prices(pool, janitor):
     janitor.configure(settings)
     janitor.run("--commit")
     job, directory = spools.vanilla_job(pool, "checkpoint_exit_code = 85")
-    for step in (1, 2):
-        write(directory / f"step-{step}", bytes(MB), ago(5 - step))
-    upload = int(time.time()) + 3  # No ctime can be set back, so the upload must be later.
-    wait_for(lambda: time.time() > upload, "the time of the upload")
-    write(directory / "step-3", bytes(MB), upload)
-    dates = dict.fromkeys(("TransferOutStarted", "TransferOutFinished"), upload)
-    pool.edit(job, JobCurrentStartDate=int(ago(6)), **dates)
+    spools.uploads_without_old_steps(pool, job, directory, MB)
     before, levers = warnings(janitor), levers_of(janitor.json("advise"))
 
     size = used(pool.volume)

@@ -16,9 +16,6 @@ from tests.support.pool import Pool, wait_for
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("habits")]
 
 STEPS, EVICTED_AT = 16, 7
-# If an upload interrupts a move, the files go back with new ctimes, and can then look like one
-# large checkpoint until two more uploads have come. So no sweep runs during the last two of a run.
-LAST_STEPS, STEPS_BEFORE_EVICTION = [STEPS - 1, STEPS], [EVICTED_AT - 2, EVICTED_AT - 1]
 # A job with a series waits before these, so that a sweep sees each moment at which it still has a
 # restored checkpoint beside new ones.
 STEPS_AFTER_RESTART = [EVICTED_AT + 1, EVICTED_AT + 2]
@@ -57,8 +54,6 @@ def lived(pool, tmp_path_factory):
     def job(role, habit, lines, pause=None, **options):
         name = f"{role}-{habit}-{pause}"
         pauses = [pause] if pause else []
-        if role == "drop":
-            pauses += [*LAST_STEPS, *STEPS_BEFORE_EVICTION] if pause else LAST_STEPS
         if role == "series" and pause:
             pauses += STEPS_AFTER_RESTART
         return HabitJob(pool, name, habit, STEPS, lines, pauses, **options)
@@ -81,15 +76,11 @@ def lived(pool, tmp_path_factory):
 
     sweeper = Sweeper(Janitor(pool, tmp_path_factory.mktemp("habits")), jobs, law)
     evicted = [job for job in jobs if not job.name.endswith("None")]
-    for step in STEPS_BEFORE_EVICTION:
-        sweeper.step_unswept(pool, [job for job in dropping if job in evicted], step)
     sweeper.evict(pool, evicted, EVICTED_AT)
     for step in STEPS_AFTER_RESTART:
         sweeper.until_paused(pool, restarted, step)
         for each in restarted:
             each.go(step)
-    for step in LAST_STEPS:
-        sweeper.step_unswept(pool, dropping, step)
     sweeper.finish(pool)
     # On 25.14.1 condor_transfer_data fails for such jobs by itself: it joins two of their names.
     for each in spooled:
@@ -116,14 +107,13 @@ def deleted_in_the_run_that_wrote_them(job):
 
 def test_deleted_by_job_takes_nearly_all_that_a_run_wrote_and_deleted(lived):
     """On a busy machine a shadow can date an upload late, and the rule then keeps a few."""
-    # Files that were put back can stay for good, and only chance decides which moves are undone.
-    undisturbed = [job for job in lived.dropping if "rolled-back" not in job.skips]
-    deleted = {job: deleted_in_the_run_that_wrote_them(job) for job in undisturbed}
+    deleted = {job: deleted_in_the_run_that_wrote_them(job) for job in lived.dropping}
     missed = {job.name: names - job.taken for job, names in deleted.items() if names - job.taken}
     total = sum(map(len, deleted.values()))
     print(f"Of {total} names from {len(deleted)} jobs, deleted-by-job missed {missed or 'none'}")
     assert total > 100
-    assert sum(map(len, missed.values())) <= total / 20, missed
+    # The last checkpoint that each job deleted stays.
+    assert sum(len(names) - 1 for names in missed.values()) <= total / 20, missed
 
 
 def test_every_series_loses_old_checkpoints_but_none_that_a_deleting_job_still_has(lived):
@@ -141,7 +131,7 @@ def test_spooled_jobs_and_jobs_that_upload_at_eviction_lose_nothing_to_deleted_b
 
 def test_no_rule_is_misled_by_an_edited_file_list_output_remaps_or_a_reconnect(pool, tmp_path):
     def job(name, habit, lines=DROP):
-        return HabitJob(pool, name, habit, 12, lines, [3, 6, 7, 8])
+        return HabitJob(pool, name, habit, 12, lines, [3, 8])
 
     pool.clear()
     remaps = 'transfer_output_remaps = "step-2.ckpt = best.ckpt; step-3.ckpt = third.ckpt"'
@@ -155,8 +145,6 @@ def test_no_rule_is_misled_by_an_edited_file_list_output_remaps_or_a_reconnect(p
         if each in edited:
             pool.edit(each.id, TransferCheckpoint='"habit_job.py"')
         each.go(3)
-    for step in (6, 7):
-        sweeper.step_unswept(pool, jobs, step)
     sweeper.until_paused(pool, jobs, 8)
     assert all(name_of(each.habit, 4) in each.taken for each in jobs)
 

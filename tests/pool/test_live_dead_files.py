@@ -1,7 +1,9 @@
 """Each kind of job in `checkpoint_kinds`, run for real with and without a list, beside a twin."""
 
+import itertools
 import os
 import re
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -70,73 +72,80 @@ def what_a_restart_of_the_schedd_shows(pool, janitor, jobs):
     )
 
 
+def submit_all(pool):
+    """Each job's `every` says after how many checkpoints it is evicted."""
+
+    def add(title, script, lines, every):
+        made = ScriptJob(pool, title, script, STEPS, lines, range(2, STEPS + 1))
+        made.every = every
+        return made
+
+    def job(name, role, lines, every=3):
+        script = script_of(pool, name, LINE in lines)
+        return add(f"{name}-{role}", script, f"{lines}\n{KINDS[name].lines}", every)
+
+    jobs = {}
+    for name in KINDS:
+        roles = {"twin": TWIN, "list": LINE, "no-list": "" if name in MOVING else DROP}
+        jobs |= {(name, role): job(name, role, lines) for role, lines in roles.items()}
+    for name, every in itertools.product(STEADY, (1, 2)):
+        jobs[name, f"list-{every}"] = job(name, f"list-{every}", LINE, every)
+    backlogs = [
+        job("hashed", role, f"{lines}\n+JanitorDropDeleted = false", NEVER)
+        for role, lines in (("backlog-list", LINE), ("backlog", ""))
+    ]
+    lines = f"{LINE}\ntransfer_checkpoint_files = ckpt/, {LIST}"
+    moves_back = add("moves-back", MOVES_EVERYTHING_BACK, lines, 3)
+    return SimpleNamespace(jobs=jobs, backlogs=backlogs, moves_back=moves_back)
+
+
+def take_every_step(pool, sweeper, seen):
+    jobs, seen.most_dead = list(sweeper.jobs.values()), Counter()
+    for step in range(2, STEPS + 2):
+        wait_for(lambda s=step: all(s in j.events("waiting") for j in jobs), "a step", 400)
+        sweeper.until_paused(pool, jobs, step)
+        for (name, role), each in seen.jobs.items():
+            dead = dead_checkpoints(pool, each, KINDS[name], step - 1)
+            seen.most_dead[name, role] = max(len(dead), seen.most_dead[name, role])
+            if (step, name) == (2, "keep-one"):
+                (pool.job_dir(each.id) / "step-0.ckpt").write_text("")
+        if step > STEPS:
+            return
+        if due := [each for each in jobs if (step - 1) % each.every == 0]:
+            sweeper.hold(pool, due)
+            pool.tool("release", *(each.id for each in due))
+        for each in jobs:
+            each.go(step)
+
+
+def turn_the_rule_on_for_the_backlogs(pool, sweeper, seen):
+    sweeper.hold(pool, seen.backlogs)
+    seen.first_dry_run, seen.undone = [], []
+    for each in seen.backlogs:
+        pool.edit(each.id, JanitorDropDeleted="true")
+        seen.first_dry_run.append(set(sweeper.janitor.job(each.id)["remove"]))
+        seen.undone.append(undo_a_move(sweeper.janitor, pool, each))
+        sweeper.until_quiet()
+    sweeper.release(pool, seen.backlogs, NEVER)
+    wait_for(lambda: not any(pool.ad(each.id) for each in seen.backlogs), "their ends")
+
+
 @pytest.fixture(scope="module")
 def lived(tmp_path_factory):
-    with Pool(f"{SETTINGS}NUM_CPUS = 100\n") as pool:
-        evicted_every = {}
-
-        def add(title, script, lines, every):
-            made = ScriptJob(pool, title, script, STEPS, lines, range(2, STEPS + 1))
-            evicted_every[made] = every
-            return made
-
-        def job(name, role, lines, every=3):
-            script = script_of(pool, name, LINE in lines)
-            return add(f"{name}-{role}", script, f"{lines}\n{KINDS[name].lines}", every)
-
-        seen = SimpleNamespace(jobs={}, most_dead={})
-        for name in KINDS:
-            roles = {"twin": TWIN, "list": LINE, "no-list": "" if name in MOVING else DROP}
-            seen.jobs |= {(name, role): job(name, role, lines) for role, lines in roles.items()}
-        for name, every in [(name, every) for name in STEADY for every in (1, 2)]:
-            seen.jobs[name, f"list-{every}"] = job(name, f"list-{every}", LINE, every)
-        late = "+JanitorDropDeleted = false"
-        seen.backlogs = [
-            job("hashed", role, f"{lines}\n{late}", NEVER)
-            for role, lines in (("backlog-list", LINE), ("backlog", ""))
-        ]
-        lines = f"{LINE}\ntransfer_checkpoint_files = ckpt/, {LIST}"
-        seen.moves_back = add("moves-back", MOVES_EVERYTHING_BACK, lines, 3)
-        jobs = list(evicted_every)
+    with Pool(f"{SETTINGS}NUM_CPUS = 100\nMEMORY = 12800\n") as pool:
+        seen = submit_all(pool)
+        running = [*seen.jobs.values(), seen.moves_back]
         janitor = Janitor(pool, tmp_path_factory.mktemp("dead"))
         janitor.configure(SITE, action="delete")
-        sweeper = Sweeper(janitor, jobs, lambda *_: None)
-        by_hand = [seen.jobs["keep-one", role] for role in ("list", "no-list")]
+        sweeper = Sweeper(janitor, running + seen.backlogs, lambda *_: None)
+        take_every_step(pool, sweeper, seen)
 
-        for step in range(2, STEPS + 2):
-            wait_for(lambda s=step: all(s in j.events("waiting") for j in jobs), "a step", 400)
-            sweeper.until_paused(pool, jobs, step)
-            for (name, role), each in seen.jobs.items():
-                dead = dead_checkpoints(pool, each, KINDS[name], step - 1)
-                seen.most_dead[name, role] = max(len(dead), seen.most_dead.get((name, role), 0))
-            if step == 2:
-                for each in by_hand:
-                    (pool.job_dir(each.id) / "step-0.ckpt").write_text("by hand")
-            if step > STEPS:
-                break
-            if due := [each for each in jobs if (step - 1) % evicted_every[each] == 0]:
-                sweeper.hold(pool, due)
-                pool.tool("release", *(each.id for each in due))
-            for each in jobs:
-                each.go(step)
-
-        seen.in_spool = {each: spools.names(pool.job_dir(each.id)) for each in jobs}
+        seen.in_spool = {each: spools.names(pool.job_dir(each.id)) for each in running}
         seen.kinds = janitor.json("explain", seen.jobs["keep-one", "list"].id)["kinds"]
         seen.usage = janitor.json("usage", "--by", "job,kind")["rows"]
         seen.hints = janitor.json("explain", seen.jobs["moves", "no-list"].id)["undeclared_series"]
         seen.quarantined = janitor.json("quarantine", "list")["entries"]
-
-        sweeper.hold(pool, seen.backlogs)
-        seen.first_dry_run, seen.undone = [], []
-        for each in seen.backlogs:
-            pool.edit(each.id, JanitorDropDeleted="true")
-            seen.first_dry_run.append(set(janitor.job(each.id)["remove"]))
-            seen.undone.append(undo_a_move(janitor, pool, each))
-            sweeper.until_quiet()
-        sweeper.release(pool, seen.backlogs, NEVER)
-        wait_for(lambda: not any(pool.ad(each.id) for each in seen.backlogs), "their ends")
-
-        running = [each for each in jobs if each not in seen.backlogs]
+        turn_the_rule_on_for_the_backlogs(pool, sweeper, seen)
         seen.after_restart = what_a_restart_of_the_schedd_shows(pool, janitor, running)
         for each in running:
             each.go(each.end)

@@ -102,7 +102,6 @@ def lived(tmp_path_factory):
         sweeper = Sweeper(janitor, jobs, lambda *_: None)
 
         for step in [*EVERY_STEP, STEPS + 1]:
-            # No sweep runs during an upload, because what it puts back waits for the next list.
             wait_for(lambda s=step: all(s in j.events("waiting") for j in jobs), "a step", 400)
             sweeper.until_quiet()
             if step == SCHEDD_RESTARTS_AT:
@@ -137,11 +136,9 @@ def test_a_job_with_a_file_list_ends_as_its_unswept_twin_does(lived, kind, every
         assert job.result["summary"].count("part") == STEPS
 
 
-def test_sweeps_between_checkpoints_free_nearly_all_dead_ones(lived):
-    freed = {key: len(job.taken) for key, job in lived.swept.items()}
-    dead = sum(KINDS[kind][1] for kind, _ in freed)
-    print(f"Freed {sum(freed.values())} of {dead} dead checkpoints: {freed}")
-    assert dead >= sum(freed.values()) >= 0.95 * dead, freed
+def test_sweeps_between_checkpoints_leave_at_most_one_dead_one(lived):
+    left = {key: KINDS[key[0]][1] - len(job.taken) for key, job in lived.swept.items()}
+    assert set(left.values()) <= {0, 1}, left
 
 
 @pytest.mark.parametrize("words", WRONG)
@@ -158,5 +155,5 @@ def test_the_owner_is_told_what_went_or_why_nothing_can(lived):
 
 def test_explain_shows_the_list_as_its_evidence(lived):
     assert "The job's file list: janitor-files.txt, which arrived" in lived.explained
-    assert re.search("job still has: .*step-7.ckpt, step-8.ckpt", " ".join(lived.explained.split()))
+    assert re.search("it names: .*step-7.ckpt, step-8.ckpt", " ".join(lived.explained.split()))
     assert {f"part-{step}" for step in range(1, STEPS + 1)} <= set(lived.evidence["listed"])

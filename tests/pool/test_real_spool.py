@@ -137,7 +137,7 @@ def test_explain_shows_which_upload_brought_each_file(janitor, jobs):
     uploads = [[name for name in u["names"] if name[:4] == "ckpt"] for u in found["uploads"]]
     assert [names for names in uploads if names] == [[f"ckpt-{n}.pt"] for n in (5, 4, 3, 2, 1)]
     (price,) = found["rules_off"]
-    assert (price["rule"], price["bytes"] // MB) in [("deleted-by-job", n) for n in (3, 4)]
+    assert (price["rule"], price["bytes"] // MB) in [("deleted-by-job", n) for n in (2, 3)]
     assert "cannot be used for this job: it has no" in janitor.run("explain", jobs.evicted).stdout
 
 

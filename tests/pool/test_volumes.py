@@ -6,7 +6,6 @@ import itertools
 import os
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
@@ -18,7 +17,7 @@ from janitor.quarantine import copying, disk
 from janitor.spool.roots import main_root
 from tests.support import spools
 from tests.support.faults import before_each_change, commit, mounted, real_queue
-from tests.support.pool import DAEMON, job_dir, wait_for
+from tests.support.pool import DAEMON, job_dir
 from tests.support.spools import backdate, names, quarantined, snapshot
 
 CHECKPOINTS = """\
@@ -46,17 +45,9 @@ class Volume:
         return job, directory, spools.two_generations(directory)
 
     def job_that_deleted_files(self, extra=""):
-        """Its latest checkpoint came without step-1 and step-2. A person added a file before it."""
-        job = self.pool.submit(f"{CHECKPOINTS}+JanitorDropDeleted = true\n{extra}")
+        job = self.pool.submit(CHECKPOINTS + extra)
         directory = job_dir(self.path, job)
-        for step in (1, 2):
-            spools.write(directory / f"step-{step}", bytes(20_000), spools.ago(5 - step))
-        (directory / "by-hand").write_text("notes")
-        upload = int(time.time()) + 3  # No ctime can be set back, so the upload must be later.
-        wait_for(lambda: time.time() > upload, "the time of the upload")
-        spools.write(directory / "step-3", bytes(20_000), upload)
-        dates = dict.fromkeys(("TransferOutStarted", "TransferOutFinished"), upload)
-        self.pool.edit(job, JobCurrentStartDate=int(spools.ago(6)), **dates)
+        spools.uploads_without_old_steps(self.pool, job, directory, 20_000)
         return job, directory
 
     def fill(self, what):
@@ -103,23 +94,29 @@ def test_delete_frees_a_full_volume(janitor, volume, what, used_before):
 
 
 @full
-def test_delete_on_a_full_volume_frees_what_a_job_deleted_and_says_why_the_rest_stays(
+def test_delete_on_a_full_volume_frees_what_it_may_delete_and_says_why_the_rest_stays(
     janitor, volume, what
 ):
-    janitor.configure(action="delete", **volume.keys)
+    # What only the site's rule takes is always quarantined. A core dump is not.
+    rules = "rules.deleted-by-job.enabled = true\nrules.core-dumps.enabled = true"
+    janitor.configure(rules, action="delete", **volume.keys)
     job, directory = volume.job_that_deleted_files()
+    for pid in (1, 2):
+        spools.write(directory / f"core.{pid}", spools.CORE, spools.ago(40 - pid))
     volume.fill(what)
     done = janitor.json("--commit")
-    assert names(directory) == {"by-hand", "step-3"}
-    assert done["freed_bytes"] == 40_000
-    assert f"Job {job}: 5 B stays until there is room" in "".join(done["notices"])
+    assert names(directory) == {"core.2", "step-1", "step-2", "step-3", "step-4"}
+    assert done["freed_bytes"] == len(spools.CORE)
+    assert f"Job {job}: 40.0 kB stays until there is room" in "".join(done["notices"])
     assert "must be quarantined" in "".join(done["notices"])
 
 
 @pytest.mark.root
 def test_a_series_is_skipped_if_the_volume_is_too_full_to_record_what_must_stay(janitor, volume):
     janitor.configure(action="delete", **volume.keys)
-    job, directory = volume.job_that_deleted_files('+JanitorSeries = "step-{n}"')
+    job, directory = volume.job_that_deleted_files(
+        '+JanitorSeries = "step-{n}"\n+JanitorDropDeleted = true'
+    )
     before = snapshot(directory)
     volume.fill("bytes")
     assert "too full to record" in janitor.job(job, "--commit", code=3)["detail"]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.support import habit_job, spools
-from tests.support.pool import EXECUTE_NODE, OWNER, PYTHON, make_dir, wait_for
+from tests.support.pool import EXECUTE_NODE, OWNER, PYTHON, make_dir
 
 # As at a real site, the schedd hears only what a shadow sends of its own accord.
 SETTINGS = f"""{EXECUTE_NODE}
@@ -179,13 +179,6 @@ class Sweeper:
         self.until_waiting(jobs, step)
         self.until(lambda: uploads_are_dated(pool, [job.id for job in jobs]), "the ads")
         self.until_quiet()
-
-    def step_unswept(self, pool, jobs, step):
-        """Lets the jobs take this step while no sweep runs, so that no move is interrupted."""
-        self.until_paused(pool, jobs, step)
-        for job in jobs:
-            job.go(step)
-        wait_for(lambda: all(step + 1 in job.events("waiting") for job in jobs), f"step {step}")
 
     def hold(self, pool, jobs):
         ids = [job.id for job in jobs]

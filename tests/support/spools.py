@@ -79,6 +79,18 @@ def series_job(pool, extra="", steps=4):
     return job, directory, {f"step-{step}" for step in range(1, steps - 1)}
 
 
+def uploads_without_old_steps(pool, job, directory, size):
+    """A held job that kept one checkpoint has sent step-1 to step-4. The first two can go."""
+    for step in (1, 2):
+        write(directory / f"step-{step}", bytes(size), ago(5 - step))
+    for step in (3, 4):
+        upload = int(time.time()) + 3  # No ctime can be set back, so the upload must be later.
+        wait_for(lambda upload=upload: time.time() > upload + 0.1, "the time of the upload")
+        write(directory / f"step-{step}", bytes(size), upload)
+    dates = dict.fromkeys(("TransferOutStarted", "TransferOutFinished"), upload)
+    pool.edit(job, JobCurrentStartDate=int(ago(6)), **dates)
+
+
 ALL_RULES = "".join(
     f"rules.{rule}.enabled = true\n" for rule in ("core-dumps", "dead-transfers", "orphans")
 )

@@ -181,7 +181,7 @@ def test_a_file_that_was_restored_stays_and_stops_nothing():
 def test_a_name_that_may_have_been_renamed_stays(paths, staying):
     job = listing("".join(f"./{path}\n" for path in paths) + WHOLE)
     assert job.going() == DUE - staying
-    assert not staying & {fact.name for fact in job.plan().assessment.memory if fact.identity}
+    assert not staying & {f.name for f in job.plan().assessment.memory if f.what == "unlisted"}
 
 
 def test_reports_call_listed_files_current_and_dead_ones_superseded():
