@@ -10,7 +10,7 @@ import griffe
 from tests.support.condor_release import cached, run
 from tests.support.janitor import REPOSITORY, Janitor
 
-RELEASES = {"1.0.0": "17994b8", "1.1.0": "4e84a1c"}
+RELEASES = {"1.0.0": "17994b8", "1.1.0": "4e84a1c", "1.2.0": "2007386"}
 # Only this release's Python names are public. Those that came later are internal.
 PYTHON_RELEASE = "1.0.0"
 
@@ -56,5 +56,9 @@ def package_in(source):
 def released_janitor(version, pool, home):
     janitor = Janitor(pool, home)
     janitor.env["PYTHONPATH"] = str(source_of(version))
-    assert janitor.run("--version").stdout.split()[-1] == version
+    done = janitor.run("--version", env=janitor.env | {"PYTHONVERBOSE": "1"})
+    assert done.stdout.split()[-1] == version
+    # Today's code has the latest release's number too, so only the imported files tell them apart.
+    assert f"{source_of(version)}/janitor/cli/main.py" in done.stderr
+    assert f"{REPOSITORY}/janitor/" not in done.stderr
     return janitor

@@ -6,6 +6,7 @@ import griffe
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from janitor.quarantine.session import locked
 from tests.compat.releases import (
     PYTHON_RELEASE,
     RELEASES,
@@ -26,6 +27,9 @@ since_1_1_0 = pytest.mark.parametrize("version", releases_from("1.1.0"))
 @every_release
 def test_released_commands_flags_config_keys_and_classes_still_exist(version):
     then, now = surface(source_of(version)), surface(REPOSITORY)
+    if version in releases_from("1.2.0"):
+        assert {"janitor reserve release", "janitor usage --sort files"} <= set(then["commands"])
+        assert {"limits.keep_free", ".limits.by = Owner"} <= set(then["configuration"])
     assert set(then["commands"]) - set(now["commands"]) == set()
     assert set(then["configuration"]) - set(now["configuration"]) == set()
     if version == PYTHON_RELEASE:
@@ -135,6 +139,7 @@ def rubbish(pool):
 
 # Programs choose by the values of these keys, so the values are promised too.
 CODES = {"action", "key", "name", "origin", "reason", "rule", "skipped", "undo", "verdict"}
+CODES |= {"event", "kind", "mode", "sort", "source", "state"}
 
 
 def codes(value, path):
@@ -143,6 +148,11 @@ def codes(value, path):
     if isinstance(value, dict):
         return set().union(*(codes(item, f"{path}.{key}") for key, item in value.items()))
     return {f"{path} = {value}"} if path.rpartition(".")[2] in CODES else set()
+
+
+def keys_and_codes(janitor, commands):
+    documents = {command: janitor.json(*command.split()) for command in commands}
+    return set().union(*(shape(d, command) | codes(d, command) for command, d in documents.items()))
 
 
 def later_outputs(janitor, jobs):
@@ -166,9 +176,7 @@ def later_outputs(janitor, jobs):
     found = set()
     for settings, commands in (("", rules_off), (spools.ALL_RULES, rules_on)):
         janitor.configure(settings)
-        for command in commands:
-            document = janitor.json(*command.split())
-            found |= shape(document, command) | codes(document, command)
+        found |= keys_and_codes(janitor, commands)
     return found | shape(janitor.audit(), "audit") | codes(janitor.audit(), "audit")
 
 
@@ -192,19 +200,32 @@ def test_exit_codes_are_the_same_as_in_each_release(version, pool, janitor, tmp_
     old = released_janitor(version, pool, janitor.home)
     (tmp_path / "bad.toml").write_text('mode = "yes"')
     expected = {"check": 0, "quarantine restore 9999.0": 1, "check --config bad.toml": 2}
+    if version in releases_from("1.2.0"):
+        expected |= {"check --config-only": 0, "check --config-only --config bad.toml": 2}
     for each in (old, janitor):
         for command, code in expected.items():
             each.run(*command.split(), code=code, cwd=tmp_path)
         each.run(code=1, env=each.env | {"_CONDOR_SCHEDD_ADDRESS_FILE": str(tmp_path / "none")})
+        with locked(janitor.state_dir):
+            each.run("--commit", code=4)
+    job, _, _ = spools.vm_job(pool)
+    old.run("--commit")
+    old.run("quarantine", "restore", job)
+    (pool.spool / "janitor-quarantine/notes" / job).write_text("{")
+    for each in (old, janitor):
+        each.run("--commit", code=3)
 
 
 def series_of(janitor):
+    """Each value by its metric's type, name and labels."""
+
+    def labels(sample):
+        return sample.labels if sample.name == "janitor_build_info" else sample.labels.items()
+
     with janitor.serve() as daemon:
         daemon.wait_for("sweep", result="success")
         return {
-            (family.type, sample.name, *(item for item in sample.labels.items()))
-            if sample.name != "janitor_build_info"
-            else (family.type, sample.name, *sample.labels)
+            (family.type, sample.name, *labels(sample)): sample.value
             for family in text_string_to_metric_families(daemon.scrape())
             for sample in family.samples
         }
@@ -215,7 +236,7 @@ def test_released_metrics_and_their_labels_still_exist(version, pool, janitor, t
     spools.vm_job(pool)
     then = series_of(released_janitor(version, pool, tmp_path_factory.mktemp("then")))
     assert len({name for _, name, *_ in then}) >= 16
-    assert then - series_of(janitor) == set()
+    assert then.keys() - series_of(janitor).keys() == set()
 
 
 @since_1_1_0
@@ -229,4 +250,4 @@ def test_released_metrics_of_a_commit_with_the_optional_rules_still_exist(
         found.append(series_of(each))
     then, now = found
     assert any(("rule", "orphans") in series for series in then)
-    assert then - now == set()
+    assert then.keys() - now.keys() == set()

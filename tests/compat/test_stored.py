@@ -1,5 +1,6 @@
 """The current janitor can use the quarantine and audit log that each release wrote."""
 
+import gzip
 import os
 import signal
 
@@ -64,18 +65,30 @@ def test_an_old_quarantine_entry_is_purged_and_the_old_audit_log_is_appended_to(
     assert (last["event"], last["entry"]) == ("purge", written[0]["entry"])
 
 
-def test_audit_reads_what_an_old_release_wrote(pool, janitor, old):
-    kept, _, restorable = spools.vm_job(pool)
-    purged, _, gone = spools.series_job(pool)
+@pytest.mark.parametrize("version", RELEASES)
+def test_audit_reads_what_an_old_release_wrote_also_in_rotated_logs(version, pool, janitor):
+    old = released_janitor(version, pool, janitor.home)
+    log = janitor.state_dir / "audit.jsonl"
+    jobs = {state: spools.vm_job(pool) for state in ("quarantined", "restored")}
+    jobs["purged"] = spools.series_job(pool)
     size = old.json("--commit")["totals"]["bytes"]
-    old.run("quarantine", "purge", purged, "--commit")
-    for job, names_taken, state in ((kept, restorable, "quarantined"), (purged, gone, "purged")):
+    spools.beside(log, "-20261201.gz").write_bytes(gzip.compress(log.read_bytes()))
+    log.unlink()
+    old.run("quarantine", "purge", jobs["purged"][0], "--commit")
+    old.run("quarantine", "restore", jobs["restored"][0])
+    log.rename(spools.beside(log, ".1"))
+    jobs["deleted"] = spools.series_job(pool)
+    old.configure(action="delete")
+    old.run("--commit")
+    for state, (job, _, names_taken) in jobs.items():
         (removal,) = janitor.json("audit", job)["removals"]
         states = {each["name"]: each["state"] for each in removal["names"]}
         assert states == dict.fromkeys(names_taken, state)
     found = janitor.json("audit")
     assert (found["totals"]["quarantined_bytes"], found["damaged_lines"]) == (size, 0)
-    assert "Some older records do not name the rule" in found["notices"][0]
+    assert len(found["logs"]) == 3
+    names_every_rule = version in releases_from("1.2.0")
+    assert ("do not name the rule" not in str(found["notices"])) == names_every_rule
 
 
 def rubbish_jobs(pool):
