@@ -220,7 +220,7 @@ def test_a_backlog_shows_in_the_first_dry_run_and_goes_although_a_move_was_undon
 
 def test_explain_and_usage_call_live_checkpoints_current_and_dead_ones_superseded(lived):
     job = lived.jobs["keep-one", "list"]
-    in_usage = {row["keys"][1]: row for row in lived.usage if row["keys"][0] == job.id}
+    in_usage = {row["keys"]["kind"]: row for row in lived.usage if row["keys"]["job"] == job.id}
     for rows in ({row["key"]: row for row in lived.kinds}, in_usage):
         assert rows["superseded"]["bytes"] == checkpoint_kinds.SIZE
         assert rows["current-checkpoint"]["bytes"] > checkpoint_kinds.SIZE
