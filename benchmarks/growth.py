@@ -3,6 +3,7 @@
 import argparse
 import json
 import tempfile
+import time
 from pathlib import Path
 
 from benchmarks import queues
@@ -67,11 +68,27 @@ def cpu_by_command(count):
         return times
 
 
+def cpu_with_uploads(count):
+    """Of a dry run on one job with a file list, whose `count` uploads each left a checkpoint."""
+    with tempfile.TemporaryDirectory() as home, Pool() as pool:
+        janitor = Janitor(pool, Path(home))
+        lines = 'checkpoint_exit_code = 85\n+JanitorFileList = "files"'
+        job, directory = spools.vanilla_job(pool, lines)
+        for step in range(count):
+            time.sleep(0.002)
+            spools.write(directory / f"step-{step}", when=time.time() - 0.001)
+        spools.write(directory / "files", f"./step-{count - 1}\n./files\n.\n", time.time() - 1e-4)
+        assert len(janitor.job(job)["remove"]) > 0.9 * count, "most checkpoints must go"
+        return cpu_of([COMMAND, "--dry-run"], janitor.env)
+
+
 def run(count=20_000):
     few, many = cpu_by_command(count // 10), cpu_by_command(count)
     print(f"CPU with {count // 10:,} and {count:,} each of jobs, orphans and quarantine entries")
     for each in COMMANDS:
         print(f"{each}: {few[each]:.1f} s, {many[each]:.1f} s, ratio {many[each] / few[each]:.1f}")
+    few, many = cpu_with_uploads(count // 10), cpu_with_uploads(count)
+    print(f"--dry-run, as many uploads of a job: {few:.1f} s, {many:.1f} s, ratio {many / few:.1f}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """When a dead file may go. A file in the spool is "dead" if its job has deleted it.
 
 A dead file goes once two later uploads have each brought at least half its size. So the checkpoint
-before the newest always stays, and an upload with a checkpoint that was cut short does not count.
+before the newest stays, and an upload with a checkpoint that was cut short does not count.
 `file_list` and `unsent` find the dead files.
 """
 
@@ -72,12 +72,21 @@ def due(dead: Iterable[Entry], uploaded: set[Entry], evidence: Evidence) -> set[
         by_first = uploads.of(replace(evidence, entries=as_first_seen))
     measures = _second_largest_after(by_last), _second_largest_after(by_first)
     found = set()
-    for upload in by_last:
+    later_by_name: dict[str, int] = {}
+    # A dead file that may not have been delivered stays, but it still sets the size.
+    for upload in uploads.of(replace(evidence, entries=list(waiting.union(own)))):
         if together := waiting.intersection(upload.entries):
             ended = max(entry.ctime for entry in together)
-            if 2 * max(measure(ended) for measure in measures) >= max(e.size for e in together):
+            largest = max(together, key=lambda entry: (entry.size, entry.name))
+            brought = max(measure(ended) for measure in measures)
+            # New results must not make up for successors that were all cut short.
+            successors = later_by_name.get(_without_numbered_words(largest.name), brought)
+            if 2 * min(brought, successors) >= largest.size:
                 found |= together
-    return found
+        for entry in upload.entries:
+            name = _without_numbered_words(entry.name)
+            later_by_name[name] = later_by_name.get(name, 0) + entry.size
+    return found & uploaded
 
 
 def _second_largest_after(newest_first: list[uploads.Upload]) -> Callable[[int], int]:

@@ -51,7 +51,8 @@ def _check_later_uploads(removal: Removal) -> None:
     arrivals = [entry.mtime for entry in own]
     bytes_from = [*accumulate(entry.size for entry in reversed(own))][::-1]
     first_commit_from = [*accumulate((entry.ctime for entry in reversed(own)), min)][::-1]
-    times_can_be_equal = any(entry.ctime == entry.mtime for entry in removal.staying)
+    others = set(present.values()).difference(removal.going)
+    times_can_be_equal = any(entry.ctime == entry.mtime for entry in others)
     for entry in removal.going:
         was_renamed_into_place = entry.ctime > entry.mtime
         require(was_renamed_into_place or times_can_be_equal, f"{entry.name} came in no upload")

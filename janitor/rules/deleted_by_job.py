@@ -5,7 +5,7 @@ reads that. Otherwise `checkpoints.unsent` finds the files that a later checkpoi
 `checkpoints.dead` says when such a file may go.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -68,10 +68,13 @@ def _by_file_list(evidence: Evidence) -> Assessment:
             return _unable(problem, remark=problem)
         return _unable(problem) if found.arrived else NO_CHECKPOINTS
     why = f"it is not in {found.name}, the job's own list of its files"
+    # A file that may have been renamed is not dead, whatever an earlier list showed.
+    renamed = sorted(found.renamed, key=_newest_first)
+    evidence = replace(
+        evidence, memory=evidence.memory - {dead.fact(e, evidence.job) for e in renamed}
+    )
     deleted = set(found.unlisted) - found.renamed
     assessment = _assessed(deleted, why, found.upload, found.listed, evidence)
-    claimed = {each.name for each in assessment.generations}
-    renamed = sorted((e for e in found.renamed if e.name not in claimed), key=_newest_first)
     return replace(
         assessment,
         generations=(*assessment.generations, *(_kept(entry, _RENAMED) for entry in renamed)),
@@ -89,7 +92,7 @@ def _by_upload_times(evidence: Evidence) -> Assessment:
 def _assessed(
     deleted: set[Entry],
     why: str,
-    latest_upload: Collection[Entry],
+    latest_upload: Iterable[Entry],
     still_has: Iterable[Entry],
     evidence: Evidence,
 ) -> Assessment:
@@ -97,7 +100,7 @@ def _assessed(
     job, clock_set_back = evidence.job, facts.clock_set_back(evidence)
     remembered = [] if clock_set_back else dead.remembered(evidence)
     all_dead = [entry for entry in deleted.union(remembered) if not evidence.pin([entry])]
-    uploaded = dead.delivered(evidence, latest_upload)
+    uploaded = dead.delivered(evidence, set(latest_upload).difference(all_dead))
     due = dead.due(all_dead, uploaded, evidence) if all_dead else set()
     # Only the owner can know that a file with any other name is not a result that the job moved.
     ours = [e for e in all_dead if _owners_choice(job) or is_numbered_checkpoint(e.name)]

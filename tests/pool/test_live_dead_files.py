@@ -12,7 +12,7 @@ import pytest
 from janitor.quarantine import disk
 from tests.pool.test_live_file_list import LINE, LIST, SHELL, restart_the_schedd
 from tests.support import checkpoint_kinds, faults, spools
-from tests.support.checkpoint_kinds import KINDS, MOVING, STEADY, STEPS, TORN
+from tests.support.checkpoint_kinds import AT_EVICTION, KINDS, MOVING, STEADY, STEPS, TORN
 from tests.support.habits import DROP, SETTINGS, Script, ScriptJob, Sweeper
 from tests.support.janitor import Janitor
 from tests.support.pool import PYTHON, Pool, wait_for
@@ -28,6 +28,7 @@ MOVES_EVERYTHING_BACK = Script(
     work='printf "%4000s" $step > ckpt/step-$step; rm -f ckpt/step-$done; echo $step > ckpt/count',
     wrapper=SHELL,
 )
+HOARDS = Script("cat count", 'printf "%4000s" $step > step-$step; echo $step > count')
 
 
 def script_of(pool, name, with_list):
@@ -96,7 +97,8 @@ def submit_all(pool):
     ]
     lines = f"{LINE}\ntransfer_checkpoint_files = ckpt/, {LIST}"
     moves_back = add("moves-back", MOVES_EVERYTHING_BACK, lines, 3)
-    return SimpleNamespace(jobs=jobs, backlogs=backlogs, moves_back=moves_back)
+    series = add("series", HOARDS, f'+JanitorSeries = "step-{{n}}"\n{AT_EVICTION}', 3)
+    return SimpleNamespace(jobs=jobs, backlogs=backlogs, moves_back=moves_back, series=series)
 
 
 def take_every_step(pool, sweeper, seen):
@@ -113,6 +115,9 @@ def take_every_step(pool, sweeper, seen):
             return
         if due := [each for each in jobs if (step - 1) % each.every == 0]:
             sweeper.hold(pool, due)
+            if step == 7:
+                seen.evicted_with = pool.ad(seen.series.id)["SpooledOutputFiles"]
+                seen.taken_while_held = set(seen.series.taken)
             pool.tool("release", *(each.id for each in due))
         for each in jobs:
             each.go(step)
@@ -134,7 +139,7 @@ def turn_the_rule_on_for_the_backlogs(pool, sweeper, seen):
 def lived(tmp_path_factory):
     with Pool(f"{SETTINGS}NUM_CPUS = 100\nMEMORY = 12800\n") as pool:
         seen = submit_all(pool)
-        running = [*seen.jobs.values(), seen.moves_back]
+        running = [*seen.jobs.values(), seen.moves_back, seen.series]
         janitor = Janitor(pool, tmp_path_factory.mktemp("dead"))
         janitor.configure(SITE, action="delete")
         sweeper = Sweeper(janitor, running + seen.backlogs, lambda *_: None)
@@ -198,6 +203,12 @@ def test_a_job_that_sends_everything_again_keeps_one_checkpoint_for_each_evictio
     assert steps == {"step-2", "step-5", "step-8", "step-9"}
 
 
+def test_a_series_is_swept_although_an_eviction_names_its_files_in_the_ad(lived):
+    assert "step-4" in lived.evicted_with
+    assert {"step-1", "step-4"} <= lived.taken_while_held
+    assert lived.series.result["count"] == f"{STEPS}\n"
+
+
 def test_only_what_a_restart_gave_back_is_quarantined_at_a_site_that_deletes(lived):
     job = lived.jobs["keep-one", "list"]
     entries = [entry for entry in lived.quarantined if entry["job"] == job.id]
@@ -233,5 +244,5 @@ def test_after_a_restart_of_the_schedd_every_report_says_which_jobs_cannot_be_ju
     assert {job for job, status in told.status.items() if words in status} == unjudged
     assert re.search(f"and {len(unjudged) - 1} more: [^:]*{words}", told.dry_run)
     assert [each["status"] for each in told.checks if words in each["detail"]] == ["warning"]
-    # The rule never judges a job that uploads at an eviction and has no list.
+    # The metric also counts those that asked for the rule, upload at an eviction and have no list.
     assert told.unjudged == len(KINDS)

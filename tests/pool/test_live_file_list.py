@@ -129,7 +129,8 @@ def test_a_job_with_a_file_list_ends_as_its_unswept_twin_does(lived, kind, every
     assert job.events("step") == twin.events("step") == list(range(1, STEPS + 1))
     assert not twin.taken
     # HTCondor also brings home the dead checkpoints that are still in the twin's spool.
-    expected = {path: text for path, text in twin.result.items() if path not in job.taken}
+    dead = job.taken - job.result.keys()
+    expected = {path: text for path, text in twin.result.items() if path not in dead}
     assert job.result | {"janitor-files.txt": ""} == expected | {"janitor-files.txt": ""}
     assert "lost" not in job.result["summary"]
     if kind == "moving":

@@ -81,7 +81,7 @@ def test_each_jobs_bytes_are_counted_under_the_expected_kinds(site, janitor):
         "dated in the future": {"current-checkpoint": 52},
         "deletes": {"unclaimed-checkpoint": 15_600_000_000},
         "deletes and says so": {
-            "superseded": 10_400_000_000,
+            "superseded": 11_700_000_000,
             "unclaimed-checkpoint": 3_900_000_000,
         },
         "opted out": {"current-checkpoint": 6063, "superseded": 6063},

@@ -198,9 +198,10 @@ def test_files_that_a_job_moved_are_not_counted_as_reclaimable_and_explain_says_
 @pytest.mark.parametrize("name", TORN)
 def test_a_job_resumes_from_the_checkpoint_before_an_incomplete_one(lived, name):
     job = lived.swept[name]
-    assert {file for file in lived.spool[name] if "step" in file} == {"step-3.ckpt", "step-4.ckpt"}
-    (kept,) = lived.reports[job.id]["generations"]
+    assert {"step-3.ckpt", "step-4.ckpt"} <= lived.spool[name].keys()
+    kept = lived.reports[job.id]["generations"][0]
     assert (kept["name"], kept["reason"]) == ("step-3.ckpt", "contender")
+    assert "step-1.ckpt" in job.taken
     assert job.result["history"].split() == ["1", "2", "3", "5", "6"]
 
 
@@ -234,5 +235,6 @@ def test_a_job_that_uses_a_trainer_recipe_returns_its_complete_metrics_file(live
     result = lived.swept[name].result
     assert result["out/metrics.csv"].split() == [str(step) for step in range(1, STEPS + 1)]
     at_eviction = {path.split("/")[-2] for path in lived.spool[name] if path.endswith("/state")}
-    assert at_eviction == {"checkpoint-3", "checkpoint-4"}
-    assert bool(lived.swept[name].taken) == (name == "trainer-with-a-slash")
+    piles_up = name == "trainer-with-a-slash"
+    assert at_eviction == {f"checkpoint-{step}" for step in range(2 if piles_up else 3, 5)}
+    assert bool(lived.swept[name].taken) == piles_up

@@ -64,6 +64,11 @@ def plots(_, step):
     yield "write", f"plots/step-{step}.png", 100
 
 
+def frames(_, step):
+    yield "delete", f"frame-{step - 1}.dat"
+    yield "write", f"frame-{step}.dat", SIZE
+
+
 def parts(ending):
     def move_the_finished_part(_, step):
         yield "move", f"part-{step - 1}.dat", f"done/part-{step - 1}.{ending}"
@@ -103,6 +108,7 @@ TORN = {
     "twice": Kind(cut={5: 0.1, 6: 0.1}),
     "with-a-marker": Kind(cut={5: 0.1, 6: 0.1}, beside=[marker]),
     "beside-a-large-file": Kind(cut={5: 0.1, 6: 0.1}, beside=[large_file]),
+    "beside-new-results": Kind(cut={5: 0.1, 6: 0.1}, beside=[frames]),
 }
 # Each stops sending a file that it still needs. Only a list or the site's rule is safe for these.
 MOVING = {

@@ -110,6 +110,20 @@ def test_a_large_file_that_is_sent_each_time_counts_only_once():
         assert "s1.pt" not in history.sweep()
 
 
+def test_new_results_do_not_make_up_for_incomplete_checkpoints():
+    history = sent({"s1.pt": WHOLE}, {"s2.pt": 0, "frame-2": WHOLE}, {"frame-3": WHOLE})
+    assert "s1.pt" not in history.sweep()
+    send(history, {"s4.pt": WHOLE})
+    assert "s1.pt" in history.sweep()
+
+
+def test_a_file_with_equal_times_still_sets_the_size_for_its_upload():
+    history = sent({"model-1.data": WHOLE, "model-1.index": 9}, {"a": 20}, {"b": 20})
+    data, index = history.spool["model-1.data"], history.spool["model-1.index"]
+    history.spool[data.name] = replace(data, mtime=index.ctime, ctime=index.ctime)
+    assert history.sweep() == set()
+
+
 def test_a_move_that_is_undone_changes_nothing():
     history = sent(*single(*[WHOLE] * 5))
     history.evict()

@@ -175,6 +175,8 @@ def test_a_file_that_was_restored_stays_and_stops_nothing():
         (["done\\step-1.tar.gz"], {"step-1"}),
         (["done/step-10.final", "done/my-step-1"], set()),
         (["plots/step-0.png", "plots/step-1.png", "plots/step-3.png"], set()),
+        (["plots/step-0.png", "plots/step-1.png"], set()),
+        (["eval/step-1.npz", "eval/step-3.npz"], set()),
         (["plots/step-0.png", "plots/step-3.png", "done/step-1.final"], {"step-1"}),
     ],
 )
@@ -184,13 +186,38 @@ def test_a_name_that_may_have_been_renamed_stays(paths, staying):
     assert not staying & {f.name for f in job.plan().assessment.memory if f.what == "unlisted"}
 
 
+@pytest.mark.parametrize(
+    ("name", "paths", "stays"),
+    [
+        ("results.csv", ["done/results.csv.gz"], True),
+        ("results.csv", ["done/results.final"], True),
+        ("results.csv", ["done/results-old.csv"], False),
+        ("run-1.dat", ["done/run-1.csv"], True),
+        ("run-1.dat", ["done/run-1.final", "run-2.dat", "done/run-2.final"], True),
+        ("run-1.dat", ["plots/run-1.png", "run-2.dat", "plots/run-2.png"], False),
+    ],
+)
+def test_a_result_may_have_been_renamed_unless_the_job_keeps_a_plot_beside_each(name, paths, stays):
+    job = listing("".join(f"./{path}\n" for path in paths) + WHOLE)
+    upload(job, 5, **{name: "x"})
+    upload(job, 1, **{path: "x" for path in paths if "/" not in path})
+    assert (name not in job.going()) == stays
+
+
+def test_a_name_that_now_looks_renamed_stays_although_it_was_noted_as_dead():
+    memory = listing().plan().assessment.memory
+    assert listing(f"./done/step-1.final\n{WHOLE}").plan(memory=memory).remove == ["step-0"]
+
+
 def test_reports_call_listed_files_current_and_dead_ones_superseded():
     job = listing()
+    upload(job, 1, **{".update.ad": "x", ".chirp.config": "x"})
     plan = job.plan()
     claimed, others = kinds.claimed(plan), kinds.Unclaimed(job.job, plan)
     assert {name: claimed.get(name) or others.kind_of(name) for name in job.entries} == {
         **dict.fromkeys(("step-0", "step-1", "step-2"), "superseded"),
         **dict.fromkeys(("step-3", "part-1", "files.txt"), "current-checkpoint"),
+        **dict.fromkeys((".update.ad", ".chirp.config"), "htcondor"),
         "_condor_stdout": "log",
     }
 
