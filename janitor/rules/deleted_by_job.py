@@ -70,13 +70,14 @@ def _by_file_list(evidence: Evidence) -> Assessment:
     why = f"it is not in {found.name}, the job's own list of its files"
     # A file that may have been renamed is not dead, whatever an earlier list showed.
     renamed = sorted(found.renamed, key=_newest_first)
-    evidence = replace(
-        evidence, memory=evidence.memory - {dead.fact(e, evidence.job) for e in renamed}
-    )
+    memory = evidence.memory - {dead.fact(entry, evidence.job) for entry in renamed}
     deleted = set(found.unlisted) - found.renamed
-    assessment = _assessed(deleted, why, found.upload, found.listed, evidence)
+    assessment = _assessed(
+        deleted, why, found.upload, found.listed, replace(evidence, memory=memory)
+    )
     return replace(
         assessment,
+        memory=assessment.memory or (memory if memory != evidence.memory else None),
         generations=(*assessment.generations, *(_kept(entry, _RENAMED) for entry in renamed)),
         current=(found.name, *(entry.name for entry in found.listed)),
     )
@@ -98,7 +99,7 @@ def _assessed(
 ) -> Assessment:
     """`deleted` has the files that the present evidence shows to be dead, and `why` says how."""
     job, clock_set_back = evidence.job, facts.clock_set_back(evidence)
-    remembered = [] if clock_set_back else dead.remembered(evidence)
+    remembered = dead.remembered(evidence) if evidence.memory and not clock_set_back else []
     all_dead = [entry for entry in deleted.union(remembered) if not evidence.pin([entry])]
     uploaded = dead.delivered(evidence, set(latest_upload).difference(all_dead))
     due = dead.due(all_dead, uploaded, evidence) if all_dead else set()

@@ -206,7 +206,9 @@ def test_a_result_may_have_been_renamed_unless_the_job_keeps_a_plot_beside_each(
 
 def test_a_name_that_now_looks_renamed_stays_although_it_was_noted_as_dead():
     memory = listing().plan().assessment.memory
-    assert listing(f"./done/step-1.final\n{WHOLE}").plan(memory=memory).remove == ["step-0"]
+    plan = listing(f"./done/step-1.final\n{WHOLE}").plan(memory=memory)
+    assert plan.remove == ["step-0"]
+    assert {f.name for f in plan.assessment.memory if f.what == "unlisted"} == {"step-0", "step-2"}
 
 
 def test_reports_call_listed_files_current_and_dead_ones_superseded():
