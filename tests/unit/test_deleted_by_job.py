@@ -212,3 +212,10 @@ def test_the_guard_refuses_a_job_with_a_transfer_list_unless_its_owner_asks():
     assert taken(best(lists_files=True), deleted_by_job.NAME, steps(1))
     assert taken(best(drop_deleted=None), deleted_by_job.NAME, steps(1))
     assert not taken(best(lists_files=True, drop_deleted=None), deleted_by_job.NAME, steps(1))
+
+
+def test_the_guard_refuses_a_file_that_only_uploads_unknown_to_the_ad_came_without():
+    history = best()
+    history.checkpoint(3, heard=False)
+    assert taken(history, deleted_by_job.NAME, steps(4))
+    assert not taken(history, deleted_by_job.NAME, steps(5))

@@ -45,6 +45,13 @@ def followed_by(name):
     return job
 
 
+def with_an_unlisted_file_and_later_uploads():
+    job = listing(WHOLE.replace("./step-3\n", ""), named=("a", "b"))
+    upload(job, 0.5, a="x")
+    upload(job, 0.2, b="x")
+    return job
+
+
 def without_the_list():
     job = listing()
     del job.entries["files.txt"]
@@ -230,7 +237,7 @@ def test_reports_call_listed_files_current_and_dead_ones_superseded():
         (listing(), "part-1"),
         (listing(), "files.txt"),
         (listing(drop_deleted=False), "step-1"),
-        (listing(WHOLE.replace("./step-3\n", "")), "step-3"),
+        (with_an_unlisted_file_and_later_uploads(), "step-3"),
         *((job, "step-1") for job, _ in UNTRUSTED.values()),
     ],
     ids=["moved", "the-list", "owner-said-no", "came-with-it", *UNTRUSTED],
