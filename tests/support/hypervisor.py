@@ -1,62 +1,90 @@
-"""A stand-in for condor_vm-gahp and VMware, which behaves as HTCondor's VMware driver did.
+"""A stand-in for condor_vm-gahp and VMware, which behaves as the driver of HTCondor 9.0 does.
 
-It resumes from the first vmx in directory order, starts afresh if that generation's disk was
-overwritten or a file is missing, and touches the sandbox at each checkpoint. Its progress counter
-grows by one with each checkpoint. Each start is appended to the journal that the job's ad names.
+It resumes from the first vmx in directory order that TransferIntermediate names. Otherwise it
+starts afresh beside the old generations, with a new delta disk. Its progress counter grows by one
+with each checkpoint. Each start is appended to the journal that the job's ad names.
 """
 
 import json
 import os
 import re
 import secrets
+import struct
 import sys
+from itertools import pairwise
 from pathlib import Path
 
-DISK = Path("disk-000001.vmdk")
+BASE_DISK = "ttyLinux.vmdk"
 VERBS = ("START", "STOP", "SUSPEND", "SOFT_SUSPEND", "RESUME", "CHECKPOINT", "STATUS", "GETPID")
 VERSION = "$VMGahpVersion 0.0.1 Jan 1 2020 stand-in $"
 
 
+def sparse_disk(name, parent):
+    """A header that points to the descriptor in the second sector, and room for data."""
+    header = b"KDMV".ljust(28, b"\0") + struct.pack("<QQ", 1, 20)
+    descriptor = f'# Disk DescriptorFile\nparentFileNameHint="{parent}"\nRW 1 SPARSE "{name}"\n'
+    return (header.ljust(512, b"\0") + descriptor.encode()).ljust(20_000, b"\0")
+
+
 class Machine:
+    """A VM in the working directory."""
+
     def __init__(self, ad):
         self.journal = Path(ad["StandInJournal"])
-        self.stem, self.progress = self.resume() or self.start_afresh()
-        DISK.write_text(f'# Disk DescriptorFile\n# {self.stem}\nRW 1 FLAT "base-flat.vmdk" 0\n')
-        Path("vmware.log").write_text(f"vmx| Config file: {Path.cwd()}/{self.stem}_condor.vmx\n")
         found = sorted(path.name[:8] for path in Path().glob("*_condor.vmx"))
+        self.progress = 0
+        if not self.resume(ad.get("TransferIntermediate", "").split(",")):
+            self.start_afresh()
+        self.write_log()
         with self.journal.open("a") as stream:
-            print(
-                json.dumps({"stem": self.stem, "progress": self.progress, "found": found}),
-                file=stream,
-            )
+            start = {"stem": self.stem, "progress": self.progress, "found": found}
+            print(json.dumps(start), file=stream)
 
-    def resume(self):
-        configs = [name for name in os.listdir() if re.fullmatch(r"vm.{6}_condor\.vmx", name)]
-        # As when a host cannot restore the image.
-        if not configs or self.journal.with_suffix(".refuse").exists():
-            return None
-        stem = configs[0][:8]
-        try:
-            iso = re.search(r"iso.{6}\.iso", Path(configs[0]).read_text())[0]
-            Path(iso).stat()
-            Path(f"{stem.lower()}_condor.vmem").stat()
-            progress = int(Path(f"{stem.lower()}_condor.vmss").read_text())
-            return (stem, progress) if stem in DISK.read_text() else None
-        except FileNotFoundError:
-            return None
+    def file(self, suffix):
+        return Path(f"{self.stem}_condor{suffix}")
+
+    def resume(self, spooled):
+        configs = [n for n in os.listdir() if n in spooled and n.endswith("_condor.vmx")]
+        if not configs:
+            return False
+        # A test cannot choose a directory's order, so it names the vmx that comes first.
+        first = self.journal.with_suffix(".first")
+        self.stem = (first.read_text() if first.exists() else configs[0])[:8]
+        self.disk = Path(re.search(r'"(.*\.vmdk)"', self.file(".vmx").read_text())[1])
+        if all(path.exists() for path in (self.disk, self.file(".vmem"), self.file(".vmss"))):
+            self.progress = int(self.file(".vmss").read_text())
+            return True
+        for name in spooled:
+            Path(name).unlink(missing_ok=True)
+        return False
 
     def start_afresh(self):
-        stem, iso = f"vm{secrets.token_urlsafe(6)[:6]}", f"iso{secrets.token_urlsafe(6)[:6]}.iso"
-        Path(iso).write_text("input")
-        settings = f'ide0:0.fileName = "{DISK}"\nide1:0.fileName = "{iso}"\n'
-        Path(f"{stem}_condor.vmx").write_text(settings)
-        Path(f"{stem}_condor.vmsd").write_text("")
-        return stem, 0
+        self.stem = f"vm{secrets.token_hex(3)}"
+        deltas = (Path(BASE_DISK.replace(".", f"-{number:06}.")) for number in range(1, 1000))
+        self.disk = next(delta for delta in deltas if not delta.exists())
+        self.disk.write_bytes(sparse_disk(self.disk, BASE_DISK))
+        self.file(".vmx").write_text(f'ide0:0.fileName = "{self.disk}"\n')
+        snapshot = self.file("-Snapshot1.vmsn")
+        snapshot.write_text("snapshot")
+        self.file(".vmsd").write_text(
+            f'snapshot0.filename = "{snapshot}"\nsnapshot0.disk0.fileName = "{BASE_DISK}"\n'
+        )
+        Path("nvram").write_text("settings")
+
+    def write_log(self):
+        logs = [Path(f"vmware{number}.log") for number in ("-2", "-1", "-0", "")]
+        for older, newer in pairwise(logs):
+            if newer.exists():
+                newer.rename(older)
+        logs[-1].write_text(f"vmx| Config file: {self.file('.vmx').absolute()}\n")
 
     def checkpoint(self):
         self.progress += 1
-        Path(f"{self.stem.lower()}_condor.vmss").write_text(str(self.progress))
-        Path(f"{self.stem.lower()}_condor.vmem").write_bytes(b"m" * 100_000)
+        self.file(".vmss").write_text(str(self.progress))
+        self.file(".vmem").write_bytes(b"m" * 100_000)
+        with self.disk.open("ab") as stream:
+            stream.write(bytes(512))
+        # The new times make HTCondor send the old generations again, but not their disks.
         for path in Path().iterdir():
             starters_own = path.name.startswith(".")
             if path.suffix not in (".vmdk", ".iso", ".log", ".lck") and not starters_own:
@@ -75,7 +103,7 @@ def read_ad():
 
 def serve():
     print(VERSION)
-    ad, results, machine, verb = {}, [], None, None
+    ad, results, machine = {}, [], None
     plain = ["ASYNC_MODE_ON", "ASYNC_MODE_OFF", "CLASSAD", "CLASSAD_END", "QUIT"]
     lists = {
         "VERSION": VERSION,
@@ -95,8 +123,6 @@ def serve():
         command, *arguments = line.split()
         if command == "RESULTS":
             print(f"S {len(results)}", *results, sep="\n")
-            if verb == "STOP" and not results:
-                return  # The starter takes this program's end for the VM's.
             results = []
             continue
         print(f"S {lists.get(command, '')}".strip())
@@ -111,7 +137,12 @@ def serve():
                 machine = Machine(ad)
             elif verb == "CHECKPOINT":
                 machine.checkpoint()
-            value = {"START": "1", "STATUS": "STATUS=Running", "GETPID": "0"}.get(verb, "NULL")
+            elif verb == "STOP":
+                # This program stays until the starter has asked for the status. If it ended now,
+                # the starter would skip its second upload, which sets SpooledOutputFiles.
+                machine = None
+            status = f"STATUS={'Running' if machine else 'Stopped'}"
+            value = {"START": "1", "STATUS": status, "GETPID": "0"}.get(verb, "NULL")
             results.append(f"{arguments[0]} 0 {value}")
             print("R")
 
