@@ -1,13 +1,15 @@
 """The logic of the rule `vmware`: which files may go once the current generation is known.
 
 `vmware_sandbox` explains VMware's types of file and the word "stem", which means one generation.
-`vmware_current` finds the current generation.
+`vmware_current` finds the current generation, and `vmware_resume` says if the job will not use it.
 """
 
 from collections.abc import Iterable
 from operator import attrgetter
 
-from janitor.checkpoints import vmware_current
+from msgspec.structs import replace
+
+from janitor.checkpoints import vmware_current, vmware_resume
 from janitor.checkpoints.evidence import Evidence, Why, seconds
 from janitor.checkpoints.vmware_sandbox import (
     Sandbox,
@@ -18,7 +20,16 @@ from janitor.checkpoints.vmware_sandbox import (
     is_shared,
 )
 from janitor.errors import LeaveAloneError
-from janitor.model import LEFTOVERS, VM_UNIVERSE, Assessment, Entry, Form, Generation, Verdict
+from janitor.model import (
+    LEFTOVERS,
+    NO_CHECKPOINTS,
+    VM_UNIVERSE,
+    Assessment,
+    Entry,
+    Form,
+    Generation,
+    Verdict,
+)
 from janitor.reasons import Cause, Reason
 
 KIND = "vmware"
@@ -29,8 +40,13 @@ def assess(evidence: Evidence) -> Assessment | None:
     if evidence.job.universe != VM_UNIVERSE or evidence.job.vm_type != KIND:
         return None
     sandbox = Sandbox(evidence)
+    remarks = vmware_resume.remarks(sandbox, evidence)
     if not sandbox.stems:
-        return None
+        return replace(NO_CHECKPOINTS, remarks=remarks) if remarks else None
+    return replace(_judge(sandbox, evidence), remarks=remarks)
+
+
+def _judge(sandbox: Sandbox, evidence: Evidence) -> Assessment:
     try:
         return _Judgement(sandbox, evidence).judge()
     except LeaveAloneError as error:
@@ -71,8 +87,9 @@ class _Judgement:
         for stem in sandbox.stems:
             if stem not in self._kept and (pin := self._pin(stem)):
                 self._kept[stem] = pin
-        # Most jobs have no old generation and no old ISO, so their disks and settings are not read.
-        if len(self._kept) < len(sandbox.stems) or any(map(self._is_old, sandbox.isos)):
+        # Most jobs have nothing that could go, so their disks and settings are not read.
+        has_old_generation = len(self._kept) < len(sandbox.stems)
+        if has_old_generation or len(sandbox.deltas) > 1 or any(map(self._is_old, sandbox.isos)):
             self._decide_isos_and_disks()
         return self._assessment()
 
@@ -135,7 +152,10 @@ class _Judgement:
             # and disks again, so the spool must keep them.
             return set()
         if not unreadable:
-            removable = {*sandbox.isos, *filter(is_delta, sandbox.others)}
+            found |= sandbox.deltas_of_earlier_starts(self._kept)
+            # A later run can reuse the name of an old delta, and its disk can arrive first.
+            latest = max(entry.mtime for stem in self._kept for entry in stem.members.values())
+            removable = {*sandbox.isos, *(d for d in sandbox.deltas if d.mtime <= latest)}
             for stem in sandbox.stems:
                 if stem not in self._kept:
                     self._reach[stem] = reach = self._reach.get(stem) or sandbox.reach(stem)
@@ -180,10 +200,11 @@ class _Judgement:
         sandbox = self._sandbox
         if not any(map(is_delta, self._going)):
             return False
-        for stem in self._kept:
-            # A vmx that refers to no disk at all may have been truncated.
-            if stem.complete and not any(map(is_disk, sandbox.reach_of_vmx(stem))):
-                return True
+        if sandbox.lacks_last_run:
+            return True
+        # A vmx that refers to no disk at all may have been truncated, or may not have arrived.
+        if not all(any(map(is_disk, sandbox.reach_of_vmx(stem))) for stem in self._kept):
+            return True
         staying = self._staying()
         # An extent can be raw data, which cannot be parsed. That is no reason for doubt if a
         # descriptor names the extent, because the descriptor says what the disk needs.
@@ -234,15 +255,14 @@ class _Judgement:
         return set(self._sandbox.named_by(vmx)).intersection(self._sandbox.isos)
 
     def _leftovers(self, entries: set[Entry], detail_suffix: str) -> Generation | None:
-        """A claim on the ISOs that go but belong to no generation, or None if there are none."""
+        """A claim on the ISOs and disks that go but belong to no generation, or None."""
         if not entries:
             return None
         return Generation(
             LEFTOVERS,
             Verdict.REMOVE,
             Reason.UNUSED,
-            "ISOs that arrived before the latest transfer, and that no file refers "
-            f"to{detail_suffix}",
+            f"ISOs or disks from earlier starts, which no file refers to{detail_suffix}",
             max(map(seconds, entries)),
             sum(entry.size for entry in entries),
             tuple(sorted(entry.name for entry in entries)),

@@ -7,8 +7,8 @@ such as vmAb12Cd. The files that begin with that name are one generation, which 
 - The vmx, such as vmAb12Cd_condor.vmx, has the machine's settings and names its disks and its ISO.
 - The vmss has the state of the suspended machine, and the vmem has its memory.
 - The vmsd lists the machine's snapshots.
-- The ISO, such as isoXy34Zw.iso, is a CD image that HTCondor makes at each start from the
-  beginning.
+- The ISO, such as isoXy34Zw.iso, is a CD image that HTCondor before 7.6 makes at each start from
+  the beginning.
 - A vmdk is a disk. Its "descriptor" is text that names the "extents", which are the files with the
   data. A "delta", such as disk-000001.vmdk, has only the changes to a parent disk, so it needs that
   parent.
@@ -109,7 +109,8 @@ class Sandbox:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         self._names: dict[str, set[str] | None] = {}  # The results of `names_in`, by file name.
-        self._disks_with_unnamed_needs: set[str] = set()
+        # Like `_names`, but with the files that are not in the spool, such as an unchanged input.
+        self._all_names: dict[str, set[str]] = {}
         self._references_followed = 0
         self.isos: list[Entry] = []
         self.others: list[Entry] = []  # Files that are neither in a generation nor HTCondor's ISOs.
@@ -130,6 +131,7 @@ class Sandbox:
                 self.isos.append(entry)
             else:
                 self.others.append(entry)
+        self.deltas = list(filter(is_delta, self.others))
         for stem in stems.values():
             stem.sum_up()
         self.stems = sorted(stems.values(), key=lambda s: (s.arrival, s.key), reverse=True)
@@ -142,14 +144,23 @@ class Sandbox:
         return index
 
     @cached_property
-    def logged(self) -> list[Stem]:
-        """The generations that vmware.log says were run."""
+    def _logged_names(self) -> set[str]:
         names: set[str] = set()
         for log in self._by_name.get("vmware.log", ()):
             if _is_nonempty_file(log):
                 head = self._evidence.contents.read(log.name, min(log.size, vmware_files.LOG_HEAD))
                 names |= vmware_files.logged_configs(head)
-        return [stem for stem in self.stems if f"{stem.key}_condor.vmx" in names]
+        return names
+
+    @cached_property
+    def logged(self) -> list[Stem]:
+        """The generations that vmware.log says were run."""
+        return [stem for stem in self.stems if f"{stem.key}_condor.vmx" in self._logged_names]
+
+    @property
+    def lacks_last_run(self) -> bool:
+        """Whether vmware.log names a vmx that is not in the spool."""
+        return not self._logged_names <= self._by_name.keys()
 
     def names_in(self, entry: Entry) -> set[str] | None:
         """The lower-case names of the files in the job's directory that this file refers to.
@@ -158,8 +169,7 @@ class Sandbox:
         """
         if entry.name not in self._names:
             names = self._read_names(entry)
-            if names and vmware_files.UNTOLD in names:
-                self._disks_with_unnamed_needs.add(entry.name)
+            self._all_names[entry.name] = names or set()
             self._names[entry.name] = None if names is None else names & self._by_name.keys()
         return self._names[entry.name]
 
@@ -180,8 +190,33 @@ class Sandbox:
 
     def hides_a_disk(self, entry: Entry) -> bool:
         """Whether this disk may need another file, but does not say which."""
-        self.names_in(entry)
-        return entry.name in self._disks_with_unnamed_needs
+        return vmware_files.UNTOLD in self._needs(entry)
+
+    def _needs(self, disk: Entry) -> set[str]:
+        """The names of a disk's parent and extents, whether or not they are in the spool."""
+        self.names_in(disk)
+        return self._all_names[disk.name] - {disk.name.lower()}
+
+    def deltas_of_earlier_starts(self, stems: Iterable[Stem]) -> set[Entry]:
+        """The deltas, with their extents, that were made before those of these generations.
+
+        Each start from the beginning makes a new delta of the same parent. So such a delta has the
+        same parent as one that a vmx names, and arrived before it. Its name alone proves nothing,
+        because an owner's own disk can be named like a delta.
+        """
+        configs = [stem.members[".vmx"] for stem in stems if stem.complete]
+        in_use = {disk for vmx in configs for disk in self.named_by(vmx) if is_delta(disk)}
+        first_arrival: dict[str, int] = {}
+        for disk in in_use:
+            for name in self._needs(disk) - {vmware_files.UNTOLD}:
+                first_arrival[name] = min(disk.mtime, first_arrival.get(name, disk.mtime))
+        earlier = [
+            disk
+            for disk in self.deltas
+            if any(disk.mtime < first_arrival.get(name, disk.mtime) for name in self._needs(disk))
+        ]
+        extents = [entry for disk in earlier for entry in self.named_by(disk) if is_extent(entry)]
+        return set(filter(is_delta, earlier + extents))
 
     def has_read(self, entry: Entry) -> bool:
         return entry.name in self._names
@@ -204,7 +239,7 @@ class Sandbox:
         )
 
     def reach_of_vmx(self, stem: Stem) -> set[Entry]:
-        return self._follow([stem.members[".vmx"]])
+        return self._follow([vmx] if (vmx := stem.members.get(".vmx")) else [])
 
     def _follow(self, pending: list[Entry]) -> set[Entry]:
         reached: set[Entry] = set()

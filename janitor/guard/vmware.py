@@ -14,9 +14,10 @@ _STEM_LENGTH = len("vmXXXXXX_condor")
 # HTCondor makes, and the disks of a snapshot. A base disk or a log never matches.
 _GENERATION_FILE = re.compile(r"vm.{6}_condor(-[a-z0-9]+)?\.(vmx|vmxf|vmsd|vmss|vmsn|vmem)")
 _ISO_OR_SNAPSHOT_DISK = re.compile(r"iso.{6}\.iso|.+-[0-9]{6}(-[a-z0-9]+)?\.vmdk")
+_EXTENT_SUFFIX = re.compile(r"(?<=-[0-9]{6})-[a-z0-9]+\.vmdk\Z")
 # Captures the first quoted value on a line that is not a comment, without its directory.
 _QUOTED = re.compile(r'^[^#\n"]*"(?:[^"\n]*[/\\])?([^"\n/\\]*)"', re.MULTILINE)
-# A vmdk file above this size is taken to contain a disk's data, and not a text descriptor.
+# A larger vmdk contains a disk's data. If it is a sparse disk, its descriptor is within this size.
 _MAX_DESCRIPTOR_SIZE = 16 * 1024
 
 
@@ -36,9 +37,12 @@ def check(removal: Removal) -> None:
             _ISO_OR_SNAPSHOT_DISK.fullmatch(name) and not job.running
         )
         require(may_go and entry.form is Form.FILE, f"it would remove {entry.name}")
-    for referrer in filter(_can_refer_to_files, removal.staying):
-        text = removal.evidence.contents.read(referrer.name, referrer.size).decode("latin-1")
-        needed = going.intersection(_QUOTED.findall(text.lower()))
+    # An extent belongs to its disk, even if the descriptor that says so is not in the spool.
+    going_by_name = {_EXTENT_SUFFIX.sub(".vmdk", name): name for name in going}
+    going_by_name |= {name: name for name in going}
+    for referrer in removal.staying:
+        named = _QUOTED.findall(_text_of(referrer, removal).decode("latin-1").lower())
+        needed = [going_by_name[name] for name in named if name in going_by_name]
         require(
             not needed, f"it would remove {min(needed, default='')}, which {referrer.name} names"
         )
@@ -48,11 +52,13 @@ def _stems(names: set[str], suffix: str) -> set[str]:
     return {name[:_STEM_LENGTH] for name in names if name.endswith(suffix)}
 
 
-def _can_refer_to_files(entry: Entry) -> bool:
-    """Whether this is a text file that can refer to other files, and is small enough to read."""
-    name = entry.name.lower()
+def _text_of(entry: Entry, removal: Removal) -> bytes:
+    """The part of this file that can refer to other files, if that is small enough to read."""
+    name, read = entry.name.lower(), removal.evidence.contents.read
     if entry.form is not Form.FILE or not entry.size:
-        return False
+        return b""
     if name.endswith(".vmdk"):
-        return entry.size <= _MAX_DESCRIPTOR_SIZE
-    return name.endswith((".vmx", ".vmsd")) and entry.size <= MAX_FILE_READ
+        has_descriptor = entry.size <= _MAX_DESCRIPTOR_SIZE or read(entry.name, 4) == b"KDMV"
+        return read(entry.name, min(entry.size, _MAX_DESCRIPTOR_SIZE)) if has_descriptor else b""
+    is_settings = name.endswith((".vmx", ".vmsd")) and entry.size <= MAX_FILE_READ
+    return read(entry.name, entry.size) if is_settings else b""

@@ -2,11 +2,14 @@
 
 import json
 import os
+import re
+import shlex
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from tests.support import spools
+from tests.support import recorded, spools
 from tests.support.janitor import Janitor
 from tests.support.pool import EXECUTE_NODE, PYTHON, VM_JOB, Pool, wait_for
 
@@ -17,6 +20,7 @@ VM_TYPE = vmware
 VM_MEMORY = 4096
 VM_GAHP_SERVER = @HOME@/hypervisor
 VM_GAHP_LOG = $(LOG)/VMGahpLog
+VM_STATUS_INTERVAL = 30
 """
 
 
@@ -35,26 +39,22 @@ class VirtualMachine:
         self.pool, self.janitor = pool, janitor
         self.journal = spools.write(pool.work / "journal", "")
         self.job = pool.submit(
-            f'{VM_JOB}hold = true\nlog = events\n+StandInJournal = "{self.journal}"\n'
+            f'{VM_JOB}log = events\n+StandInJournal = "{self.journal}"\n'
             "requirements = MY.MayRun\n+MayRun = false"
         )
-        pool.tool("release", self.job)
 
     @property
     def directory(self):
         return self.pool.job_dir(self.job)
 
     def starts(self):
-        return [json.loads(line) for line in self.journal.read_text().splitlines()]
+        return [json.loads(line) for line in self.journal.read_text().split("\n")[:-1]]
 
-    def start(self, afresh=False):
+    def start(self):
         """Returns what the hypervisor found and did."""
-        before, refusal = len(self.starts()), self.journal.with_suffix(".refuse")
-        if afresh:
-            refusal.touch()
+        before = len(self.starts())
         self.pool.edit(self.job, MayRun="true")
         (start,) = wait_for(lambda: self.starts()[before:], "the VM to start")
-        refusal.unlink(missing_ok=True)
         return start
 
     def wait_until_executing(self):
@@ -62,7 +62,7 @@ class VirtualMachine:
         wait_for(
             lambda: events.read_text().count("Job executing") == len(self.starts()), "execution"
         )
-        wait_for(lambda: self.janitor.json("explain", self.job)["skipped"] is None, "the schedd")
+        wait_for(lambda: self.explain()["skipped"] is None, "the schedd")
 
     def evict(self):
         self.wait_until_executing()
@@ -75,54 +75,68 @@ class VirtualMachine:
         ad = self.pool.ad(self.job)
         return ad["JobStatus"] == 1 and "ShadowBday" not in ad
 
-    def stems(self):
-        return {path.name[:8] for path in self.directory.glob("*.vmx")}
+    def explain(self):
+        return self.janitor.json("explain", self.job)
+
+    def sweep(self):
+        return self.janitor.job(self.job, "--commit")["remove"]
 
 
-def test_generations_pile_up_and_the_job_resumes_after_a_sweep(vm):
-    for _ in range(3):
-        last = vm.start(afresh=True)
-        vm.evict()
-        assert last["stem"] in vm.stems(), (vm.starts(), (vm.pool.work / "events").read_text())
-    assert len(vm.stems()) == 3, vm.starts()
+def shapes(names):
+    """Without the random part of each name, and without the starter's own files."""
+    return Counter(re.sub(r"^vm.{6}_", "", name) for name in names if not name.startswith("."))
 
-    assert vm.janitor.json("--commit")["totals"]["files"] == 10
 
-    assert vm.stems() == {last["stem"]}
-    assert vm.janitor.json("explain", vm.job)["starts_from_scratch"] == 3
-    assert vm.start() == {"stem": last["stem"], "progress": 1, "found": [last["stem"]]}
+def uploaded(ad, names):
+    """The attribute cannot be split, because HTCondor 25 leaves out a comma."""
+    return shapes(name for name in names if name in ad["SpooledOutputFiles"])
+
+
+def test_a_job_that_starts_afresh_is_swept_and_mended_and_then_keeps_its_work(vm):
+    first = vm.start()["stem"]
+    vm.evict()
+    second = vm.start()
+    assert (second["progress"], second["found"]) == (0, [first])
+    vm.evict()
+    last = second["stem"]
+
+    # HTCondor's own driver left the same after two evictions.
+    real = recorded.load("schedd-24")
+    names = [file["name"] for file in real["files"]]
+    assert shapes(spools.names(vm.directory)) == shapes(names)
+    assert uploaded(vm.pool.ad(vm.job), spools.names(vm.directory)) == uploaded(real["ad"], names)
+    assert recorded.mending_line(vm.explain()["remarks"]) == f"condor_hold {vm.job}"
+
+    assert shapes(vm.sweep()) == shapes(real["goes"])
+
+    explained = vm.explain()
+    assert explained["starts_from_scratch"] == 2
+    tool, *arguments = shlex.split(recorded.mending_line(explained["remarks"]))
+    vm.pool.tool(tool.removeprefix("condor_"), *arguments, as_owner=True)
+    assert vm.start() == {"stem": last, "progress": 1, "found": [last]}
+    vm.evict()
+    assert vm.explain()["remarks"] == []
+    assert vm.start() == {"stem": last, "progress": 2, "found": [last]}
 
 
 def test_a_job_swept_while_it_runs_an_older_generation_still_resumes(vm):
+    vm.pool.edit(vm.job, WhenToTransferOutput='"ON_EXIT"')
     older = vm.start()["stem"]
     vm.evict()
     for path in vm.directory.iterdir():
         os.utime(path, (spools.ago(30),) * 2)
-    # A later generation, which the log names. Its name decides which vmx the sandbox lists first.
-    vm.pool.tool("hold", vm.job)
-    newer = stem_listed_after(older, vm.pool.home / "execute")
+    # A later generation, which the log names. The job will run the older one all the same.
+    newer = "vmNEW000"
+    vm.journal.with_suffix(".first").write_text(f"{older}_condor.vmx")
     spools.generation(vm.directory, newer, spools.ago(2))
     spools.write(vm.directory / "vmware.log", f"vmx| Config file: /x/{newer}_condor.vmx\n")
-    vm.pool.tool("release", vm.job)
-    start = vm.start()
-    assert (start["stem"], start["progress"], len(start["found"])) == (older, 1, 2)
+    assert vm.start() == {"stem": older, "progress": 1, "found": sorted([older, newer])}
     vm.wait_until_executing()
 
-    swept = vm.janitor.job(vm.job, "--commit")
+    swept = vm.sweep()
 
-    assert f"{older}_condor.vmx" in swept["remove"]
-    assert not [name for name in swept["remove"] if name.endswith((".iso", ".vmdk"))]
+    assert f"{older}_condor.vmx" in swept
+    assert not [name for name in swept if name.endswith((".iso", ".vmdk"))]
     vm.evict()
-    assert f"{newer}_condor.vmx" in vm.janitor.job(vm.job, "--commit")["remove"]
+    assert f"{newer}_condor.vmx" in vm.sweep()
     assert vm.start() == {"stem": older, "progress": 2, "found": [older]}
-
-
-def stem_listed_after(stem, where):
-    """Hashed directories order by name; others by creation, in which no name can help."""
-    probe = where / "probe"
-    probe.mkdir()
-    candidates = [f"vmNEW{number:03}" for number in range(1000)]
-    for name in (stem, *candidates):
-        (probe / f"{name}_condor.vmx").touch()
-    order = [name[:8] for name in os.listdir(probe)]
-    return order[-1] if order[-1] != stem else order[0]

@@ -3,9 +3,11 @@
 import struct
 
 import pytest
+from msgspec.structs import replace
 
 from janitor.checkpoints.vmware_files import UNTOLD, disk_names, logged_configs, setting_names
-from janitor.model import Form, Status
+from janitor.model import Entry, Form, JobId, Status
+from janitor.sweep.publish.statuses import MAX_PROBLEM
 from tests.support.memory import HOUR, MINUTE, Directory
 
 A, B, C = "vmAAAAAA", "vmBBBBBB", "vmCCCCCC"
@@ -287,3 +289,141 @@ def test_the_isos_stay_if_the_current_vmx_names_no_file(job):
     job.disk("d.vmdk")
     job.add(f"{A}_condor.vmsd", HOUR, 'snapshot0.disk0.fileName = "d.vmdk"')
     assert not job.going()
+
+
+def delta(job, name, age, parent="d.vmdk", *extents):
+    job.disk(name, parent, *extents)
+    job.add(name, age, job.data[name])
+
+
+@pytest.fixture
+def swept(job):
+    """An old generation went while the job ran, and its delta stayed. The base disk is an input."""
+    delta(job, "d-000001.vmdk", 2 * HOUR)
+    delta(job, "d-000002.vmdk", 2 * HOUR - 1)
+    job.generation(B, HOUR, "d-000002.vmdk")
+    log(job, B)
+    return job
+
+
+def test_the_delta_of_a_generation_that_has_gone_goes_with_its_extents(swept):
+    assert swept.going() == {"d-000001.vmdk"}
+    delta(swept, "d-000001.vmdk", 2 * HOUR, "d.vmdk", "d-000001-s001.vmdk")
+    swept.add("d-000001-s001.vmdk", 2 * HOUR, b"KDMV" + bytes(60))
+    assert swept.going() == {"d-000001.vmdk", "d-000001-s001.vmdk"}
+
+
+STILL_NEEDED = {
+    "the job runs": lambda job: setattr(
+        job, "job", replace(job.job, status=Status.RUNNING, executing=True)
+    ),
+    "the ad names it": lambda job: setattr(job, "job", replace(job.job, named=("d-000001.vmdk",))),
+    "it has no parent": lambda job: delta(job, "d-000001.vmdk", 2 * HOUR, None),
+    "it has another parent": lambda job: delta(job, "d-000001.vmdk", 2 * HOUR, "e.vmdk"),
+    "it is the parent": lambda job: delta(job, "d-000002.vmdk", HOUR, "d-000001.vmdk"),
+    "the vmx has both": lambda job: job.generation(B, HOUR, "d-000001.vmdk", "d-000002.vmdk"),
+    "a snapshot has it": lambda job: job.add(f"{B}_condor.vmsd", HOUR, 'a = "d-000001.vmdk"'),
+    "a later run wrote it": lambda job: delta(job, "d-000001.vmdk", 2 * HOUR - 2),
+    "the last run's vmx is missing": lambda job: log(job, C),
+    "a vmx has not arrived": lambda job: job.add(f"{C}_condor.vmem", HOUR),
+    "a vmx is cut short": lambda job: job.generation(C, HOUR, vmss=""),
+    "a vmx is empty": lambda job: job.add(f"{C}_condor.vmx", HOUR, ""),
+}
+
+
+@pytest.mark.parametrize("case", STILL_NEEDED)
+def test_a_delta_that_the_job_may_need_stays(swept, case):
+    STILL_NEEDED[case](swept)
+    assert not swept.going()
+
+
+def test_an_extent_of_an_input_disk_stays_although_its_descriptor_is_not_in_the_spool(swept):
+    swept.generation(B, HOUR, "d-000002.vmdk", "mine-000001.vmdk")
+    swept.add("mine-000001-s002.vmdk", 9 * HOUR, b"KDMV" + bytes(60))
+    assert swept.going() == {"d-000001.vmdk"}
+
+
+def test_a_delta_stays_if_a_later_run_has_reused_its_name(swept):
+    swept.generation(A, 9 * HOUR, "d-000001.vmdk")
+    assert swept.going(".vmdk") == {"d-000001.vmdk"}
+    delta(swept, "d-000001.vmdk", HOUR - 1)
+    assert swept.going((".vmx", ".vmdk")) == {f"{A}_condor.vmx"}
+
+
+def evicted(**ad):
+    job = Directory(**{"raw_output_names": ("nvram",), "starts": 3} | ad)
+    job.generation(B, HOUR)
+    log(job, B)
+    return job
+
+
+def commands(job, **evidence):
+    (remark,) = job.plan(**evidence).assessment.remarks
+    assert remark.startswith("it loses all its work at each eviction")
+    return [command.split()[0] for command in remark.split("`")[1::2]]
+
+
+@pytest.mark.parametrize(
+    ("ad", "expected"),
+    [
+        ({}, ["condor_qedit"]),
+        ({"status": Status.HELD}, ["condor_qedit"]),
+        ({"status": Status.RUNNING}, ["condor_hold", "janitor"]),
+        ({"status": Status.SUSPENDED}, ["condor_hold", "janitor"]),
+        ({"has_shadow": True}, ["condor_hold", "janitor"]),
+        ({"status": Status.HELD, "has_shadow": True}, ["janitor"]),
+        ({"status": Status.RUNNING, "output_list": "nvram"}, ["janitor"]),
+    ],
+)
+def test_the_mending_line_is_given_only_between_runs(ad, expected):
+    assert commands(evicted(**ad)) == expected
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda job: job.generation(A, 9 * HOUR),
+        lambda job: job.generation(C, HOUR, vmss=""),
+        lambda job: log(job, C),
+    ],
+)
+def test_the_mending_line_is_withheld_if_another_checkpoint_could_be_resumed(change):
+    job = evicted()
+    change(job)
+    assert commands(job) == ["condor_hold", "janitor"]
+
+
+def test_the_mending_line_is_withheld_while_another_checkpoint_arrives():
+    incoming = [Entry(f"{C}_condor.vmx", Form.FILE, 1, 0)]
+    assert commands(evicted(), incoming=incoming) == ["condor_hold", "janitor"]
+
+
+@pytest.mark.parametrize(
+    "ad",
+    [
+        {"raw_output_names": ()},
+        {"in_spool": True},
+        {"ended": True},
+        {"status": Status.COMPLETED},
+        {"status": Status.REMOVED},
+        {"vm_type": "kvm"},
+    ],
+)
+def test_a_job_that_resumes_or_will_not_run_again_is_not_said_to_lose_its_work(ad):
+    assert not evicted(**ad).plan().assessment.remarks
+
+
+def test_a_list_of_output_files_is_mended_too_although_no_checkpoint_has_arrived():
+    job = Directory(raw_output_names=("nvram",), output_list="nvram")
+    job.add("nvram")
+    assert not job.plan().assessment.remarks
+    job.job = replace(job.job, uploads_at_eviction=True)
+    assert " TransferOutput undefined " in job.plan().assessment.remarks[0]
+
+
+@pytest.mark.parametrize("status", [Status.IDLE, Status.RUNNING, Status.HELD])
+@pytest.mark.parametrize("output_list", ["", "nvram"])
+def test_the_longest_advice_fits_into_a_status(status, output_list):
+    job = evicted(status=status, output_list=output_list, starts=2**31)
+    job.job = replace(job.job, id=JobId(2**31, 2**31))
+    assert len(job.plan().assessment.remarks[0]) <= MAX_PROBLEM

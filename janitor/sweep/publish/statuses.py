@@ -78,12 +78,13 @@ def _how_to_release(job: Job) -> str:
 
 
 def _problem(job: Job, plan: JobPlan | None) -> str:
-    """A sentence about the first mistake in the job's Janitor attributes, or "" if it has none."""
-    problems = [f"janitor knows no attribute {name}" for name in job.misspelt]
+    """The first mistake in the job's Janitor attributes and the first remark of a rule, or ""."""
+    mistakes = [f"janitor knows no attribute {name}" for name in job.misspelt]
     if job.barred and job.barred.cause in (Cause.BAD_AD, Cause.BAD_SERIES):
-        problems.insert(0, job.barred.detail)
-    problems += plan.assessment.remarks if plan else ()
-    return f"Check this job: {_safe_for_ad(problems[0], MAX_PROBLEM)}." if problems else ""
+        mistakes.insert(0, job.barred.detail)
+    # A mistake must not hide a remark, which can be that the job is losing its work.
+    problems = [*mistakes[:1], *(plan.assessment.remarks[:1] if plan else ())]
+    return " ".join(f"Check this job: {_safe_for_ad(each, MAX_PROBLEM)}." for each in problems)
 
 
 def _latest_removal(

@@ -1,0 +1,63 @@
+"""Telling the owner of a VMware job that HTCondor will not resume it, and how to mend that.
+
+At an eviction, a job with WhenToTransferOutput = "ON_EXIT_OR_EVICT" sends its checkpoint twice.
+From HTCondor 9.0.5 on, the second upload sets SpooledOutputFiles in the queue. While that or
+TransferOutput is set, the shadow does not tell the driver about the checkpoint, and the VM starts
+from the beginning.
+"""
+
+import contextlib
+
+from janitor.checkpoints.evidence import Evidence
+from janitor.checkpoints.vmware_sandbox import Sandbox
+from janitor.errors import LeaveAloneError
+from janitor.model import Job, Status
+
+_FAULT = "it loses all its work at each eviction, because HTCondor starts its VM afresh"
+
+
+def remarks(sandbox: Sandbox, evidence: Evidence) -> tuple[str, ...]:
+    job = evidence.job
+    if not job.raw_output_names or job.in_spool or job.has_finished or job.status is Status.REMOVED:
+        return ()
+    # A job that saves no checkpoints has the attribute too, if it has exited and will run again.
+    if not (sandbox.stems or job.uploads_at_eviction):
+        return ()
+    return (f"{_FAULT}. {_next_step(sandbox, evidence)}",)
+
+
+def _next_step(sandbox: Sandbox, evidence: Evidence) -> str:
+    job = evidence.job
+    is_held = job.status is Status.HELD
+    explain = f"`janitor explain {job.id}`"
+    # A run that is under way would set the attribute again, and add a generation.
+    is_at_rest = job.status in (Status.IDLE, Status.HELD) and not job.has_shadow
+    if is_at_rest and _cannot_resume_the_wrong_one(sandbox, evidence):
+        then = ", and then release it" if is_held else ""
+        return f"To mend that for good, run `{_mending_line(job)}`{then}"
+    if job.running and job.output_list:
+        # This run sends only the listed files, so a hold would not save its work.
+        return f"Once this run has ended, {explain} prints the line that mends it"
+    first = "Keep it held" if is_held else f"Run `condor_hold {job.id}`, and keep it held"
+    return (
+        f"{first} until the checkpoint of its last run is the only one in the spool. {explain} "
+        "then prints the line that mends it"
+    )
+
+
+def _cannot_resume_the_wrong_one(sandbox: Sandbox, evidence: Evidence) -> bool:
+    """The driver resumes the first vmx that it finds, even if a later run has changed its disk."""
+    if len(sandbox.stems) > 1 or any(entry.name.endswith(".vmx") for entry in evidence.incoming):
+        return False
+    with contextlib.suppress(LeaveAloneError):
+        return not (sandbox.stems and sandbox.lacks_last_run)
+    return False
+
+
+def _mending_line(job: Job) -> str:
+    """Its constraint makes the line fail if the job has started again since it was printed."""
+    no_list = " TransferOutput undefined" if job.output_list else ""
+    return (
+        f"condor_qedit {job.id} -constraint NumShadowStarts=={job.starts} "
+        f"SpooledOutputFiles undefined{no_list} WhenToTransferOutput '\"ON_EXIT\"'"
+    )
