@@ -9,6 +9,7 @@ from pathlib import Path
 from janitor import text
 from janitor.check.finding import Finding, warning
 from janitor.check.programs import condor_config_files
+from janitor.check.schedd_version import too_old
 from janitor.condor.messages import PUBLISHED_ATTRIBUTES, CeilingTrial
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
@@ -22,6 +23,7 @@ from janitor.sweep.publish import sizes
 from janitor.units import human_size
 from janitor.usage import Usage
 
+_OLDEST_SCHEDD = (9, 7, 0)  # The first that reads SYSTEM_PERIODIC_HOLD_NAMES.
 _REAL_JOBS = 5
 _SAVE = "Save the output of `{}` in HTCondor's configuration directory, and run condor_reconfig."
 
@@ -29,9 +31,13 @@ _SAVE = "Save the output of `{}` in HTCondor's configuration directory, and run 
 def examine(config: Config, queue: ScheddQueue, dry_run: Sweep | None) -> list[Finding]:
     """There is no finding if neither janitor's configuration nor HTCondor's has a ceiling."""
     size, usage = queue.site().ceiling, dry_run.usage if dry_run else None
-    if not queue.settings([CEILING_SETTING])[CEILING_SETTING]:
-        if not config.limits.job:
-            return []
+    has_lines = bool(queue.settings([CEILING_SETTING])[CEILING_SETTING])
+    if not (has_lines or config.limits.job):
+        return []
+    remove = "remove limits.job and save the output of `janitor fragment all` again"
+    if failure := too_old(queue, "ceiling", "the size limit for a job", _OLDEST_SCHEDD, remove):
+        return [failure]
+    if not has_lines:
         save = _SAVE.format("janitor fragment all")
         problem = (
             "The size limit for a job has no effect, because HTCondor's configuration has no "

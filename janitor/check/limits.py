@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from janitor import limits
 from janitor.check.finding import Finding, warning
+from janitor.check.schedd_version import too_old
 from janitor.condor.messages import LimitsInSchedd
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
@@ -18,6 +19,8 @@ from janitor.reasons import Cause
 from janitor.units import human_duration
 from janitor.usage import Usage
 
+_OLDEST_SCHEDD = (9, 0, 2)  # An older one cuts a cron job's line, and so the figures, at 8 kB.
+_OLDEST_WITH_OTHER_ROOTS = (9, 7, 0)  # The first that has the function evalInEachContext.
 _NOT_IN_FORCE = "The limits are not in force, so every submission is accepted."
 
 
@@ -33,6 +36,9 @@ def examine(
                 f"They end at the service's next sweep, or in {human_duration(seconds)} at the "
                 "latest.",
             )
+        return
+    if failure := _schedd_is_too_old(config, queue):
+        yield failure
         return
     if LIMITS_FILE in queue.site().preen_deletes:
         yield warning("limits", f"condor_preen would delete {LIMITS_FILE}. {Cause.PREEN.remedy}")
@@ -53,6 +59,14 @@ def examine(
     else:
         yield warning("limits", f"{_NOT_IN_FORCE} {_why_not(found, queue, now)}")
     yield from _exceptions_in_another_case(config, usage)
+
+
+def _schedd_is_too_old(config: Config, queue: ScheddQueue) -> Finding | None:
+    if config.limits.keep_free and queue.site().has_alternate_roots:
+        limit, remove = "limits.keep_free in ALTERNATE_JOB_SPOOL", "remove limits.keep_free"
+        return too_old(queue, "limits", limit, _OLDEST_WITH_OTHER_ROOTS, remove)
+    remove = "remove limits.owner, limits.owners and limits.keep_free"
+    return too_old(queue, "limits", "the limits on submissions", _OLDEST_SCHEDD, remove)
 
 
 def _why_not(found: LimitsInSchedd, queue: ScheddQueue, now: float) -> str:

@@ -213,6 +213,10 @@ class AskKey(Request):
     name: str
 
 
+class AskScheddVersion(Request):
+    """Asks for the version that the running schedd has written into its address file."""
+
+
 class AskLimitsInSchedd(Request):
     """Asks the running schedd whether it has the figures and the requirement for the limits."""
 
@@ -297,6 +301,7 @@ class Answer(Struct):
     jobs: list[Job] = []
     runs: list[Run] = []
     schedd_start_stamp: int = 0  # This number changes whenever the schedd restarts.
+    schedd_version: tuple[int, ...] = ()
     live_clusters: LiveClusters | None = None
     settings: dict[str, str] = {}
     names: list[str] = []  # The names of unknown or misspelt attributes.

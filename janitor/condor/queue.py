@@ -196,6 +196,10 @@ class ScheddQueue:
         if edits:
             self._ask(messages.Publish(self._seconds, self._rules, edits))
 
+    def schedd_version(self) -> tuple[int, ...]:
+        """Such as (9, 0, 19), or () if the schedd does not say."""
+        return self._ask_locally(messages.AskScheddVersion(LOCAL_SECONDS)).schedd_version
+
     def limits_in_schedd(self) -> LimitsInSchedd:
         found = self._ask(messages.AskLimitsInSchedd(self._seconds)).limits_in_schedd
         assert found

@@ -32,6 +32,7 @@ _ANY_REQUEST = (
     | _ABOUT_JOBS
     | messages.AskSite
     | messages.AskSettings
+    | messages.AskScheddVersion
     | messages.AskActiveHost
     | messages.AskUnknownAttributes
     | messages.AskMisspelt
@@ -84,6 +85,8 @@ def _answer_with_config(request: messages.Request) -> messages.Answer:
             answer.schedd_start_stamp = schedd.start_stamp()
         case messages.AskSettings():
             answer.settings = settings.several(request.names)
+        case messages.AskScheddVersion():
+            answer.schedd_version = schedd.version_numbers(schedd.address()[1])
         case messages.AskActiveHost():
             answer.other_host = failover.other_host()
         case messages.AskUnknownAttributes():

@@ -67,7 +67,7 @@ def start_stamp() -> int:
 
 
 def reader_for(rules: Rules, schedd_version: str) -> ads.Reader:
-    trust_os_user = _version_numbers(schedd_version) >= _OS_USER_TRUSTED_SINCE
+    trust_os_user = version_numbers(schedd_version) >= _OS_USER_TRUSTED_SINCE
     return _cached_reader(rules, settings.setting("ALTERNATE_JOB_SPOOL"), trust_os_user)
 
 
@@ -194,8 +194,8 @@ def refusal(error: str, schedd_version: str, bindings_version: str) -> str:
     """Turns the bindings' error for a failed query into a message that says what to do."""
     cause = error.partition("errmsg=")[2].strip() or "it closed the connection"
     schedd_release, bindings_release = (
-        _version_numbers(schedd_version),
-        _version_numbers(bindings_version),
+        version_numbers(schedd_version),
+        version_numbers(bindings_version),
     )
     if "Directory name doesn't match" in cause and () < schedd_release < bindings_release:
         matching = _COMPATIBLE_BINDINGS[
@@ -217,7 +217,7 @@ def refusal(error: str, schedd_version: str, bindings_version: str) -> str:
     )
 
 
-def _version_numbers(version: str) -> tuple[int, ...]:
+def version_numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"[0-9]+", version)[:3]))
 
 
