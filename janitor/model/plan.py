@@ -85,7 +85,7 @@ class Assessment(Struct, frozen=True, gc=False):
     timestamps_only: bool = False  # The rule could not read a file, and judged by times alone.
     doubt: Skip | None = None  # Why the rule cannot judge this job, and so takes nothing.
     pattern: str = ""  # For a series, the pattern that matched.
-    remarks: tuple[str, ...] = ()  # Problems with the job's Janitor attributes, for its owner.
+    remarks: tuple[str, ...] = ()  # Problems with the job's attributes, for its owner.
     memory: frozenset[Fact] | None = None  # The facts to store. None keeps the stored ones.
     hidden: tuple[str, ...] = ()  # [[series]] patterns that match, but come after one that does.
     held_back_leftovers: Generation | None = None  # Reports list only the leftovers that go.
