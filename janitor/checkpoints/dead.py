@@ -7,13 +7,16 @@ before the newest stays, and an upload with a checkpoint that was cut short does
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 
 from msgspec.structs import replace
 
 from janitor.checkpoints import facts, uploads
 from janitor.checkpoints.evidence import HTCONDORS_OWN, Evidence
+from janitor.checkpoints.names import numbered_stem
 from janitor.model import Entry, Fact, Job
+from janitor.pattern import shape_of
 
 _WORD = re.compile(r"[A-Za-z0-9]+")
 
@@ -72,21 +75,31 @@ def due(dead: Iterable[Entry], uploaded: set[Entry], evidence: Evidence) -> set[
         by_first = uploads.of(replace(evidence, entries=as_first_seen))
     measures = _second_largest_after(by_last), _second_largest_after(by_first)
     found = set()
-    later_by_name: dict[str, int] = {}
+    # For each shape of name, the most that one later upload brought under such names.
+    successors: dict[str, int] = {}
     # A dead file that may not have been delivered stays, but it still sets the size.
     for upload in uploads.of(replace(evidence, entries=list(waiting.union(own)))):
         if together := waiting.intersection(upload.entries):
             ended = max(entry.ctime for entry in together)
-            largest = max(together, key=lambda entry: (entry.size, entry.name))
-            brought = max(measure(ended) for measure in measures)
+            largest = max(entry.size for entry in together)
             # New results must not make up for successors that were all cut short.
-            successors = later_by_name.get(_without_numbered_words(largest.name), brought)
-            if 2 * min(brought, successors) >= largest.size:
+            is_cut_short = any(
+                2 * successors.get(_shape(entry), entry.size) < entry.size
+                for entry in together
+                if 2 * entry.size >= largest
+            )
+            if 2 * max(measure(ended) for measure in measures) >= largest and not is_cut_short:
                 found |= together
+        brought: Counter[str] = Counter()
         for entry in upload.entries:
-            name = _without_numbered_words(entry.name)
-            later_by_name[name] = later_by_name.get(name, 0) + entry.size
+            brought[_shape(entry)] += entry.size
+        successors |= {name: max(size, successors.get(name, 0)) for name, size in brought.items()}
     return found & uploaded
+
+
+def _shape(entry: Entry) -> str:
+    """The same for step-5.pt, step-6.pt and step-7.pt.tmp."""
+    return shape_of(numbered_stem(entry.name) or entry.name)
 
 
 def _second_largest_after(newest_first: list[uploads.Upload]) -> Callable[[int], int]:

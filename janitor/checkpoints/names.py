@@ -19,12 +19,8 @@ def numbered_stem(name: str) -> str:
     return name[: max((run.end() for run in DIGITS.finditer(masked)), default=0)]
 
 
-def is_log_or_plot(name: str) -> bool:
-    return bool(_LOG_OR_PLOT.search(name.lower()))
-
-
 def is_numbered_checkpoint(name: str) -> bool:
     """Whether the name has a number and says that it is a checkpoint, as step-500.pt does."""
-    return bool(
-        _CHECKPOINT.search(name.lower()) and not is_log_or_plot(name) and numbered_stem(name)
-    )
+    lowered = name.lower()
+    says_so = _CHECKPOINT.search(lowered) and not _LOG_OR_PLOT.search(lowered)
+    return bool(says_so and numbered_stem(name))

@@ -9,10 +9,11 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable
 
-from janitor.checkpoints.names import is_log_or_plot, is_numbered_checkpoint, numbered_stem
+from janitor.checkpoints.names import is_numbered_checkpoint, numbered_stem
 from janitor.pattern import shape_of
 
 _END_OF_A_STEM = re.compile(r"(?<=[0-9])(?![0-9])|(?<=.)(?=\.|\Z)")
+_LOG_OR_PLOT = (".log", ".png", ".jpg", ".svg", ".pdf")
 
 
 def among(unlisted: Collection[str], listed: Collection[str], paths: Iterable[str]) -> set[str]:
@@ -31,7 +32,7 @@ def among(unlisted: Collection[str], listed: Collection[str], paths: Iterable[st
     def is_another_file(name: str, directory: str, ending: str) -> bool:
         """As plots/step-6.png is for step-6.ckpt. One sign alone can also be true of a result."""
         comes_with_a_listed_file_too = (_ending(name), directory, ending) in side_by_side
-        signs = comes_with_a_listed_file_too, is_numbered_checkpoint(name), is_log_or_plot(ending)
+        signs = comes_with_a_listed_file_too, is_numbered_checkpoint(name), ending in _LOG_OR_PLOT
         return sum(signs) >= 2
 
     return {

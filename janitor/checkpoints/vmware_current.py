@@ -5,8 +5,9 @@ not be the one that ran. The "contenders" are the complete generations that may 
 latest transfer. If vmware.log and the ISOs do not show which contender ran, all contenders stay.
 """
 
+from janitor.checkpoints import uploads
 from janitor.checkpoints.evidence import Evidence, Why, seconds, transfer_start
-from janitor.checkpoints.vmware_sandbox import Sandbox, Stem
+from janitor.checkpoints.vmware_sandbox import Sandbox, Stem, is_disk
 from janitor.errors import LeaveAloneError
 from janitor.reasons import Cause, Reason
 
@@ -23,7 +24,7 @@ def choose(sandbox: Sandbox, evidence: Evidence) -> tuple[dict[Stem, Why], float
         raise LeaveAloneError(Cause.CONFLICT, f"files of {twinned[0]} differ only in letter case")
     if not (complete := [stem for stem in stems if stem.complete]):
         raise LeaveAloneError(Cause.NO_COMPLETE, "no checkpoint has both a .vmx and a .vmss file")
-    contenders = _contenders(complete)
+    contenders = _contenders(complete, sum(disk.size for disk in filter(is_disk, sandbox.others)))
     logged = sandbox.logged if len(stems) > 1 else []
     if too_old := [stem.name for stem in logged if stem.complete and stem not in contenders]:
         detail = f"vmware.log names {too_old[0]}, but {contenders[0].name} came in a later transfer"
@@ -43,12 +44,15 @@ def choose(sandbox: Sandbox, evidence: Evidence) -> tuple[dict[Stem, Why], float
     return chosen, start
 
 
-def _contenders(complete: list[Stem]) -> list[Stem]:
+def _contenders(complete: list[Stem], disks_size: int) -> list[Stem]:
     """The newest complete generation, and those that may have come in the same transfer."""
     contenders = complete[:1]
     for stem in complete[1:]:
         successor = contenders[-1]
-        if stem.arrival < transfer_start(successor.arrival, successor.size):
+        # A large disk can arrive between two generations, unless the ctimes show two transfers.
+        began = min(entry.mtime for entry in successor.files())
+        between = 0 if uploads.came_before(stem.files(), began) else disks_size
+        if stem.arrival < transfer_start(successor.arrival, successor.size + between):
             break
         contenders.append(stem)
     return contenders

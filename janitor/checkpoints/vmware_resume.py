@@ -32,22 +32,34 @@ def _next_step(sandbox: Sandbox, evidence: Evidence) -> str:
     explain = f"`janitor explain {job.id}`"
     # A run that is under way would set the attribute again, and add a generation.
     is_at_rest = job.status in (Status.IDLE, Status.HELD) and not job.has_shadow
-    if is_at_rest and _cannot_resume_the_wrong_one(sandbox, evidence):
+    has_only_its_last = _cannot_resume_the_wrong_one(sandbox, evidence)
+    if is_at_rest and has_only_its_last:
         then = ", and then release it" if is_held else ""
+        if job.output_list:
+            then += ". All that it changes then comes home, so its disk can overwrite the original"
         return f"To mend that for good, run `{_mending_line(job)}`{then}"
     if job.running and job.output_list:
         # This run sends only the listed files, so a hold would not save its work.
         return f"Once this run has ended, {explain} prints the line that mends it"
+    if job.running and has_only_its_last and any(stem.complete for stem in sandbox.stems):
+        # A run that is killed unsets the attribute, so the next one resumes.
+        return (
+            f"Run `condor_hold {job.id}` to replace its checkpoint with this run's work. After a "
+            f"sweep, {explain} prints the line that mends it. If the checkpoint has more work than "
+            f"this run, go back to it with `condor_vacate_job -fast {job.id}` instead"
+        )
     first = "Keep it held" if is_held else f"Run `condor_hold {job.id}`, and keep it held"
     return (
-        f"{first} until the checkpoint of its last run is the only one in the spool. {explain} "
-        "then prints the line that mends it"
+        f"{first} until the checkpoint of its last run is the only one in the spool. janitor "
+        f"removes the others even if they have more work. {explain} then prints the line that "
+        "mends it"
     )
 
 
 def _cannot_resume_the_wrong_one(sandbox: Sandbox, evidence: Evidence) -> bool:
     """The driver resumes the first vmx that it finds, even if a later run has changed its disk."""
-    if len(sandbox.stems) > 1 or any(entry.name.endswith(".vmx") for entry in evidence.incoming):
+    resumable = [stem for stem in sandbox.stems if ".vmx" in stem.members]
+    if len(resumable) > 1 or any(entry.name.endswith(".vmx") for entry in evidence.incoming):
         return False
     with contextlib.suppress(LeaveAloneError):
         return not (sandbox.stems and sandbox.lacks_last_run)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from janitor.checkpoints.evidence import Evidence
-from janitor.model import NO_CHECKPOINTS, Amount, Assessment, Generation, Origin, Verdict
+from janitor.model import NO_CHECKPOINTS, Amount, Assessment, Fact, Generation, Origin, Verdict
 from janitor.reasons import Reason
 from janitor.rules.rule import Rule
 
@@ -56,8 +56,7 @@ def merge(results: Sequence[RuleResult], evidence: Evidence) -> Assessment:
     leftovers = None
     if all_leftovers and claims[-1].name == all_leftovers[-1].name:
         leftovers = claims.pop() if claims[-1].verdict is Verdict.REMOVE else None
-    memories = [a.memory for a in assessments if a.memory is not None]
-    memory = frozenset().union(*memories) if memories else evidence.memory
+    memory = _memory(assessments, evidence.memory)
     first_with_claims = next((a for a in assessments if a.generations), assessments[0])
     return Assessment(
         first_with_claims.kind,
@@ -74,6 +73,18 @@ def merge(results: Sequence[RuleResult], evidence: Evidence) -> Assessment:
         current=tuple(name for a in assessments for name in a.current),
         cannot_judge=next(filter(None, (a.cannot_judge for a in assessments)), ""),
     )
+
+
+def _memory(assessments: Sequence[Assessment], stored: frozenset[Fact]) -> frozenset[Fact]:
+    """Every fact that some rule wants to store.
+
+    A fact with an identity can let a file go, so it is dropped if any rule has dropped it.
+    """
+    memories = [a.memory for a in assessments if a.memory is not None]
+    if not memories:
+        return stored
+    dropped = {fact for memory in memories for fact in stored - memory if fact.identity}
+    return frozenset[Fact]().union(*memories) - dropped
 
 
 def _keeps_win(claims: list[Generation], support: Sequence[str]) -> list[Generation]:

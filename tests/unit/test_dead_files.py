@@ -110,8 +110,13 @@ def test_a_large_file_that_is_sent_each_time_counts_only_once():
         assert "s1.pt" not in history.sweep()
 
 
-def test_new_results_do_not_make_up_for_incomplete_checkpoints():
-    history = sent({"s1.pt": WHOLE}, {"s2.pt": 0, "frame-2": WHOLE}, {"frame-3": WHOLE})
+@pytest.mark.parametrize(
+    ("ending", "size", "scratch"), [("", 0, 0), ("", 300, 0), (".tmp", 10, 0), ("", 0, 1200)]
+)
+def test_new_results_do_not_make_up_for_incomplete_checkpoints(ending, size, scratch):
+    history = sent({"s1.pt": WHOLE, "frame-1": scratch})
+    for step in (2, 3):
+        send(history, {f"s{step}.pt{ending}": size, f"frame-{step}": 1200})
     assert "s1.pt" not in history.sweep()
     send(history, {"s4.pt": WHOLE})
     assert "s1.pt" in history.sweep()

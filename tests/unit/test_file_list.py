@@ -199,7 +199,7 @@ def test_a_name_that_may_have_been_renamed_stays(paths, staying):
         ("results.csv", ["done/results.csv.gz"], True),
         ("results.csv", ["done/results.final"], True),
         ("results.csv", ["done/results-old.csv"], False),
-        ("run-1.dat", ["done/run-1.csv"], True),
+        ("run-1.dat", ["done/run-1.csv", "run-2.dat", "done/run-2.csv"], True),
         ("run-1.dat", ["done/run-1.final", "run-2.dat", "done/run-2.final"], True),
         ("run-1.dat", ["plots/run-1.png", "run-2.dat", "plots/run-2.png"], False),
     ],
@@ -211,9 +211,10 @@ def test_a_result_may_have_been_renamed_unless_the_job_keeps_a_plot_beside_each(
     assert (name not in job.going()) == stays
 
 
-def test_a_name_that_now_looks_renamed_stays_although_it_was_noted_as_dead():
+@pytest.mark.parametrize("job", [{}, {"series": (Series("part-{n}"),), "declares_series": True}])
+def test_a_name_that_now_looks_renamed_stays_although_it_was_noted_as_dead(job):
     memory = listing().plan().assessment.memory
-    plan = listing(f"./done/step-1.final\n{WHOLE}").plan(memory=memory)
+    plan = listing(f"./done/step-1.final\n{WHOLE}", **job).plan(memory=memory)
     assert plan.remove == ["step-0"]
     assert {f.name for f in plan.assessment.memory if f.what == "unlisted"} == {"step-0", "step-2"}
 

@@ -368,8 +368,8 @@ def commands(job, **evidence):
     [
         ({}, ["condor_qedit"]),
         ({"status": Status.HELD}, ["condor_qedit"]),
-        ({"status": Status.RUNNING}, ["condor_hold", "janitor"]),
-        ({"status": Status.SUSPENDED}, ["condor_hold", "janitor"]),
+        ({"status": Status.RUNNING}, ["condor_hold", "janitor", "condor_vacate_job"]),
+        ({"status": Status.SUSPENDED}, ["condor_hold", "janitor", "condor_vacate_job"]),
         ({"has_shadow": True}, ["condor_hold", "janitor"]),
         ({"status": Status.HELD, "has_shadow": True}, ["janitor"]),
         ({"status": Status.RUNNING, "output_list": "nvram"}, ["janitor"]),
@@ -391,6 +391,25 @@ def test_the_mending_line_is_withheld_if_another_checkpoint_could_be_resumed(cha
     job = evicted()
     change(job)
     assert commands(job) == ["condor_hold", "janitor"]
+    job.job = replace(job.job, status=Status.RUNNING)
+    assert commands(job) == ["condor_hold", "janitor"]
+
+
+def test_a_generation_without_a_vmx_does_not_withhold_the_mending_line():
+    job = evicted()
+    job.add(f"{C}_condor.vmem")
+    assert commands(job) == ["condor_qedit"]
+
+
+@pytest.mark.parametrize(("logged", "going"), [(None, set()), (B, {f"{A}_condor.vmx"})])
+def test_a_large_disk_between_two_generations_does_not_make_the_later_one_current(logged, going):
+    job = Directory()
+    job.generation(B, HOUR + 1000)
+    job.add("large.vmdk", HOUR, size=50 * 10**9)
+    job.generation(A, HOUR)
+    if logged:
+        log(job, logged)
+    assert job.going(".vmx") == going
 
 
 def test_the_mending_line_is_withheld_while_another_checkpoint_arrives():
@@ -419,6 +438,7 @@ def test_a_list_of_output_files_is_mended_too_although_no_checkpoint_has_arrived
     assert not job.plan().assessment.remarks
     job.job = replace(job.job, uploads_at_eviction=True)
     assert " TransferOutput undefined " in job.plan().assessment.remarks[0]
+    assert "can overwrite the original" in job.plan().assessment.remarks[0]
 
 
 @pytest.mark.parametrize("status", [Status.IDLE, Status.RUNNING, Status.HELD])

@@ -21,7 +21,7 @@ from janitor.text import plural, printable
 from janitor.units import human_size, iso_time
 
 MAX_NAME = 60
-MAX_PROBLEM = 350
+MAX_PROBLEM = 400
 _TIME = "[-0-9]{10} [:0-9]{5} UTC"
 _DELETION = re.compile(rf"janitor deleted .{{1,120}} at ({_TIME})\.")
 
