@@ -41,7 +41,7 @@ def test_many_small_jobs_show_as_one_cluster_in_the_first_twenty_lines(pool, jan
     assert re.search(rf"^{pool.spool}: .* free of .* \(\d+% full\)$", shown, re.MULTILINE)
     assert f"\n{ME} 24.0 GB 100%" in shown
     assert "\nother 20.0 GB 83%" in shown
-    assert re.search(rf"\ncluster {cluster} \(2,000 jobs\) {ME} held \w+ 20.0 GB 83%", shown)
+    assert re.search(rf"\ncluster {cluster} \(2,000 jobs\) {ME} held \S+ 20.0 GB 83%", shown)
     assert f"\n{others[0][0]} {ME} held" in shown
     found = janitor.json("usage")
     assert (found["by"], len(found["rows"]), found["rows"][0]["key"]) == ("job", 2005, others[0][0])
@@ -65,7 +65,7 @@ def test_many_small_clusters_of_one_owner_and_state_share_a_row(pool, janitor):
 
     shown = first_lines(janitor)
 
-    assert re.search(rf"\n24 jobs in 12 clusters {ME} held \w+ 48.0 MB .*\n{large}.0 ", shown)
+    assert re.search(rf"\n24 jobs in 12 clusters {ME} held \S+ 48.0 MB .*\n{large}.0 ", shown)
     assert f"\n{idle}.0 {ME} idle" in shown
 
 

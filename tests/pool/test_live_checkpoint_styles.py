@@ -56,6 +56,8 @@ def lived(pool, tmp_path_factory):
         pauses = [pause] if pause else []
         if role == "series" and pause:
             pauses += STEPS_AFTER_RESTART
+        if role.startswith("series"):
+            pauses.append(STEPS - 1)
         return HabitJob(pool, name, habit, STEPS, lines, pauses, **options)
 
     both, cut = (None, EVICTED_AT), f"torn{EVICTED_AT}"
@@ -81,6 +83,7 @@ def lived(pool, tmp_path_factory):
         sweeper.until_paused(pool, restarted, step)
         for each in restarted:
             each.go(step)
+    sweeper.two_steps_unswept(pool, series, STEPS - 1)
     sweeper.finish(pool)
     # On 25.14.1 condor_transfer_data fails for such jobs by itself: it joins two of their names.
     for each in spooled:
@@ -131,7 +134,7 @@ def test_spooled_jobs_and_jobs_that_upload_at_eviction_lose_nothing_to_deleted_b
 
 def test_no_rule_is_misled_by_an_edited_file_list_output_remaps_or_a_reconnect(pool, tmp_path):
     def job(name, habit, lines=DROP):
-        return HabitJob(pool, name, habit, 12, lines, [3, 8])
+        return HabitJob(pool, name, habit, 12, lines, [3, 6, 8, 11])
 
     pool.clear()
     remaps = 'transfer_output_remaps = "step-2.ckpt = best.ckpt; step-3.ckpt = third.ckpt"'
@@ -145,6 +148,7 @@ def test_no_rule_is_misled_by_an_edited_file_list_output_remaps_or_a_reconnect(p
         if each in edited:
             pool.edit(each.id, TransferCheckpoint='"habit_job.py"')
         each.go(3)
+    sweeper.two_steps_unswept(pool, jobs, 6)
     sweeper.until_paused(pool, jobs, 8)
     assert all(name_of(each.habit, 4) in each.taken for each in jobs)
 
@@ -154,7 +158,7 @@ def test_no_rule_is_misled_by_an_edited_file_list_output_remaps_or_a_reconnect(p
     wait_for(lambda: log.read_text().count("Reconnect SUCCESS") == len(jobs), "the reconnects")
     for each in jobs:
         each.go(8)
-    sweeper.until_waiting(jobs, 13)
+    sweeper.two_steps_unswept(pool, jobs, 11)
     assert "HTCondor reconnected to the job" in janitor.run("explain", edited[1].id).stdout
     sweeper.finish(pool)
 

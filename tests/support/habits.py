@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.support import habit_job, spools
-from tests.support.pool import EXECUTE_NODE, OWNER, PYTHON, make_dir
+from tests.support.pool import EXECUTE_NODE, OWNER, PYTHON, make_dir, wait_for
 
 # As at a real site, the schedd hears only what a shadow sends of its own accord.
 SETTINGS = f"""{EXECUTE_NODE}
@@ -179,6 +179,17 @@ class Sweeper:
         self.until_waiting(jobs, step)
         self.until(lambda: uploads_are_dated(pool, [job.id for job in jobs]), "the ads")
         self.until_quiet()
+
+    def two_steps_unswept(self, pool, jobs, step):
+        """The jobs wait before `step`, and two steps later. No sweep runs in between.
+
+        If an upload interrupts a move, the files go back with new ctimes. A series then keeps them
+        until a later upload.
+        """
+        self.until_paused(pool, jobs, step)
+        for job in jobs:
+            job.go(step)
+        wait_for(lambda: all(step + 2 in job.events("waiting") for job in jobs), "two steps")
 
     def hold(self, pool, jobs):
         ids = [job.id for job in jobs]
