@@ -69,11 +69,10 @@ def due(dead: Iterable[Entry], uploaded: set[Entry], evidence: Evidence) -> set[
         if not entry.name.startswith(HTCONDORS_OWN)
         if entry.name != job.file_list and entry.name.lower() not in job.logs
     ]
-    by_last = by_first = uploads.of(replace(evidence, entries=own))
+    measures = [_second_largest_after(uploads.of(replace(evidence, entries=own)))]
     if first_seen := _first_seen(evidence):
-        as_first_seen = [_as_it_was(entry, first_seen.get(entry.name)) for entry in own]
-        by_first = uploads.of(replace(evidence, entries=as_first_seen))
-    measures = _second_largest_after(by_last), _second_largest_after(by_first)
+        earlier = [_as_it_was(entry, first_seen.get(entry.name)) for entry in own]
+        measures.append(_second_largest_after(uploads.of(replace(evidence, entries=earlier))))
     found = set()
     # For each shape of name, the most that one later upload brought under such names.
     successors: dict[str, int] = {}

@@ -66,8 +66,7 @@ def find(evidence: Evidence, claimed: Iterable[str]) -> Hint | None:
     series_hint, deletes = (None, False) if job.series else _series_hint(entries, evidence)
     # A job that deletes checkpoints itself may keep some old ones on purpose, such as every fifth.
     # A series would remove those, so it is never suggested to such a job.
-    has_deleted = any(not evidence.pin([entry]) for entry in unsent.files(evidence))
-    if deletes or has_deleted or facts.DELETES in evidence.memory:
+    if deletes or facts.DELETES in evidence.memory or unsent.unprotected(evidence):
         hint = _drop_deleted_hint(taken, series_hint, evidence) or _list_hint(series_hint, evidence)
     else:
         hint = series_hint

@@ -8,7 +8,7 @@ or moved that file. The rule `deleted-by-job` and the hints in `undeclared` both
 from janitor.checkpoints import dead, facts, uploads
 from janitor.checkpoints.evidence import Evidence
 from janitor.checkpoints.uploads import MARGIN
-from janitor.model import VM_UNIVERSE, Entry, Job, Status
+from janitor.model import VM_UNIVERSE, Entry, Job
 from janitor.units import SECOND
 
 HAS_FINISHED = "it has finished"
@@ -36,9 +36,14 @@ def files(evidence: Evidence) -> list[Entry]:
     ]
 
 
+def unprotected(evidence: Evidence) -> list[Entry]:
+    """Those of `files` that no protection keeps, such as being named in the ad."""
+    return [entry for entry in files(evidence) if not evidence.pin([entry])]
+
+
 def removable(evidence: Evidence) -> set[Entry]:
     """What `deleted-by-job` would take if the job's owner turned it on."""
-    if not (unsent := [entry for entry in files(evidence) if not evidence.pin([entry])]):
+    if not (unsent := unprotected(evidence)):
         return set()
     return dead.due(unsent, dead.delivered(evidence, in_latest_upload(evidence)), evidence)
 
@@ -96,7 +101,7 @@ def why_never_known(job: Job) -> str:
         return (
             "it was submitted with -spool, so janitor cannot tell its results from its checkpoints"
         )
-    if job.has_finished or job.status is Status.REMOVED:
+    if job.is_finished_or_removed:
         return HAS_FINISHED
     return ""
 

@@ -18,7 +18,7 @@ _FAULT = "it loses all its work at each eviction, because HTCondor starts its VM
 
 def remarks(sandbox: Sandbox, evidence: Evidence) -> tuple[str, ...]:
     job = evidence.job
-    if not job.raw_output_names or job.in_spool or job.has_finished or job.status is Status.REMOVED:
+    if not job.raw_output_names or job.in_spool or job.is_finished_or_removed:
         return ()
     # A job that saves no checkpoints has the attribute too, if it has exited and will run again.
     if not (sandbox.stems or job.uploads_at_eviction):

@@ -163,7 +163,7 @@ class Job(Struct, frozen=True, gc=False):
             return True
         # An eviction writes every name that it uploads into SpooledOutputFiles, old checkpoints
         # included. Only a fetch of results needs those files.
-        has_results = self.in_spool or self.has_finished or self.status is Status.REMOVED
+        has_results = self.in_spool or self.is_finished_or_removed
         return has_results and any(lowered in item for item in self.raw_output_names)
 
     @property
@@ -185,6 +185,10 @@ class Job(Struct, frozen=True, gc=False):
     @property
     def has_finished(self) -> bool:
         return self.ended or self.status in (Status.COMPLETED, Status.FAILED)
+
+    @property
+    def is_finished_or_removed(self) -> bool:
+        return self.has_finished or self.status is Status.REMOVED
 
     @property
     def saves_checkpoints(self) -> bool:

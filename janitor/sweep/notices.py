@@ -1,7 +1,7 @@
 """A sweep's notices about flags, rules and job attributes that do not have the intended effect."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from janitor.config import Config
 from janitor.model import JobPlan, JobSelector
@@ -19,26 +19,33 @@ def unmatched_jobs(plans: Sequence[JobPlan], selectors: Sequence[JobSelector]) -
 
 
 def about_job_attributes(plans: Sequence[JobPlan]) -> list[str]:
-    """Notices about mistakes in jobs' Janitor attributes. Jobs with the same mistake share one."""
-    jobs: dict[str, list[JobPlan]] = {}
-    for plan in plans:
-        misspelt = plan.job.misspelt if plan.job else ()
-        remarks = [f"janitor knows no attribute {name}" for name in misspelt]
-        for remark in dict.fromkeys([*remarks, *plan.assessment.remarks]):
-            jobs.setdefault(remark, []).append(plan)
-    return [f"{_name_jobs(affected)}: {remark}." for remark, affected in sorted(jobs.items())]
+    """Notices about mistakes in jobs' attributes."""
+    return _notices(plans, _mistakes)
 
 
 def about_unjudged_jobs(plans: Sequence[JobPlan]) -> list[str]:
     """Notices about running jobs that a rule cannot judge, unless a remark already says why."""
+    return _notices(plans, _why_unjudged)
+
+
+def _mistakes(plan: JobPlan) -> list[str]:
+    misspelt = plan.job.misspelt if plan.job else ()
+    return [*(f"janitor knows no attribute {name}" for name in misspelt), *plan.assessment.remarks]
+
+
+def _why_unjudged(plan: JobPlan) -> list[str]:
+    if plan.assessment.remarks or not (why := plan.assessment.cannot_judge):
+        return []
+    return [f"janitor cannot tell which files the job deletes, because {why}"]
+
+
+def _notices(plans: Sequence[JobPlan], texts_for: Callable[[JobPlan], list[str]]) -> list[str]:
+    """Jobs with the same text share one notice."""
     jobs: dict[str, list[JobPlan]] = {}
     for plan in plans:
-        if plan.assessment.cannot_judge and not plan.assessment.remarks:
-            jobs.setdefault(plan.assessment.cannot_judge, []).append(plan)
-    return [
-        f"{_name_jobs(affected)}: janitor cannot tell which files the job deletes, because {why}."
-        for why, affected in sorted(jobs.items())
-    ]
+        for text in dict.fromkeys(texts_for(plan)):
+            jobs.setdefault(text, []).append(plan)
+    return [f"{_name_jobs(affected)}: {text}." for text, affected in sorted(jobs.items())]
 
 
 def _name_jobs(plans: Sequence[JobPlan]) -> str:
