@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest
 
 # The version of HTCondor that tests run on: 23, 25 or installed.
-export HTCONDOR ?= 23
+export HTCONDOR ?= 25
 
 .PHONY: demo test test-unit test-pool lint compat test-systemd bench schedd-load limits soak stress trainers guards packages test-power test-guest install uninstall clean
 

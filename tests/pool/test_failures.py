@@ -124,7 +124,8 @@ def cut_off(pool, janitor, tmp_path):
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=relay, args=(listener,), daemon=True).start()
-        (tmp_path / "address").write_text(f"<127.0.0.1:{listener.getsockname()[1]}>\n{version}\n")
+        relayed = address.replace(str(port), str(listener.getsockname()[1]), 2)
+        (tmp_path / "address").write_text(f"{relayed}\n{version}\n")
         janitor.env["_CONDOR_SCHEDD_ADDRESS_FILE"] = str(tmp_path / "address")
         yield first
     assert sum(passed) >= 3000

@@ -110,7 +110,7 @@ def cached(name, recipe, build):
 @cache
 def release_dir():
     """HTCondor's RELEASE_DIR: of the version that $HTCONDOR names, or "installed"."""
-    version = os.environ.get("HTCONDOR", "23")
+    version = os.environ.get("HTCONDOR", "25")
     if version in SUITES:
         return cached("condor", SUITES[version], partial(_unpack, SUITES[version])) / "usr"
     master = shutil.which("condor_master", path=os.environ["PATH"] + ":/usr/sbin")

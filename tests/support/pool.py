@@ -47,7 +47,8 @@ COLLECTOR_ADDRESS_FILE = $(LOG)/.collector_address
 CONDOR_DEVELOPERS_COLLECTOR = NONE
 CONDOR_DEVELOPERS = NONE
 MAIL = /bin/true
-USE_SHARED_PORT = false
+USE_SHARED_PORT = true
+SHARED_PORT_PORT = 0
 UID_DOMAIN = localhost
 TRUST_UID_DOMAIN = true
 PREEN =
@@ -59,7 +60,11 @@ SINGULARITY =
 DOCKER =
 JAVA =
 STARTD_DETECT_GPUS =
-use security:recommended_v9_0
+if version >= 23.10.0
+  use security:recommended
+else
+  use security:recommended_v9_0
+endif
 ALLOW_DAEMON = $(ALLOW_DAEMON) {daemon.pw_name}@*
 ALLOW_NEGOTIATOR = $(ALLOW_NEGOTIATOR) {daemon.pw_name}@*
 ALLOW_ADMINISTRATOR = $(ALLOW_ADMINISTRATOR) {me.pw_name}@*
