@@ -154,6 +154,14 @@ class Config(Struct, frozen=True):
         """Keeps Config hashable, as release 1.0.0 requires. The dict `rules` cannot be hashed."""
         return hash((self.mode, self.policy))
 
+    def wanted_free(self, volume_size: int) -> int:
+        """The free space below which the quarantine gives way.
+
+        It lies above `limits.keep_free`, so that janitor purges before a submission is refused.
+        """
+        levels = filter(None, (self.quarantine.min_free, self.limits.keep_free))
+        return sum(level.of(volume_size) for level in levels)
+
     def deleting(self) -> "Config":
         """The same configuration, except that policy.action is "delete"."""
         policy = msgspec.structs.replace(self.policy, action=Action.DELETE)

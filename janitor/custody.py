@@ -6,12 +6,13 @@ An entry is a directory with files that one sweep took from one job, and a `Hold
 import contextlib
 import os
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from janitor.condor.queue import Queue, QueueWithClusters, ScheddQueue
-from janitor.config import Config, Retention
+from janitor.config import Config
 from janitor.control import Control
 from janitor.errors import (
     JanitorError,
@@ -29,6 +30,12 @@ from janitor.quarantine.record import State
 from janitor.quarantine.session import Ledger, Session, begin, new_id
 from janitor.quarantine.store import Holding
 from janitor.spool.roots import Layout, Root
+from janitor.text import plural
+
+_ORPHANS_STAY = (
+    "The files of orphans stay until they expire. If the schedd has lost its queue, they are all "
+    "that is left of those jobs. To purge them now, add --orphans."
+)
 
 
 @contextlib.contextmanager
@@ -85,12 +92,21 @@ def held(roots: Iterable[Root], job: JobId | None = None) -> list[Holding]:
     )
 
 
+def notices_of_other_schedds(roots: Iterable[Root]) -> list[str]:
+    return [
+        f"{root.quarantine_path} also has {plural(count, 'entry', 'entries')} of the schedd {name}."
+        " Only that schedd's janitor lists, restores or purges them."
+        for root in roots
+        for name, count in Counter(name for name, _ in store.entries_of_others(root)).most_common()
+    ]
+
+
 def without(holdings: Sequence[Holding], others: Iterable[Holding]) -> list[Holding]:
     paths = {holding.path for holding in others}
     return [holding for holding in holdings if holding.path not in paths]
 
 
-def due(holdings: Sequence[Holding], policy: Retention) -> list[Holding]:
+def due(holdings: Sequence[Holding], config: Config) -> list[Holding]:
     """The entries that are to be purged now. Free space is judged for each volume separately."""
     volumes: dict[int, list[Holding]] = {}
     for holding in holdings:
@@ -99,7 +115,7 @@ def due(holdings: Sequence[Holding], policy: Retention) -> list[Holding]:
         holding
         for on_volume in volumes.values()
         for holding in purging.due(
-            on_volume, policy, os.statvfs(on_volume[0].root.path), time.time()
+            on_volume, config, os.statvfs(on_volume[0].root.path), time.time()
         )
     ]
 
@@ -120,6 +136,7 @@ def delete_notes_of_departed_jobs(
         places = [*layout.places, *(p for p, _ in layout.transfers), *layout.cluster_files.values()]
         present = {place.id for place in places}
         present |= {holding.record.job for holding in holdings if holding.record.of_orphan}
+        present |= {job for _, job in store.entries_of_others(layout.root)}
         for job in noted - set(map(str, present)):
             try:
                 session.forget(layout.root, job)
@@ -138,14 +155,15 @@ def purge(
     everything: bool,
     damaged: bool,
     commit: bool,
+    orphans: bool = False,
     queue: ScheddQueue | None = None,
     roots: Sequence[Root] = (),
 ) -> tuple[Ledger, list[Holding]]:
-    """Purges the entries of `job`, or all entries if `everything` is set, or else the due ones.
+    """Purges the entries of `job`, or else the due ones and those that the flags add.
 
-    Returns a ledger of what was purged (or would be, without `commit`), and the damaged entries
-    that were left. A damaged entry is purged only if `damaged` is set. If `queue` is given, an
-    orphan whose job may be back in the queue is purged only if `job` names it.
+    `everything` adds all entries but those of orphans, and `orphans` adds those. Returns a ledger
+    of what was purged (or would be, without `commit`), and the damaged entries that were left. If
+    `queue` is given, an orphan whose job may be back in the queue is purged only if `job` names it.
     """
     ledger = Ledger()
     lock = recovered(config, main, control, ledger, roots=roots)
@@ -155,14 +173,21 @@ def purge(
             for holding in held(roots or store.known_roots(main))
             if not holding.unfinished and (job is None or job.matches(holding.record.job))
         ]
-        chosen = (
-            [h for h in holdings if not h.damage]
-            if job or everything
-            else due(holdings, config.quarantine)
-        )
-        broken = [holding for holding in holdings if holding.damage]
-        if damaged:
-            chosen, broken = chosen + broken, []
+        due_now = {holding.path for holding in due(holdings, config)}
+
+        def is_chosen(holding: Holding) -> bool:
+            if holding.record.of_orphan and not (job or orphans):
+                return holding.path in due_now
+            if holding.damage:
+                return damaged
+            return bool(job) or everything or holding.record.of_orphan or holding.path in due_now
+
+        chosen = list(filter(is_chosen, holdings))
+        left = without(holdings, chosen)
+        broken = [holding for holding in left if holding.damage]
+        if (everything or damaged) and any(holding.record.of_orphan for holding in left):
+            ledger.notices += [] if job or orphans else [_ORPHANS_STAY]
+        ledger.notices += notices_of_other_schedds(roots)
         if queue and not job:
             spared, notices = orphans_to_keep(chosen, queue, ask_schedd=True)
             chosen = without(chosen, spared)
@@ -215,20 +240,25 @@ def restore(
                 f"The quarantine has no checkpoint {generation} of job {job}. It has these: "
                 f"{listed}."
             )
-        result = restoring.restore(session, chosen, to, partial(_check_safe_to_restore, queue))
+        result = restoring.restore(session, chosen, to, config, partial(_check_job, queue))
     result.errors += ledger.errors
     return result
 
 
-def _check_safe_to_restore(queue: ScheddQueue | None, holding: Holding) -> None:
-    """Raises unless the entry's files may go back to where they came from.
+def _check_job(queue: ScheddQueue | None, holding: Holding) -> bool:
+    """Raises unless the entry's files may go back. Returns whether the job waits for a start.
 
     The schedd is asked first. If it does not answer, the job is looked up in job_queue.log. If that
     fails too, the check uses the files in the job's directory.
     """
+
+    def check(job: Job | None) -> bool:
+        home.check_safe_to_restore(holding, job)
+        return home.waits_for_a_start(job)
+
     if queue:
         with contextlib.suppress(ScheddError):
-            return home.check_safe_to_restore(holding, _job_with_same_id(queue, holding))
+            return check(_job_with_same_id(queue, holding))
     # job_queue.log is a few seconds behind the schedd. So it is not used for a dead transfer, which
     # must not go back to a job that has just started.
     if queue and holding.record.origin is not Origin.TRANSFER:
@@ -239,8 +269,9 @@ def _check_safe_to_restore(queue: ScheddQueue | None, holding: Holding) -> None:
         except JanitorError:
             job = None
         if job:
-            return home.check_safe_to_restore(holding, job)
-    return home.check_same_job_on_disk(holding)
+            return check(job)
+    home.check_same_job_on_disk(holding)
+    return queue is None  # Without a queue, as in the demo, no job runs.
 
 
 def _job_with_same_id(queue: Queue, holding: Holding) -> Job | None:

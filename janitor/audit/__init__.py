@@ -2,19 +2,24 @@
 
 import time
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
 from janitor import custody, survey
-from janitor.audit.log import Log
 from janitor.audit.removals import MOST_NAMES, History, Removal
 from janitor.audit.totals import UNKNOWN, Totals
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
 from janitor.control import Control
-from janitor.errors import JanitorError
+from janitor.errors import JanitorError, LeaveAloneError, describe
 from janitor.model import JobId, JobSelector
+from janitor.quarantine import store, unlogged
+from janitor.quarantine.audit import NewLine
+from janitor.quarantine.audit_log import Line, Log
+from janitor.quarantine.store import Holding
 from janitor.text import plural
 
 
@@ -47,7 +52,8 @@ def report(config: Config, control: Control, wanted: Wanted) -> Report:
     log, history = Log(config.state_dir, control), History()
     start = 0 if wanted.since is None else time.time() - wanted.since
     sums = Totals()
-    for line in log.lines():
+    holdings, unlogged_lines, problem = _look_into_quarantine(config, control, log, wanted)
+    for line in chain(log.lines(), msgspec.convert(unlogged_lines, list[Line])):
         if line.time.timestamp() >= start and wanted.includes(line.job_id, line.owner):
             sums.add(line)
             if wanted.job:
@@ -58,8 +64,17 @@ def report(config: Config, control: Control, wanted: Wanted) -> Report:
             f"There is no audit log in {config.state_dir}. janitor creates it at the first sweep "
             "with --commit."
         )
-    if wanted.job:
-        notices += _look_into_quarantine(history, config, control, wanted)
+    if wanted.job and problem:
+        notices.append(f"janitor cannot tell what can still be restored. {problem}")
+    elif wanted.job:
+        # A damaged entry does not say whose it is, but the log may.
+        own = [
+            holding
+            for holding in holdings
+            if wanted.includes(holding.record.job, holding.record.owner)
+            or history.has_entry(holding.name)
+        ]
+        history.compare_with(own, config.quarantine)
     if history.left_out:
         notices.append(
             f"Only the latest {MOST_NAMES:,} names are listed, which leaves out "
@@ -82,21 +97,15 @@ def report(config: Config, control: Control, wanted: Wanted) -> Report:
 
 
 def _look_into_quarantine(
-    history: History, config: Config, control: Control, wanted: Wanted
-) -> list[str]:
-    """Returns a notice if that fails. The log alone still says what went."""
+    config: Config, control: Control, log: Log, wanted: Wanted
+) -> tuple[list[Holding], list[NewLine], str]:
+    """The entries, the lines that the log still lacks, and why neither can be read, if so."""
     try:
         with closing(ScheddQueue(config, control)) as queue:
-            holdings = custody.held(survey.all_roots(queue, survey.main_root(queue)))
-    except JanitorError as error:
+            main = survey.main_root(queue)
+            roots = survey.all_roots(queue, main) if wanted.job else store.known_roots(main)
+        lines = [line for root in roots for line in unlogged.lines(root, log)]
+        return custody.held(roots) if wanted.job else [], lines, ""
+    except (JanitorError, OSError, LeaveAloneError) as error:
         control.proceed()
-        return [f"janitor cannot tell what can still be restored. {error}"]
-    # A damaged entry does not say whose it is, but the log may.
-    own = [
-        holding
-        for holding in holdings
-        if wanted.includes(holding.record.job, holding.record.owner)
-        or history.has_entry(holding.name)
-    ]
-    history.compare_with(own, config.quarantine)
-    return []
+        return [], [], describe(error)

@@ -8,10 +8,10 @@ from enum import StrEnum
 from msgspec import Struct
 
 from janitor import rules
-from janitor.audit.log import Line
 from janitor.config import Retention
 from janitor.model import JobId, Origin, relative_path
 from janitor.quarantine import record
+from janitor.quarantine.audit_log import Line
 from janitor.quarantine.purge import expiry
 from janitor.quarantine.store import Holding
 
@@ -53,10 +53,7 @@ class Removal(Struct, kw_only=True):
             return f"The rule {rule.name} removes {rule.summary}."
         if self.rule:
             return f"The rule {self.rule} removed these files."
-        return (
-            "The log does not name the rule. Release 1.0.0 removed only checkpoints that a newer "
-            "one had replaced."
-        )
+        return "The log does not name the rule that removed these files."
 
     def path_of(self, name: str) -> str:
         """The path from the job's own directory."""

@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 
-from janitor.audit.log import Line
-from janitor.quarantine.audit import CUT_SHORT
+from janitor.quarantine.audit_log import Line
 
 UNKNOWN = "unknown"
+# Releases before 1.3.0 logged a purge again, with this reason, when they finished it after a crash.
+CUT_SHORT = "a run was cut short"
 # For each event that counts, what became of the files.
 COLUMNS = {
     "quarantine": "quarantined",

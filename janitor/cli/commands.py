@@ -294,7 +294,8 @@ def list_held(
 ) -> ExitCode:
     settings, wanted = _load(config), Wanted(JobSelector(*job) if job else None, owner)
     with _working() as control, _queue(settings, control) as queue:
-        every = custody.held(survey.all_roots(queue, survey.main_root(queue)))
+        roots = survey.all_roots(queue, survey.main_root(queue))
+        every, notices = custody.held(roots), custody.notices_of_other_schedds(roots)
     held = [each for each in every if wanted.includes(each.record.job, each.record.owner)]
 
     def report(page: Page) -> None:
@@ -303,8 +304,12 @@ def list_held(
             page.line("`janitor audit` also shows what was deleted, purged or restored.")
         else:
             quarantine_report.held(page, held, settings, with_names=job is not None)
+        page.remarks("Note", "yellow", notices)
 
-    _show(as_json, lambda: documents.held(held, settings, with_names=job is not None), report)
+    def document() -> sweep_document.Document:
+        return documents.held(held, settings, with_names=job is not None) | {"notices": notices}
+
+    _show(as_json, document, report)
     return ExitCode.DONE
 
 
@@ -335,6 +340,7 @@ def purge(
     job: Ids | None,
     everything: bool,
     damaged: bool,
+    orphans: bool,
     commit: bool,
 ) -> ExitCode:
     settings, mode = _load(config), Mode.COMMIT if commit else Mode.DRY_RUN
@@ -350,6 +356,7 @@ def purge(
             everything=everything,
             damaged=damaged,
             commit=commit,
+            orphans=orphans,
             queue=queue,
             roots=survey.all_roots(queue, main),
         )

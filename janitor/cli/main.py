@@ -296,7 +296,8 @@ def restore(**options: Any) -> None:
     To restore only one checkpoint, give its name or the name of one of its files as GENERATION.
     `janitor quarantine list JOB` shows the names.
 
-    janitor never overwrites a file, and does not remove restored files again.
+    janitor never overwrites a file, and does not remove restored files again. A running job gets
+    copies, and the quarantine keeps the files until they expire.
     """
     _run("restore", **options)
 
@@ -304,7 +305,15 @@ def restore(**options: Any) -> None:
 @quarantine.command()
 @click.argument("job", type=JobType(), required=False)
 @click.option(
-    "--all", "everything", is_flag=True, help="Also delete the files that have not expired yet."
+    "--all",
+    "everything",
+    is_flag=True,
+    help="Also delete the files that have not expired yet, except those of orphans.",
+)
+@click.option(
+    "--orphans",
+    is_flag=True,
+    help="Also delete the files of jobs that had left the queue, even if they have not expired.",
 )
 @click.option(
     "--damaged",

@@ -35,8 +35,8 @@ _KEY_MEANINGS = {
     "policy.max_jobs_per_sweep": "The most jobs that one sweep cleans. The jobs with the most to "
     "remove come first",
     "quarantine.retention": "How long files stay in the quarantine, where they can be restored",
-    "quarantine.min_free": "If less than this is free (a percentage or a size), janitor deletes "
-    "quarantined files before they expire",
+    "quarantine.min_free": "If less than this is free (a percentage or a size) above "
+    "limits.keep_free, janitor deletes quarantined files before they expire",
     "schedd.timeout": "How long janitor waits for an answer from the schedd",
     "schedd.condor_config": "HTCondor's configuration file. The default is $CONDOR_CONFIG",
     "schedd.local_name": "The local name of the schedd, if one condor_master runs several schedds",

@@ -73,10 +73,10 @@ def restored(page: Page, done: Restored, at_home: bool) -> None:
     what = f"{plural(done.files, 'file')} ({human_size(done.size)})"
     page.line((f"{'Copied' if done.copied else 'Restored'} {what} to {done.target}.", "bold"))
     if done.copied:
-        page.line(
-            "That directory is on another file system, so the quarantine also keeps the files "
-            "until they expire."
-        )
+        why = "That directory is on another file system"
+        if at_home:
+            why = "The job may end before it starts again"
+        page.line(f"{why}, so the quarantine also keeps the files until they expire.")
     if at_home:
         page.line("janitor will not remove these files again.")
         _what_happens_next(page, done)
@@ -84,10 +84,7 @@ def restored(page: Page, done: Restored, at_home: bool) -> None:
 
 def _what_happens_next(page: Page, done: Restored) -> None:
     if Origin.DIRECTORY in done.origins:
-        page.line(
-            "The job gets its restored files at its next start. If it ends before that, HTCondor "
-            "deletes them with the job's directory. So copy them now if the owner needs them."
-        )
+        page.line("The job gets them at its next start.")
     if Origin.TRANSFER in done.origins:
         page.line(
             "The files of the unfinished upload are back in the job's .tmp directory, and may be "
@@ -111,12 +108,11 @@ def purged(
     if ledger.purged:
         holdings(page, ledger.purged, config)
     damaged = [
-        f"{h.path} was not purged, because {h.damage}. To purge it too, add --damaged."
+        f"{h.path} was not purged, because {h.damage}. To purge it too, add --damaged"
+        + (" --orphans." if h.record.of_orphan else ".")
         for h in spared
     ]
     page.remarks("Note", "yellow", [*ledger.notices, *damaged])
-    if mode is Mode.DRY_RUN:
-        page.remarks("Warning", "red", _orphan_warnings(ledger.purged))
     page.remarks("Error", "red", ledger.errors)
     if not ledger.purged:
         page.heading("Nothing was purged." if mode is Mode.COMMIT else "Nothing would be purged.")
@@ -130,14 +126,3 @@ def purged(
         page.heading(
             f"Dry run: would permanently delete {_amount(ledger.purged)}. To do it, add --commit."
         )
-
-
-def _orphan_warnings(entries: Sequence[Holding]) -> list[str]:
-    if not (orphans := {holding.record.job for holding in entries if holding.record.of_orphan}):
-        return []
-    return [
-        f"This includes {plural(len(orphans), 'orphan')}, marked above. An orphan is a job that is "
-        "no longer in the queue. If the schedd has lost its queue, these files are all that is "
-        "left of such a job. If you are not sure, purge only the other jobs, one by one: `janitor "
-        "quarantine purge JOB --commit`."
-    ]

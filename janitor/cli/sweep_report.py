@@ -37,7 +37,8 @@ def _policy(page: Page, sweep: Sweep, config: Config, verbose: bool) -> None:
         if policy.action is Action.QUARANTINE or sweep.quarantined:
             page.line(
                 "janitor deletes quarantined files sooner if free space falls below "
-                f"{config.quarantine.min_free}."
+                f"{config.quarantine.min_free}"
+                + (" above limits.keep_free." if config.limits.keep_free else ".")
             )
         page.line(f"One sweep cleans at most {plural(policy.max_jobs_per_sweep, 'job')}.")
         if policy.constraint.strip().lower() != "true":

@@ -36,11 +36,10 @@ def free_space_to_make(wanted: Reserve, config: Config) -> int:
     """How much must be free before janitor makes or completes a reserve.
 
     Once it is made, there must again be as much free as the reserve takes. That comes on top of the
-    schedd's own need, and of the level at which janitor purges early or submissions are refused.
+    schedd's own need, and of the level at which janitor purges early.
     """
     volume = os.statvfs(wanted.directory)
-    levels = filter(None, (config.quarantine.min_free, config.limits.keep_free))
-    level = max(space.of(volume.f_blocks * volume.f_frsize) for space in levels)
+    level = config.wanted_free(volume.f_blocks * volume.f_frsize)
     still_to_take = max(0, wanted.wanted - wanted.amount.allocated)
     return still_to_take + wanted.wanted + wanted.needed + level
 

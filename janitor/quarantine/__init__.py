@@ -2,7 +2,7 @@
 
 `store` only reads. Everything that writes needs a `session.Session`, which holds the lock. To audit
 a move, read `commit`, `move`, `part` and `stage` in that order. `purge` deletes quarantined files,
-and `recovery` cleans up after a crash.
+and `recovery` cleans up after a crash. `unlogged` finds the lines that the audit log lacks.
 
 The package uses these words:
 

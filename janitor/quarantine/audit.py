@@ -1,79 +1,109 @@
-"""The audit log, which gets one JSON line for each thing that janitor does to a user's files."""
+"""Writing the audit log, which has one JSON line for each thing that janitor does to users' files.
 
+A line can fail to arrive, through a crash or a full volume. So what the line says also stays in the
+quarantine until `Audit.sync` has succeeded. `unlogged.py` makes the missing lines from that.
+"""
+
+import errno
 import os
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
 
 import structlog
 
 from janitor.errors import NO_SPACE, describe
-from janitor.model import JobId
-from janitor.quarantine.record import escape
+from janitor.quarantine import disk
+from janitor.quarantine.record import Item, Record, size_of
 from janitor.text import to_json
 from janitor.units import iso_time
 
 FILE = "audit.jsonl"
 VERSION = 1
-CUT_SHORT = "a run was cut short"  # The `reason` of a line that recovery writes.
+# The space that the log holds beyond its end: enough for the lines of several full sweeps.
+_ROOM = 2 * 2**20
+
+NewLine = dict[str, object]
+
+
+def lines_for(
+    event: str, entry: str, stored: Record, items: Sequence[Item], when: float = 0, **more: object
+) -> list[NewLine]:
+    """One line for each rule that took some of these items."""
+    lines: list[NewLine] = []
+    head = {"version": VERSION, "time": iso_time(when or time.time()), "event": event}
+    facts = {"job": str(stored.job), "owner": stored.owner, "entry": entry, "origin": stored.origin}
+    for rule in dict.fromkeys(item.rule for item in items):
+        own = [item for item in items if item.rule == rule]
+        files = {"bytes": size_of(own), "names": [item.name for item in own]}
+        lines.append({**head, **facts, **({"rule": rule} if rule else {}), **more, **files})
+    return lines
 
 
 class Audit:
-    """Appends to the audit log.
-
-    Lines that cannot be written wait in memory and are tried again, because a full volume must not
-    stop the work that frees space.
-    """
+    """Lines that cannot be written wait in memory, since a full volume must not stop a deletion."""
 
     def __init__(self, state_dir: int, sweep_id: str) -> None:
         self._state_dir = state_dir
         self._sweep_id = sweep_id
         self._fd: int | None = None
-        self._unwritten = bytearray()
+        self._waiting: deque[bytes] = deque()
+        self._is_synced = False
+        self._problem = ""
         try:
             self._open()
         except OSError as error:
             if error.errno not in NO_SPACE:
                 raise
+            self._is_synced = True  # A command that adds no line needs no log.
 
     def _open(self) -> int:
         if self._fd is None:
             flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW
             self._fd = os.open(FILE, flags, 0o600, dir_fd=self._state_dir)
             size = os.fstat(self._fd).st_size
-            if size and os.pread(self._fd, 1, size - 1) != b"\n":
-                self._unwritten[:0] = b"\n"  # A crash left the last line incomplete.
+            if not size:
+                os.fsync(self._state_dir)
+            elif os.pread(self._fd, 1, size - 1) != b"\n":
+                self._waiting.appendleft(b"\n")  # A crash left the last line incomplete.
         return self._fd
 
-    def add(self, event: str, job: JobId, names: Sequence[str], size: int, **more: str) -> None:
-        facts = {"sweep": self._sweep_id, "job": str(job), **more, "bytes": size}
-        structlog.get_logger().info(event, **facts, names=len(names))
-        head = {"version": VERSION, "time": iso_time(time.time()), "event": event}
-        self._unwritten += to_json(head | facts | {"names": list(map(escape, names))}) + b"\n"
-        self.flush()
+    def add(self, lines: Iterable[NewLine]) -> None:
+        for line in lines:
+            facts = {k: v for k, v in line.items() if k not in ("version", "time", "names")}
+            structlog.get_logger().info(sweep=self._sweep_id, **facts)
+            self._waiting.append(to_json({**line, "sweep": self._sweep_id}) + b"\n")
+            self._is_synced = False
 
-    def flush(self) -> str:
-        """Writes the waiting lines. Returns the error in words, or "" if all were written."""
+    def sync(self) -> bool:
+        """Writes the waiting lines. Returns whether every line is now on the disk."""
+        if self._is_synced:
+            return True
         try:
-            while self._unwritten:
-                del self._unwritten[: os.write(self._open(), self._unwritten)]
+            fd = self._open()
+            while self._waiting:
+                _append(fd, self._waiting[0])
+                self._waiting.popleft()
+            volume = os.fstatvfs(fd)
+            disk.allocate_beyond_end(fd, min(_ROOM, volume.f_bavail * volume.f_frsize // 8))
+            os.fsync(fd)
         except OSError as error:
-            return describe(error)
-        return ""
+            self._problem = describe(error)
+            return False
+        self._is_synced = True
+        return True
 
     def close(self) -> str:
-        """Returns the error in words if lines may be lost, or else "".
-
-        Lines that still cannot be written go to janitor's ordinary log.
-        """
-        problem = self.flush()
+        """Returns the error in words if lines are still missing, or else ""."""
+        is_whole = self.sync()
         if self._fd is not None:
-            try:
-                os.fsync(self._fd)
-            except OSError as error:
-                problem = describe(error)
             os.close(self._fd)
-        if self._unwritten:
-            structlog.get_logger().error(
-                "audit lines not written", lines=self._unwritten.decode(errors="replace")
-            )
-        return problem
+        return "" if is_whole else self._problem
+
+
+def _append(fd: int, line: bytes) -> None:
+    """Writes the whole line, or nothing."""
+    size = os.fstat(fd).st_size
+    if os.write(fd, line) < len(line):
+        disk.shorten(fd, size)
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

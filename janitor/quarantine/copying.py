@@ -1,8 +1,10 @@
-"""Copying out of the quarantine, for a restore to another file system."""
+"""Copying files for a restore, where they cannot or must not leave the quarantine."""
 
+import contextlib
 import errno
 import os
 import stat
+from collections.abc import Iterator
 
 from janitor.errors import LeaveAloneError
 from janitor.model import MAX_DEPTH
@@ -12,26 +14,33 @@ from janitor.reasons import Cause
 from janitor.spool import fs
 
 
-def copy_out(source: int, name: str, target: int) -> None:
+def copy_out(source: int, name: str, private: int, target: int) -> None:
     """Copies a file or a tree from the open directory `source` to the open directory `target`.
 
-    The copy is made in a private temporary directory, and is renamed into place only when it is
-    complete. Nothing is overwritten.
+    The copy is made in the directory `private`, and is renamed into place only when it is complete.
+    Nothing is overwritten.
     """
-    temporary_name = f".janitor-restore-{new_id()}"
-    os.mkdir(temporary_name, 0o700, dir_fd=target)
-    with fs.Closing(fs.open_directory(target, temporary_name)) as fd:
+    try:
+        _copy(source, name, private, 0)
+        disk.rename_new(private, name, target, name, True)
+    finally:
+        disk.remove(private, name)
+
+
+@contextlib.contextmanager
+def private_directory_in(parent: int) -> Iterator[int]:
+    name = f".janitor-restore-{new_id()}"
+    os.mkdir(name, 0o700, dir_fd=parent)
+    with fs.Closing(fs.open_directory(parent, name)) as fd:
         status = os.fstat(fd)
         if status.st_uid != os.geteuid() or status.st_mode & 0o022:
             raise LeaveAloneError(
                 Cause.UNSAFE_PATH, "janitor cannot create a private directory there"
             )
         try:
-            _copy(source, name, fd, 0)
-            disk.rename_new(fd, name, target, name)
+            yield fd
         finally:
-            disk.remove(fd, name)
-            disk.remove_empty(target, temporary_name)
+            disk.remove_empty(parent, name)
 
 
 def _copy(source: int, name: str, target: int, depth: int) -> None:

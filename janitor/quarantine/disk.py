@@ -15,12 +15,18 @@ from collections.abc import Callable, Iterator
 from janitor.spool import fs, tree
 
 _RENAME_NOREPLACE = 1
+_FALLOC_FL_KEEP_SIZE = 1
 _KEPT_BY_NFS = re.compile(r"\.nfs[0-9a-f]{24}")
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def rename_new(source: int, name: str, target: int, new_name: str) -> None:
-    """Renames a file or directory. Raises FileExistsError where os.rename would overwrite."""
+def rename_new(
+    source: int, name: str, target: int, new_name: str, source_is_private: bool = False
+) -> None:
+    """Renames a file or directory. Raises FileExistsError where os.rename would overwrite.
+
+    `source_is_private` says that no other program can replace the file in the meantime.
+    """
     old, new = os.fsencode(name), os.fsencode(new_name)
     code = errno.ENOSYS
     if hasattr(_libc, "renameat2"):
@@ -29,7 +35,13 @@ def rename_new(source: int, name: str, target: int, new_name: str) -> None:
         code = ctypes.get_errno()
     if code not in (errno.EINVAL, errno.ENOSYS):
         raise OSError(code, os.strerror(code), new_name)
-    # RENAME_NOREPLACE is not available, as on NFS. So check first that the new name is free.
+    # RENAME_NOREPLACE is not available, as on NFS. But a new link never overwrites either.
+    if source_is_private and stat.S_ISREG(os.lstat(name, dir_fd=source).st_mode):
+        with contextlib.suppress(PermissionError):  # Some file systems have no hard links.
+            os.link(name, new_name, src_dir_fd=source, dst_dir_fd=target, follow_symlinks=False)
+            os.unlink(name, dir_fd=source)
+            return
+    # What is left is a new name of janitor's own, or a directory, which cannot replace any data.
     if fs.lstat(target, new_name):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), new_name)
     os.rename(name, new_name, src_dir_fd=source, dst_dir_fd=target)
@@ -82,6 +94,12 @@ def shorten(fd: int, size: int) -> None:
     """Frees a file's blocks beyond `size` at once, even if another process has the file open."""
     os.ftruncate(fd, size)
     os.fsync(fd)
+
+
+def allocate_beyond_end(fd: int, length: int) -> None:
+    """Gives a file blocks for later writes, as far as the file system can. Its size stays."""
+    size = ctypes.c_int64(os.fstat(fd).st_size)
+    _libc.fallocate64(fd, _FALLOC_FL_KEEP_SIZE, size, ctypes.c_int64(length))
 
 
 def remove_file(parent: int, name: str) -> None:

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from janitor.errors import LeaveAloneError
-from janitor.model import Job, Origin
-from janitor.quarantine.store import Holding
+from janitor.model import Job, Origin, Status
+from janitor.quarantine.store import Holding, is_vmx
 from janitor.reasons import Cause
 from janitor.spool import fs
 from janitor.spool.directory import JobDirectory, refuse_mounts
@@ -96,12 +96,28 @@ def check_safe_to_restore(holding: Holding, job: Job | None) -> None:
     ):
         raise LeaveAloneError(Cause.CHANGED, "these are the files of an earlier job with that id")
     if record.origin is Origin.DIRECTORY:
+        # The job could resume from the old memory image, with disks that have changed since.
+        has_run = job.started > record.time and job.status is not Status.HELD
+        if has_run and any(is_vmx(item.name) for item in holding.items):
+            raise LeaveAloneError(
+                Cause.CHANGED, "its virtual machine has run since, and the job is not held"
+            )
         return
     started = job.starts != record.starts and record.origin is Origin.TRANSFER
     if started or job.running or job.has_shadow or job.started >= int(record.time):
         raise LeaveAloneError(Cause.CHANGED, "the job has run since the files were removed")
     if record.origin is Origin.LEVEL and record.owner not in ("", job.owner):
         raise LeaveAloneError(Cause.CHANGED, f"that id now belongs to a job of {job.owner}")
+
+
+def waits_for_a_start(job: Job | None) -> bool:
+    """Whether the job will get what is put into its directory now.
+
+    Any other job can end without another start, and HTCondor then deletes the directory.
+    """
+    if job is None or job.has_finished or job.has_shadow:
+        return False
+    return job.status in (Status.IDLE, Status.HELD)
 
 
 def check_same_job_on_disk(holding: Holding) -> None:

@@ -5,7 +5,7 @@ parts. (A dead transfer is what a broken upload has left in the job's .tmp direc
 
 Each part renames its files into its own "stage", from where they can still be put back. The stage
 is normally a new entry of the quarantine, even if the files are to be deleted. A delete on a full
-volume uses a "bare" stage, which needs no new directory and no record. See `stage.py`.
+volume uses a "bare" stage, which needs no new directory and no record. See `bare.py`.
 """
 
 import contextlib
@@ -17,10 +17,12 @@ from janitor.config import Action
 from janitor.errors import NO_SPACE, LeaveAloneError, describe, skip_for
 from janitor.model import BLOCK, Entry, Generation, JobPlan, Origin
 from janitor.quarantine import record, store
+from janitor.quarantine.audit import lines_for
+from janitor.quarantine.bare import BareStage
 from janitor.quarantine.record import Item, Record, State, escape
 from janitor.quarantine.session import Session
 from janitor.quarantine.source import JobSource, OrphanSource
-from janitor.quarantine.stage import BareStage, EntryStage
+from janitor.quarantine.stage import EntryStage
 from janitor.quarantine.watch import Watch
 from janitor.reasons import ERRORS, Cause, Skip
 from janitor.spool import fs, listing, projects
@@ -54,33 +56,35 @@ class Part:
         self._source_fd = source.fd_of(self.origin)
         going = [self._planned_files[name] for name in self._rule_by_name]
         projects.require_way_back(self._source_fd, going)
-        self.stage = self._new_stage(self._new_record(source.uid_of(self.origin)))
+        self._record = self._new_record(source.uid_of(self.origin))
+        self.stage = self._new_stage()
         if action is Action.DELETE and isinstance(self.stage, EntryStage):
             projects.admit_every_project(self.stage.fd)
 
-    def _new_stage(self, new_record: Record) -> EntryStage | BareStage:
+    def _new_stage(self) -> EntryStage | BareStage:
         """Makes a quarantine entry, or a bare stage for a delete on a full volume.
 
         A bare stage uses the quarantine's directory if that exists. Otherwise it uses the spool
         root itself, unless everyone can write there.
         """
-        root, job = self._place.root, self._plan.id
+        root, job, items = self._place.root, self._plan.id, self._record.items
         try:
             self._session.register(root)
-            return EntryStage.create(self._session.quarantine(root), new_record)
+            schedd = self._session.schedd_for(root)
+            return EntryStage.create(self._session.quarantine(root), self._record, schedd)
         except OSError as error:
             # A delete must also work on a full volume, where no record can be written.
             if error.errno not in NO_SPACE or self._action is not Action.DELETE:
                 raise
         never_goes_back = self.origin is Origin.TRANSFER
         if (quarantine := self._session.existing_quarantine(root)) is not None:
-            return BareStage(quarantine, job, never_goes_back=never_goes_back)
+            return BareStage(quarantine, job, items, never_goes_back=never_goes_back)
         if root.open_to_all:
             raise LeaveAloneError(
                 Cause.NO_SPACE, f"{root.path} is full, and other users can write to it"
             )
         with fs.Closing(root.open()) as top:
-            return BareStage(top, job, never_goes_back=never_goes_back)
+            return BareStage(top, job, items, never_goes_back=never_goes_back)
 
     def _new_record(self, uid: int) -> Record:
         needed_by: dict[str, tuple[str, ...]] = {}
@@ -113,6 +117,7 @@ class Part:
             tuple(items),
             self.origin,
             job.starts if job and self.origin is Origin.TRANSFER else 0,
+            self._action is Action.DELETE,
         )
 
     def take(self, watch: Watch) -> None:
@@ -150,28 +155,29 @@ class Part:
         # A rollback does not put a transfer back, so a file that a new upload has written must
         # never stay in the stage. The file is therefore checked before and after the rename, and is
         # put back at once if it has changed.
-        if self._is_as_planned(self._source_fd, "", name):
+        if self._is_as_planned(self._source_fd, name, name):
             self.stage.take(self._source_fd, name)
             self.taken.append(name)
-            if self._is_as_planned(self.stage.fd, self.stage.prefix, name):
+            if self._is_as_planned(self.stage.fd, self.stage.stored_as(name), name):
                 return
             if not self.stage.give_back(self._source_fd, [name]):
                 self.taken.pop()
         raise LeaveAloneError(Cause.TRANSFERRING, f"{name} is being written again")
 
-    def _is_as_planned(self, directory: int, prefix: str, name: str) -> bool:
-        (entry,) = listing.entries_of(directory, [prefix + name])
+    def _is_as_planned(self, directory: int, stored_as: str, name: str) -> bool:
+        (entry,) = listing.entries_of(directory, [stored_as])
         return _identity(entry) == _identity(self._planned_files[name])
 
     def verify(self) -> None:
         """Raises unless each file in the stage is the same, unchanged file that the plan judged."""
-        if not all(self._is_as_planned(self.stage.fd, self.stage.prefix, n) for n in self.taken):
+        stage = self.stage
+        if not all(self._is_as_planned(stage.fd, stage.stored_as(n), n) for n in self.taken):
             raise LeaveAloneError(
                 Cause.CHANGED, "a file changed just before janitor would have removed it"
             )
 
     def confirm(self) -> None:
-        """Makes this part final, and writes it to the audit log. Nothing is deleted yet.
+        """Makes this part final, and gives its lines to the audit log. Nothing is deleted yet.
 
         The files are marked on the disk as quarantined or as to be deleted, so that recovery from a
         crash no longer puts them back. (A power failure can lose the mark, which loses no file.)
@@ -179,15 +185,19 @@ class Part:
         if isinstance(self.stage, BareStage):
             self.stage.doom(self.taken)
         else:
-            self.stage.become(State.HELD if self._action is Action.QUARANTINE else State.PURGING)
-        self._audit(self._action, self.taken)
+            self.stage.become(State.PURGING if self._record.to_delete else State.UNLOGGED)
+        self._audit(str(self._action), self.taken)
 
     def finish(self) -> None:
-        """Deletes the files if the action is to delete. Quarantined files need no further step."""
+        """Syncs the audit log, and deletes the files if the action is to delete."""
+        audit, beat = self._session.audit, self._session.control.beat
         if isinstance(self.stage, BareStage):
-            self.stage.destroy(self.taken, self._session.control.beat)
+            self.stage.destroy(self.taken, audit, beat)
         elif self._action is Action.DELETE:
-            self.stage.destroy(self._session.control.beat)
+            self.stage.destroy(audit, beat)
+        else:
+            with contextlib.suppress(OSError):  # The entry is complete, and recovery settles it.
+                self.stage.settle(audit)
 
     def abandon(self, skip: Skip) -> Skip:
         """Puts the moved files back. Returns `skip`, changed to say what became of the files.
@@ -206,7 +216,7 @@ class Part:
             # then stays unfinished, so that the next command that writes puts the file back.
             with contextlib.suppress(OSError):
                 if not os.listdir(self.stage.fd):
-                    self.stage.settle()
+                    self.stage.discard()
         return skip
 
     def _leave_transfer_in_stage(self, skip: Skip) -> Skip:
@@ -253,22 +263,19 @@ class Part:
         """Turns the stage into an ordinary quarantine entry, for files that are not put back."""
         assert isinstance(self.stage, EntryStage)
         try:
-            self.stage.become(State.HELD)
+            self.stage.give_up_move()
         except OSError as error:
             return skip_for(error)
         self._audit("quarantine", self.taken, reason=skip.detail)
+        with contextlib.suppress(OSError):
+            self.stage.settle(self._session.audit)
         return Skip(skip.cause if skip.cause in ERRORS else Cause.ROLLED_BACK, detail)
 
     def _audit(self, event: str, names: list[str], **more: str) -> None:
-        """Writes one line to the audit log for each rule that claimed some of these names."""
-        if isinstance(self.stage, EntryStage):
-            more["entry"] = self.stage.name
-        plan = self._plan
-        more = {"owner": plan.owner, "spool": plan.path, "origin": self.origin} | more
-        for rule in dict.fromkeys(self._rule_by_name[name] for name in names):
-            claimed = [name for name in names if self._rule_by_name[name] == rule]
-            size = sum(self._planned_files[name].size for name in claimed)
-            self._session.audit.add(str(event), plan.id, claimed, size, rule=rule, **more)
+        wanted = set(map(escape, names))
+        items = [item for item in self._record.items if item.name in wanted]
+        more["spool"] = self._plan.path
+        self._session.audit.add(lines_for(event, self.stage.name, self._record, items, 0, **more))
 
 
 def _identity(entry: Entry) -> tuple[object, ...]:

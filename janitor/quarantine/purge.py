@@ -8,9 +8,8 @@ queue: see `back_in_queue.py`.
 import os
 from collections.abc import Sequence
 
-from janitor.config import Retention
+from janitor.config import Config, Retention
 from janitor.errors import LeaveAloneError, describe
-from janitor.quarantine.audit import CUT_SHORT
 from janitor.quarantine.record import State
 from janitor.quarantine.session import Session
 from janitor.quarantine.stage import EntryStage
@@ -26,22 +25,23 @@ def expiry(holding: Holding, policy: Retention) -> float:
 
 
 def due(
-    holdings: Sequence[Holding], policy: Retention, volume: os.statvfs_result, now: float
+    holdings: Sequence[Holding], config: Config, volume: os.statvfs_result, now: float
 ) -> list[Holding]:
     """The entries of one volume that are to be purged now, oldest first.
 
     An entry is due when it is older than `quarantine.retention`. It is due early if it is at least
-    an hour old, is not an orphan's, and the volume would still be below `quarantine.min_free` or
-    out of inodes after the older entries are purged. With a `min_free` of 0, nothing is due early.
+    an hour old, is not an orphan's, and the volume would still be short of space or out of inodes
+    after the older entries are purged. With a `min_free` of 0, nothing is due early.
 
     An entry is never due if its record is damaged, or if a move, restore or purge of it is
     unfinished.
     """
-    min_free = policy.min_free.of(volume.f_blocks * volume.f_frsize)
+    size, policy = volume.f_blocks * volume.f_frsize, config.quarantine
+    min_free = policy.min_free.of(size) and config.wanted_free(size)
     free, inodes = volume.f_bavail * volume.f_frsize, volume.f_favail
     chosen = []
     for holding in sorted(holdings, key=lambda holding: holding.record.time):
-        if holding.state is not State.HELD or holding.damage:
+        if holding.unfinished or holding.damage:
             continue
         is_low = min_free and (free < min_free or (volume.f_files and inodes < _MIN_FREE_INODES))
         # A full spool can make the schedd lose its queue, and the orphans' files may then be all
@@ -65,10 +65,8 @@ def purge(session: Session, holdings: Sequence[Holding]) -> None:
         try:
             with EntryStage(session.quarantine(holding.root), holding.name, holding.state) as stage:
                 stage.become(State.PURGING)
-                # The interrupted command has written its own line, so totals must skip this one.
-                why = {"reason": CUT_SHORT} if holding.state is State.PURGING else {}
-                session.audit_entry("purge", holding, holding.items, **why)
-                stage.destroy(session.control.proceed)
+                session.audit_entry("purge", holding, holding.items)
+                stage.destroy(session.audit, session.control.proceed)
         except (OSError, LeaveAloneError) as error:
             session.ledger.errors.append(f"Cannot purge {holding.path}: {describe(error)}.")
         else:

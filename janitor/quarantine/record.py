@@ -21,15 +21,18 @@ VERSION = 1
 # The version of a record whose files did not come from the job's own directory. A reader of version
 # 1 would restore those files to the wrong place.
 VERSION_WITH_ORIGIN = 2
-MAX_BYTES = 64 * 2**20
 FILES = "files"
 NOTES = "notes"
 ROOTS = "roots"
+SCHEDD = "schedd"  # The names in this directory are those by which the schedd marks its entries.
+UNDONE = "undone"  # In an entry, an empty file: some files in the record may never have left.
+COPYING = "copying"  # In an entry, the directory for a copy that is not complete yet.
 # An entry's name is JOB-TIME-ID, such as "114.0-20261201T093000Z-1a2b3c4d". If the files did not
 # come from the job's own directory, their origin follows, so that it is known even if the record is
-# damaged.
+# damaged. In an alternate root, which schedds can share, the name ends in "@" and its schedd.
 ENTRY_NAME = re.compile(
     r"([0-9]{1,10})\.([0-9]{1,10})-([0-9]{8}T[0-9]{6}Z)-[0-9a-f]{8}(?:-(transfer|level|cluster))?"
+    r"(?:@([A-Za-z0-9_-]+))?"
 )
 
 _PLAIN = re.compile(r"[A-Za-z0-9_.~-]*")
@@ -40,6 +43,7 @@ class State(StrEnum):
     """An entry's state is the file name of its record, so a change needs no free space."""
 
     MOVING = "moving.json"
+    UNLOGGED = "unlogged.json"  # As HELD, but the audit log may still lack a line about the entry.
     HELD = "held.json"  # The entry is complete. This has nothing to do with a held job.
     RESTORING = "restoring.json"
     PURGING = "purging.json"
@@ -84,6 +88,7 @@ class Record(Struct, frozen=True, omit_defaults=True):
     items: tuple[Item, ...]
     origin: Origin = Origin.DIRECTORY
     starts: int = 0  # For a transfer, the job's NumShadowStarts when the files were taken.
+    to_delete: bool = False  # The sweep meant to delete the files, and not to quarantine them.
 
     @property
     def of_orphan(self) -> bool:

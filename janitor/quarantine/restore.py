@@ -6,21 +6,21 @@ names is in use at the target.
 
 import errno
 import os
-import stat
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
-from typing_extensions import deprecated
 
+from janitor.config import Config
 from janitor.errors import JanitorError, LeaveAloneError, describe
 from janitor.model import LEFTOVERS, Amount, Origin
-from janitor.quarantine import copying, home, store
+from janitor.quarantine import copying, elsewhere, home, store
 from janitor.quarantine.record import (
     Item,
     State,
     amount_of,
+    escape,
     files_in,
     names_of,
     size_of,
@@ -29,17 +29,20 @@ from janitor.quarantine.record import (
 from janitor.quarantine.session import Session
 from janitor.quarantine.stage import EntryStage, deliver
 from janitor.quarantine.store import Holding
+from janitor.reasons import Cause
 from janitor.spool import fs
-from janitor.spool.directory import JobDirectory
+from janitor.text import printable
+from janitor.units import human_size
 
-_MAX_LINKS = 40
+# It raises if an entry's files may not go back to their job. Otherwise it returns whether the job
+# will get them at a start, so that the quarantine need not keep them.
+CheckJob = Callable[[Holding], bool]
 
 
 class Restored(Struct):
     target: str = ""
     items: list[Item] = []
-    # Files were copied to another file system, so the quarantine still has them.
-    copied: bool = False
+    copied: bool = False  # Files were copied, so the quarantine still has them.
     errors: list[str] = []
     origins: set[Origin] = set()  # Where the restored items had been taken from.
 
@@ -64,7 +67,9 @@ def select(holdings: Sequence[Holding], wanted: str | None) -> list[tuple[Holdin
     """
     items = [item for holding in holdings for item in holding.items]
     generations = (
-        {item.generation for item in items} if wanted is None else _generations_named(items, wanted)
+        {item.generation for item in items}
+        if wanted is None
+        else _generations_named(holdings, wanted)
     )
     if generations:
         # "Leftovers" are files that were assigned to no checkpoint. A VMware checkpoint may still
@@ -77,19 +82,21 @@ def select(holdings: Sequence[Holding], wanted: str | None) -> list[tuple[Holdin
     return [(holding, items) for holding, items in chosen if items]
 
 
-def _generations_named(items: Sequence[Item], wanted: str) -> set[str]:
-    """The generations that have this name, or a file of this name.
+def _generations_named(holdings: Sequence[Holding], wanted: str) -> set[str]:
+    """The generations that have this name or a file of this name, in any form that janitor prints.
 
-    Case is ignored only if nothing matches exactly.
+    Case and the percent-encoding of the audit log count only if nothing matches without them.
     """
-    for fold in (str, str.lower):
-        if found := {
-            item.generation
-            for item in items
-            if fold(wanted) in (fold(unescape(item.generation)), fold(unescape(item.name)))
-        }:
+    names = [
+        (unescape(name), item.generation)
+        for holding in holdings
+        for item in holding.items
+        for name in (item.generation, item.name, holding.noted_as(item))
+    ]
+    for fold in (printable, lambda name: printable(name).lower()):
+        if found := {generation for name, generation in names if fold(name) == fold(wanted)}:
             return found
-    return set()
+    return {generation for name, generation in names if escape(name) == wanted}
 
 
 def _generations_using(item: Item) -> set[str]:
@@ -97,16 +104,12 @@ def _generations_using(item: Item) -> set[str]:
     return {item.generation, *item.needed_by}
 
 
-@deprecated("Kept only for release 1.0.0. Use home.home_of.", category=None)
-def home_of(holding: Holding) -> JobDirectory:
-    return home.home_of(holding)
-
-
 def restore(
     session: Session,
     chosen: Sequence[tuple[Holding, list[Item]]],
     to: Path | None,
-    check_safe_to_restore: Callable[[Holding], None] = lambda _: None,
+    config: Config,
+    check_job: CheckJob,
 ) -> Restored:
     """Restores the items into the directory `to`, or if that is None, to where they came from.
 
@@ -117,11 +120,9 @@ def restore(
     for holding, items in chosen:
         session.control.proceed()
         try:
-            if to is None:
-                check_safe_to_restore(holding)
             with EntryStage(session.quarantine(holding.root), holding.name, holding.state) as stage:
                 if to is None:
-                    _restore_home(session, holding, stage, items, check_safe_to_restore, result)
+                    _restore_home(session, holding, stage, items, config, check_job, result)
                 else:
                     _restore_to(session, holding, stage, items, to, result)
         except (OSError, LeaveAloneError) as error:
@@ -157,10 +158,12 @@ def _restore_home(
     holding: Holding,
     stage: EntryStage,
     items: list[Item],
-    check_safe_to_restore: Callable[[Holding], None],
+    config: Config,
+    check_job: CheckJob,
     result: Restored,
 ) -> None:
     """Restores items to their "home", which is the directory that they came from."""
+    must_copy = not check_job(holding) and holding.record.origin is Origin.DIRECTORY
     with home.opened(holding) as (target, path):
         result.target = path
         items = _without_name_conflicts(items, target, result)
@@ -168,40 +171,89 @@ def _restore_home(
         result.target = path if holding.record.of_orphan else path.removesuffix(".tmp")
         if not items:
             return
+        if must_copy:
+            _require_room(target, amount_of(items), config)
         # The job's note keeps later sweeps from taking these files again. After a crash, it also
         # tells recovery which files were being restored.
         job = holding.record.job
         note = store.read_note(holding.root, job, holding.record.submitted)
         restored = note.restored | set(map(holding.noted_as, items))
         session.write_note(holding.root, job, replace(note, restored=restored))
-        stage.become(State.RESTORING)
-        if holding.record.origin is Origin.TRANSFER:
-            stuck = _give_back_transfer(
-                stage, target, items, lambda: check_safe_to_restore(holding)
-            )
+        names, copied = names_of(items), []
+        stage.become(State.UNLOGGED if must_copy else State.RESTORING)
+        if must_copy:
+            stuck, copied = _copy(session, stage, stage.fd, target, names), names
+        elif holding.record.origin is Origin.TRANSFER:
+            stuck = _give_back_transfer(session, stage, target, names, lambda: check_job(holding))
         else:
-            stuck = stage.give_back(target, names_of(items))
-        _finish_restore(session, holding, stage, target, items, stuck, result)
+            stuck = stage.give_back(target, names)
+            back = [name for name in names if name not in stuck]
+            if holding.record.origin is Origin.DIRECTORY and _has_started(holding, check_job):
+                failed = _copy(session, stage, target, stage.fd, back)
+                copied = [name for name in back if name not in failed]
+                result.errors += [
+                    f"The job has just started, and the quarantine could not keep a copy of {name}"
+                    f" ({describe(error)}). Copy it out of {path} before the job ends."
+                    for name, error in failed.items()
+                ]
+        _finish_restore(session, holding, stage, target, items, stuck, copied, result)
+
+
+def _has_started(holding: Holding, check_job: CheckJob) -> bool:
+    """A job that started during the restore may not have got the files."""
+    try:
+        return not check_job(holding)
+    except (LeaveAloneError, JanitorError):
+        return True
+
+
+def _require_room(target: int, copies: Amount, config: Config) -> None:
+    """The copies must not leave so little that a sweep would purge the entry early."""
+    volume = os.fstatvfs(target)
+    needed = copies.allocated + config.wanted_free(volume.f_blocks * volume.f_frsize)
+    if (free := volume.f_bavail * volume.f_frsize) < needed:
+        raise LeaveAloneError(
+            Cause.NO_SPACE,
+            "the job may end before it starts again, so it can only get copies. They need "
+            f"{human_size(needed)} of free space, and the volume has {human_size(free)}",
+        )
+
+
+def _copy(
+    session: Session, stage: EntryStage, source: int, target: int, names: list[str]
+) -> dict[str, OSError]:
+    """Copies between an entry and its home. Returns the names that failed, with their errors."""
+    with fs.Closing(stage.open_for_copies()) as private:
+
+        def copy(name: str) -> None:
+            session.control.beat()
+            copying.copy_out(source, name, private, target)
+
+        return deliver(names, copy)
 
 
 def _give_back_transfer(
-    stage: EntryStage, target: int, items: list[Item], check_safe_to_restore: Callable[[], None]
+    session: Session,
+    stage: EntryStage,
+    target: int,
+    names: list[str],
+    check_job: Callable[[], bool],
 ) -> dict[str, OSError]:
     """Puts a dead transfer back into .tmp, and then checks again that the job has not started.
 
     After a start, these files would become part of the job's next checkpoint. So if the check
     fails, they return to the quarantine, except for any file that the job has written since.
     """
-    statuses = {name: os.lstat(name, dir_fd=stage.fd) for name in names_of(items)}
-    stuck = stage.give_back(target, list(statuses))
+    statuses = {name: os.lstat(name, dir_fd=stage.fd) for name in names}
+    stuck = stage.give_back(target, names)
     try:
-        check_safe_to_restore()
+        check_job()
     except (LeaveAloneError, JanitorError):
         for name in statuses.keys() - stuck.keys():
             now, before = fs.lstat(target, name), statuses[name]
             if now and (now.st_ino, now.st_mtime_ns) == (before.st_ino, before.st_mtime_ns):
                 stage.take(target, name)
-        stage.settle()
+        stage.settle(session.audit)
         raise
     return stuck
 
@@ -214,50 +266,18 @@ def _restore_to(
     to: Path,
     result: Restored,
 ) -> None:
-    result.target = str(to.absolute())
-    with fs.Closing(_open_target(to, holding.record.uid)) as target:
-        items = _without_name_conflicts(items, target, result)
-        stuck = stage.give_back(target, names_of(items))
-        to_copy = [name for name, error in stuck.items() if error.errno == errno.EXDEV]
+    result.target, uid = str(to.absolute()), holding.record.uid
+    with fs.Closing(elsewhere.open_target(to, uid)) as target:
+        items, copied = _without_name_conflicts(items, target, result), []
 
-        def copy(name: str) -> None:
-            copying.copy_out(stage.fd, name, target)
-            del stuck[name]
-            result.copied = True
+        def hand_over(name: str) -> None:
+            session.control.proceed()
+            if elsewhere.hand_over(stage, name, target, uid):
+                copied.append(name)
 
-        stuck.update(deliver(session.control.track(to_copy, "Copying"), copy))
-        _finish_restore(session, holding, stage, target, items, stuck, result)
-
-
-def _open_target(to: Path, uid: int) -> int:
-    """Opens the directory `to`, and creates it and its parents if they are missing.
-
-    The path may lead through a user's directory, where the user could have placed a link. So a link
-    is followed only if it belongs to root or to the account that janitor runs as.
-    """
-    pending, links = list(reversed(to.absolute().parts)), 0
-    fd = fs.open_directory(None, "/")
-    while pending:
-        with fs.Closing(fd) as parent:
-            part = pending.pop()
-            status = fs.lstat(parent, part)
-            if status and stat.S_ISLNK(status.st_mode):
-                if status.st_uid not in (0, os.geteuid()) or (links := links + 1) > _MAX_LINKS:
-                    raise JanitorError(
-                        f"{to} leads through another user's link, {part}. Choose another."
-                    )
-                pending += reversed(Path(os.readlink(part, dir_fd=parent)).parts)
-                fd = os.dup(parent)
-                continue
-            if status is None:
-                os.mkdir(part, 0o755 if pending else 0o700, dir_fd=parent)
-            fd = os.open(part, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
-    with fs.Closing(fd):
-        target = fs.open_directory(fd, ".")
-    # A new directory has mode 0700 and belongs to the files' owner, as the job's directory did.
-    if status is None and os.geteuid() == 0 and not os.listdir(target):
-        os.fchown(target, uid, -1)
-    return target
+        stage.become(State.UNLOGGED)
+        stuck = deliver(names_of(items), hand_over)
+        _finish_restore(session, holding, stage, target, items, stuck, copied, result)
 
 
 def _finish_restore(
@@ -267,6 +287,7 @@ def _finish_restore(
     target: int,
     items: list[Item],
     stuck: dict[str, OSError],
+    copied: list[str],
     result: Restored,
 ) -> None:
     """Reports which items were restored, and removes the entry if it is now empty."""
@@ -280,6 +301,9 @@ def _finish_restore(
         )
     if back:
         result.origins.add(holding.record.origin)
-        session.audit_entry("restore", holding, back, target=result.target)
+        result.copied |= bool(copied)
     os.fsync(target)
-    stage.settle()
+    os.fsync(stage.fd)
+    more = {"copied": True} if copied else {}
+    session.audit_entry("restore", holding, back, target=result.target, **more)
+    stage.settle(session.audit)

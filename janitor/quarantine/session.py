@@ -4,7 +4,9 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import re
 import secrets
+import socket
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,7 +18,8 @@ from janitor.control import Control
 from janitor.errors import JanitorError, LockedError
 from janitor.model import QUARANTINE, Fact, Job, JobId
 from janitor.quarantine import disk, record, store
-from janitor.quarantine.audit import Audit
+from janitor.quarantine.audit import Audit, lines_for
+from janitor.quarantine.audit_log import Log
 from janitor.quarantine.watch import Watcher
 from janitor.spool import fs
 from janitor.spool.roots import Root
@@ -71,17 +74,21 @@ def _unusable(state_dir: Path, error: OSError) -> JanitorError:
 
 
 class Session:
-    def __init__(self, main: Root, audit: Audit, control: Control, ledger: Ledger) -> None:
+    def __init__(
+        self, main: Root, audit: Audit, log: Log, control: Control, ledger: Ledger
+    ) -> None:
         self.audit = audit
+        self.log = log
         self.control = control
         self.ledger = ledger
         self.watcher = Watcher()
         self._main = main
         self._quarantines: dict[str, int] = {}
+        self._lock_files: list[int] = []
 
     def close(self) -> None:
         self.watcher.close()
-        for fd in self._quarantines.values():
+        for fd in (*self._quarantines.values(), *self._lock_files):
             os.close(fd)
 
     def existing_quarantine(self, root: Root) -> int | None:
@@ -90,15 +97,24 @@ class Session:
             if (fd := store.open_quarantine(root)) is None:
                 return None
             try:
-                # This lock keeps out a janitor that has another state_dir. OSError is ignored,
-                # because NFS cannot lock a directory.
-                with contextlib.suppress(OSError):
-                    _lock(fd, root.quarantine_path)
+                self._lock_quarantine(fd, root.quarantine_path)
             except LockedError:
                 os.close(fd)
                 raise
             self._quarantines[root.path] = fd
         return self._quarantines[root.path]
+
+    def _lock_quarantine(self, fd: int, path: str) -> None:
+        """This lock keeps out a janitor that has another state_dir."""
+        try:
+            _lock(fd, path)
+        except OSError:
+            # NFS locks only a file that is open for writing. A volume with no room for that file
+            # must still be purged.
+            with contextlib.suppress(OSError):
+                flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
+                self._lock_files.append(os.open("lock", flags, 0o600, dir_fd=fd))
+                _lock(self._lock_files[-1], path)
 
     def quarantine(self, root: Root) -> int:
         """Like `existing_quarantine`, but creates the quarantine if it is missing."""
@@ -123,16 +139,22 @@ class Session:
                 os.symlink(root.path, name, dir_fd=roots)
                 os.fsync(roots)
 
+    def schedd_for(self, root: Root) -> str:
+        """The name that marks a new entry as this schedd's. No other schedd looks into SPOOL."""
+        if root.path == self._main.path:
+            return ""
+        if not store.schedd_names(self._main):
+            host = re.sub(r"[^A-Za-z0-9-]", "", socket.gethostname().partition(".")[0])
+            quarantine = self.quarantine(self._main)
+            with fs.Closing(disk.ensure_directory(quarantine, record.SCHEDD)) as names:
+                disk.write_durably(names, f"{host}-{new_id()}", b"")
+                os.fsync(names)
+        return store.schedd_names(self._main)[0]
+
     def audit_entry(
-        self, event: str, holding: store.Holding, items: Sequence[record.Item], **more: str
+        self, event: str, holding: store.Holding, items: Sequence[record.Item], **more: object
     ) -> None:
-        """Writes one line to the audit log for each rule that took some of these items."""
-        stored = holding.record
-        more = {"owner": stored.owner, "entry": holding.name, "origin": stored.origin} | more
-        for rule in dict.fromkeys(item.rule for item in items) or [""]:
-            own = [item for item in items if item.rule == rule]
-            facts = more | {"rule": rule} if rule else more
-            self.audit.add(event, stored.job, record.names_of(own), record.size_of(own), **facts)
+        self.audit.add(lines_for(event, holding.name, holding.record, items, 0, **more))
 
     def write_note(self, root: Root, job: JobId, note: record.Note) -> None:
         with fs.Closing(disk.ensure_directory(self.quarantine(root), record.NOTES)) as notes:
@@ -161,9 +183,13 @@ def begin(
         except OSError as error:
             raise _unusable(state_dir, error) from error
         try:
-            with contextlib.closing(Session(main, audit, control, ledger)) as session:
+            session = Session(main, audit, Log(state_dir, control), control, ledger)
+            with contextlib.closing(session):
                 session.existing_quarantine(main)
                 yield session
         finally:
             if problem := audit.close():
-                ledger.errors.append(f"Cannot write the audit log in {state_dir}: {problem}.")
+                ledger.errors.append(
+                    f"Cannot write the audit log in {state_dir}: {problem}. The quarantine keeps "
+                    "what the log lacks, and a later commit adds it."
+                )

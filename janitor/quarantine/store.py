@@ -14,7 +14,7 @@ from janitor.quarantine import record
 from janitor.quarantine.record import Item, Note, Record, State
 from janitor.reasons import Cause
 from janitor.spool import fs, listing
-from janitor.spool.roots import Place, Root, alternate_root
+from janitor.spool.roots import Place, Root, alternate_root, main_root
 
 BLOCK = model.BLOCK  # Kept only for release 1.0.0.
 
@@ -64,7 +64,9 @@ class Holding(Struct, frozen=True):
 
         An entry that has files but no record is damaged, and does not count as unfinished.
         """
-        return self.state is not State.HELD and (self.state is not None or not self.items)
+        return self.state is not State.HELD and not (
+            self.items and self.state in (State.UNLOGGED, None)
+        )
 
 
 def open_quarantine(root: Root) -> int | None:
@@ -105,20 +107,36 @@ def is_readable(root: Root) -> bool:
 
 def _read(parent: int, name: str) -> bytes:
     with open(fs.open_file(parent, name), "rb") as stream:
-        return stream.read(record.MAX_BYTES)
+        return stream.read()
 
 
 def holdings(root: Root, job: JobId | None = None, *, skip_held: bool = False) -> list[Holding]:
-    """The entries of a root's quarantine, oldest first. `skip_held` leaves out complete entries."""
+    """This schedd's entries in a root, oldest first. `skip_held` leaves out complete entries."""
     if (fd := open_quarantine(root)) is None:
         return []
     found = []
     with fs.Closing(fd):
-        for name in os.listdir(fd):
-            wanted = record.ENTRY_NAME.fullmatch(name) and (not job or name.startswith(f"{job}-"))
-            if wanted and (holding := _read_entry(root, fd, name, skip_held)):
+        own = {None, *schedd_names(root)}
+        for match in filter(None, map(record.ENTRY_NAME.fullmatch, os.listdir(fd))):
+            wanted = match[5] in own and (not job or match[0].startswith(f"{job}-"))
+            if wanted and (holding := _read_entry(root, fd, match[0], skip_held)):
                 found.append(holding)
     return sorted(found, key=lambda holding: (holding.record.time, holding.name))
+
+
+def schedd_names(root: Root) -> list[str]:
+    """The names by which this root's schedd marks its entries.
+
+    They are kept in SPOOL, so they stay the same when the spool moves, or another host takes over.
+    """
+    return sorted(_names_below(main_root(root.spool) if root.spool else root, record.SCHEDD))
+
+
+def entries_of_others(root: Root) -> list[tuple[str, JobId]]:
+    """The schedd and the job of each entry in a root that is not this schedd's."""
+    matches = filter(None, map(record.ENTRY_NAME.fullmatch, _names_below(root, ".")))
+    own = {None, *schedd_names(root)}
+    return [(m[5], JobId(int(m[1]), int(m[2]))) for m in matches if m[5] not in own]
 
 
 def _read_entry(root: Root, quarantine: int, name: str, skip_held: bool) -> Holding | None:

@@ -19,12 +19,12 @@ def owner_on_disk(place: Place, suffix: str = "") -> str:
         with contextlib.suppress(OSError, LeaveAloneError):
             with fs.Closing(place.root.open(levels)) as parent:
                 uid = os.lstat(name, dir_fd=parent).st_uid
-            return _account_name(uid)
+            return account_name(uid)
     return ""
 
 
 @lru_cache(maxsize=4096)
-def _account_name(uid: int) -> str:
+def account_name(uid: int) -> str:
     try:
         return pwd.getpwuid(uid).pw_name
     except KeyError:

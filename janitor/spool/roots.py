@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from janitor.errors import JanitorError, LeaveAloneError, describe
 from janitor.model import QUARANTINE, JobId, Origin
@@ -79,6 +80,7 @@ class Root(Struct, frozen=True, cache_hash=True):
     trusted: tuple[int, int]  # The uids that may own a root or a level: 0, and the owner of SPOOL.
     open_to_all: bool  # Every user can write to the directory, as with /tmp.
     mounts: tuple[str, ...]  # The mount points below the root.
+    spool: str = ""  # For an alternate root, the path of the SPOOL whose schedd uses it.
 
     @property
     def quarantine_path(self) -> str:
@@ -199,9 +201,11 @@ def alternate_root(path: str, main: Root) -> Root:
     root = _root(path, main.trusted[1])
     # The SPOOL of another schedd is refused, because its jobs have the same ids as this schedd's.
     marks = (os.path.join(root.path, name) for name in ("spool_version", "job_queue.log"))
-    if root.identity != main.identity and any(map(os.path.lexists, marks)):
+    if root.identity == main.identity:
+        return root
+    if any(map(os.path.lexists, marks)):
         raise LeaveAloneError(Cause.UNSAFE_PATH, f"{path} is the SPOOL of another schedd")
-    return root
+    return replace(root, spool=main.path)
 
 
 class _Level(Struct, frozen=True, gc=False):

@@ -47,7 +47,7 @@ class NoteWriter:
         """Writes the postponed notes. Call this after the deletions, which may have made room."""
         # The audit log's record of the deletions matters more than the notes, so it gets the free
         # space first.
-        self._session.audit.flush()
+        self._session.audit.sync()
         for place, plan in self._postponed:
             try:
                 self._write(place, plan)

@@ -200,7 +200,7 @@ class Sweeper(Struct, kw_only=True):
             self.sweep.notices += back_in_queue.notices(spared)
         else:
             spared = [holding for holding in holdings if holding.record.of_orphan]
-        return custody.without(custody.due(holdings, self.config.quarantine), spared)
+        return custody.without(custody.due(holdings, self.config), spared)
 
     def _purge(
         self, session: Session, holdings: list[Holding], queue: Queue | None

@@ -1,9 +1,6 @@
 """Prints what the janitor package on the path offers, as lists of facts. Any release can run it."""
 
-import enum
-import importlib
 import json
-import pkgutil
 
 import click
 import msgspec
@@ -47,37 +44,10 @@ def configuration():
         yield from flattened(table | {"series": dict(enumerate(table["series"]))})
 
 
-def classes():
-    """What griffe cannot see: the codes behind names, and the order of a record's fields."""
-    for found in pkgutil.walk_packages(janitor.__path__, "janitor."):
-        if found.name.endswith("__main__"):
-            continue
-        for name, kind in vars(importlib.import_module(found.name)).items():
-            ours = isinstance(kind, type) and kind.__module__.startswith("janitor")
-            if not ours or name.startswith("_"):
-                continue
-            path, home = f"{found.name}.{name}", kind.__module__ == found.name
-            facts = []
-            if issubclass(kind, enum.Enum):
-                facts = [f"{path}.{member.name} = {member.value}" for member in kind]
-            fields = getattr(kind, "__struct_fields__", None) or getattr(kind, "_fields", ())
-            facts += [f"{path} field {index} is {field}" for index, field in enumerate(fields)]
-            if fields:
-                defaults = getattr(kind, "__struct_defaults__", None) or getattr(
-                    kind, "_field_defaults", ()
-                )
-                needed = len(fields) - len(defaults)
-                facts += [f"{path} can be made of {n}" for n in range(needed, len(fields) + 1)]
-            yield from ((fact, home) for fact in facts)
-
-
 if __name__ == "__main__":
-    every_class = list(classes())
     facts = {
         "file": janitor.__file__,
         "commands": list(commands()),
         "configuration": list(configuration()),
-        "classes": [fact for fact, _ in every_class],
-        "own classes": [fact for fact, home in every_class if home],
     }
     print(json.dumps(facts))

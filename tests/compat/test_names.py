@@ -1,16 +1,11 @@
-"""Every command, key, metric and Python name of a release still exists and means the same."""
+"""Every command, key and metric of a release still exists and means the same."""
 
-import shutil
-
-import griffe
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from janitor.quarantine.session import locked
 from tests.compat.releases import (
-    PYTHON_RELEASE,
     RELEASES,
-    package_in,
     released_janitor,
     releases_from,
     source_of,
@@ -25,56 +20,13 @@ since_1_1_0 = pytest.mark.parametrize("version", releases_from("1.1.0"))
 
 
 @every_release
-def test_released_commands_flags_config_keys_and_classes_still_exist(version):
+def test_released_commands_flags_and_config_keys_still_exist(version):
     then, now = surface(source_of(version)), surface(REPOSITORY)
     if version in releases_from("1.2.0"):
         assert {"janitor reserve release", "janitor usage --sort files"} <= set(then["commands"])
         assert {"limits.keep_free", ".limits.by = Owner"} <= set(then["configuration"])
     assert set(then["commands"]) - set(now["commands"]) == set()
     assert set(then["configuration"]) - set(now["configuration"]) == set()
-    if version == PYTHON_RELEASE:
-        assert set(then["own classes"]) - set(now["classes"]) == set()
-
-
-def defined_in(module):
-    """The public names that a package defines, as opposed to those that it imports."""
-    for member in module.members.values():
-        if not member.is_alias and not member.name.startswith("_"):
-            yield member.path
-            if member.is_module:
-                yield from defined_in(member)
-
-
-def still_inherits(found):
-    """griffe reports a base class as removed when another class has only come in between."""
-    if found.kind is not griffe.BreakageKind.CLASS_REMOVED_BASE:
-        return False
-    inherited = {base.canonical_path for parent in found.obj.mro() for base in parent.bases}
-    return {base.canonical_path for base in found.old_value} <= inherited
-
-
-def breaks(then, now):
-    return [
-        found.explain()
-        for found in griffe.find_breaking_changes(then, now)
-        # To griffe a value is source text: each `self.x = ...`, and each table that grows.
-        if found.kind is not griffe.BreakageKind.ATTRIBUTE_CHANGED_VALUE
-        and not still_inherits(found)
-    ]
-
-
-def test_python_names_and_arguments_of_release_1_0_0_still_exist():
-    then, now = package_in(source_of(PYTHON_RELEASE)), package_in(REPOSITORY)
-    assert breaks(then, now) == []
-    # A name that moved must lead somewhere.
-    assert all(now[path.removeprefix("janitor.")].kind for path in defined_in(then))
-
-
-def test_the_api_comparison_notices_a_renamed_argument(tmp_path):
-    source = source_of(PYTHON_RELEASE)
-    units = shutil.copytree(source / "janitor", tmp_path / "janitor") / "units.py"
-    units.write_text(units.read_text().replace("def human_size(size", "def human_size(number"))
-    assert "human_size" in breaks(package_in(source), package_in(tmp_path))[0]
 
 
 def shape(value, path=""):

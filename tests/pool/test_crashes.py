@@ -6,19 +6,22 @@ import os
 import shutil
 import signal
 import traceback
+from collections import Counter
 
 import pytest
 
 from janitor import custody, survey
 from janitor.control import Control
 from janitor.model import JobId
+from janitor.quarantine import home
 from janitor.quarantine.session import Ledger
 from janitor.quarantine.stage import EntryStage
 from tests.support import spools
 from tests.support.faults import before_each_change, commit, real_queue
-from tests.support.spools import quarantined, snapshot
+from tests.support.spools import names, quarantined, snapshot
 
 OPERATIONS = ["quarantine", "delete", "delete-when-full", "restore", "purge"]
+RESTORES = ["restore", "restore-to", "restore-copies"]
 
 
 def killed_at(step, work):
@@ -44,8 +47,43 @@ def inodes(directory):
     return {status[0] for status in snapshot(directory).values()}
 
 
+def contents(directory):
+    return {path: status[1:] for path, status in snapshot(directory).items()}
+
+
+def require_whole_and_remove(directory, copies, template):
+    for name in copies:
+        assert contents(directory / name) == contents(template / name)
+        shutil.rmtree(directory / name)
+
+
 def no_space(*_):
     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def long_names_job(pool):
+    job, directory = spools.vanilla_job(pool, '+JanitorSeries = "*-{n}"')
+    series = [f"{'x' * 253}-{step}" for step in range(1, 5)]
+    for hours, name in enumerate(reversed(series), start=2):
+        spools.write(directory / name, when=spools.ago(hours))
+    return job, directory, set(series[:2])
+
+
+def times_logged(janitor, *events):
+    lines = [line for line in janitor.audit() if line["event"] in events and not line.get("copied")]
+    return Counter(name for line in lines for name in line["names"])
+
+
+def require_each_file_logged_once(janitor, root, gone, elsewhere):
+    """`gone` are the names that are not in the job's directory, and `elsewhere` those in --to."""
+    taken = times_logged(janitor, "quarantine", "delete")
+    ended = times_logged(janitor, "delete", "purge", "restore")
+    assert set(taken.values()) | set(ended.values()) <= {1}
+    assert gone <= set(taken)
+    assert set(taken) - set(ended) == set(quarantined(root))
+    assert set(times_logged(janitor, "delete", "purge")) == gone - elsewhere - set(
+        quarantined(root)
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -57,6 +95,9 @@ def no_space(*_):
             [spools.core_job, spools.orphan_job], ["quarantine", "restore", "purge"]
         ),
         (spools.core_job, "delete"),
+        (spools.series_job, "restore-to"),
+        (spools.series_job, "restore-copies"),
+        (long_names_job, "delete-when-full"),
     ],
 )
 def test_the_next_run_recovers_from_a_crash_at_any_step(
@@ -69,23 +110,40 @@ def test_the_next_run_recovers_from_a_crash_at_any_step(
     template = shutil.copytree(directory, tmp_path / "template")
     if operation == "delete-when-full":
         monkeypatch.setattr(EntryStage, "create", no_space)
+    to = tmp_path / "to"
+
+    def restore(to=None):
+        return custody.restore(config, main, control, job_id, None, to, queue)
+
+    monkeypatch.setattr(home, "waits_for_a_start", lambda _: operation != "restore-copies")
 
     # The forked child shares the query process. It is never killed in the middle of a question.
     with real_queue(janitor) as queue:
         main = survey.main_root(queue)
         work = {
-            "restore": lambda: custody.restore(config, main, control, job_id, None, None, queue),
+            "restore": restore,
+            "restore-to": lambda: restore(to),
+            "restore-copies": restore,
             "purge": lambda: custody.purge(
-                config, main, control, job=None, everything=True, damaged=False, commit=True
+                config,
+                main,
+                control,
+                job=None,
+                everything=True,
+                damaged=False,
+                commit=True,
+                orphans=True,
             ),
         }.get(operation, lambda: commit(janitor, queue))
 
         for step in itertools.count():
-            shutil.rmtree(quarantine, ignore_errors=True)
+            for earlier in (quarantine, janitor.state_dir, to):
+                shutil.rmtree(earlier, ignore_errors=True)
+            to.mkdir(0o700)
             shutil.copytree(template, directory, dirs_exist_ok=True)
             before = snapshot(directory)
             staying = {k: v for k, v in before.items() if k.split("/")[0] not in stale}
-            if operation in ("restore", "purge"):
+            if operation in (*RESTORES, "purge"):
                 assert commit(janitor, queue).files
 
             if not killed_at(step, work):
@@ -94,18 +152,26 @@ def test_the_next_run_recovers_from_a_crash_at_any_step(
             offered = set().union(*(inodes(f"{h.path}/files") for h in custody.held([main])))
             going = {status[0] for status in before.values()} - inodes(directory)
             assert staying.items() <= snapshot(directory).items()
-            if operation in ("quarantine", "restore"):
-                assert offered == going
+            if operation in ("quarantine", *RESTORES):
+                assert offered | inodes(to) >= going
+                assert offered | inodes(to) == going or operation == "restore-copies"
             else:
                 assert offered in (going, set()), "a half-deleted entry is offered"
 
             ledger = Ledger()
             with custody.recovered(config, main, control, ledger):
                 assert ledger.errors == []
+            gone = stale - names(directory)
+            require_each_file_logged_once(janitor, pool.spool, gone, names(to))
+            assert list(quarantine.glob("*/copying")) == list(pool.spool.rglob("janitor-*.*")) == []
+            if operation in ("restore-to", "restore-copies"):
+                assert set(quarantined(pool.spool)) | names(to) == stale
+                require_whole_and_remove(directory, stale - gone, template)
+                continue
             left = [h for h in custody.held([main]) if not h.unfinished and not h.damage]
             assert len(left) == len(list(quarantine.glob("*.*")))
             if left:
-                assert not custody.restore(config, main, control, job_id, None, None, queue).errors
+                assert not restore().errors
                 assert len(quarantined(pool.spool)) == 0
             after = snapshot(directory)
             if operation == "delete-when-full":
@@ -133,7 +199,22 @@ def test_a_record_reaches_the_disk_before_the_moves_it_describes(pool, janitor, 
     assert {"fsync moving.json", "fsync entry", "fsync janitor-quarantine"} <= set(
         calls[:first_move]
     )
-    assert calls[first_unlink - 3 : first_unlink] == ["rename", "fsync entry", "write"]
+    before_deleting = ["rename", "fsync entry", "write", "fsync audit.jsonl"]
+    assert calls[first_unlink - 4 : first_unlink] == before_deleting
+
+
+def test_a_crashed_move_of_a_jobs_only_file_is_in_the_audit_log(pool, janitor):
+    job, directory, stale = spools.core_job(pool)
+    janitor.configure(spools.ALL_RULES)
+    size = janitor.json("--commit")["quarantined_bytes"]
+    (held,) = pool.spool.glob("janitor-quarantine/*/held.json")
+    held.rename(held.with_name("moving.json"))
+    (directory / "core.3").unlink()
+    (janitor.state_dir / "audit.jsonl").unlink()
+    for _ in range(2):
+        janitor.run("--commit")
+        assert times_logged(janitor, "quarantine") == Counter(stale)
+        assert janitor.json("audit", job)["totals"]["quarantined_bytes"] == size
 
 
 def test_a_plain_commit_recovers_even_while_the_schedd_is_down(pool, janitor):

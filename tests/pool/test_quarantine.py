@@ -64,7 +64,7 @@ def test_files_of_a_job_that_left_the_queue_can_be_restored_to_another_directory
     assert "--to" in janitor.fails("quarantine", "restore", job, code=1)
     janitor.run("quarantine", "restore", job, "--to", tmp_path / "out")
     assert names(tmp_path / "out") == stale
-    assert (tmp_path / "out").stat().st_uid == OWNER.pw_uid
+    assert {path.stat().st_uid for path in (tmp_path / "out").iterdir()} == {OWNER.pw_uid}
 
 
 @pytest.mark.root
@@ -219,7 +219,20 @@ def test_restore_does_not_follow_a_symlink_that_a_user_owns(janitor, swept, tmp_
     assert names(tmp_path / "private/x") == swept[2]
 
 
-def test_purge_all_keeps_orphans_if_neither_the_schedd_nor_its_log_can_be_read(
+def test_purge_all_leaves_orphans_unless_they_are_asked_for(pool, janitor):
+    _, _, left = spools.orphan_job(pool)
+    spools.vm_job(pool)
+    janitor.configure(spools.ALL_RULES)
+    janitor.run("--commit")
+    assert janitor.json("quarantine", "purge", "--orphans")["totals"]["entries"] == 1
+    (notice,) = janitor.json("quarantine", "purge", "--all", "--commit")["notices"]
+    assert "add --orphans" in notice
+    assert set(quarantined(pool.spool)) == left
+    janitor.run("quarantine", "purge", "--orphans", "--commit")
+    assert quarantined(pool.spool) == []
+
+
+def test_a_purge_keeps_orphans_if_neither_the_schedd_nor_its_log_can_be_read(
     pool, janitor, tmp_path
 ):
     orphan, _, left = spools.orphan_job(pool)
@@ -228,9 +241,22 @@ def test_purge_all_keeps_orphans_if_neither_the_schedd_nor_its_log_can_be_read(
     janitor.run("--commit")
     janitor.env["_CONDOR_SCHEDD_ADDRESS_FILE"] = str(tmp_path / "no-schedd")
     janitor.env["_CONDOR_JOB_QUEUE_LOG"] = str(tmp_path / "no-log")
-    (notice,) = janitor.json("quarantine", "purge", "--all", "--commit")["notices"]
+    (notice,) = janitor.json("quarantine", "purge", "--all", "--orphans", "--commit")["notices"]
     assert "files of orphans therefore stay" in notice
-    assert notice in janitor.json("advise")["notices"]
     assert set(quarantined(pool.spool)) == left
     janitor.run("quarantine", "purge", orphan, "--commit")
     assert quarantined(pool.spool) == []
+
+
+def test_the_record_and_the_audit_line_of_49_000_long_names_can_be_read(pool, janitor):
+    _, directory = spools.vanilla_job(pool, '+JanitorSeries = "*-{n}"')
+    stem, began = "é" * 120, ago(30)
+    for step in range(10_000, 59_000):
+        write(directory / f"{stem}-{step}", when=began + step)
+    assert janitor.json("--commit")["totals"]["files"] == 48_998
+    (record,) = pool.spool.glob("janitor-quarantine/*/held.json")
+    assert record.stat().st_size > 2**26
+    janitor.configure(retention="0s")
+    assert janitor.json("quarantine", "purge", "--commit")["totals"]["files"] == 48_998
+    found = janitor.json("audit")
+    assert (found["damaged_lines"], found["totals"]["purged_bytes"]) == (0, 4 * 48_998)

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import itertools
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -158,6 +159,39 @@ def test_min_free_purges_the_oldest_and_no_more_than_it_must(janitor, volume):
 
 
 @pytest.mark.root
+def test_the_quarantine_gives_way_before_keep_free_refuses_a_submission(janitor, volume):
+    job = volume.job()[0]
+    spools.write(job_dir(volume.path, job) / "vmold000_condor.vmem", bytes(700_000), spools.ago(30))
+    janitor.run("--commit")
+    backdate(volume.path, job, 2)
+    blocks = os.statvfs(volume.path)
+    (volume.path / "others").write_bytes(bytes(blocks.f_bavail * blocks.f_frsize - 120_000))
+    assert janitor.json("--commit")["purged"] == []
+    janitor.configure(keep_free="10%", min_free="0%", **volume.keys)
+    assert janitor.json("--commit")["purged"] == []
+    janitor.configure(keep_free="10%", **volume.keys)
+    assert len(janitor.json("--commit")["purged"]) == 1
+    spare = re.search(r"Spare = ([0-9]+)", (volume.path / "janitor-limits").read_text())
+    assert int(spare[1]) > 700_000
+
+
+@full
+@pytest.mark.parametrize("stem", ["x" * 240, "é" * 126 + "x"], ids=["242", "255"])
+def test_a_file_with_a_very_long_name_is_deleted_on_a_full_volume(janitor, volume, what, stem):
+    janitor.configure(action="delete", **volume.keys)
+    job = volume.pool.submit(f'{CHECKPOINTS}+JanitorSeries = "*-{{n}}"')
+    directory = job_dir(volume.path, job)
+    for step in range(1, 5):
+        spools.write(directory / f"{stem}-{step}", bytes(20_000), spools.ago(9 - step))
+    volume.fill(what)
+    janitor.run("--commit")
+    assert names(directory) == {f"{stem}-3", f"{stem}-4"}
+    (removal,) = janitor.json("audit", job)["removals"]
+    assert {each["name"] for each in removal["names"]} == {f"{stem}-1", f"{stem}-2"}
+    assert list(volume.path.rglob("janitor-*.*")) == []
+
+
+@pytest.mark.root
 def test_a_read_only_volume_is_reported_per_job(janitor, volume):
     volume.job()
     volume.job()
@@ -201,8 +235,11 @@ def test_a_rename_overwrites_nothing_even_without_renameat2(tmp_path, monkeypatc
     with pytest.raises(FileExistsError):
         disk.rename_new(fd, "a", fd, "b")
     disk.rename_new(fd, "a", fd, "c")
+    with pytest.raises(FileExistsError):
+        disk.rename_new(fd, "c", fd, "b", source_is_private=True)
+    disk.rename_new(fd, "c", fd, "d", source_is_private=True)
     os.close(fd)
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"b": "b", "c": "a"}
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"b": "b", "d": "a"}
 
 
 def test_a_commit_finishes_even_if_stderr_cannot_be_written(pool, janitor):
@@ -221,10 +258,10 @@ def test_a_restore_by_copying_leaves_out_only_an_unreadable_file_and_its_vmx(
     job, _, stale = spools.vm_job(pool)
     janitor.run("--commit")
 
-    def copy_out(source, name, target, real=copying.copy_out):
+    def copy_out(source, name, *rest, real=copying.copy_out):
         if name.endswith(unreadable):
             raise OSError(errno.EIO, os.strerror(errno.EIO))
-        real(source, name, target)
+        real(source, name, *rest)
 
     monkeypatch.setattr(copying, "copy_out", copy_out)
     root, job_id = main_root(str(pool.spool)), JobId(*map(int, job.split(".")))

@@ -9,8 +9,8 @@ import os
 import pytest
 
 from janitor.audit import removals
-from janitor.audit.log import Log
 from janitor.control import Control
+from janitor.quarantine.audit_log import Log
 from tests.support.janitor import Janitor
 
 

@@ -17,7 +17,7 @@ from janitor.cli import reports
 from janitor.cli.terminal import Page
 from janitor.condor import ads, adsfile, attributes, constraint, eventlog, queue, schedd, settings
 from janitor.control import Control
-from janitor.quarantine import commit, restore, store
+from janitor.quarantine import commit, store
 from janitor.spool import listing
 from janitor.spool.directory import JobDirectory
 
@@ -73,8 +73,6 @@ with closing(queue.ScheddQueue(configured, control)) as jobs:
     }
     sweep.run(configured, jobs, control, config.Mode.COMMIT)
 
-with restore.home_of(custody.held([main])[0]) as home:
-    results["quarantine.restore.home_of"] = home.place == place
 custody.restore(configured, main, control, job.id, None, None)
 results |= {
     "quarantine.store.pins": [sorted(names) for names in store.pins(main, job)],

@@ -21,7 +21,7 @@ from janitor.quarantine.audit import FILE
 from janitor.reasons import Cause
 from janitor.text import plural
 
-MAX_LINE_BYTES = 32 * 2**20
+MAX_LINE_BYTES = 64 * 2**20  # A job's 50,000 names take up to 39 MB, once they are escaped.
 # logrotate adds a number or a date to the name, and then perhaps the ending of a compressed file.
 _NAME = re.compile(rf"{re.escape(FILE)}(?:[.-][0-9][0-9-]*)?(\.gz|\.bz2|\.xz|\.zst|\.lz4|\.Z)?")
 _OPENERS: dict[str, Callable[..., Any]] = {
@@ -46,6 +46,7 @@ class Line(Struct, gc=False):
     origin: str = ""
     target: str = ""
     reason: str = ""
+    copied: bool = False
 
     @property
     def job_id(self) -> JobId:

@@ -1,0 +1,157 @@
+"""A "bare" stage, for deleting on a volume that is too full for a quarantine entry.
+
+The files are renamed directly into the quarantine's directory, or into the spool root. A name needs
+no block, so the names say all that recovery from a crash must know:
+
+    janitor-staged.JOB.NAME                It has moved, but the move is not confirmed.
+    janitor-doomed.JOB.ID-SIZE-RULE.NAME   It is to be deleted.
+    janitor-erased.JOB.ID-SIZE-RULE.NAME   An empty file, until the audit log has the deletion.
+    janitor-ending.JOB.HASH.END            An empty file with the end of a NAME that was too long.
+"""
+
+import contextlib
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from janitor.model import JobId
+from janitor.quarantine import disk, store
+from janitor.quarantine.audit import Audit
+from janitor.quarantine.record import Item, unescape
+from janitor.quarantine.session import new_id
+from janitor.quarantine.stage import Stage
+from janitor.spool import fs
+from janitor.spool.roots import Root
+
+STAGED, DOOMED, ERASED, ENDING = "staged", "doomed", "erased", "ending"
+_NAME = re.compile(
+    r"janitor-(staged|doomed|erased|ending)\.([0-9]{1,10})\.([0-9]{1,10})\.(.+)", re.DOTALL
+)
+_DELETION = re.compile(r"([0-9a-f]{8})-([0-9]{1,20})-([a-z0-9-]*)\.(.+)", re.DOTALL)
+_LONGEST_NAME = 255
+_KEPT_BYTES, _HASH_LENGTH = 120, 16  # What remains of a long name leaves room for every prefix.
+
+
+def shortened(name: str) -> str:
+    whole = os.fsencode(name)
+    if len(whole) <= _KEPT_BYTES + 1 + _HASH_LENGTH:
+        return name
+    return f"{os.fsdecode(whole[:_KEPT_BYTES])}~{hashlib.sha256(whole).hexdigest()[:_HASH_LENGTH]}"
+
+
+class BareFile(NamedTuple):
+    state: str
+    job: JobId
+    stored_as: str
+    name: str  # The name that it had in the job's directory.
+    # The rest describes a deletion. Releases before 1.3.0 did not put that into the name.
+    entry: str = ""
+    size: int = 0
+    rule: str = ""
+
+
+def holders(root: Root) -> Iterator[int]:
+    """Opens each directory that can hold the files of a bare stage: the root and its quarantine."""
+    with fs.Closing(root.open()) as top:
+        # If everyone can write to the root, any user could have made such a name there.
+        if not root.open_to_all:
+            yield top
+    if (quarantine := store.open_quarantine(root)) is not None:
+        with fs.Closing(quarantine):
+            yield quarantine
+
+
+def files_in(holder: int) -> list[BareFile]:
+    matches = list(filter(None, map(_NAME.fullmatch, os.listdir(holder))))
+    endings = {m[4][:_HASH_LENGTH]: m[4][_HASH_LENGTH + 1 :] for m in matches if m[1] == ENDING}
+
+    def whole(name: str) -> str:
+        ending = endings.get(name[-_HASH_LENGTH:], "")
+        joined = os.fsdecode(os.fsencode(name)[:_KEPT_BYTES] + os.fsencode(ending))
+        return joined if shortened(joined) == name else name
+
+    found = []
+    for match in matches:
+        state, job = match[1], JobId(int(match[2]), int(match[3]))
+        if state in (DOOMED, ERASED) and (deletion := _DELETION.fullmatch(match[4])):
+            facts = f"{job}.{deletion[1]}", int(deletion[2]), deletion[3]
+            found.append(BareFile(state, job, match[0], whole(deletion[4]), *facts))
+        else:
+            found.append(BareFile(state, job, match[0], whole(match[4])))
+    return found
+
+
+def erase(holder: int, doomed: Sequence[str], audit: Audit, proceed: Callable[[], None]) -> None:
+    """Deletes doomed files. While the audit log lacks their lines, each leaves an empty file."""
+    marks = [] if audit.sync() else doomed
+    for name in marks:
+        with contextlib.suppress(OSError):  # Without a free inode, only the line in memory is left.
+            uid = os.lstat(name, dir_fd=holder).st_uid
+            with fs.Closing(disk.create(holder, name.replace(DOOMED, ERASED, 1))) as mark:
+                os.fchown(mark, uid, -1)
+    for name in doomed:
+        disk.remove(holder, name, proceed)
+    if marks and audit.sync():
+        for name in marks:
+            disk.remove_file(holder, name.replace(DOOMED, ERASED, 1))
+
+
+def remove_unused_endings(holder: int) -> None:
+    found = files_in(holder)
+    used = {shortened(each.name)[-_HASH_LENGTH:] for each in found if each.state != ENDING}
+    for each in found:
+        if each.state == ENDING and each.name[:_HASH_LENGTH] not in used:
+            disk.remove_file(holder, each.stored_as)
+
+
+class BareStage(Stage):
+    def __init__(
+        self, holder: int, job: JobId, items: Sequence[Item], *, never_goes_back: bool = False
+    ) -> None:
+        """`holder` is the open directory that receives the files.
+
+        `never_goes_back` is for a dead transfer, which recovery must not put into the job's
+        directory. Its files are doomed as soon as they move.
+        """
+        super().__init__(os.dup(holder), f"{job}.{new_id()}")
+        self._job = job
+        self._items = {unescape(item.name): item for item in items}
+        self._doomed = set(self._items) if never_goes_back else set()
+
+    def __exit__(self, *_: object) -> None:
+        if any(shortened(name) != name for name in self._items):
+            with contextlib.suppress(OSError):  # Recovery removes them too.
+                remove_unused_endings(self.fd)
+        super().__exit__()
+
+    def stored_as(self, name: str) -> str:
+        if name in self._doomed:
+            return self._doomed_name(name)
+        prefix = f"janitor-{STAGED}.{self._job}."
+        fits = len(os.fsencode(prefix + name)) <= _LONGEST_NAME
+        return prefix + (name if fits else shortened(name))
+
+    def _doomed_name(self, name: str) -> str:
+        item = self._items[name]
+        return f"janitor-{DOOMED}.{self.name}-{item.size}-{item.rule}.{shortened(name)}"
+
+    def take(self, source: int, name: str) -> None:
+        if (short := shortened(name)) != name:
+            ending = os.fsdecode(os.fsencode(name)[_KEPT_BYTES:])
+            # Without a free inode, a crash leaves the file whole, but under its shortened name.
+            with contextlib.suppress(OSError):
+                mark = f"janitor-{ENDING}.{self._job}.{short[-_HASH_LENGTH:]}.{ending}"
+                os.close(disk.create(self.fd, mark))
+        super().take(source, name)
+
+    def doom(self, names: Sequence[str]) -> None:
+        """Marks the files for deletion, so that recovery never puts back a half-deleted tree."""
+        for name in names:
+            if name not in self._doomed:
+                disk.rename_new(self.fd, self.stored_as(name), self.fd, self._doomed_name(name))
+                self._doomed.add(name)
+
+    def destroy(self, names: Sequence[str], audit: Audit, proceed: Callable[[], None]) -> None:
+        erase(self.fd, [self._doomed_name(name) for name in names], audit, proceed)

@@ -1,0 +1,83 @@
+"""The lines that the audit log lacks, after a crash or while its volume is full. It only reads.
+
+An entry keeps its record, and a bare stage keeps its files' names, until the log has their lines.
+Comparing them with the log shows what is missing, so no line is lost and none is written twice.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from janitor.model import Origin
+from janitor.quarantine import bare, record, store
+from janitor.quarantine.audit import NewLine, lines_for
+from janitor.quarantine.audit_log import Log
+from janitor.quarantine.record import Item, Record, State, escape, unescape
+from janitor.quarantine.store import Holding
+from janitor.spool import fs
+from janitor.spool.owners import account_name
+from janitor.spool.roots import Root
+
+_REASON = "this line was written later"
+
+Logged = Mapping[str, set[str]]  # The names that the log has for one entry, by event.
+
+
+def lines(root: Root, log: Log) -> list[NewLine]:
+    waiting = (State.UNLOGGED, State.PURGING)
+    holdings = [h for h in store.holdings(root, skip_held=True) if h.state in waiting]
+    deletions = list(_bare_deletions(root))
+    entries = {*(holding.name for holding in holdings), *(entry for entry, _ in deletions)}
+    if not entries:
+        return []
+    logged: dict[str, dict[str, set[str]]] = {entry: defaultdict(set) for entry in entries}
+    for line in log.lines():
+        if line.entry in entries and not line.copied:
+            logged[line.entry][line.event].update(line.names)
+    found = [line for holding in holdings for line in _of_entry(holding, logged[holding.name])]
+    for entry, stored in deletions:
+        known = {bare.shortened(unescape(name)) for name in logged[entry]["delete"]}
+        items = [i for i in stored.items if bare.shortened(unescape(i.name)) not in known]
+        found += lines_for("delete", entry, stored, items, stored.time, reason=_REASON)
+    return found
+
+
+def _of_entry(holding: Holding, logged: Logged) -> Iterator[NewLine]:
+    stored, is_purging = holding.record, holding.state is State.PURGING
+
+    def missing(event: str, names: set[str], when: float = 0) -> list[NewLine]:
+        names = names - logged[event]
+        items = [item for item in stored.items if item.name in names]
+        return lines_for(event, holding.name, stored, items, when, reason=_REASON)
+
+    listed, present = ({item.name for item in items} for items in (stored.items, holding.items))
+    was_undone = os.path.lexists(f"{holding.path}/{record.UNDONE}")
+    if is_purging and (logged["delete"] or (stored.to_delete and not was_undone)):
+        yield from missing("delete", listed, stored.time)
+        return
+    taken = present | (logged["quarantine"] or (set() if was_undone else listed))
+    still_out = present | (taken - logged["restore"] - logged["recover"] - logged["rollback"])
+    yield from missing("quarantine", taken, stored.time)
+    yield from (
+        missing("purge", still_out) if is_purging else missing("restore", still_out - present)
+    )
+
+
+def _bare_deletions(root: Root) -> Iterator[tuple[str, Record]]:
+    """For each deletion from a bare stage, its name in the log and a record made from its files."""
+    for holder in bare.holders(root):
+        by_entry: dict[str, dict[str, bare.BareFile]] = defaultdict(dict)
+        for each in bare.files_in(holder):
+            if each.entry:
+                by_entry[each.entry][each.name] = each  # It can be both doomed and erased.
+        for entry, files in by_entry.items():
+            first = next(iter(files.values()))
+            if status := fs.lstat(holder, first.stored_as):
+                items = (Item(escape(f.name), "", f.size, 0, rule=f.rule) for f in files.values())
+                yield entry, _record(first, status, tuple(items))
+
+
+def _record(first: bare.BareFile, status: os.stat_result, items: tuple[Item, ...]) -> Record:
+    uid, when = status.st_uid, status.st_ctime
+    owner = account_name(uid)
+    return Record(record.VERSION, first.job, owner, uid, 0, False, when, items, Origin.DIRECTORY)
