@@ -176,8 +176,9 @@ def _read_record(
     stored = record.decode(_read(entry, state), Record)
     # A name from the record is used only if the directory really has it. So a bad record cannot
     # lead to a path outside the entry.
-    items = tuple(item for item in stored.items if record.unescape(item.name) in present)
-    complete = len({record.unescape(item.name) for item in items}) == len(present)
+    escaped = set(map(record.escape, present))
+    items = tuple(item for item in stored.items if item.name in escaped)
+    complete = len({item.name for item in items}) == len(present)
     if (stored.job, stored.origin) != (from_name.job, from_name.origin) or not complete:
         raise ValueError("it does not match the entry")
     return stored, items

@@ -246,17 +246,3 @@ def test_a_purge_keeps_orphans_if_neither_the_schedd_nor_its_log_can_be_read(
     assert set(quarantined(pool.spool)) == left
     janitor.run("quarantine", "purge", orphan, "--commit")
     assert quarantined(pool.spool) == []
-
-
-def test_the_record_and_the_audit_line_of_49_000_long_names_can_be_read(pool, janitor):
-    _, directory = spools.vanilla_job(pool, '+JanitorSeries = "*-{n}"')
-    stem, began = "é" * 120, ago(30)
-    for step in range(10_000, 59_000):
-        write(directory / f"{stem}-{step}", when=began + step)
-    assert janitor.json("--commit")["totals"]["files"] == 48_998
-    (record,) = pool.spool.glob("janitor-quarantine/*/held.json")
-    assert record.stat().st_size > 2**26
-    janitor.configure(retention="0s")
-    assert janitor.json("quarantine", "purge", "--commit")["totals"]["files"] == 48_998
-    found = janitor.json("audit")
-    assert (found["damaged_lines"], found["totals"]["purged_bytes"]) == (0, 4 * 48_998)

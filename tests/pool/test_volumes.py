@@ -287,3 +287,19 @@ def test_a_vmx_is_not_restored_without_its_memory_file(pool, janitor, monkeypatc
     assert len(list(directory.glob("*.vmx"))) == 1
     janitor.run("quarantine", "restore", job)
     assert quarantined(pool.spool) == []
+
+
+@pytest.mark.root
+def test_the_record_and_the_audit_line_of_49_000_long_names_can_be_read(janitor, volume):
+    subprocess.run(["mount", "-o", "remount,size=1g,nr_inodes=60k", volume.path], check=True)
+    directory = job_dir(volume.path, volume.pool.submit(f'{CHECKPOINTS}+JanitorSeries = "*-{{n}}"'))
+    stem, began = "é" * 120, spools.ago(30)
+    for step in range(10_000, 59_000):
+        spools.write(directory / f"{stem}-{step}", when=began + step)
+    assert janitor.json("--commit")["totals"]["files"] == 48_998
+    (record,) = volume.path.glob("janitor-quarantine/*/held.json")
+    assert record.stat().st_size > 2**26
+    janitor.configure(retention="0s", **volume.keys)
+    assert janitor.json("quarantine", "purge", "--commit")["totals"]["files"] == 48_998
+    found = janitor.json("audit")
+    assert (found["damaged_lines"], found["totals"]["purged_bytes"]) == (0, 4 * 48_998)
