@@ -26,7 +26,6 @@ from janitor.model import Job, JobId, JobSelector, Origin
 from janitor.quarantine import back_in_queue, home, recovery, store
 from janitor.quarantine import purge as purging
 from janitor.quarantine import restore as restoring
-from janitor.quarantine.record import State
 from janitor.quarantine.session import Ledger, Session, begin, new_id
 from janitor.quarantine.store import Holding
 from janitor.spool.roots import Layout, Root
@@ -87,7 +86,7 @@ def held(roots: Iterable[Root], job: JobId | None = None) -> list[Holding]:
     """
     found = [holding for root in roots for holding in store.holdings(root, job)]
     return sorted(
-        (h for h in found if h.state is not State.PURGING and (h.items or not h.unfinished)),
+        (h for h in found if not h.is_being_deleted and (h.items or not h.unfinished)),
         key=lambda holding: holding.record.time,
     )
 

@@ -93,6 +93,9 @@ class Audit:
         self._is_synced = True
         return True
 
+    def lacks_an_inode(self) -> bool:
+        return self._fd is None and not os.fstatvfs(self._state_dir).f_favail
+
     def close(self) -> str:
         """Returns the error in words if lines are still missing, or else ""."""
         is_whole = self.sync()

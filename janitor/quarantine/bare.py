@@ -5,8 +5,12 @@ no block, so the names say all that recovery from a crash must know:
 
     janitor-staged.JOB.NAME                It has moved, but the move is not confirmed.
     janitor-doomed.JOB.ID-SIZE-RULE.NAME   It is to be deleted.
-    janitor-erased.JOB.ID-SIZE-RULE.NAME   An empty file, until the audit log has the deletion.
     janitor-ending.JOB.HASH.END            An empty file with the end of a NAME that was too long.
+
+Even a directory may be unable to grow. So a sweep moves one file of a job at a time in this way,
+until the deletions have made room for an entry.
+
+In an alternate root, JOB ends in "@" and the last characters of the schedd's name.
 """
 
 import contextlib
@@ -16,22 +20,23 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from janitor.errors import NO_SPACE
 from janitor.model import JobId
 from janitor.quarantine import disk, store
 from janitor.quarantine.audit import Audit
 from janitor.quarantine.record import Item, unescape
 from janitor.quarantine.session import new_id
-from janitor.quarantine.stage import Stage
+from janitor.quarantine.stage import Stage, make_room_for_lines
 from janitor.spool import fs
 from janitor.spool.roots import Root
 
-STAGED, DOOMED, ERASED, ENDING = "staged", "doomed", "erased", "ending"
+STAGED, DOOMED, ENDING = "staged", "doomed", "ending"
 _NAME = re.compile(
-    r"janitor-(staged|doomed|erased|ending)\.([0-9]{1,10})\.([0-9]{1,10})\.(.+)", re.DOTALL
+    r"janitor-(staged|doomed|ending)\.([0-9]{1,10})\.([0-9]{1,10})(?:@(\w+))?\.(.+)", re.DOTALL
 )
 _DELETION = re.compile(r"([0-9a-f]{8})-([0-9]{1,20})-([a-z0-9-]*)\.(.+)", re.DOTALL)
 _LONGEST_NAME = 255
-_KEPT_BYTES, _HASH_LENGTH = 120, 16  # What remains of a long name leaves room for every prefix.
+_KEPT_BYTES, _HASH_LENGTH = 72, 16  # Both pieces of a long name leave room for their prefixes.
 
 
 def shortened(name: str) -> str:
@@ -63,9 +68,16 @@ def holders(root: Root) -> Iterator[int]:
             yield quarantine
 
 
-def files_in(holder: int) -> list[BareFile]:
+def _tag(schedd: str) -> str:
+    return schedd[-8:]
+
+
+def files_in(root: Root, holder: int) -> list[BareFile]:
+    """This schedd's files in one of a root's `holders`."""
     matches = list(filter(None, map(_NAME.fullmatch, os.listdir(holder))))
-    endings = {m[4][:_HASH_LENGTH]: m[4][_HASH_LENGTH + 1 :] for m in matches if m[1] == ENDING}
+    own = {None, *map(_tag, store.schedd_names(root) if matches else ())}
+    matches = [match for match in matches if match[4] in own]
+    endings = {m[5][:_HASH_LENGTH]: m[5][_HASH_LENGTH + 1 :] for m in matches if m[1] == ENDING}
 
     def whole(name: str) -> str:
         ending = endings.get(name[-_HASH_LENGTH:], "")
@@ -75,31 +87,23 @@ def files_in(holder: int) -> list[BareFile]:
     found = []
     for match in matches:
         state, job = match[1], JobId(int(match[2]), int(match[3]))
-        if state in (DOOMED, ERASED) and (deletion := _DELETION.fullmatch(match[4])):
+        if state == DOOMED and (deletion := _DELETION.fullmatch(match[5])):
             facts = f"{job}.{deletion[1]}", int(deletion[2]), deletion[3]
             found.append(BareFile(state, job, match[0], whole(deletion[4]), *facts))
         else:
-            found.append(BareFile(state, job, match[0], whole(match[4])))
+            found.append(BareFile(state, job, match[0], whole(match[5])))
     return found
 
 
 def erase(holder: int, doomed: Sequence[str], audit: Audit, proceed: Callable[[], None]) -> None:
-    """Deletes doomed files. While the audit log lacks their lines, each leaves an empty file."""
-    marks = [] if audit.sync() else doomed
-    for name in marks:
-        with contextlib.suppress(OSError):  # Without a free inode, only the line in memory is left.
-            uid = os.lstat(name, dir_fd=holder).st_uid
-            with fs.Closing(disk.create(holder, name.replace(DOOMED, ERASED, 1))) as mark:
-                os.fchown(mark, uid, -1)
-    for name in doomed:
-        disk.remove(holder, name, proceed)
-    if marks and audit.sync():
-        for name in marks:
-            disk.remove_file(holder, name.replace(DOOMED, ERASED, 1))
+    """Deletes doomed files. While the audit log lacks their lines, it only empties them."""
+    if make_room_for_lines(holder, doomed, audit, proceed):
+        for name in doomed:
+            disk.remove(holder, name, proceed)
 
 
-def remove_unused_endings(holder: int) -> None:
-    found = files_in(holder)
+def remove_unused_endings(root: Root, holder: int) -> None:
+    found = files_in(root, holder)
     used = {shortened(each.name)[-_HASH_LENGTH:] for each in found if each.state != ENDING}
     for each in found:
         if each.state == ENDING and each.name[:_HASH_LENGTH] not in used:
@@ -108,22 +112,30 @@ def remove_unused_endings(holder: int) -> None:
 
 class BareStage(Stage):
     def __init__(
-        self, holder: int, job: JobId, items: Sequence[Item], *, never_goes_back: bool = False
+        self,
+        root: Root,
+        holder: int,
+        job: JobId,
+        items: Sequence[Item],
+        *,
+        never_goes_back: bool = False,
     ) -> None:
         """`holder` is the open directory that receives the files.
 
         `never_goes_back` is for a dead transfer, which recovery must not put into the job's
         directory. Its files are doomed as soon as they move.
         """
-        super().__init__(os.dup(holder), f"{job}.{new_id()}")
-        self._job = job
+        schedds = store.schedd_names(root) if root.spool else []
+        self._root, self._id = root, new_id()
+        self._job = f"{job}@{_tag(schedds[0])}" if schedds else str(job)
+        super().__init__(os.dup(holder), f"{job}.{self._id}")
         self._items = {unescape(item.name): item for item in items}
         self._doomed = set(self._items) if never_goes_back else set()
 
     def __exit__(self, *_: object) -> None:
         if any(shortened(name) != name for name in self._items):
             with contextlib.suppress(OSError):  # Recovery removes them too.
-                remove_unused_endings(self.fd)
+                remove_unused_endings(self._root, self.fd)
         super().__exit__()
 
     def stored_as(self, name: str) -> str:
@@ -135,22 +147,33 @@ class BareStage(Stage):
 
     def _doomed_name(self, name: str) -> str:
         item = self._items[name]
-        return f"janitor-{DOOMED}.{self.name}-{item.size}-{item.rule}.{shortened(name)}"
+        return f"janitor-{DOOMED}.{self._job}.{self._id}-{item.size}-{item.rule}.{shortened(name)}"
+
+    def _ending_of(self, name: str) -> str:
+        ending = os.fsdecode(os.fsencode(name)[_KEPT_BYTES:])
+        return f"janitor-{ENDING}.{self._job}.{shortened(name)[-_HASH_LENGTH:]}.{ending}"
+
+    def _rename(self, name: str, source: int, old: str, new: str) -> None:
+        """If there is no room for a name's ending, a crash leaves the file under its short name."""
+        try:
+            disk.rename_new(source, old, self.fd, new)
+        except OSError as error:
+            if error.errno not in NO_SPACE or shortened(name) == name:
+                raise
+            disk.remove_file(self.fd, self._ending_of(name))
+            disk.rename_new(source, old, self.fd, new)
 
     def take(self, source: int, name: str) -> None:
-        if (short := shortened(name)) != name:
-            ending = os.fsdecode(os.fsencode(name)[_KEPT_BYTES:])
-            # Without a free inode, a crash leaves the file whole, but under its shortened name.
+        if shortened(name) != name:
             with contextlib.suppress(OSError):
-                mark = f"janitor-{ENDING}.{self._job}.{short[-_HASH_LENGTH:]}.{ending}"
-                os.close(disk.create(self.fd, mark))
-        super().take(source, name)
+                os.close(disk.create(self.fd, self._ending_of(name)))
+        self._rename(name, source, name, self.stored_as(name))
 
     def doom(self, names: Sequence[str]) -> None:
         """Marks the files for deletion, so that recovery never puts back a half-deleted tree."""
         for name in names:
             if name not in self._doomed:
-                disk.rename_new(self.fd, self.stored_as(name), self.fd, self._doomed_name(name))
+                self._rename(name, self.fd, self.stored_as(name), self._doomed_name(name))
                 self._doomed.add(name)
 
     def destroy(self, names: Sequence[str], audit: Audit, proceed: Callable[[], None]) -> None:

@@ -24,7 +24,7 @@ import math
 import os
 import resource
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 
 from janitor.condor.queue import Queue
@@ -42,6 +42,7 @@ BATCH = 250
 # The limit on the files of all jobs in one batch. A batch keeps their listings in memory, and
 # checks each file again while the moved files are out of their directories.
 FILES_PER_BATCH = 200_000
+ROOM_FOR_A_MOVE = 2**20  # XFS wants about this much free before it makes a new file.
 WANTED_DESCRIPTOR_LIMIT = 4096  # janitor tries to raise its limit on open files to this number.
 SPARE_DESCRIPTORS = 150  # Left free for deleting a deep tree, and for requests for metrics.
 # Moved files must not wait long for the schedd's second answer. That query fails after this many
@@ -66,37 +67,49 @@ def carry_out(
     function raises.
     """
     rolled_back: list[Job] = []
-    for batch in _in_batches(work):
+    for batch in _in_batches(work, action):
         session.control.show("Moving", len(outcomes), len(work))
         moves = [Move(session, place, plan, action) for place, plan in batch]
-        try:
-            # Leaving this block puts back the files of every move that was not confirmed.
-            with ExitStack() as stack:
-                for move in moves:
-                    stack.enter_context(move)
-                _move_batch(moves, queue, session.control)
-        finally:
-            outcomes.update({move.plan.id: move.outcome for move in moves if move.outcome})
-        rolled_back += [move.plan.job for move in moves if move.rolled_back and move.plan.job]
+        while moves:
+            try:
+                # Leaving this block puts back the files of every move that was not confirmed.
+                with ExitStack() as stack:
+                    for move in moves:
+                        stack.enter_context(move)
+                    _move_batch(moves, queue, session.control)
+            finally:
+                outcomes.update({move.plan.id: move.outcome for move in moves if move.outcome})
+            rolled_back += [move.plan.job for move in moves if move.rolled_back and move.plan.job]
+            moves = [rest for move in moves if (rest := move.rest())]
         session.control.proceed()
     _report_new_holds(rolled_back, queue, session)
 
 
-def _in_batches(work: Sequence[tuple[Place, JobPlan]]) -> list[list[tuple[Place, JobPlan]]]:
+def _in_batches(
+    work: Sequence[tuple[Place, JobPlan]], action: Action
+) -> Iterator[list[tuple[Place, JobPlan]]]:
+    """A batch is smaller on a full volume, so that its deletions make room for the next one."""
     most_jobs = _jobs_per_batch([plan for _, plan in work])
-    batches: list[list[tuple[Place, JobPlan]]] = []
+    batch: list[tuple[Place, JobPlan]] = []
     files = 0
     for place, plan in work:
-        if (
-            not batches
-            or len(batches[-1]) == most_jobs
+        if batch and (
+            len(batch) == most_jobs
             or files + plan.files_listed > FILES_PER_BATCH
+            or (action is Action.DELETE and _free_on(place) < len(batch) * ROOM_FOR_A_MOVE)
         ):
-            batches.append([])
-            files = 0
-        batches[-1].append((place, plan))
+            yield batch
+            batch, files = [], 0
+        batch.append((place, plan))
         files += plan.files_listed
-    return batches
+    if batch:
+        yield batch
+
+
+def _free_on(place: Place) -> int:
+    with suppress(OSError):  # The move reports the error.
+        return place.root.volume().free
+    return 0
 
 
 def _jobs_per_batch(plans: list[JobPlan]) -> int:

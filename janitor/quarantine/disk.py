@@ -130,6 +130,19 @@ def remove(parent: int, name: str, proceed: Callable[[], None] = lambda: None) -
             os.chmod(found.name, 0o700, dir_fd=found.parent, follow_symlinks=False)
 
 
+def empty(parent: int, name: str, proceed: Callable[[], None]) -> None:
+    """Frees the space of a file or a tree that is to be deleted, but leaves its name."""
+    mode = os.lstat(name, dir_fd=parent).st_mode
+    if stat.S_ISDIR(mode):
+        with fs.Closing(fs.open_directory(parent, name)) as fd:
+            for child in os.listdir(fd):
+                remove(fd, child, proceed)
+    elif stat.S_ISREG(mode):
+        with fs.Closing(os.open(name, os.O_WRONLY | os.O_NOFOLLOW, dir_fd=parent)) as fd:
+            if os.fstat(fd).st_nlink == 1:  # The data may be another name's too.
+                shorten(fd, 0)
+
+
 @contextlib.contextmanager
 def _unless_still_open(found: tree.Found) -> Iterator[None]:
     try:

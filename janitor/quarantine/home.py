@@ -103,6 +103,8 @@ def check_safe_to_restore(holding: Holding, job: Job | None) -> None:
                 Cause.CHANGED, "its virtual machine has run since, and the job is not held"
             )
         return
+    if job.is_finished_or_removed:
+        raise LeaveAloneError(Cause.CHANGED, "the job has ended, and HTCondor would delete them")
     started = job.starts != record.starts and record.origin is Origin.TRANSFER
     if started or job.running or job.has_shadow or job.started >= int(record.time):
         raise LeaveAloneError(Cause.CHANGED, "the job has run since the files were removed")

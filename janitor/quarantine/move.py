@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from janitor.config import Action
 from janitor.errors import NO_SPACE, LeaveAloneError, describe
-from janitor.model import Generation, Job, JobPlan, Origin, leave_alone, leave_some
+from janitor.model import Entry, Generation, Job, JobPlan, Origin, leave_alone, leave_some
 from janitor.model.job_state import reasons_to_skip
 from janitor.quarantine import guard, store
 from janitor.quarantine.part import Part
 from janitor.quarantine.record import escape
 from janitor.quarantine.session import Session
-from janitor.quarantine.source import JobSource, OrphanSource
+from janitor.quarantine.source import JobSource, Listing, OrphanSource
 from janitor.quarantine.watch import Watch
 from janitor.reasons import Cause, Skip
 from janitor.spool import listing
@@ -30,6 +30,8 @@ class Move:
 
     The files are divided into "parts". A part's files leave the same directory, and are either all
     quarantined or all deleted. Most moves have one part.
+
+    On a full volume, a delete takes only some files. `rest` then gives the move for the others.
     """
 
     def __init__(self, session: Session, place: Place, plan: JobPlan, action: Action) -> None:
@@ -43,6 +45,9 @@ class Move:
         self._parts: list[Part] = []  # The parts that are not confirmed yet.
         self._confirmed: list[Part] = []
         self._resources = contextlib.ExitStack()
+        # What earlier moves of the same plan have removed, and what they left in place.
+        self._gone: set[tuple[Origin, str]] = set()
+        self._staying: dict[Origin, list[Entry]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -59,10 +64,13 @@ class Move:
         """
         source_class = JobSource if self.plan.job else OrphanSource
         self._source = source = source_class(self.place, self.plan, self._resources)
-        source.require_as_planned(self.plan)
+        if self._gone:
+            self._require_staying(source.planned_listing)
+        else:
+            source.require_as_planned(self.plan)
         # janitor's own plans have passed the guard already, with a listing that equals the new one.
         # Only a plan that another program has built or changed needs a check here.
-        if tuple(self.plan.assessment.going) != self.plan.passed_guard:
+        if not self._gone and tuple(self.plan.assessment.going) != self.plan.passed_guard:
             guard.verify(self.plan, source.planned_listing.get(Origin.DIRECTORY, ()))
         self._make_parts()
         self._watch = Watch(self._session.watcher, source.job_directory)
@@ -73,7 +81,10 @@ class Move:
         # A dead transfer is not put back if the move fails, so it moves last.
         for claim in sorted(self.plan.assessment.going, key=lambda c: c.origin is Origin.TRANSFER):
             action = self._action.applied_to(claim)
-            claims_by_part.setdefault((claim.origin, action), []).append(claim)
+            if left := tuple(n for n in claim.files if (claim.origin, n) not in self._gone):
+                claims_by_part.setdefault((claim.origin, action), []).append(
+                    replace(claim, files=left)
+                )
         for (_, action), claims in claims_by_part.items():
             try:
                 part = Part(self._session, self.place, self.plan, self._source, claims, action)
@@ -134,14 +145,17 @@ class Move:
         If the plan has `names_to_recheck`, other files in the job's directory are not compared.
         """
         taken = {(part.origin, name) for part in self._parts for name in part.taken}
-        staying = {
+        self._staying = {
             origin: [entry for entry in entries if (origin, entry.name) not in taken]
             for origin, entries in self._source.planned_listing.items()
         }
-        if listing.fingerprint_of(self._source.listing()) != listing.fingerprint_of(staying):
-            raise LeaveAloneError(Cause.CHANGED, "a file that was to stay changed")
+        self._require_staying(self._source.listing())
         for part in self._parts:
             part.verify()
+
+    def _require_staying(self, found: Listing) -> None:
+        if listing.fingerprint_of(found) != listing.fingerprint_of(self._staying):
+            raise LeaveAloneError(Cause.CHANGED, "a file that was to stay changed")
 
     def confirm(self) -> None:
         """Makes the move final. Neither `abandon` nor recovery from a crash can then undo it."""
@@ -150,7 +164,8 @@ class Move:
         self._note_swept_names()
         while self._parts:
             self._parts[0].confirm()
-            self._confirmed.append(self._parts.pop(0))
+            self._confirmed.append(part := self._parts.pop(0))
+            self._gone |= {(part.origin, name) for name in part.taken}
         self.outcome = self.plan
 
     def finish(self) -> None:
@@ -165,6 +180,14 @@ class Move:
                 f"{describe(error)}"
             )
             self.outcome = leave_alone(self.plan, Skip(Cause.ERROR, detail))
+
+    def rest(self) -> "Move | None":
+        """The move of the files that this one had no room for, if it has succeeded so far."""
+        if self.outcome is not self.plan or self._gone >= set(self.plan.leaving):
+            return None
+        following = Move(self._session, self.place, self.plan, self._action)
+        following._gone, following._staying = self._gone, self._staying
+        return following
 
     def _note_swept_names(self) -> None:
         """Stores in a running job's note which names were taken during its present run.
@@ -198,7 +221,7 @@ class Move:
             self._session.ledger.rollbacks += 1
         for part in self._parts:
             skip = part.abandon(skip)
-        if self._confirmed:
+        if self._gone:
             skip = Skip(
                 Cause.ERROR, f"{skip.detail}; `janitor audit` shows which of its files were removed"
             )

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 
 from janitor.config import Action
 from janitor.errors import NO_SPACE, LeaveAloneError, describe, skip_for
-from janitor.model import BLOCK, Entry, Generation, JobPlan, Origin
+from janitor.model import BLOCK, LEFTOVERS, Entry, Generation, JobPlan, Origin
 from janitor.quarantine import record, store
 from janitor.quarantine.audit import lines_for
 from janitor.quarantine.bare import BareStage
@@ -51,21 +51,28 @@ class Part:
         self._plan = plan
         self._claims = claims
         self._action = action
-        self._rule_by_name = {name: claim.rule for claim in claims for name in claim.files}
         self._planned_files = {entry.name: entry for entry in source.planned_listing[self.origin]}
         self._source_fd = source.fd_of(self.origin)
-        going = [self._planned_files[name] for name in self._rule_by_name]
+        going = [self._planned_files[name] for claim in claims for name in claim.files]
         projects.require_way_back(self._source_fd, going)
         self._record = self._new_record(source.uid_of(self.origin))
         self.stage = self._new_stage()
-        if action is Action.DELETE and isinstance(self.stage, EntryStage):
+        self._to_take = store.vmx_first([entry.name for entry in going])
+        if isinstance(self.stage, BareStage):
+            self._to_take = [self._first_towards(max(going, key=lambda entry: entry.blocks).name)]
+        elif action is Action.DELETE:
             projects.admit_every_project(self.stage.fd)
+
+    def _first_towards(self, name: str) -> str:
+        """A file may go only after each .vmx file that can refer to it."""
+        own = next(claim for claim in self._claims if name in claim.files)
+        users = [c for c in self._claims if c is own or name in c.needs or own.name == LEFTOVERS]
+        return next((n for claim in users for n in claim.files if store.is_vmx(n)), name)
 
     def _new_stage(self) -> EntryStage | BareStage:
         """Makes a quarantine entry, or a bare stage for a delete on a full volume.
 
-        A bare stage uses the quarantine's directory if that exists. Otherwise it uses the spool
-        root itself, unless everyone can write there.
+        A bare stage uses the quarantine's directory, or the root unless everyone can write there.
         """
         root, job, items = self._place.root, self._plan.id, self._record.items
         try:
@@ -76,15 +83,16 @@ class Part:
             # A delete must also work on a full volume, where no record can be written.
             if error.errno not in NO_SPACE or self._action is not Action.DELETE:
                 raise
-        never_goes_back = self.origin is Origin.TRANSFER
-        if (quarantine := self._session.existing_quarantine(root)) is not None:
-            return BareStage(quarantine, job, items, never_goes_back=never_goes_back)
-        if root.open_to_all:
-            raise LeaveAloneError(
-                Cause.NO_SPACE, f"{root.path} is full, and other users can write to it"
-            )
         with fs.Closing(root.open()) as top:
-            return BareStage(top, job, items, never_goes_back=never_goes_back)
+            holders = [self._session.existing_quarantine(root), None if root.open_to_all else top]
+            if not (usable := [fd for fd in holders if fd is not None]):
+                raise LeaveAloneError(
+                    Cause.NO_SPACE, f"{root.path} is full, and other users can write to it"
+                )
+            # XFS keeps a small directory inside its inode, which has room for very few names.
+            holder = max(usable, key=lambda fd: os.fstat(fd).st_blocks > 0)
+            never_goes_back = self.origin is Origin.TRANSFER
+            return BareStage(root, holder, job, items, never_goes_back=never_goes_back)
 
     def _new_record(self, uid: int) -> Record:
         needed_by: dict[str, tuple[str, ...]] = {}
@@ -125,12 +133,16 @@ class Part:
 
         The watch is checked just before and just after each rename.
         """
-        for name in store.vmx_first(list(self._rule_by_name)):
+        for name in self._to_take:
             watch.require_unopened()
             try:
                 self._take(name)
             except FileNotFoundError:
                 raise LeaveAloneError(Cause.CHANGED, f"{name} vanished") from None
+            except OSError as error:
+                if error.errno in NO_SPACE and self._record.to_delete and self.taken:
+                    return  # Deleting these makes room for the rest.
+                raise
             try:
                 watch.require_unopened()
             except LeaveAloneError:
@@ -185,7 +197,7 @@ class Part:
         if isinstance(self.stage, BareStage):
             self.stage.doom(self.taken)
         else:
-            self.stage.become(State.PURGING if self._record.to_delete else State.UNLOGGED)
+            self.stage.become(State.DOOMED if self._record.to_delete else State.UNLOGGED)
         self._audit(str(self._action), self.taken)
 
     def finish(self) -> None:

@@ -64,7 +64,7 @@ def purge(session: Session, holdings: Sequence[Holding]) -> None:
     for holding in session.control.track(holdings, "Purging"):
         try:
             with EntryStage(session.quarantine(holding.root), holding.name, holding.state) as stage:
-                stage.become(State.PURGING)
+                stage.become(State.DOOMED)
                 session.audit_entry("purge", holding, holding.items)
                 stage.destroy(session.audit, session.control.proceed)
         except (OSError, LeaveAloneError) as error:

@@ -46,6 +46,7 @@ class State(StrEnum):
     UNLOGGED = "unlogged.json"  # As HELD, but the audit log may still lack a line about the entry.
     HELD = "held.json"  # The entry is complete. This has nothing to do with a held job.
     RESTORING = "restoring.json"
+    DOOMED = "doomed.json"  # The files are to be deleted, once the audit log says so.
     PURGING = "purging.json"
 
 

@@ -1,4 +1,4 @@
-"""Cleaning up after a crash: a move is undone, and a restore or a purge is finished.
+"""Cleaning up after a crash: a move is undone, a restore is ended, and a purge is finished.
 
 Every command that changes the quarantine does this first. Unfinished work is either an entry, whose
 record's name says what was under way, or the files of a bare stage (see `bare.py`).
@@ -28,7 +28,7 @@ from janitor.spool.roots import Place, Root
 
 
 def is_needed(root: Root) -> bool:
-    return bool(_unsettled(root)) or any(map(bare.files_in, bare.holders(root)))
+    return bool(_unsettled(root)) or any(bare.files_in(root, fd) for fd in bare.holders(root))
 
 
 def _unsettled(root: Root) -> list[Holding]:
@@ -53,7 +53,7 @@ def recover(session: Session, root: Root) -> None:
     session.audit.add(unlogged.lines(root, session.log))
 
     for holding in _unsettled(root):
-        if holding.state in (State.UNLOGGED, State.PURGING):
+        if holding.state is State.UNLOGGED or holding.is_being_deleted:
             with _reporting_errors(session, holding.path):
                 _finish(session, holding)
     for holder in bare.holders(root):
@@ -77,45 +77,45 @@ def _reporting_errors(session: Session, what: str) -> Iterator[None]:
 
 
 def _put_back(session: Session, holding: Holding) -> None:
-    """Undoes a move, or finishes a restore. What cannot go back safely stays in the entry.
+    """Undoes a move, or ends a restore. What cannot go back safely stays in the entry.
 
     - A dead transfer stays. The job may have started since, and files in its .tmp directory would
       then become part of its next checkpoint.
     - After a move, the files go back to their "home", the directory that they came from. Unless
       they are an orphan's, that directory must have the same owner and a file from before the move,
       which shows that the job is still the same.
-    - After a restore, only the files that the job's note lists as restored go back.
+    - After a restore, the remaining files stay. The job may run by now, and end without them.
     """
     quarantine, stored = session.quarantine(holding.root), holding.record
     if not stored.items:  # The entry was only just being made, or had almost been removed.
         stage.discard(quarantine, holding.name)
         return
-    items = list(holding.items)
-    if holding.state is State.RESTORING:
-        intended = store.read_note(holding.root, stored.job, stored.submitted).restored
-        items = [item for item in items if holding.noted_as(item) in intended]
     with EntryStage(quarantine, holding.name, holding.state) as entry:
-        if items and stored.origin is not Origin.TRANSFER:
-            with contextlib.suppress(LeaveAloneError):
-                _give_back(session, holding, entry, items)
         if holding.state is State.RESTORING:
             entry.become(State.UNLOGGED)
-        elif os.listdir(entry.fd):
+            if holding.items:
+                session.ledger.notices.append(
+                    f"A restore of job {stored.job} was interrupted. The rest of its files are "
+                    "still in the quarantine, so run it again."
+                )
+            return
+        if holding.items and stored.origin is not Origin.TRANSFER:
+            with contextlib.suppress(LeaveAloneError):
+                _give_back(session, holding, entry)
+        if os.listdir(entry.fd):
             entry.give_up_move()
         else:
             entry.discard()
 
 
-def _give_back(session: Session, holding: Holding, entry: EntryStage, items: list[Item]) -> None:
-    is_move = holding.state is State.MOVING
-    if is_move and not holding.record.of_orphan:
+def _give_back(session: Session, holding: Holding, entry: EntryStage) -> None:
+    if not holding.record.of_orphan:
         home.check_same_job_on_disk(holding)
     with home.opened(holding) as (target, _):
-        stuck = entry.give_back(target, names_of(items))
+        stuck = entry.give_back(target, names_of(holding.items))
         os.fsync(target)
-    if is_move:  # The line of a restore is among those that the log lacks.
-        back = [item for item in items if unescape(item.name) not in stuck]
-        session.audit_entry("recover", holding, back)
+    back = [item for item in holding.items if unescape(item.name) not in stuck]
+    session.audit_entry("recover", holding, back)
     if fault := stage.first_fault(stuck):
         raise fault
 
@@ -126,14 +126,14 @@ def _finish(session: Session, holding: Holding) -> None:
             entry.settle(session.audit)
             return
         entry.destroy(session.audit, session.control.proceed)
-    if holding.items:
+    if holding.state is State.PURGING and holding.items:
         session.ledger.purged.append(holding)
         session.ledger.recovered += 1
 
 
 def _put_back_staged(session: Session, root: Root, holder: int) -> None:
     staged: dict[JobId, list[bare.BareFile]] = {}
-    for each in bare.files_in(holder):
+    for each in bare.files_in(root, holder):
         if each.state == bare.STAGED:
             staged.setdefault(each.job, []).append(each)
     for job, files in staged.items():
@@ -154,7 +154,7 @@ def _put_back_to_job(session: Session, root: Root, holder: int, files: list[bare
         Item(escape(each.name), "", listing.amount_of_tree(holder, each.stored_as).size, 0)
         for each in files
     ]
-    with BareStage(holder, job, items) as staged:
+    with BareStage(root, holder, job, items) as staged:
         # A job's directory is normally two levels down, as in ROOT/12/0/. Very old ("flat") ones
         # lie directly in the root. A staged name does not say which it was, so both are tried. A
         # flat directory is not trusted if any user could have created it.
@@ -182,11 +182,9 @@ def _put_back_to_job(session: Session, root: Root, holder: int, files: list[bare
 
 
 def _finish_bare(session: Session, root: Root, holder: int) -> None:
-    for each in bare.files_in(holder):
-        with _reporting_errors(session, f"{each.stored_as} in {root.path}"):
-            if each.state == bare.DOOMED:
+    for each in bare.files_in(root, holder):
+        if each.state == bare.DOOMED:
+            with _reporting_errors(session, f"{each.stored_as} in {root.path}"):
                 bare.erase(holder, [each.stored_as], session.audit, session.control.proceed)
                 session.ledger.recovered += 1
-            elif each.state == bare.ERASED and session.audit.sync():
-                disk.remove_file(holder, each.stored_as)
-    bare.remove_unused_endings(holder)
+    bare.remove_unused_endings(root, holder)

@@ -173,8 +173,7 @@ def _restore_home(
             return
         if must_copy:
             _require_room(target, amount_of(items), config)
-        # The job's note keeps later sweeps from taking these files again. After a crash, it also
-        # tells recovery which files were being restored.
+        # The job's note keeps later sweeps from taking these files again.
         job = holding.record.job
         note = store.read_note(holding.root, job, holding.record.submitted)
         restored = note.restored | set(map(holding.noted_as, items))

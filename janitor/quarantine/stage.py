@@ -49,6 +49,20 @@ def deliver(names: Sequence[str], send: Callable[[str], None]) -> dict[str, OSEr
     return stuck
 
 
+def make_room_for_lines(
+    holder: int, doomed: Sequence[str], audit: Audit, proceed: Callable[[], None]
+) -> bool:
+    """Empties doomed files until the audit log has its lines. Returns whether it has.
+
+    The names stay, since the lines could otherwise be lost if another program takes the space.
+    """
+    for name in doomed:
+        if audit.sync():
+            break
+        (disk.remove if audit.lacks_an_inode() else disk.empty)(holder, name, proceed)
+    return audit.sync()
+
+
 class Stage:
     """An open directory for moved files. The audit log knows it by `name`."""
 
@@ -117,9 +131,9 @@ class EntryStage(Stage):
                 disk.rename_record(entry, self._state, state)
             else:
                 os.close(disk.create(entry, state))
-            # If a power failure loses a change to one of these states, recovery only undoes the
-            # move or finishes the restore, and no file is lost.
-            if state not in (State.UNLOGGED, State.HELD):
+            # Only this change must survive a power failure. If another is lost, recovery undoes the
+            # move or repeats a step, and no file is lost.
+            if state is State.DOOMED:
                 os.fsync(entry)
         self._state = state
 
@@ -156,15 +170,15 @@ class EntryStage(Stage):
     def destroy(self, audit: Audit, proceed: Callable[[], None]) -> None:
         """Deletes the entry with all its files. `proceed` can raise to interrupt the work.
 
-        The state is PURGING before the first file is deleted, so a half-deleted entry is never
-        restored. The record stays for as long as the audit log lacks lines.
+        The state is DOOMED or PURGING before the first byte is lost, so a half-deleted entry is
+        never restored. It stays DOOMED for as long as the audit log lacks lines.
         """
+        assert self._state in (State.DOOMED, State.PURGING)
+        if not make_room_for_lines(self.fd, os.listdir(self.fd), audit, proceed):
+            return
         self.become(State.PURGING)
-        audit.sync()
         for name in os.listdir(self.fd):
             disk.remove(self.fd, name, proceed)
-        if not audit.sync():
-            return
         left = os.listdir(self.fd)
         if left and all(disk.has_only_open_files(self.fd, name) for name in left):
             # The purge is done, so this must no longer look like an entry that a crash has left.

@@ -59,6 +59,10 @@ class Holding(Struct, frozen=True):
         return [record.unescape(name) for name in dict.fromkeys(i.generation for i in self.items)]
 
     @property
+    def is_being_deleted(self) -> bool:
+        return self.state in (State.DOOMED, State.PURGING)
+
+    @property
     def unfinished(self) -> bool:
         """Whether a move, restore or purge of this entry is under way or was interrupted.
 

@@ -24,8 +24,8 @@ Logged = Mapping[str, set[str]]  # The names that the log has for one entry, by 
 
 
 def lines(root: Root, log: Log) -> list[NewLine]:
-    waiting = (State.UNLOGGED, State.PURGING)
-    holdings = [h for h in store.holdings(root, skip_held=True) if h.state in waiting]
+    unsettled = store.holdings(root, skip_held=True)
+    holdings = [h for h in unsettled if h.state is State.UNLOGGED or h.is_being_deleted]
     deletions = list(_bare_deletions(root))
     entries = {*(holding.name for holding in holdings), *(entry for entry, _ in deletions)}
     if not entries:
@@ -43,7 +43,7 @@ def lines(root: Root, log: Log) -> list[NewLine]:
 
 
 def _of_entry(holding: Holding, logged: Logged) -> Iterator[NewLine]:
-    stored, is_purging = holding.record, holding.state is State.PURGING
+    stored = holding.record
 
     def missing(event: str, names: set[str], when: float = 0) -> list[NewLine]:
         names = names - logged[event]
@@ -52,29 +52,29 @@ def _of_entry(holding: Holding, logged: Logged) -> Iterator[NewLine]:
 
     listed, present = ({item.name for item in items} for items in (stored.items, holding.items))
     was_undone = os.path.lexists(f"{holding.path}/{record.UNDONE}")
-    if is_purging and (logged["delete"] or (stored.to_delete and not was_undone)):
-        yield from missing("delete", listed, stored.time)
-        return
-    taken = present | (logged["quarantine"] or (set() if was_undone else listed))
-    still_out = present | (taken - logged["restore"] - logged["recover"] - logged["rollback"])
-    yield from missing("quarantine", taken, stored.time)
-    yield from (
-        missing("purge", still_out) if is_purging else missing("restore", still_out - present)
-    )
+    if holding.state is State.PURGING:
+        # Only a release before 1.3.0 began to delete before the log had the line.
+        yield from missing("purge", present - logged["delete"])
+    elif holding.state is State.DOOMED and stored.to_delete and not was_undone:
+        yield from missing("delete", present, stored.time)
+    else:
+        taken = present | (logged["quarantine"] or (set() if was_undone else listed))
+        yield from missing("quarantine", taken, stored.time)
+        yield from missing("restore", taken - present - logged["recover"] - logged["purge"])
+        yield from missing("purge", present if holding.is_being_deleted else set())
 
 
 def _bare_deletions(root: Root) -> Iterator[tuple[str, Record]]:
     """For each deletion from a bare stage, its name in the log and a record made from its files."""
     for holder in bare.holders(root):
-        by_entry: dict[str, dict[str, bare.BareFile]] = defaultdict(dict)
-        for each in bare.files_in(holder):
+        by_entry: dict[str, list[bare.BareFile]] = defaultdict(list)
+        for each in bare.files_in(root, holder):
             if each.entry:
-                by_entry[each.entry][each.name] = each  # It can be both doomed and erased.
+                by_entry[each.entry].append(each)
         for entry, files in by_entry.items():
-            first = next(iter(files.values()))
-            if status := fs.lstat(holder, first.stored_as):
-                items = (Item(escape(f.name), "", f.size, 0, rule=f.rule) for f in files.values())
-                yield entry, _record(first, status, tuple(items))
+            if status := fs.lstat(holder, files[0].stored_as):
+                items = (Item(escape(f.name), "", f.size, 0, rule=f.rule) for f in files)
+                yield entry, _record(files[0], status, tuple(items))
 
 
 def _record(first: bare.BareFile, status: os.stat_result, items: tuple[Item, ...]) -> Record:

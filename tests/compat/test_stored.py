@@ -143,13 +143,14 @@ def test_an_old_releases_interrupted_move_is_undone(pool, janitor, old):
     assert (snapshot(directory), states(pool)) == (before, [])
 
 
-def test_an_old_releases_interrupted_restore_is_finished(pool, janitor, old):
+def test_an_old_releases_interrupted_restore_can_be_finished(pool, janitor, old):
     job, directory, _ = spools.vm_job(pool)
     before = snapshot(directory)
     old.run("--commit")
     kill(old, RENAME, 2, "quarantine", "restore", job)
     assert states(pool) == ["restoring.json"]
-    recover(janitor)
+    assert "run it again" in janitor.json("quarantine", "purge", "--commit")["notices"][0]
+    janitor.run("quarantine", "restore", job)
     assert (snapshot(directory), states(pool)) == (before, [])
 
 

@@ -199,8 +199,8 @@ def test_a_record_reaches_the_disk_before_the_moves_it_describes(pool, janitor, 
     assert {"fsync moving.json", "fsync entry", "fsync janitor-quarantine"} <= set(
         calls[:first_move]
     )
-    before_deleting = ["rename", "fsync entry", "write", "fsync audit.jsonl"]
-    assert calls[first_unlink - 4 : first_unlink] == before_deleting
+    before_deleting = ["rename", "fsync entry", "write", "fsync audit.jsonl", "rename"]
+    assert calls[first_unlink - 5 : first_unlink] == before_deleting
 
 
 def test_a_crashed_move_of_a_jobs_only_file_is_in_the_audit_log(pool, janitor):

@@ -25,6 +25,7 @@ def sixty_jobs(pool, janitor, spool):
 
 def logged(janitor, event):
     lines = [line for line in janitor.audit() if line["event"] == event]
+    lines = [line for line in lines if line["rule"] != "series"]
     assert {(line["rule"], line["owner"]) for line in lines} <= {("vmware", OWNER.pw_name)}
     return Counter((line["job"], name) for line in lines for name in line["names"])
 
@@ -39,15 +40,17 @@ def reported(janitor, files):
 def refilled(volume, monkeypatch):
     """Another program takes each block before janitor can."""
 
-    def remove(*arguments, real=disk.remove):
-        real(*arguments)
-        fill_up(volume / "filler")
-        with contextlib.suppress(OSError), open(volume / "filler", "ab", buffering=0) as stream:
-            stream.write(bytes(4096))
+    def then_refill(real):
+        def free(*arguments):
+            real(*arguments)
+            fill_up(volume / "filler")
+
+        return free
 
     fill_up(volume / "filler")
     with monkeypatch.context() as patch:
-        patch.setattr(disk, "remove", remove)
+        for name in ("remove", "empty"):
+            patch.setattr(disk, name, then_refill(getattr(disk, name)))
         yield
 
 
@@ -86,6 +89,13 @@ def test_with_a_full_state_dir_the_quarantine_works_and_the_log_catches_up(pool,
         assert "a later commit adds it" in janitor.json("--commit", code=3)["errors"][0]
         janitor.run("quarantine", "restore", restored, "--to", janitor.home / "out", code=3)
         janitor.run("quarantine", "purge", purged, "--commit", code=3)
+        series, _, _ = spools.series_job(pool)
+        janitor.run("--commit", code=3)
+        janitor.run("quarantine", "restore", series, "step-1", code=3)
+        janitor.run("quarantine", "purge", series, "--commit", code=3)
+        (removal,) = janitor.json("audit", series)["removals"]
+        states = {each["name"]: each["state"] for each in removal["names"]}
+        assert states == {"step-1": "restored", "step-2": "purged"}
         assert janitor.json("quarantine", "list")["totals"]["entries"] == 58
         (volume / "filler").unlink()
         for _ in range(2):

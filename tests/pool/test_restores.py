@@ -168,3 +168,13 @@ def test_a_file_is_restored_by_each_form_of_its_name_that_janitor_prints(pool, j
         name = next(word for word in words if word.endswith(f"-{step}"))
         janitor.run("quarantine", "restore", job, name)
         assert names(directory) == {*series[:step], *series[5:]}
+
+
+def test_an_interrupted_restore_is_not_finished_into_a_job_that_runs_by_now(waiting):
+    pool, janitor, job, go = waiting
+    (held,) = pool.spool.glob("janitor-quarantine/*/held.json")
+    held.rename(held.with_name("restoring.json"))
+    start(pool, job)
+    assert "run it again" in janitor.json("--commit")["notices"][0]
+    janitor.run("quarantine", "restore", job)
+    end_and_rescue(pool, janitor, job, go)

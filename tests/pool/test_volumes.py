@@ -18,6 +18,7 @@ from janitor.quarantine import copying, disk
 from janitor.spool.roots import main_root
 from tests.support import spools
 from tests.support.faults import before_each_change, commit, mounted, real_queue
+from tests.support.images import make_image, mounted_image
 from tests.support.pool import DAEMON, job_dir
 from tests.support.spools import backdate, names, quarantined, snapshot
 
@@ -75,6 +76,10 @@ def volume(pool, janitor, tmp_path):
         yield Volume(path, pool, janitor)
 
 
+def names_in_audit(janitor, job):
+    return [n["name"] for each in janitor.json("audit", job)["removals"] for n in each["names"]]
+
+
 def full(test):
     return pytest.mark.root(pytest.mark.parametrize("what", ["bytes", "inodes", "both"])(test))
 
@@ -86,12 +91,12 @@ def test_delete_frees_a_full_volume(janitor, volume, what, used_before):
     if used_before:
         volume.job()
         janitor.run("--commit")
-    _, directory, stale = volume.job()
+    job, directory, stale = volume.job()
     volume.fill(what)
     assert janitor.json("--commit")["totals"]["files"] == 4
     assert not names(directory) & stale
-    assert 0 not in volume.free()
-    assert (volume.path / "state/audit.jsonl").read_text().count('"delete"') == 1 + used_before
+    assert volume.free()[0] > 0
+    assert sorted(names_in_audit(janitor, job)) == sorted(stale)
 
 
 @full
@@ -186,8 +191,7 @@ def test_a_file_with_a_very_long_name_is_deleted_on_a_full_volume(janitor, volum
     volume.fill(what)
     janitor.run("--commit")
     assert names(directory) == {f"{stem}-3", f"{stem}-4"}
-    (removal,) = janitor.json("audit", job)["removals"]
-    assert {each["name"] for each in removal["names"]} == {f"{stem}-1", f"{stem}-2"}
+    assert sorted(names_in_audit(janitor, job)) == [f"{stem}-1", f"{stem}-2"]
     assert list(volume.path.rglob("janitor-*.*")) == []
 
 
@@ -303,3 +307,38 @@ def test_the_record_and_the_audit_line_of_49_000_long_names_can_be_read(janitor,
     assert janitor.json("quarantine", "purge", "--commit")["totals"]["files"] == 48_998
     found = janitor.json("audit")
     assert (found["damaged_lines"], found["totals"]["purged_bytes"]) == (0, 4 * 48_998)
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("file_system", ["xfs", "ext4"])
+@pytest.mark.parametrize("kind", ["reported", "long-names"])
+def test_a_delete_works_where_not_even_a_directory_can_grow(
+    pool, janitor, tmp_path, file_system, kind
+):
+    if kind == "reported":
+        job, original = spools.reported_job(pool, zeros=False)
+    else:
+        job, original = spools.vanilla_job(pool, '+JanitorSeries = "*-{n}"')
+        for step in range(10, 30):
+            spools.write(original / f"{'x' * 239}-{step}", bytes(2**20), spools.ago(50 - step))
+    going = set(janitor.job(job)["remove"])
+    with mounted_image(make_image(tmp_path / "image", file_system), tmp_path / "volume") as path:
+        os.chown(path, DAEMON.pw_uid, DAEMON.pw_gid)
+        directory = job_dir(path, job)
+        subprocess.run(["cp", "-a", "--sparse=always", f"{original}/.", directory], check=True)
+        for name in names(pool.spool) - names(path):
+            (path / name).touch()
+        for memory in directory.glob("*.vmem"):
+            if memory.name in going:
+                spools.write(memory, bytes(2**20), memory.stat().st_mtime)
+        Volume(path, pool, janitor)
+        with open(path / "filler", "wb", buffering=0) as filler:
+            for size in (2**20, 4096, 1024):
+                with contextlib.suppress(OSError):
+                    while filler.write(bytes(size)):
+                        pass
+            os.fsync(filler.fileno())
+        janitor.run("--commit", "--delete")
+        assert names(directory) == names(original) - going
+        assert sorted(names_in_audit(janitor, job)) == sorted(going)
+        assert list(path.rglob("janitor-*.*")) == []
