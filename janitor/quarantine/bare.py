@@ -36,7 +36,7 @@ _NAME = re.compile(
 )
 _DELETION = re.compile(r"([0-9a-f]{8})-([0-9]{1,20})-([a-z0-9-]*)\.(.+)", re.DOTALL)
 _LONGEST_NAME = 255
-_KEPT_BYTES, _HASH_LENGTH = 72, 16  # Both pieces of a long name leave room for their prefixes.
+_KEPT_BYTES, _HASH_LENGTH = 40, 8  # A small XFS directory has room for about 190 bytes of names.
 
 
 def shortened(name: str) -> str:

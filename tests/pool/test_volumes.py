@@ -320,17 +320,15 @@ def test_a_delete_works_where_not_even_a_directory_can_grow(
     else:
         job, original = spools.vanilla_job(pool, '+JanitorSeries = "*-{n}"')
         for step in range(10, 30):
-            spools.write(original / f"{'x' * 239}-{step}", bytes(2**20), spools.ago(50 - step))
+            spools.write(original / f"{'x' * 239}-{step}", b"x" * 2**20, spools.ago(50 - step))
     going = set(janitor.job(job)["remove"])
     with mounted_image(make_image(tmp_path / "image", file_system), tmp_path / "volume") as path:
         os.chown(path, DAEMON.pw_uid, DAEMON.pw_gid)
         directory = job_dir(path, job)
         subprocess.run(["cp", "-a", "--sparse=always", f"{original}/.", directory], check=True)
-        for name in names(pool.spool) - names(path):
-            (path / name).touch()
         for memory in directory.glob("*.vmem"):
             if memory.name in going:
-                spools.write(memory, bytes(2**20), memory.stat().st_mtime)
+                spools.write(memory, b"x" * 2**20, memory.stat().st_mtime)
         Volume(path, pool, janitor)
         with open(path / "filler", "wb", buffering=0) as filler:
             for size in (2**20, 4096, 1024):
@@ -340,5 +338,6 @@ def test_a_delete_works_where_not_even_a_directory_can_grow(
             os.fsync(filler.fileno())
         janitor.run("--commit", "--delete")
         assert names(directory) == names(original) - going
+        janitor.run("--commit")  # This removes the files that were only emptied.
         assert sorted(names_in_audit(janitor, job)) == sorted(going)
         assert list(path.rglob("janitor-*.*")) == []
