@@ -14,6 +14,12 @@ from janitor.errors import LeaveAloneError
 from janitor.model import Job, Status
 
 _FAULT = "it loses all its work at each eviction, because HTCondor starts its VM afresh"
+# Editing the queued job would send every changed file home, where a disk can overwrite its original.
+_SUBMIT_AGAIN = (
+    "With transfer_output_files it sends no checkpoint. Submit it again without that line, and "
+    'with +WhenToTransferOutput = "ON_EXIT". Give it an empty directory as initialdir, because '
+    "every file that it changes then comes home"
+)
 
 
 def remarks(sandbox: Sandbox, evidence: Evidence) -> tuple[str, ...]:
@@ -23,7 +29,7 @@ def remarks(sandbox: Sandbox, evidence: Evidence) -> tuple[str, ...]:
     # A job that saves no checkpoints has the attribute too, if it has exited and will run again.
     if not (sandbox.stems or job.uploads_at_eviction):
         return ()
-    return (f"{_FAULT}. {_next_step(sandbox, evidence)}",)
+    return (f"{_FAULT}. {_SUBMIT_AGAIN if job.output_list else _next_step(sandbox, evidence)}",)
 
 
 def _next_step(sandbox: Sandbox, evidence: Evidence) -> str:
@@ -35,12 +41,7 @@ def _next_step(sandbox: Sandbox, evidence: Evidence) -> str:
     has_only_its_last = _cannot_resume_the_wrong_one(sandbox, evidence)
     if is_at_rest and has_only_its_last:
         then = ", and then release it" if is_held else ""
-        if job.output_list:
-            then += ". All that it changes then comes home, so its disk can overwrite the original"
         return f"To mend that for good, run `{_mending_line(job)}`{then}"
-    if job.running and job.output_list:
-        # This run sends only the listed files, so a hold would not save its work.
-        return f"Once this run has ended, {explain} prints the line that mends it"
     if job.running and has_only_its_last and any(stem.complete for stem in sandbox.stems):
         # A run that is killed unsets the attribute, so the next one resumes.
         return (
@@ -68,8 +69,7 @@ def _cannot_resume_the_wrong_one(sandbox: Sandbox, evidence: Evidence) -> bool:
 
 def _mending_line(job: Job) -> str:
     """Its constraint makes the line fail if the job has started again since it was printed."""
-    no_list = " TransferOutput undefined" if job.output_list else ""
     return (
         f"condor_qedit {job.id} -constraint NumShadowStarts=={job.starts} "
-        f"SpooledOutputFiles undefined{no_list} WhenToTransferOutput '\"ON_EXIT\"'"
+        "SpooledOutputFiles undefined WhenToTransferOutput '\"ON_EXIT\"'"
     )

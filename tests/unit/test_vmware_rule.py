@@ -372,7 +372,8 @@ def commands(job, **evidence):
         ({"status": Status.SUSPENDED}, ["condor_hold", "janitor", "condor_vacate_job"]),
         ({"has_shadow": True}, ["condor_hold", "janitor"]),
         ({"status": Status.HELD, "has_shadow": True}, ["janitor"]),
-        ({"status": Status.RUNNING, "output_list": "nvram"}, ["janitor"]),
+        ({"output_list": "nvram"}, []),
+        ({"status": Status.RUNNING, "output_list": "nvram"}, []),
     ],
 )
 def test_the_mending_line_is_given_only_between_runs(ad, expected):
@@ -432,13 +433,13 @@ def test_a_job_that_resumes_or_will_not_run_again_is_not_said_to_lose_its_work(a
     assert not evicted(**ad).plan().assessment.remarks
 
 
-def test_a_list_of_output_files_is_mended_too_although_no_checkpoint_has_arrived():
+def test_a_job_with_a_list_of_output_files_gets_no_line_that_sends_its_disk_home():
     job = Directory(raw_output_names=("nvram",), output_list="nvram")
     job.add("nvram")
     assert not job.plan().assessment.remarks
     job.job = replace(job.job, uploads_at_eviction=True)
-    assert " TransferOutput undefined " in job.plan().assessment.remarks[0]
-    assert "can overwrite the original" in job.plan().assessment.remarks[0]
+    assert commands(job) == []
+    assert "an empty directory as initialdir" in job.plan().assessment.remarks[0]
 
 
 @pytest.mark.parametrize("status", [Status.IDLE, Status.RUNNING, Status.HELD])
