@@ -11,7 +11,7 @@ the same, because the job still wants them. It uses these words:
 """
 
 from collections.abc import Iterable
-from itertools import groupby, pairwise, takewhile
+from itertools import dropwhile, groupby, pairwise, takewhile
 
 from janitor.checkpoints import facts, uploads
 from janitor.checkpoints.evidence import Evidence, Why
@@ -26,7 +26,7 @@ _GAP_RATIO_BETWEEN_COUNTS = 10
 
 EARLIER_COUNT = (
     Reason.EARLIER_COUNT,
-    "it had one of the highest numbers before the job began to count again",
+    "the job began to count again, and this may be among the newest from before or after that",
 )
 
 
@@ -154,14 +154,14 @@ class Habits:
         then no longer tell the counts apart.
         """
         earlier = self._remembered(facts.EARLIER_COUNT, self._steps)
-        new_numbers = [step.number for step in self._by_upload[0] if step not in self._seen_before]
+        new = [step for step in self._by_upload[0] if step not in self._seen_before]
         resent = [step for step in self._by_upload[0] if step in self._seen_before]
         # If the job sends 100 and 200 again together with a new step 30, its numbering has
-        # restarted.
-        if new_numbers and any(
-            step.number > new_numbers[0] and step not in earlier for step in resent
-        ):
+        # restarted. Any of the new steps can then be the newest, because an old step looks new too
+        # if a sweep has removed it before. So they all stay.
+        if new and any(step.number > new[0].number and step not in earlier for step in resent):
             earlier.update(resent)
+            earlier.update(new[1:])
         present = [
             step for upload_steps in self._by_upload for step in upload_steps if step not in earlier
         ]
@@ -185,6 +185,10 @@ class Habits:
                 self._below_a_gap(upload_steps),
                 "the job skipped or deleted checkpoints with higher numbers",
             )
+            reasons |= dict.fromkeys(
+                self._new_below_a_seen(upload_steps),
+                "the job wrote it after a checkpoint with a higher number",
+            )
             if self._upload(upload_steps[0]).may_be_several:
                 reasons |= dict.fromkeys(
                     _arrived_after_a_higher(upload_steps),
@@ -206,16 +210,29 @@ class Habits:
         if len(gaps) > 2 and len(set(gaps[1:])) == 1:
             return []  # The steps are evenly spaced, apart from the last, as in 10, 20, 30, 35.
         equal_gaps_at_top = len(list(takewhile(lambda gap: gap == gaps[0], gaps)))
+        # If an earlier sweep saw the steps on both sides of a gap, it may have made the gap itself.
+        is_new = [not self._seen_before.issuperset(pair) for pair in pairwise(upload_steps)]
         for index, gap in enumerate(gaps):
             skips_steps = index == equal_gaps_at_top and gap % gaps[0] == 0
             separates_counts = (
                 index + 1 < len(gaps) and gap >= _GAP_RATIO_BETWEEN_COUNTS * gaps[index + 1]
             )
-            # If an earlier sweep saw the step above the gap, that sweep may have made the gap
-            # itself.
-            if (skips_steps or separates_counts) and upload_steps[index] not in self._seen_before:
+            if (skips_steps or separates_counts) and is_new[index]:
                 return upload_steps[index + 1 :]
+        # Where even spacing ends, a new count may have begun, as in 30, 60, 100, 200, 300.
+        if 1 < equal_gaps_at_top < len(gaps) and is_new[equal_gaps_at_top]:
+            return [upload_steps[equal_gaps_at_top + 1]]
         return []
+
+    def _new_below_a_seen(self, upload_steps: list[Step]) -> list[Step]:
+        """The highest step that may belong to a count which began since the last sweep.
+
+        A sweep saw 100. If the job now sends 30, 100 and 200, then 30 may be the newest.
+        """
+        if upload_steps[0] in self._seen_before:
+            return []  # `from_earlier_counts` handles this.
+        below = dropwhile(lambda step: step not in self._seen_before, upload_steps)
+        return [step for step in below if step not in self._seen_before][:1]
 
     def _deletes(self) -> bool:
         """Whether the job is known to delete checkpoints itself."""

@@ -231,11 +231,13 @@ def run_of(history, *uploads):
         ((2, 9, 10), ()),
         ((5, 10, 15, 17, 18), ()),
         ((100, 200, 300, 1, 2), (100,)),
+        ((100, 200, 300, 400, 1), (100, 200)),
+        ((100, 200, 300, 20, 40, 60), (100, 20, 40)),
         ((100, 200, 300, 400, 450), (100, 200, 300)),
         ((97, 205, 311, 398, 410), (97, 205, 311)),
         ((1, 2, 4, 8, 16), (1, 2, 4)),
     ],
-    ids=["best", "milestones", "new count", "early last", "by time", "doubling"],
+    ids=["best", "milestones", "new count", "new 1", "new 60", "early last", "by time", "doubling"],
 )
 def test_a_gap_in_the_numbers_of_one_upload_shows_which_checkpoints_the_job_chose_to_keep(
     numbers, going
@@ -254,6 +256,20 @@ def test_a_new_lower_number_restarts_the_numbering_even_if_the_job_deletes_nothi
     history = History.with_series("hoarder")
     sent = (100, 200, 30, 60, 90)
     assert run_of(history, *(sent[:n] for n in range(1, 6))) == steps(30)
+
+
+def test_removed_checkpoints_that_come_again_do_not_hide_a_restart_of_the_numbering():
+    history = History.with_series("hoarder")
+    old = (97, 205, 311, 398, 410)
+    assert run_of(history, old) == steps(97, 205, 311)
+    assert not run_of(history, (*old, 1)) & steps(1)
+    assert not run_of(history, (*old, 1, 2)) & steps(2)
+    assert history.reasons()["step-2.ckpt"] == "current"
+
+
+def test_a_restart_of_the_numbering_is_noticed_if_the_old_one_went_on_since_the_last_sweep():
+    history = History.with_series("hoarder")
+    assert run_of(history, (97, 205), (97, 205, 311, 398, 25, 51)) == steps(25, 97, 205)
 
 
 def test_editing_the_pattern_does_not_lose_a_checkpoint_that_the_job_kept():
