@@ -17,6 +17,7 @@ from janitor.checkpoints.evidence import HTCONDORS_OWN, Evidence
 from janitor.checkpoints.names import numbered_stem
 from janitor.model import Entry, Fact, Job
 from janitor.pattern import shape_of
+from janitor.units import SECOND
 
 _WORD = re.compile(r"[A-Za-z0-9]+")
 
@@ -43,14 +44,30 @@ def delivered(evidence: Evidence, latest_upload: Collection[Entry]) -> set[Entry
     upload.
     """
     found = {entry for entry in evidence.entries if entry.ctime > entry.mtime}
+    found = {entry for entry in found if _by_hand(entry) not in evidence.memory}
     if any(entry.ctime == entry.mtime for entry in latest_upload):
-        usual = {_without_numbered_words(entry.name) for entry in latest_upload}
+        usual = {without_numbered_words(entry.name) for entry in latest_upload}
         equal = [entry for entry in evidence.entries if entry.ctime == entry.mtime]
-        found.update(entry for entry in equal if _without_numbered_words(entry.name) in usual)
+        found.update(entry for entry in equal if without_numbered_words(entry.name) in usual)
     return found
 
 
-def _without_numbered_words(name: str) -> str:
+def written_by_hand(evidence: Evidence, latest_upload: Collection[Entry]) -> set[Fact]:
+    """The facts to store because a copy or a chown would make these files look delivered."""
+    usual = {without_numbered_words(entry.name) for entry in latest_upload}
+    return {
+        _by_hand(entry)
+        for entry in evidence.entries
+        if usual and entry.ctime <= entry.mtime and not evidence.pin([entry])
+        if without_numbered_words(entry.name) not in usual
+    }
+
+
+def _by_hand(entry: Entry) -> Fact:
+    return Fact(facts.BY_HAND, entry.name, entry.mtime // SECOND)
+
+
+def without_numbered_words(name: str) -> str:
     return _WORD.sub(lambda word: word[0] if word[0].isalpha() else "/", name)
 
 

@@ -26,6 +26,10 @@ SEEN = "seen"
 # fact's value is the second in which the file arrived.
 MAY_DELETE = "may-delete"
 
+# A person wrote this file, as its ctime showed. The fact's value is the second of its mtime, which
+# a copy of the spool keeps.
+BY_HAND = "by-hand"
+
 # A commit saw this version of the file. The fact stays when the job sends the file again.
 FIRST_SEEN = "first-seen"
 

@@ -8,11 +8,12 @@ the names that only look dead.
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
 
-from janitor.checkpoints import facts, renames, uploads
+from janitor.checkpoints import dead, facts, renames, uploads
 from janitor.checkpoints.evidence import HTCONDORS_OWN, Evidence, seconds
 from janitor.model import MAX_FILE_READ, Entry, Form, Job
 from janitor.text import as_file_name, decode
@@ -61,10 +62,11 @@ def _trusted(entry: Entry, evidence: Evidence) -> FileList:
     parts = {_key(part) for path in paths for part in (*path.split("/"), *re.split(r"[/\\]", path))}
     others = [each for each in evidence.entries if each is not entry]
     earlier = [each for each in others if uploads.came_before([each], entry.mtime)]
+    shapes = Counter(dead.without_numbered_words(each.name) for each in others)
     with_it = [
         each
         for each in sorted(set(others).difference(earlier), key=_by_arrival, reverse=True)
-        if not _was_added_later(each, entry, evidence)
+        if not _was_added_later(each, entry, evidence, shapes)
     ]
     is_utf8 = not re.search("[\udc80-\udcff\ufffd]", text)
 
@@ -77,6 +79,9 @@ def _trusted(entry: Entry, evidence: Evidence) -> FileList:
         _require_not_newer_than_list(each, entry, is_accounted_for, evidence.job)
     if facts.clock_set_back(evidence):
         raise _UntrustedError("cannot be dated, because the clock was set back", False)
+    # A clock that was set back can hide a later upload, and then only the ad shows that one.
+    if 0 < evidence.job.upload_finished < seconds(entry) - uploads.MARGIN < evidence.job.started:
+        raise _UntrustedError("cannot be dated until the next checkpoint", False)
     if _was_copied_in(entry, evidence):
         raise _UntrustedError(
             "may have been copied into the spool by hand, so janitor cannot tell which "
@@ -101,9 +106,23 @@ def _trusted(entry: Entry, evidence: Evidence) -> FileList:
     )
 
 
-def _was_added_later(each: Entry, the_list: Entry, evidence: Evidence) -> bool:
-    """Whether a person put the file there. It then does not show that the list is out of date."""
-    was_written = each.ctime <= each.mtime and uploads.came_before([the_list], each.mtime)
+def _was_added_later(
+    each: Entry, the_list: Entry, evidence: Evidence, shapes: Counter[str]
+) -> bool:
+    """Whether a person put the file there. It then does not show that the list is out of date.
+
+    On a coarse clock, an uploaded file can have equal times too. So the ad must show no upload
+    after the list, and no other file may have a name like it.
+    """
+    may_be_uploaded = (
+        seconds(the_list) + uploads.MARGIN < evidence.job.upload_started
+        or shapes[dead.without_numbered_words(each.name)] > 1
+    )
+    was_written = (
+        each.ctime <= each.mtime
+        and uploads.came_before([the_list], each.mtime)
+        and not may_be_uploaded
+    )
     return was_written or (each.name in evidence.restored and each.ctime > the_list.ctime + SECOND)
 
 

@@ -14,7 +14,7 @@ from janitor.errors import LeaveAloneError
 from janitor.model import Job, Status
 
 _FAULT = "it loses all its work at each eviction, because HTCondor starts its VM afresh"
-# Editing the queued job would send every changed file home, where a disk can overwrite its original.
+# Editing the queued job would send a changed disk home, where it can overwrite its original.
 _SUBMIT_AGAIN = (
     "With transfer_output_files it sends no checkpoint. Submit it again without that line, and "
     'with +WhenToTransferOutput = "ON_EXIT". Give it an empty directory as initialdir, because '

@@ -101,7 +101,8 @@ def _assessed(
     job, clock_set_back = evidence.job, facts.clock_set_back(evidence)
     remembered = dead.remembered(evidence) if evidence.memory and not clock_set_back else []
     all_dead = [entry for entry in deleted.union(remembered) if not evidence.pin([entry])]
-    uploaded = dead.delivered(evidence, set(latest_upload).difference(all_dead))
+    alive = set(latest_upload).difference(all_dead)
+    uploaded = dead.delivered(evidence, alive)
     due = dead.due(all_dead, uploaded, evidence) if all_dead else set()
     # Only the owner can know that a file with any other name is not a result that the job moved.
     ours = [e for e in all_dead if _owners_choice(job) or is_numbered_checkpoint(e.name)]
@@ -118,6 +119,7 @@ def _assessed(
 
     learnt = _facts_for_a_later_series(all_dead, still_has, evidence) | clock_set_back
     learnt.update(dead.fact(entry, job) for entry in ours)
+    learnt |= dead.written_by_hand(evidence, alive)
     if since := min((entry.ctime for entry in uploaded.intersection(ours)), default=0):
         later = [entry for entry in uploaded.difference(all_dead) if entry.mtime > since]
         learnt |= dead.sightings(later, evidence)

@@ -168,6 +168,37 @@ def test_a_file_that_was_written_by_hand_stays_and_stops_nothing(hours):
     assert (job.going(), job.plan().assessment.remarks) == (DUE, ())
 
 
+@pytest.mark.parametrize(("name", "is_in_ad"), [("step-4", False), ("final", True)])
+def test_an_upload_without_a_list_is_not_taken_for_a_file_written_by_hand(name, is_in_ad):
+    job = followed_by(name)
+    arrived = job.entries[name].mtime
+    changed(job, name, ctime=arrived)
+    if is_in_ad:
+        second = arrived // 10**9
+        job.job = replace(job.job, upload_started=second, upload_finished=second)
+    assert job.going() == set()
+    assert f"{name} arrived later without a new list" in job.plan().assessment.remarks[0]
+
+
+def test_a_list_is_not_trusted_if_the_ad_dates_the_last_upload_of_its_run_earlier():
+    job = listing()
+    arrived = job.entries["files.txt"].mtime // 10**9
+    job.job = replace(job.job, upload_finished=arrived, started=arrived + 600)
+    assert job.going() == DUE
+    job.job = replace(job.job, upload_finished=arrived - 600)
+    assert (job.going(), job.plan().assessment.remarks) == (set(), ())
+
+
+@pytest.mark.parametrize("sent_by_the_job", [False, True])
+def test_a_file_that_was_written_by_hand_still_stays_after_a_copy_of_the_spool(sent_by_the_job):
+    job = listing()
+    upload(job, 5, notes="x")
+    changed(job, "notes", ctime=job.entries["notes"].mtime)
+    memory = job.plan().assessment.memory
+    upload(job, 4 if sent_by_the_job else 5, notes="x")  # A copy makes the ctime later too.
+    assert ("notes" in job.plan(memory=memory).remove) == sent_by_the_job
+
+
 def test_a_file_that_was_restored_stays_and_stops_nothing():
     job = listing()
     changed(job, "step-0", ctime=job.entries["step-3"].ctime + 60 * 10**9)
