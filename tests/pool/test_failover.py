@@ -1,6 +1,8 @@
 """Two hosts share one spool. The tests use two janitors with different host names."""
 
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -129,6 +131,26 @@ def test_with_no_schedd_on_either_host_sweeps_fail_and_only_a_manual_purge_delet
     assert set(quarantined(pool.spool)) == stale
     active.run("quarantine", "purge", "--commit")
     assert quarantined(pool.spool) == []
+
+
+# The pool has only this host's address, so a stand-in for `bind` says that the host lacks it.
+WITHOUT_THE_ADDRESS = """
+import errno, socket
+from janitor.condor.worker import failover
+
+def bind(*_):
+    raise OSError(errno.EADDRNOTAVAIL, "")
+
+socket.socket.bind = bind
+print(failover.other_host())
+"""
+
+
+@pytest.mark.parametrize(("forwarding", "other_host"), [("", "127.0.0.1"), ("127.0.0.1", "")])
+def test_hosts_with_one_name_are_told_apart_by_the_schedds_address(active, forwarding, other_host):
+    env = active.env | {"_CONDOR_TCP_FORWARDING_HOST": forwarding}
+    printed = subprocess.check_output([sys.executable, "-c", WITHOUT_THE_ADDRESS], env=env)
+    assert printed.decode().strip() == other_host
 
 
 def test_a_host_without_failover_is_never_a_standby(pool, janitor):

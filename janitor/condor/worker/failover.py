@@ -1,6 +1,8 @@
 """Finding out which host of a failover pair is running the schedd now."""
 
 import contextlib
+import errno
+import socket
 from collections.abc import Iterator
 
 import classad2
@@ -18,13 +20,28 @@ def other_host() -> str:
             # pool's directory of daemons), it returns the ad that describes itself.
             for ad in bindings.Collector(address).query(bindings.AdType.Schedd):
                 machine = str(ad["Machine"])
-                is_here = machine.lower() == settings.setting("FULL_HOSTNAME").lower()
-                return "" if is_here else machine
+                if machine.lower() != settings.setting("FULL_HOSTNAME").lower():
+                    return machine
+                # Both hosts can have the same NETWORK_HOSTNAME. With TCP_FORWARDING_HOST, the
+                # address is that of neither.
+                is_forwarded = settings.setting("TCP_FORWARDING_HOST")
+                return "" if is_forwarded else _foreign_ip(str(ad["MyAddress"]))
     raise ScheddError(
         "The schedd does not answer on either host of this failover pair. janitor cannot tell "
         "which host is active, so it changes nothing by itself. Check that `condor_q` works. To "
         "free space, run `janitor quarantine purge` on one of the hosts."
     )
+
+
+def _foreign_ip(address: str) -> str:
+    """The IP address in an address such as <10.0.0.1:9618?sock=x>, or "" if this host has it."""
+    ip = address.lstrip("<").partition("?")[0].rpartition(":")[0].strip("[]")
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in ip else socket.AF_INET) as probe:
+            probe.bind((ip, 0))  # This sends nothing.
+    except OSError as error:
+        return ip if error.errno == errno.EADDRNOTAVAIL else ""
+    return ""
 
 
 def _addresses() -> Iterator[str]:
