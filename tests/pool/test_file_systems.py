@@ -116,12 +116,19 @@ def test_a_spool_is_moved_with_its_quarantine_as_the_manual_says(tmp_path):
         ):
             page = page.replace(old, str(new))
 
-        for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
+        lines = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).replace("&&\n", "&&")
+        for line in lines.splitlines():
             if line == "systemctl stop janitor 'janitor@*' condor":
                 pool.stop()
             elif line == "systemctl start condor":
                 pool.spool = volume / "spool"
                 pool.__enter__()
+            elif line.startswith("diff"):  # An incomplete copy is never put in place.
+                (volume / "spool/job_queue.log").rename(volume / "log")
+                shell(pool, janitor, f"{line} || true")
+                assert not pool.spool.is_symlink()
+                (volume / "log").rename(volume / "spool/job_queue.log")
+                shell(pool, janitor, line)
             elif not line.startswith(("systemctl", "janitor-setup")):
                 shell(pool, janitor, line)
 
