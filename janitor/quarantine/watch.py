@@ -6,6 +6,12 @@ directory and then opens each file in turn. If a file has gone in between, the j
 Every listing begins by opening the directory, and inotify reports that before the listing can
 return a name. So if the directory is still unopened after a file has moved, no shadow has listed
 that file since the watch began. `commit.py` explains how an earlier start is noticed.
+
+inotify also reports each file that is opened inside the directory, and drops events when its queue
+is full. So an owner who opens files in a loop could hide the start of any job. Each directory
+therefore has a second watch, in a queue of its own, which ends with its first event and so cannot
+fill that queue. A directory is unopened if either watch proves it. After an overflow, only the
+jobs in which something was opened have to wait.
 """
 
 import contextlib
@@ -23,12 +29,13 @@ _LIMITS = {
 }
 
 
-class Watcher:
-    """All the watches of one commit. They share an inotify instance, because Linux allows few."""
+class _EventQueue:
+    """One inotify instance. Watches share it, because Linux allows few and is slow to close one."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_event_only: bool) -> None:
+        self._first_event_only = first_event_only
         self._inotify: INotify | None = None
-        self._unopened: set[int] = set()  # The watches whose directory nobody has opened.
+        self._unopened: set[int] = set()  # The watches that prove that nobody opened the directory.
 
     def close(self) -> None:
         if self._inotify is not None:
@@ -39,12 +46,13 @@ class Watcher:
 
         janitor's own work through that descriptor does not count as opening the directory.
         """
+        mask = flags.OPEN | flags.ONESHOT if self._first_event_only else flags.OPEN
         try:
             if self._inotify is None:
                 self._inotify = INotify()
             # An earlier overflow of the event queue must not count against the new watch.
             self._read_events()
-            watch: int = self._inotify.add_watch(f"/proc/self/fd/{directory}", flags.OPEN)
+            watch: int = self._inotify.add_watch(f"/proc/self/fd/{directory}", mask)
         except OSError as error:
             why = _LIMITS.get(error.errno or 0, error.strerror)
             detail = f"janitor cannot watch its directory to see whether the job starts: {why}"
@@ -55,7 +63,7 @@ class Watcher:
     def remove(self, watch: int) -> None:
         assert self._inotify is not None
         self._unopened.discard(watch)
-        with contextlib.suppress(OSError):  # A watch ends by itself when its directory is deleted.
+        with contextlib.suppress(OSError):  # The watch may have ended by itself.
             self._inotify.rm_watch(watch)
 
     def is_unopened(self, watch: int) -> bool:
@@ -67,25 +75,44 @@ class Watcher:
         for event in self._inotify.read(timeout=0):
             if event.mask & flags.Q_OVERFLOW:
                 self._unopened.clear()  # Events were lost, and any of them may have been a start.
-            elif not event.name:  # An event with a name is about something inside the directory.
+            # An event with a name is about something inside the directory.
+            elif self._first_event_only or not event.name:
                 self._unopened.discard(event.wd)
+
+
+class Watcher:
+    """The two event queues that all the watches of one commit share."""
+
+    def __init__(self) -> None:
+        self.queues = _EventQueue(first_event_only=True), _EventQueue(first_event_only=False)
+
+    def close(self) -> None:
+        for queue in self.queues:
+            queue.close()
 
 
 class Watch:
     """The watch on one job's directory. If the job has no directory, the watch reports nothing."""
 
     def __init__(self, watcher: Watcher, directory: int | None) -> None:
-        self._watcher = watcher
-        self._number = None if directory is None else watcher.add(directory)
+        self._numbers: dict[_EventQueue, int] = {}
+        try:
+            if directory is not None:
+                for queue in watcher.queues:
+                    self._numbers[queue] = queue.add(directory)
+        except LeaveAloneError:
+            self.close()
+            raise
 
     def close(self) -> None:
-        if self._number is not None:
-            self._watcher.remove(self._number)
-            self._number = None
+        while self._numbers:
+            queue, number = self._numbers.popitem()
+            queue.remove(number)
 
     def require_unopened(self) -> None:
         """Raises if anything has opened the directory since the watch began, or may have."""
-        if self._number is not None and not self._watcher.is_unopened(self._number):
+        proofs = (queue.is_unopened(number) for queue, number in self._numbers.items())
+        if self._numbers and not any(proofs):
             raise LeaveAloneError(
                 Cause.CHANGED, "another process opened its directory, so the job may be starting"
             )

@@ -49,11 +49,36 @@ def test_janitors_own_work_through_the_open_descriptor_does_not_trigger_the_watc
     assert not is_tripped(watched)
 
 
-def test_an_inotify_overflow_triggers_existing_watches_but_not_a_later_one(watch, tmp_path):
-    (quiet, _), (_, busy) = watch("quiet"), watch("busy")
-    (tmp_path / "busy/second").touch()
+def overflow(directory):
+    os.close(os.open("second", os.O_CREAT, dir_fd=directory))
     # inotify merges an event with the one before it if they are equal, so two files take turns.
     for count in range(int(Path("/proc/sys/fs/inotify/max_queued_events").read_text()) + 1):
-        os.close(os.open("file" if count % 2 else "second", os.O_RDONLY, dir_fd=busy))
+        os.close(os.open("file" if count % 2 else "second", os.O_RDONLY, dir_fd=directory))
+
+
+def test_a_start_is_noticed_after_a_file_was_opened(watch, tmp_path):
+    watched, _ = watch("job")
+    (tmp_path / "job/file").read_text()
+    assert not is_tripped(watched)
+    os.listdir(tmp_path / "job")
+    assert is_tripped(watched)
+
+
+def test_an_inotify_overflow_triggers_existing_watches_but_not_a_later_one(watch, tmp_path):
+    """The start of "used" is lost in the overflow, and its other watch has ended before."""
+    (used, _), (busy, fd) = watch("used"), watch("busy")
+    (tmp_path / "used/file").read_text()
+    overflow(fd)
+    os.listdir(tmp_path / "used")
     later, _ = watch("later")
-    assert (is_tripped(quiet), is_tripped(later)) == (True, False)
+    (tmp_path / "later/file").read_text()
+    assert [is_tripped(each) for each in (used, busy, later)] == [True, True, False]
+
+
+def test_an_overflow_neither_triggers_a_quiet_directory_nor_hides_its_start(watch, tmp_path):
+    (quiet, _), (starting, _), (_, fd) = watch("quiet"), watch("starting"), watch("busy")
+    overflow(fd)
+    os.listdir(tmp_path / "starting")
+    assert (is_tripped(quiet), is_tripped(starting)) == (False, True)
+    os.listdir(tmp_path / "quiet")
+    assert is_tripped(quiet)
