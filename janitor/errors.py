@@ -1,6 +1,8 @@
 """The failures that janitor expects. Each message says what went wrong and how to fix it."""
 
+import contextlib
 import errno
+from collections.abc import Iterator
 from enum import IntEnum
 
 from janitor.reasons import Cause, Skip
@@ -78,6 +80,21 @@ class LeaveAloneError(Exception):
     def __init__(self, cause: Cause, detail: str) -> None:
         super().__init__(detail)
         self.skip = Skip(cause, detail)
+
+
+@contextlib.contextmanager
+def only_advice(job: object) -> Iterator[None]:
+    """Surrounds work that decides nothing, such as a hint. An error in it loses only its result."""
+    try:
+        yield
+    except StoppedError:
+        raise
+    except (OSError, LeaveAloneError):
+        pass  # If a rule needs the file that cannot be read, the job's plan says so.
+    except Exception as error:
+        import structlog  # It is slow to import, and the child process does not need it.
+
+        structlog.get_logger().warning("no advice", job=str(job), why=skip_for(error).detail)
 
 
 def describe(error: Exception) -> str:

@@ -19,7 +19,7 @@ from janitor.checkpoints.vmware_sandbox import (
     is_extent,
     is_shared,
 )
-from janitor.errors import LeaveAloneError
+from janitor.errors import LeaveAloneError, only_advice
 from janitor.model import (
     LEFTOVERS,
     NO_CHECKPOINTS,
@@ -40,7 +40,9 @@ def assess(evidence: Evidence) -> Assessment | None:
     if evidence.job.universe != VM_UNIVERSE or evidence.job.vm_type != KIND:
         return None
     sandbox = Sandbox(evidence)
-    remarks = vmware_resume.remarks(sandbox, evidence)
+    remarks: tuple[str, ...] = ()
+    with only_advice(evidence.job.id):
+        remarks = vmware_resume.remarks(sandbox, evidence)
     if not sandbox.stems:
         return replace(NO_CHECKPOINTS, remarks=remarks) if remarks else None
     return replace(_judge(sandbox, evidence), remarks=remarks)

@@ -6,7 +6,6 @@
 4. The guard checks the result. If it objects to anything, nothing goes.
 """
 
-import contextlib
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -14,7 +13,7 @@ from msgspec.structs import replace
 from janitor import guard, rules
 from janitor.checkpoints.evidence import Evidence, seconds
 from janitor.config import Action, Policy
-from janitor.errors import LeaveAloneError
+from janitor.errors import LeaveAloneError, only_advice
 from janitor.model import Generation, JobPlan, Origin, leave_alone
 from janitor.model.job_state import reasons_to_skip
 from janitor.model.plan import amount_of
@@ -51,16 +50,18 @@ def decide(
     recognised: list[Generation] = []
     trials: dict[str, JobPlan] = {}
     for rule, state in inactive:
-        results = _results_or_nothing(rule, evidence)
-        if rule.kind:
-            recognised += [claim for _, assessment in results for claim in assessment.generations]
-        if state is State.OFF and any(assessment.going for _, assessment in results):
-            # The rule comes first, so that a file which another rule takes too counts for this one.
-            trials[rule.name] = _draft(path, evidence, results + active, transfer, policy)
-    if not (recognised or trials):
-        return plan
-    estimated = estimates.of_job(plan, trials, evidence)
-    return replace(plan, inactive_claims=tuple(recognised), estimates=estimated)
+        with only_advice(plan.id):
+            results = results_of(rule, evidence)
+            if rule.kind:
+                recognised += [claim for _, found in results for claim in found.generations]
+            if state is State.OFF and any(found.going for _, found in results):
+                # The rule comes first, so that a file which another rule takes too counts for it.
+                trials[rule.name] = _draft(path, evidence, results + active, transfer, policy)
+    if recognised or trials:
+        plan = replace(plan, inactive_claims=tuple(recognised))
+        with only_advice(plan.id):
+            plan = replace(plan, estimates=estimates.of_job(plan, trials, evidence))
+    return plan
 
 
 def _without_claims(
@@ -71,13 +72,6 @@ def _without_claims(
     skip = job_skips[0] if job_skips else transfer or _unsettled(evidence, policy)
     total = sum([entry.size for entry in evidence.entries])
     return JobPlan(job.id, job.owner, path, job, skip=skip, total=total)
-
-
-def _results_or_nothing(rule: Rule, evidence: Evidence) -> list[RuleResult]:
-    """If a rule that is off cannot read a file, that must not stop the rules that are on."""
-    with contextlib.suppress(OSError, LeaveAloneError):
-        return results_of(rule, evidence)
-    return []
 
 
 def _draft(

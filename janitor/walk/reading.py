@@ -1,6 +1,5 @@
 """Reading one job's directory, and getting its plan and its sizes from that one listing."""
 
-import contextlib
 import time
 from collections.abc import Callable, Sequence
 from enum import IntEnum
@@ -16,7 +15,7 @@ from janitor.checkpoints.file_list import FileList
 from janitor.checkpoints.uploads import Upload
 from janitor.config import Config
 from janitor.control import Control
-from janitor.errors import LeaveAloneError, skip_for
+from janitor.errors import LeaveAloneError, only_advice, skip_for
 from janitor.model import Entry, Job, JobPlan, Origin, Status
 from janitor.plan import decide
 from janitor.quarantine import store
@@ -168,8 +167,7 @@ def _note_on(subject: Subject, job: Job) -> store.Noted:
 
 def _details(evidence: Evidence) -> Details:
     reasons, own_list, evidence = {}, None, evidence.with_stored_ctimes()
-    # The plan already says so if a file cannot be read, or has changed since it was listed.
-    with contextlib.suppress(OSError, LeaveAloneError):
+    with only_advice(evidence.job.id):
         reasons = {r.name: r.why_not_judged(evidence) for r in rules.RULES if r.why_not_judged}
         own_list = file_list.read(evidence) if evidence.job.file_list else None
     return Details(evidence.entries, uploads.of(evidence), reasons, own_list)

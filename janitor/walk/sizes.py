@@ -1,6 +1,5 @@
 """One job's bytes by kind, taken from the same listing as its plan."""
 
-import contextlib
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
@@ -9,7 +8,7 @@ from janitor.checkpoints import undeclared
 from janitor.checkpoints.evidence import Evidence, seconds
 from janitor.checkpoints.hint import Hint
 from janitor.control import Control
-from janitor.errors import LeaveAloneError
+from janitor.errors import only_advice
 from janitor.model import Amount, Entry, Form, Job, JobPlan, Kind, Origin
 from janitor.spool.roots import Place
 from janitor.units import SECOND
@@ -52,7 +51,7 @@ def measure(
         return _of_orphan(place, plan, evidence, control)
 
     job, claimed, hint = plan.job, kinds.claimed(plan), None
-    with contextlib.suppress(OSError, LeaveAloneError):  # A missing hint is not worth an error.
+    with only_advice(job.id):
         hint = undeclared.find(evidence, claimed)
     unclaimed = kinds.Unclaimed(job, plan, has_hint=hint is not None).kind_of
     by_kind, counted = _count(

@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from janitor.config import Config, Retention
+from janitor.errors import only_advice
 from janitor.model import Job, JobId, JobPlan, Status
 from janitor.quarantine.purge import expiry
 from janitor.quarantine.record import Removed, names_of, unescape
@@ -50,7 +51,9 @@ def changes(
         count = sweep.removed.get(job.id) or removed.so_far(job, seen)
         holdings = entries.get((job.id, job.submitted), [])
         removal = _latest_removal(job, count, holdings, config.quarantine, now)
-        why = why_nothing.sentence(job, plan, hints.get(job.id), sweep.mode, config, bool(removal))
+        why, hint = "", hints.get(job.id)
+        with only_advice(job.id):
+            why = why_nothing.sentence(job, plan, hint, sweep.mode, config, bool(removal))
         sentences = (
             _how_to_release(job) if job.id in releasable else "",
             _problem(job, plan) or _safe_for_ad(why, MAX_PROBLEM),
