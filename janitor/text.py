@@ -2,7 +2,9 @@
 
 import codecs
 import os
-from collections.abc import Iterator, Sequence
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -41,6 +43,26 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else _escape(c) for c in text)
+
+
+def shell_word(value: object) -> str:
+    """Quotes a value as one word of a command that janitor prints for somebody to run.
+
+    Some characters would not reach the reader as they are: `printable` escapes control characters
+    and invalid bytes, a backtick ends a command in a sentence, and the schedd expands "$$" in a
+    job's status. Such a word is written as $'...', in which bash, zsh and ksh read escapes. In
+    other shells it is still one harmless word.
+    """
+    text = str(value)
+    if text.isprintable() and not re.search(r"`|\$\$", text):
+        return shlex.quote(text)
+    # An octal escape has at most three digits, so it cannot run into the next character.
+    escaped = re.sub(rb"[^\w ./-]", lambda byte: b"\\%03o" % byte[0][0], os.fsencode(text))
+    return f"$'{escaped.decode()}'"
+
+
+def shell_line(words: Iterable[object]) -> str:
+    return " ".join(map(shell_word, words))
 
 
 def _encodable(value: Any) -> Any:

@@ -16,7 +16,7 @@ from msgspec import Struct
 from janitor.checkpoints import dead, facts, renames, uploads
 from janitor.checkpoints.evidence import HTCONDORS_OWN, Evidence, seconds
 from janitor.model import MAX_FILE_READ, Entry, Form, Job
-from janitor.text import as_file_name, decode
+from janitor.text import as_file_name, decode, shell_word
 from janitor.units import SECOND, human_size
 
 _TOP = (".", "./", ".\\")  # The spellings of the job's top directory.
@@ -176,7 +176,8 @@ def _why_missing(evidence: Evidence) -> _UntrustedError:
 
 
 def _how(name: str) -> str:
-    return f"Have the job run `find . -depth > {name}` in its top directory before each checkpoint"
+    command = f"find . -depth > {shell_word(name)}"
+    return f"Have the job run `{command}` in its top directory before each checkpoint"
 
 
 def _text_of(entry: Entry, evidence: Evidence) -> str:

@@ -24,8 +24,9 @@ from janitor.model import VM_UNIVERSE, Entry, Form, Series, Status
 from janitor.pattern import DIGITS, MAX_LENGTH, NUMBER, numbers_in, shape_of
 
 _CORE_DUMP = re.compile(r"core(\.(.*\.)?[0-9]+)?|.*\.core", re.DOTALL)
-# Characters that have no special meaning between quotes in a submit file.
-_SAFE_IN_SUBMIT_FILE = re.compile(r"[A-Za-z0-9_.+=@:, -]+")
+# Characters that have no special meaning between quotes in a submit file. Spaces at the ends of a
+# pattern are ignored, so it would match other files.
+_SAFE_IN_SUBMIT_FILE = re.compile(r"(?! )[A-Za-z0-9_.+=@:, -]+(?<! )")
 # A number that follows one of these texts does not count checkpoints. It is a score, such as the 25
 # in loss=0.25, or it tells pieces or experiments apart, such as the 3 in rank3.
 _BEFORE_SCORE_OR_INDEX = re.compile(

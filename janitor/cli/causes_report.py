@@ -1,10 +1,8 @@
 """The parts of `usage` and `advise` that name a cause other than a job's files."""
 
-import shlex
-
 from janitor.cli.terminal import Page
 from janitor.model import Amount, Kind
-from janitor.text import first_few, plural
+from janitor.text import first_few, plural, shell_word
 from janitor.units import human_size, human_space
 from janitor.usage import Usage
 from janitor.usage.causes import Causes
@@ -119,13 +117,13 @@ def _save_the_queue(file: DeletedFile) -> list[Step]:
             "If that command fails, run janitor again. If it succeeds, stop the schedd at once, "
             "because the copy does not have later changes to jobs. Wait until the schedd has "
             "ended. Start it again only after you have put the copy back:",
-            f"cp -p ELSEWHERE/job_queue.log {shlex.quote(file.path)}",
+            f"cp -p ELSEWHERE/job_queue.log {shell_word(file.path)}",
         ),
     ]
 
 
 def _how_to_search(page: Page, outside: Outside) -> None:
-    mount_point = shlex.quote(outside.mount_point)
+    mount_point = shell_word(outside.mount_point)
     unit = "--inodes" if outside.volume.is_short_of_inodes else "-h"
     problem = "had no time to measure all of" if outside.suspects else "could not find what fills"
     page.heading(f"janitor {problem} {outside.mount_point}")

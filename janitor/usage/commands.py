@@ -1,6 +1,5 @@
 """Builds the command lines that janitor suggests, so that they act on the right schedd."""
 
-import shlex
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -8,6 +7,7 @@ from msgspec import Struct
 
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
+from janitor.text import shell_line, shell_word
 
 
 class Step(NamedTuple):
@@ -39,7 +39,7 @@ class Commands(Struct, frozen=True):
 
     def janitor(self, *arguments: object) -> str:
         option = ["--config", self.config_file] if self.config_file else []
-        return shlex.join(map(str, ["janitor", *option, *arguments]))
+        return shell_line(["janitor", *option, *arguments])
 
     def condor(self, tool: str, *arguments: object) -> str:
         """The command line of a tool that talks to the schedd. `tool` is "rm" for condor_rm."""
@@ -48,9 +48,9 @@ class Commands(Struct, frozen=True):
 
     def master(self, tool: str, *arguments: object) -> str:
         """The command line of a tool that talks to the condor_master that runs the schedd."""
-        command = shlex.join(map(str, [f"condor_{tool}", *arguments]))
+        command = shell_line([f"condor_{tool}", *arguments])
         if self.condor_config:
-            return f"CONDOR_CONFIG={shlex.quote(str(self.condor_config))} {command}"
+            return f"CONDOR_CONFIG={shell_word(self.condor_config)} {command}"
         return command
 
     def start_schedd(self) -> str:

@@ -3,10 +3,10 @@
 import fnmatch
 import glob
 import os
-import shlex
 from typing import NamedTuple
 
 from janitor.condor.queue import ScheddQueue
+from janitor.text import shell_line
 from janitor.usage.commands import Step
 
 # When HTCondor rotates a history, it adds the date to the old file's name, as in
@@ -42,7 +42,7 @@ class KnownPath(NamedTuple):
             pattern = glob.escape(name) + facts.copies
         else:
             return [Step(facts.about)]
-        find = shlex.join(
+        find = shell_line(
             ["find", f"{directory}/", "-maxdepth", "1", "-type", "f", "-name", pattern]
         )
         move = f"{find} -exec mv -n -t ELSEWHERE/ {{}} +"
