@@ -61,14 +61,14 @@ class Hint(Struct, frozen=True):
             case Remedy.SERIES:
                 running = f"{SENDS_ALL_AGAIN}. After an eviction, " if self.after_this_run else ""
                 return (
-                    f"{running}JanitorSeries lets janitor remove the older checkpoints. They are "
+                    f"{running}+JanitorSeries lets janitor remove the older checkpoints. They are "
                     "then lost as results too. If you do not need them, and the job can restart "
                     f"from any one checkpoint, add {self.submit_line}"
                 )
             case Remedy.DROP_DELETED:
                 return (
                     "the spool holds files that the job no longer sends. The safest way to remove "
-                    "them is JanitorFileList, for which the job must write a list of its files. "
+                    "them is +JanitorFileList, for which the job must write a list of its files. "
                     "Or, if you are sure that the job deleted them and did not only move them, add "
                     f"{self.submit_line}"
                 )

@@ -93,7 +93,7 @@ def why_never_known(job: Job) -> str:
     if job.uploads_at_eviction and not job.file_list:
         return (
             "it also uploads at an eviction (ON_EXIT_OR_EVICT), which can happen between two "
-            "checkpoints; JanitorFileList works for such a job"
+            "checkpoints; +JanitorFileList works for such a job"
         )
     if job.checkpoints_elsewhere:
         return "it has a checkpoint_destination"

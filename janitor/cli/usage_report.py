@@ -209,16 +209,16 @@ def old_checkpoints(page: Page, found: Usage, most: int = FEW_HINTS) -> None:
         ),
     )
     if any(hint.remedy is Remedy.DROP_DELETED for _, hint in hints):
-        page.line("JanitorDropDeleted also removes a file that the job has only moved elsewhere.")
+        page.line("+JanitorDropDeleted also removes a file that the job has only moved elsewhere.")
     if any(hint.remedy is Remedy.FILE_LIST for _, hint in hints):
         page.line(
-            f"With JanitorFileList, the job must run `{LIST_COMMAND}` before each checkpoint."
+            f"With +JanitorFileList, the job must run `{LIST_COMMAND}` before each checkpoint."
         )
     if any(hint.after_this_run for _, hint in hints):
         page.paragraph(
             "A running job that never deletes its checkpoints sends them all again each time. "
-            "JanitorSeries then frees space only after the job is evicted. It is better if the job "
-            "deletes its old checkpoints itself."
+            "+JanitorSeries then frees space only after the job is evicted. It is better if the "
+            "job deletes its old checkpoints itself."
         )
 
 

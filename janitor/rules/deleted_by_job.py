@@ -43,7 +43,7 @@ def _judge(evidence: Evidence, _: JobSettings) -> list[Assessment]:
     if why := unsent.why_never_known(job):
         if not _owners_choice(job) or why == unsent.HAS_FINISHED:
             return []
-        attribute = "JanitorFileList" if job.file_list else "JanitorDropDeleted"
+        attribute = "+JanitorFileList" if job.file_list else "+JanitorDropDeleted"
         found = _unable(why, remark=f"{attribute} has no effect, since {why}")
     elif job.file_list:
         found = _by_file_list(evidence)
@@ -183,7 +183,7 @@ def _why_not_judged(evidence: Evidence) -> str:
     if _needs_owners_consent(job):
         return (
             "it has a list of checkpoint or output files, so a file that it no longer sends may "
-            "only have moved; its owner can set JanitorFileList, which tells the two apart"
+            "only have moved; its owner can set +JanitorFileList, which tells the two apart"
         )
     return unsent.why_not_recorded(evidence) or unsent.why_unknown(evidence)
 

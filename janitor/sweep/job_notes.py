@@ -55,8 +55,8 @@ class NoteWriter:
                 if plan.leaving and plan.job and not plan.job.series:
                     self._session.ledger.notices.append(
                         f"Cannot record which checkpoints of job {plan.id} must stay: "
-                        f"{describe(error)}. If its owner sets JanitorSeries later, the job also "
-                        "needs JanitorPointers to keep its best model."
+                        f"{describe(error)}. If its owner sets +JanitorSeries later, the job also "
+                        "needs +JanitorPointers to keep its best model."
                     )
 
     def _write(self, place: Place, plan: JobPlan) -> None:

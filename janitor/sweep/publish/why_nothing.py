@@ -8,14 +8,14 @@ from janitor.reasons import Cause, Reason
 _ASK = "Ask your administrator."
 # The reasons to skip a job that do not pass by themselves, each with what its owner can do.
 _LASTING = {
-    Cause.OPTED_OUT: "Set JanitorSkip to false.",
+    Cause.OPTED_OUT: "Set +JanitorSkip = false.",
     Cause.CONSTRAINT: _ASK,
     Cause.PARALLEL: "Only the job itself can delete its files.",
     Cause.RUNS_LOCALLY: "Only the job itself can delete its files.",
     Cause.SPOOLED: "Submit it without -spool, or delete its old files yourself.",
     Cause.LIMIT: "Have the job keep fewer files.",
     Cause.NO_COMPLETE: "Check that the job writes complete checkpoints.",
-    Cause.OUT_OF_ORDER: "Use JanitorFileList in place of a series.",
+    Cause.OUT_OF_ORDER: "Use +JanitorFileList in place of a series.",
     Cause.UNSAFE_PATH: _ASK,
     Cause.PREEN: _ASK,
     Cause.FUTURE: _ASK,
@@ -30,7 +30,7 @@ def sentence(
     if job.has_finished:
         return ""
     if plan and (why := plan.assessment.cannot_judge):
-        remedy = "" if job.file_list else " JanitorFileList does not depend on those times."
+        remedy = "" if job.file_list else " +JanitorFileList does not depend on those times."
         return f"janitor cannot tell which files this job deletes, because {why}.{remedy}"
     is_worth_telling = not is_swept and (job.asks_for_sweeps or job.published_bytes)
     if hint and hint.after_this_run and is_worth_telling:
@@ -64,5 +64,5 @@ def _before_the_first_removal(job: Job, plan: JobPlan, mode: Mode, config: Confi
         return "An old checkpoint stays in case the newer ones are incomplete."
     if claims or job.declares_series or not (plan.total and job.upload_finished):
         return ""
-    also = "" if job.file_list else " If the job does delete files, JanitorFileList shows which."
+    also = "" if job.file_list else " If the job does delete files, +JanitorFileList shows which."
     return f"janitor has found nothing that this job has deleted so far, so it frees nothing.{also}"
