@@ -1,11 +1,10 @@
 """Prints text for people. Strings are never read as markup, and control characters are escaped."""
 
-import contextlib
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, TextIO
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from janitor.cli import layout
 from janitor.control import Control
@@ -21,20 +20,8 @@ _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
 
 
-@contextlib.contextmanager
-def writing_to(stream: TextIO) -> Iterator[None]:
-    """Discards further output if the reader closes the pipe, so the exit code is not affected."""
-    try:
-        yield
-        stream.flush()
-    except BrokenPipeError:
-        # Python flushes the stream again at exit, and a failure then would change the exit code.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
 def complain(message: str) -> None:
-    with writing_to(sys.stderr):
-        print(f"janitor: {printable(message)}", file=sys.stderr)
+    print(f"janitor: {printable(message)}", file=sys.stderr)
 
 
 def _styled(cell: Cell) -> tuple[str, str]:
