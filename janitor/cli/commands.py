@@ -35,7 +35,7 @@ from janitor.cli import (
     sweep_report,
     usage_report,
 )
-from janitor.cli.terminal import Page, ProgressBar, complain, writing_to
+from janitor.cli.terminal import Page, ProgressBar, complain
 from janitor.condor.queue import FixedQueue, Queue, ScheddQueue, read_ads
 from janitor.config import Config, Mode
 from janitor.control import Control
@@ -133,14 +133,14 @@ def _one_job(job: Ids) -> JobId:
 
 
 def _show(as_json: bool, document: Callable[[], object], report: Callable[[Page], None]) -> None:
-    with writing_to(sys.stdout):
-        if as_json:
-            sys.stdout.buffer.writelines(json_pieces(document()))
-            sys.stdout.buffer.write(b"\n")
-        else:
-            page = Page()
-            report(page)
-            page.print()
+    if as_json:
+        sys.stdout.buffer.writelines(json_pieces(document()))
+        sys.stdout.buffer.write(b"\n")
+    else:
+        page = Page()
+        report(page)
+        page.print()
+    sys.stdout.flush()  # A full disk is then reported like any other error.
 
 
 def sweep(

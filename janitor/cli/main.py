@@ -10,6 +10,7 @@ import click
 from click.core import ParameterSource
 
 from janitor import __version__
+from janitor.cli import pipes
 from janitor.cli.fragment import fragment
 from janitor.cli.options import (
     F,
@@ -36,6 +37,7 @@ def _run(name: str, **options: Any) -> None:
 
 
 @click.group(
+    cls=pipes.Group,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
