@@ -3,7 +3,6 @@
 The texts are imported only when a command runs, so that --help is fast.
 """
 
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,12 +19,10 @@ if TYPE_CHECKING:
 def _print(option: Path | None, text: Callable[["Config"], str]) -> None:
     from janitor import config
     from janitor.cli.commands import execute
-    from janitor.cli.terminal import writing_to
     from janitor.errors import ExitCode
 
     def command() -> ExitCode:
-        with writing_to(sys.stdout):
-            click.echo(text(config.load(config.locate(option))), nl=False)
+        click.echo(text(config.load(config.locate(option))), nl=False)
         return ExitCode.DONE
 
     raise SystemExit(execute(command, {}))
@@ -49,7 +46,7 @@ def everything(config: Path | None) -> None:
     the limits that are set in janitor's configuration.
 
     The first time that you add limits on submissions, run `condor_restart -schedd`. That stops the
-    jobs that run on the access point itself, and starts them again.
+    jobs that run on the access point itself and the jobs that have no lease, and starts them again.
     """
     from janitor.cli import fragment_texts
 
@@ -128,7 +125,7 @@ def _ceiling(limit: int | None, settings: "Config") -> str:
 @fragment.command()
 @config_option
 def submit(config: Path | None) -> None:
-    """Print the lines that let owners write JanitorSeries and the others without "+"."""
+    """Print the lines that let owners leave out the "+" of +JanitorSeries and the others."""
     from janitor.cli import fragment_texts
 
     _print(config, lambda _: fragment_texts.SUBMIT)

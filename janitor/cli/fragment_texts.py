@@ -37,8 +37,8 @@ SYSTEM_PERIODIC_HOLD_JanitorCeiling_REASON = strcat( \\
       || JanitorFileList =!= undefined || member(JobUniverse, {{7, 11, 12, 13}}) \\
     ? " Keep its newest checkpoint, which it needs to resume." \\
     : strcat(" Keep its newest checkpoint, which it needs to resume. janitor can remove", \\
-      " older ones. If the job deletes them itself, set JanitorFileList. If not, set", \\
-      " JanitorSeries, but they are then lost as results too."), \\
+      " older ones. If the job deletes them itself, set +JanitorFileList. If not, set", \\
+      " +JanitorSeries, but they are then lost as results too."), \\
   " Delete the files that you do not need, or ask your administrator. When `condor_q ", \\
   ClusterId, ".", ProcId, " -af JanitorStatus` says that it is under the limit,", \\
   " run `condor_release ", ClusterId, ".", ProcId, "`.")
@@ -48,8 +48,8 @@ LIMITS = f"""\
 # Refuse a submission whose files will not fit in the spool. The sizes are not in this file, but
 # under [limits] in janitor's configuration. While janitor does not run, nothing is refused.
 # Save this in HTCondor's configuration directory, and run `condor_restart -schedd`, because
-# the schedd starts a new cron job only then. Jobs on execute nodes go on, but jobs in the local
-# and scheduler universes, such as DAGMan, are stopped and started again.
+# the schedd starts a new cron job only then. Jobs on execute nodes go on, unless they have no
+# lease. Those, and jobs in the local and scheduler universes, such as DAGMan, start again.
 SCHEDD_CRON_JOBLIST = $(SCHEDD_CRON_JOBLIST) JanitorLimits
 SCHEDD_CRON_JanitorLimits_EXECUTABLE = /bin/cat
 SCHEDD_CRON_JanitorLimits_CWD = $(SPOOL)
@@ -87,7 +87,8 @@ SUBMIT_REQUIREMENT_JanitorLimits_REASON = strcat( \\
     ? strcat(". The spool's disk must keep some space free, so its limit for anyone is ", \\
       [Bytes = JanitorLimits.Spare; $(JANITOR_IN_WORDS)].Words, " more") \\
     : "", \\
-  ". To see the sizes of your jobs, run `janitor usage --owner ", TARGET.Owner, \\
+  ". To see the sizes of your jobs, run `janitor usage --owner ", \\
+  regexp("[^-A-Za-z0-9_.@]", TARGET.Owner) ? "NAME" : TARGET.Owner, \\
   "` on the access point. The size is an estimate that takes every job to be as large as the", \\
   " largest, so submit large jobs apart from small ones.", \\
   " Space that you free can take some minutes to count.")
@@ -107,9 +108,9 @@ exit 0
 """
 
 SUBMIT = """\
-# Lets owners write janitor's attributes as submit commands, with no + and no quotes:
-#   JanitorSeries = step-{n}.pt
-# Each value here gives the command's type. A list of patterns is still written with +.
+# Lets owners write janitor's attributes as submit commands, with no + and no quotes.
+# Tell them to write the + all the same, as in +JanitorSkip = true. DAGMan before 23.10 and the
+# first Python bindings silently drop a line without it. Each value here gives the command's type.
 # Save this in HTCondor's configuration directory, and run condor_reconfig.
 EXTENDED_SUBMIT_COMMANDS @=end
   $(EXTENDED_SUBMIT_COMMANDS)
