@@ -54,10 +54,10 @@ class Cause(StrEnum):
         member.remedy = remedy
         return member
 
-    OPTED_OUT = "opted-out", "The owner can set JanitorSkip to false."
+    OPTED_OUT = "opted-out", "The owner can set +JanitorSkip = false."
     CONSTRAINT = "constraint", "To include such jobs, change policy.constraint."
     BAD_AD = "bad-ad", "Correct the attribute with condor_qedit."
-    BAD_SERIES = "bad-series", "Correct JanitorSeries, JanitorKeep or JanitorPointers."
+    BAD_SERIES = "bad-series", "Correct +JanitorSeries, +JanitorKeep or +JanitorPointers."
     FINISHED = "finished", "HTCondor removes the directory when the job leaves the queue."
     PARALLEL = (
         "parallel-universe",
