@@ -4,6 +4,7 @@
 CONFIGS=/etc/janitor
 FRAGMENT=99-janitor.conf
 ROTATION=/etc/logrotate.d/janitor
+SELINUX_MODULE=janitor_audit_log
 
 # Where the packages put janitor. The units and setup.sh are written for these paths.
 PACKAGED_PROGRAM=/usr/lib/janitor
@@ -38,7 +39,10 @@ elif [ -z "${CONDOR_CONFIG+given}" ] && [ -r "$MEMORY" ]; then
     REMEMBERED=$(cat "$MEMORY")
 fi
 
-say() { printf '%s\n' "$*"; }
+# Runs a command that prints. A reader that closes the pipe, such as head, must not end the script.
+printing() { ("$@") || [ $? = 141 ]; }
+
+say() { printing printf '%s\n' "$*"; }
 
 die() {
     say "janitor: $*" >&2
@@ -156,6 +160,24 @@ install_fragment() {
         say "Wrote $fragment. Run condor_reconfig."
     fi
 }
+
+# Also while SELinux is off, as when an image is built, so that the label is there once it is on.
+has_selinux_policy() { [ -e /etc/selinux/config ] && command -v semodule >/dev/null; }
+
+install_label() {
+    has_selinux_policy || return 0
+    semodule -X 200 -i "$SOURCE/systemd/$SELINUX_MODULE.cil" ||
+        say "SELinux did not take the label for the audit log, so logrotate may not rotate it." >&2
+}
+
+# The directory is made here, because one that a command makes later gets the label of /var/lib.
+label_state() {
+    has_selinux_policy || return 0
+    [ -e "$STATE" ] || mkdir -m 0700 "$STATE"
+    restorecon -R "$STATE" || true
+}
+
+remove_label() { ! has_selinux_policy || semodule -X 200 -r "$SELINUX_MODULE" 2>/dev/null || true; }
 
 # As one word of a unit file.
 quoted() { say "$1" | sed 's/[\\"]/\\&/g; s/%/%%/g; s/.*/"&"/'; }
@@ -310,7 +332,7 @@ remove_instance() {
 
 report_quarantines() {
     [ -n "$1" ] || return 0
-    say "$1" | sed 's/^/Kept the quarantine: /'
+    say "$1" | printing sed 's/^/Kept the quarantine: /'
     say "Nothing purges it now. To free the space, delete it. To restore from it, install again,"
     say "but in dry-run, because a commit purges every entry that has expired."
 }

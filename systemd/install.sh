@@ -10,8 +10,8 @@ SOURCE=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 # shellcheck source=systemd/common.sh
 . "$SOURCE/systemd/common.sh"
 PACKAGE=${1:-$SOURCE}
-# It has a wheel, and schedds from 23.0 on accept it.
-ADVISED_BINDINGS=25.0.11
+# It has a wheel, long-term support, and the fix for HTCONDOR-2026-0001.
+ADVISED_BINDINGS=25.0.14
 
 # Prints the interpreter's real path, or fails and prints what is wrong with it.
 vet_python() {
@@ -204,8 +204,10 @@ name_instance janitor
 install_configuration
 put_for_venv "$SOURCE/systemd/janitor.service" "$UNIT"
 put_for_venv "$SOURCE/systemd/janitor@.service" "$TEMPLATE"
+install_label
 for name in $names; do
     use_instance "$name"
+    label_state
     install_fragment "$old"
     write_drop_in
 done

@@ -69,8 +69,10 @@ configure() {
     fi
     { read -r to_enable && read -r to_start; } <"$PENDING"
     [ ! -L "$LINK" ] || take_over_from_installer
+    install_label
     for name in $names; do
         use_instance "$name"
+        label_state
         # After the first time, a missing fragment is the admin's choice, and `check` tests it.
         [ -e "$CONFIGURED" ] || install_fragment "$PROGRAM"
         write_drop_in
@@ -104,6 +106,7 @@ remove() {
             say "Kept $fragment: without it, condor_preen would delete the quarantine."
         report_quarantines "$(quarantines "$spool")"
     done
+    remove_label
     remove_bytecode
     rm -f "$CONFIGURED" "$PENDING"
 }

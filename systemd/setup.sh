@@ -8,7 +8,7 @@ unset CONDOR_CONFIG
 . "$SOURCE/systemd/common.sh"
 
 usage() {
-    cat <<'TEXT'
+    printing cat <<'TEXT'
 Usage: janitor-setup COMMAND
 
   add NAME [--condor-config FILE] [--local-name LOCAL]
@@ -92,6 +92,7 @@ add() {
     fi
     require_unwatched_spool
     [ -e "$CONFIG" ] || write_configuration
+    label_state
     install_fragment "$PROGRAM"
     write_drop_in
     restart "$SERVICE" ||

@@ -48,6 +48,7 @@ for name in $names; do
 done
 
 ! cmp -s "$SOURCE/config/logrotate" "$ROTATION" || rm "$ROTATION"
+remove_label
 remove_venv_install
 ! has_systemd || systemctl daemon-reload
 report_quarantines "$filled"

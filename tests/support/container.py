@@ -36,7 +36,7 @@ SUITE = "bookworm"
 PACKAGES = "systemd,dbus,make,python3,python3-venv"
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 SOURCE = "/root/janitor"
-OLDER_BINDINGS = "25.0.11"  # which the installer advises
+OLDER_BINDINGS = "25.0.11"  # which an old schedd accepts too
 
 CONDOR_UNIT = """\
 [Service]

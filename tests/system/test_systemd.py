@@ -185,8 +185,7 @@ def test_an_upgrade_keeps_what_the_admin_chose_and_a_failed_one_changes_nothing(
         return box.sh("readlink /opt/janitor; ls /opt/janitor-venvs; systemctl cat janitor")
 
     working, pid = installed(), service.show("MainPID")
-    # The advice names the wheel that was installed above.
-    assert f"BINDINGS={OLDER_BINDINGS}" in service.make("install BINDINGS=0.0.0", code=2)
+    assert "BINDINGS=25.0.14" in service.make("install BINDINGS=0.0.0", code=2)
     assert (installed(), service.show("MainPID")) == (working, pid)
 
     service.edit(daemon, '"upgraded"', "1 / 0")
