@@ -55,18 +55,28 @@ gather_libraries() {
     rm -rf "$program/lib/janitor/install"
 }
 
-# They get a directory of their own, so that the host's bindings can be used in their place.
-set_bindings_apart() (
-    mkdir "$program/bindings"
-    cd "$program/lib"
-    mv htcondor2 classad2 htcondor.libs htcondor-*.dist-info ../bindings/
-    # These are the older bindings, which janitor does not use.
-    rm -rf htcondor classad classad3 ../bindings/htcondor.libs/libboost_* \
-        ../bindings/htcondor.libs/lib_wheel-*
-    # Their debugging symbols would make the packages five times as large.
-    cd ../bindings
+# Takes the directory into which bindings were installed, and a directory for them alone.
+set_apart() (
+    mkdir "$2"
+    cd "$1"
+    mv htcondor2 classad2 htcondor.libs htcondor-*.dist-info "$2/"
+    # janitor does not use the other versions of the Python interface.
+    rm -rf htcondor classad classad3 "$2"/htcondor.libs/libboost_* "$2"/htcondor.libs/lib_wheel-*
+)
+
+# They are kept apart from the libraries, so that the host's bindings can be used in their place.
+gather_bindings() (
+    set_apart "$program/lib" "$program/bindings"
+    install_wheels python3.11 "$HERE/old-bindings.lock" "$work/old-bindings"
+    set_apart "$work/old-bindings" "$program/bindings/for-old-schedds"
+    cd "$program/bindings/for-old-schedds"
+    # Debugging symbols would make the packages five times as large.
     strip --strip-unneeded ./*2/*.so htcondor.libs/libcondor_utils* htcondor.libs/libclassad* \
-        ../lib/msgspec/*.so
+        "$program"/lib/msgspec/*.so
+    # Many files are the same in both versions.
+    find . -type f -size +0 | while IFS= read -r file; do
+        ! cmp -s "$file" "../$file" || ln -sfr "../$file" "$file"
+    done
 )
 
 gather_licences() {
@@ -78,7 +88,7 @@ gather_licences() {
             -exec mv -t "$target" {} +
         [ -n "$(ls "$target")" ] || die "$library has no licence."
     done
-    for library in "$program"/bindings/htcondor.libs/*; do
+    for library in "$program"/bindings/htcondor.libs/* "$program"/bindings/*/htcondor.libs/*; do
         name=$(basename "$library" | sed 's/[-_][0-9][0-9a-f_]*[-.].*//; s/-[0-9a-f]\{8\}.*//')
         grep -qw -- "$name" "$HERE/copyright" || die "packages/copyright does not name $name."
     done
@@ -96,6 +106,7 @@ gather_the_rest() {
     put "$SOURCE/systemd/setup.sh" "$root/usr/sbin/janitor-setup" 0755
     put "$SOURCE/systemd/common.sh" "$root/usr/share/janitor/systemd/common.sh"
     put "$SOURCE/systemd/package.sh" "$root/usr/share/janitor/systemd/package.sh" 0755
+    put "$SOURCE/systemd/janitor_audit_log.cil" "$root/usr/share/janitor/systemd/janitor_audit_log.cil"
     for unit in janitor.service janitor@.service; do
         put "$SOURCE/systemd/$unit" "$root/usr/lib/systemd/system/$unit"
     done
@@ -113,6 +124,7 @@ gather_the_rest() {
     done
     find "$root" -name __pycache__ -prune -exec rm -rf {} +
     find "$program/lib" "$program/bindings" -type f -exec chmod 0644 {} +
+    grep -rlZ --include='*.py' '^#!/usr/bin/python3' "$program/bindings" | xargs -0r chmod 0755
     find "$root" -type d -empty -delete
     chmod -R u+w,go+rX,go-w "$root"
 }
@@ -147,7 +159,7 @@ build_deb() {
 
 require_tools
 gather_libraries
-set_bindings_apart
+gather_bindings
 gather_licences
 gather_the_rest
 mkdir -p "$DIST"

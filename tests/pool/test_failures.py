@@ -57,15 +57,16 @@ def test_bindings_newer_than_the_schedd_are_named_as_the_cause(tmp_path):
     ) as pool:
         done = Janitor(pool, tmp_path).run(code=None)
     # Some pairs of versions get along.
-    assert done.returncode == 0 or "are newer than the schedd" in done.stderr, done.stderr
+    assert done.returncode == 0 or "Upgrade HTCondor" in done.stderr, done.stderr
 
 
 def test_only_a_version_mismatch_is_blamed_on_the_bindings():
     older, newer = "$CondorVersion: 24.0.21 2025", "$CondorVersion: 25.14.1 2026"
     mismatch = "errmsg=FS:1007:Directory name doesn't match server's network address"
     assert "pip install 'htcondor==24.0.21'" in refusal(mismatch, older, newer)
-    assert "newer" not in refusal(mismatch, newer, older)
-    assert "newer" not in refusal("errmsg=AUTHENTICATE:1004:Failed using FS", older, newer)
+    assert "BINDINGS" not in refusal(mismatch, newer, older)
+    assert "BINDINGS" not in refusal(mismatch, "$CondorVersion: 24.0.22 2026", newer)
+    assert "BINDINGS" not in refusal("errmsg=AUTHENTICATE:1004:Failed using FS", older, newer)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from janitor.condor.versions import lacks_fs_fix, version_numbers
 from tests.support import packages, spools
 from tests.support.condor_release import run
 from tests.support.container import require_tools
@@ -36,7 +37,8 @@ def test_a_dry_run_works_with_the_bundled_bindings_and_with_the_hosts(el9, pool,
     root, _ = el9
     site_packages = root / "usr/lib64/python3.9/site-packages"
     shutil.rmtree(site_packages, ignore_errors=True)
-    expected = "24.0.21, bundled with janitor"
+    is_old = lacks_fs_fix(version_numbers(pool.tool("version")))
+    expected = f"{'24.0.21' if is_old else '25.0.14'}, bundled with janitor"
     if on_host:
         wheel = packages.bindings_wheel(on_host)
         with zipfile.ZipFile(wheel) as archive:

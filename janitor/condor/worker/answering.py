@@ -8,6 +8,7 @@ import signal
 import sys
 
 from janitor.condor import messages
+from janitor.condor.versions import version_numbers
 from janitor.condor.worker import choosing_bindings
 from janitor.errors import JanitorError
 from janitor.text import printable
@@ -40,6 +41,24 @@ _ANY_REQUEST = (
     | messages.AskLogDamage
     | messages.Publish
 )
+
+
+def _answer_first(request: messages.Request) -> messages.Answer:
+    """Chooses the bindings, which then stay for the life of this process."""
+    needs_schedd = not isinstance(request, _NEEDS_NO_CONFIG)
+    had_to_guess = choosing_bindings.choose(_schedd_version if needs_schedd else None)
+    answer = _answer(request)
+    if had_to_guess:
+        # The parent starts a new child once it sees another stamp, even if the schedd has only
+        # just come up.
+        answer.schedd_start_stamp = 0
+    return answer
+
+
+def _schedd_version() -> str:
+    from janitor.condor.worker import schedd
+
+    return schedd.address()[1]
 
 
 def _answer(request: messages.Request) -> messages.Answer:
@@ -86,7 +105,7 @@ def _answer_with_config(request: messages.Request) -> messages.Answer:
         case messages.AskSettings():
             answer.settings = settings.several(request.names)
         case messages.AskScheddVersion():
-            answer.schedd_version = schedd.version_numbers(schedd.address()[1])
+            answer.schedd_version = version_numbers(schedd.address()[1])
         case messages.AskActiveHost():
             answer.other_host = failover.other_host()
         case messages.AskUnknownAttributes():
@@ -162,8 +181,7 @@ def _answer_until_the_input_ends() -> None:
     # Ads contain no reference cycles, so automatic garbage collection would only cost time. Other
     # garbage is collected when AskSite arrives, at the start of each sweep.
     gc.disable()
-    choosing_bindings.choose()
-    requests = sys.stdin.buffer
+    requests, answer_to = sys.stdin.buffer, _answer_first
     with os.fdopen(os.dup(1), "wb") as answers, open(os.devnull, "wb") as devnull:
         # Discard stdout and stderr, so that text printed by the bindings cannot corrupt an answer.
         os.dup2(devnull.fileno(), 1)
@@ -174,7 +192,7 @@ def _answer_until_the_input_ends() -> None:
             # the parent was itself killed while the schedd was hanging.
             signal.alarm(min(math.ceil(request.seconds) + 5, 2**31 - 1))
             try:
-                answer = _answer(request)
+                answer = answer_to(request)
             except MemoryError:
                 raise
             except Exception as error:
@@ -182,6 +200,7 @@ def _answer_until_the_input_ends() -> None:
                 failure = str(error) if expected else f"The HTCondor bindings failed: {error!r}."
                 answer = messages.Answer(printable(failure), type(error).__name__)
             signal.alarm(0)
+            answer_to = _answer
             body = messages.encode(answer)
             answers.write(messages.LENGTH.pack(len(body)) + body)
             answers.flush()

@@ -5,7 +5,6 @@ the schedd returns whole ads. `plain_values.py` explains why a projection can be
 """
 
 import os
-import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -20,6 +19,7 @@ from janitor.condor.messages import (
     AskWithoutSigns,
     Rules,
 )
+from janitor.condor.versions import dotted, lacks_fs_fix, version_numbers
 from janitor.condor.worker import ads, constraint, expressions, named_files, plain_values, settings
 from janitor.condor.worker.attributes import Attributes
 from janitor.errors import ScheddError
@@ -197,7 +197,7 @@ def refusal(error: str, schedd_version: str, bindings_version: str) -> str:
         version_numbers(schedd_version),
         version_numbers(bindings_version),
     )
-    if "Directory name doesn't match" in cause and () < schedd_release < bindings_release:
+    if "Directory name doesn't match" in cause and lacks_fs_fix(schedd_release):
         matching = _COMPATIBLE_BINDINGS[
             max(
                 (s for s in _COMPATIBLE_BINDINGS if s <= schedd_release),
@@ -206,20 +206,13 @@ def refusal(error: str, schedd_version: str, bindings_version: str) -> str:
         ]
         return (
             f"The schedd refused the query ({cause}). "
-            f"The htcondor bindings ({_dotted(bindings_release)}) are newer than the schedd "
-            f"({_dotted(schedd_release)}), which breaks FS authentication. Install "
-            f"janitor again with BINDINGS={matching}, or in its environment run "
+            f"The htcondor bindings ({dotted(bindings_release)}) have the fix for "
+            f"HTCONDOR-2026-0001 and the schedd ({dotted(schedd_release)}) does not, which breaks "
+            "FS authentication. Upgrade HTCondor. Until then, use bindings without that fix: "
+            f"install janitor again with BINDINGS={matching}, or in its environment run "
             f"`pip install 'htcondor=={matching}'`."
         )
     return (
         f"Cannot query the schedd ({cause}). See whether it is running, and whether `condor_q` "
         "works for this account."
     )
-
-
-def version_numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"[0-9]+", version)[:3]))
-
-
-def _dotted(version: tuple[int, ...]) -> str:
-    return ".".join(map(str, version))
