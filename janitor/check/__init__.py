@@ -16,6 +16,7 @@ from janitor.check import (
     reserve,
     schedds,
     services,
+    versions,
     volumes,
 )
 from janitor.check.finding import Finding, failed, warning
@@ -77,7 +78,7 @@ def _findings(
         yield from (configured, failed("htcondor", error), *metrics.examine(config.metrics))
         return
     yield from (configured, Finding("htcondor", f"SPOOL is {site.spool}"))
-    yield Finding("bindings", site.bindings)
+    yield from versions.examine(queue)
     yield from (_preen(site, config), gate.examine(site), _state_dir(config.state_dir))
     yield from metrics.examine(config.metrics)
 

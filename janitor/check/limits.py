@@ -77,7 +77,7 @@ def _why_not(found: LimitsInSchedd, queue: ScheddQueue, now: float) -> str:
         return (
             "Save the output of `janitor fragment all` in HTCondor's configuration directory, "
             "and run `condor_restart -schedd`. That also restarts the jobs in the local and "
-            "scheduler universes, such as DAGMan."
+            "scheduler universes, such as DAGMan, and any job that has no lease."
         )
     for name in lists:
         if "janitorlimits" not in settings[name].lower():

@@ -2,6 +2,7 @@
 
 from janitor.check.finding import Finding, failed
 from janitor.condor.queue import ScheddQueue
+from janitor.condor.versions import dotted
 from janitor.errors import JanitorError
 
 
@@ -17,10 +18,6 @@ def too_old(
         return None
     return failed(
         name,
-        f"The schedd is version {_dotted(version)}, which is too old to enforce {limit}. Upgrade "
-        f"it to {_dotted(needed)} or later, or {otherwise}.",
+        f"The schedd is version {dotted(version)}, which is too old to enforce {limit}. Upgrade "
+        f"it to {dotted(needed)} or later, or {otherwise}.",
     )
-
-
-def _dotted(version: tuple[int, ...]) -> str:
-    return ".".join(map(str, version))

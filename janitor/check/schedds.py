@@ -21,6 +21,7 @@ from janitor.condor.queue import ScheddQueue
 from janitor.config import Config, Schedd
 from janitor.control import Control
 from janitor.errors import JanitorError
+from janitor.text import shell_line
 
 # STANDARD is the configuration file of HTCondor's main package. PACKAGED maps the configuration
 # file of each package to the name that is suggested for that schedd's janitor service.
@@ -144,12 +145,12 @@ def _discover(known: list[Spool], control: Control) -> Iterator[Spool | Finding]
 def _command_to_watch(schedd: Schedd) -> str:
     file, local_name = schedd.condor_config, schedd.local_name
     name = local_name.lower() or (file and PACKAGED.get(file)) or "NAME"
-    words = ["janitor-setup add", name]
+    words: list[object] = ["janitor-setup", "add", name]
     if file and not (local_name and file == STANDARD):
-        words.append(f"--condor-config {file}")
+        words += ["--condor-config", file]
     if local_name:
-        words.append(f"--local-name {local_name}")
-    return " ".join(words)
+        words += ["--local-name", local_name]
+    return shell_line(words)
 
 
 def _clashes(ours: Config, theirs: Config, service: Service) -> Iterator[Finding]:

@@ -69,7 +69,7 @@ def examine(
     own = [config.state_dir, *([config.metrics.textfile.parent] if config.metrics.textfile else [])]
     written = dict.fromkeys([*from_htcondor, *(root.path for root in roots), *map(str, own)])
     for path in filter(os.path.isdir, written):
-        lines = f"ReadWritePaths={path}"
+        lines = f"ReadWritePaths={shlex.quote(path).replace('%', '%%')}"
         if _is_hidden(path, sandbox_root):
             lines += " and ProtectHome=read-only"
         elif not os.statvfs(sandbox_root + os.path.realpath(path)).f_flag & os.ST_RDONLY:
