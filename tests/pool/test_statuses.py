@@ -57,7 +57,7 @@ def test_every_owner_is_told_of_a_sweep_that_deletes_from_200_jobs(pool, janitor
 @pytest.mark.parametrize(
     ("lines", "settings", "words"),
     [
-        ("+JanitorSkip = true", {}, "because its owner set JanitorSkip. Set JanitorSkip to false."),
+        ("+JanitorSkip = true", {}, "because its owner set JanitorSkip. Set +JanitorSkip = false."),
         ("", {"constraint": "false"}, "policy.constraint. Ask your administrator."),
         ("", {"settle": "1d"}, "once the job has sent nothing for 1d"),
         ('+SUBMIT_Iwd = "/"', {}, "Submit it without -spool"),

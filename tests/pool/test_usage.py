@@ -102,7 +102,7 @@ def test_explain_gives_verdicts_restart_bytes_and_the_quarantine(pool, janitor):
 def test_explain_says_how_to_stop_a_job_from_being_skipped(pool, janitor):
     job, _, _ = vm_job(pool, "+JanitorSkip = true")
     shown = janitor.run("explain", job).stdout
-    assert "set JanitorSkip to false" in shown
+    assert "set +JanitorSkip = false" in shown
     assert OLD in shown
 
 

@@ -60,7 +60,7 @@ def test_the_rule_takes_nothing_from_an_unsuitable_job_and_says_why(job):
 
 def test_an_owner_is_told_why_drop_deleted_has_no_effect():
     (remark,) = best(checkpoints_itself=False).plan().assessment.remarks
-    assert remark == "JanitorDropDeleted has no effect, since it has no checkpoint_exit_code"
+    assert remark == "+JanitorDropDeleted has no effect, since it has no checkpoint_exit_code"
     for job in ({}, {"status": Status.COMPLETED}, {"in_spool": True, "drop_deleted": None}):
         assert best(**job).plan().assessment.remarks == ()
 

@@ -101,7 +101,7 @@ def test_the_reference_lists_every_config_key_with_its_default():
 def test_the_reference_lists_every_job_attribute():
     source = "".join(path.read_text() for path in REPOSITORY.glob("janitor/condor/worker/*.py"))
     read = set(re.findall(r'(?:get|value|texts)\("(Janitor\w+)"', source))
-    assert rows(section("reference", "Job attributes")).keys() == read
+    assert {name.lstrip("+") for name in rows(section("reference", "Job attributes"))} == read
 
 
 def test_the_rules_page_lists_every_rule():
