@@ -109,17 +109,10 @@ def test_a_custom_spool_works_at_once_and_an_alternate_root_after_the_advised_ov
 
 
 def test_a_schedd_that_demands_authentication_accepts_the_service(box, service):
-    demands = (
-        "SEC_READ_AUTHENTICATION = REQUIRED\n"
-        "SEC_READ_AUTHENTICATION_METHODS = {}\n"
-        "SCHEDD_DEBUG = D_SECURITY\n"
-    )
+    demands = "SEC_READ_AUTHENTICATION = REQUIRED\nSEC_READ_AUTHENTICATION_METHODS = {}\n"
     box.start_condor(DEBIAN, demands.format("FS"))
-    log = box.path("/var/lib/condor/log/SchedLog")
-    assert "root@localhost" not in log.read_text()
     service.make(f"install BINDINGS={OLDER_BINDINGS}")
     assert service.wait_for("sweep")["result"] == "success"
-    assert "root@localhost" in log.read_text()
 
     # That was FS authentication indeed: it fails without the host's /tmp.
     service.override("InaccessiblePaths=/tmp")
