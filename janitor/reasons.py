@@ -94,8 +94,8 @@ class Cause(StrEnum):
     QUEUE_IN_DOUBT = (
         "queue-in-doubt",
         (
-            "Check whether the schedd has lost its queue. If nobody needs the files, delete them "
-            "by hand."
+            "Check whether the schedd has lost the job, or another schedd has it. If nobody needs "
+            "the files, delete them by hand."
         ),
     )
     NO_SCHEDD = "no-schedd", "Start the schedd."

@@ -94,7 +94,7 @@ def advise(
     levers.warn_of_purge(found, holdings, config, options)
 
     outside = outside_spool.amount_on(measured.volumes[0], measured)
-    other_causes = causes.find(measured, queue, control, measured.scarcest)
+    other_causes = causes.find(measured, queue, control, measured.scarcest, options.commands)
     return Advice(
         measured,
         found if wanted is None else first_levers_that_free(found, wanted),

@@ -13,7 +13,7 @@ from janitor import advise as advising
 from janitor import audit as auditing
 from janitor import check as checking
 from janitor import config as configuration
-from janitor import custody, limits, survey
+from janitor import custody, limits, running_service, survey
 from janitor import demo as demonstration
 from janitor import explain as explaining
 from janitor import sweep as sweeping
@@ -106,7 +106,11 @@ def _working(verbose: bool = False) -> Iterator[Control]:
 
 
 def _load(option: Path | None) -> Config:
-    return configuration.load(configuration.locate(option))
+    """Reports say what the service will do, such as when it purges, and go by the file."""
+    config = configuration.load(path := configuration.locate(option))
+    if (service := running_service.find(path)) and (changes := service.not_reloaded(config)):
+        complain(changes)
+    return config
 
 
 def _expression(constraint: str | None) -> str:
@@ -232,7 +236,7 @@ def usage(
         found, commands = measured.usage, Commands.of(settings, config, queue)
         # Scripts were promised the largest rows first, whatever the state of the volume.
         order = Sort(sort) if sort else Sort.SIZE if as_json else found.scarcest
-        other = causes.find(found, queue, control, order) if scope.is_everything else None
+        other = causes.find(found, queue, control, order, commands) if scope.is_everything else None
         is_note = owner is not None and keys == [By.JOB]
         if is_note and as_json:
             groups = list(map(largest.alone, found.rows(By.JOB, order)))

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from janitor.model import Job, JobId, LiveClusters, Series
+from janitor.model.queue_log import RunningSchedd
 
 LENGTH = struct.Struct("!Q")  # Each message is preceded by its length in bytes.
 # HTCondor's Python bindings hold the whole result of a query in memory, so this limit on a query
@@ -217,6 +218,10 @@ class AskScheddVersion(Request):
     """Asks for the version that the running schedd has written into its address file."""
 
 
+class AskRunningSchedd(Request):
+    """Asks the schedd for its process id, and for the time at which its queue was created."""
+
+
 class AskLimitsInSchedd(Request):
     """Asks the running schedd whether it has the figures and the requirement for the limits."""
 
@@ -302,6 +307,7 @@ class Answer(Struct):
     runs: list[Run] = []
     schedd_start_stamp: int = 0  # This number changes whenever the schedd restarts.
     schedd_version: tuple[int, ...] = ()
+    running_schedd: RunningSchedd | None = None
     live_clusters: LiveClusters | None = None
     settings: dict[str, str] = {}
     names: list[str] = []  # The names of unknown or misspelt attributes.

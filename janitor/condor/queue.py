@@ -26,6 +26,7 @@ from janitor.config import Config
 from janitor.control import Control
 from janitor.errors import ConfigError, JanitorError, ScheddError, SiteError, StandbyError
 from janitor.model import Job, JobId, LiveClusters, Series, Source
+from janitor.model.queue_log import RunningSchedd
 from janitor.rules.rule import JobSettings, Signs
 
 JOBS_PER_QUERY = messages.JOBS_PER_QUERY
@@ -77,6 +78,7 @@ def _environment(config: Config) -> dict[str, str]:
 
 class ScheddQueue:
     def __init__(self, config: Config, control: Control, selection: str = "true") -> None:
+        self.schedd, self.control = config.schedd, control
         self._rules = _rules(config, selection)
         self._seconds = config.schedd.timeout.seconds
         self._publishes = config.publish.enabled
@@ -199,6 +201,11 @@ class ScheddQueue:
     def schedd_version(self) -> tuple[int, ...]:
         """Such as (9, 0, 19), or () if the schedd does not say."""
         return self._ask_locally(messages.AskScheddVersion(LOCAL_SECONDS)).schedd_version
+
+    def running_schedd(self) -> RunningSchedd:
+        found = self._ask(messages.AskRunningSchedd(self._seconds)).running_schedd
+        assert found
+        return found
 
     def limits_in_schedd(self) -> LimitsInSchedd:
         found = self._ask(messages.AskLimitsInSchedd(self._seconds)).limits_in_schedd

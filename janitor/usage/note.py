@@ -14,7 +14,6 @@ from janitor.checkpoints.hint import LIST_COMMAND, SENDS_ALL_AGAIN, Hint, Remedy
 from janitor.condor.queue import ScheddQueue
 from janitor.model import ClusterId, Job, JobId, JobPlan, Kind, Source, Status
 from janitor.model.job_state import is_spooling_input
-from janitor.reasons import Cause
 from janitor.text import first_few
 from janitor.units import human_duration, human_size
 from janitor.usage.commands import Commands, Step
@@ -67,8 +66,8 @@ def _queued_jobs(groups: Sequence[Group], source: Source, queue: ScheddQueue) ->
 
 def _of_one_row(row: Row, found: Measurement, commands: Commands) -> tuple[str, list[Step]]:
     facts = found.jobs.get(row.id) if isinstance(row.id, JobId) else None
-    if row.state == Kind.ORPHAN:
-        return _of_orphan(facts.plan if facts else None)
+    if row.state in (Kind.ORPHAN, Kind.IN_DOUBT):
+        return _of_orphan(row, facts.plan if facts else None)
     if facts and (job := facts.plan.job):
         why, steps = _of_job(job, facts, commands)
         return why, steps + _steps_that_keep_the_job(facts, found.usage.hints.get(job.id), commands)
@@ -126,10 +125,13 @@ def _proc_ranges(ids: list[JobId]) -> str:
     return " || ".join(tests)
 
 
-def _of_orphan(plan: JobPlan | None) -> tuple[str, list[Step]]:
+def _of_orphan(row: Row, plan: JobPlan | None) -> tuple[str, list[Step]]:
     steps = [Step(f"Copy whatever you still need from {plan.path}")] if plan and plan.total else []
-    if plan and plan.is_skipped(Cause.QUEUE_IN_DOUBT):
-        return "It is not in the queue, which may have been lost. Ask your administrator.", steps
+    if row.state == Kind.IN_DOUBT:
+        return (
+            "It is not in the queue, but may still be alive. Ask your administrator.",
+            [],
+        )
     return "It has left the queue, so these files can be removed at any time.", steps
 
 
