@@ -34,6 +34,7 @@ _ANY_REQUEST = (
     | messages.AskSite
     | messages.AskSettings
     | messages.AskScheddVersion
+    | messages.AskRunningSchedd
     | messages.AskActiveHost
     | messages.AskUnknownAttributes
     | messages.AskMisspelt
@@ -106,6 +107,8 @@ def _answer_with_config(request: messages.Request) -> messages.Answer:
             answer.settings = settings.several(request.names)
         case messages.AskScheddVersion():
             answer.schedd_version = version_numbers(schedd.address()[1])
+        case messages.AskRunningSchedd():
+            answer.running_schedd = schedd.running()
         case messages.AskActiveHost():
             answer.other_host = failover.other_host()
         case messages.AskUnknownAttributes():

@@ -5,13 +5,15 @@ each id, so the constraints here are binary searches over ranges of ids. They ar
 numbers, and contain no text from a user.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
+from typing import TypeVar
 
 from janitor.model import JobId
 
 MAX_RANGES = 2000
 
+T = TypeVar("T")
 Span = tuple[JobId, JobId]
 
 
@@ -35,19 +37,31 @@ def covering(ids: Sequence[JobId]) -> str:
     return _search("ClusterId", cases)
 
 
-def pages(ids: Iterable[JobId], size: int) -> Iterator[str]:
+def pages(ids: Iterable[JobId], size: int, longest: int | None = None) -> Iterator[str]:
     """Yields constraints that each match at most `size` ids, and together exactly these ids."""
     page: list[JobId] = []
     ranges = 0
     for job in sorted(ids):
         starts_range = not page or _gap(page[-1], job) != (0, 1)
         if len(page) == size or (starts_range and ranges == MAX_RANGES):
-            yield covering(page)
+            yield from in_parts(covering, page, longest)
             page, ranges, starts_range = [], 0, True
         page.append(job)
         ranges += starts_range
     if page:
-        yield covering(page)
+        yield from in_parts(covering, page, longest)
+
+
+def in_parts(
+    cover: Callable[[Sequence[T]], str], items: Sequence[T], longest: int | None
+) -> Iterator[str]:
+    """Yields constraints of at most `longest` characters, which together cover the items."""
+    whole, middle = cover(items), len(items) // 2
+    if longest is None or len(whole) <= longest or not middle:
+        yield whole
+    else:
+        yield from in_parts(cover, items[:middle], longest)
+        yield from in_parts(cover, items[middle:], longest)
 
 
 def covering_clusters(clusters: Sequence[int]) -> str:

@@ -4,12 +4,14 @@ Each cluster has a "cluster ad" with the attributes that its jobs share. A clust
 any jobs if it is a "factory", for which the schedd creates jobs a few at a time.
 """
 
-import re
+import contextlib
+from collections.abc import Iterator
 
 from janitor.condor.messages import AskLiveClusters
 from janitor.condor.worker import constraint, settings
 from janitor.condor.worker.schedd import Schedd
 from janitor.model import Job, JobId, LiveClusters, Status
+from janitor.model.queue_log import HEADER_BYTES, Header
 
 # A cluster can have 100,000 jobs, and janitor needs only one of them. So the first query asks for
 # every 32nd job. The second asks for all jobs, but only of clusters in which the first found none.
@@ -22,8 +24,8 @@ def find(request: AskLiveClusters) -> LiveClusters:
     highest = _highest_cluster(schedd, max(existing, default=0), max([1, *request.clusters]))
     queued = [job for job in existing.values() if job.proc >= 0]
     jobs = schedd.jobs(queued) if queued else {}
-    if factories := sorted(job.cluster for job in existing.values() if job.proc < 0):
-        wanted = f"{constraint.covering_clusters(factories)} && (ProcId ?: -1) < 0"
+    for page in _pages(schedd, {job.cluster for job in existing.values() if job.proc < 0}):
+        wanted = f"{page} && (ProcId ?: -1) < 0"
         for ad in schedd.ask(wanted, opts=schedd.bindings.QueryOpt.IncludeClusterAd):
             factory = schedd.reader.cluster_as_job(ad)
             jobs[factory.id] = factory
@@ -41,22 +43,24 @@ def queue_created() -> int:
 
     The time is in the first line of job_queue.log. The schedd keeps it when it rewrites the log.
     """
-    try:
-        with open(settings.queue_log(), "rb") as log:
-            header = re.fullmatch(
-                rb"107 [0-9]+ CreationTimestamp ([0-9]{1,12})\n", log.readline(99)
-            )
-    except OSError:
-        return 0
-    return int(header[1]) if header else 0
+    with contextlib.suppress(OSError), open(settings.queue_log(), "rb") as log:
+        if header := Header.parse(log.read(HEADER_BYTES)):
+            return header.created
+    return 0
+
+
+def _pages(schedd: Schedd, clusters: set[int]) -> Iterator[str]:
+    if clusters:
+        longest = schedd.longest_constraint
+        yield from constraint.in_parts(constraint.covering_clusters, sorted(clusters), longest)
 
 
 def _one_job_per_cluster(schedd: Schedd, clusters: set[int]) -> dict[int, JobId]:
     """Maps each cluster that exists to one of its jobs, or to proc -1 if it has no job."""
     existing: dict[int, JobId] = {}
     for stride in STRIDES:
-        if clusters:
-            found = _sample(schedd, constraint.covering_clusters(sorted(clusters)), stride)
+        for page in _pages(schedd, clusters):
+            found = _sample(schedd, page, stride)
             existing |= {job.cluster: job for job in sorted(found)}
             clusters = clusters - {job.cluster for job in found if job.proc >= 0}
     return existing

@@ -4,8 +4,9 @@ A query can have a "projection", which is a list of the attributes to return. Wi
 the schedd returns whole ads. `plain_values.py` explains why a projection can be dangerous.
 """
 
+import contextlib
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -24,11 +25,15 @@ from janitor.condor.worker import ads, constraint, expressions, named_files, pla
 from janitor.condor.worker.attributes import Attributes
 from janitor.errors import ScheddError
 from janitor.model import Job, JobId
+from janitor.model.queue_log import RunningSchedd
 
 T = TypeVar("T")
 
 IDS = ("ClusterId", "ProcId")
 WHOLE_ADS_PER_QUERY = 2000
+# With SEC_USE_LOW_DATA_MODE, a query must fit into one packet unless its sender has authenticated.
+_PACKET = 4096
+_SHORT_CONSTRAINT = 2500  # This leaves room for the rest of the query.
 # An ad with any of these attributes is fetched whole, because it has attributes of interest that
 # are not in the projection.
 NEED_THE_WHOLE_AD = ads.LIKELY_MISSPELLINGS | {named_files.CATALOGS}
@@ -50,12 +55,42 @@ def address() -> tuple[str, str]:
     path = settings.setting("SCHEDD_ADDRESS_FILE")
     try:
         with open(path, encoding="utf-8", errors="replace") as stream:
-            return stream.readline().strip(), stream.readline().strip()
+            location, version = stream.readline().strip(), stream.readline().strip()
     except OSError as error:
         raise ScheddError(
             f"Cannot find the schedd: {error.strerror}: {path or 'SCHEDD_ADDRESS_FILE'}. Check "
             "that HTCondor runs on this machine, and that `condor_q` works."
         ) from error
+    if _is_in_low_data_mode(version):
+        settings.prefer_authentication()
+    return location, version
+
+
+@contextlib.contextmanager
+def about_itself() -> Iterator[tuple[Any, Any]]:
+    """Yields the schedd's own ad, and the settings with which it runs now."""
+    bindings = settings.bindings()
+    location, version = address()
+    try:
+        # A schedd that is queried as if it were the collector returns the ad that describes itself.
+        (ad,) = bindings.Collector(location).query(bindings.AdType.Schedd)
+        # The whole ad can carry a key for administering the schedd, which the bindings would then
+        # use for every later request.
+        bare = {"MyType": "Scheduler", "MyAddress": location, "CondorVersion": version}
+        yield ad, bindings.RemoteParam(classad2.ClassAd(bare))
+    except (bindings.HTCondorException, ValueError, KeyError) as error:
+        raise ScheddError(refusal(str(error), version, bindings.version())) from error
+
+
+def running() -> RunningSchedd:
+    with about_itself() as (ad, its_settings):
+        return RunningSchedd(int(its_settings["PID"]), int(ad.get("JobQueueBirthdate", 0)))
+
+
+def _is_in_low_data_mode(version: str) -> bool:
+    """Whether the schedd refuses long queries from a client that has not authenticated."""
+    is_set = settings.setting("SEC_USE_LOW_DATA_MODE").lower() not in ("", "false", "0")
+    return is_set and version_numbers(version) >= (25, 8)
 
 
 def start_stamp() -> int:
@@ -75,6 +110,8 @@ _cached_reader = lru_cache(maxsize=1)(ads.Reader)
 
 
 class Schedd:
+    _takes_long_queries: bool | None = None  # One answer serves all queries of this process.
+
     def __init__(self, rules: Rules) -> None:
         self.bindings = settings.bindings()
         location, self._version = address()
@@ -102,6 +139,21 @@ class Schedd:
         """The ids of the ads that match. The shared ad of a whole cluster is given proc -1."""
         found = self.ask(wanted, IDS, **options)
         return [JobId(ad["ClusterId"], ad.get("ProcId", -1)) for ad in found]
+
+    @property
+    def longest_constraint(self) -> int | None:
+        """None if there is no limit. This is the usual case, even with SEC_USE_LOW_DATA_MODE."""
+        if Schedd._takes_long_queries is None and _is_in_low_data_mode(self._version):
+            self.ids("true", limit=1)  # This raises if the schedd answers nothing at all.
+            try:
+                self.ids(f'"{"x" * _PACKET}" != ""', limit=1)
+                Schedd._takes_long_queries = True
+            except ScheddError:
+                Schedd._takes_long_queries = False
+        return _SHORT_CONSTRAINT if Schedd._takes_long_queries is False else None
+
+    def pages(self, ids: Iterable[JobId], size: int) -> Iterator[str]:
+        return constraint.pages(ids, size, self.longest_constraint)
 
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
         """Fetches these jobs, leaving out any that are not in the queue."""
@@ -134,10 +186,11 @@ class Schedd:
         if not ids:
             # Send a query anyway, so that a schedd that is down is not reported as having answered.
             self.ids("true", limit=1)
-        for page in constraint.pages(ids, JOBS_PER_QUERY):
+        # The projection and its test are too long for one packet.
+        for page in () if self.longest_constraint else self.pages(ids, JOBS_PER_QUERY):
             plain_ads = self.ask(f"{page} && {simple}", projection)
             found.update(convert(ad, True) for ad in _pop_each(plain_ads))
-        for page in constraint.pages(set(ids) - found.keys(), WHOLE_ADS_PER_QUERY):
+        for page in self.pages(set(ids) - found.keys(), WHOLE_ADS_PER_QUERY):
             found.update(convert(ad, False) for ad in _pop_each(self.ask(page)))
         return found
 
@@ -173,7 +226,7 @@ def without_signs(request: AskWithoutSigns) -> list[JobId]:
     has_attribute = plain_values.present({*request.attributes, *ads.LIKELY_MISSPELLINGS})
     return [
         job
-        for page in constraint.pages(request.ids, IDS_PER_QUERY)
+        for page in schedd.pages(request.ids, IDS_PER_QUERY)
         for job in schedd.ids(f"{page} && {other_universe} && !({has_attribute})")
     ]
 

@@ -62,6 +62,15 @@ def bindings() -> ModuleType:
     return module
 
 
+def prefer_authentication() -> None:
+    """Makes the bindings try to authenticate. If they cannot, they go on without, as before."""
+    key = "SEC_CLIENT_AUTHENTICATION"
+    level = value_of(key) or value_of("SEC_DEFAULT_AUTHENTICATION")
+    if level.upper() in ("", "OPTIONAL", "NEVER"):
+        # A key with the prefix of this program's name takes priority over any other.
+        bindings().param[f"{os.environ.get(LOCAL_NAME) or 'TOOL'}.{key}"] = "PREFERRED"
+
+
 def _spool_in_environment() -> bool:
     return any(name.upper() == "_CONDOR_SPOOL" for name in os.environ)
 
