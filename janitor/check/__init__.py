@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from janitor import config as configuration
-from janitor import sweep
+from janitor import running_service, sweep
 from janitor.check import (
     ceiling,
     gate,
@@ -26,6 +26,7 @@ from janitor.config import Action, Config, Mode
 from janitor.control import Control
 from janitor.errors import ConfigError, ExitCode, JanitorError, ScheddError, StandbyError
 from janitor.quarantine.audit import FILE as AUDIT_FILE
+from janitor.running_service import RunningService
 from janitor.spool.roots import Root
 from janitor.text import plural
 
@@ -36,7 +37,8 @@ def check(path: Path | None, control: Control) -> list[Finding]:
     try:
         config = configuration.load(path)
     except ConfigError as error:
-        return [Finding("configuration", str(error), ExitCode.USAGE)]
+        invalid = Finding("configuration", str(error), ExitCode.USAGE)
+        return [invalid, *_as_it_runs(running_service.find(path), None)]
     with closing(ScheddQueue(config, control)) as queue:
         return list(_findings(path, config, queue, control))
 
@@ -58,29 +60,45 @@ def check_config_only(path: Path | None) -> list[Finding]:
 
 
 def _configured(path: Path | None, config: Config) -> Finding:
-    source = (
-        f"{path} is valid" if path else ("there is no configuration file, so the defaults apply")
-    )
-    return Finding("configuration", f"{source}; the service's mode is {config.mode}")
+    source = f"{path} is valid" if path else "there is no configuration file, so the defaults apply"
+    return Finding("configuration", f"{source}; the configured mode is {config.mode}")
+
+
+def _as_it_runs(service: RunningService | None, config: Config | None) -> Iterator[Finding]:
+    if service is None:
+        return
+    mode = f"service runs with mode = {service.settings['mode']}"
+    if config is None:
+        yield warning("running", f"The {mode}, and with the other settings that it read last.")
+    elif changes := service.not_reloaded(config):
+        yield warning("running", f"The {mode}. {changes} The lines below judge the file.")
+    else:
+        yield Finding("running", f"the {mode}, as configured")
 
 
 def _findings(
     path: Path | None, config: Config, queue: ScheddQueue, control: Control
 ) -> Iterator[Finding]:
-    configured = _configured(path, config)
+    service = running_service.find(path)
+    configured = [_configured(path, config), *_as_it_runs(service, config)]
     try:
         site = queue.site()
     except ConfigError as error:
         yield Finding("configuration", str(error), ExitCode.USAGE)
+        yield from _as_it_runs(service, None)
         return
     except JanitorError as error:
         control.proceed()
-        yield from (configured, failed("htcondor", error), *metrics.examine(config.metrics))
+        yield from (
+            *configured,
+            failed("htcondor", error),
+            *metrics.examine(config.metrics, service),
+        )
         return
-    yield from (configured, Finding("htcondor", f"SPOOL is {site.spool}"))
+    yield from (*configured, Finding("htcondor", f"SPOOL is {site.spool}"))
     yield from versions.examine(queue)
     yield from (_preen(site, config), gate.examine(site), _state_dir(config.state_dir))
-    yield from metrics.examine(config.metrics)
+    yield from metrics.examine(config.metrics, service)
 
     try:
         roots = volumes.configured_roots(site)
@@ -163,7 +181,10 @@ def _trial_findings(trial: sweep.Sweep, roots: list[Root]) -> Iterator[Finding]:
     if seen:
         yield _permissions(trial)
         yield from volumes.examine_projects(seen)
-        yield from (warning("sweep", n) for n in trial.notices if sweep.PREEN_LINE not in n)
+        # These two have findings of their own.
+        lost = seen.lost_log and seen.lost_log.notice
+        notices = [n for n in trial.notices if sweep.PREEN_LINE not in n and n != lost]
+        yield from (warning("sweep", notice) for notice in notices)
 
 
 def _permissions(trial: sweep.Sweep) -> Finding:

@@ -1,24 +1,20 @@
 """Checks that the service can listen on its metrics port and write its metrics file."""
 
 import errno
-import http.client
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
 from janitor.check.finding import Finding, failed, warning
 from janitor.config import Address, Metrics
 from janitor.errors import ExitCode
-
-_SCRAPE_SECONDS = 3
-_SCRAPE_BYTES = 2**22
+from janitor.running_service import RunningService
 
 
-def examine(metrics: Metrics) -> Iterator[Finding]:
+def examine(metrics: Metrics, service: RunningService | None) -> Iterator[Finding]:
     if metrics.listen.endpoint:
-        yield _port(metrics.listen, *metrics.listen.endpoint)
+        yield _port(metrics.listen, *metrics.listen.endpoint, service)
     if metrics.textfile:
         yield from examine_name(metrics) or [_textfile(metrics.textfile)]
 
@@ -33,7 +29,10 @@ def examine_name(metrics: Metrics) -> list[Finding]:
     return [Finding("metrics", detail, ExitCode.USAGE)]
 
 
-def _port(address: Address, host: str, port: int) -> Finding:
+def _port(address: Address, host: str, port: int, service: RunningService | None) -> Finding:
+    """An answer on the port would prove nothing, because any account can imitate janitor's."""
+    if service and service.listens_on == (host, port):
+        return Finding("metrics", f"janitor answers on {address}")
     try:
         family, kind, _, _, where = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         with socket.socket(family, kind) as trial:
@@ -43,21 +42,12 @@ def _port(address: Address, host: str, port: int) -> Finding:
         if error.errno != errno.EADDRINUSE:
             detail = f"Cannot listen on {address}: {error.strerror}. Correct metrics.listen."
             return failed("metrics", detail)
-        if not _janitor_answers(host, port):
-            return warning(
-                "metrics", f"Another program already listens on {address}. Change metrics.listen."
-            )
-        return Finding("metrics", f"janitor answers on {address}")
+        if service or os.geteuid() == 0:
+            detail = f"Another program already listens on {address}, so janitor cannot serve its "
+            return warning("metrics", f"{detail}metrics. Stop it, or change metrics.listen.")
+        detail = f"A program listens on {address}. Run this as root to see whether it is janitor."
+        return warning("metrics", detail)
     return Finding("metrics", f"{address} is free for the service")
-
-
-def _janitor_answers(host: str, port: int) -> bool:
-    try:
-        with closing(http.client.HTTPConnection(host, port, _SCRAPE_SECONDS)) as connection:
-            connection.request("GET", "/metrics")
-            return b"janitor_build_info" in connection.getresponse().read(_SCRAPE_BYTES)
-    except (OSError, http.client.HTTPException):
-        return False
 
 
 def _textfile(path: Path) -> Finding:

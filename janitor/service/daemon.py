@@ -17,9 +17,10 @@ import structlog
 from janitor import __version__, sweep
 from janitor import config as configuration
 from janitor.condor.queue import ScheddQueue, check_rules
-from janitor.config import Address, Config, Mode
+from janitor.config import Config, Mode
 from janitor.control import Control
 from janitor.errors import ConfigError, JanitorError
+from janitor.running_service import Announcement
 from janitor.service import endpoint, reloading, textfile, turns
 from janitor.service.journal import Journal
 from janitor.service.limit_keeper import LimitKeeper
@@ -27,6 +28,7 @@ from janitor.service.metrics import Metrics, result_of
 from janitor.service.notify import Notifier
 from janitor.service.recounts import LOOK_SECONDS
 from janitor.service.schedule import Schedule
+from janitor.survey import lost_log
 from janitor.sweep.publish import publish
 from janitor.units import human_size
 from janitor.walk.cache import Cache
@@ -36,8 +38,8 @@ from janitor.walk.cache import Cache
 STOP_SECONDS = 8
 
 
-def _load(option: Path | None) -> Config:
-    config = configuration.load(configuration.locate(option))
+def _load(path: Path | None) -> Config:
+    config = configuration.load(path)
     check_rules(config)
     return config
 
@@ -60,7 +62,8 @@ class Daemon:
         self._log = structlog.get_logger()
         self._notifier = Notifier()
         self._option = option
-        self._config = _load(option)
+        self._path = configuration.locate(option)
+        self._config = _load(self._path)
         self._control = Control()
         self._journal = Journal()
         self._sweeping = threading.Lock()
@@ -72,11 +75,13 @@ class Daemon:
         if path := textfile.path_for(self._config):
             self._metrics.resume(path)
         self._metrics.count_start()
-        self._server = self._metrics.serve(self._config.metrics.listen)
+        self._port = endpoint.Port(self._metrics.serve, self._config.metrics.listen)
+        self._announcement, self._announcing = Announcement(), threading.Lock()
         self._schedule = Schedule(self._sweep, self._config.interval.seconds)
 
     def run(self) -> None:
         config = self._config
+        self._announce()
         self._log.info(
             "started",
             version=__version__,
@@ -97,10 +102,18 @@ class Daemon:
             # therefore not lost, and starts another sweep afterwards.
             if self._requested and not self._sweeping.locked():
                 self._schedule.sweep_in(0)
+            if self._port.problem and self._port.try_again():
+                self._announce()
+                self._log.info("serving metrics", metrics=str(self._port.address))
             self._look_after_limits()
             self._schedule.follow_clock()
             self._feed_watchdog()
         self._stop()
+
+    def _announce(self) -> None:
+        with self._announcing:
+            port = None if self._port.problem else self._port.address.endpoint
+            self._announcement.update(self._path, self._config, port, lost_log.WATCH.lost_log_of)
 
     def _next_signal(self) -> int | None:
         wait = min(1.0, (self._notifier.watchdog_seconds or 4) / 4)
@@ -129,18 +142,20 @@ class Daemon:
             path = configuration.locate(self._option)
             if path and path.is_fifo():  # Opening a named pipe could block for ever.
                 raise ConfigError(f"{path} is a pipe, which cannot be read again.")
-            new = _load(self._option)
-            self._move_server(new.metrics.listen)
+            new = _load(path)
+            self._port.move_to(new.metrics.listen)
         except Exception as error:  # Even a bug in the reload must not end the service.
             self._metrics.count_error("config")
             problem = str(error) if isinstance(error, JanitorError) else repr(error)
+            self._announce()  # The port may have been lost in the attempt to move it.
             self._log.error("reload failed; the old configuration stays in force", error=problem)
         else:
-            changed, self._config = new != self._config, new
+            changed, self._config, self._path = new != self._config, new, path
             if changed:
                 self._cancel_sweep()
             self._metrics.set_mode(new.mode)
             self._schedule.set_interval(new.interval.seconds)
+            self._announce()
             self._log.info("reloaded", mode=str(new.mode), interval=str(new.interval))
         self._notifier.send("READY=1")
         reloading.answer(problem)
@@ -150,21 +165,6 @@ class Daemon:
         if self._sweeping.locked():
             self._control.stopping = self._control.cancelled = True
             self._requested = True
-
-    def _move_server(self, address: Address) -> None:
-        """Moves the metrics server to a new address, or back to the old one if that fails.
-
-        The old server is closed first, because the new address may use the same port.
-        """
-        if self._server and address.endpoint == self._config.metrics.listen.endpoint:
-            return
-        endpoint.stop(self._server)
-        self._server = None
-        try:
-            self._server = self._metrics.serve(address)
-        except JanitorError:
-            self._server = self._metrics.serve(self._config.metrics.listen)
-            raise
 
     def _stop(self) -> None:
         self._notifier.send("STOPPING=1")
@@ -241,6 +241,10 @@ class Daemon:
                 )
         except JanitorError as error:
             done = sweep.Sweep(config.mode, config.policy.action, failure=error)
+        self._announce()
+        if problem := self._port.problem:
+            self._metrics.count_error("metrics")
+            self._log.error("error", detail=f"{problem} janitor sweeps, and keeps trying the port.")
         self._metrics.record(done, self._control)
         self._publish(done, shared)
         shared.limits.after_sweep(done)

@@ -8,6 +8,7 @@ import contextlib
 import io
 import socket
 import threading
+from collections.abc import Callable
 from socketserver import ThreadingMixIn
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
@@ -87,3 +88,36 @@ def stop(server: WSGIServer | None) -> None:
     if server:
         server.shutdown()
         server.server_close()
+
+
+class Port:
+    """The server's port. Any account can take it first, which must not stop the sweeps."""
+
+    def __init__(self, serve: Callable[[Address], WSGIServer | None], address: Address) -> None:
+        self.address = address
+        self.problem = ""  # Why the port is not open, although it should be.
+        self._serve = serve
+        self._server: WSGIServer | None = None
+        self.try_again()
+
+    def try_again(self) -> bool:
+        try:
+            self._server, self.problem = self._serve(self.address), ""
+        except JanitorError as error:
+            self._server, self.problem = None, str(error)
+        return not self.problem
+
+    def move_to(self, address: Address) -> None:
+        """Raises if a new address cannot be used, and then goes back to the old one.
+
+        The old server is closed first, because the new address may use the same port.
+        """
+        old = self.address
+        if address.endpoint == old.endpoint:
+            return
+        stop(self._server)
+        self.address = address
+        if not self.try_again():
+            problem, self.address = self.problem, old
+            self.try_again()
+            raise JanitorError(problem)

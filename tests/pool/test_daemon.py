@@ -150,11 +150,6 @@ def test_the_service_skips_its_sweep_while_a_manual_commit_holds_the_lock(pool, 
     assert quarantined(pool.spool) == []
 
 
-def test_the_service_exits_with_a_clear_error_if_its_port_is_in_use(janitor):
-    with socket.create_server(("127.0.0.1", janitor.port)):
-        assert "metrics.listen" in janitor.fails("serve", code=1)
-
-
 def test_manual_commits_keep_adding_to_the_counters_in_the_metrics_file(pool, janitor, tmp_path):
     textfile = tmp_path / "janitor.prom"
     janitor.configure(textfile=textfile)
