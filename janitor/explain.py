@@ -91,7 +91,7 @@ def explain(config: Config, queue: Queue, control: Control, job_id: JobId) -> Ex
     try:
         if job is None:
             raise JanitorError(
-                "janitor cannot find the job's event log, because the job has left the queue."
+                "janitor cannot find the job's event log, because the job is not in the queue."
             )
         if not job.status and seen.source is not Source.SCHEDD:
             raise JanitorError(

@@ -599,3 +599,27 @@ tests:
             exp_annotations:
               summary: "The reserve in /spool on lapsed would not start the schedd"
               description: "Run `janitor check`."
+
+  - name: a lost job queue log
+    interval: 1m
+    input_series:
+      - series: 'janitor_queue_log_lost{instance="lost", janitor="ce"}'
+        values: 0x9 1x10 0x10
+      - series: 'janitor_queue_log_lost{instance="healthy"}'
+        values: 0x30
+    alert_rule_test:
+      - eval_time: 9m
+        alertname: JanitorQueueLogLost
+        exp_alerts: []
+      - eval_time: 10m
+        alertname: JanitorQueueLogLost
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: lost, janitor: ce}
+            exp_annotations:
+              summary: "The job queue log on lost was deleted, replaced or cut short"
+              description: >-
+                Do not stop or restart the schedd, because it could lose every job. To save the
+                queue, run `janitor advise --config /etc/janitor/ce.toml` as root.
+      - eval_time: 25m
+        alertname: JanitorQueueLogLost
+        exp_alerts: []

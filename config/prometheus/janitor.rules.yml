@@ -154,6 +154,17 @@ groups:
           description: >-
             Run `janitor check{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`.
 
+      - alert: JanitorQueueLogLost
+        expr: last_over_time(janitor_queue_log_lost[15m]) == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "The job queue log on {{ $labels.instance }} was deleted, replaced or cut short"
+          description: >-
+            Do not stop or restart the schedd, because it could lose every job. To save the queue, run
+            `janitor advise{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`
+            as root.
+
       - alert: JanitorDown
         expr: up{job="janitor"} == 0
         for: 10m

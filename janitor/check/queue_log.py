@@ -1,4 +1,4 @@
-"""Checks that the schedd could start again: its log has room, and is not damaged."""
+"""Checks that the schedd could start again: its log is in place and whole, and has room."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,7 @@ from janitor.condor.queue import ScheddQueue
 from janitor.errors import JanitorError, describe
 from janitor.spool import queue_log, reserve
 from janitor.spool.roots import Root
+from janitor.survey import lost_log
 from janitor.units import human_size
 
 _NAME = "queue-log"
@@ -16,6 +17,8 @@ _NAME = "queue-log"
 
 def examine(queue: ScheddQueue, roots: Sequence[Root], schedd_is_down: bool) -> Iterator[Finding]:
     site = queue.site()
+    if lost := lost_log.find(queue, schedd_answers=not schedd_is_down):
+        yield failed(_NAME, lost.notice)
     try:
         log = queue_log.find(site.queue_log, [root.volume() for root in roots])
         reserves = reserve.find(site.spool, site.queue_log, 0)
@@ -32,7 +35,7 @@ def examine(queue: ScheddQueue, roots: Sequence[Root], schedd_is_down: bool) -> 
                 f"{log.path}, which has {human_size(log.size)}, and there is room for only "
                 f"{human_size(each.room)}. Run `janitor advise`.",
             )
-    if schedd_is_down:
+    if schedd_is_down and not lost:
         with contextlib.suppress(JanitorError):  # The finding about the schedd has failed already.
             if damage := queue.log_damage():
                 yield failed(_NAME, f"{damage.summary} `janitor advise` shows how to repair it.")

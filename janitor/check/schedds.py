@@ -3,47 +3,29 @@
 Each schedd needs its own janitor, and must not share directories with the schedd of this one.
 """
 
-import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from pathlib import Path
-
-from msgspec import Struct
 
 from janitor import config as configuration
 from janitor import rules
 from janitor.check.finding import Finding, failed, warning
 from janitor.check.services import Service
 from janitor.check.volumes import configured_roots
-from janitor.condor.neighbours import local_schedds, schedds_using_default_spool
+from janitor.condor.neighbours import schedds_using_default_spool
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config, Schedd
 from janitor.control import Control
 from janitor.errors import JanitorError
+from janitor.survey import other_schedds
+from janitor.survey.other_schedds import PACKAGED, STANDARD, Found, Unreadable
 from janitor.text import shell_line
-
-# STANDARD is the configuration file of HTCondor's main package. PACKAGED maps the configuration
-# file of each package to the name that is suggested for that schedd's janitor service.
-STANDARD = Path("/etc/condor/condor_config")
-PACKAGED = {STANDARD: "condor", Path("/etc/condor-ce/condor_config"): "ce"}
-
-
-class Spool(Struct, frozen=True):
-    schedd: Schedd
-    roots: list[str]  # The paths of the schedd's roots. The first is SPOOL.
-    alternate: str  # The schedd's value of ALTERNATE_JOB_SPOOL.
-    local_names: list[str]  # The local names of all schedds that the same condor_master runs.
-
-    @property
-    def path(self) -> str:
-        return self.roots[0]
 
 
 def examine(
     config: Config, queue: ScheddQueue, others: Sequence[Service], control: Control
 ) -> Iterator[Finding]:
-    ours = _spool(config.schedd, queue)
+    ours = other_schedds.describe(queue)
     for name, key in schedds_using_default_spool(queue.settings).items():
         value = _with_variable(queue.settings([key])[key], f"_CONDOR_SPOOL=$({name}.SPOOL)")
         yield _orphan_risk(
@@ -51,12 +33,12 @@ def examine(
             f"The jobs of the schedd {name} write their checkpoints into the first schedd's "
             f"spool. Set {key} = {value}.",
         )
-    watched: dict[str, Spool] = {}
+    watched: dict[str, Found] = {}
     for service in (service for service in others if service.enabled or service.pid):
         try:
             theirs = configuration.load(service.config_file)
             yield from _clashes(config, theirs, service)
-            spool = _look_up(_schedd_of(service, theirs), control)
+            spool = other_schedds.look_up(_schedd_of(service, theirs), control)
         except JanitorError as error:
             yield warning("schedds", f"{service.unit}: {error}")
             continue
@@ -65,9 +47,10 @@ def examine(
         watched[spool.path] = spool
 
     spools = {ours.path: ours} | watched
-    for found in _discover(list(spools.values()), control):
-        if isinstance(found, Finding):
-            yield found
+    for found in other_schedds.discover(list(spools.values()), control):
+        if isinstance(found, Unreadable):
+            which = found.schedd.local_name or found.schedd.condor_config or "SCHEDD"
+            yield warning("schedds", f"Cannot look at the schedd {which}: {found.error}")
         elif found.path not in spools:
             spools[found.path] = found
             detail = (
@@ -103,43 +86,6 @@ def _schedd_of(service: Service, config: Config) -> Schedd:
     named = config.schedd.condor_config or service.condor_config
     file = Path(named) if named else STANDARD if STANDARD.exists() else None
     return Schedd(condor_config=file, local_name=config.schedd.local_name)
-
-
-def _spool(schedd: Schedd, queue: ScheddQueue) -> Spool:
-    roots = [root.path for root in configured_roots(queue.site())]
-    alternate = queue.settings(["ALTERNATE_JOB_SPOOL"])["ALTERNATE_JOB_SPOOL"]
-    return Spool(schedd, roots, alternate, local_schedds(queue.settings))
-
-
-def _look_up(schedd: Schedd, control: Control) -> Spool:
-    with closing(ScheddQueue(Config(schedd=schedd), control)) as queue:
-        return _spool(schedd, queue)
-
-
-def _discover(known: list[Spool], control: Control) -> Iterator[Spool | Finding]:
-    """Looks for more schedds, and yields a warning for each one that cannot be examined.
-
-    It looks in the configuration files of HTCondor's packages, and among the schedds that have the
-    same condor_master as a schedd that is already known.
-    """
-    asked = {(spool.schedd.condor_config, spool.schedd.local_name.upper()) for spool in known}
-    waiting = [(spool.schedd.condor_config, name) for spool in known for name in spool.local_names]
-    waiting += [(file, "") for file in PACKAGED if os.path.exists(file)]
-    while waiting:
-        file, name = wanted = waiting.pop(0)
-        if wanted in asked:
-            continue
-        asked.add(wanted)
-        try:
-            spool = _look_up(Schedd(condor_config=file, local_name=name), control)
-        except JanitorError as error:
-            yield warning(
-                "schedds", f"Cannot look at the schedd {name or file or 'SCHEDD'}: {error}"
-            )
-            continue
-        waiting += [(file, other) for other in spool.local_names]
-        if name in spool.local_names:
-            yield spool
 
 
 def _command_to_watch(schedd: Schedd) -> str:
@@ -180,20 +126,27 @@ def _orphan_risk(config: Config, detail: str) -> Finding:
     return report("schedds", detail)
 
 
-def _overlaps(ours: Spool, theirs: Spool, config: Config) -> Iterator[Finding]:
+def _roots(found: Found) -> set[str]:
+    try:
+        return {root.path for root in configured_roots(found.site)}
+    except JanitorError:
+        return {found.path}
+
+
+def _overlaps(ours: Found, theirs: Found, config: Config) -> Iterator[Finding]:
     """Findings if two schedds share a root, or if one spool is inside the other.
 
     A job id is unique only within one schedd, and a job's directory does not say which schedd made
     it. In a shared root, the other schedd's jobs therefore look like orphans.
     """
-    common = sorted({*ours.roots} & {*theirs.roots})
+    common = sorted(_roots(ours) & _roots(theirs))
     if common or (ours.alternate and ours.alternate == theirs.alternate):
         shared = common[0] if common else "ALTERNATE_JOB_SPOOL"
         yield _orphan_risk(
             config,
-            f"The schedd of {theirs.path} shares {shared} with this schedd. janitor does not see "
-            "its queue, so its jobs there look as if they had left the queue. Give each schedd "
-            "its own directories in ALTERNATE_JOB_SPOOL.",
+            f"The schedd of {theirs.path} shares {shared} with this schedd. janitor cannot tell "
+            "its jobs there from orphans, so it keeps both. Give each schedd its own directories "
+            "in ALTERNATE_JOB_SPOOL.",
         )
     for inner, outer in ((theirs.path, ours.path), (ours.path, theirs.path)):
         if Path(inner).is_relative_to(outer):

@@ -3,7 +3,9 @@
 from janitor.cli import sweep_document
 from janitor.cli.sweep_document import Document
 from janitor.condor.messages import LogDamage
+from janitor.survey.lost_log import LostLog
 from janitor.usage.causes import Causes
+from janitor.usage.commands import Step
 from janitor.usage.outside_spool import Outside
 
 
@@ -17,7 +19,13 @@ def causes(found: Causes) -> Document:
         ],
         "filled_from_outside": [_outside(each) for each in found.outside],
         "log_damage": _damage(found.log_damage) if found.log_damage else None,
+        "lost_log": _lost(found.lost_log, found.rescue) if found.lost_log else None,
     }
+
+
+def _lost(found: LostLog, rescue: list[Step]) -> Document:
+    steps = [{"purpose": step.purpose, "command": step.command or None} for step in rescue]
+    return {"path": found.path, "detail": found.summary, "rescue": steps}
 
 
 def _outside(found: Outside) -> Document:

@@ -17,6 +17,11 @@ _WORTH_EXPLAINING = {Sort.SIZE: 10**6, Sort.FILES: 100}
 
 
 def headlines(page: Page, causes: Causes, with_damage: bool = True) -> None:
+    if causes.lost_log:
+        page.gap()
+        page.line((causes.lost_log.summary, "bold red"))
+        page.steps(causes.rescue)
+        page.gap()
     if causes.log_damage and with_damage:
         page.line((f"{causes.log_damage.summary} `janitor advise` shows how to repair it.", "red"))
     for outside in causes.outside:
@@ -45,10 +50,8 @@ def _scarce_part(amount: Amount, outside: Outside) -> str:
 
 def explanations(page: Page, found: Usage, causes: Causes, sort: Sort) -> None:
     for outside in causes.outside:
-        # The warning about the queue comes first, before any advice to restart a process.
-        queue_first = sorted(outside.suspects, key=lambda s: not s.is_deleted_queue_log)
-        for suspect in queue_first[:FEW_PATHS]:
-            _suspect(page, suspect, outside)
+        for suspect in outside.suspects[:FEW_PATHS]:
+            _suspect(page, suspect, outside, causes)
         if not any(suspect.is_complete for suspect in outside.suspects):
             _how_to_search(page, outside)
     total = sort.of(Row.sum("total", found.all_shares))
@@ -62,7 +65,7 @@ def explanations(page: Page, found: Usage, causes: Causes, sort: Sort) -> None:
             page.steps(paths.steps)
 
 
-def _suspect(page: Page, suspect: Suspect, outside: Outside) -> None:
+def _suspect(page: Page, suspect: Suspect, outside: Outside, causes: Causes) -> None:
     size = ("" if suspect.is_complete else "at least ") + _scarce_part(suspect.amount, outside)
     setting = f" (HTCondor's {suspect.known.setting})" if suspect.known else ""
     if suspect.known and suspect.known.facts.copies and not suspect.deleted:
@@ -70,12 +73,12 @@ def _suspect(page: Page, suspect: Suspect, outside: Outside) -> None:
     if not outside.volume.is_short_of_inodes:
         size += f" in {plural(suspect.amount.files, 'file')}"
     page.heading(f"{_name(suspect)}{setting}: {size}")
-    page.steps(_what_to_do(suspect))
+    page.steps(_what_to_do(suspect, causes))
 
 
-def _what_to_do(suspect: Suspect) -> list[Step]:
-    if suspect.deleted and suspect.is_deleted_queue_log:
-        return _save_the_queue(suspect.deleted)
+def _what_to_do(suspect: Suspect, causes: Causes) -> list[Step]:
+    if suspect.deleted and causes.lost_log and suspect.deleted.program == "condor_schedd":
+        return [Step("Save the queue as the beginning of this report says.")]
     if suspect.deleted:
         return _close_the_file(suspect.deleted)
     if suspect.known:
@@ -102,23 +105,6 @@ def _close_the_file(file: DeletedFile) -> list[Step]:
             f"cp -p {file.descriptor} ELSEWHERE/saved",
         ),
         Step("Then restart the process, if that is safe. If it is a job, ask its owner first."),
-    ]
-
-
-def _save_the_queue(file: DeletedFile) -> list[Step]:
-    return [
-        Step(
-            "Do not stop or restart the schedd yet. It would come back with an empty queue, and "
-            "every job would be lost. First save the queue. Replace ELSEWHERE with a directory on "
-            "another volume:",
-            f"cp -p {file.descriptor} ELSEWHERE/job_queue.log",
-        ),
-        Step(
-            "If that command fails, run janitor again. If it succeeds, stop the schedd at once, "
-            "because the copy does not have later changes to jobs. Wait until the schedd has "
-            "ended. Start it again only after you have put the copy back:",
-            f"cp -p ELSEWHERE/job_queue.log {shell_word(file.path)}",
-        ),
     ]
 
 

@@ -37,6 +37,8 @@ _KIND_MEANINGS: dict[str, str] = {
     Kind.OTHER: "files whose purpose janitor cannot tell, which stay",
     Kind.DEAD_TRANSFER: "files from an upload that never finished",
     Kind.ORPHAN: "files of jobs that are no longer in the queue",
+    Kind.IN_DOUBT: "files of jobs that are not in the queue but may still be alive, so they "
+    "stay; `janitor explain JOB` says why",
     Kind.QUARANTINE: "files that janitor has removed from jobs, and can still restore",
     Kind.RESERVE: "space that janitor has set aside for when the volume is full",
     Kind.HTCONDOR: "HTCondor's own files",

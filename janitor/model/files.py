@@ -98,6 +98,7 @@ class Kind(StrEnum):
     QUEUE_LOG = "queue-log"
     HISTORY = "history"
     RESERVE = "reserve"
+    IN_DOUBT = "in-doubt"  # The job is not in the queue, but the queue may be wrong.
 
     __hash__ = str.__hash__
 

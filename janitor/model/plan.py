@@ -190,7 +190,10 @@ class JobPlan(Struct, frozen=True, gc=False):
 
     @property
     def state(self) -> str:
-        return self.job.status.label if self.job else "orphan"
+        if self.job:
+            return self.job.status.label
+        is_in_doubt = self.failed or self.is_skipped(Cause.QUEUE_IN_DOUBT)
+        return str(Kind.IN_DOUBT if is_in_doubt else Kind.ORPHAN)
 
 
 def amount_of(claims: Iterable[Generation]) -> Amount:

@@ -22,6 +22,9 @@ class Catalogue:
         )
         self.free_inodes = gauge("spool_free_inodes", "The free inodes on that volume.", "root")
         self.queue_log = gauge("queue_log_bytes", "The size of the job queue log.")
+        self.queue_log_lost = gauge(
+            "queue_log_lost", "1 if the job queue log is no longer the file that the schedd uses."
+        )
         self.queue_log_volume = gauge(
             "queue_log_volume",
             "1 if the volume holds the job queue log and no spool, else 0.",

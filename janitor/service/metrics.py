@@ -44,7 +44,7 @@ RESULTS = {
 }
 STANDBY = "standby"
 ERROR_KINDS = ("schedd", "config", "spool", "job", "metrics", "internal", "publish", "limits")
-_OF_NO_JOB = (Kind.ORPHAN, Kind.QUARANTINE, Kind.RESERVE, Kind.HTCONDOR, Kind.OTHER)
+_OF_NO_JOB = (Kind.ORPHAN, Kind.IN_DOUBT, Kind.QUARANTINE, Kind.RESERVE, Kind.HTCONDOR, Kind.OTHER)
 _STATES = [*(status.label for status in Status if status), *_OF_NO_JOB]
 _RULES = [rule.name for rule in rules.RULES]
 _NOT_RESUMED = ("janitor_build_info", "janitor_commit_mode")
@@ -158,6 +158,7 @@ class Metrics:
             self._all.schedd_up.set(0)
         elif sweep.survey:
             self._all.schedd_up.set(1)
+            self._all.queue_log_lost.set(bool(sweep.survey.lost_log))
         if sweep.failure is None:
             self._all.last_success.set_to_current_time()
             self._all.duration.set(sweep.seconds)
@@ -178,6 +179,7 @@ class Metrics:
         # seem to jump at the next failover.
         self._all.reclaimable.set(0)
         self._all.unjudged.set(0)
+        self._all.queue_log_lost.set(0)
         self._all.in_quarantine.set(0)
         for gauge in (self._all.by_state, self._all.by_kind, self._all.by_owner, self._all.by_job):
             gauge.clear()

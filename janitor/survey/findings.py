@@ -14,6 +14,7 @@ from janitor.quarantine import store
 from janitor.reasons import Cause, Skip
 from janitor.spool.roots import Layout, Levels, Place, Root
 from janitor.survey import orphan_doubts
+from janitor.survey.lost_log import LostLog
 from janitor.walk import Depth, Orphan, Subject, read_job
 from janitor.walk.reading import Observer
 
@@ -40,6 +41,7 @@ class Survey(Struct):
     levels: Levels | None = None  # What the service remembers of the last survey's listings.
     # Queued jobs in which no rule can find anything. A dry run leaves them out of `jobs`.
     passed_over: set[JobId] = set()
+    lost_log: LostLog | None = None
 
     @property
     def places(self) -> list[Place]:
@@ -72,13 +74,19 @@ class Survey(Struct):
         self.errors += layout.errors
         self.notices += layout.notices
 
+    def note_lost_log(self, lost: LostLog | None) -> None:
+        if lost and not self.lost_log:
+            self.lost_log = lost
+            self.notices.insert(0, lost.notice)
+
     def subject(self, place: Place) -> Subject:
         noted = self.noted[place.root.path]
         has_note = bool(noted) and str(place.id) in noted
         if job := self.jobs.get(place.id):
             misplaced = self._why_misplaced(place, job)
             return Subject(place, job, has_note, misplaced, place in self.swapping)
-        live = self.live_clusters
+        # A log that is cut between two lines looks whole, so only the schedd can confirm an orphan.
+        live = self.live_clusters if self.source is Source.SCHEDD else None
         orphan = Orphan(
             origins=self.orphans.get(place, (Origin.LEVEL,)),
             doubt=self.doubts.get(place.root.path) or orphan_doubts.of_job(place.id, live),

@@ -8,9 +8,12 @@ import os
 from collections.abc import Collection, Sequence
 
 from janitor.condor.messages import Site
+from janitor.condor.queue import Queue, ScheddQueue
 from janitor.model import JobId, LiveClusters
 from janitor.reasons import Cause, Skip
 from janitor.spool.roots import Layout, Place, Root
+from janitor.survey import other_schedds
+from janitor.survey.other_schedds import Found, Unreadable
 
 # Up to this many orphans raise no doubt about the queue, even if they are most of the directories.
 FEW_ORPHANS = 10
@@ -36,7 +39,8 @@ def by_root(
     layouts: Sequence[Layout],
     gone: Collection[Place],
     claimed: Collection[str],
-    site: Site,
+    queue: Queue,
+    log_is_lost: bool,
 ) -> dict[str, Skip]:
     """Maps a root's path to the reason to doubt all its orphans, if there is such a reason.
 
@@ -45,14 +49,17 @@ def by_root(
     """
     places = [place for layout in layouts for place in layout.places]
     overall = _mostly_gone(places, gone)
-    found = {}
+    if log_is_lost:
+        overall = _doubt("the job queue log is not the file that the schedd uses")
+    site, found = queue.site(), {}
+    others = [] if overall or not isinstance(queue, ScheddQueue) else other_schedds.beside(queue)
     for layout in layouts:
         doubt = overall or _mostly_gone(layout.places, gone)
         if not doubt and layout is layouts[0] and site.spool_used_by_other_schedd:
             doubt = _doubt("the jobs of another schedd also write here; see `janitor check`")
         if not doubt and layout is not layouts[0]:
             doubt = _may_be_shared(layout.root, claimed, site)
-        if doubt:
+        if doubt := doubt or _used_by(others, layout.root, is_spool=layout is layouts[0]):
             found[layout.root.path] = doubt
     return found
 
@@ -75,4 +82,20 @@ def _may_be_shared(root: Root, claimed: Collection[str], site: Site) -> Skip | N
         return _doubt(
             "no job in the queue uses that spool directory, so it may belong to another schedd"
         )
+    return None
+
+
+def _used_by(others: Sequence[Found | Unreadable], root: Root, is_spool: bool) -> Skip | None:
+    """Why the configuration of another schedd on this host may send its jobs to this root."""
+    for other in others:
+        # Without any sign of it, nobody would suspect that a schedd uses another one's SPOOL.
+        if isinstance(other, Unreadable):
+            if not is_spool:
+                return _doubt("janitor cannot read the settings of another schedd on this host")
+            continue
+        named = {os.path.realpath(path) for path in other.site.named_roots} - {"/"}
+        # A path in ALTERNATE_JOB_SPOOL may be only a prefix, as in strcat("/spool", Owner).
+        is_named = root.path == other.path or root.path.startswith(tuple(named))
+        if is_named or (other.alternate and not named and not is_spool):
+            return _doubt(f"the schedd of {other.path} may use that spool directory too")
     return None

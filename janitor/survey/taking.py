@@ -24,7 +24,7 @@ from janitor.rules.rule import Tables
 from janitor.spool import roots
 from janitor.spool.owners import owner_on_disk
 from janitor.spool.roots import Place, Root
-from janitor.survey import orphan_doubts
+from janitor.survey import lost_log, orphan_doubts
 from janitor.survey.findings import Survey
 
 Wanted = Callable[[JobId], bool]
@@ -110,6 +110,7 @@ def take_without_schedd(
         _list_roots(survey, queue)
         notices, whole = [str(error)], False
     survey.notices[:0] = [str(failure), *notices]
+    survey.note_lost_log(lost_log.find(queue, schedd_answers=False))
     if not whole:
         # The list of jobs is incomplete, so a job that is missing from it may still be in the
         # queue. No directory can be called an orphan.
@@ -157,6 +158,8 @@ def _fill(
     # The queue also returns the jobs into whose ads janitor has written, so the walk reads those.
     survey.passed_over.difference_update(survey.jobs)
     survey.clusters = {job.cluster: found for job, found in survey.jobs.items()}
+    if isinstance(queue, ScheddQueue):
+        survey.note_lost_log(lost_log.find(queue, schedd_answers=True))
     if may_have_orphans:
         _find_orphans(survey, queue, wanted, asked)
     return survey
@@ -192,7 +195,9 @@ def _find_orphans(survey: Survey, queue: Queue, wanted: Wanted, asked: set[JobId
                 survey.orphans[place] = (*survey.orphans.get(place, ()), Origin.CLUSTER)
     if survey.orphans:
         claimed = {root.path for root in survey.alternates.values() if isinstance(root, Root)}
-        survey.doubts = orphan_doubts.by_root(survey.layouts, set(gone), claimed, queue.site())
+        survey.doubts = orphan_doubts.by_root(
+            survey.layouts, set(gone), claimed, queue, log_is_lost=bool(survey.lost_log)
+        )
 
 
 def _cluster_places(survey: Survey, wanted: Wanted) -> set[Place]:

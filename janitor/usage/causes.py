@@ -10,9 +10,10 @@ from janitor.condor.queue import ScheddQueue
 from janitor.control import Control
 from janitor.errors import JanitorError
 from janitor.model import Kind, Source
+from janitor.survey.lost_log import LostLog
 from janitor.text import first_few
-from janitor.usage import known_paths, largest, outside_spool
-from janitor.usage.commands import Step
+from janitor.usage import known_paths, largest, outside_spool, rescue
+from janitor.usage.commands import Commands, Step
 from janitor.usage.known_paths import KnownPath
 from janitor.usage.largest import Group
 from janitor.usage.outside_spool import Outside
@@ -56,13 +57,20 @@ class Causes(Struct):
     cluster_files: list[Paths] = []
     outside: list[Outside] = []
     log_damage: LogDamage | None = None
+    lost_log: LostLog | None = None
+    rescue: list[Step] = []  # How to save the queue if its log is lost.
 
 
-def find(usage: Usage, queue: ScheddQueue, control: Control, sort: Sort) -> Causes:
+def find(
+    usage: Usage, queue: ScheddQueue, control: Control, sort: Sort, commands: Commands
+) -> Causes:
     known = known_paths.find(queue)
     outside = list(outside_spool.find(usage, known, control))
     causes = Causes(_paths(usage, known, sort), list(_cluster_files(usage, sort)), outside)
-    if usage.source is not Source.SCHEDD:
+    if lost := usage.lost_log:
+        causes.lost_log, causes.rescue = lost, rescue.steps(lost, commands)
+        usage.notices.remove(lost.notice)  # It only points to these steps.
+    elif usage.source is not Source.SCHEDD:
         with contextlib.suppress(JanitorError):  # The survey has said that it cannot read the log.
             causes.log_damage = queue.log_damage()
     control.proceed()

@@ -40,11 +40,13 @@ class Meter:
 
     def __init__(self, seen: Survey, control: Control) -> None:
         self.usage = Usage(errors=list(seen.errors), notices=list(seen.notices), source=seen.source)
+        self.usage.lost_log = seen.lost_log
         self._seen = seen
         self._control = control
         self._counter = outside_jobs.Counter(seen.roots, control)
         self._hard_links_seen: set[Inode] = set()
         self._transfers_counted: set[Place] = set()
+        self._in_doubt: set[Place] = set()
         self._cluster_files_that_go: set[tuple[Place, str]] = set()
 
     def add(self, result: Result) -> None:
@@ -56,6 +58,8 @@ class Meter:
 
     def add_sizes(self, place: Place, sizes: Sizes) -> None:
         job = self._seen.jobs.get(place.id)
+        if sizes.holder.state == Kind.IN_DOUBT:
+            self._in_doubt.add(place)
         # Without the job's ad, nobody knows whether its owner has already followed the hint.
         if sizes.hint and job and job.status:
             self.usage.hints[place.id] = sizes.hint
@@ -113,10 +117,10 @@ class Meter:
     def transfer(self, place: Place, suffix: str) -> None:
         """Counts a .tmp or .swap directory that the walk could not list together with its job."""
         job = self._seen.jobs.get(place.id)
-        kind_of = kinds.Unclaimed(job).kind_of if job else counting.always(Kind.ORPHAN)
+        kind_of = kinds.Unclaimed(job).kind_of if job else counting.always(self._unqueued(place))
         count = self._counter.tree(place.root, (*place.levels, place.name + suffix), kind_of)
         by_kind = self._accept(count, place.id)
-        holder = Holder.of_job(place, job, int(count.newest))
+        holder = Holder.of_job(place, job, int(count.newest), self._unqueued(place))
         # Either of these means that the upload is complete, and that HTCondor will still use it.
         signs_of_commit = (f"{place.path}.swap", f"{place.path}.tmp/{COMMIT_MARKER}")
         is_dead = job and kinds.is_dead_transfer(job, count.newest, time.time())
@@ -130,12 +134,12 @@ class Meter:
         """`place` is where the directory of the cluster's job 0 is, or would be."""
         cluster = ClusterId(place.id.cluster)
         is_orphan = Origin.CLUSTER in self._seen.orphans.get(place, ())
-        kind = Kind.ORPHAN if is_orphan else Kind.INPUT
+        kind = self._unqueued(place) if is_orphan else Kind.INPUT
         count = self._counter.file_or_tree(place.root, parts, kind)
         if job := self._seen.clusters.get(cluster.cluster):
             holder = Holder(cluster, job.owner, job.status.label, place.root.device, job.since)
         else:
-            state = str(Kind.ORPHAN) if is_orphan else Status.UNKNOWN.label
+            state = str(kind) if is_orphan else Status.UNKNOWN.label
             holder = Holder(
                 cluster, owner_on_disk(place), state, place.root.device, int(count.newest)
             )
@@ -146,6 +150,10 @@ class Meter:
         self._keep(shares)
         if job and shares:
             self.usage.cluster_files["/".join((place.root.path, *parts))] = shares[0]
+
+    def _unqueued(self, place: Place) -> Kind:
+        """The kind and the state of files whose job is not in the queue."""
+        return Kind.IN_DOUBT if place in self._in_doubt else Kind.ORPHAN
 
     def _keep(self, shares: Iterable[Share]) -> None:
         for share in shares:

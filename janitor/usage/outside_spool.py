@@ -30,7 +30,6 @@ class Suspect(Struct):
     amount: Amount = Amount()  # Its `files` include directories.
     is_complete: bool = True  # If false, the time ran out, and there is more.
     deleted: DeletedFile | None = None  # Set if the path is that of a deleted file that is open.
-    is_deleted_queue_log: bool = False  # The queue would be lost if the schedd ended now.
 
 
 class Outside(Struct):
@@ -100,12 +99,8 @@ class _Search:
         for file in open_files.deleted_on(self._volume.device, self._control):
             known_as = next((each for each in known if each.path == file.path), None)
             amount = Amount(allocated=file.allocated, files=1)
-            is_queue = _is_the_queue(file, known_as)
-            # However small the queue is, the admin must hear of it before restarting anything.
-            if self.weight(amount) >= least or is_queue:
-                yield Suspect(
-                    file.path, known_as, amount, deleted=file, is_deleted_queue_log=is_queue
-                )
+            if self.weight(amount) >= least:
+                yield Suspect(file.path, known_as, amount, deleted=file)
 
     def _measure(self, paths: dict[str, KnownPath | None], least: float) -> list[Suspect]:
         """Counts a little of each path in turn, so that a huge one cannot use up all the time."""
@@ -143,16 +138,6 @@ class _Search:
     def _mount_point_of(self, path: Path) -> Path:
         """This looks at no file, because a look into a dead NFS mount would never return."""
         return next(each for each in (path, *path.parents) if each in self._mount_points)
-
-
-def _is_the_queue(file: DeletedFile, known: KnownPath | None) -> bool:
-    """The schedd replaces its log now and then, so an open old log is not always the queue."""
-    if not (known and known.setting == "JOB_QUEUE_LOG" and file.program == "condor_schedd"):
-        return False
-    try:
-        return os.stat(file.path).st_size == 0
-    except OSError:
-        return True
 
 
 def _add(suspect: Suspect, amounts: Iterator[Amount]) -> bool:

@@ -13,6 +13,7 @@ from janitor.model.limits import Allowance
 from janitor.spool.queue_log import QueueLogFile, with_its_volume
 from janitor.spool.reserve import Reserve
 from janitor.spool.roots import Volume
+from janitor.survey.lost_log import LostLog
 from janitor.units import DAY
 from janitor.walk.shares import Share
 
@@ -95,6 +96,7 @@ class Usage(Struct):
     # For each job attribute that the rows can be grouped by, its value for each job and cluster.
     attributes: dict[str, dict[JobId | ClusterId, str]] = {}
     queue_log: QueueLogFile | None = None  # A sweep leaves this empty.
+    lost_log: LostLog | None = None
 
     @property
     def all_shares(self) -> list[Share]:

@@ -18,6 +18,7 @@ from janitor.control import Control
 from janitor.errors import LeaveAloneError, only_advice, skip_for
 from janitor.model import Entry, Job, JobPlan, Origin, Status
 from janitor.plan import decide
+from janitor.plan.merge import results_of
 from janitor.quarantine import store
 from janitor.reasons import Cause, Skip
 from janitor.spool import listing
@@ -97,7 +98,7 @@ def _plan(subject: Subject, config: Config, opened: list[JobDirectory]) -> _Plan
         if isinstance(job, Job):
             return _Planned(JobPlan(place.id, job.owner, place.path, job, skip=skip_for(error)))
         # It is no error that an orphan cannot be read, unless a rule was meant to take it.
-        skip = skip_for(error) if rules.orphans_are_taken(config.rules) else ORPHAN
+        skip = skip_for(error) if rules.orphans_are_taken(config.rules) else job.doubt or ORPHAN
         return _Planned(JobPlan(place.id, owner_on_disk(place), place.path, None, skip=skip))
 
 
@@ -151,9 +152,17 @@ def _plan_orphan(subject: Subject, orphan: Orphan, config: Config) -> _Planned:
         queue_created=orphan.queue_created,
     )
     plan = decide(place.path, evidence, None, config.policy)
-    skip = plan.skip if plan.leaving else plan.skip or _why_orphan_stays(plan)
+    skip = plan.skip
+    if not plan.leaving:
+        skip = _doubt_about(evidence) or skip or _why_orphan_stays(plan)
     plan = replace(plan, job=None, skip=skip, fingerprint=listing.fingerprint_of(found))
     return _Planned(plan, evidence, covers_transfers=True)
+
+
+def _doubt_about(orphan: Evidence) -> Skip | None:
+    """A rule's doubt holds for every report, even if the rule is off."""
+    results = [each for r in rules.RULES if r.takes_orphans for each in results_of(r, orphan)]
+    return next(filter(None, [orphan.queue_doubt, *(r.assessment.doubt for r in results)]), None)
 
 
 def _why_orphan_stays(plan: JobPlan) -> Skip:

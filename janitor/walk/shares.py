@@ -45,10 +45,13 @@ class Holder(NamedTuple):
     since: int = 0  # When the job entered its state. Without an ad, when it last wrote a file.
 
     @classmethod
-    def of_job(cls, place: Place, job: Job | None, last_write: int) -> "Holder":
+    def of_job(
+        cls, place: Place, job: Job | None, last_write: int, without_job: str = Kind.ORPHAN
+    ) -> "Holder":
+        """`without_job` is the state if the job is not in the queue: an orphan, or in doubt."""
         device = place.root.device
         if job is None:
-            return cls(place.id, owner_on_disk(place), str(Kind.ORPHAN), device, last_write)
+            return cls(place.id, owner_on_disk(place), str(without_job), device, last_write)
         return cls(place.id, job.owner, _LABELS[job.status], device, job.since or last_write)
 
     @classmethod

@@ -46,7 +46,7 @@ def measure(
 ) -> Sizes:
     """Call this while the job's directory is still open."""
     if evidence is None:
-        return without_listing(place, plan.job, control)
+        return without_listing(place, plan.job, control, without_job=plan.state)
     if plan.job is None:
         return _of_orphan(place, plan, evidence, control)
 
@@ -76,28 +76,32 @@ def measure(
 
 
 def without_listing(
-    place: Place, job: Job | None, control: Control, known: dict[str, str] | None = None
+    place: Place,
+    job: Job | None,
+    control: Control,
+    known: dict[str, str] | None = None,
+    without_job: str = Kind.ORPHAN,
 ) -> Sizes:
     """For a directory that no rule has seen, for example because it is past janitor's limits."""
     known = known or {}
-    unclaimed = kinds.Unclaimed(job).kind_of if job else counting.always(Kind.ORPHAN)
+    unclaimed = kinds.Unclaimed(job).kind_of if job else counting.always(without_job)
     count = Count()
     directory = (*place.levels, place.name)
     count.add_tree(place.root, directory, lambda name: known.get(name) or unclaimed(name), control)
-    return Sizes(Holder.of_job(place, job, int(count.newest)), counted=count)
+    return Sizes(Holder.of_job(place, job, int(count.newest), without_job), counted=count)
 
 
 def _of_orphan(place: Place, plan: JobPlan, evidence: Evidence, control: Control) -> Sizes:
     entries = evidence.orphan_files.get(Origin.LEVEL, ())
-    by_kind, counted = _count(place, place.levels, entries, counting.always(Kind.ORPHAN), control)
-    holder = Holder.of_job(place, None, _last_write(entries))
+    by_kind, counted = _count(place, place.levels, entries, counting.always(plan.state), control)
+    holder = Holder.of_job(place, None, _last_write(entries), plan.state)
     if entries:
-        _add_directories(by_kind, 1, Kind.ORPHAN)
+        _add_directories(by_kind, 1, plan.state)
     shares = holder.shares(by_kind, _reclaimable(plan))
     return Sizes(holder, shares, counted=counted, covers_transfers=True)
 
 
-def _add_directories(by_kind: ByKind, count: int, default_kind: Kind) -> None:
+def _add_directories(by_kind: ByKind, count: int, default_kind: str) -> None:
     """They have no kind of their own. Adding them to one that the job has saves memory."""
     counting.add(by_kind, next(iter(by_kind), default_kind), Amount(directories=count))
 

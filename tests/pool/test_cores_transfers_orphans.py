@@ -357,5 +357,5 @@ def test_files_of_a_lost_queue_stay_however_many_jobs_the_new_queue_has(tmp_path
             assert reports[job]["skipped"] == "queue-in-doubt"
             assert "older than the queue" in reports[job]["detail"]
         note = janitor.json("usage", "--owner", OWNER.pw_name)["note"]
-        assert "may have been lost" in {item["key"]: item["why"] for item in note}["1.0"]
+        assert "may still be alive" in {item["key"]: item["why"] for item in note}["1.0"]
         assert quarantined(pool.spool) == [f"cluster99.proc0.subproc0{end}" for end in ("", ".tmp")]

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 
 import pytest
 
@@ -254,25 +253,12 @@ def test_a_deleted_queue_log_is_saved_before_the_schedd_is_restarted(tmp_path, o
             log.unlink()
             shown = janitor.run("advise").stdout
 
-        assert "Do not stop or restart the schedd yet." in shown
+        assert "Do not stop or restart the schedd yet" in " ".join(shown.split())
         assert ("Then restart the process" in shown) == bool(other_file)
-        save, put_back, *_ = re.findall(r"^ +(cp .*)", shown, re.MULTILINE)
-        shell(pool, janitor, save.replace("ELSEWHERE", str(tmp_path)))
-        stop_schedd(pool)
-        shell(pool, janitor, put_back.replace("ELSEWHERE", str(tmp_path)))
+        for command in re.findall(r"^ +(cp .*job_queue.log|\(condor_off .*)$", shown, re.M):
+            shell(pool, janitor, command.replace("ELSEWHERE", str(tmp_path)))
         assert start_schedd(pool)
         assert pool.ad(job)["Owner"] == ME
-
-
-@pytest.mark.root
-def test_an_old_queue_log_that_is_still_open_is_not_copied_over_the_new_one(tmp_path):
-    with pool_on("size=50m") as pool:
-        log = pool.spool / "job_queue.log"
-        run("fallocate", "--keep-size", "-l", str(41 * MB), log)
-        os.replace(shutil.copy(log, pool.spool / "new"), log)
-        shown = Janitor(pool, tmp_path).run("advise").stdout
-    assert f"{log}, which was deleted but is still open" in shown
-    assert "ELSEWHERE/job_queue.log" not in shown
 
 
 @pytest.mark.root

@@ -168,9 +168,10 @@ def test_a_job_is_skipped_while_its_directories_show_a_transfer_in_progress(
 
 
 def test_by_default_an_orphan_is_only_reported(pool, janitor):
-    directory = pool.job_dir("9999.3")
+    job = pool.held_vm_job().replace(".0", ".3")
+    directory = pool.job_dir(job)
     stale = spools.two_generations(directory)
-    swept = janitor.job("9999.3", "--commit")
+    swept = janitor.job(job, "--commit")
     assert (swept["skipped"], swept["owner"]) == ("orphan", OWNER.pw_name)
     assert stale <= names(directory)
 

@@ -46,7 +46,7 @@ def test_every_byte_is_counted_once_and_by_kind(pool, janitor, tmp_path):
         "quarantine": du(pool.spool / "janitor-quarantine"),
         "dead-transfer": 5000,
         "other": 700 + len(str(outside)) + 11,
-        "orphan": 300,
+        "in-doubt": 300,
     }
     # The schedd goes on writing its own files.
     assert (

@@ -74,8 +74,10 @@ def test_a_filter_that_matches_nothing_or_looks_misspelt_is_pointed_out(
 
 
 def test_a_clusters_files_count_for_its_owner_and_as_orphans_once_it_has_left(pool, janitor):
+    gone = int(cluster_of(pool.held_vm_job()))
+    pool.clear()
     cluster = int(cluster_of(pool.submit("executable = /bin/true\nhold = true")))
-    for number in (cluster, 9999):
+    for number in (gone, cluster, 9999):
         level = make_dir(pool.spool / str(number), DAEMON)
         executable = write(level / f"cluster{number}.ickpt.subproc0", bytes(700))
         write(level / f"condor_submit.{number}.items", bytes(40))
@@ -85,7 +87,8 @@ def test_a_clusters_files_count_for_its_owner_and_as_orphans_once_it_has_left(po
 
     assert {key: size for key, size in rows.items() if "(htcondor)" not in key} == {
         f"(cluster {cluster}),{ME},held,input": 740,
-        f"(cluster 9999),{ME},orphan,orphan": 740,
+        f"(cluster {gone}),{ME},orphan,orphan": 740,
+        f"(cluster 9999),{ME},in-doubt,in-doubt": 740,
     }
     assert f"condor_rm {cluster}\n" in janitor.run("usage", "--owner", ME).stdout
 

@@ -232,3 +232,17 @@ def test_ansible_sets_janitor_up_beside_debians_condor_and_then_changes_nothing(
     box.write("/root/janitor.toml", 'mode = "yes"')
     assert "failed to validate" in box.sh(play)
     assert "commit" in box.path(CONFIG).read_text()
+
+
+def test_the_confined_service_shows_its_mode_and_notices_a_replaced_queue_log(box, service, deb):
+    box.start_condor(DEBIAN)
+    install(box, deb)
+    service.sweep()
+    service.edit(CONFIG, 'mode = "dry-run"', 'mode = "commit"')
+    assert 'runs with mode = "dry-run"' in service.findings("running")[0]
+    assert service.findings("metrics")[0].startswith("ok: janitor answers")
+    assert service.metrics()["queue_log_lost"] == 0
+    box.sh(f"cd {DEBIAN} && cp -p job_queue.log copy && mv copy job_queue.log")
+    service.sweep()
+    assert service.metrics()["queue_log_lost"] == 1
+    assert "Do not stop or restart" in service.findings("queue-log", code=1)[0]
