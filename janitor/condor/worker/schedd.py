@@ -37,6 +37,7 @@ _SHORT_CONSTRAINT = 2500  # This leaves room for the rest of the query.
 # An ad with any of these attributes is fetched whole, because it has attributes of interest that
 # are not in the projection.
 NEED_THE_WHOLE_AD = ads.LIKELY_MISSPELLINGS | {named_files.CATALOGS}
+_UNKNOWN_SESSION = "Server rejected our session id"
 _UNIVERSES = range(1, 14)  # All the values of JobUniverse that HTCondor has defined.
 # The attribute OsUser names a job's account. It is trusted only from this version of the schedd on,
 # because an older schedd may let a job's owner set it to any account.
@@ -126,11 +127,16 @@ class Schedd:
         The projection must be empty or IDS, unless `wanted` matches only ads in which the projected
         attributes are plain values. Otherwise one job's ad could make the query run for ever.
         """
-        try:
-            found: list[Any] = self.handle.query(wanted, list(projection), **options)
-        except self.bindings.HTCondorException as error:
-            raise self.failure(error) from error
-        return found
+        is_first_try = True
+        while True:
+            try:
+                found: list[Any] = self.handle.query(wanted, list(projection), **options)
+                return found
+            except self.bindings.HTCondorException as error:
+                # A schedd that has restarted rejects the old session. The bindings then drop it.
+                if not (is_first_try and _UNKNOWN_SESSION in str(error)):
+                    raise self.failure(error) from error
+                is_first_try = False
 
     def failure(self, error: Exception) -> ScheddError:
         return ScheddError(refusal(str(error), self._version, self.bindings.version()))
