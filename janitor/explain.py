@@ -19,7 +19,8 @@ from janitor.quarantine.store import Holding
 from janitor.reasons import Cause, Skip
 from janitor.spool.roots import Place
 from janitor.survey import Scope, Survey
-from janitor.usage import By, Meter, Row, Usage
+from janitor.usage import By, Meter, Row, Usage, job_lists, pending
+from janitor.usage.commands import Commands
 from janitor.walk import Depth, Result, walk
 
 
@@ -40,6 +41,11 @@ class Explanation(Struct):
     event_log_remarks: list[str] = []
     ceiling_warnings: list[str] = []  # What would remove or release the job after such a hold.
     file_list: FileList | None = None
+    cancel_notice: str = ""  # The command that keeps the job from being removed on its date.
+
+    @property
+    def removal_date(self) -> int | None:
+        return pending.removal_date(self.plan.job)
 
     @property
     def restart_bytes_after_sweep(self) -> int:
@@ -88,6 +94,9 @@ def explain(config: Config, queue: Queue, control: Control, job_id: JobId) -> Ex
         file_list=details.file_list if details else None,
         ceiling_warnings=_ceiling_warnings(job, queue, seen.source),
     )
+    if explanation.removal_date and isinstance(queue, ScheddQueue):
+        commands = Commands.of(config, None, queue)
+        explanation.cancel_notice = pending.cancel(job_lists.constraints([job_id]), commands)
     try:
         if job is None:
             raise JanitorError(

@@ -9,20 +9,23 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from janitor import custody, survey
-from janitor.advise import by_hand, history, levers, removals, sweeps
+from janitor.advise import by_hand, history, levers, notice_rule, removals, sweeps
 from janitor.advise.levers import Lever, Options
+from janitor.advise.old_jobs import LeftOut
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
 from janitor.control import Control
+from janitor.errors import ConfigError
 from janitor.limits.reserve import find as find_reserves
 from janitor.model import Amount, ClusterId, Job, JobId, JobPlan, Source
 from janitor.reasons import Cause
 from janitor.spool import queue_log, reserve
 from janitor.spool.reserve import Reserve
 from janitor.survey import Scope, Survey
-from janitor.usage import Meter, Share, Usage, causes, outside_spool
+from janitor.usage import Meter, Share, Usage, causes, outside_spool, pending
 from janitor.usage.causes import Causes
 from janitor.usage.commands import Commands, Step
+from janitor.usage.pending import Pending
 from janitor.walk import Depth, Result, walk
 
 
@@ -39,6 +42,9 @@ class Advice(Struct):
     causes: Causes
     repair: list[Step]  # The way out if the queue's log is damaged.
     commands: Commands
+    pending: list[Pending]
+    missing_rule: str  # The lines that HTCondor's configuration lacks to carry out those notices.
+    left_out: list[tuple[Job, LeftOut, int]]  # Old jobs that no lever takes, with their sizes.
 
     @property
     def total(self) -> Amount:
@@ -87,11 +93,17 @@ def advise(
         *sweeps.find(
             results, config, options, is_full=is_full, preen_ok=site.preen_spares_quarantine
         ),
-        history.lever(queue, {volume.device for volume in measured.volumes}, options.commands),
     ]
-    files = _files_of_jobs(measured, results, found)
-    found += removals.Removals(seen, queue, options, began).levers(files)
+    histories = history.own_paths(queue, options.commands)
+    freed = 0 if options.only else sum(lever.added.allocated for lever in found)
+    devices = {volume.device for volume in measured.volumes}
+    found.append(history.lever(histories, devices, None if wanted is None else wanted - freed))
+    old_jobs = removals.Removals(seen, queue, options, began)
+    found += old_jobs.levers(_files_of_jobs(measured, results, found))
     levers.warn_of_purge(found, holdings, config, options)
+    if options.only:
+        found = [_only(found, options.only)]
+    measured.notices += notice_rule.earlier_policies(queue) + old_jobs.remarks()
 
     outside = outside_spool.amount_on(measured.volumes[0], measured)
     other_causes = causes.find(measured, queue, control, measured.scarcest, options.commands)
@@ -99,14 +111,26 @@ def advise(
         measured,
         found if wanted is None else first_levers_that_free(found, wanted),
         wanted,
-        by_hand.movable(measured, seen.main),
+        by_hand.movable(measured, seen.main, histories.values()),
         outside.allocated if outside else None,
         volumes,
         _held_by_ceiling(seen, measured),
         other_causes,
         by_hand.repair(other_causes.log_damage, options.commands),
         options.commands,
+        pending.find(queue, seen.source, options.scope, options.commands),
+        old_jobs.missing_rule,
+        [(j, why, measured.job_bytes.get(j.id, 0)) for j, why in old_jobs.left_out.values()],
     )
+
+
+def _only(found: Sequence[Lever], key: str) -> Lever:
+    for lever in found:
+        if lever.key == key:
+            lever.added = lever.alone
+            return lever
+    keys = ", ".join(lever.key for lever in found)
+    raise ConfigError(f"--option must be one of {keys}, and not {key!r}.")
 
 
 def _files_of_jobs(
@@ -118,7 +142,7 @@ def _files_of_jobs(
     for share in measured.all_shares:
         if share.id not in misplaced:
             amounts[share.id] = amounts.get(share.id, Amount()) + share.amount
-    taken: dict[JobId, Amount] = {}
+    taken: dict[JobId | ClusterId, Amount] = {}
     for lever in earlier:
         for job, amount in lever.jobs.items() if lever.key != levers.QUARANTINE else ():
             taken[job] = taken.get(job, Amount()) + amount

@@ -3,6 +3,7 @@
 import fnmatch
 import os
 import shlex
+from collections.abc import Iterable
 
 from janitor.condor.messages import LogDamage
 from janitor.model import QUARANTINE, Kind
@@ -23,13 +24,15 @@ NEVER = {
 }
 
 
-def movable(usage: Usage, main: Root) -> dict[str, Share]:
-    """The rotated histories and the backups of the queue's log in SPOOL, by their paths."""
+def movable(usage: Usage, main: Root, histories: Iterable[str]) -> dict[str, Share]:
+    """The copies of these histories and the backups of the queue's log in SPOOL, by their paths."""
+    own = {os.path.basename(path) for path in histories}
     return {
         path: share
         for path, share in sorted(usage.loose.items())
         if share.kind in _MOVABLE and os.path.dirname(path) == main.path
         if fnmatch.fnmatchcase(os.path.basename(path), _MOVABLE[share.kind])
+        if share.kind is not Kind.HISTORY or os.path.basename(path)[: -len(ROTATED)] in own
     }
 
 

@@ -1,15 +1,16 @@
-"""The lever that deletes the old copies of HTCondor's history files, and bounds their number."""
+"""The lever that deletes the old copies of HTCondor's history files.
+
+It changes no setting. A lower limit would later delete files that were not listed.
+"""
 
 import contextlib
 import glob
-import math
 import os
 import shlex
 import stat
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
 
-from janitor.advise.levers import Lever, Lines
+from janitor.advise.levers import NOTHING, Lever
 from janitor.condor.queue import ScheddQueue
 from janitor.model import Amount
 from janitor.text import plural
@@ -17,88 +18,77 @@ from janitor.usage.commands import Commands, Step
 from janitor.usage.known_paths import ROTATED
 
 HISTORY = "history"
-_DEFAULT_COPIES, _DEFAULT_BYTES = 2, 20 * 2**20
+# For each history's setting, how many copies HTCondor keeps by default, and the setting for that.
+_KEPT = {
+    "HISTORY": (2, "MAX_HISTORY_ROTATIONS"),
+    "JOB_EPOCH_HISTORY": (2, "MAX_EPOCH_HISTORY_ROTATIONS"),
+    "SCHEDD_DAEMON_HISTORY": (1, "MAX_DAEMON_HISTORY_ROTATIONS"),
+}
+_DEFAULT_BYTES = 20 * 2**20
+_PATHS_PER_COMMAND = 200
 
 
-class _History(NamedTuple):
-    """The names of the settings for one kind of history."""
+def own_paths(queue: ScheddQueue, commands: Commands) -> dict[str, str]:
+    """This schedd's histories, by their settings. One that others may write to is left out."""
+    site = queue.site()
 
-    path: str
-    copies: str
-    size: str
+    def is_own(name: str, path: str) -> bool:
+        in_spool = os.path.realpath(os.path.dirname(path)) == os.path.realpath(site.spool)
+        if in_spool or not (site.shares_host or commands.local_name):
+            return True
+        return bool(commands.local_name) and queue.key_for(name) == commands.own(name)
+
+    paths = queue.settings(_KEPT).items()
+    return {name: path for name, path in paths if os.path.isabs(path) and is_own(name, path)}
 
 
-_HISTORIES = (
-    _History("HISTORY", "MAX_HISTORY_ROTATIONS", "MAX_HISTORY_LOG"),
-    _History("JOB_EPOCH_HISTORY", "MAX_EPOCH_HISTORY_ROTATIONS", "MAX_EPOCH_HISTORY_LOG"),
-    _History("SCHEDD_DAEMON_HISTORY", "MAX_DAEMON_HISTORY_ROTATIONS", "MAX_DAEMON_HISTORY_LOG"),
-)
-
-
-def lever(queue: ScheddQueue, devices: Collection[int], commands: Commands) -> Lever:
-    """Takes the copies that HTCondor would not have kept with its default settings.
-
-    A lower setting alone frees nothing until the next rotation, so a command deletes the copies.
-    """
+def lever(paths: Mapping[str, str], devices: Collection[int], wanted: int | None) -> Lever:
+    """Takes the copies that HTCondor would not have kept by default, until `wanted` is freed."""
     found = Lever(
         HISTORY,
-        "Permanently deletes the old copies of HTCondor's history files, and limits how many "
-        "HTCondor keeps from now on. No job loses a file. But condor_history, and any accounting "
-        "that reads the history, will no longer show the jobs in those copies. If you need them, "
-        "first copy them to another volume.",
-        "",
-        lines=Lines.HTCONDOR_CONFIGURATION,
+        "Permanently deletes the oldest copies of HTCondor's history files. No job loses a file. "
+        "But condor_history, and any accounting that reads the history, will no longer show the "
+        "jobs in those copies. If you need them, first copy them to another volume.",
+        NOTHING,
         needs_schedd=False,
     )
-    settings = queue.settings(name for history in _HISTORIES for name in history)
-    bounds: dict[str, int] = {}
-    previews = []
-    for history in _HISTORIES:
-        path = settings[history.path]
-        copies = _copies(path, devices)
-        newest = list(copies)[-_DEFAULT_COPIES:]
-        kept = [copy for copy in newest if copies[copy].st_size <= _DEFAULT_BYTES]
-        if not (going := [status for copy, status in copies.items() if copy not in kept]):
-            continue
-        amount = Amount.sum(map(Amount.of_file, going))
-        found.alone += amount
-        found.added += amount
-        bounds[history.copies] = 1 if settings[history.copies] == "1" else _DEFAULT_COPIES
-        found.caveats.append(
-            f"Of the {plural(len(copies), 'copy', 'copies')} of {path}, it keeps {len(kept)}."
-        )
-        if len(kept) < len(newest):
-            bounds[history.size] = _DEFAULT_BYTES
-        previews.append(_find_command(path, kept, max(status.st_ctime for status in going)))
-        found.then.append(
-            Step("This command deletes the copies at once:", f"{previews[-1]} -delete")
-        )
-    if not bounds:
-        return found
-    if not commands.local_name:
-        found.caveats.append("Any other schedd or startd on this host may obey the setting too.")
-    found.apply = "\n".join(f"{commands.key(name, queue)} = {n}" for name, n in bounds.items())
-    found.preview = "; ".join(previews)
-    found.then.append(Step("Then have HTCondor read the setting:", commands.master("reconfig")))
+    copies = {name: _copies(path, devices) for name, path in paths.items()}
+    spare = {path: some[path] for name, some in copies.items() for path in _spare(name, some)}
+    going = []
+    for path in sorted(spare, key=lambda path: path[-len(ROTATED) :]):
+        if wanted is not None and found.alone.allocated >= wanted:
+            break
+        going.append(path)
+        found.alone = found.added = found.alone + spare[path]
+    for name, some in copies.items():
+        if (kept := len(some.keys() - going)) < len(some):
+            found.caveats.append(
+                f"Of the {plural(len(some), 'copy', 'copies')} of {paths[name]}, it keeps "
+                f"{kept}. {_KEPT[name][1]} limits how many HTCondor keeps."
+            )
+    starts = range(0, len(going), _PATHS_PER_COMMAND)
+    if lists := [shlex.join(going[start : start + _PATHS_PER_COMMAND]) for start in starts]:
+        found.preview = "\n".join(f"ls -1 {each}" for each in lists)
+        steps = Step.several("Run this. It cannot be undone:", [f"rm -f {each}" for each in lists])
+        (found.purpose, found.apply), *found.then = steps
     return found
 
 
-def _copies(path: str, devices: Collection[int]) -> dict[str, os.stat_result]:
+def _copies(path: str, devices: Collection[int]) -> dict[str, Amount]:
     """The rotated copies that are on one of these volumes, oldest first."""
     found = {}
-    for copy in sorted(glob.glob(glob.escape(path) + ROTATED)) if os.path.isabs(path) else []:
+    for copy in sorted(glob.glob(glob.escape(path) + ROTATED.replace("?", "[0-9]"))):
         with contextlib.suppress(OSError):
             status = os.lstat(copy)
             if stat.S_ISREG(status.st_mode) and status.st_dev in devices:
-                found[copy] = status
+                found[copy] = Amount.of_file(status)
     return found
 
 
-def _find_command(path: str, kept: list[str], last_change: float) -> str:
-    """Lists the copies that go. The time keeps it from taking a copy that is made later."""
-    directory, name = os.path.split(path)
-    words = ["find", f"{directory}/", "-maxdepth", "1", "-type", "f"]
-    words += ["-name", glob.escape(name) + ROTATED]
-    for copy in kept:
-        words += ["-not", "-name", glob.escape(os.path.basename(copy))]
-    return shlex.join([*words, "-not", "-newerct", f"@{math.ceil(last_change)}"])
+def _spare(name: str, copies: Mapping[str, Amount]) -> list[str]:
+    """All but the newest copies. Those go too if they are larger than HTCondor's default."""
+    spare = list(copies)
+    for _ in range(_KEPT[name][0]):
+        if spare and copies[spare[-1]].size <= _DEFAULT_BYTES:
+            spare.pop()
+    return spare

@@ -4,7 +4,7 @@ Each lever says how much it frees, whose files it takes, and how the admin appli
 """
 
 from collections.abc import Sequence
-from enum import Enum, auto
+from enum import StrEnum
 
 from msgspec import Struct
 
@@ -13,18 +13,20 @@ from janitor.config import Config
 from janitor.model import Amount, JobId
 from janitor.quarantine.store import Holding
 from janitor.spool.reserve import Reserve
+from janitor.survey import Scope
 from janitor.units import DAY, human_size
 from janitor.usage.commands import Commands, Step
 
 RESERVE, QUARANTINE = "reserve", "quarantine"
+NOTHING = "true"  # The command of a lever that has nothing to take.
 
 
-class Lines(Enum):
+class Lines(StrEnum):
     """What the admin does with the lines that apply a lever."""
 
-    COMMAND = auto()
-    JANITOR_CONFIGURATION = auto()
-    HTCONDOR_CONFIGURATION = auto()
+    COMMAND = "command"
+    JANITOR_CONFIGURATION = "janitor-configuration"
+    HTCONDOR_CONFIGURATION = "htcondor-configuration"
 
 
 class Options(Struct, frozen=True):
@@ -32,6 +34,8 @@ class Options(Struct, frozen=True):
     completed_for: float = 7 * DAY
     commands: Commands = Commands()
     notice: float | None = None  # The time that must pass before any job is removed.
+    scope: Scope = Scope()  # The jobs that may be removed.
+    only: str | None = None  # The key of the one lever that was asked for.
 
     @property
     def purge(self) -> str:
@@ -55,6 +59,7 @@ class Lever(Struct):
     owners: dict[str, int] = {}  # How many bytes of `alone` belong to each owner.
     needs_room: Amount = Amount()  # What it could free beyond `alone` if the volume were not full.
     notes: dict[str, str] = {}  # For each owner who must be warned, the command for their note.
+    purpose: str = ""  # The sentence before `apply`, if the usual one does not fit.
 
     @property
     def commands(self) -> list[str]:

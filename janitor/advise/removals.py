@@ -1,218 +1,192 @@
 """The levers that make jobs leave the queue: those that were removed, completed or held long ago.
 
-janitor itself never removes a job. Each lever is lines with which the admin has the schedd do so.
+janitor itself never removes a job. Each lever is commands with which the admin has the schedd do
+so. They name the jobs by their ids, and spare any that has changed since the report.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from janitor.advise.levers import Lever, Lines, Options
+from janitor.advise import notice_rule
+from janitor.advise.levers import NOTHING, Lever, Lines, Options
+from janitor.advise.old_jobs import LeftOut, OldJobs
 from janitor.condor.queue import ScheddQueue
-from janitor.model import Amount, ClusterId, Job, JobId, Source, Status
-from janitor.model.job_state import SPOOLING_INPUT, is_spooling_input
-from janitor.model.limits import CEILING_SUBCODE, OLD_CEILING_REASON, SYSTEM_POLICY_HOLD
+from janitor.errors import ConfigError
+from janitor.model import Amount, ClusterId, Job, JobId, Status, notice
 from janitor.survey import Survey
-from janitor.text import plural
 from janitor.units import human_duration, iso_time, local_time_with_zone
+from janitor.usage import job_lists, pending
 from janitor.usage.commands import Step
 
-_NAMES = "SYSTEM_PERIODIC_REMOVE_NAMES"
-_INTERVAL = "PERIODIC_EXPR_INTERVAL"
-# The same test as Job.is_held_by_ceiling, for a job that is held.
-_HELD_BY_CEILING = (
-    f"(HoldReasonCode =?= {SYSTEM_POLICY_HOLD} && (HoldReasonSubCode =?= {CEILING_SUBCODE}"
-    f' || regexp("{OLD_CEILING_REASON}", HoldReason) =?= true))'
-)
-_IN_STATE = {
-    Status.REMOVED: f"JobStatus == {Status.REMOVED:d}",
-    Status.COMPLETED: f"JobStatus == {Status.COMPLETED:d}",
-    Status.HELD: (
-        f"JobStatus == {Status.HELD:d} && HoldReasonCode =!= {SPOOLING_INPUT}"
-        f" && !{_HELD_BY_CEILING}"
+FETCHED = "fetched"
+# For each lever, which jobs it takes and what is lost.
+_WORDS = {
+    Status.REMOVED.label: (
+        "were removed, but that `leave_in_queue` keeps in the queue",
+        "Whatever their owners or a workflow system have not copied is lost permanently.",
     ),
-}
-_LOSS = {
-    Status.REMOVED: "Whatever their owners or a workflow system have not copied is lost "
-    "permanently.",
-    Status.COMPLETED: (
+    FETCHED: (
+        "have been completed {scope}, and whose results were fetched",
+        "Any file that the fetch missed is lost permanently.",
+    ),
+    Status.COMPLETED.label: (
+        "have been completed {scope}",
         "Results that their owners have not fetched are lost permanently. `janitor usage --owner "
-        "NAME` prints a message that tells an owner how to fetch them."
+        "NAME` prints a message that tells an owner how to fetch them.",
     ),
-    Status.HELD: (
+    Status.HELD.label: (
+        "have been held {scope}",
         "Their checkpoints, inputs and all their work so far are lost permanently. A DAG that has "
-        "such a job fails. Jobs that are held for exceeding janitor's size limit are not removed."
+        "such a job fails.",
     ),
 }
-# A removed job stays, with its files, while its LeaveJobInQueue is true. That attribute is normally
-# false. After condor_submit -spool, it is an expression that keeps only a completed job, for
-# 864000 seconds.
-_MAY_STAY = '!regexp("^(false|JobStatus == 4 && .*864000.*|)$", unparse(LeaveJobInQueue))'
-# The schedd leaves such a job to the job router or the grid manager.
-_MANAGED_ELSEWHERE = 'regexp("^.External.$", unparse(Managed))'
-# The schedd makes such a cluster's jobs a few at a time, and gives each the time of the submission.
-_MADE_GRADUALLY = 'unparse(JobMaterializeDigestFile) != ""'
-# Each rule gives this reason. So a job can be made to stay unless such a rule removes it.
-_REASON = "A rule from janitor advise removed it, to free the spool"
-_STAYS_UNLESS_RULE = 'regexp("rule from janitor advise", RemoveReason) =!= true'
-_IN_ANY_OF_THE_STATES = 'member(unparse(JobStatus), {"3", "4", "5"})'
+KEYS = tuple(_WORDS)
 
 
 class Files(NamedTuple):
     """What the jobs have in the spool."""
 
     amounts: Mapping[JobId | ClusterId | None, Amount]  # What is freed if the job leaves.
-    taken_earlier: Mapping[JobId, Amount]  # The part of that which earlier levers take.
+    taken_earlier: dict[JobId | ClusterId, Amount]  # The part of that which earlier levers take.
 
 
 class Removals:
     def __init__(self, seen: Survey, queue: ScheddQueue, options: Options, now: float) -> None:
-        """`now` must be from before the survey, so that no later job can meet the cut-off."""
-        self._queue = queue
-        self._options = options
-        self._commands = options.commands
-        self._now = now
+        """`now` must be from before the survey, so that any later change of state is after it."""
+        self._options, self._commands, self._now = options, options.commands, now
         self._date = None if options.notice is None else math.ceil(now + options.notice)
-        self._jobs = dict(seen.jobs)
-        constraints = [_IN_ANY_OF_THE_STATES, _MAY_STAY, _MANAGED_ELSEWHERE, _MADE_GRADUALLY]
-        found: list[set[JobId]] = [set() for _ in constraints]
-        if seen.source is not Source.DISK:
-            found = queue.matching(
-                [f"{_IN_ANY_OF_THE_STATES} && {c}" for c in constraints], seen.source
-            )
-        in_the_states, self._may_stay, self._managed_elsewhere, self._made_gradually = found
-        if self._date and in_the_states:
-            # The lines also remove jobs without files in the spool, whose owners need a note too.
-            source = queue if seen.source is Source.SCHEDD else queue.from_log()
-            self._jobs |= source.jobs(in_the_states - self._jobs.keys())
+        if self._date and self._date >= notice.LATEST_DATE:
+            raise ConfigError("--notice is too long. Give a time such as 7d.")
+        self._old = OldJobs(seen, queue, options.scope)
+        self.missing_rule = notice_rule.missing_lines(queue)
+        self._caveats = notice_rule.caveats(queue)
+        self.left_out: dict[JobId, tuple[Job, LeftOut]] = {}  # levers() fills this in.
 
     def levers(self, files: Files) -> list[Lever]:
-        ages = {
-            Status.REMOVED: -1,  # Any age. An ad's time is in whole seconds.
-            Status.COMPLETED: self._options.completed_for,
-            Status.HELD: self._options.held_for,
-        }
-        found = [self._lever(status, age, files) for status, age in ages.items()]
-        is_never_tested = self._queue.settings([_INTERVAL])[_INTERVAL] == "0"
-        for lever in found:
-            if is_never_tested:
-                lever.caveats.append(f"Nothing will happen while {_INTERVAL} is 0.")
-            is_for_all_schedds = self._queue.site().shares_host and not self._commands.local_name
-            if is_for_all_schedds and lever.lines is Lines.HTCONDOR_CONFIGURATION:
-                lever.caveats.append(
-                    "The other schedds of this host would obey those lines too, "
-                    "and their jobs are not counted or listed here."
-                )
-        return found
+        options = self._options
+        completed = self._jobs(Status.COMPLETED, options.completed_for)
+        fetched = [job for job in completed if job.is_fetched]
+        held = self._jobs(Status.HELD, options.held_for)
+        return [
+            self._lever(Status.REMOVED.label, self._jobs(Status.REMOVED, 0), None, files),
+            self._lever(FETCHED, fetched, options.completed_for, files),
+            self._lever(Status.COMPLETED.label, completed, options.completed_for, files),
+            self._lever(Status.HELD.label, held, options.held_for, files),
+        ]
 
-    def _is_taken(self, job: Job, status: Status, age: float) -> bool:
-        if job.status is not status or job.since <= 0 or self._now - job.since <= age:
-            return False
-        if status is Status.REMOVED:
-            return job.id in self._may_stay
-        if self._spares_gradual_clusters(status) and job.id in self._made_gradually:
-            return False
-        return not (is_spooling_input(job) or job.is_held_by_ceiling)
+    def remarks(self) -> list[str]:
+        scope, jobs = self._options.scope, self._old.known.values()
+        if scope.is_everything or any(pending.is_selected(job, scope) for job in jobs):
+            return []
+        return ["No old job, and no job with files in the spool, matches --owner and --constraint."]
 
-    def _spares_gradual_clusters(self, status: Status) -> bool:
-        """A held job that is made after today would otherwise meet a fixed cut-off."""
-        return bool(self._date and self._made_gradually) and status is Status.HELD
+    def _jobs(self, status: Status, age: float) -> list[Job]:
+        jobs = self._old.in_state(status, self._now - age)
+        self.left_out |= {j.id: (j, why) for j in jobs if (why := self._old.why_left_out(j))}
+        return [job for job in jobs if job.id not in self.left_out]
 
-    def _lever(self, status: Status, age: float, files: Files) -> Lever:
-        jobs = {job.id: job for job in self._jobs.values() if self._is_taken(job, status, age)}
-        if self._date or status is Status.REMOVED:
-            old_enough = (
-                f"EnteredCurrentStatus <= {max((j.since for j in jobs.values()), default=0)}"
-            )
-        else:
-            old_enough = f"time() - EnteredCurrentStatus > {age:.0f}"
-        condition = f"{_IN_STATE[status]} && EnteredCurrentStatus > 0 && {old_enough}"
-        if self._spares_gradual_clusters(status):
-            condition += f" && !({_MADE_GRADUALLY})"
-        if status is Status.REMOVED:
-            lever = self._let_removed_jobs_go(condition)
-        else:
-            some_stay = not self._may_stay.isdisjoint(jobs)
-            lever = self._remove_by_policy(status, age, condition, some_stay)
-        lever.preview = self._commands.condor("q", "-allusers", "-constraint", condition)
-        if status is not Status.REMOVED:
-            lever.scope = f"for over {human_duration(age)}"
-        if self._spares_gradual_clusters(status):
-            lever.caveats.append("Clusters with max_materialize or max_idle are left out.")
-        if not self._date:
-            lever.caveats.append("To warn the owners first, use `janitor advise --notice 7d`.")
-        if elsewhere := self._managed_elsewhere.intersection(jobs):
-            lever.caveats.append(
-                f"The size above leaves out {plural(len(elsewhere), 'job')}, such as "
-                f"{min(elsewhere)}. The job router or the grid manager controls when such a job "
-                "leaves the queue."
-            )
-        self._add_files(lever, {i: job for i, job in jobs.items() if i not in elsewhere}, files)
-        if self._date:
-            flags = "--constraint", condition, "--removal-date", iso_time(self._date)
-            for owner in sorted({job.owner for job in jobs.values()}):
-                lever.notes[owner] = self._commands.janitor("usage", "--owner", owner, *flags)
-        return lever
-
-    @property
-    def _when(self) -> str:
-        return f"on {local_time_with_zone(self._date)}" if self._date else "at once"
-
-    def _let_removed_jobs_go(self, condition: str) -> Lever:
-        stays = f"time() < {self._date}" if self._date else "false"
-        return Lever(
-            Status.REMOVED.label,
-            "These jobs were removed, but `leave_in_queue` keeps them and their files. The command "
-            f"below lets them leave the queue, which deletes their files {self._when}. "
-            f"{_LOSS[Status.REMOVED]}",
-            self._commands.condor("qedit", "-constraint", condition, "LeaveJobInQueue", stays),
-        )
-
-    def _remove_by_policy(
-        self, status: Status, age: float, condition: str, some_stay: bool
-    ) -> Lever:
-        commands, date = self._commands, self._date
-        which = f"every job that has been {status.label} for over {human_duration(age)}"
-        period = (
-            "Jobs that reach this age later are not removed"
-            if date
-            else "HTCondor keeps removing such jobs until you delete the lines"
-        )
-        # The rule has a name of its own, so it replaces no rule of the site and no earlier notice.
-        name = f"Janitor{status.label.capitalize()}{date or ''}"
-        lines = {
-            _NAMES: f"$({self._queue.key_for(_NAMES)}) {name}",
-            f"SYSTEM_PERIODIC_REMOVE_{name}": condition + (f" && time() >= {date}" if date else ""),
-            f"SYSTEM_PERIODIC_REMOVE_{name}_REASON": f'"{_REASON}"',
-        }
+    def _lever(self, key: str, jobs: list[Job], age: float | None, files: Files) -> Lever:
+        which, loss = _WORDS[key]
+        scope = "" if age is None else f"for over {human_duration(age)}"
+        when = f"on {local_time_with_zone(self._date)}" if self._date else "at once"
         lever = Lever(
-            status.label,
-            f"Makes HTCondor remove {which}, including those with no files in the spool. {period}. "
-            f"HTCondor deletes the jobs' files {self._when}. {_LOSS[status]}",
-            "\n".join(f"{commands.key(key, self._queue)} = {text}" for key, text in lines.items()),
-            lines=Lines.HTCONDOR_CONFIGURATION,
+            key,
+            f"Takes the jobs that {which.format(scope=scope)}, including those with no files in "
+            f"the spool. HTCondor deletes the jobs' files {when}. {loss} The commands take only "
+            "the jobs of this report, and spare any that has changed its state since.",
+            NOTHING,
+            scope=scope,
+            preview=pending.listing(_constraints(jobs) or ["false"], self._commands),
+            caveats=list(self._caveats),
         )
-        if some_stay:
-            # This destroys nothing by itself. So the admin can still take the rule back.
-            those = f"{condition} && {_MAY_STAY}"
-            edit = "-constraint", those, "LeaveJobInQueue", _STAYS_UNLESS_RULE
-            purpose = (
-                "Some of these jobs would stay because of `leave_in_queue`. This command lets them "
-                "leave the queue when they are removed:"
-            )
-            lever.then.append(Step(purpose, commands.condor("qedit", *edit)))
-        purpose = f"Then run this command. HTCondor will delete the jobs' files {self._when}:"
-        lever.then.append(Step(purpose, commands.master("reconfig")))
+        if not jobs:
+            return lever
+        self._add_files(lever, jobs, files)
+        if self._date:
+            steps = self._give_notice(jobs, self._date)
+            self._add_notes(lever, jobs, self._date)
+        else:
+            steps = self._remove_at_once(jobs)
+            lever.caveats.append("To warn the owners first, use `janitor advise --notice 7d`.")
+        if self._date and self.missing_rule and jobs[0].status is not Status.REMOVED:
+            lever.apply, lever.lines = self.missing_rule, Lines.HTCONDOR_CONFIGURATION
+            purpose = "That rule removes a job when its notice is due. Have HTCondor read it:"
+            lever.then = [Step(purpose, self._commands.master("reconfig")), *steps]
+        else:
+            (lever.purpose, lever.apply), *lever.then = steps
         return lever
 
-    def _add_files(self, lever: Lever, jobs: dict[JobId, Job], files: Files) -> None:
-        for job in jobs.values():
-            if alone := files.amounts.get(job.id):
-                added = alone - files.taken_earlier.get(job.id, Amount())
-                lever.add_files(job.id, job.owner, alone, added)
+    def _remove_at_once(self, jobs: list[Job]) -> list[Step]:
+        purpose = "Run this. It cannot be undone:"
+        if jobs[0].status is Status.REMOVED:
+            return Step.several(purpose, self._edits(jobs, "LeaveJobInQueue", "false"))
+        remove = "rm", "-reason", notice.REASON, "-constraint"
+        removals = [self._commands.condor(*remove, each) for each in _constraints(jobs)]
+        return self._let_leave(jobs) + Step.several(purpose, removals)
+
+    def _give_notice(self, jobs: list[Job], date: int) -> list[Step]:
+        values = f"{notice.GIVEN}={math.floor(self._now)}", f"{notice.REMOVE_AFTER}={date}"
+        purpose = "Run this to give the notice. `janitor advise` then shows how to cancel it:"
+        return self._let_leave(jobs) + Step.several(purpose, self._edits(jobs, *values))
+
+    def _let_leave(self, jobs: list[Job]) -> list[Step]:
+        """The owner's expression goes on working, so these edits destroy nothing by themselves."""
+        by_text: dict[str, list[Job]] = {}
+        for job in jobs:
+            text = self._old.leave_in_queue.get(job.id)
+            if text and notice.REMOVE_AFTER not in text:  # An earlier edit must not be repeated.
+                by_text.setdefault(text, []).append(job)
+        edits = [
+            edit
+            for text, some in by_text.items()
+            for edit in self._edits(some, "LeaveJobInQueue", f"({text}) && {notice.UNLESS_ADVISED}")
+        ]
+        purpose = "Run this, so that `leave_in_queue` does not keep the jobs after their removal:"
+        return Step.several(purpose, edits)
+
+    def _edits(self, jobs: list[Job], *edit: str) -> list[str]:
+        """Without -constraint, an edit can reach a cluster's ad, and so its later jobs."""
+        return [self._commands.condor("qedit", "-constraint", c, *edit) for c in _constraints(jobs)]
+
+    def _add_notes(self, lever: Lever, jobs: list[Job], date: int) -> None:
+        by_owner: dict[str, list[Job]] = {}
+        for job in jobs:
+            by_owner.setdefault(job.owner, []).append(job)
+        for owner, own in sorted(by_owner.items()):
+            usage, dated = ("usage", "--owner", owner), ("--removal-date", iso_time(date))
+            lever.notes[owner] = "\n".join(
+                self._commands.janitor(*usage, "--constraint", each, *dated)
+                for each in _unchanged(own)
+            )
+
+    def _add_files(self, lever: Lever, jobs: list[Job], files: Files) -> None:
+        def add(key: JobId | ClusterId, owner: str) -> None:
+            alone = files.amounts.get(key, Amount())
+            added = alone - files.taken_earlier.get(key, Amount())
+            lever.add_files(key if isinstance(key, JobId) else None, owner, alone, added)
+            files.taken_earlier[key] = alone
+
+        for job in jobs:
+            add(job.id, job.owner)
         # A cluster's shared files go with its last job. The survey knows only jobs that have a
         # directory, so it is sure to know all of a cluster only if that was submitted with -spool.
-        staying = {i.cluster for i, job in self._jobs.items() if i not in jobs or not job.in_spool}
-        for cluster, job in {job.id.cluster: job for job in jobs.values()}.items():
-            if cluster not in staying and (shared := files.amounts.get(ClusterId(cluster))):
-                lever.add_files(None, job.owner, shared, shared)
+        known = self._old.known.items()
+        staying = {i.cluster for i, job in known if i not in lever.jobs or not job.in_spool}
+        for cluster, job in {job.id.cluster: job for job in jobs}.items():
+            if cluster not in staying:
+                add(ClusterId(cluster), job.owner)
+
+
+def _unchanged(jobs: Sequence[Job]) -> list[str]:
+    """Matches these jobs, which have the same state, as long as they stay in it."""
+    cut_off = max((job.since for job in jobs), default=0)
+    return [
+        f"JobStatus == {jobs[0].status:d} && EnteredCurrentStatus <= {cut_off} && {ids}"
+        for ids in job_lists.constraints([job.id for job in jobs])
+    ]
+
+
+def _constraints(jobs: Sequence[Job]) -> list[str]:
+    """Also spares a job that has opted out, or has been given notice, since the report."""
+    return [f"{c} && {notice.MAY_GO} && ({notice.STANDS}) =!= true" for c in _unchanged(jobs)]

@@ -3,23 +3,30 @@
 The report calls a lever an "option". The code and the JSON keep the released word.
 """
 
-from janitor.advise import Advice, by_hand, levers
-from janitor.advise.levers import Lever, Lines
+from janitor.advise import Advice, by_hand, levers, removals
+from janitor.advise.levers import Lever, Lines, Options
+from janitor.advise.old_jobs import LeftOut
 from janitor.cli import causes_report, limits_report, usage_report
 from janitor.cli.terminal import Cell, Page
 from janitor.model import Amount, Kind, Source, Status
 from janitor.spool.roots import NEARLY_FULL_PERCENT
 from janitor.text import first_few, plural
-from janitor.units import human_size, human_space
+from janitor.units import human_size, human_space, local_time_with_zone
 from janitor.usage.outside_spool import is_filling_up
 from janitor.usage.totals import By, Sort
 
 FEW_LARGEST = 3
 FEW_OWNERS = 5
 FEW_JOBS = 10
+_WHY_LEFT_OUT = {
+    LeftOut.OPTED_OUT: "it has JanitorSkip",
+    LeftOut.REMOVES_OTHERS: "removing it would remove other jobs",
+    LeftOut.MANAGED: "the job router or grid manager controls it",
+    LeftOut.LEAVE_IN_QUEUE: "its leave_in_queue cannot be printed",
+}
 
 
-def write(page: Page, advice: Advice) -> None:
+def write(page: Page, advice: Advice, options: Options, verbose: bool) -> None:
     usage, sort = advice.usage, advice.usage.scarcest
     schedd_down = usage.source is not Source.SCHEDD
     usage_report.source(page, usage.source)
@@ -35,7 +42,7 @@ def write(page: Page, advice: Advice) -> None:
     page.heading("What is largest in the spool")
     usage_report.largest_groups(page, usage, advice.causes, sort, FEW_LARGEST)
     causes_report.explanations(page, usage, advice.causes, sort)
-    useful = [lever for lever in advice.levers if _is_useful(lever, sort)]
+    useful = [lever for lever in advice.levers if _is_useful(lever, sort, options)]
     page.heading("What would free space in the spool")
     if useful:
         inodes, works = ">inodes" if sort is Sort.FILES else "", "works" if schedd_down else ""
@@ -46,11 +53,21 @@ def write(page: Page, advice: Advice) -> None:
             page.line('  "frees" is the space that the option frees if you use it alone.')
             page.line('  "extra" is what it still frees after you have used the options above it.')
         page.gap()
-    _summary(page, advice, useful)
-    for lever in useful:
+    _summary(page, advice, useful, options)
+    # These flags are about the options that remove jobs, so the admin wants to see those.
+    also = removals.KEYS if options.notice is not None or not options.scope.is_everything else ()
+    shown = [lever for lever in useful if verbose or lever is useful[0] or lever.key in also]
+    for lever in shown:
         _lever(page, lever, schedd_down)
         if lever.key == levers.RESERVE and not schedd_down:
             limits_report.room_to_start(page, advice.volumes)
+    if others := [lever.key for lever in useful if lever not in shown]:
+        page.gap()
+        page.line(
+            f"For the commands of another option, add `--option {others[0]}`, or `--verbose`."
+        )
+    _pending(page, advice)
+    _left_out(page, advice)
     _old_checkpoints(page, advice)
     _held_by_ceiling(page, advice)
     has_quarantine = any(lever.key == levers.QUARANTINE for lever in useful)
@@ -61,7 +78,9 @@ def write(page: Page, advice: Advice) -> None:
     usage_report.notices_and_errors(page, usage)
 
 
-def _is_useful(lever: Lever, sort: Sort) -> bool:
+def _is_useful(lever: Lever, sort: Sort, options: Options) -> bool:
+    if options.only and lever.jobs:
+        return True
     return bool(lever.alone.inodes if sort is Sort.FILES else lever.alone.files)
 
 
@@ -96,13 +115,13 @@ def _on_disk(amount: Amount) -> str:
     return human_size(amount.allocated) if both == human_size(amount.size) else both
 
 
-def _summary(page: Page, advice: Advice, useful: list[Lever]) -> None:
+def _summary(page: Page, advice: Advice, useful: list[Lever], options: Options) -> None:
     total = _on_disk(advice.total)
     if len(useful) > 1:
         page.line((f"Together, these options free {total}. The least harmful comes first.", "bold"))
     elif useful:
         page.line((f"This option frees {total}.", "bold"))
-    elif advice.levers:
+    elif advice.levers and not options.only:
         page.line(("None of janitor's own options would free space in the spool.", "bold"))
     if hints := advice.usage.hints:
         size = human_size(sum(hint.size for hint in hints.values()))
@@ -130,6 +149,8 @@ def _summary(page: Page, advice: Advice, useful: list[Lever]) -> None:
 
 
 def _name(lever: Lever) -> str:
+    if lever.key == removals.FETCHED:
+        return "jobs fetched and completed"
     if lever.key == "removed":
         return "removed jobs that are still queued"
     return f"jobs {lever.key}" if lever.key in ("completed", "held") else lever.key
@@ -164,12 +185,9 @@ def _lever(page: Page, lever: Lever, schedd_down: bool) -> None:
     owners = [f"{owner or 'unknown'} ({human_size(size)})" for owner, size in lever.largest_owners]
     if owners:
         page.paragraph(f"Owners: {first_few(owners, FEW_OWNERS)}", 2)
-    if lever.preview:
-        page.steps([("To see what this would remove, run:", lever.preview)])
-    if lever.notes:
-        page.line("  Warn the owners. Each of these commands prints a message for one of them:")
-    for command in lever.notes.values():
-        page.command(command, 4)
+    _commands(page, "To see what this would remove, run:", lever.preview)
+    purpose = "Warn the owners. Each of these commands prints a message for one of them:"
+    _commands(page, purpose, "\n".join(lever.notes.values()))
     lines = lever.apply.splitlines()
     match lever.lines:
         case Lines.HTCONDOR_CONFIGURATION:
@@ -179,6 +197,8 @@ def _lever(page: Page, lever: Lever, schedd_down: bool) -> None:
             # defines the table a second time, so only the key within the table is printed.
             page.line(f"  Under [rules.{lever.key}] in janitor's configuration, set:")
             lines = [lever.apply.removeprefix(f"rules.{lever.key}.")]
+        case Lines.COMMAND if lever.purpose:
+            page.paragraph(lever.purpose, 2)
         case Lines.COMMAND:
             page.line(
                 "  Run:"
@@ -187,7 +207,46 @@ def _lever(page: Page, lever: Lever, schedd_down: bool) -> None:
             )
     for line in lines:
         page.command(line, 4)
-    page.steps(lever.then)
+    for purpose, command in lever.then:
+        _commands(page, purpose, command)
+
+
+def _commands(page: Page, purpose: str, lines: str) -> None:
+    if purpose and lines:
+        page.paragraph(purpose, 2)
+    for line in filter(None, lines.split("\n")):
+        page.command(line, 4)
+
+
+def _pending(page: Page, advice: Advice) -> None:
+    for each in advice.pending:
+        size = human_size(sum(advice.usage.job_bytes.get(job.id, 0) for job in each.jobs))
+        date = local_time_with_zone(each.date)
+        page.heading(f"Notice given: {plural(len(each.jobs), 'job')}, with {size}, to go on {date}")
+        ids = first_few([str(job.id) for job in each.jobs], FEW_JOBS)
+        page.paragraph(f"None of the options above takes these jobs: {ids}", 2)
+        _commands(page, "To list them, run:", each.listing)
+        _commands(page, "To cancel the notice, run:", each.cancel)
+    if any(job.status is not Status.REMOVED for each in advice.pending for job in each.jobs):
+        purpose = (
+            "HTCondor lacks the rule that carries out notices, so it will not remove the jobs. Add "
+            f"this to the end of its configuration, and run `{advice.commands.master('reconfig')}`:"
+        )
+        _commands(page, purpose, advice.missing_rule)
+
+
+def _left_out(page: Page, advice: Advice) -> None:
+    if not advice.left_out:
+        return
+    jobs = sorted(advice.left_out, key=lambda each: (-each[2], each[0].id))
+    total = human_size(sum(size for _, _, size in jobs))
+    page.heading(f"Old jobs that no option removes: {plural(len(jobs), 'job')}, with {total}")
+    rows = (
+        [str(j.id), j.owner, human_size(n), _WHY_LEFT_OUT[why]] for j, why, n in jobs[:FEW_JOBS]
+    )
+    page.table(["job", "owner", ">size", "why"], rows)
+    if len(jobs) > FEW_JOBS:
+        page.line(f"  ... and {len(jobs) - FEW_JOBS:,} more; --json lists them all.")
 
 
 def _old_checkpoints(page: Page, advice: Advice) -> None:

@@ -12,7 +12,7 @@ from janitor.config import Config
 from janitor.explain import Explanation
 from janitor.model import Estimate, JobPlan
 from janitor.text import first_few, plural
-from janitor.units import human_duration, human_size, human_space, local_time
+from janitor.units import human_duration, human_size, human_space, local_time, local_time_with_zone
 from janitor.usage import By, Row
 
 FEW_UPLOADS = 10
@@ -29,6 +29,11 @@ def write(page: Page, found: Explanation, config: Config) -> None:
         page.line(("  " + plan.path, "dim"))
         usage_report.shares(page, By.KIND, found.kinds, {})
         usage_report.explain_kinds(page, (row.key for row in found.kinds))
+    if date := found.removal_date:
+        page.gap()
+        page.line((f"This job will be removed on {local_time_with_zone(date)}.", "bold red"))
+        purpose = "Its files will be deleted. This command cancels that notice:"
+        page.steps([(purpose, found.cancel_notice)])
     if plan.skip:
         page.gap()
         page.line((f"janitor skips this job ({plan.skip.cause}): ", "bold"), f"{plan.skip.detail}.")

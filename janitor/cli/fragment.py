@@ -42,8 +42,8 @@ def fragment() -> None:
 def everything(config: Path | None) -> None:
     """Print all the lines that janitor needs, as one file.
 
-    The file has the lines for condor_preen and for the submit commands. It also has the lines for
-    the limits that are set in janitor's configuration.
+    The file has the lines for condor_preen, for the submit commands and for notices. It also has
+    the lines for the limits that are set in janitor's configuration.
 
     The first time that you add limits on submissions, run `condor_restart -schedd`. That stops the
     jobs that run on the access point itself and the jobs that have no lease, and starts them again.
@@ -77,6 +77,15 @@ def gate(script: bool, config: Path | None) -> None:
     from janitor.cli import fragment_texts
 
     _print(config, lambda _: fragment_texts.GATE_SCRIPT if script else fragment_texts.GATE)
+
+
+@fragment.command()
+@config_option
+def notice(config: Path | None) -> None:
+    """Print the lines that make HTCondor carry out the notices of `janitor advise --notice`."""
+    from janitor.cli import fragment_texts
+
+    _print(config, lambda _: fragment_texts.NOTICE)
 
 
 def _limit(_context: click.Context, _option: click.Parameter, written: str | None) -> int | None:

@@ -2,6 +2,7 @@
 
 from janitor import units
 from janitor.config import Config
+from janitor.model import notice
 from janitor.model.limits import CEILING_SUBCODE, LIMITS_FILE, LIMITS_READ_SECONDS
 
 _PREEN = """\
@@ -94,6 +95,16 @@ SUBMIT_REQUIREMENT_JanitorLimits_REASON = strcat( \\
   " Space that you free can take some minutes to count.")
 """
 
+NOTICE = f"""\
+# Remove a held or completed job on the date of its notice, which the commands of `janitor advise
+# --notice` write into its ad. No other job is removed. A job also stays if it has changed its state
+# since the notice, or has JanitorSkip. A notice lapses {notice.DAYS_TO_LAPSE} days after its date.
+# Save this in HTCondor's configuration directory, and run condor_reconfig.
+SYSTEM_PERIODIC_REMOVE_NAMES = $(SYSTEM_PERIODIC_REMOVE_NAMES) {notice.RULE_NAME}
+SYSTEM_PERIODIC_REMOVE_{notice.RULE_NAME} = {notice.RULE}
+SYSTEM_PERIODIC_REMOVE_{notice.RULE_NAME}_REASON = "{notice.REASON}"
+"""
+
 GATE = """\
 # janitor needs no start gate any more: it watches a job's directory while it moves files.
 # This file sets nothing. Once it has replaced the old one, run condor_reconfig.
@@ -144,7 +155,7 @@ def preen(config: Config) -> str:
 
 
 def everything(config: Config) -> str:
-    pieces = [preen(config), SUBMIT]
+    pieces = [preen(config), SUBMIT, NOTICE]
     if config.limits.job:
         pieces.append(ceiling(config.limits.job.bytes))
     if config.limits.refuses_submissions:

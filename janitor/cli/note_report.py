@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from janitor.cli import limits_report, usage_report
 from janitor.cli.terminal import Page
-from janitor.model import ClusterId, JobId
-from janitor.text import plural
+from janitor.model import ClusterId, JobId, Status
+from janitor.text import first_few, plural
 from janitor.units import human_size, human_space, local_time_with_zone
 from janitor.usage import Row, Usage
 from janitor.usage.largest import Group
 from janitor.usage.note import Item
+from janitor.usage.pending import Pending
 from janitor.usage.totals import Sort
 
 FEW_ITEMS = 10
@@ -28,7 +29,9 @@ def write(
     items: Sequence[Item],
     rest: Sequence[Group],
     removal: Removal | None,
+    notices: Sequence[Pending],
 ) -> None:
+    """`removal` is about all the selected jobs, and so replaces their `notices`."""
     usage_report.source(page, found.source)
     total = Row.sum("total", found.all_shares).amount
     taken = human_space(total)
@@ -39,13 +42,16 @@ def write(
         "spool is full, nobody's jobs can run."
     )
     if removal:
+        _removal(page, "They", removal)
+    for each in () if removal else notices:
+        ids = first_few([str(job.id) for job in each.jobs], FEW_ITEMS)
+        which = f"{plural(len(each.jobs), 'job')} ({ids})"
+        _removal(page, which, Removal(each.date, each.listing))
+    if (removal or notices) and any(s.state == Status.COMPLETED.label for s in found.shares):
         page.paragraph(
-            f"They will be removed on {local_time_with_zone(removal.date)}, and their files will "
-            "be deleted. Before then, copy what you need. If a job is held, you can keep it by "
-            "releasing it. This command lists all these jobs, including those that have no files "
-            "in the spool:"
+            "A completed job can leave earlier. After condor_submit -spool, HTCondor normally "
+            "keeps it for only 10 days."
         )
-        page.command(removal.listing)
     limits_report.own_limit(page, found.allowances)
     usage_report.volumes(page, found)
     for item in items:
@@ -60,6 +66,17 @@ def write(
     page.gap()
     page.paragraph("To see a job in detail, run `janitor explain JOB` on the access point.")
     usage_report.notices_and_errors(page, found)
+
+
+def _removal(page: Page, which: str, removal: Removal) -> None:
+    page.paragraph(
+        f"{which} will be removed on {local_time_with_zone(removal.date)}, and their files will "
+        "be deleted. Before then, copy what you need. If a job is held, you can keep it by "
+        "releasing it. This command lists all these jobs, including those that have no files "
+        "in the spool:"
+    )
+    for line in removal.listing.split("\n"):
+        page.command(line)
 
 
 def _item(page: Page, item: Item, scarcest: Sort) -> None:

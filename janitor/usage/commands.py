@@ -1,5 +1,6 @@
 """Builds the command lines that janitor suggests, so that they act on the right schedd."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -14,6 +15,11 @@ class Step(NamedTuple):
     purpose: str  # A sentence for the reader. It ends in a colon if `command` is set.
     command: str = ""
 
+    @classmethod
+    def several(cls, purpose: str, commands: Sequence[str]) -> list[Self]:
+        """Commands that stand under one sentence."""
+        return [cls("" if index else purpose, each) for index, each in enumerate(commands)]
+
 
 class Commands(Struct, frozen=True):
     """Adds the options that select this schedd and this configuration file to each command.
@@ -26,16 +32,18 @@ class Commands(Struct, frozen=True):
     local_name: str = ""
     # The name under which the schedd is known in the pool. Set only if it has a local name.
     schedd_name: str = ""
+    has_schedd_host: bool = False  # SCHEDD_HOST can send HTCondor's tools to another schedd.
 
     @classmethod
     def of(cls, config: Config, config_file: Path | None, queue: ScheddQueue) -> Self:
         local_name, name = config.schedd.local_name, ""
+        settings = queue.settings(["SCHEDD_NAME", "SCHEDD_HOST", "FULL_HOSTNAME"])
         if local_name:
-            settings = queue.settings(["SCHEDD_NAME", "FULL_HOSTNAME"])
             name = settings["SCHEDD_NAME"] or local_name
             name += "" if "@" in name else f"@{settings['FULL_HOSTNAME']}"
         absolute = config_file and config_file.absolute()
-        return cls(absolute, config.schedd.condor_config, local_name, name)
+        has_host = bool(settings["SCHEDD_HOST"])
+        return cls(absolute, config.schedd.condor_config, local_name, name, has_host)
 
     def janitor(self, *arguments: object) -> str:
         option = ["--config", self.config_file] if self.config_file else []
@@ -44,7 +52,8 @@ class Commands(Struct, frozen=True):
     def condor(self, tool: str, *arguments: object) -> str:
         """The command line of a tool that talks to the schedd. `tool` is "rm" for condor_rm."""
         naming = ["-name", self.schedd_name] if self.schedd_name else []
-        return self.master(tool, *naming, *arguments)
+        command = self.master(tool, *naming, *arguments)
+        return f"_CONDOR_SCHEDD_HOST= {command}" if self.has_schedd_host else command
 
     def master(self, tool: str, *arguments: object) -> str:
         """The command line of a tool that talks to the condor_master that runs the schedd."""
@@ -63,7 +72,3 @@ class Commands(Struct, frozen=True):
     def own(self, name: str) -> str:
         """The name of a setting in HTCondor's configuration, prefixed with any local name."""
         return f"{self.local_name}.{name}" if self.local_name else name
-
-    def key(self, name: str, queue: ScheddQueue) -> str:
-        """The key that sets `name` for this schedd, even if the site uses one like SCHEDD.NAME."""
-        return self.own(name) if self.local_name else queue.key_for(name)

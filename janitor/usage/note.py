@@ -15,7 +15,8 @@ from janitor.condor.queue import ScheddQueue
 from janitor.model import ClusterId, Job, JobId, JobPlan, Kind, Source, Status
 from janitor.model.job_state import is_spooling_input
 from janitor.text import first_few
-from janitor.units import human_duration, human_size
+from janitor.units import human_duration, human_size, local_time_with_zone
+from janitor.usage import pending
 from janitor.usage.commands import Commands, Step
 from janitor.usage.largest import Group
 from janitor.usage.selection import JobFacts, Measurement
@@ -51,8 +52,19 @@ def items(
             why, steps = _of_many_jobs(group, found, commands, queued)
         else:
             why, steps = _of_one_row(group.row, found, commands)
+        why += _notices(group, found)
         listed.append(Item(group.row, sizes.most_common(), why, steps))
     return listed
+
+
+def _notices(group: Group, found: Measurement) -> str:
+    jobs = [found.jobs[job].plan.job for job in group.job_ids if job in found.jobs]
+    dates = list(filter(None, map(pending.removal_date, jobs)))
+    if not dates:
+        return ""
+    which = "It" if len(jobs) == 1 else f"{len(dates):,} of them"
+    on = "on" if len(set(dates)) == 1 else "from"
+    return f" {which} will be removed {on} {local_time_with_zone(min(dates))}."
 
 
 def _queued_jobs(groups: Sequence[Group], source: Source, queue: ScheddQueue) -> Counter[int]:
@@ -99,7 +111,10 @@ def _of_many_jobs(
         why += f" Job {job.id} was held for this reason: {job.hold_reason.rstrip('.')}."
     one_job = commands.janitor("usage", "--owner", job.owner, "--job", job.id)
     why += f" `{one_job}` shows all that you can do with one of them."
-    if job.status is Status.COMPLETED and job.in_spool:
+    fetched = sum(bool(each.plan.job and each.plan.job.is_fetched) for each in facts)
+    if fetched:
+        why += f" The results of {fetched:,} of them have been fetched."
+    if job.status is Status.COMPLETED and job.in_spool and fetched < len(ids):
         subdirectories = sorted({name for each in facts for name in each.subdirectories})
         purpose = (
             f"{_fetch_misses(subdirectories)} So first copy what you cannot risk losing from each "
@@ -154,7 +169,7 @@ def _of_job(job: Job, facts: JobFacts, commands: Commands) -> tuple[str, list[St
     )
     stop_keeping = commands.condor("qedit", job.id, "LeaveJobInQueue", "false")
     match job.status:
-        case Status.COMPLETED if job.in_spool:
+        case Status.COMPLETED if job.in_spool and not job.is_fetched:
             why = f"It has been completed{duration}, and keeps its results until you fetch them."
             # condor_transfer_data can report success although it has missed some results, and
             # HTCondor 25 then removes the job. The owner must therefore copy those results first.
@@ -168,6 +183,7 @@ def _of_job(job: Job, facts: JobFacts, commands: Commands) -> tuple[str, list[St
             return why, [Step(copy), fetch, last]
         case Status.COMPLETED | Status.REMOVED:
             why = f"It has been {job.status.label}{duration}, but is still in the queue."
+            why += " Its results have been fetched." if job.is_fetched else ""
             copy = f"Copy whatever you still need from {facts.plan.path}"
             purpose = "If leave_in_queue keeps it there, this command deletes its files at once:"
             return why, [Step(copy), Step(purpose, stop_keeping)]

@@ -1,13 +1,13 @@
 """`janitor advise`: how much each option would free, and that its commands really free it."""
 
-import copy
+import re
 import time
 
 from janitor import rules
-from tests.support import second_schedd, spools
+from tests.support import spools
 from tests.support.janitor import Janitor
-from tests.support.pool import DAEMON, OWNER, Pool, make_dir, wait_for
-from tests.support.reports import ADMINISTERED, levers_of, shell
+from tests.support.pool import OWNER, Pool, wait_for
+from tests.support.reports import levers_of, shell
 from tests.support.spools import CORE, ago, beside, write
 
 MB = 10**6
@@ -42,6 +42,7 @@ def test_advise_lists_its_options_in_order_and_counts_shared_bytes_once(pool, ja
         *RULES,
         "history",
         "removed",
+        "fetched",
         "completed",
         "held",
     ]
@@ -65,7 +66,13 @@ def test_advise_lists_its_options_in_order_and_counts_shared_bytes_once(pool, ja
 
     enough = janitor.json("advise", "--free", "5MB")
     assert (list(levers_of(enough)), enough["enough"]) == (list(levers)[:4], True)
-    shown = janitor.run("advise", "--free", "1GB").stdout
+    brief = janitor.run("advise").stdout
+    assert re.findall(r"^([\w-]+): [\d.]+ .?B", brief, re.MULTILINE) == ["quarantine"]
+    assert "add `--option sweep`, or `--verbose`" in brief
+    assert "condor_rm" in janitor.run("advise", "--option", "held").stdout
+    assert janitor.json("advise", "--option", "held")["totals"]["bytes"] == 14 * MB
+    assert "one of quarantine, sweep" in janitor.fails("advise", "--option", "all", code=2)
+    shown = janitor.run("advise", "--free", "1GB", "--verbose").stdout
     assert "less than the 1.0 GB" in shown
     assert "[rules.core-dumps] in janitor's configuration, set:\n    enabled = true\n" in shown
 
@@ -79,7 +86,7 @@ def test_each_janitor_command_or_setting_that_is_advised_frees_the_stated_bytes(
         return sum(size for level in levels for _, size, *_ in spools.snapshot(level).values())
 
     left = in_spool()
-    for lever in [lever for lever in janitor.json("advise")["levers"][:-2] if lever["bytes"]]:
+    for lever in [lever for lever in janitor.json("advise")["levers"][:-3] if lever["bytes"]]:
         if lever["key"] in RULES:
             keys += lever["apply"] + "\n"
             janitor.configure(keys)
@@ -128,40 +135,21 @@ def test_printed_commands_go_to_the_schedd_that_the_report_is_about(
         shell(pool, janitor, item["steps"][-1]["command"])
 
         wait_for(lambda: not second.ad(job), "the job to leave", 30)
-        assert pool.ad(ours)["JobStatus"] == 5
+        ours = [ours, spools.vanilla_job(pool)[0]]
+        job, _ = spools.vanilla_job(second)
+        held = levers_of(janitor.json("advise", "--held-for", "0s", *flags))["held"]
+        shell(pool, janitor, held["apply"])
+        wait_for(lambda: not second.ad(job), "the advised job to leave", 30)
+        assert [pool.ad(each)["JobStatus"] for each in ours] == [5, 5]
         assert str(further.config_file) in janitor.json("advise", *flags)["levers"][0]["apply"]
 
 
-def test_advice_for_a_second_schedd_under_one_master_does_not_affect_the_first(tmp_path):
-    often = "PERIODIC_EXPR_INTERVAL = 1\nPERIODIC_EXPR_TIMESLICE = 1\n"
-    pool = Pool(second_schedd.settings("@HOME@/two") + ADMINISTERED + often)
-    two = make_dir(pool.home / "two", DAEMON)
-    with pool:
-        wait_for((two / ".schedd_address").exists, "the second schedd")
-        janitor = Janitor(pool, tmp_path)
-        janitor.configure(local_name="two")
-        second = copy.copy(pool)
-        second.spool, second.env = two, pool.env | {"_CONDOR_SPOOL": str(two)}
-        wait_for(lambda: "two@" in pool.tool("status", "-schedd"), "its ad in the collector")
-        for each in (pool, second, pool, second):
-            write(spools.vanilla_job(each)[1] / "data")
-
-        def in_second():
-            return pool.tool("q", "-name", "two@localhost", "-allusers", "-af", "ClusterId").split()
-
-        (item,) = janitor.json("usage", "--owner", OWNER.pw_name, "--job", "1.0")["note"]
-        shell(pool, janitor, item["steps"][-1]["command"])
-        wait_for(lambda: in_second() == ["2"], "condor_rm to work", 30)
-        lever = levers_of(janitor.json("advise", "--held-for", "0s"))["held"]
-        with (pool.home / "local.conf").open("a") as configuration:
-            configuration.write(lever["apply"] + "\n")
-        shell(pool, janitor, lever["then"][0])
-        wait_for(lambda: not in_second(), "the rule to work", 30)
-
-        # Once this job has left, the first schedd has applied its periodic rules to every job.
-        marker, _ = spools.vanilla_job(pool, "periodic_remove = true")
-        wait_for(lambda: not pool.ad(marker), "the first schedd's periodic rules")
-        assert [pool.ad(job)["JobStatus"] for job in ("1.0", "2.0")] == [5, 5]
+def test_printed_commands_reach_this_schedd_although_schedd_host_names_another(pool, janitor):
+    job, _ = spools.vanilla_job(pool)
+    janitor.env["_CONDOR_SCHEDD_HOST"] = "other@localhost"
+    lever = levers_of(janitor.json("advise", "--held-for", "0s"))["held"]
+    shell(pool, janitor, lever["apply"])
+    wait_for(lambda: not pool.ad(job), "the job to leave", 30)
 
 
 def test_the_delete_flag_needs_commit_and_never_deletes_what_must_be_quarantined(pool, janitor):

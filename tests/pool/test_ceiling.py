@@ -265,9 +265,7 @@ def test_the_held_lever_lists_the_ceilings_jobs_apart_and_does_not_remove_them(t
             {"job": large, "owner": OWNER.pw_name, "bytes": 11 * MB}
         ]
         assert "size limit for one job: 1 job, with 11.0 MB" in janitor.run("advise").stdout
-        with (pool.home / "local.conf").open("a") as configuration:
-            configuration.write(lever["apply"] + "\n")
-        shell(pool, janitor, lever["then"][0])
+        shell(pool, janitor, lever["apply"])
         wait_for(lambda: not pool.ad(other), "the other job to leave")
         assert is_held(pool, large)
         assert ("release 1.1.0" if old else "ok: ") in findings(janitor, "ceiling")[0]

@@ -1,33 +1,25 @@
 """Each lever's printed lines, run on a real schedd, free what `janitor advise` said."""
 
-import json
 import os
-import re
-import time
-from datetime import datetime
 
 import pytest
 
-from tests.support import spools
+from tests.support import second_schedd, spools
 from tests.support.full_volumes import fill_up, pool_on, used
 from tests.support.janitor import Janitor
-from tests.support.limits import NEVER_RUNS, fragment
-from tests.support.pool import OTHER_OWNER, OWNER, wait_for
-from tests.support.reports import levers_of, shell
+from tests.support.limits import fragment
+from tests.support.reports import apply, levers_of, shell
 from tests.support.spools import CORE, ago, write
 
 pytestmark = pytest.mark.root
 
-MB, DAY = 10**6, 86400
+MB = 10**6
 CEILING = 'limits.job = "1GB"'
-STAYS = "leave_in_queue = true"
-# The site's own rule is under a key that beats the plain one.
-SITE_RULE = "SCHEDD.SYSTEM_PERIODIC_REMOVE_NAMES = Site\nSYSTEM_PERIODIC_REMOVE_Site = Marker\n"
 
 
 @pytest.fixture
 def pool():
-    with pool_on("size=200m", fragment(CEILING) + SITE_RULE) as pool:
+    with pool_on("size=200m", fragment(CEILING)) as pool:
         yield pool
 
 
@@ -36,42 +28,6 @@ def janitor(pool, tmp_path):
     janitor = Janitor(pool, tmp_path)
     janitor.configure(CEILING)
     return janitor
-
-
-def job_in(pool, state, days, extra="", size=2 * MB, account=OWNER, flags=()):
-    text = f"{NEVER_RUNS}{extra}\nqueue\n"
-    job = pool.tool("submit", "-terse", *flags, "-", as_owner=account, input=text).split()[0]
-    wait_for(lambda: pool.ad(job)["JobStatus"] == 1, "the job to be idle")
-    if size:
-        write(pool.job_dir(job) / "data", bytes(size))
-    if state == "completed":
-        pool.edit(job, CompletionDate=int(time.time()), JobStatus=4)
-    else:
-        pool.tool({"held": "hold", "removed": "rm"}[state], job)
-    pool.edit(job, EnteredCurrentStatus=int(time.time() - days * DAY))
-    return job
-
-
-def queued(pool):
-    return set(pool.tool("q", "-allusers", "-af:j", "Cmd").split()[::2])
-
-
-def after_periodic_rules(pool):
-    """A job that only the site's own rule removes shows that all jobs were tested since."""
-    for _ in range(2):
-        marker = pool.submit(f"{NEVER_RUNS}+Marker = true")
-        wait_for(lambda job=marker: not pool.ad(job), "the site's own rule")
-    return queued(pool)
-
-
-def apply(pool, janitor, lever):
-    if re.match(r"[\w.]+ = ", lever["apply"]):
-        with (pool.home / "local.conf").open("a") as configuration:
-            configuration.write(f"\n{lever['apply']}\n")
-    else:
-        shell(pool, janitor, lever["apply"])
-    for command in lever["then"]:
-        shell(pool, janitor, command)
 
 
 def warnings(janitor):
@@ -83,116 +39,43 @@ def in_jobs(pool):
     return sum(path.stat().st_blocks * 512 for path in files if path.is_file())
 
 
-def old_jobs(pool):
-    """For each lever, the jobs that it should take."""
-    return {
-        "removed": {job_in(pool, "removed", 0, STAYS, account=a) for a in (OWNER, OTHER_OWNER)},
-        "completed": {
-            job_in(pool, "completed", 8, STAYS, account=OTHER_OWNER),
-            job_in(pool, "completed", 8, flags=["-spool"]),
-        },
-        "held": {
-            job_in(pool, "held", 15),
-            job_in(pool, "held", 15, STAYS),
-            job_in(pool, "held", 15, "leave_in_queue = JobStatus == 4 && true || JobStatus == 3"),
-            job_in(pool, "held", 15, size=0, account=OTHER_OWNER),
-        },
-    }
-
-
-def test_each_removal_lever_frees_its_price_also_from_jobs_that_stay_in_the_queue(pool, janitor):
-    taken = old_jobs(pool)
-    young = {job_in(pool, "held", 13, STAYS), job_in(pool, "completed", 6, STAYS)}
-    routed = job_in(pool, "completed", 8, f'{STAYS}\n+Managed = "External"')
-    before, left = warnings(janitor), queued(pool)
-    levers = levers_of(janitor.json("advise"))
-    assert list(levers)[-4:] == ["history", "removed", "completed", "held"]
-    assert f"leaves out 1 job, such as {routed}" in levers["completed"]["effect"]
-    assert "forcex" not in str(levers)
-
-    for key, jobs in taken.items():
-        lever, size = levers[key], in_jobs(pool)
-        assert re.search("deletes? (their|the jobs') files at once", lever["effect"])
-        apply(pool, janitor, lever)
-        left -= jobs
-        wait_for(lambda left=left: queued(pool) == left, f"the {key} jobs to leave")
-        assert size - in_jobs(pool) == lever["allocated_bytes"] >= 4 * MB
-        assert warnings(janitor) == before
-
-    assert after_periodic_rules(pool) == {*young, routed}
-    assert [pool.ad(job)["LeaveJobInQueue"] for job in young] == [True, True]
-
-
-def test_lines_with_notice_free_nothing_before_the_date_and_only_todays_jobs_after(pool, janitor):
-    taken = old_jobs(pool)
-    released = job_in(pool, "held", 15, STAYS)
-    before, in_old_jobs = warnings(janitor), in_jobs(pool)
-    # This job is too young today, but will be old enough by the date.
-    spared = job_in(pool, "held", 14 - 30 / DAY, size=0)
-    undated, postdated = job_in(pool, "held", 15, size=0), job_in(pool, "removed", -9, STAYS, 0)
-    pool.edit(undated, EnteredCurrentStatus=0)
-    factory = pool.submit(f"{NEVER_RUNS}hold = true\nmax_materialize = 1", count=3).split(".")[0]
-    wait_for(lambda: pool.ad(f"{factory}.0"), "the first job of the factory")
-    pool.edit(f"{factory}.0", EnteredCurrentStatus=int(time.time()) - 15 * DAY)
-    everyone, size = queued(pool), in_jobs(pool)
-
-    week = levers_of(janitor.json("advise", "--notice", "7d"))
-    for key in taken:
-        apply(pool, janitor, week[key])
-    assert (after_periodic_rules(pool), in_jobs(pool)) == (everyone, size)
-    assert warnings(janitor) == before
-
-    notes = {note["owner"]: note["command"] for note in week["held"]["notes"]}
-    assert notes.keys() == {OWNER.pw_name, OTHER_OWNER.pw_name}
-    date = datetime.fromisoformat(notes[OWNER.pw_name].split()[-1]).timestamp()
-    assert abs(date - time.time() - 7 * DAY) < 600
-    assert (
-        f"janitor usage --owner {OWNER.pw_name} " in janitor.run("advise", "--notice", "7d").stdout
-    )
-    note = " ".join(shell(pool, janitor, notes[OWNER.pw_name]).split())
-    assert f"will be removed on {time.strftime('%Y-%m-%d %H:%M', time.localtime(date))}" in note
-    assert f"Job {released}, held" in note
-    assert "will be removed on" in shell(pool, janitor, notes[OTHER_OWNER.pw_name])
-
-    # The same lines, with their date moved into the past, show what happens in a week.
-    pool.tool("release", released)
-    pool.tool("rm", released)
-    late = job_in(pool, "removed", 0, STAYS, size=0)
-    wait_for(lambda: time.time() - pool.ad(spared)["EnteredCurrentStatus"] > 14 * DAY, "its age")
-    for key in taken:
-        moved = json.loads(json.dumps(week[key]).replace(str(int(date)), str(int(date) - 7 * DAY)))
-        apply(pool, janitor, moved)
-    staying = {spared, released, late, undated, postdated, f"{factory}.0"}
-    wait_for(lambda: queued(pool) == staying, "the listed jobs to leave")
-    assert after_periodic_rules(pool) == staying
-    price = sum(week[key]["allocated_bytes"] for key in taken)
-    assert price == in_old_jobs  # It included the job that was then released.
-
-
-def test_the_history_lever_frees_its_price_and_sets_the_bound(tmp_path):
-    with pool_on("size=200m", "MAX_HISTORY_ROTATIONS = 900\nMAX_HISTORY_LOG = 20000") as pool:
+def test_the_history_lever_deletes_what_it_previews_oldest_first_and_sets_no_limit(tmp_path):
+    # The second schedd keeps its history in the first one's spool.
+    two = second_schedd.settings("@VOLUME@/two") + "TWO.HISTORY = @VOLUME@/spool/history.two\n"
+    with pool_on("size=200m", f"MAX_HISTORY_ROTATIONS = 900\n{two}", ["two"]) as pool:
         janitor = Janitor(pool, tmp_path)
-        for day in range(1, 29):
-            write(pool.spool / f"history.202601{day:02}T120000", bytes(MB))
-        shown, lever = janitor.run("advise").stdout, levers_of(janitor.json("advise"))["history"]
-        assert "MAX_HISTORY_ROTATIONS = 2" in shown
+        janitor.env["_CONDOR_SCHEDD_DAEMON_HISTORY"] = str(pool.spool / "schedd_daemon_history")
+
+        def copies(name, month, count, size=MB):
+            names = (f"{name}.2026{month:02}{day + 1:02}T120000" for day in range(count))
+            return [write(pool.spool / each, bytes(size)) for each in names]
+
+        of_daemon = copies("schedd_daemon_history", 2, 3)
+        old, large = copies("history", 1, 20), copies("history", 3, 1, 25 * MB)
+        staying = [*copies("history.two", 1, 4), *copies("history", 4, 1), of_daemon[-1]]
+        staying.append(write(pool.spool / "history", bytes(30 * MB)))
         assert "MAX_HISTORY_ROTATIONS limit its size" in " ".join(
             janitor.run("usage").stdout.split()
         )
-        before, size = warnings(janitor), used(pool.volume)
-        cut_off = int(lever["preview"].rpartition("@")[2])
-        wait_for(lambda: time.time() > cut_off + 0.1, "a later second")
-        later = write(pool.spool / "history.20260201T120000", b"")
+        assert "history.two" not in str(janitor.json("advise")["by_hand"])
 
-        apply(pool, janitor, lever)
+        for flags, going in (
+            (["--free", "4MB"], old[:4]),
+            ([], [*old[4:], *of_daemon[:2], *large]),
+        ):
+            lever = levers_of(janitor.json("advise", *flags))["history"]
+            # A copy that appears after the report stays, whatever its name.
+            staying.append(write(pool.spool / f"history.2027010{len(flags)}T120000", b""))
+            size = used(pool.volume)
+            assert set(shell(pool, janitor, lever["preview"]).split()) == set(map(str, going))
+            assert "_LOG" not in lever["apply"]
 
-        assert lever["bytes"] == 26 * MB
-        assert abs(size - used(pool.volume) - lever["allocated_bytes"]) < 50_000
-        assert later.exists()
-        assert warnings(janitor) == before
-        pool.submit(f"{NEVER_RUNS}hold = true", count=30)
-        pool.clear()
-        wait_for(lambda: not list(pool.spool.glob("history.202601*")), "HTCondor to keep the bound")
+            apply(pool, janitor, lever)
+
+            assert abs(size - used(pool.volume) - lever["allocated_bytes"]) < 50_000
+            assert not any(path.exists() for path in going)
+            assert all(path.exists() for path in staying)
+            staying.pop().unlink()
 
 
 @pytest.mark.parametrize("key", ["sweep", "core-dumps"])

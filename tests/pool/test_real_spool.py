@@ -9,7 +9,7 @@ import pytest
 from tests.support import spools
 from tests.support.janitor import Janitor
 from tests.support.pool import EXECUTE_NODE, OWNER, Pool, wait_for
-from tests.support.reports import ADMINISTERED, levers_of, shell
+from tests.support.reports import ADMINISTERED, apply, levers_of, shell
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("real-spool")]
 
@@ -159,9 +159,7 @@ def test_an_owner_is_told_to_fetch_results_before_removing_a_job_and_the_command
     wait_for(lambda: not directory.parent.parent.exists(), "the job to leave")
 
 
-def test_the_advised_periodic_remove_settings_free_the_stated_bytes_and_no_more(
-    pool, janitor, jobs
-):
+def test_the_advised_removals_free_the_stated_bytes_and_no_more(pool, janitor, jobs):
     spooling, directory = spools.vanilla_job(pool)
     spools.write(directory / "input", bytes(1000))
     pool.edit(spooling, HoldReasonCode=16)
@@ -176,18 +174,13 @@ def test_the_advised_periodic_remove_settings_free_the_stated_bytes_and_no_more(
     previewed = shell(pool, janitor, levers["held"]["preview"] + " -af:j Owner")
     assert previewed.split() == [jobs.declared, OWNER.pw_name]
 
-    def apply(lever):
-        with (pool.home / "local.conf").open("a") as configuration:
-            configuration.write(lever["apply"] + "\n")
-        shell(pool, janitor, " && ".join(lever["then"]))
-
     left = bytes_of_jobs(pool) - levers["held"]["bytes"]
-    apply(levers["held"])
+    apply(pool, janitor, levers["held"])
     wait_for(lambda: not pool.ad(jobs.declared), "the removal of the held job")
     wait_for(lambda: bytes_of_jobs(pool) == left, "the space that was promised", 30)
 
     left -= levers["completed"]["bytes"]
-    apply(levers["completed"])
+    apply(pool, janitor, levers["completed"])
     wait_for(lambda: not pool.ad(jobs.pinned), "the completed jobs to leave")
     wait_for(lambda: bytes_of_jobs(pool) == left, "the space that was promised", 30)
 

@@ -24,6 +24,17 @@ def shell(pool, janitor, command, **options):
     return done.stdout
 
 
+def apply(pool, janitor, lever):
+    """Does what an option of `janitor advise` says."""
+    if lever["apply_as"] == "htcondor-configuration":
+        with (pool.home / "local.conf").open("a") as configuration:
+            configuration.write(f"\n{lever['apply']}\n")
+    else:
+        shell(pool, janitor, lever["apply"])
+    for command in lever["then"]:
+        shell(pool, janitor, command)
+
+
 def rows_of(document):
     return {row["key"]: row["bytes"] for row in document["rows"]}
 

@@ -42,7 +42,7 @@ def test_fragment_all_has_just_what_the_configuration_needs(tmp_path):
     def printed(*arguments):
         return janitor.run("fragment", *arguments).stdout
 
-    always = f"{printed('preen')}\n{printed('submit')}"
+    always = f"{printed('preen')}\n{printed('submit')}\n{printed('notice')}"
     assert printed("preen") == (REPOSITORY / "config/99-janitor.conf").read_text()
     assert printed("all") == always
     assert "Give --max" in janitor.fails("fragment", "ceiling", code=2)
@@ -57,4 +57,4 @@ def test_fragment_all_has_just_what_the_configuration_needs(tmp_path):
     assert printed("all") == with_limits
     janitor.configure('reserve.size = "1GB"')
     assert "janitor-reserve*" in printed("preen")
-    assert printed("all") == f"{printed('preen')}\n{printed('submit')}"
+    assert printed("all") == f"{printed('preen')}\n{printed('submit')}\n{printed('notice')}"

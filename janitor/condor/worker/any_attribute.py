@@ -6,7 +6,7 @@ from typing import Any
 
 from janitor.condor.messages import AskAttributeNames, AskMatching, AskValues, Rules
 from janitor.condor.worker import constraint, expressions, logged_queue, queuelog
-from janitor.condor.worker.attributes import Attributes
+from janitor.condor.worker.attributes import Attributes, named_in
 from janitor.condor.worker.schedd import Schedd
 from janitor.model import JobId
 
@@ -32,9 +32,10 @@ def values(request: AskValues) -> list[tuple[JobId, list[str]]]:
         job = JobId(attributes.value("ClusterId"), attributes.value("ProcId"))
         return job, [attributes.as_text(name) for name in request.names]
 
+    wanted = [named_in(name) for name in request.names]
     if request.from_log:
-        return [convert(ad) for _, ad in _logged_ads(request.names, request.ids)]
-    projection = sorted({"clusterid", "procid", *map(str.lower, request.names)})
+        return [convert(ad) for _, ad in _logged_ads(wanted, request.ids)]
+    projection = sorted({"clusterid", "procid", *map(str.lower, wanted)})
     return list(Schedd(Rules()).fetch(request.ids, projection, convert).items())
 
 

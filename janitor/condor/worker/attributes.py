@@ -124,7 +124,12 @@ class Attributes:
         return value if type(value) is str else ",".join(self.texts(name))
 
     def as_text(self, name: str) -> str:
-        """The value of an attribute of any type, for a report. It is "" if there is no value."""
+        """The value of an attribute of any type, for a report. It is "" if there is no value.
+
+        For the name unparse(NAME), it is the attribute's source text, and nothing is evaluated.
+        """
+        if name != named_in(name):
+            return str(self._result(classad2.ExprTree(name)))
         value = self.value(name)
         if value is _TOO_COSTLY:
             return "(too costly to evaluate)"
@@ -170,6 +175,11 @@ class Attributes:
         if any(not WORD.fullmatch(name) for name in quoted_names):
             return math.inf  # _REFERENCE cannot match a name like 'a b', so its cost is unknown.
         return len(text) + sum(map(self._cost_of_name, _REFERENCE.findall(code)))
+
+
+def named_in(name: str) -> str:
+    """The attribute that `as_text` reads for this name."""
+    return name.removeprefix("unparse(").removesuffix(")")
 
 
 def _is_expression(value: Any) -> bool:

@@ -8,7 +8,7 @@ import math
 
 from janitor.condor.worker import named_files
 from janitor.condor.worker.attributes import Attributes
-from janitor.model import Job, JobId, Status
+from janitor.model import Job, JobId, Status, notice
 from janitor.reasons import Cause
 
 ATTRIBUTES = frozenset(
@@ -17,7 +17,8 @@ ATTRIBUTES = frozenset(
     numjobreconnects jobcurrentstartdate jobcurrentstartexecutingdate joblaststartdate
     lastremotewallclocktime transferringinput transferringoutput transferqueued transferoutstarted
     transferoutfinished whentotransferoutput successcheckpointexitcode checkpointdestination
-    holdreasonsubcode janitorspoolbytes janitorstatus janitorholdafter""".split()  # noqa: SIM905 - shorter than a list
+    holdreasonsubcode janitorspoolbytes janitorstatus janitorholdafter stageoutfinish
+    janitornoticegiven janitorremoveafter""".split()  # noqa: SIM905 - shorter than a list
 )
 _STATUSES = {status.value: status for status in Status}
 
@@ -46,6 +47,7 @@ def read(attributes: Attributes, trust_os_user: bool) -> Job:
     reconnected = shadow > started > 0 or get("NumJobReconnects", 0) > 0
     status_text = value("JanitorStatus")
     names = named_files.read(attributes)
+    since = lenient("EnteredCurrentStatus", 0)
     return Job(
         job,
         state,
@@ -63,7 +65,7 @@ def read(attributes: Attributes, trust_os_user: bool) -> Job:
         or get("TransferQueued", False),
         named=names.every,
         event_log=f"{directory}/{log}" if log and directory and not log.startswith("/") else log,
-        since=lenient("EnteredCurrentStatus", 0),
+        since=since,
         hold_reason=lenient("HoldReason", ""),
         # Search Iwd (the job's working directory) only for the name of the job's spool directory,
         # and not for its full path, because several paths can lead to the same spool.
@@ -87,7 +89,19 @@ def read(attributes: Attributes, trust_os_user: bool) -> Job:
         output_list=attributes.listing("TransferOutput"),
         hold_subcode=lenient("HoldReasonSubCode", 0),
         published_hold_after=_published_number(value("JanitorHoldAfter")),
+        remove_after=_remove_after(attributes, state, since),
+        is_fetched=state is Status.COMPLETED and 0 < since <= lenient("StageOutFinish", 0),
     )
+
+
+def _remove_after(attributes: Attributes, state: Status, since: int) -> int:
+    """Makes the tests of model/notice.py, apart from those that depend on the present time."""
+    date, given = attributes.value("JanitorRemoveAfter"), attributes.value("JanitorNoticeGiven")
+    if type(date) is not int or type(given) is not int or not 0 < date < notice.LATEST_DATE:
+        return 0
+    is_unchanged = state in (Status.REMOVED, Status.COMPLETED, Status.HELD) and since <= given
+    is_spared = attributes.values.get("janitorskip") not in (None, False)
+    return date if is_unchanged and not is_spared else 0
 
 
 def _published_number(value: object) -> int | None:
