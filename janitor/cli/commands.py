@@ -52,7 +52,7 @@ from janitor.model import JobId, JobSelector
 from janitor.service import logs, reloading
 from janitor.sweep.publish import publish
 from janitor.text import json_pieces
-from janitor.usage import By, causes, largest, note, selection
+from janitor.usage import By, causes, largest, note, pending, selection
 from janitor.usage.commands import Commands
 from janitor.usage.totals import Sort
 
@@ -238,6 +238,7 @@ def usage(
         order = Sort(sort) if sort else Sort.SIZE if as_json else found.scarcest
         other = causes.find(found, queue, control, order, commands) if scope.is_everything else None
         is_note = owner is not None and keys == [By.JOB]
+        notices = pending.find(queue, found.source, scope, commands) if is_note else []
         if is_note and as_json:
             groups = list(map(largest.alone, found.rows(By.JOB, order)))
             items = note.items(measured, groups[:top], commands, queue)
@@ -246,10 +247,10 @@ def usage(
             items = note.items(measured, groups[: top or note_report.FEW_ITEMS], commands, queue)
 
     def report(page: Page) -> None:
-        if owner and (items or (is_note and removal_date)):
+        if owner and (items or notices or (is_note and removal_date)):
             listing = commands.condor("q", "-constraint", _expression(constraint))
             removal = note_report.Removal(removal_date, listing) if removal_date else None
-            note_report.write(page, owner, found, items, groups[len(items) :], removal)
+            note_report.write(page, owner, found, items, groups[len(items) :], removal, notices)
         elif other and overview:
             usage_report.overview(page, found, other, order)
         else:
@@ -257,6 +258,7 @@ def usage(
 
     def document() -> sweep_document.Document:
         extra = {"note": documents.note(items)} if items else {}
+        extra |= {"pending": documents.pending(notices)} if is_note else {}
         extra_causes = causes_document.causes(other) if other else {}
         return documents.usage(found, keys, top, order) | extra | extra_causes
 
@@ -271,12 +273,21 @@ def advise(
     completed_for: float,
     free: int | None,
     notice: float | None,
+    owner: str | None,
+    constraint: str | None,
+    option: str | None,
+    verbose: bool,
 ) -> ExitCode:
-    settings = _load(config)
-    with _working() as control, _queue(settings, control) as queue:
-        options = Options(held_for, completed_for, Commands.of(settings, config, queue), notice)
+    settings, scope = _load(config), survey.Scope((), constraint is not None, owner)
+    with _working() as control, _queue(settings, control, constraint) as queue:
+        commands = Commands.of(settings, config, queue)
+        options = Options(held_for, completed_for, commands, notice, scope, option)
         found = advising.advise(settings, queue, control, options, free)
-    _show(as_json, lambda: documents.advice(found), lambda page: advise_report.write(page, found))
+    _show(
+        as_json,
+        lambda: documents.advice(found),
+        lambda page: advise_report.write(page, found, options, verbose),
+    )
     return ExitCode.PARTIAL if found.usage.errors else ExitCode.DONE
 
 

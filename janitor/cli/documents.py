@@ -25,6 +25,7 @@ from janitor.units import iso_time
 from janitor.usage import By, Row, Usage
 from janitor.usage.commands import Step
 from janitor.usage.note import Item
+from janitor.usage.pending import Pending
 from janitor.usage.totals import Key, Sort, keys_of
 
 VERSION = sweep_document.VERSION
@@ -124,6 +125,17 @@ def note(items: Sequence[Item]) -> list[Document]:
     ]
 
 
+def pending(notices: Sequence[Pending]) -> list[Document]:
+    return [
+        {
+            "remove_after": iso_time(each.date),
+            "jobs": [{"job": str(job.id), "owner": job.owner} for job in each.jobs],
+            "cancel": each.cancel,
+        }
+        for each in notices
+    ]
+
+
 def advice(found: Advice) -> Document:
     return {
         "version": VERSION,
@@ -134,6 +146,11 @@ def advice(found: Advice) -> Document:
         "held_by_ceiling": [
             {"job": str(job.id), "owner": job.owner, "bytes": size}
             for job, size in found.held_by_ceiling
+        ],
+        "pending": pending(found.pending),
+        "left_out": [
+            {"job": str(job.id), "owner": job.owner, "bytes": size, "why": why}
+            for job, why, size in found.left_out
         ],
         "room_to_start": limits_document.room_to_start(found.volumes),
         "start": found.commands.start_schedd() or None,
@@ -165,6 +182,7 @@ def _lever(lever: Lever) -> Document:
         "effect": " ".join([lever.effect, *lever.caveats]),
         "preview": lever.preview or None,
         "apply": lever.apply,
+        "apply_as": lever.lines,
         "then": [step.command for step in lever.then],
         "inodes": lever.alone.inodes,
         "needs_room_bytes": lever.needs_room.size,
@@ -178,6 +196,7 @@ def explanation(found: Explanation, config: Config) -> Document:
         "version": VERSION,
         **sweep_document.job(plan),
         "remedy": plan.skip.cause.remedy if plan.skip else None,
+        "remove_after": iso_time(found.removal_date) if found.removal_date else None,
         "kinds": [_row(row, [By.KIND]) for row in found.kinds],
         "restart_bytes": found.restart_bytes,
         "restart_bytes_after_sweep": found.restart_bytes_after_sweep,

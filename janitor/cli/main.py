@@ -229,12 +229,20 @@ def usage(**options: Any) -> None:
     help="Print lines that wait this long before they remove jobs, such as 7d, and show how to "
     "warn the owners.",
 )
+@click.option("--owner", metavar="NAME", help="Offer to remove only this owner's jobs.")
+@click.option(
+    "--constraint",
+    metavar="EXPR",
+    help="Offer to remove only the jobs that match this ClassAd expression.",
+)
+@click.option("--option", metavar="NAME", help="Show only this way, such as held.")
+@click.option("--verbose", is_flag=True, help="Show the commands of every way, not only the first.")
 @report_options
 def advise(**options: Any) -> None:
     """Show the ways to free space, least harmful first.
 
-    For each way, it shows how much space you would get, whose files would go, and the exact command
-    or configuration to use. This changes nothing, and works while the schedd is down.
+    It shows how much space each way would free. For the first, it also shows whose files would go,
+    and the exact commands to use. This changes nothing, and works while the schedd is down.
     """
     _run("advise", **options)
 

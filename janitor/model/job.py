@@ -155,6 +155,8 @@ class Job(Struct, frozen=True, gc=False):
     counts_for: str = ""
     file_list: str = ""  # JanitorFileList, the name of the file in which the job lists its files.
     output_list: str = ""  # The job's transfer_output_files, as the owner wrote it.
+    remove_after: int = 0  # JanitorRemoveAfter, if that notice applies to the job as it is now.
+    is_fetched: bool = False  # The job is completed, and its results were fetched after that.
 
     def mentions(self, name: str) -> bool:
         """Whether the ad mentions this file or directory, for example as an input or a log."""
