@@ -32,7 +32,7 @@ from janitor.spool.roots import Layout, Root
 from janitor.text import plural
 
 _ORPHANS_STAY = (
-    "The files of orphans stay until they expire. If the schedd has lost its queue, they are all "
+    "--all leaves the files of orphans. If the schedd has lost its queue, they are all "
     "that is left of those jobs. To purge them now, add --orphans."
 )
 
@@ -160,7 +160,7 @@ def purge(
 ) -> tuple[Ledger, list[Holding]]:
     """Purges the entries of `job`, or else the due ones and those that the flags add.
 
-    `everything` adds all entries but those of orphans, and `orphans` adds those. Returns a ledger
+    `everything` takes all entries but those of orphans, and `orphans` adds those. Returns a ledger
     of what was purged (or would be, without `commit`), and the damaged entries that were left. If
     `queue` is given, an orphan whose job may be back in the queue is purged only if `job` names it.
     """
@@ -176,7 +176,7 @@ def purge(
 
         def is_chosen(holding: Holding) -> bool:
             if holding.record.of_orphan and not (job or orphans):
-                return holding.path in due_now
+                return holding.path in due_now and not everything
             if holding.damage:
                 return damaged
             return bool(job) or everything or holding.record.of_orphan or holding.path in due_now
@@ -184,8 +184,8 @@ def purge(
         chosen = list(filter(is_chosen, holdings))
         left = without(holdings, chosen)
         broken = [holding for holding in left if holding.damage]
-        if (everything or damaged) and any(holding.record.of_orphan for holding in left):
-            ledger.notices += [] if job or orphans else [_ORPHANS_STAY]
+        if everything and not orphans and any(holding.record.of_orphan for holding in left):
+            ledger.notices.append(_ORPHANS_STAY)
         ledger.notices += notices_of_other_schedds(roots)
         if queue and not job:
             spared, notices = orphans_to_keep(chosen, queue, ask_schedd=True)

@@ -76,7 +76,7 @@ def advise(
         holdings, queue, options.commands.janitor(), ask_schedd=seen.source is Source.SCHEDD
     )
     measured.notices += notices
-    holdings = custody.without(holdings, spared)  # `purge --all` would skip the spared entries.
+    holdings = custody.without(holdings, spared)  # A purge would skip the spared entries.
     volumes = find_reserves(config, site)
     measured.reserves = reserve.in_use(volumes)
 
@@ -91,7 +91,12 @@ def advise(
         *([levers.reserve_lever(volumes, options)] if measured.reserves else []),
         levers.purge_lever(holdings, options),
         *sweeps.find(
-            results, config, options, is_full=is_full, preen_ok=site.preen_spares_quarantine
+            results,
+            holdings,
+            config,
+            options,
+            is_full=is_full,
+            preen_ok=site.preen_spares_quarantine,
         ),
     ]
     histories = history.own_paths(queue, options.commands)
@@ -100,7 +105,6 @@ def advise(
     found.append(history.lever(histories, devices, None if wanted is None else wanted - freed))
     old_jobs = removals.Removals(seen, queue, options, began)
     found += old_jobs.levers(_files_of_jobs(measured, results, found))
-    levers.warn_of_purge(found, holdings, config, options)
     if options.only:
         found = [_only(found, options.only)]
     measured.notices += notice_rule.earlier_policies(queue) + old_jobs.remarks()

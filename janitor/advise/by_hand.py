@@ -2,12 +2,12 @@
 
 import fnmatch
 import os
-import shlex
 from collections.abc import Iterable
 
 from janitor.condor.messages import LogDamage
 from janitor.model import QUARANTINE, Kind
 from janitor.spool.roots import Root
+from janitor.text import shell_word
 from janitor.usage import Share, Usage
 from janitor.usage.commands import Commands, Step
 from janitor.usage.known_paths import BACKUPS, ROTATED
@@ -38,7 +38,7 @@ def movable(usage: Usage, main: Root, histories: Iterable[str]) -> dict[str, Sha
 
 def move_command(files: dict[str, Share]) -> str:
     """Names a few files one by one, and many files by a pattern."""
-    words = [shlex.quote(path) for path in files]
+    words = [shell_word(path) for path in files]
     if len(files) > FEW_PATHS:
         words = [_pattern_for(path, share) for path, share in files.items()]
     return " ".join(["mv", "-n", *dict.fromkeys(words), "ELSEWHERE/"])
@@ -46,8 +46,8 @@ def move_command(files: dict[str, Share]) -> str:
 
 def _pattern_for(path: str, share: Share) -> str:
     if share.kind is Kind.HISTORY:
-        return shlex.quote(path[: -len(ROTATED)]) + ROTATED
-    return f"{shlex.quote(os.path.dirname(path))}/{_MOVABLE[share.kind]}"
+        return shell_word(path[: -len(ROTATED)]) + ROTATED
+    return f"{shell_word(os.path.dirname(path))}/{_MOVABLE[share.kind]}"
 
 
 def repair(damage: LogDamage | None, commands: Commands) -> list[Step]:
@@ -73,8 +73,8 @@ def repair(damage: LogDamage | None, commands: Commands) -> list[Step]:
             "is not damaged."
         )
         return [*steps, Step(purpose)]
-    log, copy = shlex.quote(damage.path), f"ELSEWHERE/job_queue.log.{damage.sha256[:8]}"
-    is_unchanged = f"echo {shlex.quote(f'{damage.sha256}  {damage.path}')} | sha256sum -c"
+    log, copy = shell_word(damage.path), f"ELSEWHERE/job_queue.log.{damage.sha256[:8]}"
+    is_unchanged = f"echo {shell_word(f'{damage.sha256}  {damage.path}')} | sha256sum -c"
     script = ";".join(f"{number}d" for number in damage.lines)
     # Writing into the log keeps its owner and mode, and needs no free space on its volume.
     edit = f"{is_unchanged} && cp -p {log} {copy} && sed '{script}' {copy} > {log}"

@@ -6,14 +6,13 @@ It changes no setting. A lower limit would later delete files that were not list
 import contextlib
 import glob
 import os
-import shlex
 import stat
 from collections.abc import Collection, Mapping
 
 from janitor.advise.levers import NOTHING, Lever
 from janitor.condor.queue import ScheddQueue
 from janitor.model import Amount
-from janitor.text import plural
+from janitor.text import plural, shell_line
 from janitor.usage.commands import Commands, Step
 from janitor.usage.known_paths import ROTATED
 
@@ -67,7 +66,7 @@ def lever(paths: Mapping[str, str], devices: Collection[int], wanted: int | None
                 f"{kept}. {_KEPT[name][1]} limits how many HTCondor keeps."
             )
     starts = range(0, len(going), _PATHS_PER_COMMAND)
-    if lists := [shlex.join(going[start : start + _PATHS_PER_COMMAND]) for start in starts]:
+    if lists := [shell_line(going[start : start + _PATHS_PER_COMMAND]) for start in starts]:
         found.preview = "\n".join(f"ls -1 {each}" for each in lists)
         steps = Step.several("Run this. It cannot be undone:", [f"rm -f {each}" for each in lists])
         (found.purpose, found.apply), *found.then = steps

@@ -3,18 +3,16 @@
 Each lever says how much it frees, whose files it takes, and how the admin applies it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
 
-from janitor import rules
-from janitor.config import Config
 from janitor.model import Amount, JobId
 from janitor.quarantine.store import Holding
 from janitor.spool.reserve import Reserve
 from janitor.survey import Scope
-from janitor.units import DAY, human_size
+from janitor.units import DAY
 from janitor.usage.commands import Commands, Step
 
 RESERVE, QUARANTINE = "reserve", "quarantine"
@@ -37,9 +35,9 @@ class Options(Struct, frozen=True):
     scope: Scope = Scope()  # The jobs that may be removed.
     only: str | None = None  # The key of the one lever that was asked for.
 
-    @property
-    def purge(self) -> str:
-        return self.commands.janitor("quarantine", "purge", "--all", "--commit")
+    def purge(self, *, of_orphans: bool = False, commit: bool = True) -> str:
+        flags = ["--orphans" if of_orphans else "--all", *["--commit"] * commit]
+        return self.commands.janitor("quarantine", "purge", *flags)
 
 
 class Lever(Struct):
@@ -74,6 +72,11 @@ class Lever(Struct):
         if job:
             self.jobs[job] = self.jobs.get(job, Amount()) + added
 
+    def add_entries(self, holdings: Iterable[Holding]) -> None:
+        for each in holdings:
+            if not (each.unfinished or each.damage):
+                self.add_files(each.record.job, each.record.owner, each.amount, each.amount)
+
     @property
     def largest_owners(self) -> list[tuple[str, int]]:
         return sorted(self.owners.items(), key=lambda item: (-item[1], item[0]))
@@ -96,39 +99,10 @@ def purge_lever(holdings: Sequence[Holding], options: Options) -> Lever:
     lever = Lever(
         QUARANTINE,
         "Permanently deletes the files that janitor has already moved to the quarantine. No queued "
-        "job loses a file.",
-        options.purge,
+        "job loses a file, and the files of orphans stay.",
+        options.purge(),
         needs_schedd=False,
-        preview=options.commands.janitor("quarantine", "list"),
+        preview=options.purge(commit=False),
     )
-    purgeable = [holding for holding in holdings if not (holding.unfinished or holding.damage)]
-    for holding in purgeable:
-        lever.add_files(holding.record.job, holding.record.owner, holding.amount, holding.amount)
+    lever.add_entries(holding for holding in holdings if not holding.record.of_orphan)
     return lever
-
-
-def warn_of_purge(
-    found: Sequence[Lever], holdings: Sequence[Holding], config: Config, options: Options
-) -> None:
-    """Says what else each lever's purge command would delete."""
-    earlier = sum(holding.size for holding in holdings)
-    present = any(holding.record.of_orphan for holding in holdings)
-    for lever in found:
-        rule = rules.named(lever.key)
-        sweeps_orphans = rules.orphans_are_taken(config.rules) and lever.key != QUARANTINE
-        adds_orphans = sweeps_orphans or (rule is not None and rule.takes_orphans)
-        if options.purge not in lever.commands:
-            continue
-        if earlier and lever.key != QUARANTINE:
-            size = human_size(earlier)
-            lever.caveats.append(
-                f"The purge also deletes the {size} that is already in the quarantine."
-            )
-        if present or adds_orphans:
-            by_id = options.commands.janitor("quarantine", "purge", "JOB", "--commit")
-            lever.caveats.append(
-                "The purge also deletes orphans, which are the files of jobs that are no longer in "
-                "the queue. If the schedd has lost its queue, they are all that is left of those "
-                f"jobs. If you are not sure, purge only the other jobs, with `{by_id}`. To see "
-                "which jobs are orphans, run the purge without --commit."
-            )

@@ -8,10 +8,12 @@ from janitor import rules
 from janitor.advise.levers import Lever, Lines, Options
 from janitor.config import Action, Config
 from janitor.model.plan import amount_of
+from janitor.quarantine.store import Holding
 from janitor.reasons import Cause
 from janitor.rules.rule import Rule
 from janitor.spool.roots import Volume
 from janitor.sweep.job_notes import note_protects_a_checkpoint
+from janitor.units import human_size
 from janitor.usage.commands import Step
 from janitor.walk import Result
 
@@ -38,10 +40,17 @@ def is_too_full_to_quarantine(results: Sequence[Result], volumes: Sequence[Volum
 
 
 def find(
-    results: Sequence[Result], config: Config, options: Options, *, is_full: bool, preen_ok: bool
+    results: Sequence[Result],
+    holdings: Sequence[Holding],
+    config: Config,
+    options: Options,
+    *,
+    is_full: bool,
+    preen_ok: bool,
 ) -> list[Lever]:
     """A lever for the sweep as it is configured, followed by a lever for each rule that is off.
 
+    Orphans have their own lever even if their rule is on, because no other lever purges them.
     If `is_full`, the levers delete, and the results must have been planned for that action.
     """
     quarantines = config.policy.action is Action.QUARANTINE and not is_full
@@ -54,18 +63,21 @@ def find(
         command,
         preview=options.commands.janitor("--dry-run", *flags),
     )
+    plain = options.commands.janitor("--commit")
     off = {
         rule.name: (
-            _of_rule(rule, options.commands.janitor("--commit"), undo=True)
+            _of_rule(rule, config, plain, undo=True)
             if quarantines or rule.always_quarantines
-            else _of_rule(rule, command, undo=False)
+            else _of_rule(rule, config, command, undo=False)
         )
         for rule in rules.RULES
-        if not rule.is_enabled(config.rules)
+        if rule.takes_orphans or not rule.is_enabled(config.rules)
     }
+    orphans = next(off[rule.name] for rule in rules.RULES if rule.takes_orphans)
     for result in results:
-        _add_job(result, sweep, off, is_full)
-    always = [claim.always_quarantine for r in results for claim in r.plan.assessment.going]
+        _add_job(result, sweep if result.plan.job else orphans, off, is_full)
+    going = [claim for r in results if r.plan.job for claim in r.plan.assessment.going]
+    always = [claim.always_quarantine for claim in going]
     sweep.undo = quarantines or (not is_full and bool(always) and all(always))
     for lever in (sweep, *off.values()):
         # One sweep takes only so many jobs. The sweep for a rule also takes those of `sweep`.
@@ -81,7 +93,13 @@ def find(
                 "space, delete them permanently with this command. To list them first, leave out "
                 "--commit:"
             )
-            lever.then.append(Step(purpose, options.purge))
+            lever.then.append(Step(purpose, options.purge(of_orphans=lever is orphans)))
+            earlier = [h for h in holdings if h.record.of_orphan == (lever is orphans)]
+            if lever is orphans:
+                lever.add_entries(earlier)
+            elif earlier:
+                size = human_size(sum(holding.size for holding in earlier))
+                lever.caveats.append(f"The purge includes the option quarantine, with {size}.")
             if not preen_ok:
                 lever.caveats.append(
                     "janitor will refuse to move the files, because condor_preen would delete the "
@@ -95,7 +113,9 @@ def find(
     return [sweep, *off.values()]
 
 
-def _of_rule(rule: Rule, sweep_command: str, undo: bool) -> Lever:
+def _of_rule(rule: Rule, config: Config, sweep_command: str, undo: bool) -> Lever:
+    if rule.is_enabled(config.rules):
+        return Lever(rule.name, f"Removes {rule.summary}.", sweep_command, undo=undo)
     return Lever(
         rule.name,
         f"Removes {rule.summary}.",

@@ -1,9 +1,9 @@
 """The steps that save the queue of a schedd whose log is lost. janitor never takes them itself."""
 
 import os
-import shlex
 
 from janitor.survey.lost_log import LostLog, OpenLog
+from janitor.text import shell_word
 from janitor.usage.commands import Commands, Step
 
 _COPY = "ELSEWHERE/job_queue.log"
@@ -17,7 +17,7 @@ _ROOM = (
 def steps(lost: LostLog, commands: Commands) -> list[Step]:
     if lost.real is None and os.geteuid() != 0:
         return [Step("Run `janitor advise` as root, which shows how to save the queue.")]
-    log = shlex.quote(lost.path)
+    log = shell_word(lost.path)
     purpose = "The file that now has the log's name will be overwritten, so keep a copy of it."
     keep = [Step(f"{purpose} {_WHERE}", f"cp -p {log} {_COPY}.other")] if lost.exists else []
     save = _from_open_file(lost.real, log, commands) if lost.real else _from_memory(lost, commands)
@@ -45,7 +45,7 @@ def _from_open_file(real: OpenLog, log: str, commands: Commands) -> list[Step]:
 
 def _from_memory(lost: LostLog, commands: Commands) -> list[Step]:
     """A schedd that ends in order rewrites its log, if that exists and any job has changed."""
-    log, directory = shlex.quote(lost.path), shlex.quote(os.path.dirname(lost.path))
+    log, directory = shell_word(lost.path), shell_word(os.path.dirname(lost.path))
     create = "" if lost.exists else f"touch {log} && chown --reference={directory} {log} && "
     first = commands.condor("q", "-allusers", "-limit", "1", "-af", "ClusterId")
     change = f'{commands.condor("qedit")} "$({first})" JanitorLogRescued true'
