@@ -155,6 +155,7 @@ def purge(
     damaged: bool,
     commit: bool,
     orphans: bool = False,
+    before: float | None = None,
     queue: ScheddQueue | None = None,
     roots: Sequence[Root] = (),
 ) -> tuple[Ledger, list[Holding]]:
@@ -171,6 +172,7 @@ def purge(
             holding
             for holding in held(roots or store.known_roots(main))
             if not holding.unfinished and (job is None or job.matches(holding.record.job))
+            if before is None or holding.record.time < before
         ]
         due_now = {holding.path for holding in due(holdings, config)}
 

@@ -22,7 +22,7 @@ from janitor.reasons import Cause
 from janitor.spool import queue_log, reserve
 from janitor.spool.reserve import Reserve
 from janitor.survey import Scope, Survey
-from janitor.usage import Meter, Share, Usage, causes, outside_spool, pending
+from janitor.usage import Meter, Share, Usage, causes, outside_spool, pending, selection
 from janitor.usage.causes import Causes
 from janitor.usage.commands import Commands, Step
 from janitor.usage.pending import Pending
@@ -108,6 +108,8 @@ def advise(
     if options.only:
         found = [_only(found, options.only)]
     measured.notices += notice_rule.earlier_policies(queue) + old_jobs.remarks()
+    if options.scope.constrained:
+        measured.notices += selection.unknown_attributes(queue, seen.source)
 
     outside = outside_spool.amount_on(measured.volumes[0], measured)
     other_causes = causes.find(measured, queue, control, measured.scarcest, options.commands)

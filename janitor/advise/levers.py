@@ -3,6 +3,7 @@
 Each lever says how much it frees, whose files it takes, and how the admin applies it.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
@@ -12,7 +13,7 @@ from janitor.model import Amount, JobId
 from janitor.quarantine.store import Holding
 from janitor.spool.reserve import Reserve
 from janitor.survey import Scope
-from janitor.units import DAY
+from janitor.units import DAY, iso_time
 from janitor.usage.commands import Commands, Step
 
 RESERVE, QUARANTINE = "reserve", "quarantine"
@@ -35,9 +36,8 @@ class Options(Struct, frozen=True):
     scope: Scope = Scope()  # The jobs that may be removed.
     only: str | None = None  # The key of the one lever that was asked for.
 
-    def purge(self, *, of_orphans: bool = False, commit: bool = True) -> str:
-        flags = ["--orphans" if of_orphans else "--all", *["--commit"] * commit]
-        return self.commands.janitor("quarantine", "purge", *flags)
+    def purge(self, *flags: str) -> str:
+        return self.commands.for_any_shell().janitor("quarantine", "purge", *flags)
 
 
 class Lever(Struct):
@@ -96,13 +96,15 @@ def reserve_lever(volumes: Sequence[Reserve], options: Options) -> Lever:
 
 
 def purge_lever(holdings: Sequence[Holding], options: Options) -> Lever:
+    newest = max((holding.record.time for holding in holdings), default=0)
+    flags = "--all", "--before", iso_time(math.floor(newest) + 1)
     lever = Lever(
         QUARANTINE,
         "Permanently deletes the files that janitor has already moved to the quarantine. No queued "
         "job loses a file, and the files of orphans stay.",
-        options.purge(),
+        options.purge(*flags, "--commit"),
         needs_schedd=False,
-        preview=options.purge(commit=False),
+        preview=options.purge(*flags),
     )
     lever.add_entries(holding for holding in holdings if not holding.record.of_orphan)
     return lever

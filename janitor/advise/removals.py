@@ -54,7 +54,7 @@ class Files(NamedTuple):
 class Removals:
     def __init__(self, seen: Survey, queue: ScheddQueue, options: Options, now: float) -> None:
         """`now` must be from before the survey, so that any later change of state is after it."""
-        self._options, self._commands, self._now = options, options.commands, now
+        self._options, self._commands, self._now = options, options.commands.for_any_shell(), now
         self._date = None if options.notice is None else math.ceil(now + options.notice)
         if self._date and self._date >= notice.LATEST_DATE:
             raise ConfigError("--notice is too long. Give a time such as 7d.")
@@ -106,6 +106,11 @@ class Removals:
         if self._date:
             steps = self._give_notice(jobs, self._date)
             self._add_notes(lever, jobs, self._date)
+            if any(job.in_spool and job.status is Status.COMPLETED for job in jobs):
+                lever.caveats.append(
+                    "After condor_submit -spool, HTCondor itself normally deletes a job 10 days "
+                    "after it has completed. That can be before the notice's date."
+                )
         else:
             steps = self._remove_at_once(jobs)
             lever.caveats.append("To warn the owners first, use `janitor advise --notice 7d`.")
@@ -127,8 +132,14 @@ class Removals:
 
     def _give_notice(self, jobs: list[Job], date: int) -> list[Step]:
         values = f"{notice.GIVEN}={math.floor(self._now)}", f"{notice.REMOVE_AFTER}={date}"
-        purpose = "Run this to give the notice. `janitor advise` then shows how to cancel it:"
-        return self._let_leave(jobs) + Step.several(purpose, self._edits(jobs, *values))
+        # A line that is run late, or again after a cancellation, must not give a shorter notice.
+        until = math.ceil((self._now + date) / 2)
+        purpose = (
+            f"Run this before {local_time_with_zone(until)} to give the notice. `janitor advise` "
+            "then shows how to cancel it:"
+        )
+        edits = self._edits(jobs, *values, only_if=f"time() < {until}")
+        return self._let_leave(jobs) + Step.several(purpose, edits)
 
     def _let_leave(self, jobs: list[Job]) -> list[Step]:
         """The owner's expression goes on working, so these edits destroy nothing by themselves."""
@@ -140,14 +151,21 @@ class Removals:
         edits = [
             edit
             for text, some in by_text.items()
-            for edit in self._edits(some, "LeaveJobInQueue", f"({text}) && {notice.UNLESS_ADVISED}")
+            for edit in self._edits(
+                some,
+                "LeaveJobInQueue",
+                f"({text}) && {notice.UNLESS_ADVISED}",
+                # The owner may have changed the expression since the report.
+                only_if=f"[Was = {text}; Text = unparse(Was)].Text =?= unparse(LeaveJobInQueue)",
+            )
         ]
         purpose = "Run this, so that `leave_in_queue` does not keep the jobs after their removal:"
         return Step.several(purpose, edits)
 
-    def _edits(self, jobs: list[Job], *edit: str) -> list[str]:
+    def _edits(self, jobs: list[Job], *edit: str, only_if: str = "") -> list[str]:
         """Without -constraint, an edit can reach a cluster's ad, and so its later jobs."""
-        return [self._commands.condor("qedit", "-constraint", c, *edit) for c in _constraints(jobs)]
+        constraints = (f"{c} && {only_if}" if only_if else c for c in _constraints(jobs))
+        return [self._commands.condor("qedit", "-constraint", c, *edit) for c in constraints]
 
     def _add_notes(self, lever: Lever, jobs: list[Job], date: int) -> None:
         by_owner: dict[str, list[Job]] = {}
@@ -156,7 +174,7 @@ class Removals:
         for owner, own in sorted(by_owner.items()):
             usage, dated = ("usage", "--owner", owner), ("--removal-date", iso_time(date))
             lever.notes[owner] = "\n".join(
-                self._commands.janitor(*usage, "--constraint", each, *dated)
+                self._options.commands.janitor(*usage, "--constraint", each, *dated)
                 for each in _unchanged(own)
             )
 

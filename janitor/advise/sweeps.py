@@ -93,7 +93,8 @@ def find(
                 "space, delete them permanently with this command. To list them first, leave out "
                 "--commit:"
             )
-            lever.then.append(Step(purpose, options.purge(of_orphans=lever is orphans)))
+            which = "--orphans" if lever is orphans else "--all"
+            lever.then.append(Step(purpose, options.purge(which, "--commit")))
             earlier = [h for h in holdings if h.record.of_orphan == (lever is orphans)]
             if lever is orphans:
                 lever.add_entries(earlier)

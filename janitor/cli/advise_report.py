@@ -55,8 +55,12 @@ def write(page: Page, advice: Advice, options: Options, verbose: bool) -> None:
         page.gap()
     _summary(page, advice, useful, options)
     # These flags are about the options that remove jobs, so the admin wants to see those.
-    also = removals.KEYS if options.notice is not None or not options.scope.is_everything else ()
-    shown = [lever for lever in useful if verbose or lever is useful[0] or lever.key in also]
+    is_about_jobs = options.notice is not None or not options.scope.is_everything
+    shown = (
+        [lever for lever in useful if lever.key in removals.KEYS] if is_about_jobs else useful[:1]
+    )
+    if verbose or options.only:
+        shown = useful
     for lever in shown:
         _lever(page, lever, schedd_down)
         if lever.key == levers.RESERVE and not schedd_down:

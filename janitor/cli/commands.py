@@ -356,6 +356,7 @@ def purge(
     everything: bool,
     damaged: bool,
     orphans: bool,
+    before: float | None,
     commit: bool,
 ) -> ExitCode:
     settings, mode = _load(config), Mode.COMMIT if commit else Mode.DRY_RUN
@@ -372,6 +373,7 @@ def purge(
             damaged=damaged,
             commit=commit,
             orphans=orphans,
+            before=before,
             queue=queue,
             roots=survey.all_roots(queue, main),
         )

@@ -17,8 +17,10 @@ from janitor.cli.options import (
     Ids,
     JobType,
     Keys,
+    age,
     config_option,
     moment,
+    only_once,
     report_options,
     selection_options,
 )
@@ -202,7 +204,7 @@ def usage(**options: Any) -> None:
 @main.command()
 @click.option(
     "--held-for",
-    type=parse_duration,
+    type=age,
     metavar="AGE",
     default="14d",
     show_default=True,
@@ -210,7 +212,7 @@ def usage(**options: Any) -> None:
 )
 @click.option(
     "--completed-for",
-    type=parse_duration,
+    type=age,
     metavar="AGE",
     default="7d",
     show_default=True,
@@ -224,15 +226,23 @@ def usage(**options: Any) -> None:
 )
 @click.option(
     "--notice",
-    type=parse_duration,
+    type=age,
     metavar="AGE",
     help="Print lines that wait this long before they remove jobs, such as 7d, and show how to "
     "warn the owners.",
 )
-@click.option("--owner", metavar="NAME", help="Offer to remove only this owner's jobs.")
+@click.option(
+    "--owner",
+    metavar="NAME",
+    multiple=True,
+    callback=only_once,
+    help="Offer to remove only this owner's jobs.",
+)
 @click.option(
     "--constraint",
     metavar="EXPR",
+    multiple=True,
+    callback=only_once,
     help="Offer to remove only the jobs that match this ClassAd expression.",
 )
 @click.option("--option", metavar="NAME", help="Show only this way, such as held.")
@@ -324,6 +334,12 @@ def restore(**options: Any) -> None:
     "--orphans",
     is_flag=True,
     help="Also delete the files of jobs that had left the queue, even if they have not expired.",
+)
+@click.option(
+    "--before",
+    type=moment,
+    metavar="TIME",
+    help="Delete only files that were quarantined before this time, such as 2027-01-31T12:00.",
 )
 @click.option(
     "--damaged",

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 import click
 
+from janitor.units import parse_duration
+
 F = TypeVar("F", bound=Callable[..., Any])
 Ids = tuple[int, int | None]  # A job id as (cluster, proc). proc is None if it was left out.
 # The name goes into a query, so it must be no expression and no word of the ClassAd language.
@@ -51,6 +53,20 @@ def moment(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
 
 
+def age(text: str) -> float:
+    """A duration after which jobs are removed, where a month must not be read as a minute."""
+    if re.search(r"M(?![a-zA-Z])", text):
+        raise ValueError(f"{text!r} could mean months or minutes. Write days, such as 30d")
+    return parse_duration(text)
+
+
+def only_once(context: click.Context, param: click.Parameter, given: tuple[str, ...]) -> str | None:
+    """click would keep only the last value, and so select more jobs than were meant."""
+    if len(given) > 1:
+        raise click.BadParameter("give it only once", context, param)
+    return given[0] if given else None
+
+
 def _inherit(context: click.Context, param: click.Parameter, value: Any) -> Any:
     """Makes `janitor --config FILE usage` mean the same as `janitor usage --config FILE`."""
     return value or context.find_root().params.get(param.name or "", value)
@@ -86,6 +102,8 @@ def selection_options(command: F) -> F:
     constraint = click.option(
         "--constraint",
         metavar="EXPR",
+        multiple=True,
+        callback=only_once,
         help="Look only at the jobs that match this ClassAd expression.",
     )
     return jobs(constraint(command))

@@ -93,8 +93,11 @@ class Audit:
         self._is_synced = True
         return True
 
-    def lacks_an_inode(self) -> bool:
-        return self._fd is None and not os.fstatvfs(self._state_dir).f_favail
+    def needs_an_inode_of(self, directory: int) -> bool:
+        """Whether the log cannot be created until a file on that directory's volume is gone."""
+        volume = os.fstatvfs(self._state_dir)
+        is_shared = os.fstat(directory).st_dev == os.fstat(self._state_dir).st_dev
+        return self._fd is None and is_shared and volume.f_files > 0 and not volume.f_favail
 
     def close(self) -> str:
         """Returns the error in words if lines are still missing, or else ""."""

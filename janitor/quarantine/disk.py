@@ -12,6 +12,8 @@ import re
 import stat
 from collections.abc import Callable, Iterator
 
+from janitor.errors import LeaveAloneError
+from janitor.reasons import Cause
 from janitor.spool import fs, tree
 
 _RENAME_NOREPLACE = 1
@@ -133,14 +135,17 @@ def remove(parent: int, name: str, proceed: Callable[[], None] = lambda: None) -
 def empty(parent: int, name: str, proceed: Callable[[], None]) -> None:
     """Frees the space of a file or a tree that is to be deleted, but leaves its name."""
     mode = os.lstat(name, dir_fd=parent).st_mode
-    if stat.S_ISDIR(mode):
-        with fs.Closing(fs.open_directory(parent, name)) as fd:
+    if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
+        return
+    flags = os.O_DIRECTORY if stat.S_ISDIR(mode) else os.O_WRONLY
+    with fs.Closing(os.open(name, flags | os.O_NOFOLLOW, dir_fd=parent)) as fd:
+        if fs.mount_id(fd) != fs.mount_id(parent):
+            raise LeaveAloneError(Cause.UNSAFE_PATH, f"{name} is a mount point")
+        if stat.S_ISDIR(mode):
             for child in os.listdir(fd):
                 remove(fd, child, proceed)
-    elif stat.S_ISREG(mode):
-        with fs.Closing(os.open(name, os.O_WRONLY | os.O_NOFOLLOW, dir_fd=parent)) as fd:
-            if os.fstat(fd).st_nlink == 1:  # The data may be another name's too.
-                shorten(fd, 0)
+        elif os.fstat(fd).st_nlink == 1:  # The data may be another name's too.
+            shorten(fd, 0)
 
 
 @contextlib.contextmanager

@@ -59,7 +59,7 @@ def make_room_for_lines(
     for name in doomed:
         if audit.sync():
             break
-        (disk.remove if audit.lacks_an_inode() else disk.empty)(holder, name, proceed)
+        (disk.remove if audit.needs_an_inode_of(holder) else disk.empty)(holder, name, proceed)
     return audit.sync()
 
 

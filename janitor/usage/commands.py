@@ -1,10 +1,12 @@
 """Builds the command lines that janitor suggests, so that they act on the right schedd."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
@@ -33,6 +35,7 @@ class Commands(Struct, frozen=True):
     # The name under which the schedd is known in the pool. Set only if it has a local name.
     schedd_name: str = ""
     has_schedd_host: bool = False  # SCHEDD_HOST can send HTCondor's tools to another schedd.
+    environment: str = ""  # Variables that stand before each command.
 
     @classmethod
     def of(cls, config: Config, config_file: Path | None, queue: ScheddQueue) -> Self:
@@ -45,9 +48,16 @@ class Commands(Struct, frozen=True):
         has_host = bool(settings["SCHEDD_HOST"])
         return cls(absolute, config.schedd.condor_config, local_name, name, has_host)
 
+    def for_any_shell(self) -> Self:
+        """A line that destroys something must not depend on what the reader's shell has set."""
+        names = ["JANITOR_CONFIG"] if self.config_file is None else []
+        names += ["CONDOR_CONFIG"] if self.condor_config is None else []
+        values = (f"{n}={shell_word(os.environ[n])} " for n in names if os.environ.get(n))
+        return replace(self, environment="".join(values))
+
     def janitor(self, *arguments: object) -> str:
         option = ["--config", self.config_file] if self.config_file else []
-        return shell_line(["janitor", *option, *arguments])
+        return self.environment + shell_line(["janitor", *option, *arguments])
 
     def condor(self, tool: str, *arguments: object) -> str:
         """The command line of a tool that talks to the schedd. `tool` is "rm" for condor_rm."""
@@ -57,7 +67,7 @@ class Commands(Struct, frozen=True):
 
     def master(self, tool: str, *arguments: object) -> str:
         """The command line of a tool that talks to the condor_master that runs the schedd."""
-        command = shell_line([f"condor_{tool}", *arguments])
+        command = self.environment + shell_line([f"condor_{tool}", *arguments])
         if self.condor_config:
             return f"CONDOR_CONFIG={shell_word(self.condor_config)} {command}"
         return command

@@ -56,11 +56,7 @@ def measure(
         usage.allowances = [each for each in every if scope.owner in (None, each.name)]
     if not scope.is_everything:
         usage.notices += _flags_that_match_nothing(seen, scope, usage)
-    if scope.constrained:
-        usage.notices += [
-            f"--constraint names {name}, an attribute that no job has."
-            for name in _unknown_attributes(queue, seen.source)
-        ]
+    usage.notices += unknown_attributes(queue, seen.source) if scope.constrained else []
     return Measurement(usage, jobs)
 
 
@@ -74,12 +70,14 @@ def _facts(result: Result) -> JobFacts:
     return JobFacts(plan, sorted(e.name for e in entries if e.form is not Form.FILE), core_dumps)
 
 
-def _unknown_attributes(queue: ScheddQueue, source: Source) -> list[str]:
+def unknown_attributes(queue: ScheddQueue, source: Source) -> list[str]:
+    """A notice for each attribute in --constraint that may be a typing mistake."""
+    names = queue.unknown_attributes
     if source is Source.QUEUE_LOG:
         logged = queue.from_log()
         logged.jobs(())  # This is cheap, because the child process still has the log in memory.
-        return logged.unknown_attributes
-    return queue.unknown_attributes
+        names = logged.unknown_attributes
+    return [f"--constraint names {name}, an attribute that no job has." for name in names]
 
 
 def _flags_that_match_nothing(seen: Survey, scope: Scope, usage: Usage) -> list[str]:

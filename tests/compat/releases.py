@@ -5,8 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import griffe
-
 from tests.support.condor_release import cached, run
 from tests.support.janitor import REPOSITORY, Janitor
 
@@ -43,14 +41,6 @@ def surface(source):
     found = json.loads(done.stdout)
     assert Path(found.pop("file")).is_relative_to(source)
     return found
-
-
-def package_in(source):
-    package = griffe.load(
-        "janitor", search_paths=[source], try_relative_path=False, resolve_aliases=True
-    )
-    assert package.filepath.is_relative_to(source)
-    return package
 
 
 def released_janitor(version, pool, home):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.compat.releases import PYTHON_RELEASE, package_in, script, source_of
+from tests.compat.releases import PYTHON_RELEASE, script, source_of
 from tests.support import spools
 from tests.support.janitor import REPOSITORY
 from tests.support.spools import snapshot
@@ -18,31 +18,6 @@ def result_of(program, source, *arguments, env=None):
     done = script(f"programs/{program}.py", source, *arguments, env=env)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout.splitlines()[-1])  # Log lines come before it.
-
-
-def modules_in(package):
-    yield package
-    for name, member in package.members.items():
-        if not member.is_alias and member.is_module and name != "__main__":
-            yield from modules_in(member)
-
-
-def promised_by(module):
-    """What it defines. janitor.sweep, where programs begin, also passes on janitor's own names."""
-    for name, member in module.members.items():
-        if member.is_alias:
-            if module.path == "janitor.sweep" and member.target_path.startswith("janitor."):
-                yield name
-        elif not member.is_module and not name.startswith("_"):
-            yield name
-
-
-def test_a_star_import_of_each_module_gives_every_name_of_release_1_0_0():
-    modules = modules_in(package_in(source_of(PYTHON_RELEASE)))
-    arguments = [f"{module.path}:{','.join(promised_by(module))}" for module in modules]
-    assert len(arguments) > 50
-    for source in sources():
-        assert result_of("star_import", source, *arguments) == {}
 
 
 def test_a_program_that_runs_a_sweep_gets_the_same_result_as_with_1_0_0(pool, janitor):

@@ -8,7 +8,8 @@ import pytest
 
 from janitor.quarantine import disk
 from tests.support import spools
-from tests.support.faults import commit, real_queue
+from tests.support.condor_release import run
+from tests.support.faults import commit, mounted, real_queue
 from tests.support.full_volumes import fill_up, small_volume
 from tests.support.pool import OWNER, VM_JOB, job_dir
 
@@ -104,3 +105,31 @@ def test_with_a_full_state_dir_the_quarantine_works_and_the_log_catches_up(pool,
             assert {job for job, _ in logged(janitor, "restore").elements()} == {restored}
             assert logged(janitor, "purge") == {key: 1 for key in files if key[0] == purged}
         assert [path.name for path in pool.spool.glob("*/*/*.json")] == ["held.json"] * 58
+
+
+def test_a_state_dir_without_inodes_on_another_volume_loses_no_line(pool, janitor):
+    job, _, stale = spools.vm_job(pool)
+    with small_volume("size=1m,nr_inodes=2") as volume:
+        janitor.state_dir = volume / "state"
+        janitor.configure(state_dir=janitor.state_dir, action="delete")
+        janitor.run("--commit", code=3)
+        run("mount", "-o", "remount,nr_inodes=20", volume)
+        janitor.run("--commit")
+        assert logged(janitor, "delete") == Counter((job, name) for name in stale)
+
+
+@pytest.mark.parametrize(
+    ("make_job", "name"), [(spools.series_job, "step-1"), (spools.vm_job, "isoOLD000.iso")]
+)
+def test_nothing_behind_a_mount_is_emptied_while_the_log_is_full(pool, janitor, make_job, name):
+    make_job(pool)
+    janitor.run("--commit")
+    (point,) = pool.spool.glob(f"janitor-quarantine/*/files/{name}")
+    precious = spools.write(pool.home / "behind/file", "precious")
+    source = precious.parent if point.is_dir() else precious
+    with small_volume("size=1m") as volume, mounted(point, "--bind", source):
+        janitor.configure(state_dir=volume / "state")
+        fill_up(volume / "filler")
+        done = janitor.run("quarantine", "purge", "--all", "--commit", code=1)
+    assert "mount point" in done.stdout
+    assert precious.read_text() == "precious"

@@ -59,18 +59,25 @@ def test_every_report_warns_and_the_printed_steps_save_the_queue(tmp_path, accid
                 assert words(janitor, report).count(WARNING) == 1
             assert janitor.job("1.7", "--commit")["skipped"] == "queue-in-doubt"
 
-            for step in janitor.json("advise")["lost_log"]["rescue"]:
-                if "condor_off" in step["command"]:
-                    jobs.append(pool.held_vm_job())  # It arrives after the first copy.
-                if "condor_on" in step["command"]:
+            steps = [step["command"] for step in janitor.json("advise")["lost_log"]["rescue"]]
+            (stopping,) = [step for step in steps if "condor_off" in step]
+            shell(pool, janitor, f"! ({stopping})")  # ELSEWHERE does not exist.
+            jobs.append(pool.held_vm_job())
+            assert is_running(pid)
+            for step in steps:
+                if "condor_on" in step and step != stopping:
                     wait_for(lambda: not is_running(pid), "the schedd to end")
                     master_log = pool.home / "log/MasterLog"
                     wait_for(lambda log=master_log: "The SCHEDD (pid" in log.read_text(), "it")
-                shell(pool, janitor, step["command"].replace("ELSEWHERE", str(tmp_path)))
+                shell(pool, janitor, step.replace("ELSEWHERE", str(tmp_path)))
             pool.wait_for_schedd()
 
             assert pool.schedd_pid() != pid
             assert [pool.ad(job).get("JobStatus") for job in jobs] == [5, 5]
+            if "/proc/" in stopping:
+                later = pool.held_vm_job()
+                shell(pool, janitor, f"! ({stopping.replace('ELSEWHERE', str(tmp_path))})")
+                assert f"103 {later} " in (pool.spool / "job_queue.log").read_text()
             assert lost_in_next_sweep(daemon) == 0
         assert rows_of(janitor.json("usage", "--by", "state"))["orphan"] == len("data")
 

@@ -10,7 +10,7 @@ import pytest
 
 from janitor.model import notice
 from tests.pool.test_old_schedd import claim_version
-from tests.support import second_schedd
+from tests.support import second_schedd, spools
 from tests.support.full_volumes import stop_schedd
 from tests.support.janitor import Janitor
 from tests.support.limits import EVALUATE_OFTEN, NEVER_RUNS, fragment, submit_dag
@@ -324,3 +324,58 @@ def test_a_long_list_of_scattered_jobs_is_split_over_commands(pool, janitor):
     assert previewed(pool, janitor, lever) == {f"1.{proc}" for proc in range(0, 6000, 2)}
     apply(pool, janitor, lever)
     assert queued(pool, "JobStatus == 5") == {f"1.{proc}" for proc in range(1, 6000, 2)}
+
+
+def test_the_lines_reach_their_own_schedd_from_a_shell_that_is_set_to_another(pool, tmp_path):
+    janitor = Janitor(pool, tmp_path)
+    with Pool(ADMINISTERED) as other:
+        ours, theirs = (job_in(each, "held", 15) for each in (pool, other))
+        assert ours == theirs
+        held = levers_of(janitor.json("advise"))["held"]
+        apply(other, Janitor(other, tmp_path), held)
+        wait_for(lambda: not queued(pool), "the job to leave")
+        assert queued(other) == {theirs}
+
+
+def test_the_lines_keep_a_leave_in_queue_that_was_changed_after_the_report(pool, tmp_path):
+    janitor = Janitor(pool, tmp_path)
+    changed, same = (job_in(pool, "held", 15, CONDITIONAL) for _ in range(2))
+    held = levers_of(janitor.json("advise", "--notice", "7d"))["held"]
+    pool.edit(changed, LeaveJobInQueue="true")
+    apply(pool, janitor, held)
+    assert pool.ad(changed)["LeaveJobInQueue"] is True
+    assert "JanitorRemoveAfter" in pool.ad(same)["LeaveJobInQueue"]
+
+
+def test_a_line_that_is_run_too_late_gives_no_notice(pool, tmp_path):
+    janitor, job = Janitor(pool, tmp_path), job_in(pool, "held", 15)
+    line = levers_of(janitor.json("advise", "--notice", "1s"))["held"]["apply"]
+    date = int(re.search(r"JanitorRemoveAfter=([0-9]+)", line)[1])
+    wait_for(lambda: time.time() > date, "the notice's date")
+    shell(pool, janitor, f"! {line}")
+    assert after_periodic_rules(pool) == {job}
+
+
+def test_flags_that_would_select_more_jobs_than_were_meant_are_refused_or_named(pool, tmp_path):
+    janitor = Janitor(pool, tmp_path)
+    job_in(pool, "held", 15)
+    for flags in ("--held-for 1M", "--owner a --owner b", "--constraint a --constraint b"):
+        assert flags.split()[0] in janitor.run("advise", *flags.split(), code=2).stderr
+    notices = janitor.json("advise", "--constraint", 'Projct =!= "keep"')["notices"]
+    assert notices == ["--constraint names Projct, an attribute that no job has."]
+
+
+def test_the_option_quarantine_purges_only_what_it_listed(pool, tmp_path):
+    janitor = Janitor(pool, tmp_path)
+    janitor.configure(spools.ALL_RULES)
+    orphan, listed = spools.orphan_job(pool)[0], spools.vm_job(pool)[0]
+    janitor.run("--commit")
+    for job in (orphan, listed):
+        spools.backdate(pool.spool, job, 0.5)
+    found = levers_of(janitor.json("advise"))
+    later = spools.vm_job(pool)[0]
+    janitor.run("--commit")
+    for key, left in (("quarantine", {orphan, later}), ("orphans", {later})):
+        assert found[key]["jobs"] == 1
+        apply(pool, janitor, found[key])
+        assert {entry["job"] for entry in janitor.json("quarantine", "list")["entries"]} == left
