@@ -1,6 +1,7 @@
 """Builds the command lines that janitor suggests, so that they act on the right schedd."""
 
 import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -67,7 +68,10 @@ class Commands(Struct, frozen=True):
 
     def master(self, tool: str, *arguments: object) -> str:
         """The command line of a tool that talks to the condor_master that runs the schedd."""
-        command = self.environment + shell_line([f"condor_{tool}", *arguments])
+        # An owner's expression can have a backtick, and scripts run these lines with plain sh.
+        words = map(str, [f"condor_{tool}", *arguments])
+        quoted = (shlex.quote(word) if word.isprintable() else shell_word(word) for word in words)
+        command = self.environment + " ".join(quoted)
         if self.condor_config:
             return f"CONDOR_CONFIG={shell_word(self.condor_config)} {command}"
         return command
