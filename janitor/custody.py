@@ -190,7 +190,9 @@ def purge(
             ledger.notices.append(_ORPHANS_STAY)
         ledger.notices += notices_of_other_schedds(roots)
         if queue and not job:
-            spared, notices = orphans_to_keep(chosen, queue, ask_schedd=True)
+            spared, notices = orphans_to_keep(
+                holdings if everything else chosen, queue, ask_schedd=True
+            )
             chosen = without(chosen, spared)
             ledger.notices += notices
         if session:

@@ -100,18 +100,19 @@ def test_each_janitor_command_or_setting_that_is_advised_frees_the_stated_bytes(
     assert left == 5 * MB
 
 
-def test_no_purge_of_orphans_is_advised_without_a_warning(pool, janitor):
-    def warning_levers():
+def test_only_the_option_orphans_purges_orphans(pool, janitor):
+    def with_orphans():
         levers = janitor.json("advise")["levers"]
-        return [lever["key"] for lever in levers if "also deletes orphans" in lever["effect"]]
+        purging = [each["key"] for each in levers if "--orphans" in str(each["then"])]
+        return purging, [each["key"] for each in levers if each["bytes"]]
 
     spools.orphan_job(pool)
-    assert warning_levers() == ["orphans"]
+    assert with_orphans() == (["orphans"], ["orphans"])
     janitor.configure("rules.orphans.enabled = true")
+    assert with_orphans() == (["orphans"], ["orphans"])
     janitor.run("--commit")
     janitor.configure()
-    assert warning_levers() == ["quarantine", "sweep", *RULES]
-    assert "Warning: This includes 1 orphan" in janitor.run("quarantine", "purge", "--all").stdout
+    assert with_orphans() == (["orphans"], ["orphans"])
 
 
 def test_a_sparse_file_does_not_count_towards_the_target_of_advise_free(pool, janitor):

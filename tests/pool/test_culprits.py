@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.support.condor_release import run
-from tests.support.full_volumes import pool_on, start_schedd, stop_schedd
+from tests.support.full_volumes import pool_on, stop_schedd
 from tests.support.janitor import Janitor
 from tests.support.pool import OWNER, wait_for
 from tests.support.reports import levers_of, rows_of, shell
@@ -255,9 +255,11 @@ def test_a_deleted_queue_log_is_saved_before_the_schedd_is_restarted(tmp_path, o
 
         assert "Do not stop or restart the schedd yet" in " ".join(shown.split())
         assert ("Then restart the process" in shown) == bool(other_file)
-        for command in re.findall(r"^ +(cp .*job_queue.log|\(condor_off .*)$", shown, re.M):
-            shell(pool, janitor, command.replace("ELSEWHERE", str(tmp_path)))
-        assert start_schedd(pool)
+        (command,) = re.findall(r"^ +(.*condor_off .*)$", shown, re.M)
+        pid = pool.schedd_pid()
+        shell(pool, janitor, command.replace("ELSEWHERE", str(tmp_path)))
+        pool.wait_for_schedd()
+        assert pool.schedd_pid() != pid
         assert pool.ad(job)["Owner"] == ME
 
 

@@ -30,6 +30,7 @@ def test_a_job_in_its_own_xfs_project_can_be_deleted_from_and_check_says_why_not
         spool = make_dir(volume / "spool", DAEMON)
         janitor.env["_CONDOR_SPOOL"] = str(spool)
         janitor.env["_CONDOR_SCHEDD_ADDRESS_FILE"] = str(pool.spool / ".schedd_address")
+        janitor.env["_CONDOR_JOB_QUEUE_LOG"] = str(pool.spool / "job_queue.log")
         job = pool.held_vm_job()
         directory = job_dir(spool, job)
         stale, before = spools.two_generations(directory), snapshot(directory)

@@ -60,7 +60,7 @@ def test_the_job_routers_copy_is_accepted(pool, route):
 
 def test_a_job_from_condor_c_is_accepted(pool):
     files = (pool.spool / ".schedd_address", pool.home / "log/.collector_address")
-    schedd, collector = (file.read_text().partition("?")[0] + ">" for file in files)
+    schedd, collector = (file.read_text().splitlines()[0] for file in files)
     extra = f"universe = grid\ngrid_resource = condor {schedd} {collector}\nrequirements = true\n"
     assert refusal(pool, MB, f"{extra}+remote_Requirements = false", flags=()) == ""
     copy = wait_for_a_job(pool, "SubmitterGlobalJobId =!= undefined && StageInFinish > 0")

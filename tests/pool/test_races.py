@@ -35,8 +35,8 @@ def commit_with(janitor, monkeypatch, moment, event, control=None, deadline=math
         if now == moment and pending:
             pending.pop()()
 
-    def rename(source, name, target, new_name, real=disk.rename_new):
-        real(source, name, target, new_name)
+    def rename(source, name, *rest, real=disk.rename_new):
+        real(source, name, *rest)
         renames.append(name)
         reach("moving")
 

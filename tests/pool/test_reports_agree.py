@@ -126,7 +126,8 @@ def test_every_report_gives_the_same_reclaimable_bytes(janitor, settings):
     metrics, total = metrics_of(janitor), plan["totals"]["bytes"]
     assert total > 10 * GB
     assert janitor.json("usage")["totals"]["reclaimable_bytes"] == total
-    assert levers["sweep"]["bytes"] == metrics["reclaimable_bytes"] == total
+    orphans = bytes_by_rule(plan, "rules").get("orphans", 0)  # They have their own option.
+    assert levers["sweep"]["bytes"] + orphans == metrics["reclaimable_bytes"] == total
     for rule, size in bytes_by_rule(plan, "rules").items():
         assert metrics[f"rule_reclaimable_bytes{{{rule}}}"] == size
     for rule, size in bytes_by_rule(plan, "rules_off").items():

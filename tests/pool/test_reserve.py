@@ -37,7 +37,10 @@ TEN = '[reserve]\nsize = "10MB"\n'
 
 @pytest.fixture
 def volume(pool, janitor):
-    """janitor takes this for SPOOL. The schedd and its log are elsewhere, and have no reserve."""
+    """janitor takes this for SPOOL. The schedd and its log are elsewhere, and have no reserve.
+
+    So `check` fails, because it finds no log.
+    """
     with ext4(100 * MB) as point:
         janitor.env |= {
             "_CONDOR_SPOOL": str(point / "spool"),
@@ -54,13 +57,13 @@ def on_disk(volume):
 
 def test_the_service_keeps_a_reserve_of_real_blocks_and_follows_its_configuration(volume, janitor):
     before = free(volume)
-    assert "is missing" in findings(janitor, "reserve")[0]
+    assert "is missing" in findings(janitor, "reserve", code=1)[0]
     janitor.configure(TEN, interval="1s")
     with janitor.serve() as daemon:
         daemon.wait_for("sweep")
         assert (on_disk(volume), (before - free(volume)) // MB) == (10, 10)
         assert daemon.metrics()[f"reserve_bytes{{{volume}/spool}}"] // MB == 10
-        assert findings(janitor, "reserve")[0].startswith("ok")
+        assert findings(janitor, "reserve", code=1)[0].startswith("ok")
         assert rows_of(janitor.json("usage", "--by", "kind"))["reserve"] == 10 * MB
         assert f"A reserve of 10.0 MB is set aside in {volume}/spool" in janitor.run("usage").stdout
 
@@ -144,7 +147,7 @@ def test_something_else_under_the_reserves_name_is_never_changed(volume, janitor
     assert "Cannot release" in janitor.fails("reserve", "release", code=1)
     assert "Cannot keep the reserve" in " ".join(janitor.json("--commit")["notices"])
 
-    assert "Cannot use" in findings(janitor, "reserve")[0]
+    assert "Cannot use" in findings(janitor, "reserve", code=1)[0]
     assert spools.snapshot(volume) == before
 
 
@@ -152,7 +155,7 @@ def test_a_copy_of_the_reserve_without_its_blocks_is_filled_again(volume, janito
     janitor.run("--commit")
     for size in (200, 10 * MB):
         os.truncate(volume / "spool/janitor-reserve", size)
-    assert "uses only 4.1 kB of 10.0 MB" in findings(janitor, "reserve")[0]
+    assert "uses only 4.1 kB of 10.0 MB" in findings(janitor, "reserve", code=1)[0]
     janitor.run("--commit")
     assert on_disk(volume) == 10
 
