@@ -37,7 +37,7 @@ class Options(Struct, frozen=True):
     only: str | None = None  # The key of the one lever that was asked for.
 
     def purge(self, *flags: str) -> str:
-        return self.commands.for_any_shell().janitor("quarantine", "purge", *flags)
+        return self.commands.janitor("quarantine", "purge", *flags)
 
 
 class Lever(Struct):

@@ -54,7 +54,7 @@ class Files(NamedTuple):
 class Removals:
     def __init__(self, seen: Survey, queue: ScheddQueue, options: Options, now: float) -> None:
         """`now` must be from before the survey, so that any later change of state is after it."""
-        self._options, self._commands, self._now = options, options.commands.for_any_shell(), now
+        self._options, self._commands, self._now = options, options.commands, now
         self._date = None if options.notice is None else math.ceil(now + options.notice)
         if self._date and self._date >= notice.LATEST_DATE:
             raise ConfigError("--notice is too long. Give a time such as 7d.")
@@ -174,7 +174,7 @@ class Removals:
         for owner, own in sorted(by_owner.items()):
             usage, dated = ("usage", "--owner", owner), ("--removal-date", iso_time(date))
             lever.notes[owner] = "\n".join(
-                self._options.commands.janitor(*usage, "--constraint", each, *dated)
+                self._commands.janitor(*usage, "--constraint", each, *dated)
                 for each in _unchanged(own)
             )
 

@@ -280,7 +280,7 @@ def advise(
 ) -> ExitCode:
     settings, scope = _load(config), survey.Scope((), constraint is not None, owner)
     with _working() as control, _queue(settings, control, constraint) as queue:
-        commands = Commands.of(settings, config, queue)
+        commands = Commands.of(settings, config, queue).for_any_shell()
         options = Options(held_for, completed_for, commands, notice, scope, option)
         found = advising.advise(settings, queue, control, options, free)
     _show(
