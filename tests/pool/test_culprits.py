@@ -81,7 +81,7 @@ def test_a_clusters_long_list_of_items_is_named_and_explained(pool, janitor):
 
 
 def commands_in(note):
-    return re.findall(r"^ +(condor_.*)", note, re.MULTILINE)
+    return re.findall(r"^ +(?:\w+_CONFIG=\S+ )*(condor_.*)", note, re.MULTILINE)
 
 
 def test_an_owners_note_gives_a_cluster_one_command_that_spares_its_other_jobs(pool, janitor):

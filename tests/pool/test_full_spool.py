@@ -100,7 +100,7 @@ def test_moving_old_history_files_as_advised_revives_the_schedd_of_a_full_spool(
     assert janitor.json("explain", jobs.split()[0], prefix=prefix)["state"] == "held"
     assert re.search("Never move.*job_queue.log.*janitor-quarantine", shown, re.DOTALL)
     (command,) = re.findall(r"^ +(mv .*) ELSEWHERE/$", shown, re.MULTILINE)
-    (start,) = re.findall(r"^ +(condor_on .*)$", shown, re.MULTILINE)
+    (start,) = re.findall(r"^ +(.*condor_on .*)$", shown, re.MULTILINE)
     shell(pool, janitor, f"{command} {tmp_path} && {start}")
     pool.wait_for_schedd()
     assert (queued(pool), spools.files_of_jobs(pool)) == (jobs, files)

@@ -123,7 +123,7 @@ def test_the_reserve_and_deleted_by_job_levers_free_their_prices(pool, janitor):
     assert abs(size - used(pool.volume) - levers["reserve"]["allocated_bytes"]) < 50_000
     assert warnings(janitor) == before
     os.utime(janitor.state_dir / "reserve-released", (ago(25), ago(25)))
-    assert "is missing" in warnings(janitor)[0]["detail"]
+    assert ["is missing" in w["detail"] for w in warnings(janitor) if w not in before] == [True]
 
     size, lever = in_jobs(pool), levers["deleted-by-job"]
     janitor.configure(settings + lever["apply"])

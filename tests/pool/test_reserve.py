@@ -234,7 +234,9 @@ def test_limits_and_the_reserve_carry_a_small_spool_through_a_full_volume(tmp_pa
             fill_until_the_schedd_dies(pool, "1.0", volume)
 
             advice = janitor.run("advise").stdout
-            commands = re.findall(r"^    ((?:janitor|condor_).*)", advice, re.MULTILINE)
+            commands = re.findall(
+                r"^    (?:\w+_CONFIG=\S+ )*((?:janitor|condor_).*)", advice, re.MULTILINE
+            )
             assert commands == ["janitor reserve release", "condor_on -schedd"]
             assert "That is enough." in " ".join(advice.split())
             restarted = time.time()

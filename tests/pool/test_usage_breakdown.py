@@ -224,7 +224,7 @@ def test_every_report_fits_80_columns_except_for_paths_and_commands(pool, janito
     ]
     for command in commands:
         lines = on_a_terminal(janitor, *command.split())
-        copied = ("/", "condor_", "SYSTEM_PERIODIC", "+Janitor")
+        copied = ("/", "condor_", "JANITOR_CONFIG=", "SYSTEM_PERIODIC", "+Janitor")
         assert len(lines) > 3, command
         assert [x for x in lines if len(x) > 80 and not x.lstrip().startswith(copied)] == [], (
             command
