@@ -1,8 +1,8 @@
 """`janitor audit`: says what janitor has taken, from the audit log. It changes nothing."""
 
 import time
+from collections.abc import Iterable
 from contextlib import closing
-from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -52,12 +52,18 @@ def report(config: Config, control: Control, wanted: Wanted) -> Report:
     log, history = Log(config.state_dir, control), History()
     start = 0 if wanted.since is None else time.time() - wanted.since
     sums = Totals()
+
+    def add(lines: Iterable[Line]) -> None:
+        for line in lines:
+            if line.time.timestamp() >= start and wanted.includes(line.job_id, line.owner):
+                sums.add(line)
+                if wanted.job:
+                    history.add(line)
+
+    # In this order, a line that a sweep writes in the meantime cannot count twice.
+    add(log.lines())
     holdings, unlogged_lines, problem = _look_into_quarantine(config, control, log, wanted)
-    for line in chain(log.lines(), msgspec.convert(unlogged_lines, list[Line])):
-        if line.time.timestamp() >= start and wanted.includes(line.job_id, line.owner):
-            sums.add(line)
-            if wanted.job:
-                history.add(line)
+    add(msgspec.convert(unlogged_lines, list[Line]))
     notices = list(log.notices)
     if not log.files:
         notices.append(
