@@ -9,6 +9,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import structlog
 
@@ -23,7 +24,7 @@ VERSION = 1
 # The space that the log holds beyond its end: enough for the lines of several full sweeps.
 _ROOM = 2 * 2**20
 
-NewLine = dict[str, object]
+NewLine = dict[str, Any]
 
 
 def lines_for(
@@ -71,7 +72,7 @@ class Audit:
     def add(self, lines: Iterable[NewLine]) -> None:
         for line in lines:
             facts = {k: v for k, v in line.items() if k not in ("version", "time", "names")}
-            structlog.get_logger().info(sweep=self._sweep_id, **facts)
+            structlog.get_logger().info(sweep=self._sweep_id, **facts, names=len(line["names"]))
             self._waiting.append(to_json({**line, "sweep": self._sweep_id}) + b"\n")
             self._is_synced = False
 
