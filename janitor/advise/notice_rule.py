@@ -7,7 +7,7 @@ from janitor.errors import ScheddError
 from janitor.model import notice
 
 _PLAIN = "SYSTEM_PERIODIC_REMOVE"
-_NAMES, _NAMED = f"{_PLAIN}_NAMES", f"{_PLAIN}_{notice.RULE_NAME}"
+_NAMES, _NAMED = notice.NAMES_SETTING, notice.RULE_SETTING
 _INTERVAL = "PERIODIC_EXPR_INTERVAL"
 _HAS_NAMES_SINCE = (9, 7, 0)
 
@@ -23,12 +23,7 @@ def missing_lines(queue: ScheddQueue) -> str:
     is_named = notice.RULE_NAME.lower() in re.split(r"[\s,]+", settings[_NAMES].lower())
     if is_named and settings[_NAMED] == notice.RULE:
         return ""
-    names = queue.key_for(_NAMES)
-    return (
-        f"{names} = $({names}) {notice.RULE_NAME}\n"
-        f"{queue.key_for(_NAMED)} = {notice.RULE}\n"
-        f'{_NAMED}_REASON = "{notice.REASON}"'
-    )
+    return notice.configuration(queue.key_for(_NAMES), queue.key_for(_NAMED))
 
 
 def _lacks_names(queue: ScheddQueue) -> bool:

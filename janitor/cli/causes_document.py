@@ -1,5 +1,7 @@
 """The parts of --json about causes other than a job's files. Never rename or remove a key."""
 
+from collections.abc import Sequence
+
 from janitor.cli import sweep_document
 from janitor.cli.sweep_document import Document
 from janitor.condor.messages import LogDamage
@@ -23,9 +25,12 @@ def causes(found: Causes) -> Document:
     }
 
 
+def steps(found: Sequence[Step]) -> list[Document]:
+    return [{"purpose": step.purpose, "command": step.command or None} for step in found]
+
+
 def _lost(found: LostLog, rescue: list[Step]) -> Document:
-    steps = [{"purpose": step.purpose, "command": step.command or None} for step in rescue]
-    return {"path": found.path, "detail": found.summary, "rescue": steps}
+    return {"path": found.path, "detail": found.summary, "rescue": steps(rescue)}
 
 
 def _outside(found: Outside) -> Document:

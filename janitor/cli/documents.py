@@ -23,7 +23,6 @@ from janitor.spool.roots import Volume
 from janitor.sweep import Sweep
 from janitor.units import iso_time
 from janitor.usage import By, Row, Usage
-from janitor.usage.commands import Step
 from janitor.usage.note import Item
 from janitor.usage.pending import Pending
 from janitor.usage.totals import Key, Sort, keys_of
@@ -110,16 +109,12 @@ def _queue_log(log: QueueLogFile) -> Document:
     return {"path": log.path, "bytes": log.size, "own_volume": own_volume}
 
 
-def _steps(steps: Sequence[Step]) -> list[Document]:
-    return [{"purpose": step.purpose, "command": step.command or None} for step in steps]
-
-
 def note(items: Sequence[Item]) -> list[Document]:
     return [
         {
             "key": item.row.key,
             "why": item.why,
-            "steps": _steps(item.steps),
+            "steps": causes_document.steps(item.steps),
         }
         for item in items
     ]
@@ -161,7 +156,7 @@ def advice(found: Advice) -> Document:
             ],
             "never": list(by_hand.NEVER),
             "outside_bytes": found.outside,
-            "repair": _steps(found.repair),
+            "repair": causes_document.steps(found.repair),
         },
         **causes_document.causes(found.causes),
         **_measurement_details(found.usage),

@@ -100,9 +100,7 @@ NOTICE = f"""\
 # --notice` write into its ad. No other job is removed. A job also stays if it has changed its state
 # since the notice, or has JanitorSkip. A notice lapses {notice.DAYS_TO_LAPSE} days after its date.
 # Save this in HTCondor's configuration directory, and run condor_reconfig.
-SYSTEM_PERIODIC_REMOVE_NAMES = $(SYSTEM_PERIODIC_REMOVE_NAMES) {notice.RULE_NAME}
-SYSTEM_PERIODIC_REMOVE_{notice.RULE_NAME} = {notice.RULE}
-SYSTEM_PERIODIC_REMOVE_{notice.RULE_NAME}_REASON = "{notice.REASON}"
+{notice.configuration()}
 """
 
 GATE = """\

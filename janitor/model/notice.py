@@ -29,3 +29,13 @@ UNLESS_ADVISED = (
     f'(JobStatus == 3 && (regexp("as janitor advise", RemoveReason) =?= true || {_IS_DUE}))'
     " =!= true"
 )
+NAMES_SETTING, RULE_SETTING = "SYSTEM_PERIODIC_REMOVE_NAMES", f"SYSTEM_PERIODIC_REMOVE_{RULE_NAME}"
+
+
+def configuration(names_key: str = NAMES_SETTING, rule_key: str = RULE_SETTING) -> str:
+    """The lines that give HTCondor the rule. A key can have a prefix, as in SCHEDD.NAME."""
+    return (
+        f"{names_key} = $({names_key}) {RULE_NAME}\n"
+        f"{rule_key} = {RULE}\n"
+        f'{RULE_SETTING}_REASON = "{REASON}"'
+    )

@@ -53,7 +53,7 @@ def recover(session: Session, root: Root) -> None:
     session.audit.add(unlogged.lines(root, session.log))
 
     for holding in _unsettled(root):
-        if holding.state is State.UNLOGGED or holding.is_being_deleted:
+        if holding.may_lack_lines:
             with _reporting_errors(session, holding.path):
                 _finish(session, holding)
     for holder in bare.holders(root):

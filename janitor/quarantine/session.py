@@ -143,13 +143,14 @@ class Session:
         """The name that marks a new entry as this schedd's. No other schedd looks into SPOOL."""
         if root.path == self._main.path:
             return ""
-        if not store.schedd_names(self._main):
-            host = re.sub(r"[^A-Za-z0-9-]", "", socket.gethostname().partition(".")[0])
-            quarantine = self.quarantine(self._main)
-            with fs.Closing(disk.ensure_directory(quarantine, record.SCHEDD)) as names:
-                disk.write_durably(names, f"{host}-{new_id()}", b"")
-                os.fsync(names)
-        return store.schedd_names(self._main)[0]
+        if known := store.schedd_names(self._main):
+            return known[0]
+        host = re.sub(r"[^A-Za-z0-9-]", "", socket.gethostname().partition(".")[0])
+        name = f"{host}-{new_id()}"
+        with fs.Closing(disk.ensure_directory(self.quarantine(self._main), record.SCHEDD)) as names:
+            disk.write_durably(names, name, b"")
+            os.fsync(names)
+        return name
 
     def audit_entry(
         self, event: str, holding: store.Holding, items: Sequence[record.Item], **more: object

@@ -122,11 +122,15 @@ class EntryStage(Stage):
             discard(quarantine, name)
             raise
 
+    def _opened(self) -> fs.Closing:
+        """Opens the entry's own directory, which holds the record. `fd` is its files/."""
+        return fs.Closing(fs.open_directory(self._quarantine, self.name))
+
     def become(self, state: State) -> None:
         """Changes the entry's state by renaming its record. A missing record is created empty."""
         if state is self._state:
             return
-        with fs.Closing(fs.open_directory(self._quarantine, self.name)) as entry:
+        with self._opened() as entry:
             if self._state is not None:
                 disk.rename_record(entry, self._state, state)
             else:
@@ -139,14 +143,14 @@ class EntryStage(Stage):
 
     def give_up_move(self) -> None:
         """Makes an ordinary entry of what an undone move could not put back."""
-        with fs.Closing(fs.open_directory(self._quarantine, self.name)) as entry:
+        with self._opened() as entry:
             if not fs.lstat(entry, record.UNDONE):
                 os.close(disk.create(entry, record.UNDONE))
         self.become(State.UNLOGGED)
 
     def open_for_copies(self) -> int:
         """Opens a private directory on the entry's file system. `settle` removes it."""
-        with fs.Closing(fs.open_directory(self._quarantine, self.name)) as entry:
+        with self._opened() as entry:
             return disk.ensure_directory(entry, record.COPYING)
 
     def settle(self, audit: Audit) -> None:
@@ -154,7 +158,7 @@ class EntryStage(Stage):
 
         While the audit log lacks lines, the entry stays UNLOGGED.
         """
-        with fs.Closing(fs.open_directory(self._quarantine, self.name)) as entry:
+        with self._opened() as entry:
             if fs.lstat(entry, record.COPYING):
                 disk.remove(entry, record.COPYING)
         if not audit.sync():

@@ -63,6 +63,11 @@ class Holding(Struct, frozen=True):
         return self.state in (State.DOOMED, State.PURGING)
 
     @property
+    def may_lack_lines(self) -> bool:
+        """Whether the audit log may not yet have all that has happened to the entry."""
+        return self.state is State.UNLOGGED or self.is_being_deleted
+
+    @property
     def unfinished(self) -> bool:
         """Whether a move, restore or purge of this entry is under way or was interrupted.
 

@@ -24,8 +24,7 @@ Logged = Mapping[str, set[str]]  # The names that the log has for one entry, by 
 
 
 def lines(root: Root, log: Log) -> list[NewLine]:
-    unsettled = store.holdings(root, skip_held=True)
-    holdings = [h for h in unsettled if h.state is State.UNLOGGED or h.is_being_deleted]
+    holdings = [h for h in store.holdings(root, skip_held=True) if h.may_lack_lines]
     deletions = list(_bare_deletions(root))
     entries = {*(holding.name for holding in holdings), *(entry for entry, _ in deletions)}
     if not entries:
