@@ -16,12 +16,7 @@ from janitor.errors import ConfigError
 from janitor.model import Generation, Series
 from janitor.model.limits import LONGEST_NAME, MOST_EXCEPTIONS, can_be_listed
 from janitor.rules.rule import Settings
-
-# Release 1.0.0 defined three of these names in this module. The `as` keeps them importable here.
-from janitor.units import MAX_DURATION as MAX_DURATION
-from janitor.units import Duration as Duration
-from janitor.units import Size, Value
-from janitor.units import Space as Space
+from janitor.units import Duration, Size, Space, Value
 
 DEFAULT_FILE = Path("/etc/janitor/janitor.toml")
 MAX_BYTES = 2**20
@@ -149,10 +144,6 @@ class Config(Struct, frozen=True):
     publish: Publish = Publish()
     limits: Limits = field(default_factory=Limits)
     reserve: Reserve = Reserve()
-
-    def __hash__(self) -> int:
-        """Keeps Config hashable, as release 1.0.0 requires. The dict `rules` cannot be hashed."""
-        return hash((self.mode, self.policy))
 
     def wanted_free(self, volume_size: int) -> int:
         """The free space below which the quarantine gives way.

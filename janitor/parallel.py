@@ -9,8 +9,6 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, BinaryIO, NoReturn, TypeVar
 
-from typing_extensions import deprecated
-
 from janitor.control import Control
 
 T = TypeVar("T")
@@ -44,11 +42,6 @@ def _map_batch(work: Callable[[T], R], items: Sequence[T], control: Control) -> 
             for offset, item in enumerate(chunk):
                 control.proceed()
                 yield results[offset] if results else work(item)
-
-
-@deprecated("Kept only for release 1.0.0. Use map_in_order.", category=None)
-def map_items(work: Callable[[T], R], items: Sequence[T], control: Control, label: str) -> list[R]:
-    return list(map_in_order(work, items, control, label))
 
 
 def _should_fork(count: int) -> bool:

@@ -11,7 +11,6 @@ import json
 from itertools import pairwise
 
 from msgspec.structs import replace
-from typing_extensions import deprecated
 
 from janitor.checkpoints import facts, habits, steps
 from janitor.checkpoints.evidence import HTCONDORS_OWN, Evidence, Why, seconds
@@ -77,12 +76,6 @@ def _remarks(used: set[str], evidence: Evidence) -> tuple[str, ...]:
     return tuple(
         f"the pattern {text} matches no file in the job's top directory" for text in unused
     )
-
-
-@deprecated("Kept only for release 1.0.0. Use assess_all.", category=None)
-def assess(evidence: Evidence) -> Assessment | None:
-    """The assessment for the first of the job's patterns that matches any file."""
-    return next((found for found in assess_all(evidence) if found.generations), None)
 
 
 def assess_series(series: Series, evidence: Evidence) -> Assessment | None:

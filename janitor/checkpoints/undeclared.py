@@ -14,10 +14,7 @@ from msgspec.structs import replace
 
 from janitor.checkpoints import facts, series, unsent, uploads
 from janitor.checkpoints.evidence import Evidence, seconds
-
-# Release 1.0.0 defined Hint in this module. The `as` keeps it importable here.
-from janitor.checkpoints.hint import Hint as Hint
-from janitor.checkpoints.hint import Remedy
+from janitor.checkpoints.hint import Hint, Remedy
 from janitor.checkpoints.names import is_numbered_checkpoint
 from janitor.errors import LeaveAloneError
 from janitor.model import VM_UNIVERSE, Entry, Form, Series, Status

@@ -13,8 +13,6 @@ from janitor import __version__
 from janitor.cli import pipes
 from janitor.cli.fragment import fragment
 from janitor.cli.options import (
-    F,
-    Ids,
     JobType,
     Keys,
     age,
@@ -25,11 +23,6 @@ from janitor.cli.options import (
     selection_options,
 )
 from janitor.units import parse_duration, parse_size
-
-__all__ = ["F", "Ids", "JobType", "config_option", "main", "report_options"]
-# In release 1.0.0, `from janitor.cli.main import *` gave these names too.
-__all__ += ["check", "completion", "demo", "explain", "list_", "manual", "purge"]
-__all__ += ["quarantine", "restore", "serve", "usage"]
 
 
 def _run(name: str, **options: Any) -> None:

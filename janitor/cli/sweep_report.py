@@ -95,9 +95,6 @@ def write(page: Page, sweep: Sweep, config: Config, verbose: bool = False) -> No
     page.gap()
     if nothing_to_remove:
         page.line(f"Found nothing to remove in {plural(len(nothing_to_remove), 'job')}.")
-    if sweep.survey and sweep.survey.passed_over:
-        jobs = plural(len(sweep.survey.passed_over), "job")
-        page.line(f"Passed over {jobs} to which no rule applies.")
     totals(page, sweep)
     if dry:
         _rules_that_are_off(page, sweep.estimates)

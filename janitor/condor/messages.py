@@ -15,7 +15,7 @@ LENGTH = struct.Struct("!Q")  # Each message is preceded by its length in bytes.
 # HTCondor's Python bindings hold the whole result of a query in memory, so this limit on a query
 # also limits the memory that the child process uses.
 JOBS_PER_QUERY = 5_000
-IDS_PER_QUERY = 50_000  # The same limit, for a query that returns nothing but ids.
+
 # The attributes that janitor writes into job ads.
 PUBLISHED_ATTRIBUTES = ("JanitorSpoolBytes", "JanitorStatus", "JanitorHoldAfter")
 # The environment variable that passes the setting schedd.local_name to the child process.
@@ -175,15 +175,6 @@ class AskExtraIds(Request):
 
     rules: Rules
     published: bool  # Include the jobs into whose ads janitor has written attributes.
-
-
-class AskWithoutSigns(Request):
-    """Asks which of these jobs are in the queue, and have none of the universes and attributes."""
-
-    rules: Rules
-    ids: list[JobId]
-    universes: tuple[int, ...]
-    attributes: tuple[str, ...]
 
 
 class AskLiveClusters(Request):

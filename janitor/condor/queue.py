@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from msgspec.structs import replace
-from typing_extensions import deprecated
 
 from janitor.condor import messages, pages
 from janitor.condor.child import Child, NoAnswerError, OutOfTimeError
@@ -19,7 +18,6 @@ from janitor.condor.messages import (
     LimitsInSchedd,
     LogDamage,
     Rules,
-    Run,
     Site,
 )
 from janitor.config import Config
@@ -27,7 +25,7 @@ from janitor.control import Control
 from janitor.errors import ConfigError, JanitorError, ScheddError, SiteError, StandbyError
 from janitor.model import Job, JobId, LiveClusters, Series, Source
 from janitor.model.queue_log import RunningSchedd
-from janitor.rules.rule import JobSettings, Signs
+from janitor.rules.rule import JobSettings
 
 JOBS_PER_QUERY = messages.JOBS_PER_QUERY
 LOGGED_JOBS_PER_PAGE = 5000
@@ -149,16 +147,6 @@ class ScheddQueue:
         if self._rules.selection != "true":
             unknown = messages.AskUnknownAttributes(self._seconds, self._rules)
             self.unknown_attributes = self._ask(unknown).names
-        return found
-
-    def without_signs(self, ids: Collection[JobId], signs: Signs) -> set[JobId]:
-        """Those of the jobs that are in the queue, and whose ads show none of the signs."""
-        found: set[JobId] = set()
-        for page in pages.split(ids, messages.IDS_PER_QUERY):
-            request = messages.AskWithoutSigns(
-                self._seconds, self._rules, page, signs.universes, signs.attributes
-            )
-            found.update(self._ask(request).ids)
         return found
 
     def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:
@@ -402,11 +390,6 @@ def check_rules(config: Config) -> None:
             child.ask(messages.CheckRules(RULES_SECONDS, _rules(config, "true")))
         except NoAnswerError as error:
             raise JanitorError(f"Cannot load the HTCondor bindings: {error}.") from error
-
-
-@deprecated("Kept only for release 1.0.0. Use read_history.", category=None)
-def read_runs(job: Job, control: Control) -> list[Run]:
-    return read_history(job, control).runs
 
 
 def read_history(job: Job, control: Control) -> History:

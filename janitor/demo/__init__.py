@@ -13,13 +13,14 @@ from msgspec.structs import replace
 
 from janitor import custody, survey, sweep
 from janitor.condor.queue import FixedQueue
-from janitor.config import Config, Duration, Mode, Policy
+from janitor.config import Config, Mode, Policy
 from janitor.control import Control
 from janitor.demo import reported, training
 from janitor.errors import JanitorError
 from janitor.model import VM_UNIVERSE, Job, JobId, Status
 from janitor.quarantine.restore import Restored
 from janitor.spool.roots import Place
+from janitor.units import Duration
 
 JOB = Job(JobId(114, 0), Status.HELD, "demo", VM_UNIVERSE, vm_type="vmware")
 

@@ -25,7 +25,7 @@ GUARDS: dict[str, Callable[[Removal], None]] = {
 
 def verify(going: Sequence[Generation], evidence: Evidence) -> None:
     """Raises LeaveAloneError unless all of these claims may go."""
-    verify_names(going, evidence)
+    _verify_names(going, evidence)
     for origin in {claim.origin for claim in going}:
         here = [claim for claim in going if claim.origin is origin]
         present = {entry.name: entry for entry in evidence.listing.get(origin, ())}
@@ -37,7 +37,7 @@ def verify(going: Sequence[Generation], evidence: Evidence) -> None:
             GUARDS[rule](Removal(evidence, evidence.settings.get(rule), origin, taken, staying))
 
 
-def verify_names(going: Sequence[Generation], evidence: Evidence) -> None:
+def _verify_names(going: Sequence[Generation], evidence: Evidence) -> None:
     """The checks that are the same for every rule."""
     for origin in {claim.origin for claim in going}:
         present = {entry.name: entry for entry in evidence.listing.get(origin, ())}

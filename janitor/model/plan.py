@@ -155,7 +155,6 @@ class JobPlan(Struct, frozen=True, gc=False):
     # A hash of the names, sizes and times that the plan is based on. A move checks it again.
     fingerprint: int = 0
     names_to_recheck: frozenset[str] | None = None  # The names in that hash. None means all.
-    passed_guard: tuple[Generation, ...] = ()  # The claims that the guard has allowed.
     estimates: tuple[Estimate, ...] = ()
     patterns: tuple[str, ...] = ()  # The patterns of the job's series that matched some files.
     files_listed: int = 0  # All of the job's files, at any depth. This limits the size of a batch.

@@ -33,8 +33,6 @@ def decide(
 ) -> JobPlan:
     """The plan for a job. `transfer` is set if its .tmp or .swap directory shows an upload."""
     candidates = [rule for rule in only_rules or rules.RULES if rule.may_apply(evidence)]
-    if not candidates:
-        return _without_claims(path, evidence, transfer, policy)
     evidence = evidence.with_stored_ctimes()
     active: list[RuleResult] = []
     inactive: list[tuple[Rule, State]] = []
@@ -62,16 +60,6 @@ def decide(
         with only_advice(plan.id):
             plan = replace(plan, estimates=estimates.of_job(plan, trials, evidence))
     return plan
-
-
-def _without_claims(
-    path: str, evidence: Evidence, transfer: Skip | None, policy: Policy
-) -> JobPlan:
-    """The plan for a job that no rule applies to. It still says what would stop one that did."""
-    job, job_skips = evidence.job, reasons_to_skip(evidence.job)
-    skip = job_skips[0] if job_skips else transfer or _unsettled(evidence, policy)
-    total = sum([entry.size for entry in evidence.entries])
-    return JobPlan(job.id, job.owner, path, job, skip=skip, total=total)
 
 
 def _draft(
@@ -166,9 +154,8 @@ def _names_to_recheck(
 
 
 def _checked_by_guard(plan: JobPlan, evidence: Evidence) -> JobPlan:
-    going = tuple(plan.assessment.going)
     try:
-        guard.verify(going, evidence)
+        guard.verify(plan.assessment.going, evidence)
     except LeaveAloneError as error:
         return replace(leave_alone(plan, error.skip), waiting=0)
-    return replace(plan, passed_guard=going) if going else plan
+    return plan

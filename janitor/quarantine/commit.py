@@ -51,7 +51,6 @@ PATIENCE = 5
 # The pauses, in seconds, before each check on a job that was starting when its files were put back.
 # After a failed transfer, HTCondor 25 takes 5 seconds or more to hold the job.
 HOLD_CHECK_PAUSES = (0, 1, 2, 3, 4, 5)
-WINDOW = 0.02  # Kept only for release 1.0.0. Nothing reads it.
 
 
 def carry_out(

@@ -9,7 +9,7 @@ from janitor.config import Action
 from janitor.errors import NO_SPACE, LeaveAloneError, describe
 from janitor.model import Entry, Generation, Job, JobPlan, Origin, leave_alone, leave_some
 from janitor.model.job_state import reasons_to_skip
-from janitor.quarantine import guard, store
+from janitor.quarantine import store
 from janitor.quarantine.part import Part
 from janitor.quarantine.record import escape
 from janitor.quarantine.session import Session
@@ -68,10 +68,6 @@ class Move:
             self._require_staying(source.planned_listing)
         else:
             source.require_as_planned(self.plan)
-        # janitor's own plans have passed the guard already, with a listing that equals the new one.
-        # Only a plan that another program has built or changed needs a check here.
-        if not self._gone and tuple(self.plan.assessment.going) != self.plan.passed_guard:
-            guard.verify(self.plan, source.planned_listing.get(Origin.DIRECTORY, ()))
         self._make_parts()
         self._watch = Watch(self._session.watcher, source.job_directory)
         self._resources.callback(self._watch.close)

@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
-from typing_extensions import deprecated
 
-from janitor import model
 from janitor.errors import JanitorError, LeaveAloneError, describe
 from janitor.model import QUARANTINE, Amount, Fact, Job, JobId, Origin, relative_path
 from janitor.quarantine import record
@@ -15,8 +13,6 @@ from janitor.quarantine.record import Item, Note, Record, State
 from janitor.reasons import Cause
 from janitor.spool import fs, listing
 from janitor.spool.roots import Place, Root, alternate_root, main_root
-
-BLOCK = model.BLOCK  # Kept only for release 1.0.0.
 
 
 class Holding(Struct, frozen=True):
@@ -274,12 +270,6 @@ def noted(root: Root, job: Job) -> Noted:
         frozenset(map(record.unescape, swept)),
         frozenset(replace(fact, name=record.unescape(fact.name)) for fact in note.memory),
     )
-
-
-@deprecated("Kept only for release 1.0.0. Use noted.", category=None)
-def pins(root: Root, job: Job) -> tuple[frozenset[str], frozenset[str]]:
-    """The names that were restored, and the names that were taken during the job's present run."""
-    return noted(root, job)[:2]
 
 
 def known_roots(main: Root) -> list[Root]:

@@ -10,7 +10,7 @@ from janitor.rules import (
     series,
     vmware,
 )
-from janitor.rules.rule import Rule, Settings, Signs, State, Tables
+from janitor.rules.rule import Rule, Settings, State, Tables
 
 # If two rules would take the same file, reports count it for the one that is listed first.
 RULES = (
@@ -39,19 +39,6 @@ def named(name: str) -> Rule | None:
 
 def all_kinds() -> list[str]:
     return list(dict.fromkeys([*Kind, *(rule.kind for rule in RULES if rule.kind)]))
-
-
-def all_signs() -> Signs | None:
-    """The signs of all rules together, or None if some rule has not described its signs."""
-    each = [rule.signs for rule in RULES if rule.signs is not None]
-    if len(each) < len(RULES):
-        return None
-    return Signs(
-        universes=tuple({universe for signs in each for universe in signs.universes}),
-        attributes=tuple({name for signs in each for name in signs.attributes}),
-        name_parts=tuple({part for signs in each for part in signs.name_parts}),
-        files_in_tmp=any(signs.files_in_tmp for signs in each),
-    )
 
 
 def orphans_are_taken(tables: Tables) -> bool:

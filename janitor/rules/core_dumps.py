@@ -7,7 +7,7 @@ from msgspec import Meta
 from janitor.checkpoints.evidence import Evidence, Why, seconds
 from janitor.model import Assessment, Entry, Form, Kind
 from janitor.reasons import Cause, Reason
-from janitor.rules.rule import JobSettings, Rule, Signs, claim
+from janitor.rules.rule import JobSettings, Rule, claim
 from janitor.units import Duration
 
 NAME = "core-dumps"
@@ -74,7 +74,6 @@ RULE = Rule(
     summary="old core dumps, except the newest of each job",
     judge=_judge,
     may_apply=lambda evidence: any("core" in entry.name for entry in evidence.entries),
-    signs=Signs(name_parts=("core",)),
     defaults=Settings(),
     kind=Kind.CORE_DUMP,
     depends_on_all_files=False,

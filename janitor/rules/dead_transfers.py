@@ -10,7 +10,7 @@ from msgspec import Meta
 from janitor.checkpoints.evidence import Evidence, Why, seconds
 from janitor.model import Assessment, Kind, Origin
 from janitor.reasons import Cause, Reason
-from janitor.rules.rule import JobSettings, Rule, Signs, claim
+from janitor.rules.rule import JobSettings, Rule, claim
 from janitor.units import Duration
 
 NAME = "dead-transfers"
@@ -56,7 +56,6 @@ RULE = Rule(
     summary="uploads that never finished, which HTCondor would discard",
     judge=_judge,
     may_apply=lambda evidence: bool(evidence.incoming),
-    signs=Signs(files_in_tmp=True),
     defaults=Settings(),
     kind=Kind.DEAD_TRANSFER,
     depends_on_all_files=False,

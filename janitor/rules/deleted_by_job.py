@@ -15,7 +15,7 @@ from janitor.checkpoints.names import is_numbered_checkpoint
 from janitor.model import NO_CHECKPOINTS, Assessment, Entry, Fact, Generation, Job, Kind
 from janitor.pattern import numbers_in, shape_of
 from janitor.reasons import Reason
-from janitor.rules.rule import JobSettings, OwnerSwitch, Rule, Signs, claim
+from janitor.rules.rule import JobSettings, OwnerSwitch, Rule, claim
 
 NAME = "deleted-by-job"
 _NOT_DUE = (
@@ -193,7 +193,6 @@ RULE = Rule(
     summary="checkpoints that their jobs have deleted and no longer send",
     judge=_judge,
     may_apply=_may_apply,
-    signs=Signs(attributes=("SuccessCheckpointExitCode", "JanitorFileList", "JanitorDropDeleted")),
     defaults=JobSettings(),
     # Only the owner can be sure that a file which the job no longer sends was really deleted.
     always_quarantines=True,

@@ -3,7 +3,7 @@
 from janitor.checkpoints import libvirt
 from janitor.checkpoints.evidence import Evidence
 from janitor.model import VM_UNIVERSE, Assessment
-from janitor.rules.rule import Rule, Signs
+from janitor.rules.rule import Rule
 
 
 def _judge(evidence: Evidence, _: None) -> list[Assessment]:
@@ -16,5 +16,4 @@ RULE = Rule(
     summary="nothing. It only protects the single checkpoint of a KVM or Xen job",
     judge=_judge,
     may_apply=lambda evidence: evidence.job.universe == VM_UNIVERSE,
-    signs=Signs(universes=(VM_UNIVERSE,)),
 )

@@ -79,7 +79,6 @@ RULE = rule.Rule(
     summary="the files of jobs that are no longer in the queue",
     judge=_judge,
     may_apply=lambda evidence: bool(evidence.orphan_files),
-    signs=rule.Signs(),  # It never applies to a job that is in the queue.
     defaults=Settings(),
     kind=Kind.ORPHAN,
     always_quarantines=True,

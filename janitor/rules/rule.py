@@ -47,15 +47,6 @@ class OwnerSwitch(Struct, frozen=True):
     value_in: Callable[[Job], bool | None]  # Returns None if the owner has not set the attribute.
 
 
-class Signs(Struct, frozen=True, kw_only=True):
-    """Things that are cheap to see in a queued job. Any one of them can make a rule apply."""
-
-    universes: tuple[int, ...] = ()
-    attributes: tuple[str, ...] = ()  # The job's ad has one of these, with any value.
-    name_parts: tuple[str, ...] = ()  # A name directly in the job's directory contains one.
-    files_in_tmp: bool = False
-
-
 class State(Enum):
     """Whether a rule applies to one job."""
 
@@ -80,9 +71,6 @@ class Rule(Struct, frozen=True, kw_only=True):
     # A quick test that is false only if `judge` would return an empty list. Most jobs have nothing
     # for any rule, and janitor then spends no more time on them. It must not read any file.
     may_apply: Callable[[Evidence], bool] = lambda _: True
-    # `may_apply` must be false for a queued job that shows none of these. A dry run of a large
-    # spool reads no more of a job that shows no rule's signs. None makes it read every job.
-    signs: Signs | None = None
     # The rule's table with its default values. A rule that has no table is always on.
     defaults: Settings | None = None
     # What `janitor usage` calls the files that the rule recognises, even while the rule is off.

@@ -1,12 +1,11 @@
 """The rule `series`. Its logic is in `janitor.checkpoints.series`."""
 
 from janitor.checkpoints import series
-from janitor.rules.rule import Rule, Signs
+from janitor.rules.rule import Rule
 
 RULE = Rule(
     name=series.KIND,
     summary="the older checkpoints of a numbered series that the owner or the admin has declared",
     judge=lambda evidence, _: series.assess_all(evidence),
     may_apply=lambda evidence: bool(evidence.job.series),
-    signs=Signs(attributes=("JanitorSeries",)),  # With a [[series]] table, every job is read.
 )

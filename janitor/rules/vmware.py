@@ -5,7 +5,7 @@ from collections.abc import Collection
 from janitor.checkpoints import vmware
 from janitor.checkpoints.evidence import Evidence
 from janitor.model import VM_UNIVERSE, Assessment
-from janitor.rules.rule import Rule, Signs
+from janitor.rules.rule import Rule
 
 
 def _judge(evidence: Evidence, _: None) -> list[Assessment]:
@@ -23,6 +23,5 @@ RULE = Rule(
     summary="the checkpoints of a VMware job that a newer one has replaced",
     judge=_judge,
     may_apply=lambda evidence: evidence.job.universe == VM_UNIVERSE,
-    signs=Signs(universes=(VM_UNIVERSE,)),
     count_fresh_starts=_count_fresh_starts,
 )

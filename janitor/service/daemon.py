@@ -245,7 +245,7 @@ class Daemon:
         if problem := self._port.problem:
             self._metrics.count_error("metrics")
             self._log.error("error", detail=f"{problem} janitor sweeps, and keeps trying the port.")
-        self._metrics.record(done, self._control)
+        self._metrics.record(done)
         self._publish(done, shared)
         shared.limits.after_sweep(done)
         self._write_metrics(config)

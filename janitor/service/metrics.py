@@ -18,7 +18,6 @@ from prometheus_client.samples import Sample
 
 from janitor import __version__, rules
 from janitor.config import Action, Address, Config, Mode
-from janitor.control import Control
 from janitor.errors import ExitCode, JanitorError, ScheddError, StandbyError
 from janitor.model import JobId, JobPlan, Kind, Status
 from janitor.quarantine import disk
@@ -59,7 +58,7 @@ def result_of(sweep: Sweep) -> str:
 def export(sweep: Sweep, config: Config) -> None:
     """Adds the result of a manual `janitor --commit` to the metrics file."""
     if sweep.exit_code is not ExitCode.LOCKED:
-        _add_to_file(config, Mode.COMMIT, sweep.ledger, lambda m: m.record(sweep, Control()))
+        _add_to_file(config, Mode.COMMIT, sweep.ledger, lambda m: m.record(sweep))
 
 
 def export_purge(ledger: Ledger, config: Config) -> None:
@@ -126,8 +125,7 @@ class Metrics:
         self._all.edits.inc(done)
         self._all.deferred_edits.set(deferred)
 
-    def record(self, sweep: Sweep, control: Control) -> None:  # noqa: ARG002
-        """Updates the metrics after a sweep. `control` is unused, but is in the released API."""
+    def record(self, sweep: Sweep) -> None:
         with self._lock:
             self._record_result(sweep)
             if sweep.mode is Mode.COMMIT:

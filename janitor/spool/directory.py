@@ -11,8 +11,6 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Self
 
-from typing_extensions import deprecated
-
 from janitor.errors import LeaveAloneError
 from janitor.model import MAX_JOB_READ, Entry, Form
 from janitor.reasons import Cause, Skip
@@ -95,10 +93,6 @@ class JobDirectory:
         """Whether the job's path still leads to this directory."""
         status = fs.lstat(self._parent, self._name)
         return status is not None and (status.st_dev, status.st_ino) == fs.identity(self.fd)
-
-    @deprecated("Kept only for release 1.0.0. Use incoming.", category=None)
-    def transfer(self, now: float) -> Skip | None:
-        return self.incoming().transfer(now)
 
     def open_incoming(self) -> int:
         return fs.open_directory(self._parent, self._name + ".tmp")

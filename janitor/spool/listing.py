@@ -5,10 +5,8 @@ import stat
 from collections.abc import Iterable, Mapping
 from itertools import islice
 
-from typing_extensions import deprecated
-
 from janitor.errors import LeaveAloneError
-from janitor.model import BLOCK, MAX_DEPTH, MAX_NAMES, MAX_TREE_ENTRIES, Amount, Entry, Form, Origin
+from janitor.model import MAX_DEPTH, MAX_NAMES, MAX_TREE_ENTRIES, Amount, Entry, Form, Origin
 from janitor.reasons import Cause
 from janitor.spool import tree
 
@@ -106,9 +104,3 @@ def amount_of_tree(parent: int, name: str) -> Amount:
         for found in tree.walk(parent, name, on_error=lambda _: None)
         if not stat.S_ISDIR(found.status.st_mode)
     )
-
-
-@deprecated("Kept only for release 1.0.0. Use amount_of_tree.", category=None)
-def measure(parent: int, name: str) -> tuple[int, int, int]:
-    amount = amount_of_tree(parent, name)
-    return amount.size, amount.allocated // BLOCK, amount.files

@@ -5,18 +5,14 @@ from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
-from typing_extensions import deprecated
 
-from janitor.config import Config, Policy
-from janitor.control import Control
-from janitor.model import Job, JobId, JobPlan, LiveClusters, Origin, Source
+from janitor.model import Job, JobId, LiveClusters, Origin, Source
 from janitor.quarantine import store
 from janitor.reasons import Cause, Skip
 from janitor.spool.roots import Layout, Levels, Place, Root
 from janitor.survey import orphan_doubts
 from janitor.survey.lost_log import LostLog
-from janitor.walk import Depth, Orphan, Subject, read_job
-from janitor.walk.reading import Observer
+from janitor.walk import Orphan, Subject
 
 
 class Survey(Struct):
@@ -39,8 +35,6 @@ class Survey(Struct):
     for_report: bool = False  # No move will follow, so an unreadable quarantine is no error.
     hidden: list[str] = []  # The paths of the quarantines that this account cannot read.
     levels: Levels | None = None  # What the service remembers of the last survey's listings.
-    # Queued jobs in which no rule can find anything. A dry run leaves them out of `jobs`.
-    passed_over: set[JobId] = set()
     lost_log: LostLog | None = None
 
     @property
@@ -106,10 +100,3 @@ class Survey(Struct):
             if root.path != place.root.path or os.path.lexists(used):
                 return Skip(Cause.ELSEWHERE, f"HTCondor keeps its files in {used}")
         return None
-
-    @deprecated("Kept only for release 1.0.0. Use walk.read_job.", category=None)
-    def examine(self, place: Place, policy: Policy, observer: Observer | None = None) -> JobPlan:
-        subject, config = self.subject(place), Config(policy=policy)
-        # In that release an observer was never called for an orphan.
-        observer = observer if place.id in self.jobs else None
-        return read_job(subject, config, Control(), Depth.PLAN, observer).plan

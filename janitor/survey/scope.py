@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from janitor.model import Job, JobId, JobSelector, Status
+from janitor.model import Job, JobId, JobSelector
 from janitor.spool.owners import owner_on_disk
 from janitor.spool.roots import Place
 from janitor.survey.findings import Survey
@@ -37,9 +37,7 @@ class Scope(Struct, frozen=True):
         return is_named and self._meets_constraint_and_owner(place, one_of_its_jobs)
 
     def _meets_constraint_and_owner(self, place: Place, job: Job | None) -> bool:
-        has_ad = job is not None and job.status is not Status.UNKNOWN
-        # A program can give ScheddQueue a constraint and not set `constrained`. It still applies.
-        if (self.constrained or has_ad) and not (job and job.selected):
+        if self.constrained and not (job and job.selected):
             return False
         return self.owner is None or self.owner == (job.owner if job else owner_on_disk(place))
 

@@ -28,8 +28,6 @@ from janitor.survey import lost_log, orphan_doubts
 from janitor.survey.findings import Survey
 
 Wanted = Callable[[JobId], bool]
-# Given the jobs' directories, it returns the queued jobs about which no more needs to be known.
-PassOver = Callable[[list[Place]], set[JobId]]
 
 
 def main_root(queue: Queue) -> Root:
@@ -59,7 +57,6 @@ def take(
     also: Iterable[JobId] = (),
     tables: Tables | None = None,
     levels: roots.Levels | None = None,
-    pass_over: PassOver | None = None,
 ) -> Survey:
     """Surveys the spool. The jobs in `also` are looked up even if they have no directory.
 
@@ -67,7 +64,7 @@ def take(
     a listed job, that job has left the queue, and cannot be one that was submitted a moment later.
     """
     survey = Survey(main, orphans_are_taken=rules.orphans_are_taken(tables or {}), levels=levels)
-    return _fill(survey, queue, wanted, also, pass_over)
+    return _fill(survey, queue, wanted, also)
 
 
 def take_for_report(
@@ -134,12 +131,9 @@ def _fill(
     queue: Queue,
     wanted: Wanted,
     also: Iterable[JobId],
-    pass_over: PassOver | None = None,
 ) -> Survey:
     """Lists the roots, and adds the jobs, clusters and orphans to `survey`."""
     _list_roots(survey, queue)
-    if pass_over:
-        survey.passed_over = pass_over(survey.places)
     present, listed = _ids_to_ask_about(survey), len(survey.layouts)
     asked = {*filter(wanted, present), *also}
     survey.jobs = queue.jobs(asked)
@@ -155,8 +149,6 @@ def _fill(
         survey.jobs = queue.jobs(unasked) | survey.jobs
         _add_claimed_roots(survey)
         asked |= unasked
-    # The queue also returns the jobs into whose ads janitor has written, so the walk reads those.
-    survey.passed_over.difference_update(survey.jobs)
     survey.clusters = {job.cluster: found for job, found in survey.jobs.items()}
     if isinstance(queue, ScheddQueue):
         survey.note_lost_log(lost_log.find(queue, schedd_answers=True))
@@ -173,7 +165,7 @@ def _job_places(survey: Survey) -> Iterator[Place]:
 
 
 def _ids_to_ask_about(survey: Survey) -> set[JobId]:
-    return {place.id for place in _job_places(survey)} - survey.passed_over
+    return {place.id for place in _job_places(survey)}
 
 
 def _find_orphans(survey: Survey, queue: Queue, wanted: Wanted, asked: set[JobId]) -> None:
@@ -203,7 +195,7 @@ def _find_orphans(survey: Survey, queue: Queue, wanted: Wanted, asked: set[JobId
 def _cluster_places(survey: Survey, wanted: Wanted) -> set[Place]:
     """The locations of shared files of those clusters for which no job has been found so far."""
     places = [place for layout in survey.layouts for place in layout.cluster_files.values()]
-    known_clusters = {j.cluster for j in (*survey.jobs, *survey.passed_over)} if places else set()
+    known_clusters = {j.cluster for j in survey.jobs} if places else set()
     return {
         place for place in places if wanted(place.id) and place.id.cluster not in known_clusters
     }

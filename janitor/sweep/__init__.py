@@ -3,38 +3,24 @@
 import contextlib
 import time
 
-from janitor import custody, survey
+from janitor import survey
 from janitor.condor.queue import Queue
-from janitor.config import Action, Config, Mode
+from janitor.config import Config, Mode
 from janitor.control import Control
 from janitor.errors import (
-    ExitCode,
     JanitorError,
     LeaveAloneError,
     OutOfMemoryError,
-    SiteError,
     describe,
 )
-from janitor.model import QUARANTINE, JobId, JobPlan, JobSelector
-from janitor.parallel import map_items  # type: ignore[deprecated]
-from janitor.plan import leave_alone, ranked, within_limit
-from janitor.quarantine import commit, purge, recovery, store
-from janitor.quarantine.session import Ledger, Session, new_id
-from janitor.reasons import Cause, Skip
+from janitor.reasons import Cause
 from janitor.spool import queue_log
-from janitor.spool.roots import Place, Root, Volume
-from janitor.survey import Scope, Survey
+from janitor.survey import Scope
 from janitor.sweep.outcome import Sweep
 from janitor.sweep.sweeper import PREEN_LINE, PREEN_REFUSAL, Sweeper
 from janitor.walk.cache import Cache
 
 __all__ = ["PREEN_LINE", "PREEN_REFUSAL", "Scope", "Sweep", "run"]
-# In release 1.0.0, `from janitor.sweep import *` gave these names too.
-__all__ += ["QUARANTINE", "Action", "Cause", "Config", "Control", "ExitCode", "JanitorError"]
-__all__ += ["JobId", "JobPlan", "JobSelector", "LeaveAloneError", "Ledger", "Mode", "Place"]
-__all__ += ["Queue", "Root", "Session", "SiteError", "Skip", "Survey", "Volume", "commit"]
-__all__ += ["custody", "describe", "leave_alone", "map_items", "new_id", "purge", "ranked"]
-__all__ += ["recovery", "store", "survey", "within_limit"]
 
 
 def run(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from janitor import custody, rules, survey
+from janitor import custody, survey
 from janitor.checkpoints import facts
 from janitor.condor.queue import Queue, QueueWithClusters, ScheddQueue
 from janitor.config import Action, Config, Mode
@@ -17,8 +17,7 @@ from janitor.quarantine.session import Session
 from janitor.quarantine.store import Holding
 from janitor.reasons import Cause, Skip
 from janitor.spool.roots import Place, Root
-from janitor.survey import Scope, Survey, passing_over
-from janitor.survey.taking import PassOver
+from janitor.survey import Scope, Survey
 from janitor.sweep import notices, removed
 from janitor.sweep.job_notes import NoteWriter
 from janitor.sweep.outcome import Sweep
@@ -64,7 +63,7 @@ class Sweeper(Struct, kw_only=True):
             sweep.notices.append(
                 f"With --commit, janitor would refuse to move files: {PREEN_REFUSAL}"
             )
-        seen = self._survey(None, self._pass_over())
+        seen = self._survey(None)
         results = self._new_results(seen)
         for result in self._walk(results):
             results.keep_plan(result)
@@ -157,23 +156,11 @@ class Sweeper(Struct, kw_only=True):
         quarantines = self.config.policy.action is Action.QUARANTINE
         return quarantines and not self.queue.site().preen_spares_quarantine
 
-    def _pass_over(self) -> PassOver | None:
-        """How a dry run finds the jobs that it need not read, or None if it must read them all."""
-        queue, signs = self.queue, rules.all_signs()
-        if self.measure:  # The service and `check` add up the spool, and need every job's sizes.
-            return None
-        if not self.sweep.whole or not isinstance(queue, ScheddQueue):
-            return None
-        # Only a job's ad shows whether a [[series]] table applies, or where the job belongs.
-        if signs is None or self.config.series or queue.site().has_alternate_roots:
-            return None
-        return lambda places: passing_over.find(places, signs, queue, self.control)
-
-    def _survey(self, session: Session | None, pass_over: PassOver | None = None) -> Survey:
+    def _survey(self, session: Session | None) -> Survey:
         levels, tables = self.cache.levels if self.cache else None, self.config.rules
         try:
             self.sweep.survey = survey.take(
-                self.queue, self.main, self.scope.includes, (), tables, levels, pass_over
+                self.queue, self.main, self.scope.includes, (), tables, levels
             )
         except ScheddError as error:
             self._go_on_without_schedd(session, error)

@@ -5,10 +5,6 @@ import time
 from collections.abc import Iterable, Sequence
 from errno import EACCES
 
-from msgspec import Struct
-from typing_extensions import deprecated
-
-from janitor.checkpoints.hint import Hint
 from janitor.control import Control
 from janitor.model import QUARANTINE, Amount, ClusterId, JobId, Kind, Origin, Status
 from janitor.quarantine.store import Holding
@@ -23,16 +19,7 @@ from janitor.usage.totals import Usage
 from janitor.walk import Result, counting, kinds
 from janitor.walk.counting import Count, Inode
 from janitor.walk.shares import ByKind, Holder, Share
-from janitor.walk.sizes import Sizes, without_listing
-
-
-@deprecated("Kept only for release 1.0.0. Use walk.sizes.Sizes.", category=None)
-class Appraisal(Struct):
-    place: Place
-    totals: dict[str, list[int]] | None = None  # Bytes and files by kind, or None if not counted.
-    kinds: dict[str, str] = {}
-    gain: int = 0
-    hint: Hint | None = None
+from janitor.walk.sizes import Sizes
 
 
 class Meter:
@@ -205,16 +192,3 @@ class Meter:
                 "learn what janitor has removed from a job, or to get it back, ask your "
                 "administrator."
             )
-
-    @deprecated("Kept only for release 1.0.0. Use Meter.add.", category=None)
-    def job(self, appraisal: Appraisal) -> None:  # type: ignore[deprecated]
-        place, job = appraisal.place, self._seen.jobs.get(appraisal.place.id)
-        if appraisal.totals is None:
-            sizes = without_listing(place, job, self._control, appraisal.kinds)
-            assert sizes.counted
-            holder, by_kind = sizes.holder, self._accept(sizes.counted, place.id)
-        else:
-            holder = Holder.of_job(place, job, 0)
-            by_kind = {k: Amount(size=t[0], files=t[1]) for k, t in appraisal.totals.items()}
-        shares = holder.shares(by_kind, {Kind.SUPERSEDED: appraisal.gain})
-        self.add_sizes(place, Sizes(holder, shares, hint=appraisal.hint))

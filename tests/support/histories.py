@@ -5,11 +5,11 @@ import random
 from msgspec.structs import replace
 
 from janitor.checkpoints.evidence import EmptyContents, Evidence
-from janitor.config import Duration, Policy
+from janitor.config import Policy
 from janitor.model import Entry, Form, Job, JobId, Series, Status
 from janitor.pattern import Pattern
 from janitor.plan import decide
-from janitor.units import SECOND
+from janitor.units import SECOND, Duration
 from tests.support import habit_job
 
 AT_ONCE = Policy(settle=Duration("0s"))

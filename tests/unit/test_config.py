@@ -5,6 +5,7 @@ import pytest
 
 from janitor import config
 from janitor.errors import ConfigError
+from janitor.units import Space
 from tests.support.janitor import REPOSITORY, Janitor
 from tests.support.saved import SAVED_AS
 
@@ -29,7 +30,7 @@ def test_values_are_accepted_in_any_case_and_spacing():
     durations = parsed.interval, parsed.policy.settle, parsed.quarantine.retention
     assert [duration.seconds for duration in durations] == [300, 5400, 129_600]
     assert parsed.quarantine.min_free.of(0) == 10**10
-    assert [config.Space(text).of(1000) for text in ("1 KiB", "2.5 %")] == [1024, 25]
+    assert [Space(text).of(1000) for text in ("1 KiB", "2.5 %")] == [1024, 25]
 
 
 @pytest.mark.parametrize(

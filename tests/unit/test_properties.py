@@ -14,7 +14,7 @@ from janitor.checkpoints import vmware_files
 from janitor.condor.worker import constraint
 from janitor.errors import LeaveAloneError
 from janitor.model import Form, JobId, Series, Status
-from janitor.quarantine import guard, record
+from janitor.quarantine import record
 from tests.support.memory import Directory
 
 STEMS = [f"vm{letter * 6}" for letter in "ABCDE"]
@@ -68,7 +68,6 @@ def test_a_complete_generation_always_stays(job):
     plan = job.plan()
     if not plan.remove:
         return
-    guard.verify(plan, list(job.entries.values()))
     job.sweep()
     solid = {name.lower() for name, entry in job.entries.items() if entry.size}
     if job.job.series:

@@ -1,4 +1,4 @@
-"""The quick tests that let janitor pass over most jobs never change a plan or a hint."""
+"""The quick tests that spare most jobs the rules never change a plan or a hint."""
 
 from unittest import mock
 

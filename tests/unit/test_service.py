@@ -15,7 +15,6 @@ from apscheduler.schedulers import base
 from structlog.testing import capture_logs
 
 from janitor.config import Action, Address, Config, Mode
-from janitor.control import Control
 from janitor.errors import JanitorError, LockedError, ScheddError
 from janitor.model import Amount, JobId, Kind
 from janitor.quarantine import disk
@@ -93,7 +92,7 @@ def test_only_the_largest_jobs_get_their_own_metric(path):
     for first in (1, 101):
         holders = [Holder(JobId(first + n, 0), "b\udcffb", "held", 0) for n in range(50)]
         shares = [h.shares({Kind.OTHER: Amount(size=n)})[0] for n, h in enumerate(holders)]
-        metrics.record(Sweep(Mode.DRY_RUN, Action.QUARANTINE, usage=Usage(shares)), Control())
+        metrics.record(Sweep(Mode.DRY_RUN, Action.QUARANTINE, usage=Usage(shares)))
     metrics.write(path)
     jobs = {k: v for k, v in samples(path.read_text()).items() if k.startswith("job_spool")}
     largest = range(50 - TOP_JOBS, 50)

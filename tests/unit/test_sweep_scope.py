@@ -25,9 +25,8 @@ def queue(tmp_path):
     return FixedQueue(spool, jobs)
 
 
-@pytest.mark.parametrize("scope", [Scope([JobSelector(1)]), Scope(constrained=True)])
-def test_a_limited_sweep_leaves_a_job_that_fails_the_queues_constraint(queue, scope):
-    done = sweep.run(Config(), queue, Control(), Mode.DRY_RUN, scope)
+def test_a_limited_sweep_leaves_a_job_that_fails_the_constraint(queue):
+    done = sweep.run(Config(), queue, Control(), Mode.DRY_RUN, Scope(constrained=True))
     assert [plan.id for plan in done.swept] == [SELECTED]
 
 

@@ -20,11 +20,7 @@ _ABOUT_LIMITS = (
 )
 _ABOUT_ATTRIBUTES = messages.AskMatching | messages.AskValues | messages.AskAttributeNames
 _ABOUT_JOBS = (
-    messages.AskJobs
-    | messages.AskChangedJobs
-    | messages.AskExtraIds
-    | messages.AskWithoutSigns
-    | messages.AskLiveClusters
+    messages.AskJobs | messages.AskChangedJobs | messages.AskExtraIds | messages.AskLiveClusters
 )
 _ANY_REQUEST = (
     _NEEDS_NO_CONFIG
@@ -139,8 +135,6 @@ def _answer_about_jobs(request: _ABOUT_JOBS) -> messages.Answer:
         case messages.AskExtraIds():
             ids = schedd.Schedd(request.rules).extra_ids(True, request.published)
             return messages.Answer(ids=ids)
-        case messages.AskWithoutSigns():
-            return messages.Answer(ids=schedd.without_signs(request))
         case messages.AskLiveClusters():
             return messages.Answer(live_clusters=live_clusters.find(request))
 

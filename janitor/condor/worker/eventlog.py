@@ -12,8 +12,6 @@ import time
 from collections import deque
 from typing import TextIO
 
-from typing_extensions import deprecated
-
 from janitor.condor.messages import Run
 from janitor.condor.worker import events
 from janitor.condor.worker.events import Event, Type
@@ -38,11 +36,6 @@ _ENDINGS: dict[int, str] = {
     Type.SHADOW_EXCEPTION: "shadow-exception",
     Type.RECONNECT_FAILED: "lost",
 }
-
-
-@deprecated("Kept only for release 1.0.0. Use history.", category=None)
-def runs(job: Job) -> list[Run]:
-    return history(job)[0]
 
 
 def history(job: Job) -> tuple[list[Run], list[str]]:

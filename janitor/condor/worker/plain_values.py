@@ -37,9 +37,3 @@ def present(names: Iterable[str]) -> str:
 def defined(name: str) -> str:
     """A constraint that is true if the attribute exists and is not the literal `undefined`."""
     return f'!member(unparse({name}), {{"", "undefined"}})'
-
-
-def one_of(name: str, numbers: Iterable[int]) -> str:
-    """A constraint that is true if the attribute is one of these numbers, and no expression."""
-    texts = ", ".join(f'"{number}"' for number in sorted(numbers))
-    return f"member(unparse({name}), {{{texts}}})"

@@ -13,11 +13,9 @@ from typing import Any, TypeVar
 import classad2
 
 from janitor.condor.messages import (
-    IDS_PER_QUERY,
     JOBS_PER_QUERY,
     PUBLISHED_ATTRIBUTES,
     AskJobs,
-    AskWithoutSigns,
     Rules,
 )
 from janitor.condor.versions import dotted, lacks_fs_fix, version_numbers
@@ -38,7 +36,7 @@ _SHORT_CONSTRAINT = 2500  # This leaves room for the rest of the query.
 # are not in the projection.
 NEED_THE_WHOLE_AD = ads.LIKELY_MISSPELLINGS | {named_files.CATALOGS}
 _UNKNOWN_SESSION = "Server rejected our session id"
-_UNIVERSES = range(1, 14)  # All the values of JobUniverse that HTCondor has defined.
+
 # The attribute OsUser names a job's account. It is trusted only from this version of the schedd on,
 # because an older schedd may let a job's owner set it to any account.
 _OS_USER_TRUSTED_SINCE = (25,)
@@ -223,18 +221,6 @@ def query(request: AskJobs) -> list[Job]:
     schedd = Schedd(request.rules)
     ids = {*request.ids, *schedd.extra_ids(request.with_alternates, published=False)}
     return list(schedd.jobs(ids).values())
-
-
-def without_signs(request: AskWithoutSigns) -> list[JobId]:
-    """The jobs that show none of the signs, and have none of the LIKELY_MISSPELLINGS."""
-    schedd = Schedd(request.rules)
-    other_universe = plain_values.one_of("JobUniverse", set(_UNIVERSES) - set(request.universes))
-    has_attribute = plain_values.present({*request.attributes, *ads.LIKELY_MISSPELLINGS})
-    return [
-        job
-        for page in schedd.pages(request.ids, IDS_PER_QUERY)
-        for job in schedd.ids(f"{page} && {other_universe} && !({has_attribute})")
-    ]
 
 
 def unknown_attributes(rules: Rules) -> list[str]:
