@@ -15,11 +15,11 @@ import sys
 import time
 from functools import partial
 
-from janitor.checkpoints import vmware
-from janitor.checkpoints.evidence import Evidence
 from janitor.condor.messages import Rules
 from janitor.condor.worker.schedd import NEED_THE_WHOLE_AD, Schedd
-from janitor.model import VM_UNIVERSE, Job, JobId, Status
+from janitor.core import VM_UNIVERSE, Job, JobId, Status
+from janitor.rules.evidence import Evidence
+from janitor.rules.vmware import verdicts
 from janitor.spool import fs, listing
 
 JOB_DIRECTORY = re.compile(r"cluster(\d+)\.proc(\d+)\.subproc0")
@@ -54,7 +54,7 @@ def run_vmware_rule(path, job):
     ad = Job(job, Status.IDLE, universe=VM_UNIVERSE, vm_type="vmware")
     with fs.Closing(os.open(path, os.O_RDONLY)) as fd:
         entries = listing.entries_of(fd, os.listdir(fd))
-        assert vmware.assess(Evidence(ad, entries, Contents(fd), time.time()))
+        assert verdicts.assess(Evidence(ad, entries, Contents(fd), time.time()))
 
 
 def receive_ads(schedd, jobs, look_at=lambda _: None):

@@ -2,7 +2,7 @@
 
 import os
 
-from janitor.demo import reported
+from janitor.commands.demo import reported
 from tests.support import spools
 from tests.support.pool import OWNER, VM_JOB, make_dir
 

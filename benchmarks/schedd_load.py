@@ -12,7 +12,7 @@ from benchmarks.measure import cpu_seconds
 from benchmarks.queues import SETTINGS
 from janitor import sweep
 from janitor.config import Mode
-from janitor.control import Control
+from janitor.core.control import Control
 from janitor.service import logs
 from janitor.sweep import publish
 from tests.support import spools

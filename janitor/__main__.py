@@ -1,3 +1,3 @@
-from janitor.cli.main import main
+from janitor.commands.main import main
 
 main(prog_name="janitor")

@@ -11,12 +11,13 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin
 import msgspec
 from msgspec import Meta, Struct, field
 
-from janitor import pattern, rules, text
-from janitor.errors import ConfigError
-from janitor.model import Generation, Series
-from janitor.model.limits import LONGEST_NAME, MOST_EXCEPTIONS, can_be_listed
+from janitor import rules
+from janitor.core import Series, pattern, text
+from janitor.core.errors import ConfigError
+from janitor.core.limits import LONGEST_NAME, MOST_EXCEPTIONS, can_be_listed
+from janitor.core.units import Duration, Size, Space, Value
+from janitor.rules.policy import Action, Policy
 from janitor.rules.rule import Settings
-from janitor.units import Duration, Size, Space, Value
 
 DEFAULT_FILE = Path("/etc/janitor/janitor.toml")
 MAX_BYTES = 2**20
@@ -29,18 +30,6 @@ S = TypeVar("S", bound=Struct)
 class Mode(StrEnum):
     DRY_RUN = "dry-run"
     COMMIT = "commit"
-
-
-class Action(StrEnum):
-    QUARANTINE = "quarantine"
-    DELETE = "delete"
-
-    def applied_to(self, claim: Generation) -> "Action":
-        """What happens to a claim's files if policy.action has this value.
-
-        Some claims, such as those on orphans, are quarantined even if the action is "delete".
-        """
-        return Action.QUARANTINE if claim.always_quarantine else self
 
 
 class Address(Value):
@@ -71,13 +60,6 @@ def _default_state_dir() -> Path:
         return Path("/var/lib/janitor")
     home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     return Path(home) / "janitor"
-
-
-class Policy(Struct, frozen=True):
-    action: Action = Action.QUARANTINE
-    settle: Duration = Duration("1m")
-    constraint: str = "true"
-    max_jobs_per_sweep: Annotated[int, Meta(ge=1)] = 1000
 
 
 class Retention(Struct, frozen=True):

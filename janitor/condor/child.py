@@ -17,8 +17,8 @@ from collections.abc import Callable, Iterator, Mapping
 import msgspec
 
 from janitor.condor.messages import LENGTH, Answer, Request, decode, encode
-from janitor.control import Control
-from janitor.errors import (
+from janitor.core.control import Control
+from janitor.core.errors import (
     ConfigError,
     JanitorError,
     OutOfMemoryError,
@@ -26,7 +26,7 @@ from janitor.errors import (
     SiteError,
     StoppedError,
 )
-from janitor.units import human_duration
+from janitor.core.units import human_duration
 
 # After janitor is told to stop, it still waits this many seconds for an answer, so that a move of
 # files that is under way can finish properly.

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from janitor.model import Job, JobId, LiveClusters, Series
-from janitor.model.queue_log import RunningSchedd
+from janitor.core import Job, JobId, LiveClusters, Series
+from janitor.core.queue_log import RunningSchedd
 
 LENGTH = struct.Struct("!Q")  # Each message is preceded by its length in bytes.
 # HTCondor's Python bindings hold the whole result of a query in memory, so this limit on a query

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from janitor.condor.child import Child
 from janitor.condor.messages import AskChangedJobs, AskJobs, Rules
-from janitor.model import Job, JobId
+from janitor.core import Job, JobId
 
 Page = list[JobId]
 

@@ -21,10 +21,10 @@ from janitor.condor.messages import (
     Site,
 )
 from janitor.config import Config
-from janitor.control import Control
-from janitor.errors import ConfigError, JanitorError, ScheddError, SiteError, StandbyError
-from janitor.model import Job, JobId, LiveClusters, Series, Source
-from janitor.model.queue_log import RunningSchedd
+from janitor.core import Job, JobId, LiveClusters, Series, Source
+from janitor.core.control import Control
+from janitor.core.errors import ConfigError, JanitorError, ScheddError, SiteError, StandbyError
+from janitor.core.queue_log import RunningSchedd
 from janitor.rules.rule import JobSettings
 
 JOBS_PER_QUERY = messages.JOBS_PER_QUERY

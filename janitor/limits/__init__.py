@@ -1,51 +1,6 @@
-"""Keeping the limits and the reserve up to date. `model/limits.py` says what they are."""
-
-import time
+"""The limits file, the reserve, and the lines for HTCondor's configuration."""
 
 from janitor.condor.messages import LimitsInSchedd
-from janitor.condor.queue import ScheddQueue
-from janitor.config import Config
-from janitor.control import Control
-from janitor.errors import JanitorError, StoppedError, describe
-from janitor.limits import figures, reserve
-from janitor.sweep import Sweep
-
-
-def keep_up(
-    done: Sweep, config: Config, queue: ScheddQueue, control: Control, *, as_service: bool
-) -> list[str]:
-    """Writes the limits and makes the reserve after a sweep. Returns a sentence for each failure.
-
-    This needs a sweep that measured the whole spool while the schedd answered. So a standby host
-    writes nothing, and a released reserve is not made again before the schedd is back. Only the
-    service takes away what is no longer configured, since a command may have another configuration.
-    """
-    seen, usage = done.survey, done.usage
-    if done.failure or not seen or not usage:
-        return []
-
-    def write_limits() -> None:
-        if config.limits.refuses_submissions:
-            queue.require_active_host()
-            figures.write(usage.allowances, seen, config, queue, time.time(), done.seconds)
-        elif as_service:
-            figures.withdraw(seen.main)
-
-    def keep_reserve() -> None:
-        if config.reserve.size:
-            queue.require_active_host()
-        reserve.keep_up(config, queue.site(), control, may_give_back=as_service)
-
-    failures = []
-    # The reserve comes first, so that the limits know how much space it has left free.
-    for step in (keep_reserve, write_limits):
-        try:
-            step()
-        except StoppedError:
-            break
-        except (JanitorError, OSError) as error:
-            failures.append(describe(error))
-    return failures
 
 
 def are_in_force(found: LimitsInSchedd, now: float) -> bool:

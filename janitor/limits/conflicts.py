@@ -1,8 +1,8 @@
 """Sentences about expressions that would remove or release a job which the ceiling has held."""
 
 from janitor.condor.messages import Conflict
-from janitor.model.limits import CEILING_SUBCODE
-from janitor.units import human_duration
+from janitor.core.limits import CEILING_SUBCODE
+from janitor.core.units import human_duration
 
 _EXCEPT_CEILING = f"HoldReasonSubCode =!= {CEILING_SUBCODE}"
 _HARM = {

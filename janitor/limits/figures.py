@@ -20,19 +20,19 @@ from pathlib import Path
 
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config, Limits
-from janitor.errors import JanitorError, LeaveAloneError, describe
-from janitor.model.limits import (
+from janitor.core.errors import JanitorError, LeaveAloneError, describe
+from janitor.core.limits import (
     LIMITS_FILE,
     LIMITS_READ_SECONDS,
     MOST_OWNERS_LISTED,
     Allowance,
     can_be_listed,
 )
+from janitor.core.units import Space
+from janitor.inventory.survey import Survey
 from janitor.quarantine import disk
 from janitor.spool import fs, roots
 from janitor.spool.roots import Root
-from janitor.survey import Survey
-from janitor.units import Space
 
 WITHDRAWN = "JanitorLimits = undefined\n"
 _LINE = re.compile(rb"JanitorLimits = \[Written = ([0-9]{1,19}); Expires = ([0-9]{1,19});.*\]\n")

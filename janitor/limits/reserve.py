@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from janitor.condor.messages import Site
 from janitor.config import Config
-from janitor.control import Control
-from janitor.errors import JanitorError, LeaveAloneError, describe
-from janitor.model import Amount
+from janitor.core import Amount
+from janitor.core.control import Control
+from janitor.core.errors import JanitorError, LeaveAloneError, describe
+from janitor.core.units import DAY
 from janitor.quarantine import disk
 from janitor.spool import fs, reserve
 from janitor.spool.reserve import Reserve
-from janitor.units import DAY
 
 _RELEASED = "reserve-released"  # An empty file in state_dir, with the time of the last release.
 _STEP = 64 * 2**20  # The file grows by this much at a time, and the volume is checked in between.

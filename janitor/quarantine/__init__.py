@@ -7,7 +7,7 @@ and `recovery` cleans up after a crash. `unlogged` finds the lines that the audi
 The package uses these words:
 
 - An "entry" is a directory in the quarantine with files that one sweep took from one job. A
-  `Holding` describes an entry. The class `Entry` is unrelated: it is one name in a listing.
+  `QuarantineEntry` describes an entry. The class `Entry` is unrelated: it is one name in a listing.
 - A "record" is the JSON file in an entry that says what the files are and where they came from.
 - An entry's "home" is the directory that its files came from.
 - A "part" is those files of one move that leave the same directory and are either all quarantined

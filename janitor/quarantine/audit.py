@@ -13,11 +13,11 @@ from typing import Any
 
 import structlog
 
-from janitor.errors import NO_SPACE, describe
+from janitor.core.errors import NO_SPACE, describe
+from janitor.core.text import to_json
+from janitor.core.units import iso_time
 from janitor.quarantine import disk
 from janitor.quarantine.record import Item, Record, size_of
-from janitor.text import to_json
-from janitor.units import iso_time
 
 FILE = "audit.jsonl"
 VERSION = 1

@@ -14,12 +14,12 @@ from typing import IO, Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from janitor.control import Control
-from janitor.errors import JanitorError, describe
-from janitor.model import JobId
+from janitor.core import JobId
+from janitor.core.control import Control
+from janitor.core.errors import JanitorError, describe
+from janitor.core.reasons import Cause
+from janitor.core.text import plural
 from janitor.quarantine.audit import FILE
-from janitor.reasons import Cause
-from janitor.text import plural
 
 MAX_LINE_BYTES = 64 * 2**20  # A job's 50,000 names take up to 39 MB, once they are escaped.
 # logrotate adds a number or a date to the name, and then perhaps the ending of a compressed file.

@@ -6,11 +6,11 @@ That happens when a schedd loses its queue, and an admin then puts the old job_q
 from collections.abc import Sequence
 
 from janitor.condor.queue import QueueWithClusters
-from janitor.model import Origin
-from janitor.quarantine.store import Holding
+from janitor.core import Origin
+from janitor.quarantine.store import QuarantineEntry
 
 
-def entries(holdings: Sequence[Holding], queue: QueueWithClusters) -> list[Holding]:
+def entries(holdings: Sequence[QuarantineEntry], queue: QueueWithClusters) -> list[QuarantineEntry]:
     """The orphans' entries whose job is in the queue again.
 
     The queue is not asked if `holdings` has no entry of an orphan.
@@ -28,7 +28,7 @@ def entries(holdings: Sequence[Holding], queue: QueueWithClusters) -> list[Holdi
     return [holding for holding, job in pairs if job and job.submitted <= holding.record.time]
 
 
-def notices(holdings: Sequence[Holding], janitor: str = "janitor") -> list[str]:
+def notices(holdings: Sequence[QuarantineEntry], janitor: str = "janitor") -> list[str]:
     """One notice for each job. `janitor` is the command, with any option that this host needs."""
     return [
         f"Job {job} is back in the queue, but its files are in the quarantine. janitor moved them "

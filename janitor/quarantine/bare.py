@@ -20,8 +20,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from janitor.errors import NO_SPACE
-from janitor.model import JobId
+from janitor.core import JobId
+from janitor.core.errors import NO_SPACE
 from janitor.quarantine import disk, store
 from janitor.quarantine.audit import Audit
 from janitor.quarantine.record import Item, unescape

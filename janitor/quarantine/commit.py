@@ -28,13 +28,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 
 from janitor.condor.queue import Queue
-from janitor.config import Action
-from janitor.control import Control
-from janitor.errors import JanitorError, LeaveAloneError, skip_for
-from janitor.model import Job, JobId, JobPlan, Status
+from janitor.core import Job, JobId, Plan, Status
+from janitor.core.control import Control
+from janitor.core.errors import JanitorError, LeaveAloneError, skip_for
+from janitor.core.reasons import Cause, Skip
 from janitor.quarantine.move import Move
 from janitor.quarantine.session import Session
-from janitor.reasons import Cause, Skip
+from janitor.rules.policy import Action
 from janitor.spool.roots import Place
 
 # The most jobs in one batch. For each batch, the schedd searches its whole queue twice.
@@ -54,11 +54,11 @@ HOLD_CHECK_PAUSES = (0, 1, 2, 3, 4, 5)
 
 
 def carry_out(
-    work: Sequence[tuple[Place, JobPlan]],
+    work: Sequence[tuple[Place, Plan]],
     action: Action,
     queue: Queue,
     session: Session,
-    outcomes: dict[JobId, JobPlan],
+    outcomes: dict[JobId, Plan],
 ) -> None:
     """Moves the files that the plans list, and stores what happened to each job in `outcomes`.
 
@@ -85,11 +85,11 @@ def carry_out(
 
 
 def _in_batches(
-    work: Sequence[tuple[Place, JobPlan]], action: Action
-) -> Iterator[list[tuple[Place, JobPlan]]]:
+    work: Sequence[tuple[Place, Plan]], action: Action
+) -> Iterator[list[tuple[Place, Plan]]]:
     """A batch is smaller on a full volume, so that its deletions make room for the next one."""
     most_jobs = _jobs_per_batch([plan for _, plan in work])
-    batch: list[tuple[Place, JobPlan]] = []
+    batch: list[tuple[Place, Plan]] = []
     files = 0
     for place, plan in work:
         if batch and (
@@ -111,7 +111,7 @@ def _free_on(place: Place) -> int:
     return 0
 
 
-def _jobs_per_batch(plans: list[JobPlan]) -> int:
+def _jobs_per_batch(plans: list[Plan]) -> int:
     """How many jobs fit into a batch without exceeding the limit on open files.
 
     A move keeps three directories open: the job's directory, its parent and the .tmp directory. It

@@ -6,11 +6,11 @@ import os
 import stat
 from collections.abc import Iterator
 
-from janitor.errors import LeaveAloneError
-from janitor.model import MAX_DEPTH
+from janitor.core import MAX_DEPTH
+from janitor.core.errors import LeaveAloneError
+from janitor.core.reasons import Cause
 from janitor.quarantine import disk
 from janitor.quarantine.session import new_id
-from janitor.reasons import Cause
 from janitor.spool import fs
 
 

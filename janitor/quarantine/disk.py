@@ -12,8 +12,8 @@ import re
 import stat
 from collections.abc import Callable, Iterator
 
-from janitor.errors import LeaveAloneError
-from janitor.reasons import Cause
+from janitor.core.errors import LeaveAloneError
+from janitor.core.reasons import Cause
 from janitor.spool import fs, tree
 
 _RENAME_NOREPLACE = 1

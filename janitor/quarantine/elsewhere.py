@@ -9,7 +9,7 @@ import os
 import stat
 from pathlib import Path
 
-from janitor.errors import JanitorError
+from janitor.core.errors import JanitorError
 from janitor.quarantine import copying
 from janitor.quarantine.stage import EntryStage
 from janitor.spool import fs

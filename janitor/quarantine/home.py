@@ -10,17 +10,17 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from janitor.errors import LeaveAloneError
-from janitor.model import Job, Origin, Status
-from janitor.quarantine.store import Holding, is_vmx
-from janitor.reasons import Cause
+from janitor.core import Job, Origin, Status
+from janitor.core.errors import LeaveAloneError
+from janitor.core.reasons import Cause
+from janitor.core.units import SECOND
+from janitor.quarantine.store import QuarantineEntry, is_vmx
 from janitor.spool import fs
 from janitor.spool.directory import JobDirectory, refuse_mounts
 from janitor.spool.roots import Place
-from janitor.units import SECOND
 
 
-def home_of(holding: Holding) -> JobDirectory:
+def home_of(holding: QuarantineEntry) -> JobDirectory:
     """Opens the job's directory. Raises if it is gone, or if it has another owner now."""
     try:
         directory = JobDirectory(holding.place)
@@ -38,7 +38,7 @@ def home_of(holding: Holding) -> JobDirectory:
 
 
 @contextlib.contextmanager
-def opened(holding: Holding) -> Iterator[tuple[int, str]]:
+def opened(holding: QuarantineEntry) -> Iterator[tuple[int, str]]:
     """Opens the directory that the entry's files came from, and yields its descriptor and path.
 
     For a .tmp directory, this raises if another upload has arrived since the files were taken.
@@ -80,7 +80,7 @@ def _open_levels(place: Place, levels: tuple[str, ...]) -> int:
     return place.root.open(levels)
 
 
-def check_safe_to_restore(holding: Holding, job: Job | None) -> None:
+def check_safe_to_restore(holding: QuarantineEntry, job: Job | None) -> None:
     """Raises if restoring the entry could disturb `job`, which has the entry's job id now.
 
     The files must not come from an earlier job with the same id. A dead transfer or an orphan's
@@ -122,7 +122,7 @@ def waits_for_a_start(job: Job | None) -> bool:
     return job.status in (Status.IDLE, Status.HELD)
 
 
-def check_same_job_on_disk(holding: Holding) -> None:
+def check_same_job_on_disk(holding: QuarantineEntry) -> None:
     """Raises unless the disk shows that the job is still the one that the files were taken from.
 
     This check is used when there is no ad to compare with. It passes if the job's directory still

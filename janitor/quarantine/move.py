@@ -5,20 +5,20 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from janitor.config import Action
-from janitor.errors import NO_SPACE, LeaveAloneError, describe
-from janitor.model import Entry, Generation, Job, JobPlan, Origin, leave_alone, leave_some
-from janitor.model.job_state import reasons_to_skip
+from janitor.core import Claim, Entry, Job, Origin, Plan, leave_alone, leave_some
+from janitor.core.errors import NO_SPACE, LeaveAloneError, describe
+from janitor.core.job_state import reasons_to_skip
+from janitor.core.reasons import Cause, Skip
+from janitor.core.units import human_size
 from janitor.quarantine import store
 from janitor.quarantine.part import Part
 from janitor.quarantine.record import escape
 from janitor.quarantine.session import Session
 from janitor.quarantine.source import JobSource, Listing, OrphanSource
 from janitor.quarantine.watch import Watch
-from janitor.reasons import Cause, Skip
+from janitor.rules.policy import Action
 from janitor.spool import listing
 from janitor.spool.roots import Place
-from janitor.units import human_size
 
 
 class Move:
@@ -34,11 +34,11 @@ class Move:
     On a full volume, a delete takes only some files. `rest` then gives the move for the others.
     """
 
-    def __init__(self, session: Session, place: Place, plan: JobPlan, action: Action) -> None:
+    def __init__(self, session: Session, place: Place, plan: Plan, action: Action) -> None:
         self.place = place
         self.plan = plan
         # What really happened. None until confirmed or abandoned.
-        self.outcome: JobPlan | None = None
+        self.outcome: Plan | None = None
         self.rolled_back = False  # Whether the move was abandoned after a file had moved.
         self._session = session
         self._action = action
@@ -73,7 +73,7 @@ class Move:
         self._resources.callback(self._watch.close)
 
     def _make_parts(self) -> None:
-        claims_by_part: dict[tuple[Origin, Action], list[Generation]] = {}
+        claims_by_part: dict[tuple[Origin, Action], list[Claim]] = {}
         # A dead transfer is not put back if the move fails, so it moves last.
         for claim in sorted(self.plan.assessment.going, key=lambda c: c.origin is Origin.TRANSFER):
             action = self._action.applied_to(claim)
@@ -92,7 +92,7 @@ class Move:
                 self._resources.enter_context(part.stage)
                 self._parts.append(part)
 
-    def _keep_for_lack_of_space(self, claims: list[Generation]) -> None:
+    def _keep_for_lack_of_space(self, claims: list[Claim]) -> None:
         """Drops claims from the plan that may only be quarantined, when their record does not fit.
 
         The job's other files can then still be deleted. Raises if there are no other files to take.

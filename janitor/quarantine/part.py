@@ -13,9 +13,10 @@ import os
 import time
 from collections.abc import Sequence
 
-from janitor.config import Action
-from janitor.errors import NO_SPACE, LeaveAloneError, describe, skip_for
-from janitor.model import BLOCK, LEFTOVERS, Entry, Generation, JobPlan, Origin
+from janitor.core import BLOCK, LEFTOVERS, Claim, Entry, Origin, Plan
+from janitor.core.errors import NO_SPACE, LeaveAloneError, describe, skip_for
+from janitor.core.reasons import ERRORS, Cause, Skip
+from janitor.core.text import plural
 from janitor.quarantine import record, store
 from janitor.quarantine.audit import lines_for
 from janitor.quarantine.bare import BareStage
@@ -24,10 +25,9 @@ from janitor.quarantine.session import Session
 from janitor.quarantine.source import JobSource, OrphanSource
 from janitor.quarantine.stage import EntryStage
 from janitor.quarantine.watch import Watch
-from janitor.reasons import ERRORS, Cause, Skip
+from janitor.rules.policy import Action
 from janitor.spool import fs, listing, projects
 from janitor.spool.roots import Place
-from janitor.text import plural
 
 
 class Part:
@@ -37,9 +37,9 @@ class Part:
         self,
         session: Session,
         place: Place,
-        plan: JobPlan,
+        plan: Plan,
         source: JobSource | OrphanSource,
-        claims: Sequence[Generation],
+        claims: Sequence[Claim],
         action: Action,
     ) -> None:
         self.origin = claims[0].origin

@@ -1,6 +1,5 @@
 """Purging, which deletes entries of the quarantine for good.
 
-An entry is a directory with files that one sweep took from one job, and a `Holding` describes it.
 The callers of `purge` choose the entries. They also leave out an orphan whose job is back in the
 queue: see `back_in_queue.py`.
 """
@@ -9,24 +8,24 @@ import os
 from collections.abc import Sequence
 
 from janitor.config import Config, Retention
-from janitor.errors import LeaveAloneError, describe
+from janitor.core.errors import LeaveAloneError, describe
+from janitor.core.units import HOUR
 from janitor.quarantine.record import State
 from janitor.quarantine.session import Session
 from janitor.quarantine.stage import EntryStage
-from janitor.quarantine.store import Holding
-from janitor.units import HOUR
+from janitor.quarantine.store import QuarantineEntry
 
 # A volume with fewer free inodes than this counts as full, because a new entry needs several.
 _MIN_FREE_INODES = 8
 
 
-def expiry(holding: Holding, policy: Retention) -> float:
+def expiry(holding: QuarantineEntry, policy: Retention) -> float:
     return holding.record.time + policy.retention.seconds
 
 
 def due(
-    holdings: Sequence[Holding], config: Config, volume: os.statvfs_result, now: float
-) -> list[Holding]:
+    holdings: Sequence[QuarantineEntry], config: Config, volume: os.statvfs_result, now: float
+) -> list[QuarantineEntry]:
     """The entries of one volume that are to be purged now, oldest first.
 
     An entry is due when it is older than `quarantine.retention`. It is due early if it is at least
@@ -54,7 +53,7 @@ def due(
     return chosen
 
 
-def purge(session: Session, holdings: Sequence[Holding]) -> None:
+def purge(session: Session, holdings: Sequence[QuarantineEntry]) -> None:
     """Deletes these entries, without checking whether they are due.
 
     Each entry is first marked as being purged, so that a half-deleted entry is never restored and

@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote_to_bytes
 import msgspec
 from msgspec import Meta, Struct
 
-from janitor.model import Amount, Fact, JobId, Origin
+from janitor.core import Amount, Fact, JobId, Origin
 
 VERSION = 1
 # The version of a record whose files did not come from the job's own directory. A reader of version

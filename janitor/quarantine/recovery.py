@@ -12,16 +12,16 @@ import contextlib
 import os
 from collections.abc import Iterator
 
-from janitor.errors import LeaveAloneError, describe
-from janitor.model import JobId, Origin
+from janitor.core import JobId, Origin
+from janitor.core.errors import LeaveAloneError, describe
+from janitor.core.reasons import Cause
 from janitor.quarantine import bare, disk, home, record, stage, store, unlogged
 from janitor.quarantine.audit import lines_for
 from janitor.quarantine.bare import BareStage
 from janitor.quarantine.record import Item, Record, State, escape, names_of, unescape
 from janitor.quarantine.session import Session
 from janitor.quarantine.stage import EntryStage
-from janitor.quarantine.store import Holding
-from janitor.reasons import Cause
+from janitor.quarantine.store import QuarantineEntry
 from janitor.spool import listing
 from janitor.spool.directory import JobDirectory
 from janitor.spool.roots import Place, Root
@@ -31,7 +31,7 @@ def is_needed(root: Root) -> bool:
     return bool(_unsettled(root)) or any(bare.files_in(root, fd) for fd in bare.holders(root))
 
 
-def _unsettled(root: Root) -> list[Holding]:
+def _unsettled(root: Root) -> list[QuarantineEntry]:
     holdings = store.holdings(root, skip_held=True)
     return [h for h in holdings if h.unfinished or h.state is State.UNLOGGED]
 
@@ -76,7 +76,7 @@ def _reporting_errors(session: Session, what: str) -> Iterator[None]:
         session.ledger.errors.append(f"Cannot recover {what}: {describe(error)}.")
 
 
-def _put_back(session: Session, holding: Holding) -> None:
+def _put_back(session: Session, holding: QuarantineEntry) -> None:
     """Undoes a move, or ends a restore. What cannot go back safely stays in the entry.
 
     - A dead transfer stays. The job may have started since, and files in its .tmp directory would
@@ -108,7 +108,7 @@ def _put_back(session: Session, holding: Holding) -> None:
             entry.discard()
 
 
-def _give_back(session: Session, holding: Holding, entry: EntryStage) -> None:
+def _give_back(session: Session, holding: QuarantineEntry, entry: EntryStage) -> None:
     if not holding.record.of_orphan:
         home.check_same_job_on_disk(holding)
     with home.opened(holding) as (target, _):
@@ -120,7 +120,7 @@ def _give_back(session: Session, holding: Holding, entry: EntryStage) -> None:
         raise fault
 
 
-def _finish(session: Session, holding: Holding) -> None:
+def _finish(session: Session, holding: QuarantineEntry) -> None:
     with EntryStage(session.quarantine(holding.root), holding.name, holding.state) as entry:
         if holding.state is State.UNLOGGED:
             entry.settle(session.audit)

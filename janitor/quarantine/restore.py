@@ -13,8 +13,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from janitor.config import Config
-from janitor.errors import JanitorError, LeaveAloneError, describe
-from janitor.model import LEFTOVERS, Amount, Origin
+from janitor.core import LEFTOVERS, Amount, Origin
+from janitor.core.errors import JanitorError, LeaveAloneError, describe
+from janitor.core.reasons import Cause
+from janitor.core.text import printable
+from janitor.core.units import human_size
 from janitor.quarantine import copying, elsewhere, home, store
 from janitor.quarantine.record import (
     Item,
@@ -28,15 +31,12 @@ from janitor.quarantine.record import (
 )
 from janitor.quarantine.session import Session
 from janitor.quarantine.stage import EntryStage, deliver
-from janitor.quarantine.store import Holding
-from janitor.reasons import Cause
+from janitor.quarantine.store import QuarantineEntry
 from janitor.spool import fs
-from janitor.text import printable
-from janitor.units import human_size
 
 # It raises if an entry's files may not go back to their job. Otherwise it returns whether the job
 # will get them at a start, so that the quarantine need not keep them.
-CheckJob = Callable[[Holding], bool]
+CheckJob = Callable[[QuarantineEntry], bool]
 
 
 class Restored(Struct):
@@ -59,7 +59,9 @@ class Restored(Struct):
         return files_in(self.items)
 
 
-def select(holdings: Sequence[Holding], wanted: str | None) -> list[tuple[Holding, list[Item]]]:
+def select(
+    holdings: Sequence[QuarantineEntry], wanted: str | None
+) -> list[tuple[QuarantineEntry, list[Item]]]:
     """The items to restore from each entry.
 
     `wanted` is the name of a generation or of one of its files, and None selects everything. The
@@ -82,7 +84,7 @@ def select(holdings: Sequence[Holding], wanted: str | None) -> list[tuple[Holdin
     return [(holding, items) for holding, items in chosen if items]
 
 
-def _generations_named(holdings: Sequence[Holding], wanted: str) -> set[str]:
+def _generations_named(holdings: Sequence[QuarantineEntry], wanted: str) -> set[str]:
     """The generations that have this name or a file of this name, in any form that janitor prints.
 
     Case and the percent-encoding of the audit log count only if nothing matches without them.
@@ -106,7 +108,7 @@ def _generations_using(item: Item) -> set[str]:
 
 def restore(
     session: Session,
-    chosen: Sequence[tuple[Holding, list[Item]]],
+    chosen: Sequence[tuple[QuarantineEntry, list[Item]]],
     to: Path | None,
     config: Config,
     check_job: CheckJob,
@@ -155,7 +157,7 @@ def _without_name_conflicts(items: list[Item], target: int, result: Restored) ->
 
 def _restore_home(
     session: Session,
-    holding: Holding,
+    holding: QuarantineEntry,
     stage: EntryStage,
     items: list[Item],
     config: Config,
@@ -198,7 +200,7 @@ def _restore_home(
         _finish_restore(session, holding, stage, target, items, stuck, copied, result)
 
 
-def _has_started(holding: Holding, check_job: CheckJob) -> bool:
+def _has_started(holding: QuarantineEntry, check_job: CheckJob) -> bool:
     """A job that started during the restore may not have got the files."""
     try:
         return not check_job(holding)
@@ -259,7 +261,7 @@ def _give_back_transfer(
 
 def _restore_to(
     session: Session,
-    holding: Holding,
+    holding: QuarantineEntry,
     stage: EntryStage,
     items: list[Item],
     to: Path,
@@ -281,7 +283,7 @@ def _restore_to(
 
 def _finish_restore(
     session: Session,
-    holding: Holding,
+    holding: QuarantineEntry,
     stage: EntryStage,
     target: int,
     items: list[Item],

@@ -14,9 +14,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from janitor.control import Control
-from janitor.errors import JanitorError, LockedError
-from janitor.model import QUARANTINE, Fact, Job, JobId
+from janitor.core import QUARANTINE, Fact, Job, JobId
+from janitor.core.control import Control
+from janitor.core.errors import JanitorError, LockedError
 from janitor.quarantine import disk, record, store
 from janitor.quarantine.audit import Audit, lines_for
 from janitor.quarantine.audit_log import Log
@@ -28,7 +28,7 @@ from janitor.spool.roots import Root
 class Ledger(Struct):
     """What a session has to report, apart from the outcome of each job's move."""
 
-    purged: list[store.Holding] = []
+    purged: list[store.QuarantineEntry] = []
     recovered: int = 0
     rollbacks: int = 0
     errors: list[str] = []
@@ -153,7 +153,11 @@ class Session:
         return name
 
     def audit_entry(
-        self, event: str, holding: store.Holding, items: Sequence[record.Item], **more: object
+        self,
+        event: str,
+        holding: store.QuarantineEntry,
+        items: Sequence[record.Item],
+        **more: object,
     ) -> None:
         self.audit.add(lines_for(event, holding.name, holding.record, items, 0, **more))
 

@@ -11,9 +11,9 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 
-from janitor.errors import LeaveAloneError
-from janitor.model import Entry, JobPlan, Origin
-from janitor.reasons import Cause
+from janitor.core import Entry, Origin, Plan
+from janitor.core.errors import LeaveAloneError
+from janitor.core.reasons import Cause
 from janitor.spool import fs
 from janitor.spool.directory import Incoming, JobDirectory
 from janitor.spool.listing import fingerprint_of
@@ -26,7 +26,7 @@ Listing = Mapping[Origin, Sequence[Entry]]
 class JobSource:
     """The directory of a job that is in the queue, and its .tmp directory, where uploads arrive."""
 
-    def __init__(self, place: Place, plan: JobPlan, opened: contextlib.ExitStack) -> None:
+    def __init__(self, place: Place, plan: Plan, opened: contextlib.ExitStack) -> None:
         self._directory = opened.enter_context(JobDirectory(place))
         self._opened = opened
         self._names_to_recheck = plan.names_to_recheck
@@ -34,7 +34,7 @@ class JobSource:
         self.planned_listing = self.listing()
         self.job_directory: int | None = self._directory.fd
 
-    def require_as_planned(self, plan: JobPlan) -> None:
+    def require_as_planned(self, plan: Plan) -> None:
         """Raises if the files have changed since the plan was made, or if an upload is under way.
 
         The plan's fingerprint covers the files in .tmp only if the plan takes them. Otherwise it is
@@ -90,7 +90,7 @@ class JobSource:
 class OrphanSource:
     """The numbered directories, such as SPOOL/12/3 and SPOOL/12, that hold an orphan's files."""
 
-    def __init__(self, place: Place, plan: JobPlan, opened: contextlib.ExitStack) -> None:
+    def __init__(self, place: Place, plan: Plan, opened: contextlib.ExitStack) -> None:
         origins = {claim.origin for claim in plan.assessment.generations}
         self._files = opened.enter_context(OrphanFiles(place, origins))
         self.planned_listing = self.listing()
@@ -99,7 +99,7 @@ class OrphanSource:
             directory = fs.open_directory(self.fd_of(Origin.LEVEL), place.name)
             self.job_directory = opened.enter_context(fs.Closing(directory))
 
-    def require_as_planned(self, plan: JobPlan) -> None:
+    def require_as_planned(self, plan: Plan) -> None:
         _require_fingerprint(self.planned_listing, plan)
 
     def fd_of(self, origin: Origin) -> int:
@@ -122,6 +122,6 @@ class OrphanSource:
                     )
 
 
-def _require_fingerprint(judged: Listing, plan: JobPlan) -> None:
+def _require_fingerprint(judged: Listing, plan: Plan) -> None:
     if fingerprint_of(judged) != plan.fingerprint:
         raise LeaveAloneError(Cause.CHANGED, "its files changed after janitor examined them")

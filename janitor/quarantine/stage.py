@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Self
 
-from janitor.model import Origin
+from janitor.core import Origin
 from janitor.quarantine import disk, record, store
 from janitor.quarantine.audit import Audit
 from janitor.quarantine.record import Record, State

@@ -6,16 +6,16 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from janitor.errors import JanitorError, LeaveAloneError, describe
-from janitor.model import QUARANTINE, Amount, Fact, Job, JobId, Origin, relative_path
+from janitor.core import QUARANTINE, Amount, Fact, Job, JobId, Origin, relative_path
+from janitor.core.errors import JanitorError, LeaveAloneError, describe
+from janitor.core.reasons import Cause
 from janitor.quarantine import record
 from janitor.quarantine.record import Item, Note, Record, State
-from janitor.reasons import Cause
 from janitor.spool import fs, listing
 from janitor.spool.roots import Place, Root, alternate_root, main_root
 
 
-class Holding(Struct, frozen=True):
+class QuarantineEntry(Struct, frozen=True):
     """One entry of the quarantine: a directory with files that one sweep took from one job."""
 
     root: Root
@@ -115,7 +115,9 @@ def _read(parent: int, name: str) -> bytes:
         return stream.read()
 
 
-def holdings(root: Root, job: JobId | None = None, *, skip_held: bool = False) -> list[Holding]:
+def holdings(
+    root: Root, job: JobId | None = None, *, skip_held: bool = False
+) -> list[QuarantineEntry]:
     """This schedd's entries in a root, oldest first. `skip_held` leaves out complete entries."""
     if (fd := open_quarantine(root)) is None:
         return []
@@ -144,7 +146,7 @@ def entries_of_others(root: Root) -> list[tuple[str, JobId]]:
     return [(m[5], JobId(int(m[1]), int(m[2]))) for m in matches if m[5] not in own]
 
 
-def _read_entry(root: Root, quarantine: int, name: str, skip_held: bool) -> Holding | None:
+def _read_entry(root: Root, quarantine: int, name: str, skip_held: bool) -> QuarantineEntry | None:
     state, rebuilt = None, _rebuild_record(name, None)
     try:
         with fs.Closing(fs.open_directory(quarantine, name)) as entry:
@@ -153,19 +155,21 @@ def _read_entry(root: Root, quarantine: int, name: str, skip_held: bool) -> Hold
             if skip_held and state is State.HELD:
                 return None
             if record.FILES not in present:
-                return Holding(root, name, state or State.PURGING, rebuilt, ())
+                return QuarantineEntry(root, name, state or State.PURGING, rebuilt, ())
             with fs.Closing(fs.open_directory(entry, record.FILES)) as files:
                 try:
                     stored, items = _read_record(entry, state, rebuilt, set(os.listdir(files)))
-                    return Holding(root, name, state, stored, items)
+                    return QuarantineEntry(root, name, state, stored, items)
                 except (OSError, ValueError, LeaveAloneError) as error:
                     rebuilt = _rebuild_record(name, files)
                     damage = f"its record is unusable: {describe(error)}"
-                    return Holding(root, name, state, rebuilt, rebuilt.items, damage)
+                    return QuarantineEntry(root, name, state, rebuilt, rebuilt.items, damage)
     except FileNotFoundError:
         return None  # Another janitor has just purged it.
     except (OSError, LeaveAloneError) as error:
-        return Holding(root, name, State.HELD, rebuilt, (), f"cannot read it: {describe(error)}")
+        return QuarantineEntry(
+            root, name, State.HELD, rebuilt, (), f"cannot read it: {describe(error)}"
+        )
 
 
 def _read_record(

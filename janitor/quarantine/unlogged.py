@@ -8,12 +8,12 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from janitor.model import Origin
+from janitor.core import Origin
 from janitor.quarantine import bare, record, store
 from janitor.quarantine.audit import NewLine, lines_for
 from janitor.quarantine.audit_log import Log
 from janitor.quarantine.record import Item, Record, State, escape, unescape
-from janitor.quarantine.store import Holding
+from janitor.quarantine.store import QuarantineEntry
 from janitor.spool import fs
 from janitor.spool.owners import account_name
 from janitor.spool.roots import Root
@@ -41,7 +41,7 @@ def lines(root: Root, log: Log) -> list[NewLine]:
     return found
 
 
-def _of_entry(holding: Holding, logged: Logged) -> Iterator[NewLine]:
+def _of_entry(holding: QuarantineEntry, logged: Logged) -> Iterator[NewLine]:
     stored = holding.record
 
     def missing(event: str, names: set[str], when: float = 0) -> list[NewLine]:

@@ -19,8 +19,8 @@ import errno
 
 from inotify_simple import INotify, flags
 
-from janitor.errors import LeaveAloneError
-from janitor.reasons import Cause
+from janitor.core.errors import LeaveAloneError
+from janitor.core.reasons import Cause
 
 # inotify reports its limits with error numbers that usually mean something else.
 _LIMITS = {

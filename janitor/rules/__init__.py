@@ -1,6 +1,6 @@
 """The rules, which say which of a job's files may go. Each has one file in this folder."""
 
-from janitor.model import Job, Kind
+from janitor.core import Job, Kind
 from janitor.rules import (
     core_dumps,
     dead_transfers,

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from janitor.checkpoints.evidence import Evidence, Why, seconds
-from janitor.model import Assessment, Entry, Form, Kind
-from janitor.reasons import Cause, Reason
+from janitor.core import Assessment, Entry, Form, Kind
+from janitor.core.reasons import Cause, Reason
+from janitor.core.units import Duration
+from janitor.rules.evidence import Evidence, Why, seconds
 from janitor.rules.rule import JobSettings, Rule, claim
-from janitor.units import Duration
 
 NAME = "core-dumps"
 _ELF_HEADER_BYTES = 64

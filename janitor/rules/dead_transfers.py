@@ -7,11 +7,11 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from janitor.checkpoints.evidence import Evidence, Why, seconds
-from janitor.model import Assessment, Kind, Origin
-from janitor.reasons import Cause, Reason
+from janitor.core import Assessment, Kind, Origin
+from janitor.core.reasons import Cause, Reason
+from janitor.core.units import Duration
+from janitor.rules.evidence import Evidence, Why, seconds
 from janitor.rules.rule import JobSettings, Rule, claim
-from janitor.units import Duration
 
 NAME = "dead-transfers"
 

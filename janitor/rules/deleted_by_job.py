@@ -9,12 +9,12 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from janitor.checkpoints import dead, facts, file_list, unsent
-from janitor.checkpoints.evidence import Evidence, Why
-from janitor.checkpoints.names import is_numbered_checkpoint
-from janitor.model import NO_CHECKPOINTS, Assessment, Entry, Fact, Generation, Job, Kind
-from janitor.pattern import numbers_in, shape_of
-from janitor.reasons import Reason
+from janitor.core import NO_CHECKPOINTS, Assessment, Claim, Entry, Fact, Job, Kind
+from janitor.core.pattern import numbers_in, shape_of
+from janitor.core.reasons import Reason
+from janitor.rules.checkpoints import dead, facts, file_list, unsent
+from janitor.rules.checkpoints.names import is_numbered_checkpoint
+from janitor.rules.evidence import Evidence, Why
 from janitor.rules.rule import JobSettings, OwnerSwitch, Rule, claim
 
 NAME = "deleted-by-job"
@@ -107,7 +107,7 @@ def _assessed(
     # Only the owner can know that a file with any other name is not a result that the job moved.
     ours = [e for e in all_dead if _owners_choice(job) or is_numbered_checkpoint(e.name)]
 
-    def judged(entry: Entry) -> Generation:
+    def judged(entry: Entry) -> Claim:
         if entry not in uploaded:
             return replace(_kept(entry, _NOT_UPLOADED), rule_kind=Kind.OTHER)
         if entry not in due:
@@ -131,7 +131,7 @@ def _assessed(
     return Assessment(NAME, tuple(map(judged, sorted(ours, key=_newest_first))), memory=memory)
 
 
-def _kept(entry: Entry, why: Why) -> Generation:
+def _kept(entry: Entry, why: Why) -> Claim:
     return claim(entry.name, [entry], stays_because=why, goes_because=why)
 
 

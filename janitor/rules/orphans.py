@@ -6,11 +6,11 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from janitor.checkpoints.evidence import Evidence, Why, seconds
-from janitor.model import Assessment, Entry, Form, Generation, Kind, Origin
-from janitor.reasons import Cause, Reason, Skip
+from janitor.core import Assessment, Claim, Entry, Form, Kind, Origin
+from janitor.core.reasons import Cause, Reason, Skip
+from janitor.core.units import SECOND, Duration
 from janitor.rules import rule
-from janitor.units import SECOND, Duration
+from janitor.rules.evidence import Evidence, Why, seconds
 
 NAME = "orphans"
 _CLAIM_NAMES = {Origin.LEVEL: "directory", Origin.CLUSTER: "cluster-files"}
@@ -48,7 +48,7 @@ def _from_an_earlier_queue(entries: Sequence[Entry], evidence: Evidence) -> Skip
     return Skip(Cause.QUEUE_IN_DOUBT, detail)
 
 
-def _claim(origin: Origin, last_write: float, evidence: Evidence, settings: Settings) -> Generation:
+def _claim(origin: Origin, last_write: float, evidence: Evidence, settings: Settings) -> Claim:
     claim = rule.claim(
         _CLAIM_NAMES[origin],
         evidence.orphan_files[origin],

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from janitor.checkpoints.evidence import Evidence, Why, seconds
-from janitor.model import Assessment, Entry, Generation, Job, Kind, Origin, Verdict
-from janitor.reasons import Cause
-from janitor.units import Duration
+from janitor.core import Assessment, Claim, Entry, Job, Kind, Origin, Verdict
+from janitor.core.reasons import Cause
+from janitor.core.units import Duration
+from janitor.rules.evidence import Evidence, Why, seconds
 
 
 class Settings(Struct, frozen=True):
@@ -124,10 +124,10 @@ def claim(
     stays_because: Why | None,
     goes_because: Why,
     origin: Origin = Origin.DIRECTORY,
-) -> Generation:
+) -> Claim:
     """A verdict on files that belong together. They go unless they have a reason to stay."""
     reason, detail = stays_because or goes_because
-    return Generation(
+    return Claim(
         name,
         Verdict.KEEP if stays_because else Verdict.REMOVE,
         reason,

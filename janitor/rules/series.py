@@ -1,6 +1,6 @@
-"""The rule `series`. Its logic is in `janitor.checkpoints.series`."""
+"""The rule `series`. Its logic is in `janitor.rules.checkpoints.series`."""
 
-from janitor.checkpoints import series
+from janitor.rules.checkpoints import series
 from janitor.rules.rule import Rule
 
 RULE = Rule(

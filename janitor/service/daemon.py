@@ -18,9 +18,12 @@ from janitor import __version__, sweep
 from janitor import config as configuration
 from janitor.condor.queue import ScheddQueue, check_rules
 from janitor.config import Config, Mode
-from janitor.control import Control
-from janitor.errors import ConfigError, JanitorError
-from janitor.running_service import Announcement
+from janitor.core.control import Control
+from janitor.core.errors import ConfigError, JanitorError
+from janitor.core.units import human_size
+from janitor.inventory.cache import Cache
+from janitor.inventory.running_service import Announcement
+from janitor.inventory.survey import lost_log
 from janitor.service import endpoint, reloading, textfile, turns
 from janitor.service.journal import Journal
 from janitor.service.limit_keeper import LimitKeeper
@@ -28,10 +31,7 @@ from janitor.service.metrics import Metrics, result_of
 from janitor.service.notify import Notifier
 from janitor.service.recounts import LOOK_SECONDS
 from janitor.service.schedule import Schedule
-from janitor.survey import lost_log
 from janitor.sweep.publish import publish
-from janitor.units import human_size
-from janitor.walk.cache import Cache
 
 # How long the service waits for a sweep to stop before it exits anyway. Exiting is safe at every
 # step of a sweep, because the next start finishes or undoes the interrupted work.

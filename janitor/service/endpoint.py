@@ -16,7 +16,7 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from prometheus_client import CollectorRegistry, make_wsgi_app
 
 from janitor.config import Address
-from janitor.errors import JanitorError, describe
+from janitor.core.errors import JanitorError, describe
 
 MAX_CONNECTIONS = 16
 IDLE_SECONDS = 10

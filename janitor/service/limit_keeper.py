@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from janitor import limits, sweep
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config, Mode
-from janitor.control import Control
-from janitor.errors import JanitorError, ScheddError, StandbyError
+from janitor.core.control import Control
+from janitor.core.errors import JanitorError, ScheddError, StandbyError
+from janitor.inventory.cache import Cache
 from janitor.limits import reserve
 from janitor.service import turns
 from janitor.service.metrics import Metrics
 from janitor.service.recounts import Recounts
-from janitor.sweep import Sweep
-from janitor.walk.cache import Cache
+from janitor.sweep import Sweep, upkeep
 
 
 class LimitKeeper:
@@ -40,7 +40,7 @@ class LimitKeeper:
     def after_sweep(self, done: Sweep) -> None:
         """A failure becomes a notice of the sweep."""
         config = self._config
-        failures = limits.keep_up(done, config, self._queue, self._control, as_service=True)
+        failures = upkeep.keep_up(done, config, self._queue, self._control, as_service=True)
         done.notices += failures
         if failures:
             self._metrics.count_error("limits")
@@ -72,7 +72,7 @@ class LimitKeeper:
                 done = sweep.run(config, queue, self._control, Mode.DRY_RUN, cache=self._cache)
         except JanitorError as error:
             done = Sweep(Mode.DRY_RUN, config.policy.action, failure=error)
-        limits.keep_up(done, config, queue, self._control, as_service=True)
+        upkeep.keep_up(done, config, queue, self._control, as_service=True)
         self._recounts.record(done, self._free_before)
         if done.usage:
             self._metrics.limits.set_allowances(done.usage.allowances)

@@ -3,11 +3,11 @@
 import threading
 from collections.abc import Sequence
 
-from janitor.model.limits import Allowance
+from janitor.core.limits import Allowance
+from janitor.core.text import printable
 from janitor.service.catalogue import Catalogue
 from janitor.spool import reserve
 from janitor.spool.reserve import Reserve
-from janitor.text import printable
 
 TOP_LIMITS = 10
 

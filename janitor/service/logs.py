@@ -9,7 +9,7 @@ import syslog
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
-from janitor.text import printable
+from janitor.core.text import printable
 
 _PRIORITIES = {
     "critical": syslog.LOG_CRIT,

@@ -17,21 +17,22 @@ from prometheus_client.metrics_core import Metric
 from prometheus_client.samples import Sample
 
 from janitor import __version__, rules
-from janitor.config import Action, Address, Config, Mode
-from janitor.errors import ExitCode, JanitorError, ScheddError, StandbyError
-from janitor.model import JobId, JobPlan, Kind, Status
+from janitor.config import Address, Config, Mode
+from janitor.core import JobId, Kind, Plan, Status
+from janitor.core.errors import ExitCode, JanitorError, ScheddError, StandbyError
+from janitor.core.reasons import Cause
+from janitor.core.text import printable
+from janitor.inventory import Usage
 from janitor.quarantine import disk
 from janitor.quarantine.session import Ledger
-from janitor.quarantine.store import Holding
-from janitor.reasons import Cause
+from janitor.quarantine.store import QuarantineEntry
+from janitor.rules.policy import Action
 from janitor.service import endpoint, textfile
 from janitor.service.catalogue import Catalogue
 from janitor.service.limit_metrics import LimitMetrics
 from janitor.spool import queue_log
 from janitor.spool.roots import Volume
 from janitor.sweep import Sweep
-from janitor.text import printable
-from janitor.usage import Usage
 
 TOP_OWNERS = 10
 TOP_JOBS = 10
@@ -194,7 +195,7 @@ class Metrics:
                 self._all.rule_quarantined.labels(rule).inc(amount.size)
         self.count_purged(sweep.ledger.purged)
 
-    def count_purged(self, holdings: Iterable[Holding]) -> None:
+    def count_purged(self, holdings: Iterable[QuarantineEntry]) -> None:
         for holding in holdings:
             for item in holding.items:
                 # A quarantine entry that release 1.0.0 wrote does not name a rule.
@@ -329,7 +330,7 @@ def _set_all(gauge: Gauge, always: Iterable[str], values: Mapping[str, int]) -> 
         gauge.labels(label).set(value)
 
 
-def _deferred_by_rule(plans: Iterable[JobPlan]) -> Counter[str]:
+def _deferred_by_rule(plans: Iterable[Plan]) -> Counter[str]:
     """The bytes that each rule would have taken from jobs that max_jobs_per_sweep postponed."""
     sizes: Counter[str] = Counter()
     for plan in plans:

@@ -11,8 +11,8 @@ import signal
 import socket
 from pathlib import Path
 
-from janitor.errors import ConfigError, JanitorError
-from janitor.text import printable
+from janitor.core.errors import ConfigError, JanitorError
+from janitor.core.text import printable
 
 _SECONDS = 60
 _ACCEPTED = b"accepted"

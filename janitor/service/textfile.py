@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
 from janitor.config import Config
-from janitor.errors import LeaveAloneError
+from janitor.core.errors import LeaveAloneError
 from janitor.spool import fs
 
 IN_STATE_DIR = "metrics.prom"

@@ -11,7 +11,7 @@ import struct
 from collections.abc import Iterator
 
 from janitor.config import Config, Mode
-from janitor.errors import LockedError
+from janitor.core.errors import LockedError
 from janitor.quarantine.session import locked
 from janitor.spool import fs
 

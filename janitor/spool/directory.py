@@ -11,12 +11,12 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Self
 
-from janitor.errors import LeaveAloneError
-from janitor.model import MAX_JOB_READ, Entry, Form
-from janitor.reasons import Cause, Skip
+from janitor.core import MAX_JOB_READ, Entry, Form
+from janitor.core.errors import LeaveAloneError
+from janitor.core.reasons import Cause, Skip
+from janitor.core.units import HOUR, SECOND, human_size
 from janitor.spool import fs, listing
 from janitor.spool.roots import Place
-from janitor.units import HOUR, SECOND, human_size
 
 COMMIT_MARKER = ".ccommit.con"  # HTCondor creates this file in .tmp when an upload is complete.
 # Each read counts as at least this many bytes, so that many tiny reads reach the limit too.

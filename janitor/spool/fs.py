@@ -6,8 +6,8 @@ import stat
 import time
 from collections.abc import Sequence
 
-from janitor.errors import LeaveAloneError
-from janitor.reasons import Cause
+from janitor.core.errors import LeaveAloneError
+from janitor.core.reasons import Cause
 
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # Without O_NONBLOCK, opening a FIFO or a file on which a process holds a lease would block.

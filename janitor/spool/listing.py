@@ -5,9 +5,9 @@ import stat
 from collections.abc import Iterable, Mapping
 from itertools import islice
 
-from janitor.errors import LeaveAloneError
-from janitor.model import MAX_DEPTH, MAX_NAMES, MAX_TREE_ENTRIES, Amount, Entry, Form, Origin
-from janitor.reasons import Cause
+from janitor.core import MAX_DEPTH, MAX_NAMES, MAX_TREE_ENTRIES, Amount, Entry, Form, Origin
+from janitor.core.errors import LeaveAloneError
+from janitor.core.reasons import Cause
 from janitor.spool import tree
 
 

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Collection
 from typing import Self
 
-from janitor.model import Entry, Origin
+from janitor.core import Entry, Origin
 from janitor.spool import fs, listing
 from janitor.spool.directory import refuse_mounts
 from janitor.spool.roots import Place

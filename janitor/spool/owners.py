@@ -5,8 +5,8 @@ import os
 import pwd
 from functools import lru_cache
 
-from janitor.errors import LeaveAloneError
-from janitor.model import Origin
+from janitor.core import Origin
+from janitor.core.errors import LeaveAloneError
 from janitor.spool import fs, orphan_files
 from janitor.spool.roots import Place
 

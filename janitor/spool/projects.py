@@ -9,9 +9,9 @@ import fcntl
 import struct
 from collections.abc import Iterable
 
-from janitor.errors import LeaveAloneError
-from janitor.model import Entry
-from janitor.reasons import Cause
+from janitor.core import Entry
+from janitor.core.errors import LeaveAloneError
+from janitor.core.reasons import Cause
 from janitor.spool import fs
 
 # These are FS_IOC_FSGETXATTR, FS_IOC_FSSETXATTR, FS_XFLAG_PROJINHERIT and fsxattr in linux/fs.h.

@@ -10,10 +10,10 @@ import stat
 
 from msgspec import Struct
 
-from janitor.errors import LeaveAloneError, describe
-from janitor.model import Amount
-from janitor.model.limits import RESERVE_FILE
-from janitor.reasons import Cause
+from janitor.core import Amount
+from janitor.core.errors import LeaveAloneError, describe
+from janitor.core.limits import RESERVE_FILE
+from janitor.core.reasons import Cause
 from janitor.spool import fs
 from janitor.spool.queue_log import find as find_queue_log
 from janitor.spool.roots import Volume

@@ -14,9 +14,9 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from janitor.errors import JanitorError, LeaveAloneError, describe
-from janitor.model import QUARANTINE, JobId, Origin
-from janitor.reasons import Cause
+from janitor.core import QUARANTINE, JobId, Origin
+from janitor.core.errors import JanitorError, LeaveAloneError, describe
+from janitor.core.reasons import Cause
 from janitor.spool import fs
 
 BUCKETS = 10_000  # A level's name is the cluster or proc number modulo this number.

@@ -8,8 +8,8 @@ import stat
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from janitor.errors import LeaveAloneError
-from janitor.reasons import Cause
+from janitor.core.errors import LeaveAloneError
+from janitor.core.reasons import Cause
 from janitor.spool import fs
 
 

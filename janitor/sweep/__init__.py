@@ -3,22 +3,17 @@
 import contextlib
 import time
 
-from janitor import survey
 from janitor.condor.queue import Queue
 from janitor.config import Config, Mode
-from janitor.control import Control
-from janitor.errors import (
-    JanitorError,
-    LeaveAloneError,
-    OutOfMemoryError,
-    describe,
-)
-from janitor.reasons import Cause
+from janitor.core.control import Control
+from janitor.core.errors import JanitorError, LeaveAloneError, OutOfMemoryError, describe
+from janitor.core.reasons import Cause
+from janitor.inventory import survey
+from janitor.inventory.cache import Cache
+from janitor.inventory.survey import Scope
 from janitor.spool import queue_log
-from janitor.survey import Scope
 from janitor.sweep.outcome import Sweep
 from janitor.sweep.sweeper import PREEN_LINE, PREEN_REFUSAL, Sweeper
-from janitor.walk.cache import Cache
 
 __all__ = ["PREEN_LINE", "PREEN_REFUSAL", "Scope", "Sweep", "run"]
 

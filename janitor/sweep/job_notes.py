@@ -3,13 +3,13 @@
 The facts must be stored because a sweep removes the files from which the rules learnt them.
 """
 
-from janitor.checkpoints import facts
-from janitor.config import Action
-from janitor.errors import NO_SPACE, LeaveAloneError, describe, skip_for
-from janitor.model import JobPlan, leave_alone
+from janitor.core import Plan, leave_alone
+from janitor.core.errors import NO_SPACE, LeaveAloneError, describe, skip_for
+from janitor.core.reasons import Cause, Skip
 from janitor.quarantine import store
 from janitor.quarantine.session import Session
-from janitor.reasons import Cause, Skip
+from janitor.rules.checkpoints import facts
+from janitor.rules.policy import Action
 from janitor.spool.roots import Place
 
 _NO_ROOM = Skip(
@@ -27,9 +27,9 @@ class NoteWriter:
     def __init__(self, session: Session, action: Action) -> None:
         self._session = session
         self._action = action
-        self._postponed: list[tuple[Place, JobPlan]] = []
+        self._postponed: list[tuple[Place, Plan]] = []
 
-    def write(self, place: Place, plan: JobPlan) -> JobPlan:
+    def write(self, place: Place, plan: Plan) -> Plan:
         """Writes or postpones the note, and returns the plan. If that fails, the job is skipped."""
         try:
             self._write(place, plan)
@@ -59,13 +59,13 @@ class NoteWriter:
                         "needs +JanitorPointers to keep its best model."
                     )
 
-    def _write(self, place: Place, plan: JobPlan) -> None:
+    def _write(self, place: Place, plan: Plan) -> None:
         assert plan.job
         assert plan.assessment.memory is not None
         self._session.remember(place.root, plan.job, plan.assessment.memory)
 
 
-def note_protects_a_checkpoint(place: Place, plan: JobPlan) -> bool:
+def note_protects_a_checkpoint(place: Place, plan: Plan) -> bool:
     """Whether, without this note, the job's series could later remove a file that must stay."""
     assert plan.job
     new = (plan.assessment.memory or frozenset()) - store.noted(place.root, plan.job).memory

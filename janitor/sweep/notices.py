@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from janitor.config import Config
-from janitor.model import JobPlan, JobSelector
-from janitor.survey import Survey
-from janitor.text import plural
+from janitor.core import JobSelector, Plan
+from janitor.core.text import plural
+from janitor.inventory.survey import Survey
 
 
-def unmatched_jobs(plans: Sequence[JobPlan], selectors: Sequence[JobSelector]) -> list[str]:
+def unmatched_jobs(plans: Sequence[Plan], selectors: Sequence[JobSelector]) -> list[str]:
     return [
         f"--job {selector} matches no job with files that janitor could remove. `janitor explain` "
         "shows a job's files."
@@ -18,42 +18,42 @@ def unmatched_jobs(plans: Sequence[JobPlan], selectors: Sequence[JobSelector]) -
     ]
 
 
-def about_job_attributes(plans: Sequence[JobPlan]) -> list[str]:
+def about_job_attributes(plans: Sequence[Plan]) -> list[str]:
     """Notices about mistakes in jobs' attributes."""
     return _notices(plans, _mistakes)
 
 
-def about_unjudged_jobs(plans: Sequence[JobPlan]) -> list[str]:
+def about_unjudged_jobs(plans: Sequence[Plan]) -> list[str]:
     """Notices about running jobs that a rule cannot judge, unless a remark already says why."""
     return _notices(plans, _why_unjudged)
 
 
-def _mistakes(plan: JobPlan) -> list[str]:
+def _mistakes(plan: Plan) -> list[str]:
     misspelt = plan.job.misspelt if plan.job else ()
     return [*(f"janitor knows no attribute {name}" for name in misspelt), *plan.assessment.remarks]
 
 
-def _why_unjudged(plan: JobPlan) -> list[str]:
+def _why_unjudged(plan: Plan) -> list[str]:
     if plan.assessment.remarks or not (why := plan.assessment.cannot_judge):
         return []
     return [f"janitor cannot tell which files the job deletes, because {why}"]
 
 
-def _notices(plans: Sequence[JobPlan], texts_for: Callable[[JobPlan], list[str]]) -> list[str]:
+def _notices(plans: Sequence[Plan], texts_for: Callable[[Plan], list[str]]) -> list[str]:
     """Jobs with the same text share one notice."""
-    jobs: dict[str, list[JobPlan]] = {}
+    jobs: dict[str, list[Plan]] = {}
     for plan in plans:
         for text in dict.fromkeys(texts_for(plan)):
             jobs.setdefault(text, []).append(plan)
     return [f"{_name_jobs(affected)}: {text}." for text, affected in sorted(jobs.items())]
 
 
-def _name_jobs(plans: Sequence[JobPlan]) -> str:
+def _name_jobs(plans: Sequence[Plan]) -> str:
     first = f"Job {min(plan.id for plan in plans)}"
     return f"{first} and {len(plans) - 1:,} more" if len(plans) > 1 else first
 
 
-def unmatched_series_tables(seen: Survey, plans: Sequence[JobPlan], config: Config) -> list[str]:
+def unmatched_series_tables(seen: Survey, plans: Sequence[Plan], config: Config) -> list[str]:
     """Notices about [[series]] tables that match no job, or that an earlier table overrides."""
     constraint_met = {index for job in seen.jobs.values() for index in job.site_rules}
     used = {pattern for plan in plans for pattern in plan.patterns}

@@ -2,19 +2,17 @@
 
 from msgspec import Struct, field
 
-from janitor.config import Action, Mode
-from janitor.errors import (
-    ExitCode,
-    JanitorError,
-)
-from janitor.model import Amount, Estimate, JobId, JobPlan
+from janitor.config import Mode
+from janitor.core import Amount, Estimate, JobId, Plan
+from janitor.core.errors import ExitCode, JanitorError
+from janitor.inventory import Usage
+from janitor.inventory.survey import Survey
 from janitor.quarantine.record import Removed
 from janitor.quarantine.session import Ledger, new_id
-from janitor.quarantine.store import Holding
+from janitor.quarantine.store import QuarantineEntry
+from janitor.rules.policy import Action
 from janitor.spool.queue_log import QueueLogFile
 from janitor.spool.roots import Volume
-from janitor.survey import Survey
-from janitor.usage import Usage
 
 
 class Sweep(Struct):
@@ -22,7 +20,7 @@ class Sweep(Struct):
     action: Action
     whole: bool = True  # The sweep was not limited by --job or --constraint.
     id: str = field(default_factory=new_id)
-    plans: list[JobPlan] = []  # After a commit, each plan says what really happened to its job.
+    plans: list[Plan] = []  # After a commit, each plan says what really happened to its job.
     ledger: Ledger = field(default_factory=Ledger)
     notices: list[str] = []
     survey: Survey | None = None
@@ -31,7 +29,7 @@ class Sweep(Struct):
     failure: JanitorError | None = None
     seconds: float = 0
     # The entries of the quarantine after a commit. In a dry run, the entries there now.
-    holdings: list[Holding] = []
+    holdings: list[QuarantineEntry] = []
     estimates: list[Estimate] = []  # What each rule that is off would take.
     # The totals of the whole spool after the sweep, if it measured them.
     usage: Usage | None = None
@@ -42,7 +40,7 @@ class Sweep(Struct):
     is_moving: bool = False
 
     @property
-    def swept(self) -> list[JobPlan]:
+    def swept(self) -> list[Plan]:
         return [plan for plan in self.plans if plan.gain or plan.leaving]
 
     @property

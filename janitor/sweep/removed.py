@@ -10,18 +10,18 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from janitor.config import Action
-from janitor.errors import LeaveAloneError
-from janitor.model import Job, JobId, JobPlan
+from janitor.core import Job, JobId, Plan
+from janitor.core.errors import LeaveAloneError
+from janitor.inventory.survey import Survey
 from janitor.quarantine import store
 from janitor.quarantine.record import Removed, escape
 from janitor.quarantine.session import Session
+from janitor.rules.policy import Action
 from janitor.spool.roots import Place, Root
-from janitor.survey import Survey
 
 
 def record(
-    session: Session, done: Iterable[JobPlan], places: Mapping[str, Place], action: Action
+    session: Session, done: Iterable[Plan], places: Mapping[str, Place], action: Action
 ) -> dict[JobId, Removed]:
     """Returns the new counts, also of the jobs whose notes could not be written."""
     counts = {}
@@ -50,7 +50,7 @@ def _in_note(root: Root, job: Job) -> Removed | None:
     return None
 
 
-def _with_this_sweep(earlier: Removed | None, plan: JobPlan, action: Action) -> Removed:
+def _with_this_sweep(earlier: Removed | None, plan: Plan, action: Action) -> Removed:
     going = plan.assessment.going
     deleted = [claim for claim in going if action.applied_to(claim) is Action.DELETE]
     names = [name for claim in deleted or going for name in claim.files]

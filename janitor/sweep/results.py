@@ -2,13 +2,13 @@
 
 from janitor import rules
 from janitor.config import Config
-from janitor.model import JobId, JobPlan, Origin
-from janitor.plan import estimates
-from janitor.reasons import ERRORS, Cause, Skip
+from janitor.core import JobId, Origin, Plan
+from janitor.core.reasons import ERRORS, Cause, Skip
+from janitor.inventory import Meter
+from janitor.inventory.survey import Scope, Survey
+from janitor.inventory.walk import Result
+from janitor.rules.planner import estimates
 from janitor.spool.roots import Place
-from janitor.survey import Scope, Survey
-from janitor.usage import Meter
-from janitor.walk import Result
 
 _COULD_NOT_BE_READ = ERRORS | {Cause.LIMIT, Cause.UNSAFE_PATH}
 
@@ -20,7 +20,7 @@ class Results:
         self.estimates = estimates.Totals()
         self.places: dict[str, Place] = {}  # For each plan that was kept, by the plan's path.
         self._config = config
-        self._plans: list[JobPlan] = []
+        self._plans: list[Plan] = []
 
     def keep_plan(self, result: Result) -> None:
         """Most jobs have nothing that any rule recognises. A sweep's report leaves those out."""
@@ -37,10 +37,10 @@ class Results:
         if self.meter:
             self.meter.add(result)
 
-    def plans(self, scope: Scope) -> list[JobPlan]:
+    def plans(self, scope: Scope) -> list[Plan]:
         return self._plans + self._with_unusable_root(scope, {plan.id for plan in self._plans})
 
-    def _is_worth_reporting(self, place: Place, plan: JobPlan) -> bool:
+    def _is_worth_reporting(self, place: Place, plan: Plan) -> bool:
         if plan.job is None:
             return Origin.LEVEL in self.seen.orphans[place] or self.seen.orphans_are_taken
         if plan.assessment.generations or plan.job.concerns_sweep or plan.job.misspelt:
@@ -51,14 +51,14 @@ class Results:
         is_unreadable = plan.skip is not None and plan.skip.cause in _COULD_NOT_BE_READ
         return is_unreadable and rules.any_optional_is_on(plan.job, self._config.rules)
 
-    def _with_unusable_root(self, scope: Scope, planned: set[JobId]) -> list[JobPlan]:
+    def _with_unusable_root(self, scope: Scope, planned: set[JobId]) -> list[Plan]:
         """Plans that only say "skipped", for jobs whose spool directory cannot be reached.
 
         ALTERNATE_JOB_SPOOL can put a job under a directory that is missing or unsafe. Such a job
         gets no plan in the usual way, and would be missing from the report.
         """
         return [
-            JobPlan(job.id, job.owner, job.alternate_root, job, skip=problem)
+            Plan(job.id, job.owner, job.alternate_root, job, skip=problem)
             for job in self.seen.jobs.values()
             if job.alternate_root and job.concerns_sweep and job.selected
             if scope.includes(job.id) and job.id not in planned

@@ -4,27 +4,27 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from janitor import custody, survey
-from janitor.checkpoints import facts
 from janitor.condor.queue import Queue, QueueWithClusters, ScheddQueue
-from janitor.config import Action, Config, Mode
-from janitor.control import Control
-from janitor.errors import ScheddError, SiteError, StandbyError
-from janitor.model import QUARANTINE, JobId, JobPlan, leave_alone
-from janitor.plan import ranked, within_limit
-from janitor.quarantine import back_in_queue, commit, purge, recovery, store
+from janitor.config import Config, Mode
+from janitor.core import QUARANTINE, JobId, Plan, leave_alone
+from janitor.core.control import Control
+from janitor.core.errors import ScheddError, SiteError, StandbyError
+from janitor.core.reasons import Cause, Skip
+from janitor.inventory import Meter, allowances, survey
+from janitor.inventory.cache import Cache
+from janitor.inventory.survey import Scope, Survey
+from janitor.inventory.walk import Depth, Result, walk
+from janitor.quarantine import back_in_queue, commit, custody, purge, recovery, store
 from janitor.quarantine.session import Session
-from janitor.quarantine.store import Holding
-from janitor.reasons import Cause, Skip
+from janitor.quarantine.store import QuarantineEntry
+from janitor.rules.checkpoints import facts
+from janitor.rules.policy import Action
 from janitor.spool.roots import Place, Root
-from janitor.survey import Scope, Survey
 from janitor.sweep import notices, removed
+from janitor.sweep.job_limit import ranked, within_limit
 from janitor.sweep.job_notes import NoteWriter
 from janitor.sweep.outcome import Sweep
 from janitor.sweep.results import Results
-from janitor.usage import Meter, allowances
-from janitor.walk import Depth, Result, walk
-from janitor.walk.cache import Cache
 
 # condor_preen is HTCondor's own cleaner. It deletes whatever it does not recognise in SPOOL.
 PREEN_LINE = f"VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) {QUARANTINE}"
@@ -109,7 +109,7 @@ class Sweeper(Struct, kw_only=True):
         self._record_totals(results, custody.held(seen.roots) if touched else holdings)
 
     def _move(
-        self, session: Session, plans: Sequence[JobPlan], places: dict[str, Place]
+        self, session: Session, plans: Sequence[Plan], places: dict[str, Place]
     ) -> set[Place]:
         """Carries out the plans. Returns the places from which it tried to move files."""
         notes = NoteWriter(session, self.config.policy.action)
@@ -118,7 +118,7 @@ class Sweeper(Struct, kw_only=True):
             for plan in plans
         ]
         work = [(places[plan.path], plan) for plan in plans if plan.leaving]
-        outcomes: dict[JobId, JobPlan] = {}
+        outcomes: dict[JobId, Plan] = {}
         self.sweep.is_moving = bool(work)
         try:
             commit.carry_out(work, self.config.policy.action, self.queue, session, outcomes)
@@ -180,7 +180,9 @@ class Sweeper(Struct, kw_only=True):
             results.add_to_totals(result)
         self._record_totals(results, holdings)
 
-    def _due_for_purge(self, holdings: list[Holding], queue: Queue | None) -> list[Holding]:
+    def _due_for_purge(
+        self, holdings: list[QuarantineEntry], queue: Queue | None
+    ) -> list[QuarantineEntry]:
         """An orphan's files are not purged if its job is back in the queue, or may be."""
         if isinstance(queue, QueueWithClusters):
             spared = back_in_queue.entries(holdings, queue)
@@ -190,8 +192,8 @@ class Sweeper(Struct, kw_only=True):
         return custody.without(custody.due(holdings, self.config), spared)
 
     def _purge(
-        self, session: Session, holdings: list[Holding], queue: Queue | None
-    ) -> list[Holding]:
+        self, session: Session, holdings: list[QuarantineEntry], queue: Queue | None
+    ) -> list[QuarantineEntry]:
         """Returns the entries that are left."""
         purge.purge(session, self._due_for_purge(holdings, queue))
         return custody.without(holdings, self.sweep.ledger.purged)
@@ -217,7 +219,7 @@ class Sweeper(Struct, kw_only=True):
             elif results.meter:
                 results.meter.add_sizes(result.place, result.sizes)
 
-    def _final_plans(self, results: Results) -> list[JobPlan]:
+    def _final_plans(self, results: Results) -> list[Plan]:
         """Applies the limits that depend on the whole site, and adds notices about the plans."""
         sweep, seen, plans = self.sweep, results.seen, results.plans(self.scope)
         if not self.queue.site().preen_spares_quarantine and not self._preen_forbids_commit():
@@ -233,7 +235,7 @@ class Sweeper(Struct, kw_only=True):
             sweep.notices += notices.unmatched_series_tables(seen, plans, self.config)
         return within_limit(plans, self.config.policy)
 
-    def _record_totals(self, results: Results, holdings: list[Holding]) -> None:
+    def _record_totals(self, results: Results, holdings: list[QuarantineEntry]) -> None:
         sweep = self.sweep
         sweep.holdings, sweep.held = holdings, sum(holding.size for holding in holdings)
         sweep.estimates = results.estimates.in_order_of_rules()
@@ -242,12 +244,12 @@ class Sweeper(Struct, kw_only=True):
             sweep.usage.allowances = allowances.of(sweep.usage, results.seen, self.config.limits)
 
 
-def _needs_quarantine(plan: JobPlan) -> bool:
+def _needs_quarantine(plan: Plan) -> bool:
     """Whether a plan needs the quarantine even if the action is delete. Notes are kept there."""
     assessment = plan.assessment
     has_protecting_note = any(map(facts.protects, assessment.memory or ()))
     return has_protecting_note or any(claim.always_quarantine for claim in assessment.going)
 
 
-def _has_facts_to_store(plan: JobPlan) -> bool:
+def _has_facts_to_store(plan: Plan) -> bool:
     return plan.job is not None and plan.assessment.memory is not None and plan.skip is not _PREEN

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 
-from janitor.cli.main import main
+from janitor.commands.main import main
 
 
 def kill_before(path, count):

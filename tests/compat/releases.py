@@ -49,6 +49,6 @@ def released_janitor(version, pool, home):
     done = janitor.run("--version", env=janitor.env | {"PYTHONVERBOSE": "1"})
     assert done.stdout.split()[-1] == version
     # Today's code has the latest release's number too, so only the imported files tell them apart.
-    assert f"{source_of(version)}/janitor/cli/main.py" in done.stderr
+    assert f"{source_of(version)}/janitor/commands/main.py" in done.stderr
     assert f"{REPOSITORY}/janitor/" not in done.stderr
     return janitor

@@ -7,8 +7,8 @@ import msgspec
 
 import janitor
 from janitor import config
-from janitor.cli.main import main
-from janitor.cli.manual import contexts
+from janitor.commands.main import main
+from janitor.commands.manual import contexts
 
 
 def commands():

@@ -22,7 +22,7 @@ PATIENT = "NOT_RESPONDING_TIMEOUT = 36000\nTIMEOUT_MULTIPLIER = 10\n"
 # janitor, but for a pause after it has moved the first file.
 PAUSING = """\
 import os, time
-from janitor.cli.main import main
+from janitor.commands.main import main
 from janitor.quarantine import disk
 
 def rename(*arguments, real=disk.rename_new):

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from janitor.model.limits import CEILING_SUBCODE
+from janitor.core.limits import CEILING_SUBCODE
 from tests.support import spools
 from tests.support.janitor import Janitor
 from tests.support.limits import (

@@ -8,10 +8,10 @@ import time
 
 import pytest
 
-from janitor import custody, survey
-from janitor.control import Control
-from janitor.model import JobId
-from janitor.quarantine import disk
+from janitor.core import JobId
+from janitor.core.control import Control
+from janitor.inventory import survey
+from janitor.quarantine import custody, disk
 from tests.support import spools
 from tests.support.condor_release import run
 from tests.support.faults import commit, real_queue

@@ -10,10 +10,10 @@ from collections import Counter
 
 import pytest
 
-from janitor import custody, survey
-from janitor.control import Control
-from janitor.model import JobId
-from janitor.quarantine import home
+from janitor.core import JobId
+from janitor.core.control import Control
+from janitor.inventory import survey
+from janitor.quarantine import custody, home
 from janitor.quarantine.session import Ledger
 from janitor.quarantine.stage import EntryStage
 from tests.support import spools

@@ -254,7 +254,7 @@ def test_the_service_writes_sizes_to_job_ads_in_dry_run_and_counts_the_edits(poo
 SET_BACK = """
 import datetime, signal, sys, time
 from apscheduler.schedulers import base
-from janitor.cli.main import main
+from janitor.commands.main import main
 from janitor.service import schedule
 real, steps = time.time, []
 time.time = lambda: real() - sum(steps)
@@ -279,7 +279,7 @@ def test_sweeps_go_on_when_the_clock_is_set_back(janitor):
 FAULTY = """
 import sys, threading
 from janitor import sweep
-from janitor.cli.main import main
+from janitor.commands.main import main
 faults = [lambda: threading.Event().wait(), lambda: 1 / 0]
 sweep.run = lambda *_, **__: faults.pop()()
 main(sys.argv[2:])

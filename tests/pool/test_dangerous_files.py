@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from janitor.model import MAX_NAMES
+from janitor.core import MAX_NAMES
 from tests.support import spools
 from tests.support.faults import mounted
 from tests.support.janitor import Janitor

@@ -10,7 +10,7 @@ import pytest
 
 from janitor import rules
 from janitor.condor.worker.schedd import refusal
-from janitor.errors import ScheddError
+from janitor.core.errors import ScheddError
 from janitor.quarantine.session import locked
 from janitor.rules.rule import Rule
 from tests.support import spools

@@ -6,10 +6,11 @@ import re
 
 import pytest
 
-from janitor import custody, survey
 from janitor.condor import queue as queues
-from janitor.control import Control
-from janitor.errors import SiteError
+from janitor.core.control import Control
+from janitor.core.errors import SiteError
+from janitor.inventory import survey
+from janitor.quarantine import custody
 from tests.support import spools
 from tests.support.condor_release import run
 from tests.support.faults import WITHOUT_PRIVILEGE, real_queue

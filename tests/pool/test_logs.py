@@ -8,7 +8,7 @@ import time
 import pytest
 
 from janitor.condor.worker import eventlog, queuelog
-from janitor.model import Job, JobId, Status
+from janitor.core import Job, JobId, Status
 from tests.support.pool import EXECUTE_NODE, Pool, wait_for
 
 SLEEP = "executable = /bin/sleep\ntransfer_executable = false\n"

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from janitor.survey import lost_log
+from janitor.inventory.survey import lost_log
 from tests.support import second_schedd, spools
 from tests.support.faults import real_queue
 from tests.support.full_volumes import is_running

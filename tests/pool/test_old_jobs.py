@@ -8,7 +8,7 @@ from datetime import datetime
 
 import pytest
 
-from janitor.model import notice
+from janitor.core import notice
 from tests.pool.test_old_schedd import claim_version
 from tests.support import second_schedd, spools
 from tests.support.full_volumes import stop_schedd

@@ -13,7 +13,7 @@ from tests.support.spools import names
 # janitor, but the function that BROKEN names raises for the job that BROKEN_FOR names.
 WITH_A_BUG = """\
 import os, pkgutil
-from janitor.cli.main import main
+from janitor.commands.main import main
 
 module, name = os.environ["BROKEN"].split(":")
 module = pkgutil.resolve_name(module)
@@ -53,9 +53,9 @@ def test_an_owner_who_keeps_opening_files_stops_only_their_own_job(pool, janitor
 @pytest.mark.parametrize(
     "advice",
     [
-        "janitor.checkpoints.undeclared:find",
-        "janitor.checkpoints.vmware_resume:remarks",
-        "janitor.plan.estimates:of_job",
+        "janitor.rules.checkpoints.undeclared:find",
+        "janitor.rules.vmware.resume:remarks",
+        "janitor.rules.planner.estimates:of_job",
         "janitor.sweep.publish.why_nothing:sentence",
     ],
 )

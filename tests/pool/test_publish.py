@@ -9,8 +9,8 @@ import pytest
 
 from janitor import sweep
 from janitor.config import Mode
-from janitor.control import Control
-from janitor.model.limits import CEILING_SUBCODE
+from janitor.core.control import Control
+from janitor.core.limits import CEILING_SUBCODE
 from janitor.sweep import publish
 from janitor.sweep.publish import sizes
 from tests.support.faults import WITHOUT_PRIVILEGE, commit, frozen, real_queue

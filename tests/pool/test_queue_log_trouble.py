@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from janitor.model import Source
+from janitor.core import Source
 from tests.support import spools
 from tests.support.faults import real_queue
 from tests.support.full_volumes import (

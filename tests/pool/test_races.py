@@ -10,11 +10,11 @@ import pytest
 from inotify_simple import INotify
 from msgspec.structs import replace
 
-from janitor.config import Action
-from janitor.control import Control
-from janitor.model import Status
+from janitor.core import Status
+from janitor.core.control import Control
 from janitor.quarantine import commit as committing
 from janitor.quarantine import disk
+from janitor.rules.policy import Action
 from tests.support import spools
 from tests.support.faults import children, commit, real_queue
 from tests.support.janitor import Janitor

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from janitor.control import Control
-from janitor.errors import JanitorError
+from janitor.core.control import Control
+from janitor.core.errors import JanitorError
 from janitor.limits import reserve
 from janitor.quarantine.session import locked
 from tests.support import spools

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from janitor import custody, survey
-from janitor.control import Control
-from janitor.model import JobId
+from janitor.core import JobId
+from janitor.core.control import Control
+from janitor.inventory import survey
+from janitor.quarantine import custody
 from janitor.quarantine.stage import Stage
 from tests.support import spools
 from tests.support.faults import real_queue

@@ -12,13 +12,12 @@ from unittest import mock
 
 import pytest
 
-from janitor import parallel
 from janitor.condor import messages
 from janitor.condor import queue as queues
 from janitor.condor.child import Child
-from janitor.control import Control
-from janitor.errors import SiteError
-from janitor.model import JobId
+from janitor.core import JobId, parallel
+from janitor.core.control import Control
+from janitor.core.errors import SiteError
 from janitor.quarantine.stage import Stage
 from janitor.sweep import sweeper
 from tests.support import spools
@@ -27,7 +26,7 @@ from tests.support.janitor import Janitor
 from tests.support.pool import DAEMON, VM_JOB, Pool, make_dir, wait_for
 
 NO_QUIET_START = (
-    "import sys; from janitor.cli import main, terminal;"
+    "import sys; from janitor.commands import main; from janitor.commands.shared import terminal;"
     "terminal._QUIET_SECONDS = 0; main.main(sys.argv[2:])"
 )
 
@@ -103,7 +102,7 @@ def test_running_out_of_memory_gives_a_clear_message_and_loses_nothing(pool, jan
     program = f"""if True:
         import resource
         from janitor.spool import roots
-        from janitor.cli.main import main
+        from janitor.commands.main import main
         scan = roots.scan
         def with_a_limit(*arguments):
             used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()

@@ -11,9 +11,9 @@ import pytest
 from janitor import config
 from janitor.condor.queue import FixedQueue, QueueWithClusters, ScheddQueue
 from janitor.condor.worker.plain_values import values
-from janitor.control import Control
-from janitor.errors import JanitorError, ScheddError
-from janitor.model import JobId, LiveClusters, Status
+from janitor.core import JobId, LiveClusters, Status
+from janitor.core.control import Control
+from janitor.core.errors import JanitorError, ScheddError
 from tests.support.faults import children, frozen
 from tests.support.pool import EXECUTE_NODE, Pool, wait_for
 from tests.support.ports import free_port

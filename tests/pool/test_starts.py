@@ -21,7 +21,7 @@ ELSEWHERE = 'ALTERNATE_JOB_SPOOL = ifThenElse(Elsewhere =?= true, "@HOME@/elsewh
 # janitor, but it stops itself once at each of the moments that STOPS names.
 STOPPING = """\
 import os, signal
-from janitor.cli.main import main
+from janitor.commands.main import main
 from janitor.condor.queue import ScheddQueue
 from janitor.quarantine import disk
 

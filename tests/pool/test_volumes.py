@@ -11,10 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from janitor import custody
-from janitor.control import Control
-from janitor.model import JobId
-from janitor.quarantine import copying, disk
+from janitor.core import JobId
+from janitor.core.control import Control
+from janitor.quarantine import copying, custody, disk
 from janitor.spool.roots import main_root
 from tests.support import spools
 from tests.support.faults import before_each_change, commit, mounted, real_queue

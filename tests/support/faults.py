@@ -10,7 +10,7 @@ from pathlib import Path
 from janitor import sweep
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Mode
-from janitor.control import Control
+from janitor.core.control import Control
 from janitor.quarantine import disk
 from tests.support.pool import IS_ROOT
 

@@ -4,12 +4,12 @@ import random
 
 from msgspec.structs import replace
 
-from janitor.checkpoints.evidence import EmptyContents, Evidence
-from janitor.config import Policy
-from janitor.model import Entry, Form, Job, JobId, Series, Status
-from janitor.pattern import Pattern
-from janitor.plan import decide
-from janitor.units import SECOND, Duration
+from janitor.core import Entry, Form, Job, JobId, Series, Status
+from janitor.core.pattern import Pattern
+from janitor.core.units import SECOND, Duration
+from janitor.rules.evidence import EmptyContents, Evidence
+from janitor.rules.planner import decide
+from janitor.rules.policy import Policy
 from tests.support import habit_job
 
 AT_ONCE = Policy(settle=Duration("0s"))

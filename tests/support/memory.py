@@ -1,9 +1,9 @@
 """A job directory held in memory, for the pure rules."""
 
-from janitor.checkpoints.evidence import Evidence
-from janitor.config import Policy
-from janitor.model import VM_UNIVERSE, Entry, Form, Job, JobId, Status
-from janitor.plan import decide
+from janitor.core import VM_UNIVERSE, Entry, Form, Job, JobId, Status
+from janitor.rules.evidence import Evidence
+from janitor.rules.planner import decide
+from janitor.rules.policy import Policy
 
 NOW = 1_000_000_000
 MINUTE, HOUR = 60, 3600

@@ -5,7 +5,7 @@ import os
 import time
 from pathlib import Path
 
-from janitor.demo import reported
+from janitor.commands.demo import reported
 from tests.support.pool import OWNER, wait_for
 
 HOUR = 3600

@@ -3,7 +3,7 @@
 import os
 import time
 
-from janitor.demo import training
+from janitor.commands.demo import training
 from tests.support import spools
 from tests.support.pool import DAEMON, VM_JOB, make_dir, wait_for
 from tests.support.spools import CORE, ago, beside, vanilla_job, write

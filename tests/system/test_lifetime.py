@@ -29,7 +29,7 @@ leave_in_queue = true
 # The installed janitor, but for a pause after it has moved a job's first file.
 PAUSING = """\
 import os, time
-from janitor.cli.main import main
+from janitor.commands.main import main
 from janitor.quarantine import disk
 
 def rename(source, name, *rest, real=disk.rename_new):

@@ -127,7 +127,7 @@ def test_a_reinstall_remembers_a_custom_condor_config(box, service):
     box.start_condor(RPM)
     box.sh("mv /etc/condor/condor_config /root/condor_config")
     for arguments in ("install CONDOR_CONFIG=../condor_config", "install"):
-        box.sh(f"echo >>{SOURCE}/janitor/text.py")
+        box.sh(f"echo >>{SOURCE}/janitor/core/text.py")
         service.make(arguments)
         assert service.wait_for("sweep")["result"] == "success"
     assert f"Removed {FRAGMENT}" in service.make("uninstall")

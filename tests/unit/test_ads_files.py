@@ -6,8 +6,8 @@ import pytest
 
 from janitor.condor.messages import Rules
 from janitor.condor.worker import adsfile
-from janitor.errors import ConfigError
-from janitor.model import Status
+from janitor.core import Status
+from janitor.core.errors import ConfigError
 from tests.support.saved import SAVED_AS
 
 DATA = Path(__file__).parents[1] / "data/inputs"

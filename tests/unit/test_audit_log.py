@@ -8,8 +8,8 @@ import os
 
 import pytest
 
-from janitor.audit import removals
-from janitor.control import Control
+from janitor.commands.audit import removals
+from janitor.core.control import Control
 from janitor.quarantine.audit_log import Log
 from tests.support.janitor import Janitor
 

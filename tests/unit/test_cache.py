@@ -9,12 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from janitor import config, custody, survey, sweep
+from janitor import config, sweep
 from janitor.condor.queue import FixedQueue
 from janitor.config import Mode
-from janitor.control import Control
-from janitor.model import Job, JobId, Series, Status
-from janitor.walk import cache
+from janitor.core import Job, JobId, Series, Status
+from janitor.core.control import Control
+from janitor.inventory import cache, survey
+from janitor.quarantine import custody
 from tests.support import spools
 from tests.support.pool import DAEMON, job_dir, make_dir
 from tests.support.spools import CORE, HOUR, beside, write

@@ -4,10 +4,10 @@ import pytest
 from msgspec.structs import replace
 
 from janitor import config, rules
-from janitor.config import Policy
-from janitor.model import Assessment, Entry, Form, Series, Status
-from janitor.plan import decide
-from janitor.reasons import Cause, Skip
+from janitor.core import Assessment, Entry, Form, Series, Status
+from janitor.core.reasons import Cause, Skip
+from janitor.rules.planner import decide
+from janitor.rules.policy import Policy
 from janitor.rules.rule import Rule, Settings
 from tests.support.memory import HOUR, NOW, Directory
 from tests.support.spools import ALL_RULES, CORE

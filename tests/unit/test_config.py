@@ -4,8 +4,8 @@ import msgspec
 import pytest
 
 from janitor import config
-from janitor.errors import ConfigError
-from janitor.units import Space
+from janitor.core.errors import ConfigError
+from janitor.core.units import Space
 from tests.support.janitor import REPOSITORY, Janitor
 from tests.support.saved import SAVED_AS
 

@@ -6,13 +6,14 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from janitor import config, guard
-from janitor.checkpoints.names import is_numbered_checkpoint
-from janitor.errors import LeaveAloneError
-from janitor.model import Generation, Series, Verdict
-from janitor.plan import decide
-from janitor.reasons import Cause, Skip
-from janitor.units import SECOND
+from janitor import config
+from janitor.core import Claim, Series, Verdict
+from janitor.core.errors import LeaveAloneError
+from janitor.core.reasons import Cause, Skip
+from janitor.core.units import SECOND
+from janitor.rules import guard
+from janitor.rules.checkpoints.names import is_numbered_checkpoint
+from janitor.rules.planner import decide
 from tests.support.checkpoint_kinds import KINDS, MOVING, STEADY, STEPS
 from tests.support.histories import AT_ONCE, LIST, History, KindHistory
 
@@ -242,7 +243,7 @@ def by_hand(history):
     ],
 )
 def test_the_guard_refuses_by_itself_a_dead_file_that_is_not_due(history, words):
-    claim = Generation("", Verdict.REMOVE, "", "", 0, 1, ("s1.pt",), rule="deleted-by-job")
+    claim = Claim("", Verdict.REMOVE, "", "", 0, 1, ("s1.pt",), rule="deleted-by-job")
     guard.verify([claim], sent(*single(1, 1, 1)).evidence())
     with pytest.raises(LeaveAloneError, match=words):
         guard.verify([claim], history.evidence())

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from janitor import config, rules
-from janitor.checkpoints import unsent
-from janitor.model import VM_UNIVERSE, Assessment, Generation, Series, Status, Verdict
-from janitor.plan import decide
-from janitor.reasons import Reason
+from janitor.core import VM_UNIVERSE, Assessment, Claim, Series, Status, Verdict
+from janitor.core.reasons import Reason
 from janitor.rules import deleted_by_job
+from janitor.rules.checkpoints import unsent
+from janitor.rules.planner import decide
 from janitor.rules.rule import Rule
 from tests.support.histories import AT_ONCE, History
 from tests.unit.test_series_job_behaviour import restart, steps
@@ -174,7 +174,7 @@ def test_a_running_job_that_cannot_be_judged_says_why():
 
 def taken(history, rule, names):
     """What goes if this rule claims these names."""
-    claim = Generation("x", Verdict.REMOVE, Reason.DELETED, "", 0, 0, tuple(names))
+    claim = Claim("x", Verdict.REMOVE, Reason.DELETED, "", 0, 0, tuple(names))
     saved, rules.RULES = (
         rules.RULES,
         (Rule(name=rule, summary="", judge=lambda *_: [Assessment(rule, (claim,))]),),

@@ -11,12 +11,12 @@ import msgspec
 import pytest
 
 from benchmarks.guards import GUARDS
-from janitor import config, model, rules
-from janitor.cli.main import main
-from janitor.cli.manual import EXAMPLES, EXIT_MEANINGS, contexts, key_meanings
-from janitor.errors import ExitCode
-from janitor.reasons import Cause, Reason
-from janitor.usage.totals import By, Sort
+from janitor import config, core, rules
+from janitor.commands.main import main
+from janitor.commands.manual import EXAMPLES, EXIT_MEANINGS, contexts, key_meanings
+from janitor.core.errors import ExitCode
+from janitor.core.reasons import Cause, Reason
+from janitor.inventory.totals import By, Sort
 from tests.support.janitor import REPOSITORY, Janitor
 from tests.support.manual import code, rows, section, shown_output
 
@@ -142,11 +142,9 @@ def test_the_reference_lists_every_verdict_skip_reason_and_kind(page, title, cod
 def test_the_safety_page_states_the_real_limits():
     text = section("safety", "Limits")
     assert all(
-        f"{limit:,}" in text for limit in (model.MAX_NAMES, model.MAX_TREE_ENTRIES, model.MAX_DEPTH)
+        f"{limit:,}" in text for limit in (core.MAX_NAMES, core.MAX_TREE_ENTRIES, core.MAX_DEPTH)
     )
-    assert all(
-        f"{limit // 2**20} MiB" in text for limit in (model.MAX_FILE_READ, model.MAX_JOB_READ)
-    )
+    assert all(f"{limit // 2**20} MiB" in text for limit in (core.MAX_FILE_READ, core.MAX_JOB_READ))
 
 
 def undated(text):

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from janitor.condor.worker import eventlog, events
-from janitor.model import Job, JobId, Status
+from janitor.core import Job, JobId, Status
 
 DATA = Path(__file__).parents[1] / "data/inputs"
 NOW = "2026-06-01 12:00:00"

@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from janitor import guard
-from janitor.errors import LeaveAloneError
-from janitor.model import MAX_FILE_READ, Form, Generation, Series, Verdict
-from janitor.walk import kinds
+from janitor.core import MAX_FILE_READ, Claim, Form, Series, Verdict
+from janitor.core.errors import LeaveAloneError
+from janitor.inventory import kinds
+from janitor.rules import guard
 from tests.support.memory import HOUR, Directory
 from tests.support.saved import SAVED_AS
 
@@ -276,7 +276,7 @@ def test_reports_call_listed_files_current_and_dead_ones_superseded():
 )
 def test_the_guard_refuses_by_itself_what_a_list_does_not_justify(job, name):
     def verify(job, name):
-        claim = Generation(name, Verdict.REMOVE, "", "", 0, 1, (name,), rule="deleted-by-job")
+        claim = Claim(name, Verdict.REMOVE, "", "", 0, 1, (name,), rule="deleted-by-job")
         guard.verify([claim], job.evidence())
 
     verify(listing(), "step-1")

@@ -4,11 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from janitor import config, guard, rules
-from janitor.config import Policy
-from janitor.model import Assessment, Entry, Form, Generation, Origin, Series, Status, Verdict
-from janitor.plan import decide
-from janitor.reasons import Cause, Reason, Skip
+from janitor import config, rules
+from janitor.core import Assessment, Claim, Entry, Form, Origin, Series, Status, Verdict
+from janitor.core.reasons import Cause, Reason, Skip
+from janitor.rules import guard
+from janitor.rules.planner import decide
+from janitor.rules.policy import Policy
 from janitor.rules.rule import Rule
 from tests.support.memory import HOUR, NOW, Directory
 from tests.support.spools import ALL_RULES, CORE
@@ -49,7 +50,7 @@ def vanilla():
 
 def taken(job, rule, origin, names, **evidence):
     """What goes if this rule claims these names, and no other rule keeps them."""
-    claim = Generation("x", Verdict.REMOVE, Reason.SUPERSEDED, "", 0, 0, tuple(names), (), origin)
+    claim = Claim("x", Verdict.REMOVE, Reason.SUPERSEDED, "", 0, 0, tuple(names), (), origin)
     faulty = Rule(name=rule, summary="", judge=lambda *_: [Assessment(rule, (claim,))])
     saved, rules.RULES = rules.RULES, (faulty,)
     try:

@@ -3,9 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
-from janitor.checkpoints import undeclared
-from janitor.checkpoints.hint import Hint, Remedy
-from janitor.model import Entry, Form
+from janitor.core import Entry, Form
+from janitor.rules.checkpoints import undeclared
+from janitor.rules.checkpoints.hint import Hint, Remedy
 from tests.support.histories import History
 from tests.support.memory import HOUR, Directory
 

@@ -4,8 +4,8 @@ import classad2
 from hypothesis import given
 from hypothesis import strategies as st
 
-from janitor.model import JobId
-from janitor.usage import job_lists
+from janitor.commands.shared import job_lists
+from janitor.core import JobId
 
 EVERY = [JobId(cluster, proc) for cluster in range(1, 16) for proc in range(8)]
 

@@ -10,11 +10,11 @@ import classad2
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from janitor.checkpoints import vmware_files
 from janitor.condor.worker import constraint
-from janitor.errors import LeaveAloneError
-from janitor.model import Form, JobId, Series, Status
+from janitor.core import Form, JobId, Series, Status
+from janitor.core.errors import LeaveAloneError
 from janitor.quarantine import record
+from janitor.rules.vmware import files
 from tests.support.memory import Directory
 
 STEMS = [f"vm{letter * 6}" for letter in "ABCDE"]
@@ -148,14 +148,14 @@ def assert_names(names):
 
 @given(junk)
 def test_the_vmx_parser_finds_a_file_name_among_any_bytes(data):
-    assert_names(vmware_files.setting_names(data))
-    assert "x.iso" in vmware_files.setting_names(b"\n" + data + b'\nk = "X.iso"\n')
+    assert_names(files.setting_names(data))
+    assert "x.iso" in files.setting_names(b"\n" + data + b'\nk = "X.iso"\n')
 
 
 @given(junk)
 def test_the_vmware_log_parser_finds_its_line_among_any_bytes(data):
-    assert_names(vmware_files.logged_configs(data))
-    assert "x.vmx" in vmware_files.logged_configs(b"\n" + data + b"\nvmx| Config file: /a/x.vmx\n")
+    assert_names(files.logged_configs(data))
+    assert "x.vmx" in files.logged_configs(b"\n" + data + b"\nvmx| Config file: /a/x.vmx\n")
 
 
 @given(
@@ -174,7 +174,7 @@ def test_the_vmdk_parser_reads_within_bounds(data, start, length, sparse):
         return data[offset : offset + count]
 
     with contextlib.suppress(LeaveAloneError):
-        assert_names(vmware_files.disk_names(read, len(data)))
+        assert_names(files.disk_names(read, len(data)))
 
 
 RECORD = record.Record(1, JobId(1, 0), "a", 2, 3, False, 4.0, (record.Item("n", "g", 5, 6),))

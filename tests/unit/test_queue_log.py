@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from janitor.condor.worker import queuelog
-from janitor.model import JobId
+from janitor.core import JobId
 
 HEADER = "107 1 CreationTimestamp 1700000000\n"
 JOBS = {"1.0": JobId(1, 0), "1.1": JobId(1, 1), "10.0": JobId(10, 0)}

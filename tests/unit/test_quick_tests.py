@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from janitor import config, rules
-from janitor.checkpoints import undeclared
-from janitor.model import Entry, Form, Origin, Series, Status
-from janitor.plan import decide
-from janitor.reasons import Cause, Skip
+from janitor.core import Entry, Form, Origin, Series, Status
+from janitor.core.reasons import Cause, Skip
+from janitor.rules.checkpoints import undeclared
+from janitor.rules.planner import decide
+from janitor.rules.policy import Policy
 from tests.support.memory import HOUR, NOW, Directory
 from tests.support.spools import ALL_RULES, CORE
 
@@ -81,8 +82,8 @@ def job_that_has_deleted_checkpoints():
 @given(evidences(), st.sampled_from([None, Skip(Cause.TRANSFERRING, "a file has arrived")]))
 def test_asking_only_the_rules_that_may_apply_gives_the_same_plan_as_asking_all(evidence, transfer):
     always_asked = [replace(rule, may_apply=lambda _: True) for rule in rules.RULES]
-    quick = decide("/job", evidence, transfer, config.Policy())
-    assert quick == decide("/job", evidence, transfer, config.Policy(), always_asked)
+    quick = decide("/job", evidence, transfer, Policy())
+    assert quick == decide("/job", evidence, transfer, Policy(), always_asked)
 
 
 @settings(max_examples=1000)

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from janitor import config, sweep
 from janitor.condor.queue import FixedQueue
 from janitor.config import Mode
-from janitor.control import Control
-from janitor.model import Job, JobId, Status
+from janitor.core import Job, JobId, Status
+from janitor.core.control import Control
 from tests.support.pool import DAEMON, job_dir, make_dir
 from tests.support.spools import ALL_RULES, CORE, ago, write
 

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from janitor.model import Series
+from janitor.core import Series
 from tests.support.histories import History
 
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from janitor.model import Form, Series
-from janitor.pattern import Pattern
+from janitor.core import Form, Series
+from janitor.core.pattern import Pattern
 from tests.support.memory import HOUR, NOW, Directory
 
 

@@ -14,17 +14,18 @@ import pytest
 from apscheduler.schedulers import base
 from structlog.testing import capture_logs
 
-from janitor.config import Action, Address, Config, Mode
-from janitor.errors import JanitorError, LockedError, ScheddError
-from janitor.model import Amount, JobId, Kind
+from janitor.config import Address, Config, Mode
+from janitor.core import Amount, JobId, Kind
+from janitor.core.errors import JanitorError, LockedError, ScheddError
+from janitor.inventory import Usage
+from janitor.inventory.shares import Holder
 from janitor.quarantine import disk
 from janitor.quarantine.session import Ledger, locked
+from janitor.rules.policy import Action
 from janitor.service import endpoint, schedule, textfile, turns
 from janitor.service.journal import Journal
 from janitor.service.metrics import TOP_JOBS, Metrics
 from janitor.sweep import Sweep
-from janitor.usage import Usage
-from janitor.walk.shares import Holder
 from tests.support.janitor import LOOPBACK, samples
 from tests.support.pool import wait_for
 

@@ -6,8 +6,8 @@ from functools import partial
 
 import pytest
 
-from janitor.model import Series
-from janitor.units import SECOND
+from janitor.core import Series
+from janitor.core.units import SECOND
 from tests.support.habit_job import HABITS, PATTERNS
 from tests.support.histories import LIST_FAULTS, History, ListingHistory
 

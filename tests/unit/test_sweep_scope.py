@@ -5,10 +5,10 @@ import pytest
 from janitor import sweep
 from janitor.condor.queue import FixedQueue
 from janitor.config import Config, Mode
-from janitor.control import Control
-from janitor.model import VM_UNIVERSE, Job, JobId, JobSelector, Status
+from janitor.core import VM_UNIVERSE, Job, JobId, JobSelector, Status
+from janitor.core.control import Control
+from janitor.inventory.survey import Scope
 from janitor.quarantine import commit
-from janitor.survey import Scope
 from tests.support import spools
 from tests.support.pool import DAEMON, job_dir, make_dir
 

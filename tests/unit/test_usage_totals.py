@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from janitor import survey, sweep
+from janitor import sweep
 from janitor.condor.queue import FixedQueue
 from janitor.config import Config, Mode
-from janitor.control import Control
-from janitor.model import Job, JobId, Kind, Series, Status
-from janitor.survey import Scope
-from janitor.usage import By, Meter, outside_jobs
-from janitor.walk import Depth, walk
-from janitor.walk.kinds import Unclaimed
+from janitor.core import Job, JobId, Kind, Series, Status
+from janitor.core.control import Control
+from janitor.inventory import By, Meter, outside_jobs, survey
+from janitor.inventory.kinds import Unclaimed
+from janitor.inventory.survey import Scope
+from janitor.inventory.walk import Depth, walk
 from tests.support.pool import DAEMON, job_dir, make_dir
 from tests.support.spools import ago, beside, write
 

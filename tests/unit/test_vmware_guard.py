@@ -1,6 +1,6 @@
 """The guard finds the disks that a VMware job needs, without the rule's help."""
 
-from janitor.model import Origin
+from janitor.core import Origin
 from tests.support.hypervisor import sparse_disk
 from tests.unit.test_guard import taken, vm
 

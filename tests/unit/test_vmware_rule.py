@@ -5,8 +5,8 @@ import struct
 import pytest
 from msgspec.structs import replace
 
-from janitor.checkpoints.vmware_files import UNTOLD, disk_names, logged_configs, setting_names
-from janitor.model import Entry, Form, JobId, Status
+from janitor.core import Entry, Form, JobId, Status
+from janitor.rules.vmware.files import UNTOLD, disk_names, logged_configs, setting_names
 from janitor.sweep.publish.statuses import MAX_PROBLEM
 from tests.support.memory import HOUR, MINUTE, Directory
 

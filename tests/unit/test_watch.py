@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from janitor.errors import LeaveAloneError
+from janitor.core.errors import LeaveAloneError
 from janitor.quarantine.watch import Watch, Watcher
 
 

@@ -6,15 +6,14 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from janitor import pattern
 from janitor.condor.messages import Rules
 from janitor.condor.worker import expressions, named_files, state
 from janitor.condor.worker.attributes import Attributes
 from janitor.condor.worker.expressions import holds, parse
-from janitor.errors import ConfigError
-from janitor.model import Job, Series, Status
-from janitor.reasons import Cause, Skip
-from janitor.text import as_file_name
+from janitor.core import Job, Series, Status, pattern
+from janitor.core.errors import ConfigError
+from janitor.core.reasons import Cause, Skip
+from janitor.core.text import as_file_name
 
 # The attributes with which a job's owner gives instructions to janitor.
 _OWNER_ATTRIBUTES = frozenset(

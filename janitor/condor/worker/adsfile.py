@@ -7,11 +7,10 @@ from typing import Any
 
 import classad2
 
-from janitor import text
 from janitor.condor.messages import Rules
 from janitor.condor.worker import ads, raw_bytes
-from janitor.errors import ConfigError, describe
-from janitor.model import Job, JobId
+from janitor.core import Job, JobId, text
+from janitor.core.errors import ConfigError, describe
 
 MAX_BYTES = 2**30
 _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_.]*)\s*=\s*(\S.*)")

@@ -10,8 +10,8 @@ import sys
 from janitor.condor import messages
 from janitor.condor.versions import version_numbers
 from janitor.condor.worker import choosing_bindings
-from janitor.errors import JanitorError
-from janitor.text import printable
+from janitor.core.errors import JanitorError
+from janitor.core.text import printable
 
 # These requests do not need HTCondor's configuration.
 _NEEDS_NO_CONFIG = messages.CheckRules | messages.AskAdsFile | messages.AskRuns

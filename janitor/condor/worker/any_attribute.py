@@ -8,7 +8,7 @@ from janitor.condor.messages import AskAttributeNames, AskMatching, AskValues, R
 from janitor.condor.worker import constraint, expressions, logged_queue, queuelog
 from janitor.condor.worker.attributes import Attributes, named_in
 from janitor.condor.worker.schedd import Schedd
-from janitor.model import JobId
+from janitor.core import JobId
 
 _SET_FOR_A_JOB = re.compile(rb"\n103 (?:[1-9]|0[1-9])\S* (\w+) ")
 

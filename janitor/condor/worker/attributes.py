@@ -14,7 +14,7 @@ import classad2
 import msgspec
 
 from janitor.condor.worker import raw_bytes
-from janitor.reasons import Cause, Skip
+from janitor.core.reasons import Cause, Skip
 
 T = TypeVar("T", int, float, str, bool)
 

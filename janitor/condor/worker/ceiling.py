@@ -14,10 +14,10 @@ from janitor.condor.messages import PUBLISHED_ATTRIBUTES, CeilingTrial, Conflict
 from janitor.condor.worker import constraint, expressions, sample_jobs, settings
 from janitor.condor.worker.attributes import Attributes
 from janitor.condor.worker.schedd import Schedd
-from janitor.errors import ConfigError
-from janitor.model import JobId, Status
-from janitor.model.limits import CEILING_SETTING, CEILING_SUBCODE
-from janitor.units import DAY, HOUR, MINUTE
+from janitor.core import JobId, Status
+from janitor.core.errors import ConfigError
+from janitor.core.limits import CEILING_SETTING, CEILING_SUBCODE
+from janitor.core.units import DAY, HOUR, MINUTE
 
 _TIMES_HELD = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 3 * DAY, 7 * DAY, 31 * DAY, 366 * DAY)
 # One hold of a running job was seen to add 2 to NumHolds on HTCondor 23, and 3 or 4 on HTCondor 25.

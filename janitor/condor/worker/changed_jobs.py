@@ -5,7 +5,7 @@ from typing import Any
 from janitor.condor.messages import Answer, AskChangedJobs
 from janitor.condor.worker.ads import Findings, Reader
 from janitor.condor.worker.schedd import NEED_THE_WHOLE_AD, Schedd
-from janitor.model import JobId
+from janitor.core import JobId
 
 
 def find(request: AskChangedJobs) -> Answer:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import TypeVar
 
-from janitor.model import JobId
+from janitor.core import JobId
 
 MAX_RANGES = 2000
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from janitor.condor.messages import JOBS_PER_QUERY, Publish
 from janitor.condor.worker import constraint
 from janitor.condor.worker.schedd import Schedd
-from janitor.errors import ScheddError
-from janitor.model import JobId
-from janitor.text import printable
+from janitor.core import JobId
+from janitor.core.errors import ScheddError
+from janitor.core.text import printable
 
 
 def publish(request: Publish) -> None:

@@ -15,9 +15,9 @@ from typing import TextIO
 from janitor.condor.messages import Run
 from janitor.condor.worker import events
 from janitor.condor.worker.events import Event, Type
-from janitor.errors import JanitorError, describe
-from janitor.model import Job, Status
-from janitor.text import plural
+from janitor.core import Job, Status
+from janitor.core.errors import JanitorError, describe
+from janitor.core.text import plural
 
 MAX_BYTES = 256 * 2**20
 MAX_RUNS = 10_000

@@ -16,7 +16,7 @@ from typing import TextIO
 import msgspec
 from msgspec import Struct
 
-from janitor.model import JobId
+from janitor.core import JobId
 
 BLOCK = 2**20
 MAX_EVENT = 2**20

@@ -6,7 +6,7 @@ from typing import Any
 import classad2
 
 from janitor.condor.worker import raw_bytes
-from janitor.errors import ConfigError
+from janitor.core.errors import ConfigError
 
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _NAME = re.compile(r"\b[A-Za-z_][A-Za-z0-9_]*\b(?!\s*\()")

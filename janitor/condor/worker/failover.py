@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import classad2
 
 from janitor.condor.worker import schedd, settings
-from janitor.errors import ScheddError
+from janitor.core.errors import ScheddError
 
 
 def other_host() -> str:

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from janitor.condor.messages import AskLiveClusters
 from janitor.condor.worker import constraint, settings
 from janitor.condor.worker.schedd import Schedd
-from janitor.model import Job, JobId, LiveClusters, Status
-from janitor.model.queue_log import HEADER_BYTES, Header
+from janitor.core import Job, JobId, LiveClusters, Status
+from janitor.core.queue_log import HEADER_BYTES, Header
 
 # A cluster can have 100,000 jobs, and janitor needs only one of them. So the first query asks for
 # every 32nd job. The second asks for all jobs, but only of clusters in which the first found none.

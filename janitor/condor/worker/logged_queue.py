@@ -11,8 +11,8 @@ import classad2
 from janitor.condor.messages import Answer, AskLog, Rules
 from janitor.condor.worker import queuelog, raw_bytes, schedd, settings
 from janitor.condor.worker.live_clusters import queue_created
-from janitor.errors import JanitorError, ScheddError, describe
-from janitor.model import Job, JobId, LiveClusters
+from janitor.core import Job, JobId, LiveClusters
+from janitor.core.errors import JanitorError, ScheddError, describe
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from janitor.condor.worker.attributes import Attributes
-from janitor.text import as_file_name
+from janitor.core.text import as_file_name
 
 
 def _set(names: str) -> frozenset[str]:

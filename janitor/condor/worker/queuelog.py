@@ -21,8 +21,8 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 from typing import BinaryIO
 
-from janitor.model import JobId
-from janitor.text import plural
+from janitor.core import JobId
+from janitor.core.text import plural
 
 BLOCK_BYTES = 2**18
 # A value longer than MAX_VALUE_BYTES is replaced with the ClassAd value `error`. Once the stored

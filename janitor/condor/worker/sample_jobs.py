@@ -6,10 +6,10 @@ from typing import Any
 import classad2
 
 from janitor.condor.worker.attributes import Attributes
-from janitor.model import Status
-from janitor.model.job_state import SPOOLING_INPUT
-from janitor.model.limits import SYSTEM_POLICY_HOLD
-from janitor.units import HOUR
+from janitor.core import Status
+from janitor.core.job_state import SPOOLING_INPUT
+from janitor.core.limits import SYSTEM_POLICY_HOLD
+from janitor.core.units import HOUR
 
 # The attributes that hold a time. A job that was held long ago has all of them in the past.
 _DATES = ("QDate", "JobStartDate", "JobCurrentStartDate", "LastMatchTime", "LastVacateTime")

@@ -21,9 +21,9 @@ from janitor.condor.messages import (
 from janitor.condor.versions import dotted, lacks_fs_fix, version_numbers
 from janitor.condor.worker import ads, constraint, expressions, named_files, plain_values, settings
 from janitor.condor.worker.attributes import Attributes
-from janitor.errors import ScheddError
-from janitor.model import Job, JobId
-from janitor.model.queue_log import RunningSchedd
+from janitor.core import Job, JobId
+from janitor.core.errors import ScheddError
+from janitor.core.queue_log import RunningSchedd
 
 T = TypeVar("T")
 

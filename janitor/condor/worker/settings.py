@@ -10,9 +10,9 @@ from types import ModuleType
 from janitor.condor.messages import LOCAL_NAME, OldGate, Site
 from janitor.condor.neighbours import has_failover, local_schedds, schedds_using_default_spool
 from janitor.condor.worker import choosing_bindings
-from janitor.errors import ConfigError, SiteError
-from janitor.model import QUARANTINE
-from janitor.model.limits import CEILING_SETTING, LIMITS_FILE, RESERVE_FILE
+from janitor.core import QUARANTINE
+from janitor.core.errors import ConfigError, SiteError
+from janitor.core.limits import CEILING_SETTING, LIMITS_FILE, RESERVE_FILE
 
 _NO_CONFIG_MESSAGE = (
     "No HTCondor configuration was found{where}. Run janitor on an access point, or set "

@@ -8,8 +8,8 @@ import math
 
 from janitor.condor.worker import named_files
 from janitor.condor.worker.attributes import Attributes
-from janitor.model import Job, JobId, Status, notice
-from janitor.reasons import Cause
+from janitor.core import Job, JobId, Status, notice
+from janitor.core.reasons import Cause
 
 ATTRIBUTES = frozenset(
     """clusterid procid owner osuser qdate iwd submit_iwd jobuniverse jobstatus jobvmtype

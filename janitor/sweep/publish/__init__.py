@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from janitor.condor.queue import Queue, ScheddQueue
 from janitor.config import Config
-from janitor.errors import JanitorError
-from janitor.model import Job, JobId
+from janitor.core import Job, JobId
+from janitor.core.errors import JanitorError
 from janitor.sweep.outcome import Sweep
 from janitor.sweep.publish import ceiling, sizes, statuses
 

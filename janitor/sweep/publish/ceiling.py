@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from janitor.config import Config, Mode
-from janitor.model import Job, JobId, JobPlan, Kind, Status
-from janitor.model.limits import NEVER
-from janitor.reasons import Cause
+from janitor.core import Job, JobId, Kind, Plan, Status
+from janitor.core.limits import NEVER
+from janitor.core.reasons import Cause
 from janitor.sweep.outcome import Sweep
 
 # The wait must end after some sweeps, because a job that writes all the time never settles.
@@ -65,7 +65,7 @@ def _dead_transfers(sweep: Sweep) -> Counter[JobId]:
     return sizes
 
 
-def _going_soon(plan: JobPlan) -> int:
+def _going_soon(plan: Plan) -> int:
     causes = {claim.held_back_by.cause for claim in plan.assessment.waiting if claim.held_back_by}
     return plan.waiting if causes & _PASSING else 0
 

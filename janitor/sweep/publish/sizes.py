@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from janitor.model import Job, JobId, Origin, Status
-from janitor.reasons import Skip
-from janitor.survey import Survey
+from janitor.core import Job, JobId, Origin, Status
+from janitor.core.reasons import Skip
+from janitor.inventory.survey import Survey
 from janitor.sweep.outcome import Sweep
 
 TOLERANCE = 0.1  # A size that has changed by at most this fraction is not normally written again.

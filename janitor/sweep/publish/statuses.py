@@ -8,18 +8,18 @@ import re
 from collections.abc import Collection, Sequence
 
 from janitor.config import Config, Retention
-from janitor.errors import only_advice
-from janitor.model import Job, JobId, JobPlan, Status
+from janitor.core import Job, JobId, Plan, Status
+from janitor.core.errors import only_advice
+from janitor.core.reasons import ERRORS, Cause
+from janitor.core.text import plural, printable
+from janitor.core.units import human_size, iso_time
+from janitor.inventory.survey import Survey
 from janitor.quarantine.purge import expiry
 from janitor.quarantine.record import Removed, names_of, unescape
-from janitor.quarantine.store import Holding
-from janitor.reasons import ERRORS, Cause
-from janitor.survey import Survey
+from janitor.quarantine.store import QuarantineEntry
 from janitor.sweep import removed
 from janitor.sweep.outcome import Sweep
 from janitor.sweep.publish import why_nothing
-from janitor.text import plural, printable
-from janitor.units import human_size, iso_time
 
 MAX_NAME = 60
 MAX_PROBLEM = 400
@@ -37,7 +37,7 @@ def changes(
     """
     plans = {p.id: p for p in sweep.plans if not p.is_skipped(Cause.ELSEWHERE)}
     hints = sweep.usage.hints if sweep.usage else {}
-    entries: dict[tuple[JobId, int], list[Holding]] = {}
+    entries: dict[tuple[JobId, int], list[QuarantineEntry]] = {}
     for holding in sweep.holdings:
         if holding.items:
             entries.setdefault((holding.record.job, holding.record.submitted), []).append(holding)
@@ -67,7 +67,7 @@ def changes(
     return [(job, status) for *_, job, status in sorted(ranked)]
 
 
-def _is_temporarily_unreadable(plan: JobPlan) -> bool:
+def _is_temporarily_unreadable(plan: Plan) -> bool:
     """Whether the job could not be read in this sweep, for a reason that may be temporary.
 
     Such a job keeps its status. Otherwise the status would vanish, and return in a later sweep.
@@ -80,7 +80,7 @@ def _how_to_release(job: Job) -> str:
     return f"This job is now under the limit. Run `condor_release {job.id}` to let it continue."
 
 
-def _problem(job: Job, plan: JobPlan | None) -> str:
+def _problem(job: Job, plan: Plan | None) -> str:
     """The first mistake in the job's Janitor attributes and the first remark of a rule, or ""."""
     mistakes = [f"janitor knows no attribute {name}" for name in job.misspelt]
     if job.barred and job.barred.cause in (Cause.BAD_AD, Cause.BAD_SERIES):
@@ -91,7 +91,11 @@ def _problem(job: Job, plan: JobPlan | None) -> str:
 
 
 def _latest_removal(
-    job: Job, count: Removed | None, holdings: Sequence[Holding], retention: Retention, now: float
+    job: Job,
+    count: Removed | None,
+    holdings: Sequence[QuarantineEntry],
+    retention: Retention,
+    now: float,
 ) -> str:
     """A sentence about the latest files that went, and whether they can be restored, or ""."""
     newest = max(holdings, key=lambda holding: holding.record.time, default=None)
@@ -119,7 +123,7 @@ def _latest_removal(
     )
 
 
-def _total(count: Removed | None, holdings: Sequence[Holding]) -> str:
+def _total(count: Removed | None, holdings: Sequence[QuarantineEntry]) -> str:
     """The quarantine can hold more than the count has, if [publish] was turned on later."""
     files, size = max(
         (count.total_files, count.total_size) if count else (0, 0),

@@ -1,9 +1,9 @@
 """A sentence for an owner about why janitor frees nothing from their job, and what to change."""
 
-from janitor.checkpoints.hint import LIST_COMMAND, SENDS_ALL_AGAIN, Hint, Remedy
 from janitor.config import Config, Mode
-from janitor.model import Job, JobPlan
-from janitor.reasons import Cause, Reason
+from janitor.core import Job, Plan
+from janitor.core.reasons import Cause, Reason
+from janitor.rules.checkpoints.hint import LIST_COMMAND, SENDS_ALL_AGAIN, Hint, Remedy
 
 _ASK = "Ask your administrator."
 # The reasons to skip a job that do not pass by themselves, each with what its owner can do.
@@ -24,7 +24,7 @@ _LASTING = {
 
 
 def sentence(
-    job: Job, plan: JobPlan | None, hint: Hint | None, mode: Mode, config: Config, is_swept: bool
+    job: Job, plan: Plan | None, hint: Hint | None, mode: Mode, config: Config, is_swept: bool
 ) -> str:
     """`is_swept` says whether janitor has ever taken anything from the job."""
     if job.has_finished:
@@ -48,7 +48,7 @@ def sentence(
     return "" if is_swept else _before_the_first_removal(job, plan, mode, config)
 
 
-def _before_the_first_removal(job: Job, plan: JobPlan, mode: Mode, config: Config) -> str:
+def _before_the_first_removal(job: Job, plan: Plan, mode: Mode, config: Config) -> str:
     claims = plan.assessment.generations
     if (plan.gain or plan.waiting) and mode is Mode.DRY_RUN:
         return f"janitor could remove old checkpoints, but at this site it only reports. {_ASK}"

@@ -1,0 +1,178 @@
+"""`janitor advise`: lists the ways to free space in the spool, least harmful first.
+
+Each way is called a lever. This command changes nothing.
+"""
+
+import time
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from janitor.commands.advise import by_hand, history, levers, notice_rule, removals, sweeps
+from janitor.commands.advise.levers import Lever, Options
+from janitor.commands.advise.old_jobs import LeftOut
+from janitor.commands.shared import causes, outside_spool, pending
+from janitor.commands.shared.causes import Causes
+from janitor.commands.shared.commands import Commands, Step
+from janitor.commands.shared.pending import Pending
+from janitor.commands.usage import selection
+from janitor.condor.queue import ScheddQueue
+from janitor.config import Config
+from janitor.core import Amount, ClusterId, Job, JobId, Plan, Source
+from janitor.core.control import Control
+from janitor.core.errors import ConfigError
+from janitor.core.reasons import Cause
+from janitor.inventory import Meter, Share, Usage, survey
+from janitor.inventory.survey import Scope, Survey
+from janitor.inventory.walk import Depth, Result, walk
+from janitor.limits.reserve import find as find_reserves
+from janitor.quarantine import custody
+from janitor.spool import queue_log, reserve
+from janitor.spool.reserve import Reserve
+
+
+class Advice(Struct):
+    usage: Usage
+    levers: list[Lever]
+    wanted: int | None  # The bytes that the user asked for with --free.
+    # The files that an admin can safely move off the volume, by their paths.
+    movable: dict[str, Share]
+    # The bytes that files outside the spool use on the volume of SPOOL, or None if unknown.
+    outside: int | None
+    volumes: list[Reserve]  # The volumes on which the schedd needs room to start.
+    held_by_ceiling: list[tuple[Job, int]]  # Each job with its size, largest first.
+    causes: Causes
+    repair: list[Step]  # The way out if the queue's log is damaged.
+    commands: Commands
+    pending: list[Pending]
+    missing_rule: str  # The lines that HTCondor's configuration lacks to carry out those notices.
+    left_out: list[tuple[Job, LeftOut, int]]  # Old jobs that no lever takes, with their sizes.
+
+    @property
+    def total(self) -> Amount:
+        return Amount.sum(lever.added for lever in self.levers)
+
+    @property
+    def is_enough(self) -> bool:
+        return self.total.allocated >= (self.wanted or 0)
+
+
+def advise(
+    config: Config,
+    queue: ScheddQueue,
+    control: Control,
+    options: Options,
+    wanted: int | None = None,
+) -> Advice:
+    began = time.time()
+    seen = survey.take_for_report(queue, survey.main_root(queue), config.rules)
+    holdings = custody.held(root for root in seen.roots if root.quarantine_path not in seen.hidden)
+    meter, results = Meter(seen, control), []
+    for result in walk(Scope().subjects(seen), config, control, Depth.SIZES):
+        meter.add(result)
+        if _affects_a_lever(result.plan):
+            results.append(result)
+    measured, site = meter.finish(Scope(), holdings), queue.site()
+    measured.queue_log = queue_log.find(site.queue_log, measured.volumes)
+    spared, notices = custody.orphans_to_keep(
+        holdings, queue, options.commands.janitor(), ask_schedd=seen.source is Source.SCHEDD
+    )
+    measured.notices += notices
+    holdings = custody.without(holdings, spared)  # A purge would skip the spared entries.
+    volumes = find_reserves(config, site)
+    measured.reserves = reserve.in_use(volumes)
+
+    # A schedd that is down needs more room to start than the quarantine needs for a sweep.
+    is_full = seen.source is Source.SCHEDD and sweeps.is_too_full_to_quarantine(
+        results, measured.volumes
+    )
+    if is_full:
+        subjects = [seen.subject(result.place) for result in results]
+        results = list(walk(subjects, config.deleting(), control, Depth.PLAN))
+    found = [
+        *([levers.reserve_lever(volumes, options)] if measured.reserves else []),
+        levers.purge_lever(holdings, options),
+        *sweeps.find(
+            results,
+            holdings,
+            config,
+            options,
+            is_full=is_full,
+            preen_ok=site.preen_spares_quarantine,
+        ),
+    ]
+    histories = history.own_paths(queue, options.commands)
+    freed = 0 if options.only else sum(lever.added.allocated for lever in found)
+    devices = {volume.device for volume in measured.volumes}
+    found.append(history.lever(histories, devices, None if wanted is None else wanted - freed))
+    old_jobs = removals.Removals(seen, queue, options, began)
+    found += old_jobs.levers(_files_of_jobs(measured, results, found))
+    if options.only:
+        found = [_only(found, options.only)]
+    measured.notices += notice_rule.earlier_policies(queue) + old_jobs.remarks()
+    if options.scope.constrained:
+        measured.notices += selection.unknown_attributes(queue, seen.source)
+
+    outside = outside_spool.amount_on(measured.volumes[0], measured)
+    other_causes = causes.find(measured, queue, control, measured.scarcest, options.commands)
+    return Advice(
+        measured,
+        found if wanted is None else first_levers_that_free(found, wanted),
+        wanted,
+        by_hand.movable(measured, seen.main, histories.values()),
+        outside.allocated if outside else None,
+        volumes,
+        _held_by_ceiling(seen, measured),
+        other_causes,
+        by_hand.repair(other_causes.log_damage, options.commands),
+        options.commands,
+        pending.find(queue, seen.source, options.scope, options.commands),
+        old_jobs.missing_rule,
+        [(j, why, measured.job_bytes.get(j.id, 0)) for j, why in old_jobs.left_out.values()],
+    )
+
+
+def _only(found: Sequence[Lever], key: str) -> Lever:
+    for lever in found:
+        if lever.key == key:
+            lever.added = lever.alone
+            return lever
+    keys = ", ".join(lever.key for lever in found)
+    raise ConfigError(f"--option must be one of {keys}, and not {key!r}.")
+
+
+def _files_of_jobs(
+    measured: Usage, results: Sequence[Result], earlier: Sequence[Lever]
+) -> removals.Files:
+    # Removing a job does not free a directory that HTCondor does not use for it.
+    misplaced = {r.plan.id for r in results if r.plan.is_skipped(Cause.ELSEWHERE)}
+    amounts: dict[JobId | ClusterId | None, Amount] = {}
+    for share in measured.all_shares:
+        if share.id not in misplaced:
+            amounts[share.id] = amounts.get(share.id, Amount()) + share.amount
+    taken: dict[JobId | ClusterId, Amount] = {}
+    for lever in earlier:
+        for job, amount in lever.jobs.items() if lever.key != levers.QUARANTINE else ():
+            taken[job] = taken.get(job, Amount()) + amount
+    return removals.Files(amounts, taken)
+
+
+def _held_by_ceiling(seen: Survey, measured: Usage) -> list[tuple[Job, int]]:
+    held = [job for job in seen.jobs.values() if job.is_held_by_ceiling]
+    sizes = [(job, measured.job_bytes.get(job.id, 0)) for job in held]
+    return sorted(sizes, key=lambda pair: (-pair[1], pair[0].id))
+
+
+def _affects_a_lever(plan: Plan) -> bool:
+    return bool(plan.assessment.going or plan.estimates) or plan.is_skipped(Cause.ELSEWHERE)
+
+
+def first_levers_that_free(found: Sequence[Lever], wanted: int) -> list[Lever]:
+    """The first levers that together free `wanted` bytes on the disk, or all if they free less."""
+    chosen = []
+    for lever in found:
+        if wanted <= 0:
+            break
+        chosen.append(lever)
+        wanted -= lever.added.allocated
+    return chosen

@@ -1,0 +1,87 @@
+"""What an admin can do by hand while the schedd is down, and which files must stay."""
+
+import fnmatch
+import os
+from collections.abc import Iterable
+
+from janitor.commands.shared.commands import Commands, Step
+from janitor.commands.shared.known_paths import BACKUPS, ROTATED
+from janitor.condor.messages import LogDamage
+from janitor.core import QUARANTINE, Kind
+from janitor.core.text import shell_word
+from janitor.inventory import Share, Usage
+from janitor.spool.roots import Root
+
+FEW_PATHS = 5
+_MOVABLE: dict[str, str] = {Kind.HISTORY: f"*{ROTATED}", Kind.QUEUE_LOG: BACKUPS}
+
+NEVER = {
+    "job_queue.log": "this file is the queue itself. Also keep its older copies, job_queue.log.*",
+    "the numbered directories": "they hold the jobs' checkpoints, inputs and results",
+    QUARANTINE: "use `janitor quarantine purge` instead, because this directory also holds notes "
+    "that janitor needs",
+    "spool_version, Accountant*": "HTCondor needs these files",
+}
+
+
+def movable(usage: Usage, main: Root, histories: Iterable[str]) -> dict[str, Share]:
+    """The copies of these histories and the backups of the queue's log in SPOOL, by their paths."""
+    own = {os.path.basename(path) for path in histories}
+    return {
+        path: share
+        for path, share in sorted(usage.loose.items())
+        if share.kind in _MOVABLE and os.path.dirname(path) == main.path
+        if fnmatch.fnmatchcase(os.path.basename(path), _MOVABLE[share.kind])
+        if share.kind is not Kind.HISTORY or os.path.basename(path)[: -len(ROTATED)] in own
+    }
+
+
+def move_command(files: dict[str, Share]) -> str:
+    """Names a few files one by one, and many files by a pattern."""
+    words = [shell_word(path) for path in files]
+    if len(files) > FEW_PATHS:
+        words = [_pattern_for(path, share) for path, share in files.items()]
+    return " ".join(["mv", "-n", *dict.fromkeys(words), "ELSEWHERE/"])
+
+
+def _pattern_for(path: str, share: Share) -> str:
+    if share.kind is Kind.HISTORY:
+        return shell_word(path[: -len(ROTATED)]) + ROTATED
+    return f"{shell_word(os.path.dirname(path))}/{_MOVABLE[share.kind]}"
+
+
+def repair(damage: LogDamage | None, commands: Commands) -> list[Step]:
+    """The steps that take the bad lines out of the queue's log. janitor never edits it."""
+    if damage is None:
+        return []
+    steps = [Step("Keep the schedd from starting until you are done:", commands.stop_schedd())]
+    if damage.is_refused:
+        purpose = 'If the schedd has tried to start, its own log says "corrupt log record" too:'
+        schedd_log = commands.master("config_val", commands.own("SCHEDD_LOG"))
+        steps.append(Step(purpose, f'grep "corrupt log record" "$({schedd_log})"'))
+    if damage.may_hide_jobs or not damage.is_listed_in_full:
+        purpose = (
+            "The damaged part may have held whole jobs, and condor_preen deletes the directories "
+            "of jobs that are not in the queue. So first copy the spool's numbered directories to "
+            "another volume."
+        )
+        steps.append(Step(purpose))
+    if not damage.is_listed_in_full:
+        purpose = (
+            "The log has too many bad lines to repair it. Copy the log and its older copies "
+            "(job_queue.log.*) to another volume. Then replace the log with the newest copy that "
+            "is not damaged."
+        )
+        return [*steps, Step(purpose)]
+    log, copy = shell_word(damage.path), f"ELSEWHERE/job_queue.log.{damage.sha256[:8]}"
+    is_unchanged = f"echo {shell_word(f'{damage.sha256}  {damage.path}')} | sha256sum -c"
+    script = ";".join(f"{number}d" for number in damage.lines)
+    # Writing into the log keeps its owner and mode, and needs no free space on its volume.
+    edit = f"{is_unchanged} && cp -p {log} {copy} && sed '{script}' {copy} > {log}"
+    purpose = (
+        "This command saves a copy of the log, and removes the bad lines. Any changes to jobs that "
+        "those lines recorded are lost. The command does nothing if the log has changed since this "
+        "report. Replace ELSEWHERE with a directory on another volume:"
+    )
+    undo = Step(f"Only if sed reports an error, put the copy back with `cp {copy} {log}`.")
+    return [*steps, Step(purpose, edit), undo]

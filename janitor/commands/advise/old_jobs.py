@@ -1,0 +1,86 @@
+"""Finds the removed, completed and held jobs, and those of them that the advice must leave out."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from enum import StrEnum
+
+from janitor.commands.shared import pending
+from janitor.condor.queue import ScheddQueue
+from janitor.core import Job, JobId, Source, Status, notice
+from janitor.core.job import PARALLEL_UNIVERSE
+from janitor.core.job_state import is_spooling_input
+from janitor.inventory.survey import Scope, Survey
+
+_IN_THE_STATES = 'member(unparse(JobStatus), {"3", "4", "5"})'
+# leave_in_queue keeps no removed job if it is false, or `JobStatus == 4 && ...` with no `||` or `?`
+# outside brackets. condor_submit -spool writes the second form.
+_ONLY_IF_COMPLETED = r"JobStatus == 4( && ([^|?()'\"]++|([(](?:[^()'\"]++|(?3))*+[)]))*+)?"
+_LEAVE_IN_QUEUE = "unparse(LeaveJobInQueue)"
+_MAY_STAY = f'regexp("^(?:{_ONLY_IF_COMPLETED}|false|undefined|)$", {_LEAVE_IN_QUEUE}) =!= true'
+_MANAGED_ELSEWHERE = 'regexp("^.External.$", unparse(Managed))'
+# If one job of such a cluster is removed, DAGMan or the schedd removes the others.
+_ENDS_TOGETHER = f'unparse(DAGManJobId) != "" || unparse(JobUniverse) == "{PARALLEL_UNIVERSE}"'
+# The texts that `_for_qedit` can convert. In the old ClassAd syntax, which condor_qedit reads, a
+# backslash is special only before a quote. So other escapes cannot be written.
+_CAN_BE_PRINTED = re.compile(r'(?:[ -\[\]-~]|\\"|\\\\(?!\\?")){1,10000}')
+
+
+class LeftOut(StrEnum):
+    OPTED_OUT = "opted-out"
+    REMOVES_OTHERS = "removes-others"
+    MANAGED = "managed-elsewhere"
+    LEAVE_IN_QUEUE = "leave-in-queue"
+
+
+class OldJobs:
+    def __init__(self, seen: Survey, queue: ScheddQueue, scope: Scope) -> None:
+        self._queue, self._source, self._scope = queue, seen.source, scope
+        tests = ["true", _MAY_STAY, notice.OPTED_OUT, notice.REMOVES_OTHERS, _MANAGED_ELSEWHERE]
+        constraints = [*(f"{_IN_THE_STATES} && {test}" for test in tests), _ENDS_TOGETHER]
+        found: list[set[JobId]] = [set() for _ in constraints]
+        if seen.source is not Source.DISK:
+            found = queue.matching(constraints, seen.source)
+        self._ids, self._may_stay, opted_out, removes_others, managed, ends_together = found
+        sizes = Counter(job.cluster for job in ends_together)
+        removes_others |= {job for job in ends_together if sizes[job.cluster] > 1}
+        self._left_out = {
+            LeftOut.OPTED_OUT: opted_out,
+            LeftOut.REMOVES_OTHERS: removes_others,
+            LeftOut.MANAGED: managed,
+            LeftOut.LEAVE_IN_QUEUE: set(),
+        }
+        # The survey knows only the jobs that have a directory in the spool.
+        others = pending.fetch(queue, seen.source, self._ids - seen.jobs.keys())
+        self.known = seen.jobs | {job.id: job for job in others}
+        self.leave_in_queue: dict[JobId, str] = {}  # Where that can keep a job after its removal.
+
+    def in_state(self, status: Status, before: float) -> list[Job]:
+        """The selected jobs that entered this state before that time, and have no notice."""
+        jobs = [
+            job
+            for job in self.known.values()
+            if job.status is status and 0 < job.since < before and job.id in self._ids
+            if status is not Status.REMOVED or job.id in self._may_stay
+            if pending.is_selected(job, self._scope) and not pending.removal_date(job)
+            if not (is_spooling_input(job) or job.is_held_by_ceiling)
+        ]
+        self._read_leave_in_queue(self._may_stay.intersection(job.id for job in jobs))
+        return sorted(jobs, key=lambda job: job.id)
+
+    def why_left_out(self, job: Job) -> LeftOut | None:
+        return next((why for why, ids in self._left_out.items() if job.id in ids), None)
+
+    def _read_leave_in_queue(self, ids: Collection[JobId]) -> None:
+        found = self._queue.values(ids, [_LEAVE_IN_QUEUE], self._source) if ids else {}
+        for job, (unparsed,) in found.items():
+            if text := _for_qedit(unparsed):
+                self.leave_in_queue[job] = text
+            else:
+                self._left_out[LeftOut.LEAVE_IN_QUEUE].add(job)
+
+
+def _for_qedit(unparsed: str) -> str:
+    """An owner's expression as one printable line with the same meaning, or "" if there is none."""
+    line = re.sub(r"\n *", " ", unparsed)  # unparse() spreads a list over several lines.
+    return line.replace("\\\\", "\\") if _CAN_BE_PRINTED.fullmatch(line) else ""

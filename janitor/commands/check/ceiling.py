@@ -1,0 +1,168 @@
+"""Checks that HTCondor holds a job that is over the ceiling, and then leaves it alone."""
+
+import contextlib
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from janitor.commands.check.finding import Finding, warning
+from janitor.commands.check.programs import condor_config_files
+from janitor.commands.check.schedd_version import too_old
+from janitor.condor.messages import PUBLISHED_ATTRIBUTES, CeilingTrial
+from janitor.condor.queue import ScheddQueue
+from janitor.config import Config
+from janitor.core import Status, text
+from janitor.core.errors import JanitorError, ScheddError
+from janitor.core.limits import CEILING_SETTING
+from janitor.core.units import human_size
+from janitor.inventory import Usage
+from janitor.limits import conflicts
+from janitor.limits.conflicts import READ_LAST
+from janitor.sweep import Sweep
+from janitor.sweep.publish import sizes
+
+_OLDEST_SCHEDD = (9, 7, 0)  # The first that reads SYSTEM_PERIODIC_HOLD_NAMES.
+_REAL_JOBS = 5
+_SAVE = "Save the output of `{}` in HTCondor's configuration directory, and run condor_reconfig."
+
+
+def examine(config: Config, queue: ScheddQueue, dry_run: Sweep | None) -> list[Finding]:
+    """There is no finding if neither janitor's configuration nor HTCondor's has a ceiling."""
+    size, usage = queue.site().ceiling, dry_run.usage if dry_run else None
+    has_lines = bool(queue.settings([CEILING_SETTING])[CEILING_SETTING])
+    if not (has_lines or config.limits.job):
+        return []
+    remove = "remove limits.job and save the output of `janitor fragment all` again"
+    if failure := too_old(queue, "ceiling", "the size limit for a job", _OLDEST_SCHEDD, remove):
+        return [failure]
+    if not has_lines:
+        save = _SAVE.format("janitor fragment all")
+        problem = (
+            "The size limit for a job has no effect, because HTCondor's configuration has no "
+            f"{CEILING_SETTING}. {save}"
+        )
+        return [warning("ceiling", problem)]
+    command = "fragment all" if config.limits.job else f"fragment ceiling --max {size}B"
+    save = _SAVE.format(f"janitor {command}")
+    trial = queue.try_ceiling()
+    problems = [
+        *_of_janitors_lines(config, size, trial, save),
+        *_of_missing_sizes(dry_run, size if config.publish.enabled else 0),
+        *_of_several_files(config, queue),
+        *_why_never_held(trial, queue, save),
+        *(conflicts.describe(each, "a job") for each in trial.conflicts),
+        *_of_largest_jobs(usage, queue, {each.name for each in trial.conflicts}),
+    ]
+    works = (
+        f"HTCondor holds a job that uses more than {human_size(size)}. In a test with sample "
+        "jobs, none of your other settings removed or released such a job"
+    )
+    return [warning("ceiling", problem) for problem in problems] or [Finding("ceiling", works)]
+
+
+def _of_missing_sizes(dry_run: Sweep | None, limit: int) -> Iterator[str]:
+    """HTCondor's lines can be right, and still hold nothing, if no size ever reaches the ads."""
+    if not (limit and dry_run and dry_run.survey):
+        return
+    for job, size in sizes.measured(dry_run, dry_run.survey):
+        can_be_held = job.running or job.status is Status.IDLE
+        if can_be_held and size > limit and job.published_bytes is None:
+            yield (
+                f"Job {job.id} uses {human_size(size)}, but its ad has no size yet, so HTCondor "
+                "cannot hold it. The service writes the size at its next sweep. If this message "
+                "stays, look for the cause with `journalctl -u janitor -p warning`."
+            )
+            return
+
+
+def _of_largest_jobs(usage: Usage | None, queue: ScheddQueue, reported: set[str]) -> Iterator[str]:
+    """Real ads show what the samples cannot, such as an expression that a job transform adds."""
+    for job, _ in Counter(usage.job_bytes if usage else {}).most_common(_REAL_JOBS):
+        with contextlib.suppress(ScheddError):
+            for each in queue.conflicts_with_ceiling(job):
+                if each.name not in reported and each.seconds is not None:
+                    reported.add(each.name)
+                    yield conflicts.describe(each, f"job {job}")
+
+
+def _of_janitors_lines(config: Config, size: int, trial: CeilingTrial, save: str) -> Iterator[str]:
+    if not config.publish.enabled:
+        yield (
+            "The size limit for a job has no effect, because janitor does not write the jobs' "
+            "sizes into their ads. Under [limits] in janitor's configuration, set job = "
+            f'"{size}B".'
+        )
+    if not size:
+        yield (
+            f"janitor cannot find the size limit in {CEILING_SETTING}, because that setting was "
+            f"edited. {save}"
+        )
+    elif config.limits.job and config.limits.job.bytes != size:
+        yield (
+            f"limits.job is {config.limits.job}, but {CEILING_SETTING} holds jobs above "
+            f"{human_size(size)}. {save}"
+        )
+    if not trial.has_subcode:
+        yield (
+            "The lines for the ceiling (the size limit for a job) come from release 1.1.0. They "
+            "also hold jobs for which a hold does not help, such as completed ones, and your "
+            "other settings cannot recognise those holds. Delete the file with those lines. "
+            f"{save}"
+        )
+
+
+def _of_several_files(config: Config, queue: ScheddQueue) -> Iterator[str]:
+    try:
+        paths = condor_config_files(config, queue)
+    except JanitorError as error:
+        yield f"janitor cannot look for an old ceiling file. {error}"
+        return
+    contents = {}
+    for path in paths:
+        with contextlib.suppress(OSError):
+            contents[path] = text.decode(Path(path).read_bytes())
+    with_ceiling = [path for path, content in contents.items() if _sets(CEILING_SETTING, content)]
+    current = [path for path in with_ceiling if _sets(f"{CEILING_SETTING}_SUBCODE", contents[path])]
+    for path in with_ceiling:
+        if path != (newest := (current or with_ceiling)[-1]):
+            yield (
+                f"Both {path} and {newest} set a ceiling (a size limit for a job). HTCondor uses "
+                f"the one that it reads later. Remove those lines from {path}, and run "
+                "condor_reconfig."
+            )
+
+
+def _sets(name: str, content: str) -> bool:
+    return bool(re.search(rf"^[ \t]*{name}[ \t]*@?=", content, re.IGNORECASE | re.MULTILINE))
+
+
+def _why_never_held(trial: CeilingTrial, queue: ScheddQueue, save: str) -> Iterator[str]:
+    for key in trial.missing_from:
+        yield (
+            f"Jobs over the size limit are not held, because another line has replaced {key}. "
+            f"{READ_LAST}  {key} = $({key}) JanitorCeiling"
+        )
+    for key in trial.not_holding:
+        yield (
+            f"In a test, {key} did not hold a job that is over the size limit. Remove your own "
+            f"line for that setting. {save}"
+        )
+    if (key := trial.unprotected_in) and trial.has_subcode:
+        yield (
+            f"Owners can edit their jobs' sizes, because another line has replaced {key}. "
+            f"{READ_LAST}  {key} = $({key}) {' '.join(PUBLISHED_ATTRIBUTES)}"
+        )
+    settings = queue.settings(["PERIODIC_EXPR_INTERVAL", "DAEMON_LIST"])
+    if settings["PERIODIC_EXPR_INTERVAL"] == "0":
+        yield (
+            "No job is held, because PERIODIC_EXPR_INTERVAL is 0. "
+            f"{READ_LAST}  PERIODIC_EXPR_INTERVAL = 60"
+        )
+    if "JOB_ROUTER" in settings["DAEMON_LIST"].upper():
+        yield (
+            "DAEMON_LIST has JOB_ROUTER, and the size limit for a job does not apply to routed "
+            "jobs. The job router uses its own copy of their ads, which never gets the sizes "
+            "from janitor. No setting on this host can change that. Limit the output of those "
+            "jobs where they run."
+        )

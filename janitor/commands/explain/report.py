@@ -1,0 +1,179 @@
+"""The text report of `janitor explain`, which is about one job."""
+
+import time
+
+from janitor import rules
+from janitor.commands.explain import Explanation
+from janitor.commands.quarantine import report
+from janitor.commands.shared.layout import COMMAND
+from janitor.commands.shared.terminal import Cell, Page
+from janitor.commands.sweep import report as sweep_report
+from janitor.commands.usage import report as usage_report
+from janitor.condor.messages import Run
+from janitor.config import Config
+from janitor.core import Estimate, Plan
+from janitor.core.text import first_few, plural
+from janitor.core.units import (
+    human_duration,
+    human_size,
+    human_space,
+    local_time,
+    local_time_with_zone,
+)
+from janitor.inventory import By, Row
+from janitor.rules.checkpoints.file_list import FileList
+
+FEW_UPLOADS = 10
+FEW_NAMES = 8  # The most file names that are shown for each upload.
+
+
+def write(page: Page, found: Explanation, config: Config) -> None:
+    plan = found.plan
+    total = Row.sum("total", found.kinds)
+    size = human_space(total.amount)
+    usage_report.source(page, found.source)
+    page.heading(f"Job {plan.id} ({plan.owner}, {plan.state}): {size} in the spool")
+    if found.kinds:
+        page.line(("  " + plan.path, "dim"))
+        usage_report.shares(page, By.KIND, found.kinds, {})
+        usage_report.explain_kinds(page, (row.key for row in found.kinds))
+    if date := found.removal_date:
+        page.gap()
+        page.line((f"This job will be removed on {local_time_with_zone(date)}.", "bold red"))
+        purpose = "Its files will be deleted. This command cancels that notice:"
+        page.steps([(purpose, found.cancel_notice)])
+    if plan.skip:
+        page.gap()
+        page.line((f"janitor skips this job ({plan.skip.cause}): ", "bold"), f"{plan.skip.detail}.")
+        page.line(f"  {plan.skip.cause.remedy}")
+    page.remarks("Note", "yellow", found.notices)
+    page.remarks("Job attributes", "yellow", [f"{remark}." for remark in found.remarks])
+    page.remarks("Warning", "yellow", found.ceiling_warnings)
+    if plan.job or plan.assessment.generations:
+        _generations(page, found)
+    if plan.job and (plan.job.saves_checkpoints or plan.job.concerns_sweep):
+        _uploads(page, found)
+    if found.file_list:
+        _file_list(page, found.file_list)
+    _rules_that_are_off(page, plan)
+    if found.hint:
+        usage_report.hint(page, found.hint)
+    if found.held:
+        page.heading("In the quarantine")
+        report.holdings(page, found.held, config)
+    _runs(page, found)
+    page.remarks("Error", "red", found.errors)
+
+
+def _uploads(page: Page, found: Explanation) -> None:
+    if not found.uploads:
+        return
+    page.heading("Checkpoints received")
+    page.line("  If a file was uploaded several times, only its last upload is shown.")
+    shown = found.uploads[:FEW_UPLOADS]
+    for upload in shown:
+        may_be_several = (
+            " (this may be several checkpoints that came close together)"
+            if upload.may_be_several
+            else ""
+        )
+        page.line(f"  {local_time(upload.arrived)}, {human_size(upload.size)}{may_be_several}")
+        page.paragraph(first_few(upload.names, FEW_NAMES), 4)
+    if earlier := len(found.uploads) - len(shown):
+        page.line(f"  ... and {earlier:,} more; --json lists them all.")
+    for rule, why in found.why_not_judged.items():
+        if why:
+            page.line(f"  The rule {rule} cannot be used for this job: {why}.")
+
+
+def _file_list(page: Page, found: FileList) -> None:
+    arrived = "" if found.arrived is None else f", which arrived {local_time(found.arrived)}"
+    page.heading(f"The job's file list: {found.name}{arrived}")
+    if found.problem:
+        page.line(f"  janitor does not use it. It {found.problem}.")
+        return
+    page.line(f"  It is complete and up to date, and lists {plural(found.paths, 'path')}.")
+    for words, entries in (("names", found.listed), ("does not name", found.unlisted)):
+        names = first_few(sorted(entry.name for entry in entries), FEW_NAMES) or "nothing"
+        page.paragraph(f"Of the files in the spool, it {words}: {names}", 2)
+
+
+def _rules_that_are_off(page: Page, plan: Plan) -> None:
+    if worthwhile := [estimate for estimate in plan.estimates if estimate.beyond_sweep.size]:
+        page.heading("Rules that are off, and what they would free")
+        page.table(["rule", ">size", "to turn it on"], map(_estimate_row, worthwhile))
+
+
+def _estimate_row(estimate: Estimate) -> list[Cell]:
+    line = f"enabled = true under [rules.{estimate.rule}]"
+    # If the job's owner can turn the rule on without the admin, that is the easier way.
+    if (rule := rules.named(estimate.rule)) and rule.owner_switch:
+        line = rule.owner_switch.submit_line
+    return [estimate.rule, human_size(estimate.beyond_sweep.size), (line, COMMAND)]
+
+
+def _generations(page: Page, found: Explanation) -> None:
+    plan = found.plan
+    page.heading("What janitor keeps and removes")
+    if plan.assessment.generations:
+        sweep_report.generations(page, plan)
+    elif found.file_list:
+        page.line("  Nothing to remove now.")
+    elif plan.job and plan.job.series:
+        page.line(
+            "  No file matches "
+            f"{', '.join(p for series in plan.job.series for p in series.patterns)}."
+        )
+    else:
+        page.line("  No rule that is on recognises any of this job's files, so they all stay.")
+    if plan.job is None:
+        return
+    now, after = map(human_size, (found.restart_bytes, found.restart_bytes_after_sweep))
+    page.line(f"  Each time that the job restarts, HTCondor sends it {now} from the spool.")
+    if after != now:
+        page.line(f"  After `janitor --commit`, that would be {after}.")
+    if 0 < plan.waiting <= found.restart_bytes:
+        later = human_size(found.restart_bytes - plan.waiting)
+        page.line(f"  Once janitor no longer has to skip this job, that can fall to {later}.")
+    if found.fresh_starts:
+        lost = " Each new start threw the earlier work away." if found.fresh_starts > 1 else ""
+        times = plural(found.fresh_starts, "time")
+        page.line(f"  The checkpoints show that the job started from the beginning {times}.{lost}")
+
+
+def _runs(page: Page, found: Explanation) -> None:
+    page.heading("Runs")
+    numbered = list(enumerate(found.runs, start=1))
+    if numbered:
+        headers = [">run", "started", "host", ">duration", "suspended", "end"]
+        page.table(headers, (_run_row(number, run) for number, run in numbered))
+    else:
+        page.line(f"  {found.runs_problem or 'It has not run yet.'}")
+    for number, run in numbered:
+        if run.detail:
+            page.line((f"  - run {number}: {run.detail}", "dim"))
+    if lost := [run for run in found.runs if run.ending == "lost"]:
+        page.line(
+            (f"  {plural(len(lost), 'run')} ended without an eviction. ", "red"),
+            "HTCondor lost contact with the execute node, so all work since the last checkpoint "
+            "was lost.",
+        )
+    for remark in found.event_log_remarks:
+        page.line((f"  {remark}", "yellow"))
+
+
+def _run_row(number: int, run: Run) -> list[Cell]:
+    suspended = (
+        f"{plural(run.suspensions, 'time')}, {human_duration(run.suspended_seconds)}"
+        if run.suspensions
+        else "-"
+    )
+    end = (run.ending, "red" if run.ending == "lost" else "")
+    return [str(number), local_time(run.started), run.host, _duration(run), suspended, end]
+
+
+def _duration(run: Run) -> str:
+    if run.ending != "lost":
+        return human_duration((run.ended or time.time()) - run.started)
+    # The event log does not say when a lost run ended, so only an upper limit is known.
+    return f"up to {human_duration(run.ended - run.started)}" if run.ended else "unknown"

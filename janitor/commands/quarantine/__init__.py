@@ -1,0 +1,1 @@
+"""`janitor quarantine`: lists, restores and purges the entries."""

@@ -1,0 +1,1 @@
+"""What several commands share: flags, printing, and parts of their reports."""

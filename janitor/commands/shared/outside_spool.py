@@ -1,0 +1,154 @@
+"""Finding what fills a volume from outside the spool."""
+
+import contextlib
+import itertools
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from janitor.commands.shared import open_files
+from janitor.commands.shared.known_paths import KnownPath
+from janitor.commands.shared.open_files import DeletedFile
+from janitor.core import BLOCK, Amount
+from janitor.core.control import Control
+from janitor.core.errors import LeaveAloneError
+from janitor.inventory.totals import Row, Usage
+from janitor.spool import fs, tree
+from janitor.spool.roots import Volume
+
+FULL_ENOUGH_PERCENT = 75  # An emptier volume is not searched.
+# The search covers other people's directories of any size, so each of its two steps has a deadline.
+SEARCH_SECONDS = 3.0
+
+
+class Suspect(Struct):
+    path: str
+    known: KnownPath | None  # None if the path is not HTCondor's.
+    amount: Amount = Amount()  # Its `files` include directories.
+    is_complete: bool = True  # If false, the time ran out, and there is more.
+    deleted: DeletedFile | None = None  # Set if the path is that of a deleted file that is open.
+
+
+class Outside(Struct):
+    volume: Volume
+    amount: Amount  # Only `allocated`, and the inodes as `files`.
+    mount_point: str
+    suspects: list[Suspect]  # The likely causes, largest first.
+
+
+def amount_on(volume: Volume, usage: Usage) -> Amount | None:
+    """What the volume holds apart from the spool. None if the spool was not counted in full."""
+    if usage.unseen or usage.errors:
+        return None
+    inside = Row.sum("", (s for s in usage.all_shares if s.device == volume.device)).amount
+    # On ext4 every directory takes a block, which `allocated` leaves out. The root shows if so.
+    status = os.stat(volume.root)
+    in_directories = inside.directories * min(status.st_blocks * BLOCK, 4096)
+    return Amount(
+        allocated=max(0, volume.used - inside.allocated - in_directories),
+        files=max(0, volume.inodes - volume.free_inodes - inside.inodes),
+    )
+
+
+def is_filling_up(volume: Volume) -> bool:
+    return max(volume.percent_full, volume.percent_of_inodes) >= FULL_ENOUGH_PERCENT
+
+
+def find(usage: Usage, known: Sequence[KnownPath], control: Control) -> Iterator[Outside]:
+    """Yields each volume that is filling up, if a third or more of its use is outside the spool."""
+    for volume in usage.all_volumes:
+        if not is_filling_up(volume):
+            continue
+        search = _Search(volume, [each.root for each in usage.volumes], control)
+        used = Amount(allocated=volume.used, files=volume.inodes - volume.free_inodes)
+        outside = amount_on(volume, usage)
+        if outside and search.weight(outside) >= search.weight(used) / 3:
+            suspects = search.suspects(known, least=search.weight(outside) / 4)
+            yield Outside(volume, outside, str(search.mount_point), suspects)
+
+
+class _Search:
+    def __init__(self, volume: Volume, roots: Sequence[str], control: Control) -> None:
+        self._volume = volume
+        self._roots = [Path(root) for root in roots]
+        self._control = control
+        self._mount_points = {Path("/"), *map(Path, fs.mount_points())}
+        start = Path(volume.root).resolve()
+        self.mount_point = self._mount_point_of(start)
+        self._directories_above = [
+            path for path in (start, *start.parents) if path.is_relative_to(self.mount_point)
+        ]
+
+    def weight(self, amount: Amount) -> int:
+        return amount.files if self._volume.is_short_of_inodes else amount.allocated
+
+    def suspects(self, known: Sequence[KnownPath], least: float) -> list[Suspect]:
+        """Looks at HTCondor's own paths first, and then at whatever else is beside the spool."""
+        own = self._measure({each.path: each for each in known}, least)
+        # If one of HTCondor's paths lies inside another, the inner one says more.
+        inner = [s for s in own if not any(Path(s.path) in Path(o.path).parents for o in own)]
+        beside = [path for above in self._directories_above for path in _children(above)]
+        found = inner or self._measure(dict.fromkeys(map(str, beside)), least)
+        found += self._deleted(known, least)
+        return sorted(found, key=lambda suspect: -self.weight(suspect.amount))
+
+    def _deleted(self, known: Sequence[KnownPath], least: float) -> Iterator[Suspect]:
+        for file in open_files.deleted_on(self._volume.device, self._control):
+            known_as = next((each for each in known if each.path == file.path), None)
+            amount = Amount(allocated=file.allocated, files=1)
+            if self.weight(amount) >= least:
+                yield Suspect(file.path, known_as, amount, deleted=file)
+
+    def _measure(self, paths: dict[str, KnownPath | None], least: float) -> list[Suspect]:
+        """Counts a little of each path in turn, so that a huge one cannot use up all the time."""
+        suspects = [Suspect(path, known) for path, known in paths.items()]
+        counts = [(suspect, self._amounts(self._parts_of(suspect))) for suspect in suspects]
+        deadline = time.monotonic() + SEARCH_SECONDS
+        while counts and time.monotonic() < deadline:
+            self._control.proceed()
+            counts = [(suspect, amounts) for suspect, amounts in counts if _add(suspect, amounts)]
+        for suspect, _ in counts:
+            suspect.is_complete = False
+        return [s for s in suspects if self.weight(s.amount) >= least or not s.is_complete]
+
+    def _parts_of(self, suspect: Suspect) -> list[Path]:
+        path, known = Path(suspect.path), suspect.known
+        if known and not os.path.isdir(path):
+            return [other for other in _children(path.parent) if known.covers(str(other))]
+        return [path]
+
+    def _amounts(self, paths: Iterable[Path]) -> Iterator[Amount]:
+        """Yields the amount of each file, but of none that is in the spool."""
+        for path in paths:
+            in_spool = any(path.is_relative_to(root) for root in self._roots)
+            holds_spool = any(root.is_relative_to(path) for root in self._roots)
+            if in_spool or holds_spool or self._mount_point_of(path) != self.mount_point:
+                continue
+            with (
+                contextlib.suppress(OSError, LeaveAloneError),
+                fs.Closing(fs.open_directory(None, str(path.parent))) as parent,
+            ):
+                for found in tree.walk(parent, path.name, on_error=lambda _: None):
+                    if not found.done:
+                        yield Amount(allocated=found.status.st_blocks * BLOCK, files=1)
+
+    def _mount_point_of(self, path: Path) -> Path:
+        """This looks at no file, because a look into a dead NFS mount would never return."""
+        return next(each for each in (path, *path.parents) if each in self._mount_points)
+
+
+def _add(suspect: Suspect, amounts: Iterator[Amount]) -> bool:
+    """Counts the next files. Returns whether there were any."""
+    some = list(itertools.islice(amounts, 1000))
+    suspect.amount += Amount.sum(some)
+    return bool(some)
+
+
+def _children(directory: Path) -> list[Path]:
+    try:
+        return sorted(directory.iterdir())
+    except OSError:
+        return []

@@ -1,0 +1,1 @@
+"""`janitor` with no command: one dry run or commit."""

@@ -1,0 +1,1 @@
+"""`janitor usage`: shows who and what fills the spool."""

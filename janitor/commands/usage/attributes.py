@@ -1,0 +1,58 @@
+"""Fetching the job attributes that `janitor usage --by` names."""
+
+import difflib
+from collections.abc import Sequence
+
+from janitor.condor.queue import ScheddQueue
+from janitor.core import ClusterId, JobId, Source
+from janitor.core.errors import ConfigError
+from janitor.inventory.survey import Survey
+from janitor.inventory.totals import By, Key
+
+_JOBS_FOR_SUGGESTION = 300
+
+
+def fetch(
+    keys: Sequence[Key], seen: Survey, queue: ScheddQueue
+) -> dict[str, dict[JobId | ClusterId, str]]:
+    """For each key that is a job attribute, its values. Raises if no job has such an attribute."""
+    if not (names := [key for key in keys if key not in list(By)]):
+        return {}
+    if seen.source is Source.DISK:
+        problem = (
+            "The schedd does not answer and the job queue log cannot be read, so janitor knows "
+            "no job attributes."
+        )
+        raise _unknown_key(names[0], problem, [])
+    ids = {*seen.jobs, *(job.id for job in seen.clusters.values() if job.id.proc >= 0)}
+    of_jobs = queue.values(ids, names, seen.source)
+    found = {}
+    for index, name in enumerate(names):
+        values: dict[JobId | ClusterId, str] = {job: row[index] for job, row in of_jobs.items()}
+        if not any(values.values()):
+            _require_some_job_to_have(name, seen, queue)
+        for cluster, job in seen.clusters.items():
+            if job.id in values:
+                values[ClusterId(cluster)] = values[job.id]
+        found[name] = values
+    return found
+
+
+def _require_some_job_to_have(name: str, seen: Survey, queue: ScheddQueue) -> None:
+    """It may be a job without files in the spool, so this asks about the whole queue."""
+    have_it, every = queue.matching([f'unparse({name}) != ""', "true"], seen.source)
+    if not have_it:
+        # The jobs of a cluster have nearly the same attributes, so one of each is enough.
+        sample = sorted({job.cluster: job for job in every}.values())
+        step = 1 + len(sample) // _JOBS_FOR_SUGGESTION
+        known = queue.attribute_names(sample[::step], seen.source)
+        raise _unknown_key(name, "No job has an attribute of that name.", known)
+
+
+def _unknown_key(name: str, problem: str, attributes: list[str]) -> ConfigError:
+    by_lower_case = {key.lower(): str(key) for key in (*attributes, *By)}
+    alike = difflib.get_close_matches(name.lower(), by_lower_case, 1)
+    guess = f" Did you mean {by_lower_case[alike[0]]}?" if alike else ""
+    return ConfigError(
+        f"--by {name}: {problem}{guess} A key is a job attribute, or one of {', '.join(By)}."
+    )

@@ -1,0 +1,48 @@
+"""Which jobs the user asked about, with --job, --constraint and --owner."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from janitor.core import Job, JobId, JobSelector
+from janitor.inventory.survey.findings import Survey
+from janitor.inventory.walk import Subject
+from janitor.spool.owners import owner_on_disk
+from janitor.spool.roots import Place
+
+
+class Scope(Struct, frozen=True):
+    """A job must meet all of these conditions."""
+
+    jobs: Sequence[JobSelector] = ()
+    # Whether --constraint was given. The expression itself is evaluated while each ad is read, and
+    # the result is in Job.selected.
+    constrained: bool = False
+    owner: str | None = None
+
+    @property
+    def is_everything(self) -> bool:
+        return not self.jobs and not self.constrained and self.owner is None
+
+    def includes(self, job: JobId) -> bool:
+        """Whether --job allows this id."""
+        return not self.jobs or any(selector.matches(job) for selector in self.jobs)
+
+    def includes_place(self, place: Place, job: Job | None) -> bool:
+        return self.includes(place.id) and self._meets_constraint_and_owner(place, job)
+
+    def includes_cluster(self, place: Place, one_of_its_jobs: Job | None) -> bool:
+        """Whether a cluster's shared files are included. Naming one of its jobs is not enough."""
+        is_named = not self.jobs or JobSelector(place.id.cluster) in self.jobs
+        return is_named and self._meets_constraint_and_owner(place, one_of_its_jobs)
+
+    def _meets_constraint_and_owner(self, place: Place, job: Job | None) -> bool:
+        if self.constrained and not (job and job.selected):
+            return False
+        return self.owner is None or self.owner == (job.owner if job else owner_on_disk(place))
+
+    def subjects(self, seen: Survey) -> list[Subject]:
+        places = seen.places_to_plan
+        if not self.is_everything:
+            places = [p for p in places if self.includes_place(p, seen.jobs.get(p.id))]
+        return [seen.subject(place) for place in places]

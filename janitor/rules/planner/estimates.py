@@ -1,0 +1,46 @@
+"""Working out how much each rule that is off would free."""
+
+from collections.abc import Iterable, Mapping
+
+from janitor import rules
+from janitor.core import Amount, Estimate, Origin, Plan
+from janitor.rules.evidence import Evidence
+
+
+def of_job(plan: Plan, trials: Mapping[str, Plan], evidence: Evidence) -> tuple[Estimate, ...]:
+    """`trials` has, for each rule that is off, the job's plan as it would be with that rule on."""
+
+    def amount_of(names: set[tuple[Origin, str]]) -> Amount:
+        listing = evidence.listing.items()
+        return Amount.of(e for origin, here in listing for e in here if (origin, e.name) in names)
+
+    estimates = []
+    taken_by_sweep = set(plan.leaving)
+    taken_so_far = set(taken_by_sweep)
+    for rule, trial in trials.items():
+        claims = [claim for claim in trial.assessment.going if claim.rule == rule]
+        if names := {(claim.origin, name) for claim in claims for name in claim.files}:
+            estimate = Estimate(
+                rule,
+                total=amount_of(names),
+                beyond_sweep=amount_of(names - taken_by_sweep),
+                beyond_earlier_rules=amount_of(names - taken_so_far),
+            )
+            estimates.append(estimate)
+            taken_so_far |= names
+    return tuple(estimates)
+
+
+class Totals:
+    """Each rule's estimates, added up over many jobs."""
+
+    def __init__(self) -> None:
+        self._by_rule: dict[str, Estimate] = {}
+
+    def add(self, estimates: Iterable[Estimate]) -> None:
+        for estimate in estimates:
+            so_far = self._by_rule.get(estimate.rule, Estimate(estimate.rule))
+            self._by_rule[estimate.rule] = so_far + estimate
+
+    def in_order_of_rules(self) -> list[Estimate]:
+        return [self._by_rule[rule.name] for rule in rules.RULES if rule.name in self._by_rule]
