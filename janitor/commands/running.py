@@ -15,6 +15,7 @@ from janitor.commands import advise as advising
 from janitor.commands import audit as auditing
 from janitor.commands import check as checking
 from janitor.commands import demo as demonstration
+from janitor.commands import documents
 from janitor.commands import explain as explaining
 from janitor.commands.advise import report as advise_report
 from janitor.commands.advise.levers import Options
@@ -27,7 +28,6 @@ from janitor.commands.quarantine import report as quarantine_report
 from janitor.commands.shared import (
     causes,
     causes_document,
-    documents,
     largest,
     limits_document,
     limits_report,
