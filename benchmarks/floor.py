@@ -18,6 +18,7 @@ from functools import partial
 from janitor.condor.messages import Rules
 from janitor.condor.worker.schedd import NEED_THE_WHOLE_AD, Schedd
 from janitor.core import VM_UNIVERSE, Job, JobId, Status
+from janitor.core.job import Checkpointing
 from janitor.rules.evidence import Evidence
 from janitor.rules.vmware import verdicts
 from janitor.spool import fs, listing
@@ -51,7 +52,7 @@ class Contents:
 
 
 def run_vmware_rule(path, job):
-    ad = Job(job, Status.IDLE, universe=VM_UNIVERSE, vm_type="vmware")
+    ad = Job(job, Status.IDLE, universe=VM_UNIVERSE, checkpointing=Checkpointing("vmware"))
     with fs.Closing(os.open(path, os.O_RDONLY)) as fd:
         entries = listing.entries_of(fd, os.listdir(fd))
         assert verdicts.assess(Evidence(ad, entries, Contents(fd), time.time()))

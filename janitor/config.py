@@ -78,7 +78,8 @@ class Metrics(Struct, frozen=True):
     textfile: Path | None = None
 
 
-class SeriesRule(Series, frozen=True):
+class SeriesTable(Series, frozen=True):
+    patterns: tuple[str, ...] = field(name="pattern")
     constraint: str = "true"
 
 
@@ -120,7 +121,7 @@ class Config(Struct, frozen=True):
     quarantine: Retention = Retention()
     schedd: Schedd = Schedd()
     metrics: Metrics = Metrics()
-    series: tuple[SeriesRule, ...] = ()
+    series: tuple[SeriesTable, ...] = ()
     # There is a table for each rule that can be turned on. The rule's own file defines its keys.
     rules: dict[str, Settings] = field(default_factory=rules.default_tables)
     publish: Publish = Publish()
@@ -258,9 +259,7 @@ def _keys_of_table(kind: Any) -> dict[str, Any]:
         return _rule_tables()
     if not (isinstance(kind, type) and issubclass(kind, Struct)):
         return {}
-    # The field Series.also is not a key. If the file gives a list for `pattern`, `also` receives
-    # every pattern after the first.
-    return {f.encode_name: f.type for f in msgspec.structs.fields(kind) if f.name != "also"}
+    return {f.encode_name: f.type for f in msgspec.structs.fields(kind)}
 
 
 def _rule_tables() -> dict[str, type[Settings]]:
@@ -270,8 +269,7 @@ def _rule_tables() -> dict[str, type[Settings]]:
 def _normalise(value: Any, kind: Any, key: str) -> Any:
     """Prepares parsed TOML for msgspec, and gives clear errors for unknown keys and choices.
 
-    A choice may be spelt loosely: "Dry_Run" becomes "dry-run". A list of patterns is split into
-    `pattern` and `also`.
+    A choice may be spelt loosely: "Dry_Run" becomes "dry-run". One pattern becomes a list.
     """
     if get_origin(kind) is tuple and isinstance(value, list):
         return [_normalise(item, get_args(kind)[0], key) for item in value]
@@ -289,13 +287,12 @@ def _normalise(value: Any, kind: Any, key: str) -> Any:
     prefix = f"{key}." if key else ""
     if unknown := sorted(value.keys() - types.keys()):
         raise ValueError(f"unknown key {prefix}{unknown[0]}{_suggestion(unknown[0], prefix)}")
-    table = {name: _normalise(item, types[name], prefix + name) for name, item in value.items()}
-    if kind is SeriesRule and isinstance(patterns := table.get("pattern"), list):
+    if kind is SeriesTable and "pattern" in value:
+        patterns = value["pattern"] if isinstance(value["pattern"], list) else [value["pattern"]]
         if not patterns or not all(isinstance(each, str) for each in patterns):
             raise ValueError(f"{prefix}pattern: give a pattern in quotes, or a list of them")
-        first, *also = (_normalise(each, str, f"{prefix}pattern") for each in patterns)
-        table |= {"pattern": first, "also": also}
-    return table
+        value = value | {"pattern": patterns}
+    return {name: _normalise(item, types[name], prefix + name) for name, item in value.items()}
 
 
 def _sizes_by_name(table: dict[str, Any], key: str, prefix: str = "") -> dict[str, Any]:

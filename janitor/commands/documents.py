@@ -8,9 +8,8 @@ from janitor.commands.advise.levers import Lever
 from janitor.commands.check import Finding
 from janitor.commands.demo import Demo
 from janitor.commands.explain import Explanation
-from janitor.commands.shared import causes_document, limits_document
+from janitor.commands.shared import causes_document, limits_document, sweep_document
 from janitor.commands.shared.pending import Pending
-from janitor.commands.sweep import document as sweep_document
 from janitor.commands.usage.message import Item
 from janitor.config import Config, Mode
 from janitor.core import Amount, JobId

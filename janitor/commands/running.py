@@ -32,10 +32,10 @@ from janitor.commands.shared import (
     limits_document,
     limits_report,
     pending,
+    sweep_document,
 )
 from janitor.commands.shared.commands import Commands
 from janitor.commands.shared.terminal import Page, ProgressBar, complain
-from janitor.commands.sweep import document as sweep_document
 from janitor.commands.sweep import report as sweep_report
 from janitor.commands.usage import message, message_report, selection
 from janitor.commands.usage import report as usage_report

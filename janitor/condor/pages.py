@@ -77,13 +77,6 @@ def _compacted(jobs: list[Job], page: Page) -> list[Job]:
     """
     values: dict[Any, Any] = {job: job for job in page}
     share = values.setdefault
-
-    def shared(names: tuple[str, ...]) -> tuple[str, ...]:
-        if names not in values:
-            values[names] = tuple(map(share, names, names))
-        found: tuple[str, ...] = values[names]
-        return found
-
     return [
         replace(
             job,
@@ -91,10 +84,13 @@ def _compacted(jobs: list[Job], page: Page) -> list[Job]:
             owner=share(job.owner, job.owner),
             submitted=share(job.submitted, job.submitted),
             since=share(job.since, job.since),
-            named=shared(job.named),
-            inputs=shared(job.inputs),
-            results=shared(job.results),
-            logs=shared(job.logs),
+            run=share(job.run, job.run),
+            hold=share(job.hold, job.hold),
+            names=share(job.names, job.names),
+            checkpointing=share(job.checkpointing, job.checkpointing),
+            instructions=share(job.instructions, job.instructions),
+            matches=share(job.matches, job.matches),
+            published=share(job.published, job.published),
         )
         for job in jobs
     ]

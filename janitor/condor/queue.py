@@ -55,8 +55,7 @@ class QueueWithClusters(Queue, Protocol):
 
 def _rules(config: Config, selection: str) -> Rules:
     series = tuple(
-        (rule.constraint, Series(rule.pattern, rule.keep, rule.pointers, also=rule.also))
-        for rule in config.series
+        (rule.constraint, Series(rule.patterns, rule.keep, rule.pointers)) for rule in config.series
     )
     opt_in = tuple(
         (name, table.constraint)

@@ -73,26 +73,91 @@ class Status(IntEnum):
         return self.name.lower().replace("_", "-")
 
 
-class _MorePatterns(Struct, frozen=True, kw_only=True):
-    """Adds a keyword-only field to Series, so that its released fields keep their positions."""
-
-    also: tuple[str, ...] = ()
-
-
-class Series(_MorePatterns, frozen=True):
+class Series(Struct, frozen=True):
     """A statement, by a job's owner or by the admin, that some numbered files are checkpoints.
 
     A pattern looks like "step-{n}.pt". If there are several patterns, the newest `keep`
     checkpoints of each one stay. A pointer is a small text file that names a checkpoint to keep.
     """
 
-    pattern: str
+    patterns: tuple[str, ...]
     keep: int = 2
     pointers: tuple[str, ...] = ()
 
-    @property
-    def patterns(self) -> tuple[str, ...]:
-        return self.pattern, *self.also
+
+class LatestRun(Struct, frozen=True, gc=False):
+    """The job's present run, or else its last one."""
+
+    starts: int = 0  # How many times a shadow was started for the job.
+    started: int = 0
+    has_shadow: bool = False
+    executing: bool = False  # The run has received its input, and its program has begun.
+    transferring: bool = False
+    ended: bool = False  # The job has exited, but its status does not show that yet.
+    upload_started: int = 0  # When the job last began to send files to the spool.
+    upload_finished: int = 0
+    # 0 unless a shadow has lost its connection to the job and made a new one. Otherwise this is
+    # the earliest time at which that can have happened in this run.
+    reconnected: int = 0
+    clock_set_back: bool = False  # The ad says that this run began before the one before it ended.
+
+
+class Hold(Struct, frozen=True, gc=False):
+    code: int = 0
+    subcode: int = 0
+    reason: str = ""
+
+
+class Names(Struct, frozen=True, gc=False, cache_hash=True):
+    """The files that the ad mentions, as base names in lower case."""
+
+    named: tuple[str, ...] = ()  # All of them, except those that only `raw_output_names` has.
+    inputs: tuple[str, ...] = ()
+    results: tuple[str, ...] = ()
+    logs: tuple[str, ...] = ()
+    # The items of SpooledOutputFiles. HTCondor sometimes leaves out the comma between two names,
+    # so one item can contain several names.
+    raw_output_names: tuple[str, ...] = ()
+
+
+class Checkpointing(Struct, frozen=True, gc=False):
+    """What the submit file says about the job's checkpoints."""
+
+    vm_type: str = ""
+    uploads_at_eviction: bool = False  # It has when_to_transfer_output = ON_EXIT_OR_EVICT.
+    has_exit_code: bool = False  # It has a checkpoint_exit_code.
+    has_destination: bool = False  # It has a checkpoint_destination.
+    checkpoint_list: str = ""  # transfer_checkpoint_files, as the owner wrote it.
+    output_list: str = ""  # transfer_output_files, as the owner wrote it.
+    lists_files: bool = False  # It has one of those two, even if that is empty.
+
+
+class Instructions(Struct, frozen=True, gc=False):
+    """What the job's owner, or a [[series]] table, tells janitor about the job's files."""
+
+    series: tuple[Series, ...] = ()
+    declares_series: bool = False  # `series` comes from the job's ad, and not from the admin.
+    drop_deleted: bool | None = None  # JanitorDropDeleted, or None if it is not set.
+    file_list: str = ""  # JanitorFileList, the name of the file in which the job lists its files.
+    misspelt: tuple[str, ...] = ()  # Attributes whose names look like typing mistakes for ours.
+
+
+class Matches(Struct, frozen=True, gc=False):
+    """The results of evaluating the admin's expressions against the ad."""
+
+    allowed: bool = True  # The job meets policy.constraint.
+    selected: bool = True  # It meets the expression that was given with --constraint.
+    alternate_root: str = ""  # Where ALTERNATE_JOB_SPOOL puts it, if not in SPOOL.
+    series_tables: tuple[int, ...] = ()  # The indexes of the [[series]] tables that apply to it.
+    excluded_from: tuple[str, ...] = ()  # The rules whose `constraint` it does not meet.
+
+
+class Published(Struct, frozen=True, gc=False):
+    """What janitor has written into the ad. A number is -1 if the ad has something else there."""
+
+    size: int | None = None  # JanitorSpoolBytes.
+    status: str | None = None  # JanitorStatus.
+    hold_after: int | None = None  # JanitorHoldAfter.
 
 
 class Job(Struct, frozen=True, gc=False):
@@ -106,67 +171,32 @@ class Job(Struct, frozen=True, gc=False):
     owner: str = ""
     universe: int = 0
     submitted: int = 0
-    vm_type: str = ""
-    hold_code: int = 0
-    starts: int = 0  # How many times a shadow was started for the job.
-    started: int = 0  # When the job's latest run began.
-    has_shadow: bool = False
-    executing: bool = False  # The latest run has received its input, and its program has begun.
-    transferring: bool = False
-    named: tuple[str, ...] = ()  # The files that the ad mentions, as base names in lower case.
-    alternate_root: str = ""  # Where ALTERNATE_JOB_SPOOL puts the job, if not in SPOOL.
-    event_log: str = ""
-    series: tuple[Series, ...] = ()
-    site_rules: tuple[int, ...] = ()  # The indexes of the [[series]] tables that apply to the job.
-    selected: bool = True  # The job meets the expression that was given with --constraint.
-    # Set if the owner opted out, if policy.constraint excludes the job, or if its ad is faulty.
-    barred: Skip | None = None
     since: int = 0  # When the job entered its present status.
-    hold_reason: str = ""
+    event_log: str = ""
     in_spool: bool = False  # The job works in its spool directory, as after condor_submit -spool.
-    ended: bool = False  # The job has exited, but its status does not show that yet.
-    excluded_from: tuple[str, ...] = ()  # The rules whose `constraint` the job does not meet.
-    drop_deleted: bool | None = None  # The value of JanitorDropDeleted, or None if it is not set.
-    upload_started: int = 0  # When the job last began to send files to the spool.
-    upload_finished: int = 0  # When the job last finished sending files to the spool.
-    uploads_at_eviction: bool = False  # The job has when_to_transfer_output = ON_EXIT_OR_EVICT.
-    checkpoints_itself: bool = False  # The job has a checkpoint_exit_code.
-    checkpoints_elsewhere: bool = False  # The job has a checkpoint_destination.
-    checkpoint_list: str = ""  # The job's transfer_checkpoint_files, as the owner wrote it.
-    # 0 unless a shadow has lost its connection to the job and made a new one. Otherwise this is
-    # the earliest time at which that can have happened in the latest run.
-    reconnected: int = 0
-    # These three say what the files in `named` are for.
-    inputs: tuple[str, ...] = ()
-    results: tuple[str, ...] = ()
-    logs: tuple[str, ...] = ()
-    published_bytes: int | None = None  # JanitorSpoolBytes, or -1 if that is not a whole number.
-    published_status: str | None = None  # JanitorStatus.
-    misspelt: tuple[str, ...] = ()  # Attributes whose names look like typing mistakes for ours.
-    # The items of SpooledOutputFiles, in lower case. HTCondor sometimes leaves out the comma
-    # between two names, so one item can contain several names.
-    raw_output_names: tuple[str, ...] = ()
-    declares_series: bool = False  # `series` comes from the job's ad, and not from the admin.
-    clock_set_back: bool = False  # The ad says that the latest run began before the last one ended.
-    lists_files: bool = False  # The job has transfer_checkpoint_files or transfer_output_files.
-    hold_subcode: int = 0
-    published_hold_after: int | None = None  # JanitorHoldAfter, or -1 if that is no whole number.
+    is_fetched: bool = False  # The job is completed, and its results were fetched after that.
     # The owner or group against whose limit the job counts, or "" if that is the same as `owner`.
     counts_for: str = ""
-    file_list: str = ""  # JanitorFileList, the name of the file in which the job lists its files.
-    output_list: str = ""  # The job's transfer_output_files, as the owner wrote it.
     remove_after: int = 0  # JanitorRemoveAfter, if that notice applies to the job as it is now.
-    is_fetched: bool = False  # The job is completed, and its results were fetched after that.
+    # Set if the owner opted out, if policy.constraint excludes the job, or if its ad is faulty.
+    barred: Skip | None = None
+    run: LatestRun = LatestRun()
+    hold: Hold = Hold()
+    names: Names = Names()
+    checkpointing: Checkpointing = Checkpointing()
+    instructions: Instructions = Instructions()
+    matches: Matches = Matches()
+    published: Published = Published()
 
     def mentions(self, name: str) -> bool:
         """Whether the ad mentions this file or directory, for example as an input or a log."""
         lowered = name.lower()
-        if lowered in self.named:
+        if lowered in self.names.named:
             return True
         # An eviction writes every name that it uploads into SpooledOutputFiles, old checkpoints
         # included. Only a fetch of results needs those files.
         has_results = self.in_spool or self.is_finished_or_removed
-        return has_results and any(lowered in item for item in self.raw_output_names)
+        return has_results and any(lowered in item for item in self.names.raw_output_names)
 
     @property
     def running(self) -> bool:
@@ -179,14 +209,14 @@ class Job(Struct, frozen=True, gc=False):
 
     @property
     def is_held_by_ceiling(self) -> bool:
-        if self.status is not Status.HELD or self.hold_code != SYSTEM_POLICY_HOLD:
+        if self.status is not Status.HELD or self.hold.code != SYSTEM_POLICY_HOLD:
             return False
-        is_old_ceiling = re.match(OLD_CEILING_REASON, self.hold_reason) is not None
-        return self.hold_subcode == CEILING_SUBCODE or is_old_ceiling
+        is_old_ceiling = re.match(OLD_CEILING_REASON, self.hold.reason) is not None
+        return self.hold.subcode == CEILING_SUBCODE or is_old_ceiling
 
     @property
     def has_finished(self) -> bool:
-        return self.ended or self.status in (Status.COMPLETED, Status.FAILED)
+        return self.run.ended or self.status in (Status.COMPLETED, Status.FAILED)
 
     @property
     def is_finished_or_removed(self) -> bool:
@@ -194,20 +224,28 @@ class Job(Struct, frozen=True, gc=False):
 
     @property
     def saves_checkpoints(self) -> bool:
-        return self.checkpoints_itself or self.uploads_at_eviction or self.universe == VM_UNIVERSE
+        return (
+            self.checkpointing.has_exit_code
+            or self.checkpointing.uploads_at_eviction
+            or self.universe == VM_UNIVERSE
+        )
 
     @property
     def asks_for_sweeps(self) -> bool:
         """Whether the job's own ad asks janitor to remove old checkpoints."""
-        has_list = bool(self.file_list) and self.drop_deleted is not False
-        return self.declares_series or bool(self.drop_deleted) or has_list
+        has_list = bool(self.instructions.file_list) and self.instructions.drop_deleted is not False
+        return self.instructions.declares_series or bool(self.instructions.drop_deleted) or has_list
 
     @property
     def concerns_sweep(self) -> bool:
         """Whether a sweep's report lists the job even when no rule recognises any of its files."""
         return (
             self.universe == VM_UNIVERSE
-            or bool(self.series or self.drop_deleted or self.file_list)
+            or bool(
+                self.instructions.series
+                or self.instructions.drop_deleted
+                or self.instructions.file_list
+            )
             or (self.barred is not None and self.barred.cause in (Cause.BAD_AD, Cause.BAD_SERIES))
         )
 

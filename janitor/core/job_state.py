@@ -7,7 +7,7 @@ SPOOLING_INPUT = 16  # The HoldReasonCode of a job whose input condor_submit is 
 
 
 def is_spooling_input(job: Job) -> bool:
-    return job.status is Status.HELD and job.hold_code == SPOOLING_INPUT
+    return job.status is Status.HELD and job.hold.code == SPOOLING_INPUT
 
 
 def reasons_to_skip(job: Job) -> list[Skip]:
@@ -26,7 +26,7 @@ def _because_of_its_type_or_status(job: Job) -> Skip | None:
         return Skip(Cause.PARALLEL, "it is a parallel-universe job")
     if job.status in (Status.REMOVED, Status.COMPLETED, Status.FAILED):
         return Skip(Cause.FINISHED, f"it is {job.status.label}")
-    if job.ended:
+    if job.run.ended:
         return Skip(Cause.FINISHED, "it has ended, but the schedd has not recorded that yet")
     if job.status in (Status.BLOCKED, Status.PREPARING):
         return Skip(Cause.BLOCKED, f"it is {job.status.label}")
@@ -39,11 +39,11 @@ def _because_files_may_move(job: Job) -> Skip | None:
         return Skip(Cause.TRANSFERRING, "it is transferring its output")
     if is_spooling_input(job):
         return Skip(Cause.SPOOLING, "it is held while its input is spooled")
-    if job.has_shadow and not job.running:
+    if job.run.has_shadow and not job.running:
         # A job's status changes as soon as it is held, but its run can still send a checkpoint.
         return Skip(Cause.VACATING, f"it is {job.status.label}, but its last run has not ended")
-    if job.running and not job.executing and not job.runs_locally:
+    if job.running and not job.run.executing and not job.runs_locally:
         return Skip(Cause.STARTING, "it is starting, and its program does not run yet")
-    if job.running and job.transferring:
+    if job.running and job.run.transferring:
         return Skip(Cause.TRANSFERRING, "it is transferring files, or waiting to do so")
     return None

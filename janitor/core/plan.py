@@ -19,7 +19,7 @@ class Verdict(StrEnum):
 
 
 class Claim(Struct, frozen=True, gc=False):
-    """A rule's verdict on files that must stay or go together. The code also calls it a "claim".
+    """A rule's verdict on files that must stay or go together.
 
     It is usually one checkpoint, but it can be anything that a rule knows, such as a core dump.
     """
@@ -33,7 +33,7 @@ class Claim(Struct, frozen=True, gc=False):
     arrival: float
     size: int
     files: tuple[str, ...]
-    needs: tuple[str, ...] = ()  # Files that it also uses, but that another generation lists.
+    needs: tuple[str, ...] = ()  # Files that it also uses, but that another claim lists.
     origin: Origin = Origin.DIRECTORY
     always_quarantine: bool = False  # The files go to the quarantine even if the action is delete.
 
@@ -78,8 +78,8 @@ class Fact(Struct, frozen=True, gc=False, array_like=True, order=True):
 class Assessment(Struct, frozen=True, gc=False):
     """What one rule says about a job. In a Plan, it is what all rules say, merged into one."""
 
-    kind: str  # The rule's name, or for a KVM or Xen job the type of its virtual machine.
-    generations: tuple[Claim, ...]  # Newest first.
+    rule: str  # The rule's name, or for a KVM or Xen job the type of its virtual machine.
+    claims: tuple[Claim, ...]  # Newest first.
     leftovers: Claim | None = None  # Files that go, but belong to no checkpoint.
     support: tuple[str, ...] = ()  # Files that stay because several checkpoints may share them.
     timestamps_only: bool = False  # The rule could not read a file, and judged by times alone.
@@ -95,13 +95,13 @@ class Assessment(Struct, frozen=True, gc=False):
 
     @property
     def going(self) -> list[Claim]:
-        claims = [claim for claim in self.generations if claim.verdict is Verdict.REMOVE]
+        claims = [claim for claim in self.claims if claim.verdict is Verdict.REMOVE]
         return [*claims, self.leftovers] if self.leftovers else claims
 
     @property
     def waiting(self) -> list[Claim]:
         """The claims that a rule would take, but that were held back."""
-        claims = [claim for claim in self.generations if claim.held_back_by]
+        claims = [claim for claim in self.claims if claim.held_back_by]
         return [*claims, self.held_back_leftovers] if self.held_back_leftovers else claims
 
     def held_back(self, skip: Skip, only: Collection[Claim] | None = None) -> "Assessment":
@@ -110,8 +110,8 @@ class Assessment(Struct, frozen=True, gc=False):
         def is_affected(claim: Claim) -> bool:
             return claim.verdict is Verdict.REMOVE and (only is None or claim in only)
 
-        generations = tuple(g.held_back(skip) if is_affected(g) else g for g in self.generations)
-        changed = replace(self, generations=generations)
+        claims = tuple(c.held_back(skip) if is_affected(c) else c for c in self.claims)
+        changed = replace(self, claims=claims)
         if self.leftovers and is_affected(self.leftovers):
             leftovers = self.leftovers.held_back(skip)
             return replace(changed, leftovers=None, held_back_leftovers=leftovers)
@@ -149,8 +149,6 @@ class Plan(Struct, frozen=True, gc=False):
     assessment: Assessment = NO_CHECKPOINTS
     skip: Skip | None = None  # Why nothing is taken from this job now.
     total: int = 0  # The bytes in the job's directory.
-    gain: int = 0  # The bytes that go.
-    files: int = 0  # The number of files that go.
     waiting: int = 0  # The bytes that would go if they had not been held back.
     # A hash of the names, sizes and times that the plan is based on. A move checks it again.
     fingerprint: int = 0
@@ -162,23 +160,22 @@ class Plan(Struct, frozen=True, gc=False):
     inactive_claims: tuple[Claim, ...] = ()
 
     @property
-    def leaving(self) -> list[tuple[Origin, str]]:
+    def names_going(self) -> list[tuple[Origin, str]]:
         """Each name that goes, with the directory in which it lies."""
         return [(claim.origin, name) for claim in self.assessment.going for name in claim.files]
 
     @property
-    def remove(self) -> list[str]:
+    def paths_going(self) -> list[str]:
         """What goes, as paths from the job's directory."""
-        return [relative_path(self.id, origin, name) for origin, name in self.leaving]
+        return [relative_path(self.id, origin, name) for origin, name in self.names_going]
 
     @property
     def takes_transfer(self) -> bool:
         return any(claim.origin is Origin.TRANSFER for claim in self.assessment.going)
 
     @property
-    def amount(self) -> Amount:
-        """How much goes."""
-        return replace(amount_of(self.assessment.going), size=self.gain, files=self.files)
+    def amount_going(self) -> Amount:
+        return amount_of(self.assessment.going)
 
     def is_skipped(self, cause: Cause) -> bool:
         return self.skip is not None and self.skip.cause is cause
@@ -201,23 +198,10 @@ def amount_of(claims: Iterable[Claim]) -> Amount:
 
 def leave_alone(plan: Plan, skip: Skip) -> Plan:
     """The same plan, except that nothing goes."""
-    return replace(
-        plan,
-        assessment=plan.assessment.held_back(skip),
-        skip=skip,
-        gain=0,
-        files=0,
-        waiting=plan.waiting + plan.gain,
-    )
+    return replace(leave_some(plan, plan.assessment.going, skip), skip=skip)
 
 
 def leave_some(plan: Plan, claims: Sequence[Claim], skip: Skip) -> Plan:
     """The same plan, except that these claims stay."""
-    staying = amount_of(claims)
-    return replace(
-        plan,
-        assessment=plan.assessment.held_back(skip, set(claims)),
-        gain=plan.gain - staying.size,
-        files=plan.files - staying.files,
-        waiting=plan.waiting + staying.size,
-    )
+    assessment = plan.assessment.held_back(skip, set(claims))
+    return replace(plan, assessment=assessment, waiting=plan.waiting + amount_of(claims).size)

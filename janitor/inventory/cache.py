@@ -114,7 +114,7 @@ class Cache:
                 expires_at=_next_time_a_file_reaches(ages, evidence),
                 list_again_at=_next_listing(plan.id, evidence.now, config),
                 list_every_sweep=_needs_listing_every_sweep(evidence),
-                needs_commit=bool(plan.leaving) or plan.assessment.memory is not None,
+                needs_commit=bool(plan.names_going) or plan.assessment.memory is not None,
             )
         return result
 
@@ -125,7 +125,7 @@ def _stamps(subject: Subject) -> int | None:
     It is None for a job that must not be cached.
     """
     job, place = subject.job, subject.place
-    if not isinstance(job, Job) or job.running or job.has_shadow:
+    if not isinstance(job, Job) or job.running or job.run.has_shadow:
         return None
     if place.flat or subject.is_swapping:
         return None
@@ -159,7 +159,7 @@ def _needs_listing_every_sweep(evidence: Evidence) -> bool:
     has_subdirectory = any(entry.form is not Form.FILE for entry in evidence.entries)
     # HTCondor can hold a job for the size that janitor has written into its ad. The owner may then
     # truncate a file to get the job released, and should not have to wait an hour.
-    has_published_size = job.published_bytes is not None
+    has_published_size = job.published.size is not None
     # A workflow's manager runs in this universe. While it is held, its jobs still write to its log.
     return has_subdirectory or has_published_size or job.universe == SCHEDULER_UNIVERSE
 

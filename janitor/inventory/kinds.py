@@ -18,7 +18,7 @@ def claimed(plan: Plan) -> dict[str, str]:
         return {}
     shared: dict[str, str] = dict.fromkeys(assessment.support, Kind.CURRENT)
     # If two rules recognise a file, the one that takes it decides the kind, so it comes last.
-    return shared | _kinds_in([*assessment.generations, *assessment.going])
+    return shared | _kinds_in([*assessment.claims, *assessment.going])
 
 
 def _kinds_in(claims: Iterable[Claim]) -> dict[str, str]:
@@ -31,7 +31,7 @@ def _kinds_in(claims: Iterable[Claim]) -> dict[str, str]:
 
 def is_dead_transfer(job: Job, last_write: float, now: float) -> bool:
     """Whether the files in a job's .tmp directory are left over, and not an upload in progress."""
-    return not (job.has_shadow or job.running) and now - last_write >= HOUR
+    return not (job.run.has_shadow or job.running) and now - last_write >= HOUR
 
 
 class Unclaimed:
@@ -61,8 +61,8 @@ class Unclaimed:
 
 
 def _kinds_by_ad(job: Job) -> dict[str, Kind]:
-    inputs = dict.fromkeys(job.inputs, Kind.INPUT)
-    results = dict.fromkeys(job.results, Kind.RESULT)
+    inputs = dict.fromkeys(job.names.inputs, Kind.INPUT)
+    results = dict.fromkeys(job.names.results, Kind.RESULT)
     if job.has_finished:
         named = inputs | results
     elif job.saves_checkpoints:
@@ -70,14 +70,14 @@ def _kinds_by_ad(job: Job) -> dict[str, Kind]:
         named = inputs
     else:
         named = results | inputs
-    return named | dict.fromkeys(job.logs, Kind.LOG) | _RENAMED
+    return named | dict.fromkeys(job.names.logs, Kind.LOG) | _RENAMED
 
 
 def _default_kind(job: Job) -> Kind:
     if job.in_spool and job.has_finished:
         return Kind.RESULT
-    if job.in_spool and not (job.starts or job.started):
+    if job.in_spool and not (job.run.starts or job.run.started):
         return Kind.INPUT
-    if job.saves_checkpoints or job.series:
+    if job.saves_checkpoints or job.instructions.series:
         return Kind.UNCLAIMED
     return Kind.RESULT if job.in_spool or job.has_finished else Kind.OTHER

@@ -40,7 +40,7 @@ class Meter:
         assert result.sizes
         self.add_sizes(result.place, result.sizes)
         if result.plan.job is None:
-            leaving = [name for origin, name in result.plan.leaving if origin is Origin.CLUSTER]
+            leaving = [name for origin, name in result.plan.names_going if origin is Origin.CLUSTER]
             self._cluster_files_that_go.update((result.place, name) for name in leaving)
 
     def add_sizes(self, place: Place, sizes: Sizes) -> None:

@@ -124,7 +124,7 @@ def _plan_queued_job(
         incoming=incoming.entries,
     )
     plan = decide(subject.place.path, evidence, incoming.transfer(now), config.policy)
-    if plan.leaving:
+    if plan.names_going:
         names = plan.names_to_recheck
         to_recheck = {
             Origin.DIRECTORY: [entry for entry in entries if names is None or entry.name in names],
@@ -153,7 +153,7 @@ def _plan_orphan(subject: Subject, orphan: Orphan, config: Config) -> _Planned:
     )
     plan = decide(place.path, evidence, None, config.policy)
     skip = plan.skip
-    if not plan.leaving:
+    if not plan.names_going:
         skip = _doubt_about(evidence) or skip or _why_orphan_stays(plan)
     plan = replace(plan, job=None, skip=skip, fingerprint=listing.fingerprint_of(found))
     return _Planned(plan, evidence, covers_transfers=True)
@@ -166,7 +166,7 @@ def _doubt_about(orphan: Evidence) -> Skip | None:
 
 
 def _why_orphan_stays(plan: Plan) -> Skip:
-    claims = plan.assessment.generations
+    claims = plan.assessment.claims
     return Skip(Cause.ORPHAN, f"{ORPHAN.detail}, but {claims[0].detail}") if claims else ORPHAN
 
 
@@ -178,5 +178,5 @@ def _details(evidence: Evidence) -> Details:
     reasons, own_list, evidence = {}, None, evidence.with_stored_ctimes()
     with only_advice(evidence.job.id):
         reasons = {r.name: r.why_not_judged(evidence) for r in rules.RULES if r.why_not_judged}
-        own_list = file_list.read(evidence) if evidence.job.file_list else None
+        own_list = file_list.read(evidence) if evidence.job.instructions.file_list else None
     return Details(evidence.entries, uploads.of(evidence), reasons, own_list)

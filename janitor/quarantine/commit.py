@@ -218,9 +218,10 @@ def _report_new_holds(jobs: list[Job], queue: Queue, session: Session) -> None:
         pairs = [(job, fresh[job.id]) for job in jobs if job.id in fresh]
         session.ledger.notices += [
             f"Job {now.id} was held just after its files were put back"
-            f" ({now.hold_reason or 'no reason given'})."
+            f" ({now.hold.reason or 'no reason given'})."
             f" If the move caused the hold, run: condor_release {now.id}"
             for job, now in pairs
-            if now.status is Status.HELD and (job.status, job.starts) != (now.status, now.starts)
+            if now.status is Status.HELD
+            and (job.status, job.run.starts) != (now.status, now.run.starts)
         ]
-        jobs = [job for job, now in pairs if now.running and not now.executing]
+        jobs = [job for job, now in pairs if now.running and not now.run.executing]

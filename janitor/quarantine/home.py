@@ -97,7 +97,7 @@ def check_safe_to_restore(holding: QuarantineEntry, job: Job | None) -> None:
         raise LeaveAloneError(Cause.CHANGED, "these are the files of an earlier job with that id")
     if record.origin is Origin.DIRECTORY:
         # The job could resume from the old memory image, with disks that have changed since.
-        has_run = job.started > record.time and job.status is not Status.HELD
+        has_run = job.run.started > record.time and job.status is not Status.HELD
         if has_run and any(is_vmx(item.name) for item in holding.items):
             raise LeaveAloneError(
                 Cause.CHANGED, "its virtual machine has run since, and the job is not held"
@@ -105,8 +105,8 @@ def check_safe_to_restore(holding: QuarantineEntry, job: Job | None) -> None:
         return
     if job.is_finished_or_removed:
         raise LeaveAloneError(Cause.CHANGED, "the job has ended, and HTCondor would delete them")
-    started = job.starts != record.starts and record.origin is Origin.TRANSFER
-    if started or job.running or job.has_shadow or job.started >= int(record.time):
+    started = job.run.starts != record.starts and record.origin is Origin.TRANSFER
+    if started or job.running or job.run.has_shadow or job.run.started >= int(record.time):
         raise LeaveAloneError(Cause.CHANGED, "the job has run since the files were removed")
     if record.origin is Origin.LEVEL and record.owner not in ("", job.owner):
         raise LeaveAloneError(Cause.CHANGED, f"that id now belongs to a job of {job.owner}")
@@ -117,7 +117,7 @@ def waits_for_a_start(job: Job | None) -> bool:
 
     Any other job can end without another start, and HTCondor then deletes the directory.
     """
-    if job is None or job.has_finished or job.has_shadow:
+    if job is None or job.has_finished or job.run.has_shadow:
         return False
     return job.status in (Status.IDLE, Status.HELD)
 

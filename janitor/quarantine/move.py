@@ -121,7 +121,7 @@ class Move:
             raise LeaveAloneError(Cause.CHANGED, "it is in the queue after all")
         if fresh is None:
             raise LeaveAloneError(Cause.CHANGED, "it left the queue")
-        if fresh.starts != planned.starts:
+        if fresh.run.starts != planned.run.starts:
             raise LeaveAloneError(Cause.CHANGED, "it began to start again")
         reasons = reasons_to_skip(fresh)
         raise LeaveAloneError(Cause.CHANGED, reasons[0].detail if reasons else "its ad changed")
@@ -179,7 +179,7 @@ class Move:
 
     def rest(self) -> "Move | None":
         """The move of the files that this one had no room for, if it has succeeded so far."""
-        if self.outcome is not self.plan or self._gone >= set(self.plan.leaving):
+        if self.outcome is not self.plan or self._gone >= set(self.plan.names_going):
             return None
         following = Move(self._session, self.place, self.plan, self._action)
         following._gone, following._staying = self._gone, self._staying
@@ -195,10 +195,10 @@ class Move:
         if job is None or not job.running or job.runs_locally:
             return
         note = store.read_note(root, job.id, job.submitted)
-        earlier = note.swept if note.run == job.starts else frozenset()
-        swept = earlier | {escape(name) for _, name in self.plan.leaving}
+        earlier = note.swept if note.run == job.run.starts else frozenset()
+        swept = earlier | {escape(name) for _, name in self.plan.names_going}
         try:
-            self._session.write_note(root, job.id, replace(note, run=job.starts, swept=swept))
+            self._session.write_note(root, job.id, replace(note, run=job.run.starts, swept=swept))
         except OSError as error:
             # On a full volume, a delete goes on without the note, because deleting the same name
             # again does no harm. Quarantining it again and again would fill the volume.

@@ -124,7 +124,7 @@ class Part:
             time.time(),
             tuple(items),
             self.origin,
-            job.starts if job and self.origin is Origin.TRANSFER else 0,
+            job.run.starts if job and self.origin is Origin.TRANSFER else 0,
             self._action is Action.DELETE,
         )
 

@@ -91,7 +91,7 @@ class OrphanSource:
     """The numbered directories, such as SPOOL/12/3 and SPOOL/12, that hold an orphan's files."""
 
     def __init__(self, place: Place, plan: Plan, opened: contextlib.ExitStack) -> None:
-        origins = {claim.origin for claim in plan.assessment.generations}
+        origins = {claim.origin for claim in plan.assessment.claims}
         self._files = opened.enter_context(OrphanFiles(place, origins))
         self.planned_listing = self.listing()
         self.job_directory: int | None = None

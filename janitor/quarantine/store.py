@@ -268,7 +268,7 @@ class Noted(NamedTuple):
 
 def noted(root: Root, job: Job) -> Noted:
     note = read_note(root, job.id, job.submitted)
-    swept = note.swept if job.running and note.run == job.starts else frozenset()
+    swept = note.swept if job.running and note.run == job.run.starts else frozenset()
     return Noted(
         frozenset(map(record.unescape, note.restored)),
         frozenset(map(record.unescape, swept)),

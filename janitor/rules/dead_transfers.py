@@ -44,7 +44,7 @@ def _judge(evidence: Evidence, settings: Settings) -> list[Assessment]:
 
 
 def _why_it_stays(evidence: Evidence, age: Duration) -> Why | None:
-    if evidence.job.has_shadow or evidence.job.running:
+    if evidence.job.run.has_shadow or evidence.job.running:
         return Reason.LEFT_ALONE, "the job may still be uploading it"
     if evidence.now - max(map(seconds, evidence.incoming)) < age.seconds:
         return Reason.TOO_NEW, f"it was written less than {age} ago"

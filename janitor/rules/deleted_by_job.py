@@ -33,7 +33,9 @@ _GIVEN_BACK = "the job deleted it, and only a restart can have given it back"
 
 def _may_apply(evidence: Evidence) -> bool:
     job = evidence.job
-    return job.checkpoints_itself or bool(job.file_list or job.drop_deleted)
+    return job.checkpointing.has_exit_code or bool(
+        job.instructions.file_list or job.instructions.drop_deleted
+    )
 
 
 def _judge(evidence: Evidence, _: JobSettings) -> list[Assessment]:
@@ -43,9 +45,9 @@ def _judge(evidence: Evidence, _: JobSettings) -> list[Assessment]:
     if why := unsent.why_never_known(job):
         if not _owners_choice(job) or why == unsent.HAS_FINISHED:
             return []
-        attribute = "+JanitorFileList" if job.file_list else "+JanitorDropDeleted"
+        attribute = "+JanitorFileList" if job.instructions.file_list else "+JanitorDropDeleted"
         found = _unable(why, remark=f"{attribute} has no effect, since {why}")
-    elif job.file_list:
+    elif job.instructions.file_list:
         found = _by_file_list(evidence)
     elif _needs_owners_consent(job):
         return []
@@ -53,7 +55,7 @@ def _judge(evidence: Evidence, _: JobSettings) -> list[Assessment]:
         found = _by_upload_times(evidence)
     if job.barred or not job.running:
         found = replace(found, cannot_judge="")
-    return [] if replace(found, kind=NO_CHECKPOINTS.kind) == NO_CHECKPOINTS else [found]
+    return [] if replace(found, rule=NO_CHECKPOINTS.rule) == NO_CHECKPOINTS else [found]
 
 
 def _unable(why: str, remark: str = "") -> Assessment:
@@ -78,7 +80,7 @@ def _by_file_list(evidence: Evidence) -> Assessment:
     return replace(
         assessment,
         memory=assessment.memory or (memory if memory != evidence.memory else None),
-        generations=(*assessment.generations, *(_kept(entry, _RENAMED) for entry in renamed)),
+        claims=(*assessment.claims, *(_kept(entry, _RENAMED) for entry in renamed)),
         current=(found.name, *(entry.name for entry in found.listed)),
     )
 
@@ -140,12 +142,16 @@ def _newest_first(entry: Entry) -> tuple[int, str]:
 
 
 def _owners_choice(job: Job) -> bool | None:
-    return True if job.file_list and job.drop_deleted is None else job.drop_deleted
+    return (
+        True
+        if job.instructions.file_list and job.instructions.drop_deleted is None
+        else job.instructions.drop_deleted
+    )
 
 
 def _needs_owners_consent(job: Job) -> bool:
     """A job that lists its files also stops sending a file when it moves it out of the list."""
-    return job.lists_files and not job.drop_deleted
+    return job.checkpointing.lists_files and not job.instructions.drop_deleted
 
 
 def _facts_for_a_later_series(
@@ -163,7 +169,7 @@ def _facts_for_a_later_series(
             highest_deleted[shape] = max(numbers, highest_deleted.get(shape, []))
     if not highest_deleted:
         return set()
-    if evidence.job.series:
+    if evidence.job.instructions.series:
         return {facts.DELETES}
     kept_on_purpose = [
         entry.name
@@ -177,7 +183,7 @@ def _why_not_judged(evidence: Evidence) -> str:
     job = evidence.job
     if why := unsent.why_never_known(job):
         return why
-    if job.file_list:
+    if job.instructions.file_list:
         problem = file_list.read(evidence).problem
         return problem and f"its file list {problem.partition('. ')[0]}"
     if _needs_owners_consent(job):

@@ -13,7 +13,7 @@ _FILES = frozenset({"xen.mem.ckpt", "xen.mem.ckpt.timestamp", "xen_vm.config"})
 
 def _judge(evidence: Evidence, _: None) -> list[Assessment]:
     job = evidence.job
-    if job.universe != VM_UNIVERSE or job.vm_type not in ("kvm", "xen"):
+    if job.universe != VM_UNIVERSE or job.checkpointing.vm_type not in ("kvm", "xen"):
         return []
     if not (members := [entry for entry in evidence.entries if entry.name in _FILES]):
         return []
@@ -26,7 +26,7 @@ def _judge(evidence: Evidence, _: None) -> list[Assessment]:
         sum(entry.size for entry in members),
         tuple(sorted(entry.name for entry in members)),
     )
-    return [Assessment(job.vm_type, (generation,))]
+    return [Assessment(job.checkpointing.vm_type, (generation,))]
 
 
 RULE = Rule(

@@ -112,7 +112,7 @@ class Rule(Struct, frozen=True, kw_only=True):
             return State.ON
         if (choice := self.owners_choice(job)) is not None:
             return State.ON if choice else State.EXCLUDED
-        if self.name in job.excluded_from:
+        if self.name in job.matches.excluded_from:
             return State.EXCLUDED
         return State.ON if self.is_enabled(tables) else State.OFF
 

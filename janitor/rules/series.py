@@ -7,5 +7,5 @@ RULE = Rule(
     name=series.KIND,
     summary="the older checkpoints of a numbered series that the owner or the admin has declared",
     judge=lambda evidence, _: series.assess_all(evidence),
-    may_apply=lambda evidence: bool(evidence.job.series),
+    may_apply=lambda evidence: bool(evidence.job.instructions.series),
 )

@@ -65,10 +65,14 @@ class Journal:
                     say("left alone", **who, reason=str(plan.skip.cause), detail=plan.skip.detail)
             elif (
                 sweep.mode is Mode.DRY_RUN
-                and plan.files
-                and is_news(sweep.action, plan.id, *plan.leaving)
+                and plan.amount_going.files
+                and is_news(sweep.action, plan.id, *plan.names_going)
             ):
                 why = plan.assessment.going[0].detail
                 log.info(
-                    f"would {sweep.action}", **who, files=plan.files, bytes=plan.gain, detail=why
+                    f"would {sweep.action}",
+                    **who,
+                    files=plan.amount_going.files,
+                    bytes=plan.amount_going.size,
+                    detail=why,
                 )

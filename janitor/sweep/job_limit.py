@@ -10,7 +10,9 @@ from janitor.rules.policy import Policy
 
 def ranked(plans: Iterable[Plan]) -> list[Plan]:
     """The plan that frees the most bytes comes first."""
-    return sorted(plans, key=lambda plan: (-plan.gain, -plan.waiting, plan.id, plan.path))
+    return sorted(
+        plans, key=lambda plan: (-plan.amount_going.size, -plan.waiting, plan.id, plan.path)
+    )
 
 
 def within_limit(plans: Iterable[Plan], policy: Policy) -> list[Plan]:
@@ -26,7 +28,7 @@ def within_limit(plans: Iterable[Plan], policy: Policy) -> list[Plan]:
     moving: set[JobId] = set()
     limited = []
     for plan in ranked(plans):
-        if not plan.leaving:
+        if not plan.names_going:
             limited.append(plan)
         elif plan.id in moving or len(moving) >= most:
             limited.append(leave_alone(plan, same_id if plan.id in moving else past_the_limit))

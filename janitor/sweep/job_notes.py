@@ -52,7 +52,7 @@ class NoteWriter:
             try:
                 self._write(place, plan)
             except (OSError, LeaveAloneError) as error:
-                if plan.leaving and plan.job and not plan.job.series:
+                if plan.names_going and plan.job and not plan.job.instructions.series:
                     self._session.ledger.notices.append(
                         f"Cannot record which checkpoints of job {plan.id} must stay: "
                         f"{describe(error)}. If its owner sets +JanitorSeries later, the job also "
@@ -71,4 +71,6 @@ def note_protects_a_checkpoint(place: Place, plan: Plan) -> bool:
     new = (plan.assessment.memory or frozenset()) - store.noted(place.root, plan.job).memory
     # DELETES is the fact that the job deletes checkpoints itself. It protects files too: only if a
     # series knows this fact does it keep the other files of the job's latest upload.
-    return bool(plan.job.series) and (facts.DELETES in new or any(map(facts.protects, new)))
+    return bool(plan.job.instructions.series) and (
+        facts.DELETES in new or any(map(facts.protects, new))
+    )

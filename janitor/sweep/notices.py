@@ -29,7 +29,7 @@ def about_unjudged_jobs(plans: Sequence[Plan]) -> list[str]:
 
 
 def _mistakes(plan: Plan) -> list[str]:
-    misspelt = plan.job.misspelt if plan.job else ()
+    misspelt = plan.job.instructions.misspelt if plan.job else ()
     return [*(f"janitor knows no attribute {name}" for name in misspelt), *plan.assessment.remarks]
 
 
@@ -55,7 +55,7 @@ def _name_jobs(plans: Sequence[Plan]) -> str:
 
 def unmatched_series_tables(seen: Survey, plans: Sequence[Plan], config: Config) -> list[str]:
     """Notices about [[series]] tables that match no job, or that an earlier table overrides."""
-    constraint_met = {index for job in seen.jobs.values() for index in job.site_rules}
+    constraint_met = {index for job in seen.jobs.values() for index in job.matches.series_tables}
     used = {pattern for plan in plans for pattern in plan.patterns}
     hidden = Counter(pattern for plan in plans for pattern in plan.assessment.hidden)
     notices = []

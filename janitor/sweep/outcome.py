@@ -41,15 +41,15 @@ class Sweep(Struct):
 
     @property
     def swept(self) -> list[Plan]:
-        return [plan for plan in self.plans if plan.gain or plan.leaving]
+        return [plan for plan in self.plans if plan.amount_going.size or plan.names_going]
 
     @property
     def gain(self) -> int:
-        return sum(plan.gain for plan in self.plans)
+        return sum(plan.amount_going.size for plan in self.plans)
 
     @property
     def files(self) -> int:
-        return sum(plan.files for plan in self.plans)
+        return sum(plan.amount_going.files for plan in self.plans)
 
     @property
     def by_rule(self) -> dict[tuple[str, Action], Amount]:

@@ -26,7 +26,7 @@ def record(
     """Returns the new counts, also of the jobs whose notes could not be written."""
     counts = {}
     for plan in done:
-        if plan.job and plan.leaving:
+        if plan.job and plan.names_going:
             root = places[plan.path].root
             counts[plan.id] = _with_this_sweep(_in_note(root, plan.job), plan, action)
             # The files have gone and the audit log has them, so a failure here must stop nothing.
@@ -55,8 +55,8 @@ def _with_this_sweep(earlier: Removed | None, plan: Plan, action: Action) -> Rem
     deleted = [claim for claim in going if action.applied_to(claim) is Action.DELETE]
     names = [name for claim in deleted or going for name in claim.files]
     return Removed(
-        total_files=plan.files + (earlier.total_files if earlier else 0),
-        total_size=plan.gain + (earlier.total_size if earlier else 0),
+        total_files=plan.amount_going.files + (earlier.total_files if earlier else 0),
+        total_size=plan.amount_going.size + (earlier.total_size if earlier else 0),
         time=time.time(),
         first_name=escape(min(names)),
         names=len(names),

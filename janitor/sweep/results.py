@@ -43,7 +43,7 @@ class Results:
     def _is_worth_reporting(self, place: Place, plan: Plan) -> bool:
         if plan.job is None:
             return Origin.LEVEL in self.seen.orphans[place] or self.seen.orphans_are_taken
-        if plan.assessment.generations or plan.job.concerns_sweep or plan.job.misspelt:
+        if plan.assessment.claims or plan.job.concerns_sweep or plan.job.instructions.misspelt:
             return True
         # A commit must also see the jobs about which a rule has learnt something.
         if plan.assessment.cannot_judge or plan.assessment.memory is not None:
@@ -58,9 +58,9 @@ class Results:
         gets no plan in the usual way, and would be missing from the report.
         """
         return [
-            Plan(job.id, job.owner, job.alternate_root, job, skip=problem)
+            Plan(job.id, job.owner, job.matches.alternate_root, job, skip=problem)
             for job in self.seen.jobs.values()
-            if job.alternate_root and job.concerns_sweep and job.selected
+            if job.matches.alternate_root and job.concerns_sweep and job.matches.selected
             if scope.includes(job.id) and job.id not in planned
             if isinstance(problem := self.seen.root_of(job), Skip)
         ]

@@ -117,7 +117,7 @@ class Sweeper(Struct, kw_only=True):
             notes.write(places[plan.path], plan) if _has_facts_to_store(plan) else plan
             for plan in plans
         ]
-        work = [(places[plan.path], plan) for plan in plans if plan.leaving]
+        work = [(places[plan.path], plan) for plan in plans if plan.names_going]
         outcomes: dict[JobId, Plan] = {}
         self.sweep.is_moving = bool(work)
         try:
@@ -129,7 +129,7 @@ class Sweeper(Struct, kw_only=True):
                 self.sweep.removed = removed.record(session, outcomes.values(), places, action)
             stopped = Skip(Cause.STOPPED, "the sweep ended early")
             self.sweep.plans = ranked(
-                outcomes.get(plan.id) or leave_alone(plan, stopped) if plan.leaving else plan
+                outcomes.get(plan.id) or leave_alone(plan, stopped) if plan.names_going else plan
                 for plan in plans
             )
             self.sweep.is_moving = False

@@ -82,7 +82,7 @@ def test_no_query_or_edit_makes_the_schedd_expand_an_expensive_ad(tmp_path):
             )
             assert queue.misspelt(ids["JanitorSerie"]) == ("JanitorSerie",)
             queue.publish({job: {"JanitorSpoolBytes": 1} for job in ids.values()})
-            assert {job.published_bytes for job in queue.recheck(ids.values(), 60).values()} == {1}
+            assert {job.published.size for job in queue.recheck(ids.values(), 60).values()} == {1}
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_misspelt_and_indirectly_named_attributes_are_found_though_queries_list_
     pool.edit(str(catalog), CommonInputCatalogs='"mine"')
     with queue_of(pool, selection='Ownr == "Nobody" || MY.JanitorKepe') as queue:
         jobs = queue.jobs([slip, rare, catalog])
-        assert jobs[slip].misspelt == ("JanitorKepe", "JanitorSerie")
+        assert jobs[slip].instructions.misspelt == ("JanitorKepe", "JanitorSerie")
         assert queue.misspelt(rare) == ("JanitorKepe",)
         assert jobs[catalog].mentions("shared-1")
         assert queue.unknown_attributes == ["Ownr"]
@@ -140,7 +140,7 @@ def test_the_query_for_live_clusters_finds_every_cluster_in_the_queue():
             census = taker.live_clusters([gone, thinned, factory, 99])
             assert census.highest_cluster == last
             assert {
-                cluster: (job.owner, job.status, job.selected)
+                cluster: (job.owner, job.status, job.matches.selected)
                 for cluster, job in census.clusters.items()
             } == {thinned: (owner, Status.HELD, True), factory: (owner, Status.IDLE, False)}
             assert taker.live_clusters([gone]) == LiveClusters(gone, {}, born)
@@ -180,12 +180,12 @@ def test_published_text_is_escaped_and_a_job_that_left_does_not_fail_the_other_e
         queue.publish({job: {"JanitorSpoolBytes": 2**40} for job in ids + left})
         queue.publish({job: {"JanitorStatus": text} for job, text in zip(ids, texts, strict=True)})
         jobs = queue.jobs(ids)
-        assert {job.published_bytes for job in jobs.values()} == {2**40}
-        assert [jobs[job].published_status for job in ids] == [*texts[:-1], "two\\nlines"]
+        assert {job.published.size for job in jobs.values()} == {2**40}
+        assert [jobs[job].published.status for job in ids] == [*texts[:-1], "two\\nlines"]
 
         queue.publish({first: {"JanitorSpoolBytes": None, "JanitorStatus": None}})
         cleared = queue.jobs([first])[first]
-        assert (cleared.published_bytes, cleared.published_status) == (None, None)
+        assert (cleared.published.size, cleared.published.status) == (None, None)
         with pytest.raises(ScheddError, match="refused to set ClusterId"):
             queue.publish({first: {"ClusterId": 0}})
 
@@ -217,7 +217,7 @@ def test_a_reused_queue_object_notices_changed_ads_and_settings_and_survives_res
 
             def follows_the_clock(is_even):
                 jobs = sweep()
-                return jobs[0].selected == bool(jobs[1].barred) == is_even
+                return jobs[0].matches.selected == bool(jobs[1].barred) == is_even
 
             wait_for(lambda: follows_the_clock(True), "an even second")
             wait_for(lambda: follows_the_clock(False), "an odd second")
@@ -225,7 +225,7 @@ def test_a_reused_queue_object_notices_changed_ads_and_settings_and_survives_res
             pool.edit(str(plain), JanitorSkip="true")
             assert sweep()[0].barred
             configure(pool, f'ALTERNATE_JOB_SPOOL = "{tmp_path}"')
-            assert sweep()[0].alternate_root == str(tmp_path)
+            assert sweep()[0].matches.alternate_root == str(tmp_path)
 
             queue.publish({plain: {"JanitorSpoolBytes": 1}})
             schedd = pool.schedd_pid()
@@ -291,9 +291,9 @@ def test_a_job_counts_as_executing_only_once_its_current_run_executes():
             return wait_for(lambda: wanted(j := queue.recheck([job], 20)[job]) and j, what)
 
         for run in (1, 2):
-            assert not now(lambda j, run=run: j.starts == run, "the shadow").executing
+            assert not now(lambda j, run=run: j.run.starts == run, "the shadow").run.executing
             go.touch()
-            assert now(lambda j: j.executing, "execution").reconnected == 0
+            assert now(lambda j: j.run.executing, "execution").run.reconnected == 0
             go.unlink()
             if run == 1:
                 pool.tool("vacate_job", str(job))
@@ -307,7 +307,7 @@ def test_a_job_counts_as_executing_only_once_its_current_run_executes():
         wait_for(lambda: time.time() >= shadow_born + 1, "a second in which a new one is born")
         os.kill(pool.schedd_pid(), signal.SIGKILL)
         wait_for(lambda: "reconnect" in (pool.home / "log/ShadowLog").read_text().lower(), "that")
-        assert now(lambda j: j.reconnected > j.started, "the reconnect").executing
+        assert now(lambda j: j.run.reconnected > j.run.started, "the reconnect").run.executing
 
 
 def test_a_job_submitted_with_spool_is_known_to_work_in_its_spool_directory(pool):

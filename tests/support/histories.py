@@ -4,13 +4,14 @@ import random
 
 from msgspec.structs import replace
 
-from janitor.core import Entry, Form, Job, JobId, Series, Status
+from janitor.core import Entry, Form, JobId, Series, Status
 from janitor.core.pattern import Pattern
 from janitor.core.units import SECOND, Duration
 from janitor.rules.evidence import EmptyContents, Evidence
 from janitor.rules.planner import decide
 from janitor.rules.policy import Policy
 from tests.support import habit_job
+from tests.support.jobs import changed, make_job
 
 AT_ONCE = Policy(settle=Duration("0s"))
 
@@ -23,8 +24,8 @@ class History:
         self.habit, self.listed, self.tick, self.pace, self.scale = habit, listed, tick, pace, scale
         self.random = random.Random(seed)
         self.now = 1_700_000_000 + self.random.random()
-        self.job = Job(JobId(1, 0), Status.IDLE, universe=5, checkpoints_itself=True)
-        self.job = replace(self.job, **job)
+        self.job = make_job(JobId(1, 0), Status.IDLE, universe=5, has_exit_code=True)
+        self.job = changed(self.job, **job)
         self.spool, self.memory = {}, frozenset()
         self.step, self.written, self.sent = 0, set(), {}
         self.run_ended, self.reconnected = 0, False
@@ -34,7 +35,9 @@ class History:
 
     @classmethod
     def with_series(cls, habit, *arguments, keep=2, **options):
-        return cls(habit, *arguments, series=(Series(habit_job.PATTERNS[habit], keep),), **options)
+        return cls(
+            habit, *arguments, series=(Series((habit_job.PATTERNS[habit],), keep),), **options
+        )
 
     @property
     def has(self):
@@ -50,25 +53,25 @@ class History:
         return int(self.now * SECOND) // self.tick * self.tick
 
     def start(self):
-        self.job = replace(
+        self.job = changed(
             self.job,
             status=Status.RUNNING,
             has_shadow=True,
             executing=True,
-            starts=self.job.starts + 1,
+            starts=self.job.run.starts + 1,
             started=int(self.now),
             clock_set_back=self.run_ended > int(self.now) + 1,
         )
         self.written, self.reconnected = set(), False
 
     def reconnect(self):
-        self.job = replace(self.job, starts=self.job.starts + 1, reconnected=int(self.now))
+        self.job = changed(self.job, starts=self.job.run.starts + 1, reconnected=int(self.now))
         self.reconnected = True
 
     def evict(self):
         self.now += self.random.choice([0.01, self.pace / 2])
         self.run_ended = int(self.now)
-        self.job = replace(
+        self.job = changed(
             self.job, status=Status.IDLE, has_shadow=False, executing=False, clock_set_back=False
         )
 
@@ -116,7 +119,7 @@ class History:
         began += self.random.choice([0, 0, 1.5])
         if heard and not self.reconnected:
             finished = int(max(began, self.now))
-            self.job = replace(self.job, upload_started=int(began), upload_finished=finished)
+            self.job = changed(self.job, upload_started=int(began), upload_finished=finished)
 
     def chown(self, names=None):
         """Or a copy that keeps mtimes. For some names only, it is a roll-back."""
@@ -150,7 +153,7 @@ class History:
         return plan
 
     def reasons(self):
-        return {g.name: str(g.reason) for g in self.plan().assessment.generations}
+        return {g.name: str(g.reason) for g in self.plan().assessment.claims}
 
     def sweep(self, rolled_back=False):
         """The names that went."""
@@ -158,11 +161,11 @@ class History:
         if plan.assessment.memory is not None:
             self.memory = plan.assessment.memory
         if rolled_back:
-            self.chown(plan.remove)
+            self.chown(plan.paths_going)
         else:
-            self.taken.update(plan.remove)
-            self.spool = {n: entry for n, entry in self.spool.items() if n not in plan.remove}
-        return set(plan.remove)
+            self.taken.update(plan.paths_going)
+            self.spool = {n: entry for n, entry in self.spool.items() if n not in plan.paths_going}
+        return set(plan.paths_going)
 
 
 LIST = "files.txt"
@@ -247,13 +250,13 @@ class KindHistory(History):
             elif path in self.sandbox:
                 file = self.sandbox[path] if verb == "copy" else self.sandbox.pop(path)
                 self.sandbox |= dict.fromkeys(rest, file)
-        if self.job.file_list:
+        if self.job.instructions.file_list:
             self.text = "".join(f"./{path}\n" for path in {*self.sandbox, LIST}).encode() + b".\n"
             self.sandbox[LIST] = len(self.text), self.step
         self.send_changed(heard)
 
     def evict(self):
-        if self.job.uploads_at_eviction:
+        if self.job.checkpointing.uploads_at_eviction:
             self.now += 1
             self.send_changed()
         super().evict()

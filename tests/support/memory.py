@@ -1,9 +1,10 @@
 """A job directory held in memory, for the pure rules."""
 
-from janitor.core import VM_UNIVERSE, Entry, Form, Job, JobId, Status
+from janitor.core import VM_UNIVERSE, Entry, Form, JobId, Status
 from janitor.rules.evidence import Evidence
 from janitor.rules.planner import decide
 from janitor.rules.policy import Policy
+from tests.support.jobs import make_job
 
 NOW = 1_000_000_000
 MINUTE, HOUR = 60, 3600
@@ -12,7 +13,7 @@ MINUTE, HOUR = 60, 3600
 class Directory:
     def __init__(self, **job):
         job = {"status": Status.IDLE, "universe": VM_UNIVERSE, "vm_type": "vmware"} | job
-        self.job = Job(JobId(1, 0), **job)
+        self.job = make_job(JobId(1, 0), **job)
         self.entries = {}
         self.data = {}
 
@@ -47,11 +48,11 @@ class Directory:
         return plan
 
     def reasons(self):
-        return {g.name: str(g.reason) for g in self.plan().assessment.generations}
+        return {g.name: str(g.reason) for g in self.plan().assessment.claims}
 
     def going(self, suffix=""):
-        return {name for name in self.plan().remove if name.endswith(suffix)}
+        return {name for name in self.plan().paths_going if name.endswith(suffix)}
 
     def sweep(self):
-        for name in self.plan().remove:
+        for name in self.plan().paths_going:
             del self.entries[name]

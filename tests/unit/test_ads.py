@@ -50,20 +50,20 @@ def run(started=100, began=100, shadow=100, **more):
     ],
 )
 def test_a_job_counts_as_executing_only_by_a_date_from_its_current_run(facts, executing):
-    assert run(**facts).executing is executing
+    assert run(**facts).run.executing is executing
 
 
 def test_a_run_that_begins_before_the_last_ended_shows_a_clock_set_back():
-    assert run(JobLastStartDate=101).clock_set_back
-    assert run(JobLastStartDate=50, LastRemoteWallClockTime=60.0).clock_set_back
-    assert not run(JobLastStartDate=50, LastRemoteWallClockTime=50.0).clock_set_back
-    assert not run(shadow=0, JobLastStartDate=50, LastRemoteWallClockTime=60.0).clock_set_back
+    assert run(JobLastStartDate=101).run.clock_set_back
+    assert run(JobLastStartDate=50, LastRemoteWallClockTime=60.0).run.clock_set_back
+    assert not run(JobLastStartDate=50, LastRemoteWallClockTime=50.0).run.clock_set_back
+    assert not run(shadow=0, JobLastStartDate=50, LastRemoteWallClockTime=60.0).run.clock_set_back
 
 
 def test_a_reconnect_is_never_dated_before_the_run():
-    assert run().reconnected == 0
-    assert run(shadow=500).reconnected == 500
-    assert run(NumJobReconnects=1).reconnected == 100
+    assert run().run.reconnected == 0
+    assert run(shadow=500).run.reconnected == 500
+    assert run(NumJobReconnects=1).run.reconnected == 100
 
 
 @pytest.mark.parametrize(
@@ -128,8 +128,8 @@ def test_quoting_cannot_hide_a_reference_to_an_expensive_attribute(text):
 
 def test_names_are_sorted_into_inputs_results_and_logs():
     found = job('Cmd = "run"; TransferOutput = "r"; Err = "e"; TransferCheckpoint = "c"')
-    assert (found.inputs, found.results, found.logs) == (("run",), ("r",), ("e",))
-    assert found.named == ("c", "e", "r", "run")
+    assert (found.names.inputs, found.names.results, found.names.logs) == (("run",), ("r",), ("e",))
+    assert found.names.named == ("c", "e", "r", "run")
 
 
 @pytest.mark.parametrize(
@@ -149,8 +149,8 @@ def test_a_job_that_works_in_its_spool_directory_is_recognised_by_any_path(text,
 def test_a_bad_value_in_an_informational_attribute_does_not_skip_the_job(value):
     names = ("EnteredCurrentStatus", "HoldReason", "JanitorSpoolBytes", "JanitorStatus")
     found = job(DOUBLING + ";".join(f"{name} = {value}" for name in names))
-    assert (found.barred, found.since, found.hold_reason) == (None, 0, "")
-    assert (found.published_bytes, found.published_status) == (-1, "")
+    assert (found.barred, found.since, found.hold.reason) == (None, 0, "")
+    assert (found.published.size, found.published.status) == (-1, "")
 
 
 @pytest.mark.parametrize(
@@ -166,38 +166,40 @@ def test_a_bad_value_in_an_informational_attribute_does_not_skip_the_job(value):
 )
 def test_a_faulty_ad_skips_its_job_but_its_other_attributes_are_still_read(text, cause):
     found = job(f"{DOUBLING} EnteredCurrentStatus = 5; {text}")
-    assert (found.barred.cause, found.series, found.since) == (cause, (), 5)
+    assert (found.barred.cause, found.instructions.series, found.since) == (cause, (), 5)
 
 
 def test_a_list_of_patterns_is_one_declaration():
-    both = Series("a{n}", 3, also=("b{n}",))
-    assert job('JanitorSeries = {"a{n}", strcat("b", "{n}")}; JanitorKeep = 3').series == (both,)
-    assert job(rules=Rules(series=(("true", both),))).series == (both,)
-    assert job('JanitorSeries = "a{n}"').declares_series
-    assert not job(rules=Rules(series=(("true", both),))).declares_series
+    both = Series(("a{n}", "b{n}"), 3)
+    assert job(
+        'JanitorSeries = {"a{n}", strcat("b", "{n}")}; JanitorKeep = 3'
+    ).instructions.series == (both,)
+    assert job(rules=Rules(series=(("true", both),))).instructions.series == (both,)
+    assert job('JanitorSeries = "a{n}"').instructions.declares_series
+    assert not job(rules=Rules(series=(("true", both),))).instructions.declares_series
 
 
 def test_each_opt_in_rule_has_its_own_constraint():
     rules = Rules(opt_in=(("a", 'Owner == "ann"'), ("b", "Missing"), ("c", "true")))
-    assert job(rules=rules).excluded_from == ("b",)
+    assert job(rules=rules).matches.excluded_from == ("b",)
 
 
 def test_os_user_the_blocked_status_and_termination_pending_are_understood():
     found = job('OsUser = "ann2"; JobStatus = 9; TerminationPending = true')
     assert (found.owner, found.status, found.barred) == ("ann2", Status.BLOCKED, None)
-    assert found.ended
+    assert found.run.ended
 
 
 def test_attributes_that_look_like_misspelt_janitor_attributes_are_pointed_out():
     found = job('JanitorSereis = 1; JaintorKeep = 1; janitorKEEP = 1; JanitorStatus = ""; Jar = 1')
-    assert found.misspelt == ("JaintorKeep", "JanitorSereis")
+    assert found.instructions.misspelt == ("JaintorKeep", "JanitorSereis")
 
 
 def test_an_ads_fingerprint_changes_with_whatever_its_job_depends_on():
     def fingerprint(now=1, status=1, alternate="", selected=True):
         text = f"[ClusterId = 7; ProcId = 0; JobStatus = {status}; ServerTime = {now}]"
         reader = ads.Reader(Rules(), alternate)
-        return fingerprint_of(classad2.ClassAd(text), reader, ads.Findings(selected=selected))
+        return fingerprint_of(classad2.ClassAd(text), reader, Matches(selected=selected))
 
     assert fingerprint(now=2) == fingerprint()
     others = fingerprint(status=5), fingerprint(alternate='"/a"'), fingerprint(selected=False)

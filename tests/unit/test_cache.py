@@ -7,20 +7,23 @@ import time
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
 from janitor import config, sweep
 from janitor.condor.queue import FixedQueue
 from janitor.config import Mode
-from janitor.core import Job, JobId, Series, Status
+from janitor.core import JobId, Series, Status
 from janitor.core.control import Control
 from janitor.inventory import cache, survey
 from janitor.quarantine import custody
 from tests.support import spools
+from tests.support.jobs import changed, make_job
 from tests.support.pool import DAEMON, job_dir, make_dir
 from tests.support.spools import CORE, HOUR, beside, write
 
-JOBS = [Job(JobId(1, proc), Status.HELD, universe=5, series=(Series("s{n}"),)) for proc in range(3)]
+JOBS = [
+    make_job(JobId(1, proc), Status.HELD, universe=5, series=(Series(("s{n}",)),))
+    for proc in range(3)
+]
 
 
 class Site:
@@ -67,9 +70,9 @@ class Site:
                 swap = beside(directory, ".swap")
                 swap.rmdir() if swap.exists() else swap.mkdir()
             case "run":
-                self.jobs[index] = replace(self.jobs[index], status=Status.RUNNING, executing=True)
+                self.jobs[index] = changed(self.jobs[index], status=Status.RUNNING, executing=True)
             case "end":
-                self.jobs[index] = replace(self.jobs[index], status=Status.COMPLETED)
+                self.jobs[index] = changed(self.jobs[index], status=Status.COMPLETED)
             case "grow" if self.jobs[index].running:
                 write(directory / "s3", "x" * number, now - 7 * HOUR)
             case "commit":
@@ -153,7 +156,7 @@ def test_the_next_sweep_sees_a_file_come_and_go_in_a_subdirectory(site, monkeypa
 
 def test_the_next_sweep_sees_a_file_shrink_if_the_jobs_size_is_published(site, monkeypatch):
     monkeypatch.setattr(cache, "_next_listing", lambda _, now, __: now + HOUR)
-    site.jobs[0] = replace(site.jobs[0], published_bytes=5000)
+    site.jobs[0] = changed(site.jobs[0], size=5000)
     ballast = write(site.directory(0) / "ballast", bytes(5000))
     site.sweep()
     ballast.write_text("")
@@ -161,11 +164,13 @@ def test_the_next_sweep_sees_a_file_shrink_if_the_jobs_size_is_published(site, m
 
 
 def test_a_commit_never_moves_files_by_a_cached_plan(site):
-    assert site.sweep().plans[0].remove == ["s1"]
+    assert site.sweep().plans[0].paths_going == ["s1"]
     for index in range(len(JOBS)):
         for name in ("s2", "s3"):
             write(site.directory(index) / name, "", spools.ago(6))
-    assert [(plan.remove, plan.skip) for plan in site.sweep(Mode.COMMIT).plans] == [([], None)] * 3
+    assert [(plan.paths_going, plan.skip) for plan in site.sweep(Mode.COMMIT).plans] == [
+        ([], None)
+    ] * 3
 
 
 def test_a_directory_that_changed_within_the_current_clock_tick_is_not_cached(site, judged):

@@ -19,7 +19,7 @@ SERIES, CORES, TRANSFER = {"s1", "s2"}, {"core.1"}, {"../cluster1.proc0.subproc0
 
 
 def busy_job(pattern="s{n}", **job):
-    directory = Directory(**{"universe": 5, "series": (Series(pattern),)} | job)
+    directory = Directory(**{"universe": 5, "series": (Series((pattern,)),)} | job)
     for step in range(1, 5):
         directory.add(f"s{step}", (10 - step) * DAY)
     for pid in (1, 2):
@@ -28,7 +28,7 @@ def busy_job(pattern="s{n}", **job):
 
 
 def going(directory, settings=ON):
-    return set(directory.plan(settings=settings, incoming=DEAD).remove)
+    return set(directory.plan(settings=settings, incoming=DEAD).paths_going)
 
 
 def test_several_rules_can_take_files_from_one_job():
@@ -37,7 +37,7 @@ def test_several_rules_can_take_files_from_one_job():
 
 def test_a_rule_that_is_off_estimates_what_it_would_free_and_takes_nothing():
     plan = busy_job().plan(incoming=DEAD)
-    assert set(plan.remove) == SERIES
+    assert set(plan.paths_going) == SERIES
     prices = {price.rule: price.beyond_sweep.size for price in plan.estimates}
     assert prices == {"core-dumps": len(CORE), "dead-transfers": 7}
 
@@ -45,7 +45,7 @@ def test_a_rule_that_is_off_estimates_what_it_would_free_and_takes_nothing():
 def test_a_file_stays_if_any_rule_keeps_it():
     job = busy_job("core.{n}")
     assert going(job) == TRANSFER
-    claims = job.plan(settings=ON).assessment.generations
+    claims = job.plan(settings=ON).assessment.claims
     assert [(g.rule, g.name) for g in claims if g.reason == "kept-by-another-rule"] == [
         ("core-dumps", "core.1")
     ]
@@ -62,7 +62,7 @@ def test_a_rule_that_is_off_keeps_no_file():
 def test_a_name_that_two_rules_take_counts_once():
     job = busy_job("core.{n}")
     job.add("core.3", HOUR, "no core", len(CORE))
-    assert job.plan(settings=ON).gain == len(CORE)
+    assert job.plan(settings=ON).amount_going.size == len(CORE)
     (price,) = job.plan().estimates
     assert (price.total.size, price.beyond_sweep.size) == (len(CORE), 0)
 
@@ -119,7 +119,7 @@ def test_a_recent_transfer_blocks_all_rules_unless_it_is_older_than_the_dead_tra
     recent = [replace(DEAD[0], mtime=(NOW - HOUR // 2) * 10**9)]
     evidence = busy_job().evidence(settings=settings, incoming=recent)
     plan = decide("/job", evidence, Skip(cause, ""), Policy())
-    assert set(plan.remove) == (SERIES | CORES | TRANSFER if moves else set())
+    assert set(plan.paths_going) == (SERIES | CORES | TRANSFER if moves else set())
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_a_core_dump_is_taken_only_if_both_its_name_and_its_header_match(name, c
     job = Directory(universe=5)
     job.add("core.newest", 2 * DAY, CORE)
     job.add(name, 3 * DAY, content)
-    assert job.plan(settings=ON).remove == ([name] if goes else [])
+    assert job.plan(settings=ON).paths_going == ([name] if goes else [])
 
 
 def test_a_recent_core_dump_stays_even_with_keep_set_to_zero():
@@ -149,7 +149,7 @@ def test_a_recent_core_dump_stays_even_with_keep_set_to_zero():
     job.add("core.1", DAY + 1, CORE)
     job.add("core.2", DAY - 1, CORE)
     settings = config.parse(f"{ALL_RULES}rules.core-dumps.keep = 0".encode()).rules
-    assert job.plan(settings=settings).remove == ["core.1"]
+    assert job.plan(settings=settings).paths_going == ["core.1"]
 
 
 def test_an_error_in_a_rule_that_is_off_does_not_fail_the_job(monkeypatch):
@@ -158,16 +158,16 @@ def test_an_error_in_a_rule_that_is_off_does_not_fail_the_job(monkeypatch):
 
     off = Rule(name="faulty", summary="", judge=unreadable, defaults=Settings())
     monkeypatch.setattr(rules, "RULES", (*rules.RULES, off))
-    assert set(busy_job().plan().remove) == SERIES
+    assert set(busy_job().plan().paths_going) == SERIES
 
 
 def test_a_rule_with_no_guard_takes_nothing(monkeypatch):
     job = busy_job(series=())
-    claims = busy_job().plan().assessment.generations
+    claims = busy_job().plan().assessment.claims
     monkeypatch.setattr(
         rules,
         "RULES",
         (Rule(name="new", summary="", judge=lambda *_: [Assessment("new", claims)]),),
     )
     plan = decide("/job", job.evidence(), None, Policy())
-    assert (plan.remove, plan.failed) == ([], True)
+    assert (plan.paths_going, plan.failed) == ([], True)

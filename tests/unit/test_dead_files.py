@@ -16,6 +16,7 @@ from janitor.rules.checkpoints.names import is_numbered_checkpoint
 from janitor.rules.planner import decide
 from tests.support.checkpoint_kinds import KINDS, MOVING, STEADY, STEPS
 from tests.support.histories import AT_ONCE, LIST, History, KindHistory
+from tests.support.jobs import changed
 
 WHOLE = 1000
 SEEDS = int(os.environ.get("JANITOR_SEEDS", "60"))
@@ -157,7 +158,7 @@ def test_after_a_chown_dead_files_wait_for_two_more_uploads():
 
 def test_a_name_that_was_taken_in_this_run_goes_again_when_it_is_dead_again():
     evidence = replace(sent(*single(1, 1, 1)).evidence(), swept_this_run=frozenset({"s1.pt"}))
-    assert decide("/job", evidence, None, AT_ONCE).remove == ["s1.pt"]
+    assert decide("/job", evidence, None, AT_ONCE).paths_going == ["s1.pt"]
 
 
 def given_back(kind="keep-one", steps=2, **options):
@@ -193,13 +194,13 @@ def test_a_dead_file_that_is_sent_again_is_a_new_file():
 def test_what_a_job_only_stopped_sending_is_not_held_against_its_later_list():
     history = given_back("moves", with_list=False, drop_deleted=True)
     assert "part-1.dat" in history.reasons()
-    history.job = replace(history.job, file_list=LIST)
+    history.job = changed(history.job, file_list=LIST)
     history.checkpoint()
     assert "part-1.dat" not in history.reasons()
 
 
 def test_a_series_does_not_make_janitor_forget_a_dead_file():
-    history = given_back(series=(Series("step-{n}.ckpt"),), declares_series=True)
+    history = given_back(series=(Series(("step-{n}.ckpt",)),), declares_series=True)
     history.sweep()
     history.checkpoint()
     assert "step-1.ckpt" in {fact.name for fact in history.memory if fact.identity}
@@ -224,7 +225,7 @@ def test_the_site_alone_takes_only_numbered_checkpoints(name, is_taken):
     assert is_numbered_checkpoint(name) == is_taken
     history = sent({name: 1}, {"a": 1}, {"b": 1}, drop_deleted=None, settings=SITE)
     assert history.sweep() == ({name} if is_taken else set())
-    history.job = replace(history.job, drop_deleted=True)
+    history.job = changed(history.job, drop_deleted=True)
     assert history.sweep() == (set() if is_taken else {name})
 
 

@@ -13,13 +13,14 @@ from janitor.rules.checkpoints import unsent
 from janitor.rules.planner import decide
 from janitor.rules.rule import Rule
 from tests.support.histories import AT_ONCE, History
+from tests.support.jobs import changed
 from tests.unit.test_series_job_behaviour import restart, steps
 
 SITE = config.parse(b"rules.deleted-by-job.enabled = true").rules
 UNFIT = [
     {"uploads_at_eviction": True},
-    {"checkpoints_itself": False},
-    {"checkpoints_elsewhere": True},
+    {"has_exit_code": False},
+    {"has_destination": True},
     {"in_spool": True},
     {"universe": VM_UNIVERSE},
     {"upload_finished": 0},
@@ -31,7 +32,7 @@ def best(**job):
     history = History("best", drop_deleted=True)
     history.start()
     history.checkpoint(6)
-    history.job = replace(history.job, **job)
+    history.job = changed(history.job, **job)
     return history
 
 
@@ -59,7 +60,7 @@ def test_the_rule_takes_nothing_from_an_unsuitable_job_and_says_why(job):
 
 
 def test_an_owner_is_told_why_drop_deleted_has_no_effect():
-    (remark,) = best(checkpoints_itself=False).plan().assessment.remarks
+    (remark,) = best(has_exit_code=False).plan().assessment.remarks
     assert remark == "+JanitorDropDeleted has no effect, since it has no checkpoint_exit_code"
     for job in ({}, {"status": Status.COMPLETED}, {"in_spool": True, "drop_deleted": None}):
         assert best(**job).plan().assessment.remarks == ()
@@ -75,7 +76,7 @@ def test_frequent_checkpoints_go_even_if_htcondors_rename_left_their_ctimes_unch
 
 def test_nothing_goes_while_the_latest_upload_is_unfinished():
     history = best()
-    history.job = replace(history.job, upload_started=history.job.upload_finished + 1)
+    history.job = changed(history.job, upload_started=history.job.run.upload_finished + 1)
     assert history.sweep() == set()
 
 
@@ -83,7 +84,7 @@ def test_nothing_goes_while_the_latest_upload_is_unfinished():
 def test_a_late_upload_date_in_the_ad_removes_no_file_that_the_job_still_has(written_after):
     history = best()
     late = int(history.now) + 1
-    history.job = replace(history.job, upload_started=late, upload_finished=late)
+    history.job = changed(history.job, upload_started=late, upload_finished=late)
     if written_after:
         history.now += written_after
         history.write_by_hand("notes.txt")
@@ -96,7 +97,7 @@ def test_a_late_upload_date_in_the_ad_removes_no_file_that_the_job_still_has(wri
 def test_an_upload_can_be_dated_just_after_the_second_that_the_ad_gives(milliseconds, in_upload):
     history = best()
     newest = max(entry.mtime for entry in history.spool.values())
-    shift = (history.job.upload_finished + 1) * 10**9 + milliseconds * 10**6 - newest
+    shift = (history.job.run.upload_finished + 1) * 10**9 + milliseconds * 10**6 - newest
     history.spool = {
         name: replace(entry, mtime=entry.mtime + shift, ctime=entry.ctime + shift)
         for name, entry in history.spool.items()
@@ -152,7 +153,7 @@ def test_the_owners_choice_overrides_the_sites_and_the_site_alone_can_only_quara
 def test_a_job_with_a_transfer_list_is_not_swept_and_gets_no_estimate(settings):
     evidence = replace(best(lists_files=True, drop_deleted=None).evidence(), settings=settings)
     plan = decide("/job", evidence, None, AT_ONCE)
-    assert (list(plan.remove), plan.estimates, plan.waiting, plan.failed) == ([], (), 0, False)
+    assert (list(plan.paths_going), plan.estimates, plan.waiting, plan.failed) == ([], (), 0, False)
     assert "may only have moved" in deleted_by_job.RULE.why_not_judged(evidence)
 
 
@@ -180,14 +181,14 @@ def taken(history, rule, names):
         (Rule(name=rule, summary="", judge=lambda *_: [Assessment(rule, (claim,))]),),
     )
     try:
-        return set(decide("/job", history.evidence(), None, AT_ONCE).remove)
+        return set(decide("/job", history.evidence(), None, AT_ONCE).paths_going)
     finally:
         rules.RULES = saved
 
 
 def restarted():
     """It has 2 from its first run, and 9 and 10."""
-    history = best(series=(Series("step-{n}.ckpt"),))
+    history = best(series=(Series(("step-{n}.ckpt",)),))
     restart(history, 4)
     return history
 

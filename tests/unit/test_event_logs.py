@@ -13,7 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from janitor.condor.worker import eventlog, events
-from janitor.core import Job, JobId, Status
+from janitor.core import JobId, Status
+from tests.support.jobs import make_job
 
 DATA = Path(__file__).parents[1] / "data/inputs"
 NOW = "2026-06-01 12:00:00"
@@ -68,7 +69,7 @@ def moment(date):
 
 def history_from_stream(log, status=Status.HELD, now=NOW, **facts):
     return eventlog.history_from_stream(
-        io.StringIO(log), Job(JobId(1, 0), status, **facts), moment(now)
+        io.StringIO(log), make_job(JobId(1, 0), status, **facts), moment(now)
     )
 
 
@@ -270,7 +271,9 @@ def test_a_huge_line_takes_little_memory(tmp_path):
     tracemalloc.start()
     try:
         with open(tmp_path / "log") as stream:
-            runs, remarks = eventlog.history_from_stream(stream, Job(JobId(1, 0), Status.HELD), 0)
+            runs, remarks = eventlog.history_from_stream(
+                stream, make_job(JobId(1, 0), Status.HELD), 0
+            )
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -7,6 +7,7 @@ from janitor.core import MAX_FILE_READ, Claim, Form, Series, Verdict
 from janitor.core.errors import LeaveAloneError
 from janitor.inventory import kinds
 from janitor.rules import guard
+from tests.support.jobs import changed
 from tests.support.memory import HOUR, Directory
 from tests.support.saved import SAVED_AS
 
@@ -22,7 +23,7 @@ def upload(job, hours, **contents):
 
 def listing(text=WHOLE, **job):
     """It has deleted step-0 to step-2, and has moved part-1 into a directory."""
-    job = Directory(**{"universe": 5, "checkpoints_itself": True, "file_list": "files.txt"} | job)
+    job = Directory(**{"universe": 5, "has_exit_code": True, "file_list": "files.txt"} | job)
     upload(job, 3.5, **{"step-0": "x"})
     upload(job, 3, **{"step-1": "x", "part-1": "x"})
     upload(job, 2, **{"step-2": "x"})
@@ -34,7 +35,7 @@ def sent_with(lines, attribute="checkpoint_list"):
     return listing(lists_files=True, **{attribute: lines})
 
 
-def changed(job, name, **fields):
+def with_entry(job, name, **fields):
     job.entries[name] = replace(job.entries[name], **fields)
     return job
 
@@ -72,7 +73,7 @@ def test_a_name_goes_if_it_is_no_part_of_any_path_in_the_list(form, text):
     "job",
     [
         listing(uploads_at_eviction=True),
-        listing(uploads_at_eviction=True, checkpoints_itself=False),
+        listing(uploads_at_eviction=True, has_exit_code=False),
         listing(reconnected=1, drop_deleted=True),
         sent_with("ckpt/, files.txt"),
         sent_with("results,./files.txt", "output_list"),
@@ -87,8 +88,8 @@ def test_a_list_works_where_times_alone_do_not(job):
     [
         listing(drop_deleted=False),
         listing(in_spool=True),
-        listing(checkpoints_elsewhere=True),
-        listing(checkpoints_itself=False),
+        listing(has_destination=True),
+        listing(has_exit_code=False),
         listing(named=("step-0", "step-1")),
     ],
 )
@@ -105,9 +106,9 @@ UNTRUSTED = {
     "cut-off": (listing(WHOLE[:-2]), "is cut off"),
     "cut-after-a-dot": (listing("./step-3\n./files.txt\n."), "is cut off"),
     "empty": (listing(""), "is empty"),
-    "link": (changed(listing(), "files.txt", form=Form.IRREGULAR), "is a link"),
-    "directory": (changed(listing(), "files.txt", form=Form.DIRECTORY), "is a directory"),
-    "too-large": (changed(listing(), "files.txt", size=MAX_FILE_READ + 1), "is too large"),
+    "link": (with_entry(listing(), "files.txt", form=Form.IRREGULAR), "is a link"),
+    "directory": (with_entry(listing(), "files.txt", form=Form.DIRECTORY), "is a directory"),
+    "too-large": (with_entry(listing(), "files.txt", size=MAX_FILE_READ + 1), "is too large"),
     "missing": (without_the_list(), "is missing"),
     "ls": (listing("done\nfiles.txt\nstep-3\n"), "output of ls"),
     "ls-a": (listing(".\n..\ndone\nfiles.txt\nstep-3\n"), "output of ls"),
@@ -125,24 +126,24 @@ UNTRUSTED = {
 
 @pytest.mark.parametrize(("job", "words"), UNTRUSTED.values(), ids=UNTRUSTED)
 def test_a_list_that_cannot_be_trusted_takes_nothing_and_the_owner_is_told_why(job, words):
-    job.job = replace(job.job, drop_deleted=True)
+    job.job = changed(job.job, drop_deleted=True)
     plan = job.plan()
     (remark,) = plan.assessment.remarks
-    assert (plan.remove, words in remark) == ([], True), remark
+    assert (plan.paths_going, words in remark) == ([], True), remark
     assert "find . -depth > files.txt" in remark or "ls" not in words
 
 
 def test_an_owner_is_not_blamed_before_the_first_checkpoint_or_for_a_file_that_was_put_back():
-    new = Directory(universe=5, checkpoints_itself=True, file_list="files.txt")
+    new = Directory(universe=5, has_exit_code=True, file_list="files.txt")
     put_back = listing()
-    changed(put_back, "step-2", ctime=put_back.entries["step-3"].ctime + 60 * 10**9)
+    with_entry(put_back, "step-2", ctime=put_back.entries["step-3"].ctime + 60 * 10**9)
     for job in (new, put_back):
         assert (job.going(), job.plan().assessment.remarks) == (set(), ())
 
 
 def test_a_sites_series_takes_nothing_that_the_job_has_listed():
     text = f"./step-0\n./step-1\n./step-2\n{WHOLE}"
-    series = (Series("step-{n}", keep=1),)
+    series = (Series(("step-{n}",), keep=1),)
     assert listing(text, series=series).going() == set()
     assert listing(text, series=series, declares_series=True).going() == {*DUE, "step-2"}
 
@@ -164,7 +165,7 @@ def test_any_other_name_stays_while_it_is_listed(name):
 def test_a_file_that_was_written_by_hand_stays_and_stops_nothing(hours):
     job = listing()
     upload(job, hours, notes="x")
-    changed(job, "notes", ctime=job.entries["notes"].mtime)
+    with_entry(job, "notes", ctime=job.entries["notes"].mtime)
     assert (job.going(), job.plan().assessment.remarks) == (DUE, ())
 
 
@@ -172,10 +173,10 @@ def test_a_file_that_was_written_by_hand_stays_and_stops_nothing(hours):
 def test_an_upload_without_a_list_is_not_taken_for_a_file_written_by_hand(name, is_in_ad):
     job = followed_by(name)
     arrived = job.entries[name].mtime
-    changed(job, name, ctime=arrived)
+    with_entry(job, name, ctime=arrived)
     if is_in_ad:
         second = arrived // 10**9
-        job.job = replace(job.job, upload_started=second, upload_finished=second)
+        job.job = changed(job.job, upload_started=second, upload_finished=second)
     assert job.going() == set()
     assert f"{name} arrived later without a new list" in job.plan().assessment.remarks[0]
 
@@ -183,9 +184,9 @@ def test_an_upload_without_a_list_is_not_taken_for_a_file_written_by_hand(name, 
 def test_a_list_is_not_trusted_if_the_ad_dates_the_last_upload_of_its_run_earlier():
     job = listing()
     arrived = job.entries["files.txt"].mtime // 10**9
-    job.job = replace(job.job, upload_finished=arrived, started=arrived + 600)
+    job.job = changed(job.job, upload_finished=arrived, started=arrived + 600)
     assert job.going() == DUE
-    job.job = replace(job.job, upload_finished=arrived - 600)
+    job.job = changed(job.job, upload_finished=arrived - 600)
     assert (job.going(), job.plan().assessment.remarks) == (set(), ())
 
 
@@ -193,16 +194,16 @@ def test_a_list_is_not_trusted_if_the_ad_dates_the_last_upload_of_its_run_earlie
 def test_a_file_that_was_written_by_hand_still_stays_after_a_copy_of_the_spool(sent_by_the_job):
     job = listing()
     upload(job, 5, notes="x")
-    changed(job, "notes", ctime=job.entries["notes"].mtime)
+    with_entry(job, "notes", ctime=job.entries["notes"].mtime)
     memory = job.plan().assessment.memory
     upload(job, 4 if sent_by_the_job else 5, notes="x")  # A copy makes the ctime later too.
-    assert ("notes" in job.plan(memory=memory).remove) == sent_by_the_job
+    assert ("notes" in job.plan(memory=memory).paths_going) == sent_by_the_job
 
 
 def test_a_file_that_was_restored_stays_and_stops_nothing():
     job = listing()
-    changed(job, "step-0", ctime=job.entries["step-3"].ctime + 60 * 10**9)
-    assert job.plan(restored=frozenset({"step-0"})).remove == ["step-1"]
+    with_entry(job, "step-0", ctime=job.entries["step-3"].ctime + 60 * 10**9)
+    assert job.plan(restored=frozenset({"step-0"})).paths_going == ["step-1"]
 
 
 @pytest.mark.parametrize(
@@ -242,11 +243,11 @@ def test_a_result_may_have_been_renamed_unless_the_job_keeps_a_plot_beside_each(
     assert (name not in job.going()) == stays
 
 
-@pytest.mark.parametrize("job", [{}, {"series": (Series("part-{n}"),), "declares_series": True}])
+@pytest.mark.parametrize("job", [{}, {"series": (Series(("part-{n}",)),), "declares_series": True}])
 def test_a_name_that_now_looks_renamed_stays_although_it_was_noted_as_dead(job):
     memory = listing().plan().assessment.memory
     plan = listing(f"./done/step-1.final\n{WHOLE}", **job).plan(memory=memory)
-    assert plan.remove == ["step-0"]
+    assert plan.paths_going == ["step-0"]
     assert {f.name for f in plan.assessment.memory if f.what == "unlisted"} == {"step-0", "step-2"}
 
 

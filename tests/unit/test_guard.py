@@ -37,7 +37,7 @@ def vm():
 
 
 def vanilla():
-    job = Directory(universe=5, series=(Series("s{n}"),), named=("s0", "core.input"))
+    job = Directory(universe=5, series=(Series(("s{n}",)),), named=("s0", "core.input"))
     for step in range(5):
         job.add(f"s{step}", (10 - step) * DAY)
     for name in ("results", "core.py", "_condor_stdout"):
@@ -57,8 +57,8 @@ def taken(job, rule, origin, names, **evidence):
         plan = decide("/job", job.evidence(settings=ON, **evidence), None, Policy())
     finally:
         rules.RULES = saved
-    assert plan.failed != bool(plan.leaving)
-    return {name for _, name in plan.leaving}
+    assert plan.failed != bool(plan.names_going)
+    return {name for _, name in plan.names_going}
 
 
 def wrong_claims(job, likely):

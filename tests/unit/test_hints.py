@@ -1,12 +1,12 @@
 """The submit lines that janitor suggests must not make an owner lose needed files."""
 
 import pytest
-from msgspec.structs import replace
 
 from janitor.core import Entry, Form
 from janitor.rules.checkpoints import undeclared
 from janitor.rules.checkpoints.hint import Hint, Remedy
 from tests.support.histories import History
+from tests.support.jobs import changed
 from tests.support.memory import HOUR, Directory
 
 SIX = range(1, 7)
@@ -138,7 +138,7 @@ def test_checkpoints_inside_a_transferred_directory_are_reported_with_no_submit_
         found.advice
         == "the job itself keeps out/checkpoint-*, so only its owner can free that space"
     )
-    job.job = replace(job.job, inputs=("out",))
+    job.job = changed(job.job, inputs=("out",))
     assert undeclared.find(job.evidence(), ()) is None
 
 

@@ -48,7 +48,7 @@ def vm_directories(draw):
 
 @st.composite
 def series_directories(draw):
-    series = Series("s{n}", draw(st.integers(1, 3)), ("latest",))
+    series = Series(("s{n}",), draw(st.integers(1, 3)), ("latest",))
     job = Directory(universe=5, series=(series,))
     numbers = sorted(draw(st.sets(st.integers(0, 12), min_size=2)), reverse=True)
     for rank, number in enumerate(numbers):
@@ -66,11 +66,11 @@ thoroughly = settings(max_examples=500)
 @given(directories)
 def test_a_complete_generation_always_stays(job):
     plan = job.plan()
-    if not plan.remove:
+    if not plan.paths_going:
         return
     job.sweep()
     solid = {name.lower() for name, entry in job.entries.items() if entry.size}
-    if job.job.series:
+    if job.job.instructions.series:
         assert len(solid - {"latest"}) >= 1
     else:
         assert any({f"{s}_condor.vmx", f"{s}_condor.vmss"} <= solid for s in map(str.lower, STEMS))
@@ -81,7 +81,7 @@ def test_a_complete_generation_always_stays(job):
 def test_no_file_that_stays_refers_to_a_file_that_goes(job):
     going = {name.lower() for name in job.going()}
     job.sweep()
-    named = set(job.job.named)
+    named = set(job.job.names.named)
     for name in job.entries:
         named.update(re.findall(r'"(.*?)"', job.data[name].decode().lower()))
     assert not named & going

@@ -31,8 +31,8 @@ UPLOAD = {"started": NOW - 900 * HOUR, "upload_started": NOW - HOUR, "upload_fin
 TRAITS = (
     {"universe": 13, "vm_type": "vmware"},
     {"universe": 13, "vm_type": "kvm"},
-    {"series": (Series("step-{n}"),), "declares_series": True},
-    {"checkpoints_itself": True, "starts": 1, **UPLOAD},
+    {"series": (Series(("step-{n}",)),), "declares_series": True},
+    {"has_exit_code": True, "starts": 1, **UPLOAD},
     {"uploads_at_eviction": True, "starts": 1, **UPLOAD},
     {"file_list": "files.txt"},
     {"drop_deleted": True},
@@ -70,7 +70,7 @@ def evidences(draw):
 
 def job_that_has_deleted_checkpoints():
     """Chance seldom gives all of these times at once."""
-    directory = Directory(universe=5, vm_type="", checkpoints_itself=True, starts=1, **UPLOAD)
+    directory = Directory(universe=5, vm_type="", has_exit_code=True, starts=1, **UPLOAD)
     for name, age in zip(STEPS, (50 * HOUR, 40 * HOUR, HOUR), strict=True):
         directory.add(name, age)
     entries = [replace(entry, ctime=entry.mtime + 1) for entry in directory.entries.values()]

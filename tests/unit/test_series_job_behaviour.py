@@ -1,10 +1,10 @@
 """A series keeps extra checkpoints if the job's uploads show that the job still wants them."""
 
 import pytest
-from msgspec.structs import replace
 
 from janitor.core import Series
 from tests.support.histories import History
+from tests.support.jobs import changed
 
 
 def steps(*numbers):
@@ -70,7 +70,7 @@ def test_a_series_declared_after_a_deleted_by_job_sweep_keeps_what_the_job_still
     history.checkpoint(6)
     assert history.sweep() == steps(1, 3)
     history.evict()
-    history.job = replace(history.job, series=(Series("step-{n}.ckpt"),))
+    history.job = changed(history.job, series=(Series(("step-{n}.ckpt",)),))
     assert history.sweep() == set()
     restart(history, 4)
     assert history.sweep() == steps(4, 5, 6, 7)
@@ -172,14 +172,14 @@ def test_a_series_is_still_swept_after_a_reconnect():
 
 
 def test_a_pattern_that_matches_nothing_is_pointed_out_once_the_job_has_files():
-    history = History("numbered", series=(Series("stpe-{n}.ckpt"),), declares_series=True)
+    history = History("numbered", series=(Series(("stpe-{n}.ckpt",)),), declares_series=True)
     history.write_by_hand("_condor_stdout")
     assert history.plan().assessment.remarks == ()
     history.start()
     history.checkpoint()
     (remark,) = history.plan().assessment.remarks
     assert "stpe-{n}.ckpt matches no file" in remark
-    history.job = replace(history.job, declares_series=False)
+    history.job = changed(history.job, declares_series=False)
     assert history.plan().assessment.remarks == ()
 
 
@@ -248,7 +248,7 @@ def test_a_gap_in_the_numbers_of_one_upload_shows_which_checkpoints_the_job_chos
 def test_a_gap_in_the_numbers_that_a_sweep_made_protects_nothing():
     history = History.with_series("hoarder", named=("step-2.ckpt",))
     assert run_of(history, range(1, 7)) == steps(1, 3, 4)
-    history.job = replace(history.job, named=())
+    history.job = changed(history.job, named=())
     assert run_of(history, (2, 5, 6, 7)) == steps(2, 5)
 
 
@@ -278,7 +278,7 @@ def test_editing_the_pattern_does_not_lose_a_checkpoint_that_the_job_kept():
     restart(history, 2)
     assert history.sweep() == steps(5, 6)
     for pattern in ("step-{n}", "step-{n}.*"):
-        history.job = replace(history.job, series=(Series(pattern),))
+        history.job = changed(history.job, series=(Series((pattern,)),))
         history.sweep()
     assert history.spool.keys() == steps(2, 7, 8)
 

@@ -10,12 +10,13 @@ from msgspec.structs import replace
 
 from janitor.core import Form, Series
 from janitor.core.pattern import Pattern
+from tests.support.jobs import changed
 from tests.support.memory import HOUR, NOW, Directory
 
 
 def series(numbers, pattern="s{n}", keep=2, pointers=()):
     """These numbers arrived in this order, an hour apart."""
-    job = Directory(universe=5, series=(Series(pattern, keep, pointers),))
+    job = Directory(universe=5, series=(Series((pattern,), keep, pointers),))
     for age, number in enumerate(reversed(numbers), start=1):
         job.add(f"s{number}", age * HOUR)
     return job
@@ -96,7 +97,7 @@ def test_restarted_numbering_is_noticed_as_soon_as_the_job_has_restarted(started
     job.add("s1", HOUR / 2)
     job.entries = {name: replace(entry, size=10**10) for name, entry in job.entries.items()}
     assert job.going() == {"s1"}
-    job.job = replace(job.job, started=NOW - started_ago)
+    job.job = changed(job.job, started=NOW - started_ago)
     assert job.plan().skip.cause == "out-of-order"
 
 
@@ -117,7 +118,7 @@ def test_a_long_transfer_in_falling_order_is_not_mistaken_for_restarted_numberin
 
 def test_an_input_file_does_not_count_towards_keep():
     job = series([1, 2, 9000], keep=1)
-    job.job = replace(job.job, named=("s9000",))
+    job.job = changed(job.job, named=("s9000",))
     assert job.going() == {"s1"}
 
 

@@ -21,7 +21,7 @@ def test_the_sample_configuration_shows_every_key_and_its_examples_are_valid():
     uncommented = re.sub(r"^# (\w+ = |\[\[?[\w.]+\]\]?$)", r"\1", text, flags=re.MULTILINE)
     assert sorted(keys_of(tomllib.loads(uncommented))) == sorted(config.keys())
     (series,) = config.parse(uncommented.encode()).series
-    bare = config.SeriesRule(series.pattern, constraint=series.constraint)
+    bare = config.SeriesTable(series.patterns, constraint=series.constraint)
     assert msgspec.to_builtins(series) == msgspec.to_builtins(bare)
 
 

@@ -25,7 +25,9 @@ class Life:
         self.law = law
         self.troubles = dice.sample(TROUBLES, dice.choice([0, 1, 1, 2])) if troubled else []
         self.diligence = dice.choice([0.1, 0.5, 1])
-        series = (Series(PATTERNS[habit], dice.choice([1, 2, 2, 3])),) if "series" in rules else ()
+        series = (
+            (Series((PATTERNS[habit],), dice.choice([1, 2, 2, 3])),) if "series" in rules else ()
+        )
         self.evicted_often = "list" in rules
         kind = History
         if "list" in rules:
@@ -76,7 +78,7 @@ class Life:
 
     def restart(self):
         history, dice = self.history, self.dice
-        if history.job.uploads_at_eviction and dice.random() < 0.5:
+        if history.job.checkpointing.uploads_at_eviction and dice.random() < 0.5:
             history.tear()
         history.evict()
         self.sweep()

@@ -5,11 +5,12 @@ import pytest
 from janitor import sweep
 from janitor.condor.queue import FixedQueue
 from janitor.config import Config, Mode
-from janitor.core import VM_UNIVERSE, Job, JobId, JobSelector, Status
+from janitor.core import VM_UNIVERSE, JobId, JobSelector, Status
 from janitor.core.control import Control
 from janitor.inventory.survey import Scope
 from janitor.quarantine import commit
 from tests.support import spools
+from tests.support.jobs import make_job
 from tests.support.pool import DAEMON, job_dir, make_dir
 
 SELECTED, UNSELECTED = JobId(1, 0), JobId(1, 1)
@@ -21,7 +22,9 @@ def queue(tmp_path):
     for job in (SELECTED, UNSELECTED):
         spools.two_generations(job_dir(spool, str(job)))
         is_selected = job == SELECTED
-        jobs.append(Job(job, Status.HELD, "", VM_UNIVERSE, vm_type="vmware", selected=is_selected))
+        jobs.append(
+            make_job(job, Status.HELD, universe=VM_UNIVERSE, vm_type="vmware", selected=is_selected)
+        )
     return FixedQueue(spool, jobs)
 
 

@@ -8,16 +8,17 @@ import pytest
 from janitor import sweep
 from janitor.condor.queue import FixedQueue
 from janitor.config import Config, Mode
-from janitor.core import Job, JobId, Kind, Series, Status
+from janitor.core import JobId, Kind, Series, Status
 from janitor.core.control import Control
 from janitor.inventory import By, Meter, outside_jobs, survey
 from janitor.inventory.kinds import Unclaimed
 from janitor.inventory.survey import Scope
 from janitor.inventory.walk import Depth, walk
+from tests.support.jobs import make_job
 from tests.support.pool import DAEMON, job_dir, make_dir
 from tests.support.spools import ago, beside, write
 
-JOBS = [Job(JobId(1, proc), Status.HELD, series=(Series("step-{n}"),)) for proc in range(3)]
+JOBS = [make_job(JobId(1, proc), Status.HELD, series=(Series(("step-{n}",)),)) for proc in range(3)]
 
 
 @pytest.fixture
@@ -107,13 +108,13 @@ def test_the_quarantine_is_measured_by_its_records(queue, touched, tmp_path):
         ({}, "_condor_checkpoint_MANIFEST.0001", Kind.HTCONDOR),
         ({"in_spool": True}, "x", Kind.INPUT),
         ({"in_spool": True, "starts": 1}, "x", Kind.RESULT),
-        ({"results": ("out",), "checkpoints_itself": True}, "out", Kind.UNCLAIMED),
+        ({"results": ("out",), "has_exit_code": True}, "out", Kind.UNCLAIMED),
         ({"results": ("out",), "inputs": ("out",), "ended": True}, "out", Kind.RESULT),
         ({}, "x", Kind.OTHER),
     ],
 )
 def test_a_file_that_no_rule_recognises_gets_its_kind_from_the_ad(ad, name, kind):
-    assert Unclaimed(Job(JobId(1, 0), Status.HELD, **ad)).kind_of(name) is kind
+    assert Unclaimed(make_job(JobId(1, 0), Status.HELD, **ad)).kind_of(name) is kind
 
 
 def test_the_limits_file_is_not_reported_as_a_strangers_file():

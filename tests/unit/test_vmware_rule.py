@@ -3,11 +3,11 @@
 import struct
 
 import pytest
-from msgspec.structs import replace
 
 from janitor.core import Entry, Form, JobId, Status
 from janitor.rules.vmware.files import UNTOLD, disk_names, logged_configs, setting_names
 from janitor.sweep.publish.statuses import MAX_PROBLEM
+from tests.support.jobs import changed
 from tests.support.memory import HOUR, MINUTE, Directory
 
 A, B, C = "vmAAAAAA", "vmBBBBBB", "vmCCCCCC"
@@ -31,7 +31,7 @@ def test_all_files_of_an_old_generation_go_but_similarly_named_files_stay(job):
     job.add("vm\u212aAAAAA_condor.vmem", 9 * HOUR)
     assert {name[15:] for name in job.going()} == {*members, ".vmx", ".vmss", ".vmem"}
     assert len(job.going()) == 8
-    assert job.plan().remove[0] == f"{A}_condor.vmx"
+    assert job.plan().paths_going[0] == f"{A}_condor.vmx"
 
 
 def test_a_newer_vmss_does_not_make_its_generation_the_current_one(job):
@@ -315,9 +315,9 @@ def test_the_delta_of_a_generation_that_has_gone_goes_with_its_extents(swept):
 
 STILL_NEEDED = {
     "the job runs": lambda job: setattr(
-        job, "job", replace(job.job, status=Status.RUNNING, executing=True)
+        job, "job", changed(job.job, status=Status.RUNNING, executing=True)
     ),
-    "the ad names it": lambda job: setattr(job, "job", replace(job.job, named=("d-000001.vmdk",))),
+    "the ad names it": lambda job: setattr(job, "job", changed(job.job, named=("d-000001.vmdk",))),
     "it has no parent": lambda job: delta(job, "d-000001.vmdk", 2 * HOUR, None),
     "it has another parent": lambda job: delta(job, "d-000001.vmdk", 2 * HOUR, "e.vmdk"),
     "it is the parent": lambda job: delta(job, "d-000002.vmdk", HOUR, "d-000001.vmdk"),
@@ -392,7 +392,7 @@ def test_the_mending_line_is_withheld_if_another_checkpoint_could_be_resumed(cha
     job = evicted()
     change(job)
     assert commands(job) == ["condor_hold", "janitor"]
-    job.job = replace(job.job, status=Status.RUNNING)
+    job.job = changed(job.job, status=Status.RUNNING)
     assert commands(job) == ["condor_hold", "janitor"]
 
 
@@ -437,7 +437,7 @@ def test_a_job_with_a_list_of_output_files_gets_no_line_that_sends_its_disk_home
     job = Directory(raw_output_names=("nvram",), output_list="nvram")
     job.add("nvram")
     assert not job.plan().assessment.remarks
-    job.job = replace(job.job, uploads_at_eviction=True)
+    job.job = changed(job.job, uploads_at_eviction=True)
     assert commands(job) == []
     assert "an empty directory as initialdir" in job.plan().assessment.remarks[0]
 
@@ -446,5 +446,5 @@ def test_a_job_with_a_list_of_output_files_gets_no_line_that_sends_its_disk_home
 @pytest.mark.parametrize("output_list", ["", "nvram"])
 def test_the_longest_advice_fits_into_a_status(status, output_list):
     job = evicted(status=status, output_list=output_list, starts=2**31)
-    job.job = replace(job.job, id=JobId(2**31, 2**31))
+    job.job = changed(job.job, id=JobId(2**31, 2**31))
     assert len(job.plan().assessment.remarks[0]) <= MAX_PROBLEM

@@ -27,9 +27,9 @@ def is_too_full_to_quarantine(results: Sequence[Result], volumes: Sequence[Volum
     jobs: Counter[int] = Counter()
     names: Counter[int] = Counter()
     for result in results:
-        if result.plan.leaving or result.plan.estimates:
+        if result.plan.names_going or result.plan.estimates:
             jobs[result.place.root.device] += 1
-            names[result.place.root.device] += len(result.plan.leaving)
+            names[result.place.root.device] += len(result.plan.names_going)
     for volume in volumes:
         count = jobs[volume.device]
         needed = count * _BYTES_FOR_A_JOB + names[volume.device] * _BYTES_FOR_A_NAME
@@ -137,7 +137,7 @@ def _add_job(result: Result, sweep: Lever, off: dict[str, Lever], is_full: bool)
     """On a full volume, nothing goes that needs the quarantine or a note."""
     plan = result.plan
     needs_note = is_full and _needs_note(result)
-    taken = plan.amount
+    taken = plan.amount_going
     if is_full:
         waiting = [c for c in plan.assessment.going if c.always_quarantine or needs_note]
         sweep.needs_room += amount_of(waiting)

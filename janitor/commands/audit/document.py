@@ -5,7 +5,7 @@ from collections import Counter
 from janitor.commands.audit import Report
 from janitor.commands.audit.removals import Fate, Removal, State
 from janitor.commands.audit.totals import COLUMNS, largest_first
-from janitor.commands.sweep.document import VERSION, Document
+from janitor.commands.shared.sweep_document import VERSION, Document
 from janitor.core.units import iso_time
 
 

@@ -67,7 +67,7 @@ def _of_missing_sizes(dry_run: Sweep | None, limit: int) -> Iterator[str]:
         return
     for job, size in sizes.measured(dry_run, dry_run.survey):
         can_be_held = job.running or job.status is Status.IDLE
-        if can_be_held and size > limit and job.published_bytes is None:
+        if can_be_held and size > limit and job.published.size is None:
             yield (
                 f"Job {job.id} uses {human_size(size)}, but its ad has no size yet, so HTCondor "
                 "cannot hold it. The service writes the size at its next sweep. If this message "

@@ -18,6 +18,7 @@ from janitor.config import Config, Mode
 from janitor.core import VM_UNIVERSE, Job, JobId, Status
 from janitor.core.control import Control
 from janitor.core.errors import JanitorError
+from janitor.core.job import Checkpointing
 from janitor.core.units import Duration
 from janitor.inventory import survey
 from janitor.quarantine import custody
@@ -25,7 +26,7 @@ from janitor.quarantine.restore import Restored
 from janitor.rules.policy import Policy
 from janitor.spool.roots import Place
 
-JOB = Job(JobId(114, 0), Status.HELD, "demo", VM_UNIVERSE, vm_type="vmware")
+JOB = Job(JobId(114, 0), Status.HELD, "demo", VM_UNIVERSE, checkpointing=Checkpointing("vmware"))
 
 
 class Demo(Struct):

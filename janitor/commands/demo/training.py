@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from janitor.core import Job, JobId, Status
+from janitor.core.job import Checkpointing, Instructions, LatestRun
 from janitor.core.units import HOUR
 
 ID = JobId(2048, 0)
@@ -43,10 +44,9 @@ def build(directory: Path) -> Job:
         Status.HELD,
         "demo",
         _VANILLA_UNIVERSE,
-        starts=1,
-        started=latest - _EPOCHS * HOUR,
-        drop_deleted=True,
-        upload_started=latest,
-        upload_finished=latest,
-        checkpoints_itself=True,
+        run=LatestRun(
+            starts=1, started=latest - _EPOCHS * HOUR, upload_started=latest, upload_finished=latest
+        ),
+        checkpointing=Checkpointing(has_exit_code=True),
+        instructions=Instructions(drop_deleted=True),
     )

@@ -58,11 +58,11 @@ class Explanation(Struct):
     @property
     def fresh_starts(self) -> int | None:
         """How often the job started from the beginning, or None if its rule cannot tell."""
-        rule = rules.named(self.plan.assessment.kind)
+        rule = rules.named(self.plan.assessment.rule)
         if rule is None or rule.count_fresh_starts is None:
             return None
         quarantined = {name for holding in self.held for name in holding.generations}
-        present = {generation.name for generation in self.plan.assessment.generations}
+        present = {generation.name for generation in self.plan.assessment.claims}
         return rule.count_fresh_starts(quarantined | present)
 
 
@@ -163,7 +163,7 @@ def _restart_bytes(result: Result) -> int:
 
 def _misspelt(job: Job | None, queue: Queue, source: Source) -> list[str]:
     """The survey reads only part of an ad, so it sees only the likeliest typing mistakes."""
-    names = job.misspelt if job else ()
+    names = job.instructions.misspelt if job else ()
     if job and source is Source.SCHEDD and isinstance(queue, ScheddQueue):
         with contextlib.suppress(ScheddError):
             names = queue.misspelt(job.id)

@@ -49,7 +49,7 @@ def write(page: Page, found: Explanation, config: Config) -> None:
     page.remarks("Note", "yellow", found.notices)
     page.remarks("Job attributes", "yellow", [f"{remark}." for remark in found.remarks])
     page.remarks("Warning", "yellow", found.ceiling_warnings)
-    if plan.job or plan.assessment.generations:
+    if plan.job or plan.assessment.claims:
         _generations(page, found)
     if plan.job and (plan.job.saves_checkpoints or plan.job.concerns_sweep):
         _uploads(page, found)
@@ -115,14 +115,14 @@ def _estimate_row(estimate: Estimate) -> list[Cell]:
 def _generations(page: Page, found: Explanation) -> None:
     plan = found.plan
     page.heading("What janitor keeps and removes")
-    if plan.assessment.generations:
+    if plan.assessment.claims:
         sweep_report.generations(page, plan)
     elif found.file_list:
         page.line("  Nothing to remove now.")
-    elif plan.job and plan.job.series:
+    elif plan.job and plan.job.instructions.series:
         page.line(
             "  No file matches "
-            f"{', '.join(p for series in plan.job.series for p in series.patterns)}."
+            f"{', '.join(p for series in plan.job.instructions.series for p in series.patterns)}."
         )
     else:
         page.line("  No rule that is on recognises any of this job's files, so they all stay.")

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from janitor.commands.shared import sweep_document
 from janitor.commands.shared.causes import Causes
 from janitor.commands.shared.commands import Step
 from janitor.commands.shared.outside_spool import Outside
-from janitor.commands.sweep import document
-from janitor.commands.sweep.document import Document
+from janitor.commands.shared.sweep_document import Document
 from janitor.condor.messages import LogDamage
 from janitor.inventory.survey.lost_log import LostLog
 
@@ -16,7 +16,7 @@ def causes(found: Causes) -> Document:
     return {
         "paths": [
             {"path": row.key, "kind": alike.kind, "directories": row.directories}
-            | document.amount(row.amount)
+            | sweep_document.amount(row.amount)
             for row, alike in sorted(paths, key=lambda pair: -pair[0].size)
         ],
         "filled_from_outside": [_outside(each) for each in found.outside],

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from janitor.commands.sweep.document import VERSION, Document
+from janitor.commands.shared.sweep_document import VERSION, Document
 from janitor.core.limits import Allowance
 from janitor.limits.reserve import Released
 from janitor.spool.reserve import Reserve

@@ -57,7 +57,9 @@ def is_selected(job: Job, scope: Scope) -> bool:
     """The constraint may not have been tried on a faulty ad, so that does not meet it."""
     is_faulty = job.barred is not None and job.barred.cause is Cause.BAD_AD
     return (
-        job.selected and scope.owner in (None, job.owner) and not (scope.constrained and is_faulty)
+        job.matches.selected
+        and scope.owner in (None, job.owner)
+        and not (scope.constrained and is_faulty)
     )
 
 

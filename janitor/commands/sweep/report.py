@@ -54,7 +54,7 @@ def _policy(page: Page, sweep: Sweep, config: Config, verbose: bool) -> None:
 def generations(page: Page, plan: Plan, most: int | None = None) -> None:
     """Adds a table with a row for each claim, and explains each reason below the table."""
     assessment = plan.assessment
-    claims = [*assessment.generations, *filter(None, [assessment.leftovers])]
+    claims = [*assessment.claims, *filter(None, [assessment.leftovers])]
     page.table(
         ["decision", "name", "arrived", ">size", "reason"], map(_generation_row, claims[:most])
     )
@@ -103,12 +103,12 @@ def write(page: Page, sweep: Sweep, config: Config, verbose: bool = False) -> No
 
 def _job_in_full(page: Page, plan: Plan, most: int | None, dry: bool) -> None:
     verb = "can be" if dry else "was"
-    gain = f"{human_size(plan.gain)} of {human_size(plan.total)} {verb} removed"
+    gain = f"{human_size(plan.amount_going.size)} of {human_size(plan.total)} {verb} removed"
     page.heading(f"Job {plan.id} ({plan.owner}, {plan.state}): {gain}")
     page.line(("  " + plan.path, "dim"))
     if plan.job and plan.job.asks_for_sweeps:
         page.line("  The job's own Janitor attributes ask for its old checkpoints to be removed.")
-    if plan.assessment.generations:
+    if plan.assessment.claims:
         generations(page, plan, most)
 
 
@@ -125,8 +125,8 @@ def _job_row(plan: Plan) -> list[Cell]:
     why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
     if plan.assessment.timestamps_only:
         why += " (judged only by file times)"
-    sizes = human_size(plan.gain), human_size(plan.total)
-    return [str(plan.id), plan.owner, plan.state, *sizes, f"{plan.files:,}", why]
+    sizes = human_size(plan.amount_going.size), human_size(plan.total)
+    return [str(plan.id), plan.owner, plan.state, *sizes, f"{plan.amount_going.files:,}", why]
 
 
 def _skipped_jobs(page: Page, plans: Sequence[Plan], most: int | None) -> None:

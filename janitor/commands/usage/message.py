@@ -107,8 +107,8 @@ def _of_many_jobs(
     since = group.row.since
     duration = f" for {human_duration(time.time() - since)} or longer" if since else ""
     why = f"They have been {state}{duration}."
-    if job.status is Status.HELD and job.hold_reason:
-        why += f" Job {job.id} was held for this reason: {job.hold_reason.rstrip('.')}."
+    if job.status is Status.HELD and job.hold.reason:
+        why += f" Job {job.id} was held for this reason: {job.hold.reason.rstrip('.')}."
     one_job = commands.janitor("usage", "--owner", job.owner, "--job", job.id)
     why += f" `{one_job}` shows all that you can do with one of them."
     fetched = sum(bool(each.plan.job and each.plan.job.is_fetched) for each in facts)
@@ -191,7 +191,7 @@ def _of_job(job: Job, facts: JobFacts, commands: Commands) -> tuple[str, list[St
             why = f"It has waited{duration} for its input to arrive."
             return why, [Step("If that condor_submit was interrupted:", remove.command)]
         case Status.HELD:
-            reason = f": {job.hold_reason.rstrip('.')}" if job.hold_reason else ""
+            reason = f": {job.hold.reason.rstrip('.')}" if job.hold.reason else ""
             release = Step(
                 "If you want it to run, fix any problem and release it:",
                 commands.condor("release", job.id),
@@ -212,8 +212,10 @@ def _fetch_misses(subdirectories: list[str]) -> str:
 def _steps_that_keep_the_job(facts: JobFacts, hint: Hint | None, commands: Commands) -> list[Step]:
     """The ways to free space that let the job stay in the queue."""
     plan, steps = facts.plan, []
-    if plan.gain:
-        steps.append(Step(f"janitor's next sweep can remove {human_size(plan.gain)} of it."))
+    if plan.amount_going.size:
+        steps.append(
+            Step(f"janitor's next sweep can remove {human_size(plan.amount_going.size)} of it.")
+        )
     if hint and hint.after_this_run:
         steps.append(Step(f"Note that {SENDS_ALL_AGAIN}."))
     if hint and hint.remedy is Remedy.FILE_LIST:

@@ -64,7 +64,7 @@ def _facts(result: Result) -> JobFacts:
     plan, entries = result.plan, result.details.entries if result.details else ()
     core_dumps = {
         claim.name: claim.size
-        for claim in (*plan.assessment.generations, *plan.inactive_claims)
+        for claim in (*plan.assessment.claims, *plan.inactive_claims)
         if claim.kind == Kind.CORE_DUMP and plan.job and not plan.job.mentions(claim.name)
     }
     return JobFacts(plan, sorted(e.name for e in entries if e.form is not Form.FILE), core_dumps)
@@ -97,6 +97,6 @@ def _flags_that_match_nothing(seen: Survey, scope: Scope, usage: Usage) -> list[
         notices.append(f"--owner {scope.owner} matches no job with files in the spool.{guess}")
     if scope.constrained and seen.source is Source.DISK:
         notices.append("--constraint matches no job, since no job's ad could be read.")
-    elif scope.constrained and not any(job.selected for job in jobs):
+    elif scope.constrained and not any(job.matches.selected for job in jobs):
         notices.append("--constraint matches no job with files in the spool.")
     return notices or ["No job that was asked about has any file in the spool."]

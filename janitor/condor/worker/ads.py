@@ -2,7 +2,7 @@
 
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ from janitor.condor.worker.attributes import Attributes
 from janitor.condor.worker.expressions import holds, parse
 from janitor.core import Job, Series, Status, pattern
 from janitor.core.errors import ConfigError
+from janitor.core.job import Instructions, Matches
 from janitor.core.reasons import Cause, Skip
 from janitor.core.text import as_file_name
 
@@ -31,16 +32,6 @@ LIKELY_MISSPELLINGS = frozenset(
     janitor_file_list""".split()  # noqa: SIM905 - shorter than a list
 )
 _TOO_COSTLY = "an expression in its ad is too costly to evaluate"
-
-
-class Findings(NamedTuple):
-    """The results of evaluating the admin's expressions against one ad."""
-
-    allowed: bool = True  # The job meets policy.constraint.
-    selected: bool = True
-    alternate_root: str = ""
-    site_rules: tuple[int, ...] = ()
-    excluded_from: tuple[str, ...] = ()
 
 
 class Reader:
@@ -67,8 +58,8 @@ class Reader:
         self._referenced_names = {
             word for each in all_expressions for word in expressions.references(each)
         }
-        # If no expression needs evaluating, all ads have the same findings.
-        self._constant_findings = (
+        # If no expression needs evaluating, all ads have the same matches.
+        self._constant_matches = (
             None if any(e is not None for e in all_expressions) else self._evaluate(None)
         )
         # The attributes that a query must ask the schedd for.
@@ -77,13 +68,13 @@ class Reader:
         )
         self.selection_attributes = expressions.job_attributes(self._selection)
 
-    def findings(self, ad: Any) -> Findings:
+    def matches(self, ad: Any) -> Matches:
         """Evaluates the admin's expressions. The ad must be known to be cheap to evaluate."""
-        return self._constant_findings or self._evaluate(ad)
+        return self._constant_matches or self._evaluate(ad)
 
-    def _evaluate(self, ad: Any) -> Findings:
+    def _evaluate(self, ad: Any) -> Matches:
         root = None if self.alternate is None else expressions.result(self.alternate, ad)
-        return Findings(
+        return Matches(
             holds(self._policy, ad),
             holds(self._selection, ad),
             root if type(root) is str else "",
@@ -97,55 +88,50 @@ class Reader:
         ad["JobStatus"] = int(Status.IDLE)
         return self.job(ad)
 
-    def job(self, ad: Any, found: Findings | None = None) -> Job:
+    def job(self, ad: Any, found: Matches | None = None) -> Job:
         attributes = Attributes(ad)
         if not attributes.readable:
             attributes.reject(Cause.BAD_AD, "its ad cannot be read")
         elif self._referenced_names and not attributes.affordable(self._referenced_names):
             attributes.reject(Cause.BAD_AD, _TOO_COSTLY)
-        found = Findings() if attributes.fault else found or self.findings(ad)
+        found = Matches() if attributes.fault else found or self.matches(ad)
         job = state.read(attributes, self._trust_os_user)
-        if found.site_rules or not _OWNER_ATTRIBUTES.isdisjoint(attributes.values):
-            job = self._with_instructions(job, attributes, found)
+        instructions = self._instructions(attributes, found)
         # The schedd finds the name in the same way when it judges a submission.
         counts_for = attributes.lenient(self._limits_by, "") or attributes.lenient("Owner", "")
         return replace(
             job,
-            alternate_root=found.alternate_root,
-            series=() if attributes.fault else job.series,
-            site_rules=found.site_rules,
-            selected=found.selected,
             barred=attributes.fault or _reason_to_skip(attributes, found),
-            excluded_from=found.excluded_from,
-            misspelt=misspelt(attributes),
             counts_for="" if counts_for == job.owner else counts_for,
+            instructions=replace(instructions, series=()) if attributes.fault else instructions,
+            matches=found,
         )
 
-    def _with_instructions(self, job: Job, attributes: Attributes, found: Findings) -> Job:
-        """Adds what the job's owner, or a [[series]] table, tells janitor about its files."""
+    def _instructions(self, attributes: Attributes, found: Matches) -> Instructions:
+        if not found.series_tables and _OWNER_ATTRIBUTES.isdisjoint(attributes.values):
+            return Instructions(misspelt=misspelt(attributes))
         own_patterns = [
             text.strip() for text in attributes.texts("JanitorSeries", Cause.BAD_SERIES)
         ]
-        return replace(
-            job,
+        return Instructions(
             series=self._series_of_job(own_patterns, attributes, found),
             declares_series=any(own_patterns),
             drop_deleted=_drop_deleted(attributes),
             file_list=_file_list(attributes),
+            misspelt=misspelt(attributes),
         )
 
     def _series_of_job(
-        self, own_patterns: list[str], attributes: Attributes, found: Findings
+        self, own_patterns: list[str], attributes: Attributes, found: Matches
     ) -> tuple[Series, ...]:
         """The job's checkpoint series: from JanitorSeries if set, or else from [[series]] tables.
 
         In both cases, JanitorKeep replaces `keep`, and JanitorPointers adds to `pointers`.
         """
         if any(own_patterns):
-            first, *also = dict.fromkeys(own_patterns)
-            bases = [Series(first, also=tuple(also))]
+            bases = [Series(tuple(dict.fromkeys(own_patterns)))]
         else:
-            bases = [self._series[index][1] for index in found.site_rules]
+            bases = [self._series[index][1] for index in found.series_tables]
         declared = []
         for base in bases:
             listed = ",".join(attributes.texts("JanitorPointers", Cause.BAD_SERIES)).split(",")
@@ -180,7 +166,7 @@ def _file_list(attributes: Attributes) -> str:
     return as_file_name(attributes.get("JanitorFileList", "")).strip().removeprefix("./")
 
 
-def _reason_to_skip(attributes: Attributes, found: Findings) -> Skip | None:
+def _reason_to_skip(attributes: Attributes, found: Matches) -> Skip | None:
     """The reason to skip the job if its owner opted out or policy.constraint excludes it."""
     skip = attributes.value("JanitorSkip")
     if skip is not None and not (type(skip) in (bool, int) and not skip):

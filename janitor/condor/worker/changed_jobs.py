@@ -3,9 +3,10 @@
 from typing import Any
 
 from janitor.condor.messages import Answer, AskChangedJobs
-from janitor.condor.worker.ads import Findings, Reader
+from janitor.condor.worker.ads import Reader
 from janitor.condor.worker.schedd import NEED_THE_WHOLE_AD, Schedd
 from janitor.core import JobId
+from janitor.core.job import Matches
 
 
 def find(request: AskChangedJobs) -> Answer:
@@ -14,7 +15,7 @@ def find(request: AskChangedJobs) -> Answer:
 
     def add(ad: Any, is_plain: bool) -> tuple[JobId, None]:
         # An ad that is not plain has an expression, whose value could depend on the time.
-        findings = reader.findings(ad) if is_plain else None
+        findings = reader.matches(ad) if is_plain else None
         fingerprint = fingerprint_of(ad, reader, findings) if findings else None
         if fingerprint is not None and fingerprint in known:
             answer.unchanged.append(fingerprint)
@@ -28,7 +29,7 @@ def find(request: AskChangedJobs) -> Answer:
     return answer
 
 
-def fingerprint_of(ad: Any, reader: Reader, findings: Findings) -> int | None:
+def fingerprint_of(ad: Any, reader: Reader, findings: Matches) -> int | None:
     """A hash of everything that the ad's Job depends on. It is valid in this process only.
 
     The results of the admin's expressions are part of it, because they can depend on the time.

@@ -11,6 +11,7 @@ from janitor.condor.messages import AskLiveClusters
 from janitor.condor.worker import constraint, settings
 from janitor.condor.worker.schedd import Schedd
 from janitor.core import Job, JobId, LiveClusters, Status
+from janitor.core.job import Matches
 from janitor.core.queue_log import HEADER_BYTES, Header
 
 # A cluster can have 100,000 jobs, and janitor needs only one of them. So the first query asks for
@@ -32,7 +33,7 @@ def find(request: AskLiveClusters) -> LiveClusters:
     # A job may have left the queue between the queries. Its cluster may still have other jobs, so
     # the cluster is reported as existing, with a placeholder job.
     clusters = {
-        cluster: jobs.get(job, Job(job, Status.UNKNOWN, selected=False))
+        cluster: jobs.get(job, Job(job, Status.UNKNOWN, matches=Matches(selected=False)))
         for cluster, job in existing.items()
     }
     return LiveClusters(highest, clusters, queue_created())

@@ -54,7 +54,7 @@ class _Log:
         check_all_jobs = with_alternates and self._reader.alternate is not None
         candidates = self._log.ids if check_all_jobs else asked
         jobs = (self._job(job) for job in candidates)
-        return [job for job in jobs if job and (job.id in asked or job.alternate_root)]
+        return [job for job in jobs if job and (job.id in asked or job.matches.alternate_root)]
 
     def _job(self, job: JobId) -> Job | None:
         texts = self._log.job(job)

@@ -5,9 +5,9 @@ import re
 import string
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
 
 from janitor.condor.worker.attributes import Attributes
+from janitor.core.job import Names
 from janitor.core.text import as_file_name
 
 
@@ -47,19 +47,6 @@ CATALOGS = "commoninputcatalogs"
 _FILE_ATTRIBUTE_PREFIXES = ("vmparam_", "_x_catalog_")
 
 _BARE_NAME = re.compile(r'[^,:;=\s"\\/]*')
-
-
-class Names(NamedTuple):
-    """The file names that an ad mentions, in lower case. See the matching fields of Job.
-
-    All fields except `raw_output_names` are sorted.
-    """
-
-    every: tuple[str, ...]  # Without those that only SpooledOutputFiles has.
-    inputs: tuple[str, ...]
-    results: tuple[str, ...]
-    logs: tuple[str, ...]
-    raw_output_names: tuple[str, ...]
 
 
 def read(attributes: Attributes) -> Names:

@@ -9,6 +9,7 @@ import math
 from janitor.condor.worker import named_files
 from janitor.condor.worker.attributes import Attributes
 from janitor.core import Job, JobId, Status, notice
+from janitor.core.job import Checkpointing, Hold, LatestRun, Published
 from janitor.core.reasons import Cause
 
 ATTRIBUTES = frozenset(
@@ -35,18 +36,11 @@ def _status(attributes: Attributes) -> Status:
 
 
 def read(attributes: Attributes, trust_os_user: bool) -> Job:
-    get, lenient, value = attributes.get, attributes.lenient, attributes.value
+    get, lenient = attributes.get, attributes.lenient
     job, state = _job_id(attributes), _status(attributes)
     if state is Status.UNKNOWN:
         attributes.reject(Cause.BAD_AD, "JobStatus in its ad is not a known state")
     directory, log = get("Iwd", ""), lenient("UserLog", "")
-    started, shadow = get("JobCurrentStartDate", 0), get("ShadowBday", 0)
-    # There are two kinds of reconnect. If a new shadow takes over a running job, the run's start
-    # time stays the same, so ShadowBday is later than that time. If the same shadow only lost its
-    # connection, no time is recorded, and only NumJobReconnects shows the reconnect.
-    reconnected = shadow > started > 0 or get("NumJobReconnects", 0) > 0
-    status_text = value("JanitorStatus")
-    names = named_files.read(attributes)
     since = lenient("EnteredCurrentStatus", 0)
     return Job(
         job,
@@ -54,8 +48,31 @@ def read(attributes: Attributes, trust_os_user: bool) -> Job:
         (lenient("OsUser", "") if trust_os_user else "") or lenient("Owner", ""),
         universe=get("JobUniverse", 0),
         submitted=get("QDate", 0),
-        vm_type=get("JobVMType", "").lower(),
-        hold_code=get("HoldReasonCode", 0),
+        since=since,
+        event_log=f"{directory}/{log}" if log and directory and not log.startswith("/") else log,
+        # Search Iwd (the job's working directory) only for the name of the job's spool directory,
+        # and not for its full path, because several paths can lead to the same spool.
+        in_spool="submit_iwd" in attributes.values or job.directory_name in directory,
+        is_fetched=state is Status.COMPLETED and 0 < since <= lenient("StageOutFinish", 0),
+        remove_after=_remove_after(attributes, state, since),
+        run=_latest_run(attributes),
+        hold=Hold(
+            get("HoldReasonCode", 0), lenient("HoldReasonSubCode", 0), lenient("HoldReason", "")
+        ),
+        names=named_files.read(attributes),
+        checkpointing=_checkpointing(attributes),
+        published=_published(attributes),
+    )
+
+
+def _latest_run(attributes: Attributes) -> LatestRun:
+    get, lenient = attributes.get, attributes.lenient
+    started, shadow = get("JobCurrentStartDate", 0), get("ShadowBday", 0)
+    # There are two kinds of reconnect. If a new shadow takes over a running job, the run's start
+    # time stays the same, so ShadowBday is later than that time. If the same shadow only lost its
+    # connection, no time is recorded, and only NumJobReconnects shows the reconnect.
+    reconnected = shadow > started > 0 or get("NumJobReconnects", 0) > 0
+    return LatestRun(
         starts=get("NumShadowStarts", 0),
         started=started,
         has_shadow=shadow > 0,
@@ -63,39 +80,38 @@ def read(attributes: Attributes, trust_os_user: bool) -> Job:
         transferring=get("TransferringInput", False)
         or get("TransferringOutput", False)
         or get("TransferQueued", False),
-        named=names.every,
-        event_log=f"{directory}/{log}" if log and directory and not log.startswith("/") else log,
-        since=since,
-        hold_reason=lenient("HoldReason", ""),
-        # Search Iwd (the job's working directory) only for the name of the job's spool directory,
-        # and not for its full path, because several paths can lead to the same spool.
-        in_spool="submit_iwd" in attributes.values or job.directory_name in directory,
-        ended=value("TerminationPending") not in (None, False),
+        ended=attributes.value("TerminationPending") not in (None, False),
         upload_started=lenient("TransferOutStarted", 0),
         upload_finished=lenient("TransferOutFinished", 0),
-        uploads_at_eviction=get("WhenToTransferOutput", "").upper() == "ON_EXIT_OR_EVICT",
-        checkpoints_itself=type(value("SuccessCheckpointExitCode")) is int,
-        checkpoints_elsewhere=value("CheckpointDestination") not in (None, ""),
-        checkpoint_list=attributes.listing("TransferCheckpoint"),
         reconnected=max(shadow, started) if reconnected else 0,
-        inputs=names.inputs,
-        results=names.results,
-        logs=names.logs,
-        published_bytes=_published_number(value("JanitorSpoolBytes")),
-        published_status=status_text if status_text is None or type(status_text) is str else "",
-        raw_output_names=names.raw_output_names,
-        lists_files=value("TransferCheckpoint") is not None or value("TransferOutput") is not None,
         clock_set_back=_clock_set_back(attributes, started, shadow > 0 and not reconnected),
+    )
+
+
+def _checkpointing(attributes: Attributes) -> Checkpointing:
+    get, value = attributes.get, attributes.value
+    return Checkpointing(
+        vm_type=get("JobVMType", "").lower(),
+        uploads_at_eviction=get("WhenToTransferOutput", "").upper() == "ON_EXIT_OR_EVICT",
+        has_exit_code=type(value("SuccessCheckpointExitCode")) is int,
+        has_destination=value("CheckpointDestination") not in (None, ""),
+        checkpoint_list=attributes.listing("TransferCheckpoint"),
         output_list=attributes.listing("TransferOutput"),
-        hold_subcode=lenient("HoldReasonSubCode", 0),
-        published_hold_after=_published_number(value("JanitorHoldAfter")),
-        remove_after=_remove_after(attributes, state, since),
-        is_fetched=state is Status.COMPLETED and 0 < since <= lenient("StageOutFinish", 0),
+        lists_files=value("TransferCheckpoint") is not None or value("TransferOutput") is not None,
+    )
+
+
+def _published(attributes: Attributes) -> Published:
+    status = attributes.value("JanitorStatus")
+    return Published(
+        size=_published_number(attributes.value("JanitorSpoolBytes")),
+        status=status if status is None or type(status) is str else "",
+        hold_after=_published_number(attributes.value("JanitorHoldAfter")),
     )
 
 
 def _remove_after(attributes: Attributes, state: Status, since: int) -> int:
-    """Makes the tests of model/notice.py, apart from those that depend on the present time."""
+    """Makes the tests of core/notice.py, apart from those that depend on the present time."""
     date, given = attributes.value("JanitorRemoveAfter"), attributes.value("JanitorNoticeGiven")
     if type(date) is not int or type(given) is not int or not 0 < date < notice.LATEST_DATE:
         return 0

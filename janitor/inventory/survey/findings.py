@@ -53,7 +53,9 @@ class Survey(Struct):
         return [layout.root for layout in self.layouts]
 
     def root_of(self, job: Job) -> Root | Skip:
-        return self.alternates[job.alternate_root] if job.alternate_root else self.main
+        return (
+            self.alternates[job.matches.alternate_root] if job.matches.alternate_root else self.main
+        )
 
     def add(self, layout: Layout) -> None:
         root = layout.root

@@ -37,7 +37,7 @@ class Scope(Struct, frozen=True):
         return is_named and self._meets_constraint_and_owner(place, one_of_its_jobs)
 
     def _meets_constraint_and_owner(self, place: Place, job: Job | None) -> bool:
-        if self.constrained and not (job and job.selected):
+        if self.constrained and not (job and job.matches.selected):
             return False
         return self.owner is None or self.owner == (job.owner if job else owner_on_disk(place))
 

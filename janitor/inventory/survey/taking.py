@@ -12,6 +12,7 @@ from janitor import rules
 from janitor.condor.queue import Queue, QueueWithClusters, ScheddQueue
 from janitor.core import Job, JobId, Origin, Source, Status
 from janitor.core.errors import JanitorError, LeaveAloneError, ScheddError, StoppedError, describe
+from janitor.core.job import Matches
 from janitor.core.reasons import Cause, Skip
 from janitor.inventory.survey import lost_log, orphan_doubts
 from janitor.inventory.survey.findings import Survey
@@ -113,7 +114,7 @@ def take_without_schedd(
             if place.id not in survey.jobs and wanted(place.id):
                 owner = owner_on_disk(place)
                 survey.jobs[place.id] = Job(
-                    place.id, Status.UNKNOWN, owner, selected=False, barred=unknown
+                    place.id, Status.UNKNOWN, owner, matches=Matches(selected=False), barred=unknown
                 )
         survey.orphans, survey.live_clusters = {}, None
         survey.clusters = {job.cluster: ad for job, ad in survey.jobs.items()} | survey.clusters
@@ -221,8 +222,8 @@ def _add_claimed_roots(survey: Survey) -> None:
     """
     claims: dict[str, list[JobId]] = {}
     for job in survey.jobs.values():
-        if job.alternate_root and job.alternate_root not in survey.alternates:
-            claims.setdefault(job.alternate_root, []).append(job.id)
+        if job.matches.alternate_root and job.matches.alternate_root not in survey.alternates:
+            claims.setdefault(job.matches.alternate_root, []).append(job.id)
     for path, claimants in claims.items():
         try:
             root = survey.alternates[path] = roots.alternate_root(path, survey.main)

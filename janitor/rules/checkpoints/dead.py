@@ -27,7 +27,12 @@ def fact(entry: Entry, job: Job) -> Fact:
 
     It says how janitor knew, so that what a job only stopped sending is not held against a list.
     """
-    return Fact("unlisted" if job.file_list else "unsent", entry.name, entry.ctime, entry.identity)
+    return Fact(
+        "unlisted" if job.instructions.file_list else "unsent",
+        entry.name,
+        entry.ctime,
+        entry.identity,
+    )
 
 
 def remembered(evidence: Evidence) -> list[Entry]:
@@ -84,7 +89,7 @@ def due(dead: Iterable[Entry], uploaded: set[Entry], evidence: Evidence) -> set[
         entry
         for entry in uploaded
         if not entry.name.startswith(HTCONDORS_OWN)
-        if entry.name != job.file_list and entry.name.lower() not in job.logs
+        if entry.name != job.instructions.file_list and entry.name.lower() not in job.names.logs
     ]
     measures = [_second_largest_after(uploads.of(replace(evidence, entries=own)))]
     if first_seen := _first_seen(evidence):

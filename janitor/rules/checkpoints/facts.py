@@ -73,9 +73,9 @@ def clock_set_back(evidence: Evidence) -> set[Fact]:
     latest run. The file then looks as if the latest run had sent it.
     """
     job = evidence.job
-    stored = {f for f in evidence.memory if f.what == _CLOCK_SET_BACK and f.value > job.started}
+    stored = {f for f in evidence.memory if f.what == _CLOCK_SET_BACK and f.value > job.run.started}
     newest = max([max(e.ctime, e.mtime) for e in evidence.entries], default=0) // SECOND
-    was_set_back = job.clock_set_back or newest > evidence.now + SLACK
-    if stored or not (was_set_back and 0 < job.started < newest):
+    was_set_back = job.run.clock_set_back or newest > evidence.now + SLACK
+    if stored or not (was_set_back and 0 < job.run.started < newest):
         return stored
     return {Fact(_CLOCK_SET_BACK, "", newest)}

@@ -42,7 +42,7 @@ class _UntrustedError(Exception):
 
 
 def read(evidence: Evidence) -> FileList:
-    name = evidence.job.file_list
+    name = evidence.job.instructions.file_list
     entry = next((each for each in evidence.entries if each.name == name), None)
     try:
         _require_sent_from_the_top(evidence.job)
@@ -80,7 +80,12 @@ def _trusted(entry: Entry, evidence: Evidence) -> FileList:
     if facts.clock_set_back(evidence):
         raise _UntrustedError("cannot be dated, because the clock was set back", False)
     # A clock that was set back can hide a later upload, and then only the ad shows that one.
-    if 0 < evidence.job.upload_finished < seconds(entry) - uploads.MARGIN < evidence.job.started:
+    if (
+        0
+        < evidence.job.run.upload_finished
+        < seconds(entry) - uploads.MARGIN
+        < evidence.job.run.started
+    ):
         raise _UntrustedError("cannot be dated until the next checkpoint", False)
     if _was_copied_in(entry, evidence):
         raise _UntrustedError(
@@ -115,7 +120,7 @@ def _was_added_later(
     after the list, and no other file may have a name like it.
     """
     may_be_uploaded = (
-        seconds(the_list) + uploads.MARGIN < evidence.job.upload_started
+        seconds(the_list) + uploads.MARGIN < evidence.job.run.upload_started
         or shapes[dead.without_numbered_words(each.name)] > 1
     )
     was_written = (
@@ -134,9 +139,9 @@ def _was_copied_in(the_list: Entry, evidence: Evidence) -> bool:
     the ad is out of date, the sign is that no file at all was renamed into place.
     """
     job = evidence.job
-    if job.reconnected or not job.upload_finished:
+    if job.run.reconnected or not job.run.upload_finished:
         return all(each.ctime <= each.mtime for each in evidence.entries)
-    is_after_last_upload = seconds(the_list) > job.upload_finished + uploads.MARGIN
+    is_after_last_upload = seconds(the_list) > job.run.upload_finished + uploads.MARGIN
     return the_list.ctime <= the_list.mtime and is_after_last_upload
 
 
@@ -156,13 +161,21 @@ def _is_htcondors(entry: Entry, job: Job) -> bool:
 
 def _require_sent_from_the_top(job: Job) -> None:
     """A list that is written inside a directory such as ckpt/ would leave out all the rest."""
-    if "/" in job.file_list:
+    if "/" in job.instructions.file_list:
         raise _UntrustedError(
             "is in the wrong directory. Write it in the job's top directory, and give only its name"
         )
-    sent = re.split(r"\s*,\s*", (job.checkpoint_list or job.output_list).strip())
-    if job.lists_files and job.file_list not in [item.removeprefix("./") for item in sent]:
-        line = "transfer_checkpoint_files" if job.checkpoint_list else "transfer_output_files"
+    sent = re.split(
+        r"\s*,\s*", (job.checkpointing.checkpoint_list or job.checkpointing.output_list).strip()
+    )
+    if job.checkpointing.lists_files and job.instructions.file_list not in [
+        item.removeprefix("./") for item in sent
+    ]:
+        line = (
+            "transfer_checkpoint_files"
+            if job.checkpointing.checkpoint_list
+            else "transfer_output_files"
+        )
         raise _UntrustedError(
             f"is not in {line}, so it may be made in the wrong directory. Write it in the job's "
             f"top directory, and add it to {line}"
@@ -172,7 +185,9 @@ def _require_sent_from_the_top(job: Job) -> None:
 def _why_missing(evidence: Evidence) -> _UntrustedError:
     if all(_is_htcondors(each, evidence.job) for each in evidence.entries):
         return _UntrustedError("has not arrived yet", owner_must_act=False)
-    return _UntrustedError(f"is missing from its checkpoints. {_how(evidence.job.file_list)}")
+    return _UntrustedError(
+        f"is missing from its checkpoints. {_how(evidence.job.instructions.file_list)}"
+    )
 
 
 def _how(name: str) -> str:
@@ -224,7 +239,7 @@ def _why_not_whole(text: str, paths: list[str]) -> str:
 def _require_not_newer_than_list(each: Entry, the_list: Entry, is_listed: bool, job: Job) -> None:
     """`each` is a file that did not come before the list."""
     # A job's event log can be written in the spool at any time, and is no upload.
-    if uploads.came_before([the_list], each.mtime) and each.name.lower() not in job.logs:
+    if uploads.came_before([the_list], each.mtime) and each.name.lower() not in job.names.logs:
         problem = f"is out of date, because {each.name} arrived later without a new list"
     elif is_listed:
         return
@@ -235,6 +250,6 @@ def _require_not_newer_than_list(each: Entry, the_list: Entry, is_listed: bool, 
         )
     else:
         problem = f"is out of date, because it does not list {each.name}, which arrived with it"
-    if job.uploads_at_eviction:
+    if job.checkpointing.uploads_at_eviction:
         problem += " (which is normal after an eviction)"
     raise _UntrustedError(f"{problem}. {_how(the_list.name)}")

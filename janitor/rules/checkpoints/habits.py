@@ -67,13 +67,17 @@ class Habits:
         the spool was copied without its times.
         """
         job = self._job
-        if job.reconnected and job.running and uploads.came_in_latest_run(self._newest.last, job):
+        if (
+            job.run.reconnected
+            and job.running
+            and uploads.came_in_latest_run(self._newest.last, job)
+        ):
             # A shadow that has reconnected records no more upload times in the ad. The ad is then
             # expected to be out of date, and only the times on the disk are used.
             return False
         return (
             uploads.ad_has_upload_times(job)
-            and self._newest.arrival >= job.upload_finished + MARGIN
+            and self._newest.arrival >= job.run.upload_finished + MARGIN
         )
 
     @property
@@ -86,8 +90,8 @@ class Habits:
         job = self._job
         run_goes_on = job.running and uploads.came_in_latest_run(self._newest.last, job)
         return (
-            job.uploads_at_eviction
-            and job.started > 0
+            job.checkpointing.uploads_at_eviction
+            and job.run.started > 0
             and (bool(self._clock_set_back) or not run_goes_on)
         )
 
@@ -100,7 +104,7 @@ class Habits:
         job, may_be_merged = self._job, self._upload(self._newest).may_be_several
         latest = set() if may_be_merged else set(self._by_upload[0])
         if uploads.ad_has_upload_times(job) and (may_be_merged or self._disk_is_newer_than_ad):
-            since = min(job.upload_started, self._newest.arrival) - MARGIN
+            since = min(job.run.upload_started, self._newest.arrival) - MARGIN
             latest.update(step for step in self._steps if step.arrival >= since)
         return latest
 
@@ -239,7 +243,10 @@ class Habits:
         # A job that deletes nothing sends all of a run's checkpoints again in each upload. The
         # spool then shows at most one upload for each run, so more uploads than runs prove a
         # deletion.
-        too_many = not self._job.uploads_at_eviction and 0 < self._job.starts < len(self._by_upload)
+        too_many = (
+            not self._job.checkpointing.uploads_at_eviction
+            and 0 < self._job.run.starts < len(self._by_upload)
+        )
         return bool(self._deleted) or too_many or facts.DELETES in self._evidence.memory
 
     def _may_delete(self) -> Fact | None:
@@ -251,9 +258,9 @@ class Habits:
         fact = Fact(facts.MAY_DELETE, self._newest.last.name, int(self._newest.arrival))
         missing = [step for step in self._steps if step not in self._latest]
         if missing and uploads.came_in_latest_run(self._newest.last, self._job):
-            since = self._job.started
+            since = self._job.run.started
             missing = [step for step in missing if step.arrival >= since]
-        unsure = bool(missing and self._latest and self._job.started)
+        unsure = bool(missing and self._latest and self._job.run.started)
         return fact if unsure or fact in self._evidence.memory else None
 
     def still_has(self) -> dict[Step, Why]:

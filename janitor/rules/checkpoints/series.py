@@ -42,17 +42,17 @@ def assess_all(evidence: Evidence) -> list[Assessment]:
     the owner.
     """
     job = evidence.job
-    if not job.series or job.universe == VM_UNIVERSE:
+    if not job.instructions.series or job.universe == VM_UNIVERSE:
         return []
-    if job.asks_for_sweeps and job.file_list and not job.declares_series:
+    if job.asks_for_sweeps and job.instructions.file_list and not job.instructions.declares_series:
         return []  # The job's own list says what it needs, so the site's series does not apply.
     found: list[Assessment] = []
     hidden: list[str] = []
-    for series in job.series:
+    for series in job.instructions.series:
         if found:
             hidden += [text for text in series.patterns if steps.matching(text, evidence)]
         else:
-            each = (assess_series(replace(series, pattern=p), evidence) for p in series.patterns)
+            each = (assess_series(series, p, evidence) for p in series.patterns)
             found = [assessment for assessment in each if assessment]
     used = {assessment.pattern for assessment in found}
     hidden = [text for text in hidden if text not in used]
@@ -64,10 +64,10 @@ def assess_all(evidence: Evidence) -> list[Assessment]:
 def _remarks(used: set[str], evidence: Evidence) -> tuple[str, ...]:
     """Tells the owner which of the patterns in the job's own ad match no file."""
     job = evidence.job
-    unused = [text for text in job.series[0].patterns if text not in used]
-    if not (job.declares_series and unused):
+    unused = [text for text in job.instructions.series[0].patterns if text not in used]
+    if not (job.instructions.declares_series and unused):
         return ()
-    inputs_and_logs = {*job.inputs, *job.logs}
+    inputs_and_logs = {*job.names.inputs, *job.names.logs}
     if all(
         e.name.startswith(HTCONDORS_OWN) or e.name.lower() in inputs_and_logs
         for e in evidence.entries
@@ -78,22 +78,22 @@ def _remarks(used: set[str], evidence: Evidence) -> tuple[str, ...]:
     )
 
 
-def assess_series(series: Series, evidence: Evidence) -> Assessment | None:
-    """Judges the files that match the series' first pattern. Returns None if no file matches."""
-    if not (matched := steps.matching(series.pattern, evidence)):
+def assess_series(series: Series, pattern: str, evidence: Evidence) -> Assessment | None:
+    """Judges the files that match one of the series' patterns. Returns None if no file matches."""
+    if not (matched := steps.matching(pattern, evidence)):
         return None
-    all_steps = steps.group(series.pattern, matched)
+    all_steps = steps.group(pattern, matched)
     pointers = Pointers(evidence, series.pointers)
     memory, doubt = facts.still_valid(evidence), None
     try:
-        _require_clear_numbers_and_times(series.pattern, matched, evidence)
+        _require_clear_numbers_and_times(pattern, matched, evidence)
         kept, learnt = _choose(all_steps, series, evidence)
         memory = facts.still_valid(evidence, {entry.name for entry in matched}) | learnt
         if series.pointers and len(kept) < len(all_steps):
             _keep_steps_named_by_pointers(all_steps, kept, pointers, evidence)
     except LeaveAloneError as error:
         kept, doubt = dict.fromkeys(all_steps, (Reason.LEFT_ALONE, error.skip.detail)), error.skip
-    detail = f"older than the newest {series.keep} of {series.pattern}"
+    detail = f"older than the newest {series.keep} of {pattern}"
     if pointers.unmatched:
         detail += f"; no file matches the pointer {', '.join(pointers.unmatched)}"
     superseded = Reason.SUPERSEDED, detail
@@ -108,7 +108,7 @@ def assess_series(series: Series, evidence: Evidence) -> Assessment | None:
         )
         for step in all_steps
     )
-    return Assessment(KIND, generations, doubt=doubt, pattern=series.pattern, memory=memory)
+    return Assessment(KIND, generations, doubt=doubt, pattern=pattern, memory=memory)
 
 
 def _require_clear_numbers_and_times(
@@ -179,7 +179,7 @@ def _choose_highest(
             recent = Reason.RECENT, f"one of the {keep} with the highest numbers"
             kept[step] = recent if good_steps else (Reason.CURRENT, "it has the highest number")
             good_steps += 1
-    if not evidence.job.starts:
+    if not evidence.job.run.starts:
         return kept
     # A job that has run may have written several torn checkpoints in a row. With sizes of 1000, 10,
     # 10 and 10, the last two look good beside their predecessors. So the first step in `count` that

@@ -98,7 +98,7 @@ def _require_no_hidden_renumbering(by_time: list[Step], highest: Step, job: Job)
     much_later = last.arrival > highest.arrival + SLACK
     # The job may have restarted between `highest` and `last`. The ad gives only the latest start,
     # in whole seconds, so a long wait between the two files may hide an earlier start.
-    if highest.arrival < job.started and (much_later or job.started <= last.arrival - 1):
+    if highest.arrival < job.run.started and (much_later or job.run.started <= last.arrival - 1):
         detail = (
             f"{last.name} may come from a later run than {highest.name}, which has a higher number"
         )

@@ -34,7 +34,7 @@ _BEFORE_PROGRESS = re.compile(r"(step|epoch|iter|iteration).?$")
 # To limit the work, only this many of the largest groups of names and directories are examined.
 _MAX_NAME_GROUPS = 4
 _MAX_DIRECTORIES = 2
-_DEFAULT_KEEP = Series("").keep
+_DEFAULT_KEEP = Series(()).keep
 
 
 def is_core_dump(name: str) -> bool:
@@ -52,7 +52,7 @@ def may_have_hint(evidence: Evidence) -> bool:
             return True
         if DIGITS.search(entry.name):
             numbered += 1
-    return numbered > _DEFAULT_KEEP or evidence.job.checkpoints_itself
+    return numbered > _DEFAULT_KEEP or evidence.job.checkpointing.has_exit_code
 
 
 def find(evidence: Evidence, claimed: Iterable[str]) -> Hint | None:
@@ -61,7 +61,9 @@ def find(evidence: Evidence, claimed: Iterable[str]) -> Hint | None:
     if job.universe == VM_UNIVERSE or job.in_spool or not may_have_hint(evidence):
         return None
     entries = [entry for entry in evidence.entries if entry.name not in taken]
-    series_hint, deletes = (None, False) if job.series else _series_hint(entries, evidence)
+    series_hint, deletes = (
+        (None, False) if job.instructions.series else _series_hint(entries, evidence)
+    )
     # A job that deletes checkpoints itself may keep some old ones on purpose, such as every fifth.
     # A series would remove those, so it is never suggested to such a job.
     if deletes or facts.DELETES in evidence.memory or unsent.unprotected(evidence):
@@ -76,7 +78,7 @@ def _drop_deleted_hint(
     taken: set[str], series_hint: Hint | None, evidence: Evidence
 ) -> Hint | None:
     """A hint to set JanitorDropDeleted, if the job does not set it and it would free any bytes."""
-    if evidence.job.drop_deleted is not None:
+    if evidence.job.instructions.drop_deleted is not None:
         return None
     removable = [entry for entry in unsent.removable(evidence) if entry.name not in taken]
     size = sum(entry.size for entry in removable)
@@ -87,8 +89,12 @@ def _drop_deleted_hint(
 def _list_hint(series_hint: Hint | None, evidence: Evidence) -> Hint | None:
     """A hint to write a file list, for a job whose uploads cannot show what it has deleted."""
     job = evidence.job
-    is_hidden = job.starts > 1 or job.uploads_at_eviction
-    if not (series_hint and is_hidden) or job.file_list or job.drop_deleted is False:
+    is_hidden = job.run.starts > 1 or job.checkpointing.uploads_at_eviction
+    if (
+        not (series_hint and is_hidden)
+        or job.instructions.file_list
+        or job.instructions.drop_deleted is False
+    ):
         return None
     return replace(series_hint, remedy=Remedy.FILE_LIST, after_this_run=False)
 
@@ -98,10 +104,10 @@ def _series_hint(entries: list[Entry], evidence: Evidence) -> tuple[Hint | None,
     hints, deletes = [], False
     for similar in _similar_name_groups(entries):
         pattern = _series_pattern(similar, evidence)
-        if pattern and (found := series.assess_series(Series(pattern), evidence)):
+        if pattern and (found := series.assess_series(Series((pattern,)), pattern, evidence)):
             size = sum(generation.size for generation in found.going)
             later = _size_after_this_run(pattern, evidence) if evidence.job.running else size
-            hints.append(Hint(pattern, len(found.generations), later, after_this_run=later > size))
+            hints.append(Hint(pattern, len(found.claims), later, after_this_run=later > size))
             shown = any(map(facts.suggests_deleting, found.memory or ()))
             deletes = deletes or shown or _deleting_is_possible(similar, evidence)
     best = max((hint for hint in hints if hint.size), key=lambda hint: hint.size, default=None)
@@ -110,10 +116,11 @@ def _series_hint(entries: list[Entry], evidence: Evidence) -> tuple[Hint | None,
 
 def _size_after_this_run(pattern: str, evidence: Evidence) -> int:
     """What a series would free if the running job were evicted now."""
-    stopped = replace(evidence.job, status=Status.IDLE, has_shadow=False, executing=False)
-    if stopped.reconnected:
-        stopped = replace(stopped, upload_started=0)  # The ad's times of uploads are out of date.
-    found = series.assess_series(Series(pattern), replace(evidence, job=stopped))
+    run = replace(evidence.job.run, has_shadow=False, executing=False)
+    if run.reconnected:
+        run = replace(run, upload_started=0)  # The ad's times of uploads are out of date.
+    stopped = replace(evidence.job, status=Status.IDLE, run=run)
+    found = series.assess_series(Series((pattern,)), pattern, replace(evidence, job=stopped))
     return sum(generation.size for generation in found.going) if found else 0
 
 
@@ -125,16 +132,16 @@ def _deleting_is_possible(similar: list[Entry], evidence: Evidence) -> bool:
     two checkpoints, because a job that keeps only its newest two would look the same.
     """
     job, names = evidence.job, {entry.name for entry in similar}
-    if not job.starts:
+    if not job.run.starts:
         return False
     parts = [
         part for upload in uploads.of(evidence) for part in uploads.split_if_merged(upload, job)
     ]
     counts = [sum(entry.name in names for entry in part) for part in parts]
-    has_yet_to_send = job.starts > 1 and not any(
+    has_yet_to_send = job.run.starts > 1 and not any(
         uploads.came_in_latest_run(e, job) for e in similar
     )
-    runs = job.starts - 1 if has_yet_to_send else job.starts
+    runs = job.run.starts - 1 if has_yet_to_send else job.run.starts
     return sum(map(bool, counts)) > runs or max(counts) <= _DEFAULT_KEEP
 
 
@@ -148,7 +155,7 @@ def _subdirectory_hints(entries: list[Entry], evidence: Evidence) -> list[Hint]:
         for entry in entries
         if entry.files > _DEFAULT_KEEP
         and entry.form is Form.DIRECTORY
-        and entry.name.lower() not in evidence.job.inputs
+        and entry.name.lower() not in evidence.job.names.inputs
     ]
     hints = []
     for top in sorted(large, key=lambda entry: (-entry.size, entry.name))[:_MAX_DIRECTORIES]:

@@ -31,7 +31,7 @@ def files(evidence: Evidence) -> list[Entry]:
         entry
         for entry in evidence.entries
         if uploads.came_before([entry], newest_sure_arrival if entry in latest else newest_arrival)
-        and entry.ctime < job.upload_started * SECOND
+        and entry.ctime < job.run.upload_started * SECOND
         and uploads.came_in_latest_run(entry, job)
     ]
 
@@ -51,9 +51,9 @@ def removable(evidence: Evidence) -> set[Entry]:
 def why_not_recorded(evidence: Evidence) -> str:
     """Why the ad's times are of no use for the rest of the job's latest run, or ""."""
     job = evidence.job
-    has_new_shadow = job.reconnected > max(job.started, job.upload_finished)
+    has_new_shadow = job.run.reconnected > max(job.run.started, job.run.upload_finished)
     if has_new_shadow or (
-        job.reconnected
+        job.run.reconnected
         and any(
             uploads.came_after_latest_upload(entry, job) and uploads.came_in_latest_run(entry, job)
             for entry in evidence.entries
@@ -71,11 +71,11 @@ def why_unknown(evidence: Evidence) -> str:
     job = evidence.job
     if why := why_never_known(job):
         return why
-    if job.file_list:
+    if job.instructions.file_list:
         return "janitor uses its file list instead of the files' times"
-    if job.upload_finished < max(job.started, 1) or not job.upload_started:
+    if job.run.upload_finished < max(job.run.started, 1) or not job.run.upload_started:
         return "its ad shows no checkpoint from its latest run"
-    if job.upload_finished < job.upload_started:
+    if job.run.upload_finished < job.run.upload_started:
         return "its latest upload has not finished"
     if facts.clock_set_back(evidence):
         return _CLOCK_SET_BACK
@@ -88,14 +88,17 @@ def why_never_known(job: Job) -> str:
     """Why no upload of this job can show what the job has deleted, or "" if one can."""
     if job.universe == VM_UNIVERSE:
         return "it is a VM job"
-    if not (job.checkpoints_itself or (job.file_list and job.uploads_at_eviction)):
+    if not (
+        job.checkpointing.has_exit_code
+        or (job.instructions.file_list and job.checkpointing.uploads_at_eviction)
+    ):
         return "it has no checkpoint_exit_code"
-    if job.uploads_at_eviction and not job.file_list:
+    if job.checkpointing.uploads_at_eviction and not job.instructions.file_list:
         return (
             "it also uploads at an eviction (ON_EXIT_OR_EVICT), which can happen between two "
             "checkpoints; +JanitorFileList works for such a job"
         )
-    if job.checkpoints_elsewhere:
+    if job.checkpointing.has_destination:
         return "it has a checkpoint_destination"
     if job.in_spool:
         return (
@@ -113,7 +116,7 @@ def in_latest_upload(evidence: Evidence) -> list[Entry]:
     The period is widened a little, because the ad has only whole seconds.
     """
     job = evidence.job
-    began = (job.upload_started - MARGIN) * SECOND
+    began = (job.run.upload_started - MARGIN) * SECOND
     return [
         entry
         for entry in evidence.entries

@@ -73,7 +73,7 @@ def _may_be_several_uploads(group: list[Entry], job: Job) -> bool:
     if not all(entry.ctime for entry in group):
         return True
     if ad_has_upload_times(job):
-        began = job.upload_started - MARGIN
+        began = job.run.upload_started - MARGIN
         # The latest upload began after the first of these files arrived, and before the last.
         if seconds(first) < began <= seconds(last):
             return True
@@ -123,7 +123,9 @@ def ad_has_upload_times(job: Job) -> bool:
 
     If the job sends no checkpoints, the same attributes give the time of its final output transfer.
     """
-    return job.upload_started > 0 and (job.checkpoints_itself or job.uploads_at_eviction)
+    return job.run.upload_started > 0 and (
+        job.checkpointing.has_exit_code or job.checkpointing.uploads_at_eviction
+    )
 
 
 def came_before(entries: Iterable[Entry], arrival: int) -> bool:
@@ -133,10 +135,10 @@ def came_before(entries: Iterable[Entry], arrival: int) -> bool:
 
 def came_after_latest_upload(entry: Entry, job: Job) -> bool:
     """Whether the file arrived after the second in which the ad says that the upload ended."""
-    return seconds(entry) >= job.upload_finished + 1 + _CLOCK_LAG
+    return seconds(entry) >= job.run.upload_finished + 1 + _CLOCK_LAG
 
 
 def came_in_latest_run(entry: Entry, job: Job) -> bool:
     # The ad gives the start in whole seconds. A file that arrived within that second may still
     # belong to the previous run.
-    return job.started > 0 and seconds(entry) >= job.started + 1
+    return job.run.started > 0 and seconds(entry) >= job.run.started + 1

@@ -7,7 +7,7 @@ from janitor.rules.guard.removal import Removal, require
 def check(removal: Removal) -> None:
     job = removal.evidence.job
     require(removal.origin is Origin.TRANSFER, "it takes a transfer from the wrong place")
-    require(not (job.has_shadow or job.running), "the job is still running")
+    require(not (job.run.has_shadow or job.running), "the job is still running")
     everything = [*removal.going, *removal.staying]
     # HTCondor writes this file once an upload is complete. The upload is then a real checkpoint.
     require(

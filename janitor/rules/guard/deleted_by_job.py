@@ -22,14 +22,16 @@ def check(removal: Removal) -> None:
     require(
         removal.origin is Origin.DIRECTORY
         and job.universe != VM_UNIVERSE
-        and not (job.checkpoints_elsewhere or job.in_spool),
+        and not (job.checkpointing.has_destination or job.in_spool),
         "this job's uploads do not show what it deleted",
     )
     _check_later_uploads(removal)
-    what = "unlisted" if job.file_list else "unsent"
+    what = "unlisted" if job.instructions.file_list else "unsent"
     noted = {(fact.name, fact.identity) for fact in removal.evidence.memory if fact.what == what}
     unproven = [entry for entry in removal.going if (entry.name, entry.identity) not in noted]
-    (file_list.check if job.file_list else _check_times)(replace(removal, going=unproven))
+    (file_list.check if job.instructions.file_list else _check_times)(
+        replace(removal, going=unproven)
+    )
 
 
 def _check_later_uploads(removal: Removal) -> None:
@@ -45,8 +47,8 @@ def _check_later_uploads(removal: Removal) -> None:
     own = [
         entry
         for entry in sorted(versions, key=lambda entry: entry.mtime)
-        if entry.name.lower() not in job.logs and not entry.name.startswith(HTCONDORS_OWN)
-        if entry.name != job.file_list
+        if entry.name.lower() not in job.names.logs and not entry.name.startswith(HTCONDORS_OWN)
+        if entry.name != job.instructions.file_list
     ]
     arrivals = [entry.mtime for entry in own]
     bytes_from = [*accumulate(entry.size for entry in reversed(own))][::-1]
@@ -65,15 +67,21 @@ def _check_later_uploads(removal: Removal) -> None:
 def _check_times(removal: Removal) -> None:
     job = removal.evidence.job
     require(
-        job.checkpoints_itself and not job.uploads_at_eviction,
+        job.checkpointing.has_exit_code and not job.checkpointing.uploads_at_eviction,
         "an upload does not show which files the job deleted",
     )
-    require(job.drop_deleted or not job.lists_files, "the job may only have moved these files")
+    require(
+        job.instructions.drop_deleted or not job.checkpointing.lists_files,
+        "the job may only have moved these files",
+    )
     newest = max((entry.mtime for entry in removal.staying), default=0)
     for entry in removal.going:
-        require(0 < job.started <= job.upload_started <= job.upload_finished, "no upload has ended")
-        require(entry.mtime // SECOND > job.started, f"{entry.name} came in an earlier run")
         require(
-            0 < entry.ctime < min(newest, job.upload_started * SECOND),
+            0 < job.run.started <= job.run.upload_started <= job.run.upload_finished,
+            "no upload has ended",
+        )
+        require(entry.mtime // SECOND > job.run.started, f"{entry.name} came in an earlier run")
+        require(
+            0 < entry.ctime < min(newest, job.run.upload_started * SECOND),
             f"{entry.name} may have come in the latest upload",
         )

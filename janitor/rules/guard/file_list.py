@@ -10,12 +10,19 @@ from janitor.rules.guard.removal import Removal, require
 
 def check(removal: Removal) -> None:
     job = removal.evidence.job
-    found = [e for e in removal.staying if e.name == job.file_list and e.form is Form.FILE]
-    require(found and job.drop_deleted is not False, "the job has no file list that stays")
+    found = [
+        e for e in removal.staying if e.name == job.instructions.file_list and e.form is Form.FILE
+    ]
+    require(
+        found and job.instructions.drop_deleted is not False, "the job has no file list that stays"
+    )
     (the_list,) = found
-    sent = (job.checkpoint_list or job.output_list).split(",")
+    sent = (job.checkpointing.checkpoint_list or job.checkpointing.output_list).split(",")
     is_sent_by_name = any(item.strip() in (the_list.name, f"./{the_list.name}") for item in sent)
-    require(is_sent_by_name or not job.lists_files, "the list may come from a subdirectory")
+    require(
+        is_sent_by_name or not job.checkpointing.lists_files,
+        "the list may come from a subdirectory",
+    )
 
     text = as_file_name(decode(removal.evidence.read_whole(the_list)))
     require(re.search(r"(?<=\n)\.[/\\]?[^\S\n]*\n\s*\Z", text), "the list is not complete")

@@ -20,7 +20,9 @@ def check(removal: Removal) -> None:
     )
     usable = [entry for entry in removal.staying if entry.size and entry.form is not Form.IRREGULAR]
     without_successor = set(removal.going)
-    for pattern in (Pattern(text) for series in job.series for text in series.patterns):
+    for pattern in (
+        Pattern(text) for series in job.instructions.series for text in series.patterns
+    ):
         successors = [(max(n), entry) for entry in usable if (n := pattern.numbers(entry.name))]
         successors.sort(key=lambda successor: -successor[0])
         for entry in list(without_successor):

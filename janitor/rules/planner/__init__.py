@@ -52,7 +52,7 @@ def decide(
         with only_advice(plan.id):
             results = results_of(rule, evidence)
             if rule.kind:
-                recognised += [claim for _, found in results for claim in found.generations]
+                recognised += [claim for _, found in results for claim in found.claims]
             if state is State.OFF and any(found.going for _, found in results):
                 # The rule comes first, so that a file which another rule takes too counts for it.
                 trials[rule.name] = _draft(path, evidence, results + active, transfer, policy)
@@ -80,9 +80,8 @@ def _draft(
         # The directory has only a part of the upload, so what it shows is not stored.
         assessment = replace(assessment, memory=None)
     going = assessment.going
-    gain = amount_of(going)
-    waiting = amount_of(merge(results, evidence).going).size - gain.size if any(skips) else 0
-    if not any(result.assessment.generations for result in results):
+    without_skips = merge(results, evidence).going if any(skips) else going
+    if not any(result.assessment.claims for result in results):
         # No rule recognises anything. The report still says what would stop one that did.
         skips += [*job_skips, _unsettled(evidence, policy)]
     listed = [entry for entries in evidence.listing.values() for entry in entries]
@@ -94,12 +93,10 @@ def _draft(
         assessment,
         skip=None if going else next(filter(None, skips), None),
         total=sum([e.size for e in listed]) - sum([e.size for e in evidence.incoming]),
-        gain=gain.size,
-        files=gain.files,
-        waiting=waiting,
+        waiting=amount_of(without_skips).size - amount_of(going).size,
         names_to_recheck=_names_to_recheck(going, results) if going else None,
         files_listed=sum([entry.files for entry in listed]) if going else 0,
-        patterns=tuple(a.pattern for _, a in results if a.pattern and a.generations),
+        patterns=tuple(a.pattern for _, a in results if a.pattern and a.claims),
     )
 
 
@@ -148,7 +145,7 @@ def _names_to_recheck(going: Sequence[Claim], results: list[RuleResult]) -> froz
     deciding = [result for result in results if result.rule.name in taking]
     if any(rule.depends_on_all_files for rule, _ in deciding):
         return None
-    claims = [claim for _, assessment in deciding for claim in assessment.generations]
+    claims = [claim for _, assessment in deciding for claim in assessment.claims]
     return frozenset(name for c in claims if c.origin is Origin.DIRECTORY for name in c.files)
 
 

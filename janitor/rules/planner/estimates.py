@@ -15,7 +15,7 @@ def of_job(plan: Plan, trials: Mapping[str, Plan], evidence: Evidence) -> tuple[
         return Amount.of(e for origin, here in listing for e in here if (origin, e.name) in names)
 
     estimates = []
-    taken_by_sweep = set(plan.leaving)
+    taken_by_sweep = set(plan.names_going)
     taken_so_far = set(taken_by_sweep)
     for rule, trial in trials.items():
         claims = [claim for claim in trial.assessment.going if claim.rule == rule]

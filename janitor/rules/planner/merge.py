@@ -36,9 +36,9 @@ def results_of(rule: Rule, evidence: Evidence) -> list[RuleResult]:
 
     results = []
     for assessment in assessments:
-        generations = tuple(map(labelled, assessment.generations))
+        generations = tuple(map(labelled, assessment.claims))
         leftovers = labelled(assessment.leftovers) if assessment.leftovers else None
-        labelled_assessment = replace(assessment, generations=generations, leftovers=leftovers)
+        labelled_assessment = replace(assessment, claims=generations, leftovers=leftovers)
         results.append(RuleResult(rule, labelled_assessment))
     return results
 
@@ -49,7 +49,7 @@ def merge(results: Sequence[RuleResult], evidence: Evidence) -> Assessment:
         return NO_CHECKPOINTS
     assessments = [assessment for _, assessment in results]
     all_leftovers = [a.leftovers for a in assessments if a.leftovers]
-    claims = [claim for a in assessments for claim in a.generations] + all_leftovers
+    claims = [claim for a in assessments for claim in a.claims] + all_leftovers
     support = tuple(name for assessment in assessments for name in assessment.support)
     if any(claim.verdict is Verdict.REMOVE for claim in claims):
         claims = _measured(_keeps_win(claims, support), evidence)
@@ -57,9 +57,9 @@ def merge(results: Sequence[RuleResult], evidence: Evidence) -> Assessment:
     if all_leftovers and claims[-1].name == all_leftovers[-1].name:
         leftovers = claims.pop() if claims[-1].verdict is Verdict.REMOVE else None
     memory = _memory(assessments, evidence.memory)
-    first_with_claims = next((a for a in assessments if a.generations), assessments[0])
+    first_with_claims = next((a for a in assessments if a.claims), assessments[0])
     return Assessment(
-        first_with_claims.kind,
+        first_with_claims.rule,
         tuple(claims),
         leftovers,
         support,

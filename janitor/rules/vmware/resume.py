@@ -24,12 +24,13 @@ _SUBMIT_AGAIN = (
 
 def remarks(sandbox: Sandbox, evidence: Evidence) -> tuple[str, ...]:
     job = evidence.job
-    if not job.raw_output_names or job.in_spool or job.is_finished_or_removed:
+    if not job.names.raw_output_names or job.in_spool or job.is_finished_or_removed:
         return ()
     # A job that saves no checkpoints has the attribute too, if it has exited and will run again.
-    if not (sandbox.stems or job.uploads_at_eviction):
+    if not (sandbox.stems or job.checkpointing.uploads_at_eviction):
         return ()
-    return (f"{_FAULT}. {_SUBMIT_AGAIN if job.output_list else _next_step(sandbox, evidence)}",)
+    advice = _SUBMIT_AGAIN if job.checkpointing.output_list else _next_step(sandbox, evidence)
+    return (f"{_FAULT}. {advice}",)
 
 
 def _next_step(sandbox: Sandbox, evidence: Evidence) -> str:
@@ -37,7 +38,7 @@ def _next_step(sandbox: Sandbox, evidence: Evidence) -> str:
     is_held = job.status is Status.HELD
     explain = f"`janitor explain {job.id}`"
     # A run that is under way would set the attribute again, and add a generation.
-    is_at_rest = job.status in (Status.IDLE, Status.HELD) and not job.has_shadow
+    is_at_rest = job.status in (Status.IDLE, Status.HELD) and not job.run.has_shadow
     has_only_its_last = _cannot_resume_the_wrong_one(sandbox, evidence)
     if is_at_rest and has_only_its_last:
         then = ", and then release it" if is_held else ""
@@ -70,6 +71,6 @@ def _cannot_resume_the_wrong_one(sandbox: Sandbox, evidence: Evidence) -> bool:
 def _mending_line(job: Job) -> str:
     """Its constraint makes the line fail if the job has started again since it was printed."""
     return (
-        f"condor_qedit {job.id} -constraint NumShadowStarts=={job.starts} "
+        f"condor_qedit {job.id} -constraint NumShadowStarts=={job.run.starts} "
         "SpooledOutputFiles undefined WhenToTransferOutput '\"ON_EXIT\"'"
     )

@@ -31,7 +31,7 @@ _NAME = attrgetter("name")
 
 
 def assess(evidence: Evidence) -> Assessment | None:
-    if evidence.job.universe != VM_UNIVERSE or evidence.job.vm_type != KIND:
+    if evidence.job.universe != VM_UNIVERSE or evidence.job.checkpointing.vm_type != KIND:
         return None
     sandbox = Sandbox(evidence)
     remarks: tuple[str, ...] = ()

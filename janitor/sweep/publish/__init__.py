@@ -48,8 +48,8 @@ def publish(sweep: Sweep, config: Config, queue: Queue) -> Published:
     new_sizes = _within_limits([change for change in wanted_sizes if change[0] not in not_yet])
 
     def can_be_released(job: Job) -> bool:
-        size = new_sizes.get(job.id, job.published_bytes)
-        return ceiling.can_be_released(size, waits.get(job.id, job.published_hold_after), limit)
+        size = new_sizes.get(job.id, job.published.size)
+        return ceiling.can_be_released(size, waits.get(job.id, job.published.hold_after), limit)
 
     held = [job for job in seen.jobs.values() if job.is_held_by_ceiling]
     releasable = {job.id for job in held if can_be_released(job)}

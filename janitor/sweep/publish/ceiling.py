@@ -39,7 +39,7 @@ def changes(
     going_soon = {p.id: _going_soon(p) for p in sweep.plans} if sweep.mode is Mode.COMMIT else {}
     found: list[tuple[JobId, int | None]] = []
     for job, size in measured:
-        present, was_over = job.published_hold_after, (job.published_bytes or 0) > ceiling
+        present, was_over = job.published.hold_after, (job.published.size or 0) > ceiling
         if not ceiling:
             wanted = None
         elif size <= ceiling:

@@ -37,7 +37,7 @@ def changes(
 
 
 def _is_outdated(job: Job, size: int, min_size: int, ceiling: int) -> bool:
-    published = job.published_bytes
+    published = job.published.size
     if published is None:
         return size >= min_size
     if published < min_size or _decides_about_a_hold(job, size, ceiling):
@@ -46,13 +46,13 @@ def _is_outdated(job: Job, size: int, min_size: int, ceiling: int) -> bool:
 
 
 def _decides_about_a_hold(job: Job, size: int, ceiling: int) -> bool:
-    published = job.published_bytes or 0
+    published = job.published.size or 0
     has_crossed = ceiling > 0 and (size > ceiling) != (published > ceiling)
     return has_crossed or (job.status is Status.HELD and size < published)
 
 
 def _urgency(job: Job, size: int, ceiling: int) -> tuple[bool, int]:
-    return _decides_about_a_hold(job, size, ceiling), abs(size - (job.published_bytes or 0))
+    return _decides_about_a_hold(job, size, ceiling), abs(size - (job.published.size or 0))
 
 
 def _rounded_down(size: int) -> int:
@@ -82,6 +82,6 @@ def measured(sweep: Sweep, seen: Survey) -> list[tuple[Job, int]]:
         partly_counted = root_may_be_unreadable or job.id in unmeasured
         # If only part of a job was counted, the true size is at least `size`. Such a count may
         # raise the published size, but must not lower it.
-        if not partly_counted or size > (job.published_bytes or 0):
+        if not partly_counted or size > (job.published.size or 0):
             found.append((job, size))
     return found

@@ -61,8 +61,8 @@ def changes(
             _total(count, holdings),
         )
         status = " ".join(filter(None, sentences)) or None
-        if status != job.published_status:
-            last_news = re.findall(f" at ({_TIME})", job.published_status or "")
+        if status != job.published.status:
+            last_news = re.findall(f" at ({_TIME})", job.published.status or "")
             ranked.append((job.id not in releasable, not removal, last_news, job.id, status))
     return [(job, status) for *_, job, status in sorted(ranked)]
 
@@ -73,7 +73,7 @@ def _is_temporarily_unreadable(plan: Plan) -> bool:
     Such a job keeps its status. Otherwise the status would vanish, and return in a later sweep.
     """
     temporary = plan.skip is not None and plan.skip.cause in {Cause.CHANGED, *ERRORS}
-    return temporary and not plan.assessment.generations and not plan.assessment.remarks
+    return temporary and not plan.assessment.claims and not plan.assessment.remarks
 
 
 def _how_to_release(job: Job) -> str:
@@ -82,7 +82,7 @@ def _how_to_release(job: Job) -> str:
 
 def _problem(job: Job, plan: Plan | None) -> str:
     """The first mistake in the job's Janitor attributes and the first remark of a rule, or ""."""
-    mistakes = [f"janitor knows no attribute {name}" for name in job.misspelt]
+    mistakes = [f"janitor knows no attribute {name}" for name in job.instructions.misspelt]
     if job.barred and job.barred.cause in (Cause.BAD_AD, Cause.BAD_SERIES):
         mistakes.insert(0, job.barred.detail)
     # A mistake must not hide a remark, which can be that the job is losing its work.
@@ -110,7 +110,7 @@ def _latest_removal(
         )
     # Without a count in the note, the ad is the only record of a deletion. That sentence is kept,
     # unless its time is in the future, or before the job's submission or latest entry.
-    published = None if count else _DELETION.search(job.published_status or "")
+    published = None if count else _DELETION.search(job.published.status or "")
     if published and _utc_minute(since) <= published[1] <= _utc_minute(now):
         return published[0]
     if newest is None:

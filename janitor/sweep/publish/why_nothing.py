@@ -30,9 +30,13 @@ def sentence(
     if job.has_finished:
         return ""
     if plan and (why := plan.assessment.cannot_judge):
-        remedy = "" if job.file_list else " +JanitorFileList does not depend on those times."
+        remedy = (
+            ""
+            if job.instructions.file_list
+            else " +JanitorFileList does not depend on those times."
+        )
         return f"janitor cannot tell which files this job deletes, because {why}.{remedy}"
-    is_worth_telling = not is_swept and (job.asks_for_sweeps or job.published_bytes)
+    is_worth_telling = not is_swept and (job.asks_for_sweeps or job.published.size)
     if hint and hint.after_this_run and is_worth_telling:
         return f"Note that {SENDS_ALL_AGAIN}."
     if not (job.asks_for_sweeps and plan):
@@ -49,8 +53,8 @@ def sentence(
 
 
 def _before_the_first_removal(job: Job, plan: Plan, mode: Mode, config: Config) -> str:
-    claims = plan.assessment.generations
-    if (plan.gain or plan.waiting) and mode is Mode.DRY_RUN:
+    claims = plan.assessment.claims
+    if (plan.amount_going.size or plan.waiting) and mode is Mode.DRY_RUN:
         return f"janitor could remove old checkpoints, but at this site it only reports. {_ASK}"
     if plan.waiting:
         return (
@@ -62,7 +66,11 @@ def _before_the_first_removal(job: Job, plan: Plan, mode: Mode, config: Config) 
         return f"Note that {SENDS_ALL_AGAIN}."
     if any(claim.reason is Reason.CONTENDER for claim in claims):
         return "An old checkpoint stays in case the newer ones are incomplete."
-    if claims or job.declares_series or not (plan.total and job.upload_finished):
+    if claims or job.instructions.declares_series or not (plan.total and job.run.upload_finished):
         return ""
-    also = "" if job.file_list else " If the job does delete files, +JanitorFileList shows which."
+    also = (
+        ""
+        if job.instructions.file_list
+        else " If the job does delete files, +JanitorFileList shows which."
+    )
     return f"janitor has found nothing that this job has deleted so far, so it frees nothing.{also}"
