@@ -79,7 +79,9 @@ class Load:
         while True:
             with real_queue(self.janitor) as queue:
                 done = self.sweep(queue, Mode.DRY_RUN)
-                result = self.measure(label, partial(publish.publish, done, config, queue))
+                result = self.measure(
+                    label, partial(publish.publish, done, done.usage, config, queue)
+                )
             print(f"  {result}")
             if not result.deferred:
                 return

@@ -108,14 +108,14 @@ class Stress:
 
     def count_sweep(self, done, stage):
         self.counts["sweeps"] += 1
-        self.counts["sweeps that took files"] += bool(done.files)
-        self.counts["files taken"] += done.files
+        self.counts["sweeps that took files"] += bool(done.amount_going.files)
+        self.counts["files taken"] += done.amount_going.files
         self.counts["roll-backs"] += done.ledger.rollbacks
         details = [plan.skip.detail for plan in done.plans if plan.skip]
         self.counts["watches tripped"] += sum("opened its directory" in text for text in details)
         self.counts["failed sweeps"] += bool(done.exit_code)
         self.counts["holds that janitor named"] += sum("condor_release" in n for n in done.notices)
-        self.takes[stage] += bool(done.files)
+        self.takes[stage] += bool(done.amount_going.files)
         if done.exit_code:
             print(done.failure, *done.ledger.errors, *(p.skip for p in done.plans if p.failed))
 

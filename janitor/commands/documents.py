@@ -14,8 +14,8 @@ from janitor.commands.usage.message import Item
 from janitor.config import Config, Mode
 from janitor.core import Amount, JobId
 from janitor.core.units import iso_time
-from janitor.inventory import By, Row, Usage
-from janitor.inventory.totals import Key, Sort, keys_of
+from janitor.inventory.rows import By, Key, Row, Sort
+from janitor.inventory.usage import Usage
 from janitor.quarantine.purge import expiry
 from janitor.quarantine.record import amount_of, names_of, unescape
 from janitor.quarantine.restore import Restored
@@ -37,8 +37,8 @@ def sweep(done: Sweep) -> Document:
 
 def _amounts(row: Row) -> Document:
     return sweep_document.amount(row.amount) | {
-        "directories": row.directories,
-        "reclaimable_bytes": row.reclaimable,
+        "directories": row.amount.directories,
+        "reclaimable_bytes": row.going,
     }
 
 
@@ -64,18 +64,17 @@ def _hint(job: JobId, hint: Hint) -> Document:
     }
 
 
-def usage(
-    found: Usage, by: Key | Sequence[Key], top: int | None, sort: Sort = Sort.SIZE
-) -> Document:
-    keys = keys_of(by)
-    rows = found.rows(keys, sort)
+def usage(found: Usage, keys: Sequence[Key], top: int | None, sort: Sort = Sort.SIZE) -> Document:
+    rows = found.inventory.rows(*keys, sort=sort)
     return {
         "version": VERSION,
         "by": ",".join(keys),
         "sort": sort,
         "rows": [_row(row, keys) for row in rows[:top]],
-        "totals": _amounts(Row.sum("", found.all_shares)),
-        "undeclared_series": [_hint(job, hint) for job, hint in found.largest_hints()],
+        "totals": _amounts(found.inventory.total()),
+        "undeclared_series": [
+            _hint(job, hint) for job, hint in list(found.inventory.hints().items())
+        ],
         "limits": limits_document.allowances(found.allowances),
         **_measurement_details(found),
     }
@@ -84,11 +83,11 @@ def usage(
 def _measurement_details(found: Usage) -> Document:
     """The keys that `usage` and `advise` share: the data's source, the volumes and problems."""
     return {
-        "source": found.source,
+        "source": found.survey.queue.source,
         "roots": [_volume(volume) for volume in found.volumes],
-        "queue_log": _queue_log(found.queue_log) if found.queue_log else None,
+        "queue_log": _queue_log(found.queue_log),
         "reserves": [limits_document.reserve(each) for each in found.reserves],
-        "unmeasured": [str(job) for job in sorted(found.unmeasured)],
+        "unmeasured": [str(job) for job in sorted(found.inventory.unmeasured())],
         "notices": found.notices,
         "errors": found.errors,
     }
@@ -151,7 +150,11 @@ def advice(found: Advice) -> Document:
         "start": found.commands.start_schedd() or None,
         "by_hand": {
             "movable": [
-                {"path": path, "bytes": share.size, "allocated_bytes": share.allocated}
+                {
+                    "path": path,
+                    "bytes": share.amount.size,
+                    "allocated_bytes": share.amount.allocated,
+                }
                 for path, share in found.movable.items()
             ],
             "never": list(by_hand.NEVER),

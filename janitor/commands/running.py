@@ -37,9 +37,9 @@ from janitor.commands.shared import (
 from janitor.commands.shared.commands import Commands
 from janitor.commands.shared.terminal import Page, ProgressBar, complain
 from janitor.commands.sweep import report as sweep_report
-from janitor.commands.usage import message, message_report, selection
+from janitor.commands.usage import attributes, message, message_report, selection
 from janitor.commands.usage import report as usage_report
-from janitor.condor.queue import FixedQueue, Queue, ScheddQueue, read_ads
+from janitor.condor.queue import FixedQueue, HostQueue, Rechecking, ScheddQueue, read_ads
 from janitor.config import Config, Mode
 from janitor.core import JobId, JobSelector
 from janitor.core.control import Control
@@ -52,13 +52,11 @@ from janitor.core.errors import (
     describe,
 )
 from janitor.core.text import json_pieces
-from janitor.inventory import By, running_service, survey
-from janitor.inventory.totals import Sort
+from janitor.inventory import running_service, survey
+from janitor.inventory.rows import By, Sort
 from janitor.limits import reserve
 from janitor.quarantine import custody
 from janitor.service import logs, reloading
-from janitor.sweep import upkeep
-from janitor.sweep.publish import publish
 
 Ids = tuple[int, int | None]
 
@@ -165,17 +163,14 @@ def sweep(
     settings = _load(config).deleting() if delete else _load(config)
     scope = survey.Scope([JobSelector(*job) for job in jobs], constraint is not None)
     with _working(verbose) as control, contextlib.ExitStack() as stack:
-        queue: Queue
+        queue: Rechecking
         if spool and ads:
             queue = FixedQueue(spool, read_ads(ads, settings, control, _expression(constraint)))
         else:
             queue = stack.enter_context(_queue(settings, control, constraint))
         done = sweeping.run(
-            settings, queue, control, Mode.COMMIT if commit else Mode.DRY_RUN, scope, measure=commit
+            settings, queue, control, Mode.COMMIT if commit else Mode.DRY_RUN, scope
         )
-        if commit and isinstance(queue, ScheddQueue):
-            publish(done, settings, queue)
-            done.notices += upkeep.keep_up(done, settings, queue, control, as_service=False)
     if commit:
         # This import is here because prometheus_client is slow to import.
         from janitor.service.metrics import export
@@ -211,7 +206,7 @@ def reload(pid: int) -> ExitCode:
 def explain(config: Path | None, as_json: bool, job: Ids) -> ExitCode:
     settings = _load(config)
     with _working() as control, _queue(settings, control) as queue:
-        found = explaining.explain(settings, queue, control, _one_job(job))
+        found = queue.or_its_log(lambda q: explaining.explain(settings, q, control, _one_job(job)))
     _show(
         as_json,
         lambda: documents.explanation(found, settings),
@@ -234,23 +229,27 @@ def usage(
 ) -> ExitCode:
     settings, keys = _load(config), by.split(",")
     scope = survey.Scope([JobSelector(*job) for job in jobs], constraint is not None, owner)
-    items: list[message.Item] = []
-    with _working() as control, _queue(settings, control, constraint) as queue:
-        measured = selection.measure(settings, queue, control, scope, keys)
-        found, commands = measured.usage, Commands.of(settings, config, queue)
+    is_note = owner is not None and keys == [By.JOB]
+
+    def look(queue: HostQueue) -> tuple[Any, ...]:
+        found = selection.measure(settings, queue, control, scope)
+        attributes.fetch(keys, found, queue)
         # Scripts were promised the largest rows first, whatever the state of the volume.
         order = Sort(sort) if sort else Sort.SIZE if as_json else found.scarcest
         other = causes.find(found, queue, control, order, commands) if scope.is_everything else None
-        is_note = owner is not None and keys == [By.JOB]
-        notices = pending.find(queue, found.source, scope, commands) if is_note else []
+        notices = pending.find(queue, scope, commands) if is_note else []
+        groups, items = [], []
         if is_note and as_json:
-            groups = list(map(largest.alone, found.rows(By.JOB, order)))
-            items = message.items(measured, groups[:top], commands, queue)
+            groups = list(map(largest.alone, found.inventory.rows(By.JOB, sort=order)))
+            items = message.items(found, groups[:top], commands, queue)
         elif is_note:
             groups = largest.clusters_and_jobs(found, order)
-            items = message.items(
-                measured, groups[: top or message_report.FEW_ITEMS], commands, queue
-            )
+            items = message.items(found, groups[: top or message_report.FEW_ITEMS], commands, queue)
+        return found, order, other, notices, groups, items
+
+    with _working() as control, _queue(settings, control, constraint) as schedd:
+        commands = Commands.of(settings, config, schedd)
+        found, order, other, notices, groups, items = schedd.or_its_log(look)
 
     def report(page: Page) -> None:
         if owner and (items or notices or (is_note and removal_date)):
@@ -288,7 +287,7 @@ def advise(
     with _working() as control, _queue(settings, control, constraint) as queue:
         commands = Commands.of(settings, config, queue).for_any_shell()
         options = Options(held_for, completed_for, commands, notice, scope, option)
-        found = advising.advise(settings, queue, control, options, free)
+        found = queue.or_its_log(lambda q: advising.advise(settings, q, control, options, free))
     _show(
         as_json,
         lambda: documents.advice(found),

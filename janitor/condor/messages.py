@@ -248,7 +248,7 @@ class AskLogDamage(Request):
 class AboutAttributes(Request, kw_only=True):
     """A question that either the schedd or the queue's log can answer."""
 
-    from_log: bool
+    from_log: bool = False
 
 
 class AskMatching(AboutAttributes):

@@ -1,10 +1,11 @@
 """The sources from which janitor learns about jobs: the schedd, its log, or a fixed list."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -23,7 +24,14 @@ from janitor.condor.messages import (
 from janitor.config import Config
 from janitor.core import Job, JobId, LiveClusters, Series, Source
 from janitor.core.control import Control
-from janitor.core.errors import ConfigError, JanitorError, ScheddError, SiteError, StandbyError
+from janitor.core.errors import (
+    ConfigError,
+    JanitorError,
+    ScheddError,
+    SiteError,
+    StandbyError,
+    StoppedError,
+)
 from janitor.core.queue_log import RunningSchedd
 from janitor.rules.rule import JobSettings
 
@@ -35,22 +43,79 @@ EVENT_LOG_SECONDS = RULES_SECONDS = 20.0
 QUEUE_LOG_SECONDS = 600.0
 
 
-class Queue(Protocol):
+T = TypeVar("T")
+
+
+class Queue(ABC):
+    """What every source of jobs can answer."""
+
+    source = Source.SCHEDD
+    is_whole = True  # If false, a job that it does not know may still exist.
+
+    @property
+    def live(self) -> "ScheddQueue | None":
+        """This queue, if it is the running schedd's."""
+        return None
+
+    @property
+    def notices(self) -> list[str]:
+        """Why the answers may be incomplete or out of date."""
+        return []
+
+    @abstractmethod
     def site(self) -> Site: ...
 
+    @abstractmethod
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
         """Returns the requested jobs that are in the queue.
 
         The result also includes every job that ALTERNATE_JOB_SPOOL puts outside SPOOL.
         """
 
+    @abstractmethod
+    def live_clusters(self, clusters: Collection[int]) -> LiveClusters | None:
+        """Which of these clusters still exist, or None if this source cannot tell."""
+
+
+class Rechecking(Queue):
+    """A queue on whose word files may be moved."""
+
+    @abstractmethod
     def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]: ...
 
 
-@runtime_checkable
-class QueueWithClusters(Queue, Protocol):
-    def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
-        """Finds which of these clusters still exist. Raises if the answer is incomplete."""
+class HostQueue(Queue):
+    """The queue of this host's schedd, which can also answer questions about any attribute."""
+
+    schedd: "ScheddQueue"  # It knows HTCondor's configuration, even while the schedd is down.
+    # jobs() sets this to the attributes that --constraint names but that no job has.
+    unknown_attributes: list[str]
+
+    @abstractmethod
+    def live_clusters(self, clusters: Collection[int]) -> LiveClusters: ...
+
+    @abstractmethod
+    def _ask_about_attributes(self, request: messages.AboutAttributes) -> messages.Answer: ...
+
+    def matching(self, constraints: list[str]) -> list[set[JobId]]:
+        """For each constraint, all jobs that meet it.
+
+        A constraint may look at an attribute only through unparse(). If it evaluated one, a job's
+        owner could keep the schedd busy.
+        """
+        request = messages.AskMatching(self.schedd.seconds * len(constraints), constraints)
+        found = self._ask_about_attributes(request).matching
+        return list(map(set, found)) or [set() for _ in constraints]
+
+    def values(self, ids: Collection[JobId], names: list[str]) -> dict[JobId, list[str]]:
+        """For each job, the values of these attributes as text. A missing value is ""."""
+        seconds = self.schedd.seconds * (1 + len(ids) // JOBS_PER_QUERY)
+        request = messages.AskValues(seconds, list(ids), names)
+        return dict(self._ask_about_attributes(request).values)
+
+    def attribute_names(self, ids: Collection[JobId]) -> list[str]:
+        request = messages.AskAttributeNames(self.schedd.seconds, list(ids))
+        return self._ask_about_attributes(request).names
 
 
 def _rules(config: Config, selection: str) -> Rules:
@@ -73,21 +138,35 @@ def _environment(config: Config) -> dict[str, str]:
     return environment
 
 
-class ScheddQueue:
+class ScheddQueue(HostQueue, Rechecking):
     def __init__(self, config: Config, control: Control, selection: str = "true") -> None:
-        self.schedd, self.control = config.schedd, control
+        self.schedd, self.table, self.control = self, config.schedd, control
         self._rules = _rules(config, selection)
-        self._seconds = config.schedd.timeout.seconds
+        self.seconds = config.schedd.timeout.seconds
         self._publishes = config.publish.enabled
         self._child = Child(control, _environment(config))
         self._site: Site | None = None
         self._address_file = ""
         self._schedd_start_stamp: int | None = None
         self._remembered: pages.RememberedJobs | None = None
-        # jobs() sets this to the attributes that --constraint names but that no job has.
-        self.unknown_attributes: list[str] = []
+        self.unknown_attributes = []
         # Start the child process now, so that it starts up while the caller does other work.
         self._child.start()
+
+    @property
+    def live(self) -> "ScheddQueue":
+        return self
+
+    def or_its_log(self, report: Callable[[HostQueue], T]) -> T:
+        """Makes a report from the schedd's answers, or else all over again from its log.
+
+        On a full volume, the schedd can be down, or die in the middle of the report.
+        """
+        try:
+            return report(self)
+        except ScheddError as error:
+            failure = str(error)
+        return report(self.from_log(failure))
 
     def close(self) -> None:
         self._child.close()
@@ -127,29 +206,29 @@ class ScheddQueue:
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
         """See Queue.jobs. If publishing is on, jobs with janitor's attributes are included too."""
         if self.site().has_alternate_roots or self._publishes:
-            extra = messages.AskExtraIds(self._seconds, self._rules, self._publishes)
+            extra = messages.AskExtraIds(self.seconds, self._rules, self._publishes)
             ids = {*ids, *self._ask(extra).ids}
         id_pages = pages.split(ids, JOBS_PER_QUERY)
         with _expecting_the_schedd():
             self._restart_if_ended()
             if self._remembered:
-                found = self._remembered.fetch(id_pages, self._child, self._rules, self._seconds)
+                found = self._remembered.fetch(id_pages, self._child, self._rules, self.seconds)
             elif len(id_pages) == 1:
-                request = messages.AskJobs(self._seconds, self._rules, id_pages[0], False)
+                request = messages.AskJobs(self.seconds, self._rules, id_pages[0], False)
                 found = _by_id(self._child.ask(request))
             else:
                 # Python does not give freed memory back to the system, so both children then end.
                 with closing(self._child), closing(self._child.twin()) as twin:
                     self._require_same_schedd(twin)
                     children = self._child, twin
-                    found = pages.fetch_in_turns(id_pages, children, self._rules, self._seconds)
+                    found = pages.fetch_in_turns(id_pages, children, self._rules, self.seconds)
         if self._rules.selection != "true":
-            unknown = messages.AskUnknownAttributes(self._seconds, self._rules)
+            unknown = messages.AskUnknownAttributes(self.seconds, self._rules)
             self.unknown_attributes = self._ask(unknown).names
         return found
 
     def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:
-        seconds = min(seconds, self._seconds)
+        seconds = min(seconds, self.seconds)
         answer = self._ask(messages.AskJobs(seconds, self._rules, list(ids), False))
         # The schedd may have failed over to another host since the sweep began.
         self.require_active_host(seconds)
@@ -158,12 +237,12 @@ class ScheddQueue:
     def require_active_host(self, seconds: float | None = None) -> None:
         """On a failover pair, raises unless the schedd answers and runs on this host."""
         if self.site().has_failover:
-            answer = self._ask(messages.AskActiveHost(seconds or self._seconds))
+            answer = self._ask(messages.AskActiveHost(seconds or self.seconds))
             if answer.other_host:
                 raise StandbyError(answer.other_host)
 
     def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
-        request = messages.AskLiveClusters(self._seconds, self._rules, list(clusters))
+        request = messages.AskLiveClusters(self.seconds, self._rules, list(clusters))
         live_clusters = self._ask(request).live_clusters
         assert live_clusters
         return live_clusters
@@ -173,7 +252,7 @@ class ScheddQueue:
 
         This fetches the whole ad, so it can find mistakes that a sweep does not look for.
         """
-        return tuple(self._ask(messages.AskMisspelt(self._seconds, self._rules, job_id)).names)
+        return tuple(self._ask(messages.AskMisspelt(self.seconds, self._rules, job_id)).names)
 
     def publish(self, changes: Mapping[JobId, Mapping[str, int | str | None]]) -> None:
         """Sets attributes in job ads, skipping any job that has left the queue.
@@ -183,19 +262,19 @@ class ScheddQueue:
         """
         edits = [Edit(job, *pair) for job, values in changes.items() for pair in values.items()]
         if edits:
-            self._ask(messages.Publish(self._seconds, self._rules, edits))
+            self._ask(messages.Publish(self.seconds, self._rules, edits))
 
     def schedd_version(self) -> tuple[int, ...]:
         """Such as (9, 0, 19), or () if the schedd does not say."""
         return self._ask_locally(messages.AskScheddVersion(LOCAL_SECONDS)).schedd_version
 
     def running_schedd(self) -> RunningSchedd:
-        found = self._ask(messages.AskRunningSchedd(self._seconds)).running_schedd
+        found = self._ask(messages.AskRunningSchedd(self.seconds)).running_schedd
         assert found
         return found
 
     def limits_in_schedd(self) -> LimitsInSchedd:
-        found = self._ask(messages.AskLimitsInSchedd(self._seconds)).limits_in_schedd
+        found = self._ask(messages.AskLimitsInSchedd(self.seconds)).limits_in_schedd
         assert found
         return found
 
@@ -205,44 +284,17 @@ class ScheddQueue:
         return trial
 
     def conflicts_with_ceiling(self, job_id: JobId) -> list[Conflict]:
-        return self._ask(messages.AskConflicts(self._seconds, self._rules, job_id)).conflicts
-
-    def matching(self, constraints: list[str], source: Source) -> list[set[JobId]]:
-        """For each constraint, all jobs that meet it.
-
-        A constraint may look at an attribute only through unparse(). If it evaluated one, a job's
-        owner could keep the schedd busy.
-        """
-        seconds, from_log = self._seconds * len(constraints), source is Source.QUEUE_LOG
-        request = messages.AskMatching(seconds, constraints, from_log=from_log)
-        return list(map(set, self._ask_about_attributes(request).matching))
-
-    def values(
-        self, ids: Collection[JobId], names: list[str], source: Source
-    ) -> dict[JobId, list[str]]:
-        """For each job, the values of these attributes as text. A missing value is ""."""
-        seconds = self._seconds * (1 + len(ids) // JOBS_PER_QUERY)
-        request = messages.AskValues(seconds, list(ids), names, from_log=source is Source.QUEUE_LOG)
-        return dict(self._ask_about_attributes(request).values)
-
-    def attribute_names(self, ids: Collection[JobId], source: Source) -> list[str]:
-        from_log = source is Source.QUEUE_LOG
-        request = messages.AskAttributeNames(self._seconds, list(ids), from_log=from_log)
-        return self._ask_about_attributes(request).names
+        return self._ask(messages.AskConflicts(self.seconds, self._rules, job_id)).conflicts
 
     def _ask_about_attributes(self, request: messages.AboutAttributes) -> messages.Answer:
-        """On a full volume, the schedd can die in the middle of a report. Then its log answers."""
-        if not request.from_log:
-            with suppress(ScheddError):
-                return self._ask(request)
-        return _ask_log(self._child, replace(request, seconds=QUEUE_LOG_SECONDS, from_log=True))
+        return self._ask(request)
 
     def log_damage(self) -> LogDamage | None:
         return _ask_log(self._child, messages.AskLogDamage(QUEUE_LOG_SECONDS)).log_damage
 
-    def from_log(self) -> "LoggedQueue":
-        """A queue that reads the schedd's log. It uses our child process, so it has no close()."""
-        return LoggedQueue(self.site(), self._child, self._rules)
+    def from_log(self, failure: str) -> "LoggedQueue":
+        """`failure` says why the schedd itself cannot be asked."""
+        return LoggedQueue(self, self._child, self._rules, failure)
 
     def _ask_locally(self, request: messages.Request) -> messages.Answer:
         """Sends a request that needs only HTCondor's configuration, and not the schedd."""
@@ -296,50 +348,59 @@ def _expecting_the_schedd() -> Iterator[None]:
         ) from error
 
 
-class LoggedQueue:
+class LoggedQueue(HostQueue):
     """The queue as recorded in the schedd's job_queue.log, for use while the schedd is down.
 
-    The log can be a few seconds behind the schedd. It is good enough for reports, but janitor never
-    relies on it to move a file.
+    The log can be a few seconds behind the schedd, so it is only good enough for reports. If it
+    cannot be read, this queue knows no job, and its source is DISK.
     """
 
-    def __init__(self, site: Site, child: Child, rules: Rules) -> None:
-        self._site, self._child, self._rules = site, child, rules
-        # These three fields are filled in by jobs() or live_clusters(), which read the log.
-        self.notices: list[str] = []
-        self.unknown_attributes: list[str] = []
-        # False if the log is damaged. A job that is missing from the log may then still exist.
-        self.whole = True
+    source = Source.QUEUE_LOG
+
+    def __init__(self, schedd: ScheddQueue, child: Child, rules: Rules, failure: str) -> None:
+        self.schedd, self._child, self._rules, self._failure = schedd, child, rules, failure
+        self.unknown_attributes = []
+        self._problems: list[str] = []
+
+    @property
+    def notices(self) -> list[str]:
+        return [self._failure, *self._problems]
 
     def site(self) -> Site:
-        return self._site
+        return self.schedd.site()
 
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
         found: dict[JobId, Job] = {}
         for index, page in enumerate(pages.split(ids, LOGGED_JOBS_PER_PAGE)):
             request = messages.AskLog(QUEUE_LOG_SECONDS, self._rules, page, first_page=not index)
-            answer = self._ask(request)
+            answer = self._ask_about_jobs(request)
             found |= _by_id(answer)
             if request.first_page:
                 self.unknown_attributes = answer.names
         return found
 
-    def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:  # noqa: ARG002 - Queue requires these arguments
-        raise ScheddError(
-            "janitor moves files only while the schedd answers, because the job queue log cannot "
-            "show that a job is starting. Start the schedd."
-        )
-
     def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
         request = messages.AskLog(QUEUE_LOG_SECONDS, self._rules, clusters=list(clusters))
-        live_clusters = self._ask(request).live_clusters
-        assert live_clusters
-        return live_clusters
+        return self._ask_about_jobs(request).live_clusters or LiveClusters(0, {})
 
-    def _ask(self, request: messages.AskLog) -> messages.Answer:
-        answer = _ask_log(self._child, request)
-        self.notices, self.whole = answer.notices, answer.whole
+    def _ask_about_jobs(self, request: messages.AskLog) -> messages.Answer:
+        answer = self._ask(request)
+        if self.source is not Source.DISK:
+            self._problems, self.is_whole = answer.notices, answer.whole
         return answer
+
+    def _ask_about_attributes(self, request: messages.AboutAttributes) -> messages.Answer:
+        return self._ask(replace(request, seconds=QUEUE_LOG_SECONDS, from_log=True))
+
+    def _ask(self, request: messages.Request) -> messages.Answer:
+        if self.source is not Source.DISK:
+            try:
+                return _ask_log(self._child, request)
+            except StoppedError:
+                raise
+            except JanitorError as error:
+                self.source, self.is_whole, self._problems = Source.DISK, False, [str(error)]
+        return messages.Answer()
 
 
 def _ask_log(child: Child, request: messages.Request) -> messages.Answer:
@@ -353,7 +414,7 @@ def _by_id(answer: messages.Answer) -> dict[JobId, Job]:
     return {job.id: job for job in answer.jobs}
 
 
-class FixedQueue:
+class FixedQueue(Rechecking):
     """A fixed list of jobs, which were read from a file of ads or made up for the demo."""
 
     def __init__(self, spool: Path, jobs: Iterable[Job]) -> None:
@@ -366,7 +427,10 @@ class FixedQueue:
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
         return {job: self._jobs[job] for job in ids if job in self._jobs}
 
-    def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:  # noqa: ARG002 - Queue requires these arguments
+    def live_clusters(self, clusters: Collection[int]) -> None:  # noqa: ARG002 - as in Queue
+        return None
+
+    def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:  # noqa: ARG002
         return self.jobs(ids)
 
 

@@ -1,10 +1,5 @@
-"""Who and what fills the spool. Nothing here writes.
+"""The one walk over the spool, and what it found. Nothing here writes to the disk.
 
-The walk gives each job's bytes. A `Meter` adds them up, together with the rest of the spool.
+A `survey` finds the jobs' directories and asks the queue about them. `walk.refresh` reads each
+directory into an `Inventory`, and returns a `Usage`, which every report queries.
 """
-
-from janitor.inventory.meter import Meter
-from janitor.inventory.shares import Share
-from janitor.inventory.totals import By, Row, Usage
-
-__all__ = ["By", "Meter", "Row", "Share", "Usage"]

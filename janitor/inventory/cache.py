@@ -2,19 +2,17 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
 from janitor import rules
 from janitor.config import Config
-from janitor.core import SCHEDULER_UNIVERSE, Form, Job, JobId, Plan, Source
+from janitor.core import SCHEDULER_UNIVERSE, Form, Job, JobId, Plan
 from janitor.core.control import Control
 from janitor.core.errors import LeaveAloneError
 from janitor.core.units import HOUR, SECOND
-from janitor.inventory.reading import Depth, Result, read_job
-from janitor.inventory.sizes import Sizes
+from janitor.inventory.reading import Reading, read_job
 from janitor.inventory.subject import Subject
 from janitor.quarantine.record import NOTES
 from janitor.rules.evidence import SLACK, Evidence
@@ -23,24 +21,15 @@ from janitor.spool.directory import JobDirectory, refuse_mounts
 from janitor.spool.roots import Levels, Place
 
 
-class OnlySizes(NamedTuple):
-    """Stands in for the result of an unchanged job whose plan no report needs."""
-
-    place: Place
-    sizes: Sizes
-
-
 class _Cached(Struct, gc=False):
     job: Job
     stamps: int  # See `_stamps`.
-    plan: Plan | None  # None if no report needs it, which is true of most jobs.
-    sizes: Sizes
+    reading: Reading
     fingerprint: int  # A hash of the listing that the result is based on.
     planned_at: float
     expires_at: float  # When a file gets old enough to change some rule's verdict.
     list_again_at: float
     list_every_sweep: bool
-    needs_commit: bool  # A commit would move files, or store what a rule has learnt.
 
 
 class Cache:
@@ -57,20 +46,14 @@ class Cache:
 
     def __init__(self) -> None:
         self.levels: Levels = {}  # The survey's own cache of where the jobs' directories are.
-        self._valid_for: tuple[Config, Source] | None = None
+        self._valid_for: Config | None = None
         self._cached: dict[Place, _Cached] = {}
 
-    def walk(
-        self,
-        subjects: Sequence[Subject],
-        config: Config,
-        control: Control,
-        source: Source,
-        committing: bool,
-        needs_plan: Callable[[Result], bool],
-    ) -> Iterator[Result | OnlySizes]:
-        earlier = self._cached if self._valid_for == (config, source) else {}
-        self._valid_for, self._cached = (config, source), {}
+    def read(
+        self, subjects: Sequence[Subject], config: Config, control: Control, committing: bool
+    ) -> Iterator[Reading]:
+        earlier = self._cached if self._valid_for == config else {}
+        self._valid_for, self._cached = config, {}
         if sum(map(len, self.levels.values())) > 2 * len(subjects):
             self.levels.clear()  # Most of these directories belong to jobs that have left.
         ages = _ages_that_matter(config)
@@ -81,14 +64,13 @@ class Cache:
             if (
                 cached
                 and (cached.job, cached.stamps) == (subject.job, stamps)
-                and not (committing and cached.needs_commit)
+                and not (committing and _needs_commit(cached.reading.plan))
                 and _is_still_valid(cached, place, now, config)
             ):
                 self._cached[place] = cached
-                plan, sizes = cached.plan, cached.sizes
-                yield Result(place, plan, sizes) if plan else OnlySizes(place, sizes)
+                yield cached.reading
             else:
-                yield self._read(subject, stamps, ages, config, control, needs_plan)
+                yield self._read(subject, stamps, ages, config, control)
 
     def _read(
         self,
@@ -97,26 +79,27 @@ class Cache:
         ages: Sequence[float],
         config: Config,
         control: Control,
-        needs_plan: Callable[[Result], bool],
-    ) -> Result:
+    ) -> Reading:
         listed: list[Evidence] = []
-        result = read_job(subject, config, control, Depth.SIZES, lambda e, _: listed.append(e))
-        evidence, plan = next(iter(listed), None), result.plan
-        if stamps is not None and evidence and not evidence.incoming and not plan.failed:
-            assert result.sizes
+        reading = read_job(subject, config, control, observer=listed.append)
+        evidence, has_failed = next(iter(listed), None), reading.plan and reading.plan.failed
+        if stamps is not None and evidence and not evidence.incoming and not has_failed:
             self._cached[subject.place] = _Cached(
                 evidence.job,
                 stamps,
-                plan if needs_plan(result) else None,
-                result.sizes,
+                reading,
                 listing.fingerprint(evidence.entries),
                 planned_at=evidence.now,
                 expires_at=_next_time_a_file_reaches(ages, evidence),
-                list_again_at=_next_listing(plan.id, evidence.now, config),
+                list_again_at=_next_listing(subject.place.id, evidence.now, config),
                 list_every_sweep=_needs_listing_every_sweep(evidence),
-                needs_commit=bool(plan.names_going) or plan.assessment.memory is not None,
             )
-        return result
+        return reading
+
+
+def _needs_commit(plan: Plan | None) -> bool:
+    """Whether a commit would move files, or store what a rule has learnt."""
+    return plan is not None and bool(plan.assessment.going or plan.assessment.memory is not None)
 
 
 def _stamps(subject: Subject) -> int | None:
@@ -127,7 +110,7 @@ def _stamps(subject: Subject) -> int | None:
     job, place = subject.job, subject.place
     if not isinstance(job, Job) or job.running or job.run.has_shadow:
         return None
-    if place.flat or subject.is_swapping:
+    if place.flat or subject.is_swapping or subject.misplaced:
         return None
     try:
         refuse_mounts(place)

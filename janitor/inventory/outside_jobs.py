@@ -2,19 +2,25 @@
 
 import os
 import re
-import stat
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from janitor.core import QUARANTINE, Amount, Kind
+from msgspec.structs import replace
+
+from janitor.core import QUARANTINE, Amount, ClusterId, Kind, Origin, Status
 from janitor.core.control import Control
-from janitor.core.errors import JanitorError
+from janitor.core.errors import JanitorError, LeaveAloneError
 from janitor.core.limits import LIMITS_FILE, RESERVE_FILE
-from janitor.inventory import counting
-from janitor.inventory.counting import Count, KindOf
+from janitor.inventory.counting import Count, Parts, always
+from janitor.inventory.database import Item
+from janitor.inventory.reading import Result
+from janitor.inventory.sizes import TRANSFERS
+from janitor.inventory.survey import Scope, Survey
 from janitor.quarantine import store
 from janitor.quarantine.record import State
 from janitor.quarantine.store import QuarantineEntry
-from janitor.spool.roots import Root
+from janitor.spool import fs
+from janitor.spool.owners import owner_on_disk
+from janitor.spool.roots import Place, Root
 
 _ENTRY_DIRECTORIES = Amount(directories=2)
 _NAMES = {
@@ -35,51 +41,109 @@ def kind_of(name: str) -> Kind:
     return next((kind for kind, names in _NAMES.items() if names.fullmatch(name)), Kind.OTHER)
 
 
-class Counter:
-    """Paths are given as the names that lead to them from their root."""
+def items(
+    seen: Survey,
+    scope: Scope,
+    results: Mapping[Place, Result],
+    entries: Sequence[QuarantineEntry] | None,
+    control: Control,
+) -> Iterator[Item]:
+    """The clusters' files in the scope, and for the whole spool also the paths of no job."""
+    for layout in seen.layouts:
+        root, cluster_files = layout.root, layout.cluster_files
+        for parts, place in cluster_files.items():
+            if scope.includes_cluster(place, seen):
+                yield _cluster_file(place, parts, seen, results.get(place), control)
+        if not scope.is_everything:
+            continue
+        for other in sorted(set(layout.others).difference(cluster_files, [(QUARANTINE,)])):
+            for parts in _beside_other_roots(root, other, seen):
+                count, kind = Count(root, control), kind_of(other[-1])
+                count.add_tree(parts, always(kind))
+                yield _of_no_job(root, parts, kind, count)
+        # The quarantine may be missing from the layout, because a commit can have just created it.
+        yield _of_no_job(root, (QUARANTINE,), Kind.QUARANTINE, _quarantine(root, entries, control))
 
-    def __init__(self, roots: Collection[Root], control: Control) -> None:
-        self._root_paths = {root.path for root in roots}
-        self._control = control
 
-    def tree(self, root: Root, parts: tuple[str, ...], kind_of_name: KindOf) -> Count:
-        count, path = Count(), "/".join((root.path, *parts))
-        # One root can lie inside another. It is measured by itself, and must not count twice.
-        if not any(other == path or other.startswith(path + "/") for other in self._root_paths):
-            count.add_tree(root, parts, kind_of_name, self._control)
-        return count
+def hard_links(seen: Survey, scope: Scope, control: Control) -> Iterator[Item]:
+    """The files with several names that the jobs and clusters outside the scope have."""
+    inside = {subject.place for subject in scope.subjects(seen)}
+    for layout in seen.layouts:
+        root = layout.root
+        for place in {*layout.places, *(place for place, _ in layout.transfers)} - inside:
+            count = Count(root, control)
+            for suffix in ("", *TRANSFERS):
+                count.add_tree((*place.levels, place.name + suffix), always(Kind.OTHER))
+            yield Item(place.id, "", "", root.device, shares=[s for s in count.shares if s.inode])
+        for parts, place in layout.cluster_files.items():
+            if not scope.includes_cluster(place, seen):
+                yield replace(_cluster_file(place, parts, seen, None, control), problems=())
 
-    def file_or_tree(self, root: Root, parts: tuple[str, ...], kind: Kind) -> Count:
-        count, path = Count(), "/".join((root.path, *parts))
+
+def _cluster_file(
+    place: Place, parts: Parts, seen: Survey, result: Result | None, control: Control
+) -> Item:
+    """`place` is that of the cluster's job 0, in whose plan an orphaned cluster's files are."""
+    orphan = result.plan if result and Origin.CLUSTER in seen.orphans.get(place, ()) else None
+    count, job = Count(place.root, control), seen.clusters.get(place.id.cluster)
+    count.add_tree(parts, always(orphan.state if orphan else Kind.INPUT))
+    goes = orphan is not None and (Origin.CLUSTER, parts[-1]) in orphan.names_going
+    return Item(
+        ClusterId(place.id.cluster),
+        job.owner if job else owner_on_disk(place),
+        orphan.state if orphan else (job.status if job else Status.UNKNOWN).label,
+        place.root.device,
+        since=job.since if job else count.newest,
+        counts_for=job.counts_for if job else "",
+        path="/".join((place.root.path, *parts)),
+        shares=[replace(s, going=s.amount.size) if goes else s for s in count.shares],
+        problems=count.problems,
+    )
+
+
+def _of_no_job(root: Root, parts: Parts, kind: Kind, count: Count) -> Item:
+    state = str(Kind.HTCONDOR if kind in (Kind.QUEUE_LOG, Kind.HISTORY) else kind)
+    path = "/".join((root.path, *parts))
+    return Item(None, f"({state})", state, root.device, 0, "", path, count.shares, count.problems)
+
+
+def _beside_other_roots(root: Root, parts: Parts, seen: Survey) -> Iterator[Parts]:
+    """The path itself, or, if another root lies inside it, the paths beside that root."""
+    path = "/".join((root.path, *parts))
+    inside = [other.path for other in seen.roots if f"{other.path}/".startswith(f"{path}/")]
+    if not inside:
+        yield parts
+    elif path not in inside:
         try:
-            status = os.lstat(path)
-        except OSError as error:
-            count.add_failure(path, error)
-            return count
-        if stat.S_ISDIR(status.st_mode):
-            return self.tree(root, parts, counting.always(kind))
-        count.add_file(status, kind)
-        return count
+            with fs.Closing(root.open(parts, trusting=True)) as fd:
+                names = sorted(os.listdir(fd))
+        except (OSError, LeaveAloneError):
+            yield parts  # Counting it then says what is wrong.
+            return
+        for name in names:
+            yield from _beside_other_roots(root, (*parts, name), seen)
 
-    def quarantine(self, root: Root, holdings: Sequence[QuarantineEntry] | None) -> Count:
-        """An entry's record gives its size, so only unfinished or damaged entries are walked."""
-        count, kind = Count(), Kind.QUARANTINE
-        try:
-            holdings = store.holdings(root) if holdings is None else holdings
-            uncounted = set(os.listdir(root.quarantine_path)) if holdings else set()
-        except (OSError, JanitorError):
-            uncounted = set()
-        if not (holdings and uncounted):
-            return self.file_or_tree(root, (QUARANTINE,), kind)
-        for holding in holdings:
-            has_good_record = holding.state is State.HELD and not holding.damage
-            if has_good_record and holding.root.path == root.path and holding.name in uncounted:
-                try:
-                    count.add_file(os.lstat(f"{holding.path}/{State.HELD}"), kind)
-                except OSError:
-                    continue  # Another janitor is restoring or purging this entry.
-                uncounted.remove(holding.name)
-                counting.add(count.by_kind, kind, holding.amount + _ENTRY_DIRECTORIES)
-        for name in uncounted:
-            count.add_tree(root, (QUARANTINE, name), counting.always(kind), self._control)
+
+def _quarantine(root: Root, entries: Sequence[QuarantineEntry] | None, control: Control) -> Count:
+    """An entry's record gives its size, so only unfinished or damaged entries are walked."""
+    count, kind = Count(root, control), Kind.QUARANTINE
+    try:
+        entries = store.holdings(root) if entries is None else entries
+        uncounted = set(os.listdir(root.quarantine_path)) if entries else set()
+    except (OSError, JanitorError):
+        uncounted = set()
+    if not (entries and uncounted):
+        count.add_tree((QUARANTINE,), always(kind))
         return count
+    for entry in entries:
+        has_good_record = entry.state is State.HELD and not entry.damage
+        if has_good_record and entry.root.path == root.path and entry.name in uncounted:
+            try:
+                count.add_file(os.lstat(f"{entry.path}/{State.HELD}"), kind)
+            except OSError:
+                continue  # Another janitor is restoring or purging this entry.
+            uncounted.remove(entry.name)
+            count.add(kind, entry.amount + _ENTRY_DIRECTORIES)
+    for name in uncounted:
+        count.add_tree((QUARANTINE, name), always(kind))
+    return count

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from enum import IntEnum
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -13,9 +12,9 @@ from janitor.config import Config
 from janitor.core import Entry, Job, Origin, Plan, Status
 from janitor.core.control import Control
 from janitor.core.errors import LeaveAloneError, only_advice, skip_for
-from janitor.core.reasons import Cause, Skip
+from janitor.core.reasons import ERRORS, Cause, Skip
 from janitor.inventory import sizes
-from janitor.inventory.sizes import Sizes
+from janitor.inventory.database import Item
 from janitor.inventory.subject import ORPHAN, Orphan, Subject
 from janitor.quarantine import store
 from janitor.rules.checkpoints import file_list, uploads
@@ -30,15 +29,7 @@ from janitor.spool.orphan_files import OrphanFiles
 from janitor.spool.owners import owner_on_disk
 from janitor.spool.roots import Place
 
-Observer = Callable[[Evidence, Plan], None]
-
-
-class Depth(IntEnum):
-    """How much a report needs to know about each job. Each level includes those before it."""
-
-    PLAN = 1
-    SIZES = 2
-    DETAILS = 3
+_COULD_NOT_BE_READ = ERRORS | {Cause.LIMIT, Cause.UNSAFE_PATH}
 
 
 class Details(Struct):
@@ -50,41 +41,66 @@ class Details(Struct):
     file_list: FileList | None
 
 
-class Result(Struct, gc=False):
+class Result(Struct, frozen=True, gc=False):
     place: Place
     plan: Plan
-    sizes: Sizes | None = None  # From Depth.SIZES on.
-    details: Details | None = None  # At Depth.DETAILS, for a queued job that could be listed.
+    is_listed: bool  # A sweep's report has this job.
+    details: Details | None = None
+
+
+class Reading(Struct, frozen=True, gc=False):
+    """It leaves out the job and its place, which take long to copy from a helper process."""
+
+    item: Item
+    plan: Plan | None  # None if there is nothing to say about the job, as is true of most.
+    is_listed: bool
+    details: Details | None
 
 
 class _Planned(NamedTuple):
     plan: Plan
     evidence: Evidence | None = None  # None if the directory could not be listed.
-    covers_transfers: bool = False  # The evidence includes whatever is in .tmp and .swap.
+    lists_transfer: bool = False  # The evidence includes whatever is in .tmp and .swap.
 
 
 def read_job(
     subject: Subject,
     config: Config,
     control: Control,
-    depth: Depth,
-    observer: Observer | None = None,
-) -> Result:
+    with_details: bool = False,
+    observer: Callable[[Evidence], None] | None = None,
+) -> Reading:
     """The observer is called with the evidence for the plan, if the directory could be listed."""
     opened: list[JobDirectory] = []
     try:
-        plan, evidence, covers_transfers = _plan(subject, config, opened)
-        result = Result(subject.place, plan)
-        if depth >= Depth.SIZES:
-            result.sizes = sizes.measure(subject.place, plan, evidence, covers_transfers, control)
-        if depth >= Depth.DETAILS and evidence and plan.job:
-            result.details = _details(evidence)
+        plan, evidence, lists_transfer = _plan(subject, config, opened)
+        item = sizes.measure(subject.place, plan, evidence, lists_transfer, control)
+        details = _details(evidence) if with_details and evidence and plan.job else None
         if observer and evidence:
-            observer(evidence, plan)
-        return result
+            observer(evidence)
+        is_listed = _is_listed(subject, plan, config)
+        is_wanted = with_details or is_listed or plan.estimates or plan.job is None
+        is_kept = is_wanted or plan.is_skipped(Cause.ELSEWHERE)
+        return Reading(item, replace(plan, job=None) if is_kept else None, is_listed, details)
     finally:
         for directory in opened:
             directory.close()
+
+
+def _is_listed(subject: Subject, plan: Plan, config: Config) -> bool:
+    """Most jobs have nothing that any rule recognises. A sweep's report leaves those out."""
+    job, assessment = subject.job, plan.assessment
+    if isinstance(job, Orphan):
+        return Origin.LEVEL in job.origins or rules.orphans_are_taken(config.rules)
+    if not subject.has_directory:
+        return False
+    if assessment.claims or job.concerns_sweep or job.instructions.misspelt:
+        return True
+    # A commit must also see the jobs about which a rule has learnt something.
+    if assessment.cannot_judge or assessment.memory is not None:
+        return True
+    is_unreadable = plan.skip is not None and plan.skip.cause in _COULD_NOT_BE_READ
+    return is_unreadable and rules.any_optional_is_on(job, config.rules)
 
 
 def _plan(subject: Subject, config: Config, opened: list[JobDirectory]) -> _Planned:
@@ -105,6 +121,8 @@ def _plan(subject: Subject, config: Config, opened: list[JobDirectory]) -> _Plan
 def _plan_queued_job(
     subject: Subject, job: Job, config: Config, opened: list[JobDirectory]
 ) -> _Planned:
+    if not subject.has_directory:
+        return _Planned(Plan(job.id, job.owner, subject.place.path, job))
     if subject.misplaced:
         raise LeaveAloneError(subject.misplaced.cause, subject.misplaced.detail)
     directory = JobDirectory(subject.place)
@@ -131,7 +149,7 @@ def _plan_queued_job(
             Origin.TRANSFER: incoming.entries if plan.takes_transfer else (),
         }
         plan = replace(plan, fingerprint=listing.fingerprint_of(to_recheck))
-    return _Planned(plan, evidence, covers_transfers=incoming.obstacle is None)
+    return _Planned(plan, evidence, lists_transfer=incoming.obstacle is None)
 
 
 def _plan_orphan(subject: Subject, orphan: Orphan, config: Config) -> _Planned:
@@ -156,7 +174,7 @@ def _plan_orphan(subject: Subject, orphan: Orphan, config: Config) -> _Planned:
     if not plan.names_going:
         skip = _doubt_about(evidence) or skip or _why_orphan_stays(plan)
     plan = replace(plan, job=None, skip=skip, fingerprint=listing.fingerprint_of(found))
-    return _Planned(plan, evidence, covers_transfers=True)
+    return _Planned(plan, evidence, lists_transfer=True)
 
 
 def _doubt_about(orphan: Evidence) -> Skip | None:

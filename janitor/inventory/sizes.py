@@ -1,145 +1,100 @@
-"""One job's bytes by kind, taken from the same listing as its plan."""
+"""One job's files by kind, counted from the same listing as its plan."""
 
-from collections.abc import Iterable, Sequence
+import os
+import time
+from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from janitor.core import Amount, Entry, Form, Job, Kind, Origin, Plan
+from janitor.core import Job, Kind, Origin, Plan, Status
 from janitor.core.control import Control
 from janitor.core.errors import only_advice
-from janitor.core.units import SECOND
-from janitor.inventory import counting, kinds
-from janitor.inventory.counting import Count, KindOf
-from janitor.inventory.shares import ByKind, Holder, Share
+from janitor.inventory import kinds
+from janitor.inventory.counting import Count, KindOf, Share, always
+from janitor.inventory.database import Item
 from janitor.rules.checkpoints import undeclared
 from janitor.rules.checkpoints.hint import Hint
-from janitor.rules.evidence import Evidence, seconds
+from janitor.rules.evidence import Evidence
+from janitor.spool.directory import COMMIT_MARKER
 from janitor.spool.roots import Place
 
-
-class Sizes(Struct, gc=False):
-    holder: Holder
-    shares: Sequence[Share] = ()  # The job's directory, and any dead transfer in its .tmp.
-    uploading: Sequence[Share] = ()  # An upload that is arriving in .tmp now.
-    # Files that had to be counted one by one, and that are not in `shares`. These are links, and
-    # directories that contain links, or everything if the directory could not be listed.
-    counted: Count | None = None
-    hint: Hint | None = None
-    covers_transfers: bool = False  # If false, .tmp and .swap have yet to be counted.
-
-    @property
-    def amount(self) -> Amount:
-        """Everything but an upload in progress."""
-        amounts = [share.amount for share in self.shares]
-        if self.counted:
-            amounts += self.counted.by_kind.values()
-            amounts += [amount for _, amount in self.counted.hard_links.values()]
-        return Amount.sum(amounts)
+TRANSFERS = ".tmp", ".swap"
 
 
 def measure(
-    place: Place,
-    plan: Plan,
-    evidence: Evidence | None,
-    covers_transfers: bool,
-    control: Control,
-) -> Sizes:
-    """Call this while the job's directory is still open."""
+    place: Place, plan: Plan, evidence: Evidence | None, lists_transfer: bool, control: Control
+) -> Item:
+    """Call this while the job's directory is still open. Without evidence, it could not be listed.
+
+    `lists_transfer` says that the evidence has all that is in .tmp, and that there is no .swap.
+    """
+    job, hint, directory = plan.job, None, (*place.levels, place.name)
+    count, transfer = Count(place.root, control), Count(place.root, control)
+    claimed = kinds.claimed(plan)
+    if job and evidence:
+        with only_advice(job.id):
+            hint = undeclared.find(evidence, claimed)
+    unclaimed = kinds.Unclaimed(job, plan, hint is not None).kind_of if job else always(plan.state)
+
     if evidence is None:
-        return without_listing(place, plan.job, control, without_job=plan.state)
-    if plan.job is None:
-        return _of_orphan(place, plan, evidence, control)
+        count.add_tree(directory, unclaimed)
+    elif job:
+        count.add_listing(directory, evidence.entries, lambda n: claimed.get(n) or unclaimed(n))
+        # HTCondor makes three directories for a job: its own, its .tmp, and the one around both.
+        count.add_directories(3 if lists_transfer else 2, Kind.OTHER)
+    elif entries := evidence.orphan_files.get(Origin.LEVEL):
+        count.add_listing(place.levels, entries, unclaimed)
+        count.add_directories(1, plan.state)
 
-    job, claimed, hint = plan.job, kinds.claimed(plan), None
-    with only_advice(job.id):
-        hint = undeclared.find(evidence, claimed)
-    unclaimed = kinds.Unclaimed(job, plan, has_hint=hint is not None).kind_of
-    by_kind, counted = _count(
-        place,
-        (*place.levels, place.name),
-        evidence.entries,
-        (lambda name: claimed.get(name) or unclaimed(name)) if claimed else unclaimed,
-        control,
+    if not lists_transfer:
+        _count_transfers(transfer, place, unclaimed)
+    elif evidence and evidence.incoming:
+        transfer.add_listing((*place.levels, f"{place.name}.tmp"), evidence.incoming, unclaimed)
+    shares = count.shares + _transfer_shares(transfer, place, plan)
+    newest = count.newest or transfer.newest
+    return Item(
+        place.id,
+        plan.owner,
+        plan.state,
+        place.root.device,
+        since=job.since if job and job.since else newest,
+        counts_for=job.counts_for if job else "",
+        shares=_with_going(shares, plan),
+        problems=(*count.problems, *transfer.problems),
+        hint=_hint_to_show(hint, job),
     )
-    holder = Holder.of_job(place, job, 0 if job.since else _last_write(evidence.entries))
-    uploading: Sequence[Share] = ()
-    if evidence.incoming:
-        last_write = max(map(seconds, evidence.incoming))
-        if plan.takes_transfer or kinds.is_dead_transfer(job, last_write, evidence.now):
-            by_kind[Kind.DEAD_TRANSFER] = Amount.of(evidence.incoming)
-        else:
-            uploading = holder.shares(_by_kind(evidence.incoming, unclaimed))
-    # HTCondor makes three directories for a job: its own, its .tmp, and the one that holds both.
-    _add_directories(by_kind, 3 if covers_transfers else 2, Kind.OTHER)
-    shares = tuple(holder.shares(by_kind, _reclaimable(plan)))
-    return Sizes(holder, shares, uploading, counted, hint, covers_transfers)
 
 
-def without_listing(
-    place: Place,
-    job: Job | None,
-    control: Control,
-    known: dict[str, str] | None = None,
-    without_job: str = Kind.ORPHAN,
-) -> Sizes:
-    """For a directory that no rule has seen, for example because it is past janitor's limits."""
-    known = known or {}
-    unclaimed = kinds.Unclaimed(job).kind_of if job else counting.always(without_job)
-    count = Count()
-    directory = (*place.levels, place.name)
-    count.add_tree(place.root, directory, lambda name: known.get(name) or unclaimed(name), control)
-    return Sizes(Holder.of_job(place, job, int(count.newest), without_job), counted=count)
+def _count_transfers(count: Count, place: Place, kind_of: KindOf) -> None:
+    for suffix in TRANSFERS:
+        count.add_tree((*place.levels, place.name + suffix), kind_of)
 
 
-def _of_orphan(place: Place, plan: Plan, evidence: Evidence, control: Control) -> Sizes:
-    entries = evidence.orphan_files.get(Origin.LEVEL, ())
-    by_kind, counted = _count(place, place.levels, entries, counting.always(plan.state), control)
-    holder = Holder.of_job(place, None, _last_write(entries), plan.state)
-    if entries:
-        _add_directories(by_kind, 1, plan.state)
-    shares = holder.shares(by_kind, _reclaimable(plan))
-    return Sizes(holder, shares, counted=counted, covers_transfers=True)
+def _transfer_shares(transfer: Count, place: Place, plan: Plan) -> list[Share]:
+    if not (shares := [replace(share, is_transfer=True) for share in transfer.shares]):
+        return shares
+    # Either of these means that the transfer is complete, and that HTCondor will still use it.
+    is_complete = any(
+        os.path.lexists(place.path + end) for end in (".swap", f".tmp/{COMMIT_MARKER}")
+    )
+    is_old = plan.job and kinds.is_dead_transfer(plan.job, transfer.newest, time.time())
+    if plan.takes_transfer or (is_old and not is_complete):
+        return [replace(share, kind=Kind.DEAD_TRANSFER) for share in shares]
+    return shares
 
 
-def _add_directories(by_kind: ByKind, count: int, default_kind: str) -> None:
-    """They have no kind of their own. Adding them to one that the job has saves memory."""
-    counting.add(by_kind, next(iter(by_kind), default_kind), Amount(directories=count))
-
-
-def _count(
-    place: Place,
-    parent: tuple[str, ...],
-    entries: Sequence[Entry],
-    kind_of: KindOf,
-    control: Control,
-) -> tuple[ByKind, Count | None]:
-    """A listing does not say which files are hard links, so anything with a link is read again."""
-    irregular = [entry for entry in entries if entry.form is Form.IRREGULAR]
-    regular = [entry for entry in entries if entry.form is not Form.IRREGULAR]
-    if not irregular:
-        return _by_kind(regular, kind_of), None
-    count = Count()
-    for entry in irregular:
-        kind = counting.always(kind_of(entry.name))
-        count.add_tree(place.root, (*parent, entry.name), kind, control)
-    return _by_kind(regular, kind_of), count
-
-
-def _by_kind(entries: Iterable[Entry], kind_of: KindOf) -> ByKind:
-    groups: dict[str, list[Entry]] = {}
-    for entry in entries:
-        groups.setdefault(kind_of(entry.name), []).append(entry)
-    return {kind: Amount.of(group) for kind, group in groups.items()}
-
-
-def _last_write(entries: Iterable[Entry]) -> int:
-    return max([entry.mtime for entry in entries if entry.files], default=0) // SECOND
-
-
-def _reclaimable(plan: Plan) -> dict[str, int]:
-    """The bytes that go, by kind. The files of a cluster are counted apart from its jobs."""
-    sizes: dict[str, int] = {}
+def _with_going(shares: Sequence[Share], plan: Plan) -> tuple[Share, ...]:
+    """The first share of each kind gets what goes. A cluster's files are counted by themselves."""
+    going: dict[str, int] = {}
     for claim in plan.assessment.going:
         if claim.origin is not Origin.CLUSTER:
-            sizes[claim.kind] = sizes.get(claim.kind, 0) + claim.size
-    return sizes
+            going[claim.kind] = going.get(claim.kind, 0) + claim.size
+    return tuple(
+        replace(s, going=going.pop(s.kind)) if s.kind in going and not s.inode else s
+        for s in shares
+    )
+
+
+def _hint_to_show(hint: Hint | None, job: Job | None) -> Hint | None:
+    """Without the job's ad, nobody knows whether its owner has already followed the hint."""
+    return hint if job and job.status is not Status.UNKNOWN else None

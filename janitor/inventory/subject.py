@@ -24,4 +24,5 @@ class Subject(Struct, frozen=True, gc=False):
     job: Job | Orphan
     has_note: bool  # The quarantine has a note on this job, such as a list of restored files.
     misplaced: Skip | None = None  # Set if HTCondor does not use this directory for the job.
+    has_directory: bool = True  # If false, it has only a .tmp or .swap directory.
     is_swapping: bool = False  # It has a .swap directory, so HTCondor is replacing its files.

@@ -5,12 +5,12 @@ That happens when a schedd loses its queue, and an admin then puts the old job_q
 
 from collections.abc import Sequence
 
-from janitor.condor.queue import QueueWithClusters
+from janitor.condor.queue import HostQueue
 from janitor.core import Origin
 from janitor.quarantine.store import QuarantineEntry
 
 
-def entries(holdings: Sequence[QuarantineEntry], queue: QueueWithClusters) -> list[QuarantineEntry]:
+def entries(holdings: Sequence[QuarantineEntry], queue: HostQueue) -> list[QuarantineEntry]:
     """The orphans' entries whose job is in the queue again.
 
     The queue is not asked if `holdings` has no entry of an orphan.

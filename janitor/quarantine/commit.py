@@ -27,7 +27,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 
-from janitor.condor.queue import Queue
+from janitor.condor.queue import Rechecking
 from janitor.core import Job, JobId, Plan, Status
 from janitor.core.control import Control
 from janitor.core.errors import JanitorError, LeaveAloneError, skip_for
@@ -56,7 +56,7 @@ HOLD_CHECK_PAUSES = (0, 1, 2, 3, 4, 5)
 def carry_out(
     work: Sequence[tuple[Place, Plan]],
     action: Action,
-    queue: Queue,
+    queue: Rechecking,
     session: Session,
     outcomes: dict[JobId, Plan],
 ) -> None:
@@ -139,7 +139,7 @@ def _descriptor_limit() -> int:
     return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
 
-def _move_batch(moves: list[Move], queue: Queue, control: Control) -> None:
+def _move_batch(moves: list[Move], queue: Rechecking, control: Control) -> None:
     watched = []
     for move in moves:
         control.proceed()
@@ -189,7 +189,7 @@ def _is_unchanged(move: Move, answer: dict[JobId, Job]) -> bool:
     return _attempt(move, lambda: move.require_same(answer.get(move.plan.id)))
 
 
-def _ask_again(moved: list[Move], queue: Queue, seconds: float) -> dict[JobId, Job]:
+def _ask_again(moved: list[Move], queue: Rechecking, seconds: float) -> dict[JobId, Job]:
     """Returns the schedd's second answer. If none comes, abandons all these moves and raises."""
     try:
         return queue.recheck([move.plan.id for move in moved], seconds)
@@ -201,7 +201,7 @@ def _ask_again(moved: list[Move], queue: Queue, seconds: float) -> dict[JobId, J
         raise
 
 
-def _report_new_holds(jobs: list[Job], queue: Queue, session: Session) -> None:
+def _report_new_holds(jobs: list[Job], queue: Rechecking, session: Session) -> None:
     """Adds a notice for each job that HTCondor holds just after janitor put its files back.
 
     If a starting job misses a file, HTCondor holds the job only some seconds later, when the file

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from janitor.condor.queue import Queue, QueueWithClusters, ScheddQueue
+from janitor.condor.queue import HostQueue, ScheddQueue
 from janitor.config import Config
 from janitor.core import Job, JobId, JobSelector, Origin
 from janitor.core.control import Control
@@ -16,8 +16,6 @@ from janitor.core.errors import (
     JanitorError,
     LeaveAloneError,
     LockedError,
-    ScheddError,
-    StoppedError,
     describe,
 )
 from janitor.core.text import plural
@@ -189,9 +187,8 @@ def purge(
             ledger.notices.append(_ORPHANS_STAY)
         ledger.notices += notices_of_other_schedds(roots)
         if queue and not job:
-            spared, notices = orphans_to_keep(
-                holdings if everything else chosen, queue, ask_schedd=True
-            )
+            candidates = holdings if everything else chosen
+            spared, notices = queue.or_its_log(partial(orphans_to_keep, candidates))
             chosen = without(chosen, spared)
             ledger.notices += notices
         if session:
@@ -253,74 +250,40 @@ def _check_job(queue: ScheddQueue | None, holding: QuarantineEntry) -> bool:
     The schedd is asked first. If it does not answer, the job is looked up in job_queue.log. If that
     fails too, the check uses the files in the job's directory.
     """
-
-    def check(job: Job | None) -> bool:
-        home.check_safe_to_restore(holding, job)
-        return home.waits_for_a_start(job)
-
-    if queue:
-        with contextlib.suppress(ScheddError):
-            return check(_job_with_same_id(queue, holding))
+    if queue is None:  # As in the demo, where no job runs.
+        home.check_same_job_on_disk(holding)
+        return True
+    job, is_live = queue.or_its_log(lambda q: (_job_with_same_id(q, holding), bool(q.live)))
     # job_queue.log is a few seconds behind the schedd. So it is not used for a dead transfer, which
     # must not go back to a job that has just started.
-    if queue and holding.record.origin is not Origin.TRANSFER:
-        try:
-            job = _job_with_same_id(queue.from_log(), holding)
-        except StoppedError:
-            raise
-        except JanitorError:
-            job = None
-        if job:
-            return check(job)
+    if is_live or (job and holding.record.origin is not Origin.TRANSFER):
+        home.check_safe_to_restore(holding, job)
+        return home.waits_for_a_start(job)
     home.check_same_job_on_disk(holding)
-    return queue is None  # Without a queue, as in the demo, no job runs.
+    return False
 
 
-def _job_with_same_id(queue: Queue, holding: QuarantineEntry) -> Job | None:
+def _job_with_same_id(queue: HostQueue, holding: QuarantineEntry) -> Job | None:
     """The job that has an entry's id now. For a cluster's files, any job of that cluster."""
     job = holding.record.job
-    if holding.record.origin is Origin.CLUSTER and isinstance(queue, QueueWithClusters):
+    if holding.record.origin is Origin.CLUSTER:
         return queue.live_clusters([job.cluster]).clusters.get(job.cluster)
     return queue.jobs([job]).get(job)
 
 
 def orphans_to_keep(
-    holdings: Sequence[QuarantineEntry],
-    queue: ScheddQueue,
-    janitor: str = "janitor",
-    *,
-    ask_schedd: bool,
+    holdings: Sequence[QuarantineEntry], queue: HostQueue, janitor: str = "janitor"
 ) -> tuple[list[QuarantineEntry], list[str]]:
     """The orphans' entries that `janitor quarantine purge` keeps, and notices that say why.
 
     An entry is kept if its job is back in the queue, or if the queue's contents are unknown.
     """
     orphans = [holding for holding in holdings if holding.record.of_orphan]
-    back = _back_in_queue(orphans, queue, ask_schedd) if orphans else []
-    if back is not None:
+    back = back_in_queue.entries(orphans, queue)
+    if queue.is_whole or not orphans:
         return back, back_in_queue.notices(back, janitor)
     return orphans, [
         "janitor cannot ask the schedd or read the job queue log, so it cannot tell whether an "
         "orphan's job is back in the queue. The files of orphans therefore stay in the "
         f"quarantine. To purge those of one job, name it: {janitor} quarantine purge JOB --commit"
     ]
-
-
-def _back_in_queue(
-    orphans: Sequence[QuarantineEntry], queue: ScheddQueue, ask_schedd: bool
-) -> list[QuarantineEntry] | None:
-    """The entries whose job is back in the queue, according to the schedd or to job_queue.log.
-
-    Returns None if the schedd gave no answer, and the log is unreadable or may lack some jobs.
-    """
-    if ask_schedd:
-        with contextlib.suppress(ScheddError):
-            return back_in_queue.entries(orphans, queue)
-    logged = queue.from_log()
-    try:
-        back = back_in_queue.entries(orphans, logged)
-    except StoppedError:
-        raise
-    except JanitorError:
-        return None
-    return back if logged.whole else None

@@ -31,7 +31,6 @@ from janitor.service.metrics import Metrics, result_of
 from janitor.service.notify import Notifier
 from janitor.service.recounts import LOOK_SECONDS
 from janitor.service.schedule import Schedule
-from janitor.sweep.publish import publish
 
 # How long the service waits for a sweep to stop before it exits anyway. Exiting is safe at every
 # step of a sweep, because the next start finishes or undoes the interrupted work.
@@ -237,7 +236,7 @@ class Daemon:
                     self._control,
                     config.mode,
                     cache=shared.cache,
-                    as_service=True,
+                    caller=sweep.Caller.SERVICE,
                 )
         except JanitorError as error:
             done = sweep.Sweep(config.mode, config.policy.action, failure=error)
@@ -246,24 +245,9 @@ class Daemon:
             self._metrics.count_error("metrics")
             self._log.error("error", detail=f"{problem} janitor sweeps, and keeps trying the port.")
         self._metrics.record(done)
-        self._publish(done, shared)
         shared.limits.after_sweep(done)
         self._write_metrics(config)
         self._journal.record(done)
-        gain = f"{human_size(done.gain)} {'removed' if config.mode is Mode.COMMIT else 'removable'}"
-        self._notifier.send(f"STATUS={config.mode}: last sweep {result_of(done)}, {gain}")
-
-    def _publish(self, done: sweep.Sweep, shared: _SharedState) -> None:
-        """Writes sizes and statuses into job ads. A failure is logged as a notice of the sweep."""
-        published = publish(done, shared.config, shared.schedd)
-        self._metrics.count_edits(published.edits, published.deferred)
-        if not done.failure:
-            self._metrics.limits.set_held_by_ceiling(
-                published.held_by_ceiling, published.releasable
-            )
-        if published.failure and not self._control.stopping:
-            self._metrics.count_error("publish")
-        if published.edits:
-            self._log.info(
-                "published", sweep=done.id, edits=published.edits, deferred=published.deferred
-            )
+        verb = "removed" if config.mode is Mode.COMMIT else "removable"
+        going = f"{human_size(done.amount_going.size)} {verb}"
+        self._notifier.send(f"STATUS={config.mode}: last sweep {result_of(done)}, {going}")

@@ -3,6 +3,7 @@
 import structlog
 
 from janitor.config import Mode
+from janitor.rules.policy import Action
 from janitor.service.metrics import result_of
 from janitor.sweep import Sweep
 
@@ -19,6 +20,8 @@ class Journal:
 
     def record(self, sweep: Sweep) -> None:
         log = structlog.get_logger().bind(sweep=sweep.id)
+        if (published := sweep.published).edits:
+            log.info("published", edits=published.edits, deferred=published.deferred)
         if sweep.failure is None:
             self._record_plans(sweep)
         for notice in dict.fromkeys(sweep.notices):
@@ -33,13 +36,16 @@ class Journal:
             "mode": str(sweep.mode),
             "result": result_of(sweep),
             "jobs": len(sweep.swept),
-            "files": sweep.files,
-            "bytes": sweep.gain,
+            "files": sweep.amount_going.files,
+            "bytes": sweep.amount_going.size,
             "skipped": sum(1 for plan in sweep.plans if plan.skip),
             "seconds": round(sweep.seconds, 3),
         }
         if sweep.mode is Mode.COMMIT:
-            summary |= {"quarantined_bytes": sweep.quarantined, "freed_bytes": sweep.freed}
+            summary |= {
+                "quarantined_bytes": sweep.amount(Action.QUARANTINE).size,
+                "freed_bytes": sweep.amount_freed.size,
+            }
         if sweep.failure is None:
             log.info("sweep", **summary)
         elif summary["result"] != "failure":

@@ -16,7 +16,7 @@ from janitor.limits import reserve
 from janitor.service import turns
 from janitor.service.metrics import Metrics
 from janitor.service.recounts import Recounts
-from janitor.sweep import Sweep, upkeep
+from janitor.sweep import Sweep
 
 
 class LimitKeeper:
@@ -38,12 +38,7 @@ class LimitKeeper:
         self._free_before = self._recounts.free_space()
 
     def after_sweep(self, done: Sweep) -> None:
-        """A failure becomes a notice of the sweep."""
         config = self._config
-        failures = upkeep.keep_up(done, config, self._queue, self._control, as_service=True)
-        done.notices += failures
-        if failures:
-            self._metrics.count_error("limits")
         self._recounts.record(done, self._free_before)
         if isinstance(done.failure, StandbyError):
             self._metrics.limits.clear()
@@ -69,10 +64,16 @@ class LimitKeeper:
             with turns.take_turn(replace(config, mode=Mode.DRY_RUN)):
                 queue.refresh()
                 queue.require_active_host()
-                done = sweep.run(config, queue, self._control, Mode.DRY_RUN, cache=self._cache)
+                done = sweep.run(
+                    config,
+                    queue,
+                    self._control,
+                    Mode.DRY_RUN,
+                    cache=self._cache,
+                    caller=sweep.Caller.RECOUNT,
+                )
         except JanitorError as error:
             done = Sweep(Mode.DRY_RUN, config.policy.action, failure=error)
-        upkeep.keep_up(done, config, queue, self._control, as_service=True)
         self._recounts.record(done, self._free_before)
         if done.usage:
             self._metrics.limits.set_allowances(done.usage.allowances)

@@ -4,10 +4,9 @@ Each sweep sets their values, so a scrape reads no files and does not wait for a
 """
 
 import contextlib
-import heapq
 import platform
 import threading
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from wsgiref.simple_server import WSGIServer
@@ -18,11 +17,13 @@ from prometheus_client.samples import Sample
 
 from janitor import __version__, rules
 from janitor.config import Address, Config, Mode
-from janitor.core import JobId, Kind, Plan, Status
+from janitor.core import Kind, Plan, Status
 from janitor.core.errors import ExitCode, JanitorError, ScheddError, StandbyError
 from janitor.core.reasons import Cause
 from janitor.core.text import printable
-from janitor.inventory import Usage
+from janitor.inventory.database import Of
+from janitor.inventory.rows import By
+from janitor.inventory.usage import Usage
 from janitor.quarantine import disk
 from janitor.quarantine.session import Ledger
 from janitor.quarantine.store import QuarantineEntry
@@ -122,10 +123,6 @@ class Metrics:
         self._all.sweeps.labels("failure").inc()
         self.count_error("internal")
 
-    def count_edits(self, done: int, deferred: int) -> None:
-        self._all.edits.inc(done)
-        self._all.deferred_edits.set(deferred)
-
     def record(self, sweep: Sweep) -> None:
         with self._lock:
             self._record_result(sweep)
@@ -133,9 +130,12 @@ class Metrics:
                 self._record_taken(sweep)
             if sweep.failure is None and sweep.whole:
                 self._record_left(sweep)
-            if sweep.failure is None or sweep.usage:
-                self._all.in_quarantine.set(sweep.held)
+                held, releasable = sweep.published.held_by_ceiling, sweep.published.releasable
+                self._all.deferred_edits.set(sweep.published.deferred)
+                self.limits.set_held_by_ceiling(held, releasable)
             if sweep.usage:
+                self._all.in_quarantine.set(sweep.in_quarantine)
+            if sweep.usage and sweep.whole:
                 self._record_usage(sweep.usage)
                 sizes = {each.rule: each.beyond_sweep.size for each in sweep.estimates}
                 _set_all(self._all.disabled_rule, (rule.name for rule in rules.optional()), sizes)
@@ -153,6 +153,9 @@ class Metrics:
         self._all.rollbacks.inc(sweep.ledger.rollbacks)
         self._all.errors.labels("job").inc(sum(plan.failed for plan in sweep.plans))
         self._all.errors.labels("spool").inc(len(sweep.ledger.errors))
+        self._all.errors.labels("publish").inc(bool(sweep.published.failure))
+        self._all.errors.labels("limits").inc(sweep.limits_failed)
+        self._all.edits.inc(sweep.published.edits)
         if isinstance(sweep.failure, ScheddError):
             self._all.schedd_up.set(0)
         elif sweep.survey:
@@ -219,29 +222,18 @@ class Metrics:
 
     def _record_usage(self, usage: Usage) -> None:
         self._all.last_measurement.set_to_current_time()
-        # One loop computes all four totals. Usage.rows would need four passes, and would sort all
-        # the jobs.
-        states: dict[str, int] = defaultdict(int)
-        kinds: dict[str, int] = defaultdict(int)
-        owners: dict[str, int] = defaultdict(int)
-        jobs: dict[JobId, int] = defaultdict(int)
-        for share in usage.shares:
-            states[share.state] += share.size
-            kinds[share.kind] += share.size
-            if share.id is not None:
-                owners[share.owner] += share.size
-            if isinstance(share.id, JobId):
-                jobs[share.id] += share.size
+        rows = usage.inventory.rows
+        states, kinds = (
+            {row.key: row.amount.size for row in rows(by)} for by in (By.STATE, By.KIND)
+        )
         _set_all(self._all.by_state, _STATES, states)
         _set_all(self._all.by_kind, rules.all_kinds(), kinds)
         self._all.by_owner.clear()
-        for owner, size in Counter(owners).most_common(TOP_OWNERS):
-            self._all.by_owner.labels(_owner_label(owner)).set(size)
+        for row in rows(By.OWNER, of=Of.OWNERS, most=TOP_OWNERS):
+            self._all.by_owner.labels(_owner_label(row.key)).set(row.amount.size)
         self._all.by_job.clear()
-        largest = set(heapq.nlargest(TOP_JOBS, jobs, key=jobs.__getitem__))
-        for share in usage.shares:
-            if isinstance(share.id, JobId) and share.id in largest:
-                self._all.by_job.labels(share.job, _owner_label(share.owner)).inc(share.size)
+        for row in rows(By.JOB, of=Of.JOBS, most=TOP_JOBS):
+            self._all.by_job.labels(row.key, _owner_label(row.owner)).set(row.amount.size)
 
     def _record_volumes(self, volumes: list[Volume], complete: bool) -> None:
         for gauge, values in (

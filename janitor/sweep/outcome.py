@@ -5,17 +5,26 @@ from msgspec import Struct, field
 from janitor.config import Mode
 from janitor.core import Amount, Estimate, JobId, Plan
 from janitor.core.errors import ExitCode, JanitorError
-from janitor.inventory import Usage
 from janitor.inventory.survey import Survey
+from janitor.inventory.usage import Usage
 from janitor.quarantine.record import Removed
 from janitor.quarantine.session import Ledger, new_id
 from janitor.quarantine.store import QuarantineEntry
+from janitor.rules.planner import estimates
 from janitor.rules.policy import Action
 from janitor.spool.queue_log import QueueLogFile
 from janitor.spool.roots import Volume
 
 
-class Sweep(Struct):
+class Published(Struct, frozen=True):
+    edits: int = 0
+    deferred: int = 0  # The number of edits that are left for a later sweep.
+    failure: str = ""
+    held_by_ceiling: int = 0
+    releasable: int = 0  # How many of the jobs that the ceiling holds are now under it.
+
+
+class Sweep(Struct, frozen=True):
     mode: Mode
     action: Action
     whole: bool = True  # The sweep was not limited by --job or --constraint.
@@ -23,33 +32,36 @@ class Sweep(Struct):
     plans: list[Plan] = []  # After a commit, each plan says what really happened to its job.
     ledger: Ledger = field(default_factory=Ledger)
     notices: list[str] = []
-    survey: Survey | None = None
-    held: int = 0  # The bytes in the quarantine after a commit. In a dry run, the bytes there now.
-    volumes: list[Volume] = []
     failure: JanitorError | None = None
     seconds: float = 0
-    # The entries of the quarantine after a commit. In a dry run, the entries there now.
-    holdings: list[QuarantineEntry] = []
-    estimates: list[Estimate] = []  # What each rule that is off would take.
-    # The totals of the whole spool after the sweep, if it measured them.
+    # These are as after the sweep. After a failure, the first two may be empty.
     usage: Usage | None = None
-    removed: dict[JobId, Removed] = {}  # For each job that was swept, if [publish] is on.
+    holdings: list[QuarantineEntry] = []
+    volumes: list[Volume] = []
     queue_log: QueueLogFile | None = None
-    # True from the first move until `plans` has the results. If janitor runs out of memory in
-    # between, only the audit log says what was removed.
-    is_moving: bool = False
+    survey: Survey | None = None  # None unless the schedd has answered.
+    removed: dict[JobId, Removed] = {}  # For each job that was swept, if [publish] is on.
+    # janitor ran out of memory while it moved files, so only the audit log says what was removed.
+    was_moving: bool = False
+    published: Published = Published()
+    limits_failed: bool = False
+
+    @property
+    def estimates(self) -> list[Estimate]:
+        """What each rule that is off would take."""
+        return estimates.totals(result.plan for result in self.usage.results) if self.usage else []
+
+    @property
+    def in_quarantine(self) -> int:
+        return sum(holding.size for holding in self.holdings)
 
     @property
     def swept(self) -> list[Plan]:
-        return [plan for plan in self.plans if plan.amount_going.size or plan.names_going]
+        return [plan for plan in self.plans if plan.names_going]
 
     @property
-    def gain(self) -> int:
-        return sum(plan.amount_going.size for plan in self.plans)
-
-    @property
-    def files(self) -> int:
-        return sum(plan.amount_going.files for plan in self.plans)
+    def amount_going(self) -> Amount:
+        return Amount.sum(plan.amount_going for plan in self.plans)
 
     @property
     def by_rule(self) -> dict[tuple[str, Action], Amount]:
@@ -66,16 +78,6 @@ class Sweep(Struct):
         return Amount.sum([a for (_, applied), a in self.by_rule.items() if applied is action])
 
     @property
-    def quarantined(self) -> int:
-        return (
-            self.gain if self.action is Action.QUARANTINE else self.amount(Action.QUARANTINE).size
-        )
-
-    @property
-    def freed(self) -> int:
-        return self.gain - self.quarantined + sum(h.size for h in self.ledger.purged)
-
-    @property
     def amount_freed(self) -> Amount:
         return self.amount(Action.DELETE) + Amount.sum(h.amount for h in self.ledger.purged)
 
@@ -87,7 +89,7 @@ class Sweep(Struct):
     def exit_code(self) -> ExitCode:
         if self.failure:
             nothing_done = self.failure.exit_code is ExitCode.FAILED
-            changed = self.changed_spool or self.is_moving
+            changed = self.changed_spool or self.was_moving
             return ExitCode.PARTIAL if changed and nothing_done else self.failure.exit_code
         failed = self.ledger.errors or any(plan.failed for plan in self.plans)
         return ExitCode.PARTIAL if failed else ExitCode.DONE

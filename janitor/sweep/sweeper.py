@@ -1,30 +1,40 @@
 """The steps of a sweep. This is the only place that chooses between a dry run and a commit."""
 
-from collections.abc import Iterator, Sequence
+import contextlib
+import time
+from collections.abc import Sequence
 
-from msgspec import Struct
-
-from janitor.condor.queue import Queue, QueueWithClusters, ScheddQueue
+from janitor.condor.queue import HostQueue, Rechecking
 from janitor.config import Config, Mode
 from janitor.core import QUARANTINE, JobId, Plan, leave_alone
 from janitor.core.control import Control
-from janitor.core.errors import ScheddError, SiteError, StandbyError
+from janitor.core.errors import (
+    JanitorError,
+    LeaveAloneError,
+    OutOfMemoryError,
+    ScheddError,
+    SiteError,
+    StandbyError,
+    describe,
+)
 from janitor.core.reasons import Cause, Skip
-from janitor.inventory import Meter, allowances, survey
+from janitor.inventory import survey
 from janitor.inventory.cache import Cache
 from janitor.inventory.survey import Scope, Survey
-from janitor.inventory.walk import Depth, Result, walk
+from janitor.inventory.usage import Usage
+from janitor.inventory.walk import Walk
 from janitor.quarantine import back_in_queue, commit, custody, purge, recovery, store
-from janitor.quarantine.session import Session
+from janitor.quarantine.record import Removed
+from janitor.quarantine.session import Ledger, Session, new_id
 from janitor.quarantine.store import QuarantineEntry
 from janitor.rules.checkpoints import facts
 from janitor.rules.policy import Action
-from janitor.spool.roots import Place, Root
+from janitor.spool import queue_log
+from janitor.spool.roots import Place, Root, Volume
 from janitor.sweep import notices, removed
 from janitor.sweep.job_limit import ranked, within_limit
 from janitor.sweep.job_notes import NoteWriter
 from janitor.sweep.outcome import Sweep
-from janitor.sweep.results import Results
 
 # condor_preen is HTCondor's own cleaner. It deletes whatever it does not recognise in SPOOL.
 PREEN_LINE = f"VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) {QUARANTINE}"
@@ -35,213 +45,259 @@ PREEN_REFUSAL = (
 _PREEN = Skip(Cause.PREEN, "it needs the quarantine, which condor_preen would delete")
 
 
-class Sweeper(Struct, kw_only=True):
-    """Fills in `sweep` as it goes, so that the work done so far is known even after a failure."""
+class _Unstoppable(Control):
+    """Tells the watchdog that the work goes on, but ignores a request to stop."""
 
-    sweep: Sweep
-    main: Root
-    config: Config
-    queue: Queue
-    control: Control
-    scope: Scope
-    cache: Cache | None
-    measure: bool
-    as_service: bool
+    def __init__(self, control: Control) -> None:
+        super().__init__()
+        self._control = control
 
-    def run(self) -> None:
-        self._require_active_host()
-        if self.sweep.mode is Mode.DRY_RUN:
-            self._dry_run()
-            return
-        ledger = self.sweep.ledger
-        with custody.recovered(self.config, self.main, self.control, ledger, self.sweep.id) as lock:
-            self._commit(lock)
+    def beat(self) -> None:
+        self._control.beat()
 
-    def _dry_run(self) -> None:
-        sweep = self.sweep
+
+class Sweeper:
+    """Keeps what it has done in its attributes, so that this is known even after a failure."""
+
+    def __init__(
+        self,
+        config: Config,
+        queue: Rechecking,
+        control: Control,
+        mode: Mode,
+        scope: Scope,
+        cache: Cache | None,
+        as_service: bool,
+    ) -> None:
+        self.config, self.queue, self.control, self.mode = config, queue, control, mode
+        self.scope, self.cache, self.as_service = scope, cache, as_service
+        self.id, self.ledger = new_id(), Ledger()
+        self.main: Root | None = None
+        self.survey: Survey | None = None
+        self.usage: Usage | None = None
+        self.plans: list[Plan] = []
+        self.notices: list[str] = []
+        self.holdings: list[QuarantineEntry] = []
+        self.removed: dict[JobId, Removed] = {}
+        self.is_moving = False
+
+    def run(self) -> Sweep:
+        began, failure = time.monotonic(), self._try_to_sweep()
+        volumes = self._volumes()
+        return Sweep(
+            self.mode,
+            self.config.policy.action,
+            whole=self.scope.is_everything,
+            id=self.id,
+            plans=self.plans,
+            ledger=self.ledger,
+            notices=self.notices + self.ledger.notices,
+            failure=failure,
+            seconds=time.monotonic() - began,
+            usage=self.usage,
+            holdings=self.holdings if self.usage else [],
+            volumes=volumes,
+            queue_log=queue_log.find(self.queue.site().queue_log, volumes) if self.main else None,
+            survey=self.survey,
+            removed=self.removed,
+            was_moving=self.is_moving,
+        )
+
+    def _try_to_sweep(self) -> JanitorError | None:
+        try:
+            self.main = main = survey.main_root(self.queue)
+            self._require_active_host(main)
+            if self.mode is Mode.DRY_RUN:
+                self._dry_run(main)
+            else:
+                with custody.recovered(
+                    self.config, main, self.control, self.ledger, self.id
+                ) as lock:
+                    self._commit(main, lock)
+            self._require_permission()
+        except JanitorError as error:
+            return error
+        except MemoryError:
+            self.survey = self.usage = None  # The rest of the command needs their memory.
+            return OutOfMemoryError()
+        except (OSError, LeaveAloneError) as error:
+            return JanitorError(f"Cannot use the spool: {describe(error)}. Check its volume.")
+        return None
+
+    def _dry_run(self, main: Root) -> None:
         if self._preen_forbids_commit():
-            sweep.notices.append(
+            self.notices.append(
                 f"With --commit, janitor would refuse to move files: {PREEN_REFUSAL}"
             )
-        seen = self._survey(None)
-        results = self._new_results(seen)
-        for result in self._walk(results):
-            results.keep_plan(result)
-            results.add_to_totals(result)
-        sweep.plans = self._final_plans(results)
+        seen = self._survey(main, None)
+        self.holdings = custody.held(seen.roots)
+        self.usage = self._walk(seen).refresh(self.control, self.holdings)
+        self.plans = self._final_plans(self.usage)
         if any(map(recovery.is_needed, seen.roots)):
-            sweep.notices.append(
+            self.notices.append(
                 "Another janitor is moving files now, or was interrupted. If it was interrupted, "
                 "the next `janitor --commit` first puts those files back."
             )
-        self._record_totals(results, custody.held(seen.roots))
-        sweep.ledger.purged = self._due_for_purge(sweep.holdings, self.queue)
+        self.ledger.purged = self._due_for_purge(self.queue.live)
 
-    def _commit(self, session: Session) -> None:
+    def _commit(self, main: Root, session: Session) -> None:
         if self._preen_forbids_commit():
             raise SiteError(f"Nothing was moved: {PREEN_REFUSAL}")
-        known = {root.path for root in store.known_roots(self.main)}
-        seen = self._survey(session)
+        known = {root.path for root in store.known_roots(main)}
+        seen = self._survey(main, session)
         custody.adopt(session, [root for root in seen.roots if root.path not in known])
         # The purge comes before the moves, because their records may need the space that it frees.
-        holdings = self._purge(session, custody.held(seen.roots), self.queue)
-        custody.delete_notes_of_departed_jobs(session, seen.layouts, holdings)
+        self.holdings = custody.held(seen.roots)
+        self._purge(session, self.queue.live)
+        custody.delete_notes_of_departed_jobs(session, seen.layouts, self.holdings)
 
-        results = self._new_results(seen)
-        may_change: list[Result] = []  # These are counted after the moves.
-        for result in self._walk(results):
-            results.keep_plan(result)
-            if result.plan.assessment.going:
-                may_change.append(result)
-            else:
-                results.add_to_totals(result)
-
-        touched = self._move(session, self._final_plans(results), results.places)
-
-        for result in may_change:
-            if result.place not in touched:
-                results.add_to_totals(result)
-        subjects = [seen.subject(place) for place in touched]
-        # The moves are done, so a request to stop no longer needs to interrupt this walk.
-        for result in walk(subjects, self.config, Control(), self._depth):
-            self.control.beat()
-            results.add_to_totals(result)
-        self._record_totals(results, custody.held(seen.roots) if touched else holdings)
+        walk = self._walk(seen)
+        usage = walk.refresh(self.control, self.holdings)
+        places = {result.plan.path: result.place for result in usage.results}
+        if touched := self._move(session, self._final_plans(usage), places):
+            self.holdings = custody.held(seen.roots)
+            # The moves are done, so a request to stop no longer needs to interrupt the walk.
+            usage = walk.refresh(_Unstoppable(self.control), self.holdings, only=touched)
+        self.usage = usage
 
     def _move(
         self, session: Session, plans: Sequence[Plan], places: dict[str, Place]
-    ) -> set[Place]:
-        """Carries out the plans. Returns the places from which it tried to move files."""
-        notes = NoteWriter(session, self.config.policy.action)
+    ) -> set[JobId]:
+        """Carries out the plans. Returns the jobs from which it tried to move files."""
+        action = self.config.policy.action
+        notes = NoteWriter(session, action)
         plans = [
             notes.write(places[plan.path], plan) if _has_facts_to_store(plan) else plan
             for plan in plans
         ]
         work = [(places[plan.path], plan) for plan in plans if plan.names_going]
         outcomes: dict[JobId, Plan] = {}
-        self.sweep.is_moving = bool(work)
+        self.is_moving = bool(work)
         try:
-            commit.carry_out(work, self.config.policy.action, self.queue, session, outcomes)
+            commit.carry_out(work, action, self.queue, session, outcomes)
         finally:
             notes.write_postponed()
             if self.config.publish.enabled:
-                action = self.config.policy.action
-                self.sweep.removed = removed.record(session, outcomes.values(), places, action)
+                self.removed = removed.record(session, outcomes.values(), places, action)
             stopped = Skip(Cause.STOPPED, "the sweep ended early")
-            self.sweep.plans = ranked(
+            self.plans = ranked(
                 outcomes.get(plan.id) or leave_alone(plan, stopped) if plan.names_going else plan
                 for plan in plans
             )
-            self.sweep.is_moving = False
-        return {place for place, _ in work}
+            self.is_moving = False
+        return {plan.id for _, plan in work}
 
-    def _require_active_host(self) -> None:
+    def _require_active_host(self, main: Root) -> None:
         """If two hosts share the spool for failover, only the one that runs the schedd may write.
 
         This comes before the lock and the recovery, which could undo a move of the other host.
         """
-        if not isinstance(self.queue, ScheddQueue):
-            return
         try:
-            self.queue.require_active_host()
+            if self.queue.live:
+                self.queue.live.require_active_host()
         except StandbyError as error:
-            if self.sweep.mode is Mode.COMMIT or self.as_service:
+            if self.mode is Mode.COMMIT or self.as_service:
                 raise
-            self.sweep.notices.append(f"With --commit, janitor would refuse to move files: {error}")
+            self.notices.append(f"With --commit, janitor would refuse to move files: {error}")
         except ScheddError as error:
-            self._go_on_without_schedd(None, error)
+            self._go_on_without_schedd(main, None, error)
             raise
 
     def _preen_forbids_commit(self) -> bool:
         quarantines = self.config.policy.action is Action.QUARANTINE
         return quarantines and not self.queue.site().preen_spares_quarantine
 
-    def _survey(self, session: Session | None) -> Survey:
+    def _survey(self, main: Root, session: Session | None) -> Survey:
         levels, tables = self.cache.levels if self.cache else None, self.config.rules
         try:
-            self.sweep.survey = survey.take(
-                self.queue, self.main, self.scope.includes, (), tables, levels
-            )
+            self.survey = survey.take(self.queue, main, tables, self.scope.includes, levels=levels)
         except ScheddError as error:
-            self._go_on_without_schedd(session, error)
+            self._go_on_without_schedd(main, session, error)
             raise
-        return self.sweep.survey
+        return self.survey
 
-    def _go_on_without_schedd(self, session: Session | None, error: ScheddError) -> None:
+    def _go_on_without_schedd(
+        self, main: Root, session: Session | None, error: ScheddError
+    ) -> None:
         """A full spool can kill the schedd. The service then still purges, and still measures."""
-        if not self.as_service or not isinstance(self.queue, ScheddQueue):
+        if not (self.as_service and self.queue.live):
             return
-        holdings = custody.held(store.known_roots(self.main))
+        self.holdings = custody.held(store.known_roots(main))
         if session:
-            holdings = self._purge(session, holdings, None)
-        seen = survey.take_without_schedd(self.queue, self.main, self.config.rules, error)
-        results = self._new_results(seen)
-        for result in self._walk(results):
-            results.add_to_totals(result)
-        self._record_totals(results, holdings)
+            self._purge(session, None)
+        logged = self.queue.live.from_log(str(error))
+        seen = survey.take(logged, main, self.config.rules, for_report=True)
+        self.usage = self._walk(seen).refresh(self.control, self.holdings)
 
-    def _due_for_purge(
-        self, holdings: list[QuarantineEntry], queue: Queue | None
-    ) -> list[QuarantineEntry]:
+    def _due_for_purge(self, queue: HostQueue | None) -> list[QuarantineEntry]:
         """An orphan's files are not purged if its job is back in the queue, or may be."""
-        if isinstance(queue, QueueWithClusters):
-            spared = back_in_queue.entries(holdings, queue)
-            self.sweep.notices += back_in_queue.notices(spared)
+        if queue:
+            spared = back_in_queue.entries(self.holdings, queue)
+            self.notices += back_in_queue.notices(spared)
         else:
-            spared = [holding for holding in holdings if holding.record.of_orphan]
-        return custody.without(custody.due(holdings, self.config), spared)
+            spared = [holding for holding in self.holdings if holding.record.of_orphan]
+        return custody.without(custody.due(self.holdings, self.config), spared)
 
-    def _purge(
-        self, session: Session, holdings: list[QuarantineEntry], queue: Queue | None
-    ) -> list[QuarantineEntry]:
-        """Returns the entries that are left."""
-        purge.purge(session, self._due_for_purge(holdings, queue))
-        return custody.without(holdings, self.sweep.ledger.purged)
+    def _purge(self, session: Session, queue: HostQueue | None) -> None:
+        purge.purge(session, self._due_for_purge(queue))
+        self.holdings = custody.without(self.holdings, self.ledger.purged)
 
-    @property
-    def _depth(self) -> Depth:
-        return Depth.SIZES if self.measure else Depth.PLAN
+    def _walk(self, seen: Survey) -> Walk:
+        committing = self.mode is Mode.COMMIT
+        return Walk(seen, self.scope, self.config, cache=self.cache, committing=committing)
 
-    def _new_results(self, seen: Survey) -> Results:
-        return Results(seen, self.config, Meter(seen, self.control) if self.measure else None)
-
-    def _walk(self, results: Results) -> Iterator[Result]:
-        seen, committing = results.seen, self.sweep.mode is Mode.COMMIT
-        subjects = self.scope.subjects(seen)
-        if self.cache is None:
-            yield from walk(subjects, self.config, self.control, self._depth)
-            return
-        for result in self.cache.walk(
-            subjects, self.config, self.control, seen.source, committing, results.needs_plan
-        ):
-            if isinstance(result, Result):
-                yield result
-            elif results.meter:
-                results.meter.add_sizes(result.place, result.sizes)
-
-    def _final_plans(self, results: Results) -> list[Plan]:
+    def _final_plans(self, usage: Usage) -> list[Plan]:
         """Applies the limits that depend on the whole site, and adds notices about the plans."""
-        sweep, seen, plans = self.sweep, results.seen, results.plans(self.scope)
+        seen, plans = usage.survey, [result.plan for result in usage.results if result.is_listed]
+        plans += _with_unusable_root(seen, self.scope, {plan.id for plan in plans})
         if not self.queue.site().preen_spares_quarantine and not self._preen_forbids_commit():
             plans = [leave_alone(p, _PREEN) if _needs_quarantine(p) else p for p in plans]
             if any(plan.assessment.memory for plan in plans):
-                sweep.notices.append(
+                self.notices.append(
                     f"janitor cannot record which checkpoints must stay: {PREEN_REFUSAL}"
                 )
-        sweep.ledger.errors += seen.errors
-        sweep.notices += seen.notices + notices.unmatched_jobs(plans, self.scope.jobs)
-        sweep.notices += notices.about_job_attributes(plans) + notices.about_unjudged_jobs(plans)
-        if sweep.whole:
-            sweep.notices += notices.unmatched_series_tables(seen, plans, self.config)
+        self.ledger.errors += seen.errors
+        self.notices += [seen.lost_log.notice] if seen.lost_log else []
+        self.notices += seen.notices + notices.unmatched_jobs(plans, self.scope.jobs)
+        self.notices += notices.about_job_attributes(plans) + notices.about_unjudged_jobs(plans)
+        if self.scope.is_everything:
+            self.notices += notices.unmatched_series_tables(seen, plans, self.config)
         return within_limit(plans, self.config.policy)
 
-    def _record_totals(self, results: Results, holdings: list[QuarantineEntry]) -> None:
-        sweep = self.sweep
-        sweep.holdings, sweep.held = holdings, sum(holding.size for holding in holdings)
-        sweep.estimates = results.estimates.in_order_of_rules()
-        if results.meter:
-            sweep.usage = results.meter.finish(self.scope, holdings)
-            sweep.usage.allowances = allowances.of(sweep.usage, results.seen, self.config.limits)
+    def _require_permission(self) -> None:
+        """The wrong account gets one message, not one for every job."""
+        jobs = [plan for plan in self.plans if plan.job]
+        denied = [p.skip for p in jobs if p.skip and p.skip.cause is Cause.NO_PERMISSION]
+        # An orphan's files can go although no queued job could be read. The report must show that.
+        if denied and len(denied) == len(jobs) and not any(p.names_going for p in self.plans):
+            self.plans = []
+            raise JanitorError(
+                f"janitor could not examine any job ({denied[0].detail}). "
+                f"{Cause.NO_PERMISSION.remedy}"
+            )
+
+    def _volumes(self) -> list[Volume]:
+        """Also after a failure, since a full spool is a likely reason for a dead schedd."""
+        volumes = []
+        for root in self.survey.roots if self.survey else filter(None, [self.main]):
+            with contextlib.suppress(OSError):
+                volumes.append(root.volume())
+        return volumes
+
+
+def _with_unusable_root(seen: Survey, scope: Scope, planned: set[JobId]) -> list[Plan]:
+    """Plans that only say "skipped", for jobs whose spool directory cannot be reached.
+
+    ALTERNATE_JOB_SPOOL can put a job under a directory that is missing or unsafe. Such a job gets
+    no plan in the usual way, and would be missing from the report.
+    """
+    return [
+        Plan(job.id, job.owner, job.matches.alternate_root, job, skip=problem)
+        for job in seen.jobs.values()
+        if job.matches.alternate_root and job.concerns_sweep and job.matches.selected
+        if scope.includes(job.id) and job.id not in planned
+        if isinstance(problem := seen.root_of(job), Skip)
+    ]
 
 
 def _needs_quarantine(plan: Plan) -> bool:

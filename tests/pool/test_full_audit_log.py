@@ -67,7 +67,7 @@ def test_every_deletion_on_a_volume_that_keeps_refilling_is_known_once(
             janitor.run("quarantine", "purge", "--commit")
         with real_queue(janitor) as queue, refilled(volume, monkeypatch):
             done = commit(janitor, queue)
-            assert (done.files, os.statvfs(volume).f_bavail) == (240, 0)
+            assert (done.amount_going.files, os.statvfs(volume).f_bavail) == (240, 0)
             assert bool(done.ledger.errors) != has_committed_before
             assert logged(janitor, "delete") == (files if has_committed_before else {})
             assert reported(janitor, files) == files
@@ -77,7 +77,7 @@ def test_every_deletion_on_a_volume_that_keeps_refilling_is_known_once(
             janitor.run("--commit")
             assert logged(janitor, "delete") == reported(janitor, files) == files
         assert list(volume.rglob("janitor-*.*")) == []
-        assert janitor.json("audit")["totals"]["deleted_bytes"] == done.freed
+        assert janitor.json("audit")["totals"]["deleted_bytes"] == done.amount_freed.size
 
 
 def test_with_a_full_state_dir_the_quarantine_works_and_the_log_catches_up(pool, janitor):

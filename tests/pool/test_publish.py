@@ -36,9 +36,9 @@ def published(pool, job):
 
 def sweep_and_publish(janitor, mode=Mode.COMMIT):
     with real_queue(janitor) as queue:
-        done = sweep.run(janitor.config, queue, Control(), mode)
+        done = sweep.run(janitor.config, queue, Control(), mode, caller=sweep.Caller.SERVICE)
         assert not done.failure
-        return publish.publish(done, janitor.config, queue)
+        return done.published
 
 
 def logged_edits(pool, job):
@@ -208,17 +208,20 @@ def test_a_rounded_size_stays_on_its_own_side_of_the_ceiling(pool, janitor, monk
     assert [published(pool, job)[0] for job, _ in jobs] == [55_501, None]
 
 
-def test_a_failed_ad_edit_does_not_fail_the_sweep(pool, janitor):
+def test_a_failed_ad_edit_does_not_fail_the_sweep(pool, janitor, monkeypatch):
     job, _, _ = series_job(pool)
-    janitor.configure(ON)
-    with real_queue(janitor) as queue:
+    janitor.configure(ON, timeout="3s")
+
+    def publish_to_a_frozen_schedd(*arguments, real=publish.publish):
+        with frozen(pool):
+            return real(*arguments)
+
+    with real_queue(janitor) as queue, monkeypatch.context() as patch:
+        patch.setattr(publish, "publish", publish_to_a_frozen_schedd)
         done = commit(janitor, queue)
-    janitor.configure(ON, timeout="1s")
-    with real_queue(janitor) as queue, frozen(pool):
-        result = publish.publish(done, janitor.config, queue)
     janitor.configure(ON)
-    assert (done.exit_code, result.edits) == (0, 0)
-    assert result.failure in done.notices
+    assert (done.exit_code, done.published.edits) == (0, 0)
+    assert done.published.failure in done.notices
     sweep_and_publish(janitor)
     assert published(pool, job)[1].startswith("janitor quarantined")
 

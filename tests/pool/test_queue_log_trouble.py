@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from janitor.core import Source
 from tests.support import spools
 from tests.support.faults import real_queue
 from tests.support.full_volumes import (
@@ -143,5 +142,5 @@ def test_the_log_answers_if_the_schedd_fails_in_the_middle_of_a_report(pool, jan
     job, _ = spools.vanilla_job(pool)
     janitor.env["_CONDOR_SCHEDD_ADDRESS_FILE"] = str(janitor.home / "none")
     with real_queue(janitor) as queue:
-        (found,) = queue.matching(["true"], Source.SCHEDD)
+        (found,) = queue.or_its_log(lambda each: each.matching(["true"]))
     assert list(map(str, found)) == [job]

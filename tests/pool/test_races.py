@@ -133,7 +133,7 @@ def test_any_change_to_the_ad_or_the_files_cancels_a_delete(
         janitor, monkeypatch, moment, lambda: EVENTS[event](pool, job, directory)
     )
 
-    assert (done.files, done.exit_code) == (0, 0)
+    assert (done.amount_going.files, done.exit_code) == (0, 0)
     assert stale <= names(directory)
     if event == "a checkpoint is committed":
         assert (directory / f"{OLD}_condor.vmx").read_text() == "fresh"
@@ -188,7 +188,7 @@ def test_a_symlink_swapped_in_during_a_commit_cancels_the_move_and_is_not_follow
         path.symlink_to(victim if swapped == "directory" else victim / path.name)
 
     done, _ = commit_with(janitor, monkeypatch, moment, swap)
-    assert done.files == 0
+    assert done.amount_going.files == 0
     assert path.is_symlink()
     assert snapshot(victim) == before
 

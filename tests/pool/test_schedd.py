@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from janitor import config
-from janitor.condor.queue import FixedQueue, QueueWithClusters, ScheddQueue
+from janitor.condor.queue import ScheddQueue
 from janitor.condor.worker.plain_values import values
 from janitor.core import JobId, LiveClusters, Status
 from janitor.core.control import Control
-from janitor.core.errors import JanitorError, ScheddError
+from janitor.core.errors import ScheddError
 from tests.support.faults import children, frozen
 from tests.support.pool import EXECUTE_NODE, Pool, wait_for
 from tests.support.ports import free_port
@@ -121,8 +121,6 @@ def test_an_owner_cannot_pose_as_another_account_by_setting_os_user(pool):
 
 def test_the_query_for_live_clusters_finds_every_cluster_in_the_queue():
     with Pool() as pool, queue_of(pool, selection="ProcId > 0") as queue:
-        assert isinstance(queue, QueueWithClusters)
-        assert not isinstance(FixedQueue(Path(), []), QueueWithClusters)
         born = queue.live_clusters([]).queue_created
         assert queue.live_clusters([5]) == LiveClusters(0, {}, born)
         gone, thinned = submit(pool).cluster, submit(pool, count=40).cluster
@@ -134,7 +132,7 @@ def test_the_query_for_live_clusters_finds_every_cluster_in_the_queue():
         wait_for(lambda: len(pool.tool("q", "-allusers", "-af", "ProcId").split()) == 39, "that")
         owner = pool.ad(str(last))["Owner"]
 
-        for taker in (queue, queue.from_log()):
+        for taker in (queue, queue.from_log("down")):
             if taker is not queue:
                 pool.stop()  # The log lags a schedd that runs.
             census = taker.live_clusters([gone, thinned, factory, 99])
@@ -258,24 +256,25 @@ def test_the_queue_log_gives_the_same_jobs_as_the_schedd_but_cannot_confirm_a_mo
             queue.publish({ids[0]: {"JanitorStatus": 'a \\" and a last \\'}})
             told = queue.jobs(ids)
             pool.stop()
-            logged = queue.from_log()
+            logged = queue.from_log("down")
             assert logged.jobs([*ids, JobId(99, 0)]) == told
-            assert (logged.whole, logged.notices, logged.unknown_attributes) == (True, [], ["Ownr"])
-            with pytest.raises(ScheddError):
-                logged.recheck(ids, 10)
+            assert (logged.is_whole, logged.notices) == (True, ["down"])
+            assert (logged.live, logged.unknown_attributes) == (None, ["Ownr"])
 
         log = pool.spool / "job_queue.log"
         with log.open("a") as stream:
             stream.write(f"garbage\n103 {ids[0]} JanitorKeep (((\n")
         with queue_of(pool, settings) as queue:
-            logged = queue.from_log()
+            logged = queue.from_log("down")
             jobs = logged.jobs(ids)
-            assert (logged.whole, len(logged.notices)) == (False, 2)
+            assert (logged.is_whole, len(logged.notices)) == (False, 3)
             assert (jobs[ids[0]].barred.cause, jobs[ids[1]]) == ("bad-series", told[ids[1]])
 
         log.unlink()
-        with queue_of(pool) as queue, pytest.raises(JanitorError, match=r"job_queue\.log"):
-            queue.from_log().jobs(ids)
+        with queue_of(pool) as queue:
+            logged = queue.from_log("down")
+            assert (logged.jobs(ids), logged.is_whole, logged.source) == ({}, False, "disk")
+            assert "job_queue.log" in logged.notices[1]
 
 
 def test_a_job_counts_as_executing_only_once_its_current_run_executes():

@@ -11,6 +11,7 @@ from janitor.condor.messages import Rules
 from janitor.condor.worker import ads, constraint
 from janitor.condor.worker.changed_jobs import fingerprint_of
 from janitor.core import JobId, Series, Status
+from janitor.core.job import Matches
 
 DOUBLING = "A0 = 1;" + "".join(f"A{n + 1} = A{n} + A{n};" for n in range(40))
 

@@ -14,6 +14,7 @@ from janitor.config import Mode
 from janitor.core import JobId, Series, Status
 from janitor.core.control import Control
 from janitor.inventory import cache, survey
+from janitor.inventory.rows import By
 from janitor.quarantine import custody
 from tests.support import spools
 from tests.support.jobs import changed, make_job
@@ -54,7 +55,7 @@ class Site:
     def require_agreement(self):
         warm, cold = self.sweep(), self.sweep(cached=False)
         assert (warm.plans, warm.estimates) == (cold.plans, cold.estimates)
-        assert warm.usage.shares == cold.usage.shares
+        assert warm.usage.inventory.rows(*By) == cold.usage.inventory.rows(*By)
 
     def change(self, what, index):
         directory, now, number = self.directory(index), time.time(), next(self.numbers)
@@ -145,7 +146,7 @@ def test_the_next_sweep_sees_a_file_come_and_go_in_a_subdirectory(site, monkeypa
     write(site.directory(0) / "out/deeper/first")
 
     def size():
-        return sum(share.size for share in site.sweep().usage.shares if share.state == "held")
+        return sum(site.sweep().usage.inventory.job_sizes().values())
 
     before = size()
     added = write(site.directory(0) / name, bytes(5000))

@@ -184,7 +184,9 @@ def test_a_pattern_that_matches_nothing_is_pointed_out_once_the_job_has_files():
 
 
 def test_a_site_rule_hidden_by_an_earlier_one_is_reported():
-    history = History("buffer", series=tuple(map(Series, ("x{n}", "step-{n}.*", "replay-{n}.*"))))
+    history = History(
+        "buffer", series=tuple(Series((p,)) for p in ("x{n}", "step-{n}.*", "replay-{n}.*"))
+    )
     history.start()
     history.checkpoint(4)
     assert history.plan().assessment.hidden == ("replay-{n}.*",)

@@ -14,11 +14,16 @@ import pytest
 from apscheduler.schedulers import base
 from structlog.testing import capture_logs
 
+from janitor import sweep
+from janitor.config import Config
+from janitor.condor.queue import FixedQueue
+from janitor.core.control import Control
+from tests.support.jobs import make_job
+from tests.support.pool import DAEMON, job_dir, make_dir
+from tests.support.spools import write
 from janitor.config import Address, Config, Mode
 from janitor.core import Amount, JobId, Kind
 from janitor.core.errors import JanitorError, LockedError, ScheddError
-from janitor.inventory import Usage
-from janitor.inventory.shares import Holder
 from janitor.quarantine import disk
 from janitor.quarantine.session import Ledger, locked
 from janitor.rules.policy import Action
@@ -88,12 +93,14 @@ def test_a_locked_metrics_file_gives_an_error_instead_of_waiting_forever(path, m
         resumed(path).write(path)
 
 
-def test_only_the_largest_jobs_get_their_own_metric(path):
+def test_only_the_largest_jobs_get_their_own_metric(path, tmp_path):
     metrics = Metrics(Mode.DRY_RUN)
     for first in (1, 101):
-        holders = [Holder(JobId(first + n, 0), "b\udcffb", "held", 0) for n in range(50)]
-        shares = [h.shares({Kind.OTHER: Amount(size=n)})[0] for n, h in enumerate(holders)]
-        metrics.record(Sweep(Mode.DRY_RUN, Action.QUARANTINE, usage=Usage(shares)))
+        spool = make_dir(tmp_path / f"spool{first}", DAEMON)
+        jobs = [make_job(JobId(first + n, 0), owner="b\udcffb") for n in range(50)]
+        for size, job in enumerate(jobs):
+            write(job_dir(spool, str(job.id)) / "data", bytes(size))
+        metrics.record(sweep.run(Config(), FixedQueue(spool, jobs), Control(), Mode.DRY_RUN))
     metrics.write(path)
     jobs = {k: v for k, v in samples(path.read_text()).items() if k.startswith("job_spool")}
     largest = range(50 - TOP_JOBS, 50)
@@ -157,8 +164,13 @@ def test_setting_the_clock_neither_stops_nor_adds_sweeps(monkeypatch, step, inte
 
 def test_a_job_held_after_a_roll_back_is_logged_even_if_the_sweep_fails():
     ledger, journal = Ledger(notices=["held"]), Journal()
-    failed = Sweep(Mode.COMMIT, Action.DELETE, ledger=ledger, notices=["held", "standing"])
-    failed.failure = ScheddError("gone")
+    failed = Sweep(
+        Mode.COMMIT,
+        Action.DELETE,
+        ledger=ledger,
+        notices=["held", "standing"],
+        failure=ScheddError("gone"),
+    )
     with capture_logs() as lines:
         journal.record(failed)
         journal.record(failed)

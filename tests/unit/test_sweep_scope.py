@@ -44,4 +44,4 @@ def test_a_stop_after_the_last_move_does_not_fail_the_commit(queue, tmp_path, mo
     config, scope = Config(state_dir=tmp_path / "state"), Scope([JobSelector(*SELECTED)])
     done = sweep.run(config, queue, control, Mode.COMMIT, scope)
     assert done.exit_code == 0
-    assert done.held == done.gain > 0
+    assert done.in_quarantine == done.amount_going.size > 0

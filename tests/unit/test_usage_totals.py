@@ -8,12 +8,15 @@ import pytest
 from janitor import sweep
 from janitor.condor.queue import FixedQueue
 from janitor.config import Config, Mode
-from janitor.core import JobId, Kind, Series, Status
+from janitor.core import Amount, JobId, JobSelector, Kind, Series, Status
 from janitor.core.control import Control
-from janitor.inventory import By, Meter, outside_jobs, survey
+from janitor.inventory import outside_jobs, survey
+from janitor.inventory.counting import Share
+from janitor.inventory.database import Inventory, Item, Of
 from janitor.inventory.kinds import Unclaimed
+from janitor.inventory.rows import By
 from janitor.inventory.survey import Scope
-from janitor.inventory.walk import Depth, walk
+from janitor.inventory.walk import Walk
 from tests.support.jobs import make_job
 from tests.support.pool import DAEMON, job_dir, make_dir
 from tests.support.spools import ago, beside, write
@@ -46,57 +49,71 @@ def touched(monkeypatch):
     return names
 
 
-def results_of(seen):
-    return list(walk(Scope().subjects(seen), Config(), Control(), Depth.SIZES))
+def measured(queue, *jobs):
+    scope = Scope([JobSelector(*job) for job in jobs])
+    seen = survey.take(queue, survey.main_root(queue), {}, scope.includes)
+    return Walk(seen, scope, Config()).refresh(Control())
 
 
-def total(seen, results):
-    meter = Meter(seen, Control())
-    for result in results:
-        meter.add(result)
-    return meter.finish(Scope())
+def directory_of(queue, job):
+    return job_dir(Path(queue.site().spool), str(job.id))
 
 
-def test_adding_up_reads_no_job_again_and_its_hard_links_count_once(queue, touched):
-    seen = survey.take(queue, survey.main_root(queue))
-    first, second, _ = (place.path for place in seen.places)
-    with open(f"{first}/shared", "wb") as shared:
-        shared.write(bytes(7))
-    os.link(f"{first}/shared", f"{second}/shared")
-    results = results_of(seen)
-    assert any("subproc0" in name for name in touched)
-    touched.clear()
+def test_a_hard_link_counts_once_and_for_the_same_job_whichever_jobs_are_asked_about(queue):
+    first, second, third = (directory_of(queue, job) for job in JOBS)
+    shared = write(third / "shared", bytes(7))
+    for name in (second / "shared", second / "again", beside(third, ".tmp") / "link"):
+        os.link(shared, name)
+    os.link(
+        write(first.parents[1] / "cluster1.ickpt.subproc0", bytes(50)), first.parents[2] / "exe-1"
+    )
+    expected = dict(zip((job.id for job in JOBS), (310, 317, 310), strict=True))
 
-    once, again = (total(seen, results) for _ in range(2))
+    whole = measured(queue)
 
-    assert [name for name in touched if "subproc0" in name] == []
-    assert (once.shares, once.job_bytes) == (again.shares, again.job_bytes)
-    assert sorted(once.job_bytes.values()) == [310, 310, 317]
+    assert whole.inventory.job_sizes() == expected
+    assert whole.inventory.total().amount.size == 937 + 50
+    assert [row.amount.size for row in whole.inventory.paths(Of.CLUSTERS)] == [50]
+    assert [result.plan.total for result in whole.results] == [300, 307, 300]
+    for job, size in expected.items():
+        assert measured(queue, job).inventory.job_sizes() == {job: size}
+
+
+def test_each_job_is_listed_once_for_its_plan_and_its_sizes(queue, touched):
+    measured(queue)
+    assert touched.count("weights") == 9
 
 
 def test_an_upload_in_progress_counts_for_the_spool_but_not_for_the_jobs_size(queue):
-    seen = survey.take(queue, survey.main_root(queue))
-    arriving, swapping, dead = sorted(seen.places, key=lambda place: place.id)
-    os.utime(f"{arriving.path}.tmp/half")
-    write(Path(f"{swapping.path}.swap/old"), bytes(5))
-    seen = survey.take(queue, seen.main)
-    found = total(seen, results_of(seen))
-    assert found.job_bytes == {arriving.id: 300, swapping.id: 300, dead.id: 310}
-    assert sum(share.size for share in found.shares) == 935
+    arriving, swapping, _ = (directory_of(queue, job) for job in JOBS)
+    os.utime(f"{arriving}.tmp/half")
+    write(Path(f"{swapping}.swap/old"), bytes(5))
+    found = measured(queue).inventory
+    assert list(found.job_sizes().values()) == [300, 300, 310]
+    assert found.total().amount.size == 935
 
 
 def test_the_quarantine_is_measured_by_its_records(queue, touched, tmp_path):
     config = Config(state_dir=tmp_path / "state")
-    assert sweep.run(config, queue, Control(), Mode.COMMIT).quarantined == 300
+    assert sweep.run(config, queue, Control(), Mode.COMMIT).in_quarantine == 300
     files = [path for path in tmp_path.glob("spool/janitor-quarantine/**/*") if path.is_file()]
     on_disk = sum(path.stat().st_size for path in files)
-    seen = survey.take(queue, survey.main_root(queue))
     touched.clear()
 
-    (row,) = total(seen, []).rows(By.KIND)[:1]
+    (row,) = measured(queue).inventory.paths(Of.NO_JOB)
 
-    assert (row.key, row.size, row.files) == ("quarantine", on_disk, len(files))
-    assert "weights" not in touched
+    assert (row.kind, row.amount.size, row.amount.files) == ("quarantine", on_disk, len(files))
+    assert touched.count("weights") == 6
+
+
+def test_no_size_is_too_large_to_add_up_and_no_name_too_odd():
+    inventory, owner = Inventory(), "caf\udce9'; --"
+    for proc in range(3):
+        huge = Share("other", Amount(size=2**64, files=2))
+        inventory.add(Item(JobId(1, proc), owner, "held", 0, shares=[huge]))
+    inventory.settle(())
+    ((key, size),) = [(row.key, row.amount.size) for row in inventory.rows(By.OWNER)]
+    assert (key, size) == (owner, 3 * 2**64)
 
 
 @pytest.mark.parametrize(

@@ -16,18 +16,21 @@ from janitor.commands.shared.causes import Causes
 from janitor.commands.shared.commands import Commands, Step
 from janitor.commands.shared.pending import Pending
 from janitor.commands.usage import selection
-from janitor.condor.queue import ScheddQueue
+from janitor.condor.queue import HostQueue
 from janitor.config import Config
-from janitor.core import Amount, ClusterId, Job, JobId, Plan, Source
+from janitor.core import Amount, ClusterId, Job, JobId
 from janitor.core.control import Control
 from janitor.core.errors import ConfigError
 from janitor.core.reasons import Cause
-from janitor.inventory import Meter, Share, Usage, survey
+from janitor.inventory import survey
+from janitor.inventory.database import Of
+from janitor.inventory.reading import Result
+from janitor.inventory.rows import By, Row, Sort
 from janitor.inventory.survey import Scope, Survey
-from janitor.inventory.walk import Depth, Result, walk
+from janitor.inventory.usage import Usage
+from janitor.inventory.walk import Walk
 from janitor.limits.reserve import find as find_reserves
 from janitor.quarantine import custody
-from janitor.spool import queue_log, reserve
 from janitor.spool.reserve import Reserve
 
 
@@ -36,7 +39,7 @@ class Advice(Struct):
     levers: list[Lever]
     wanted: int | None  # The bytes that the user asked for with --free.
     # The files that an admin can safely move off the volume, by their paths.
-    movable: dict[str, Share]
+    movable: dict[str, Row]
     # The bytes that files outside the spool use on the volume of SPOOL, or None if unknown.
     outside: int | None
     volumes: list[Reserve]  # The volumes on which the schedd needs room to start.
@@ -59,36 +62,25 @@ class Advice(Struct):
 
 def advise(
     config: Config,
-    queue: ScheddQueue,
+    queue: HostQueue,
     control: Control,
     options: Options,
     wanted: int | None = None,
 ) -> Advice:
     began = time.time()
-    seen = survey.take_for_report(queue, survey.main_root(queue), config.rules)
+    seen = survey.take(queue, survey.main_root(queue), config.rules, for_report=True)
     holdings = custody.held(root for root in seen.roots if root.quarantine_path not in seen.hidden)
-    meter, results = Meter(seen, control), []
-    for result in walk(Scope().subjects(seen), config, control, Depth.SIZES):
-        meter.add(result)
-        if _affects_a_lever(result.plan):
-            results.append(result)
-    measured, site = meter.finish(Scope(), holdings), queue.site()
-    measured.queue_log = queue_log.find(site.queue_log, measured.volumes)
-    spared, notices = custody.orphans_to_keep(
-        holdings, queue, options.commands.janitor(), ask_schedd=seen.source is Source.SCHEDD
-    )
-    measured.notices += notices
+    measured, site = Walk(seen, Scope(), config).refresh(control, holdings), queue.site()
+    results = measured.results
+    spared, notices = custody.orphans_to_keep(holdings, queue, options.commands.janitor())
     holdings = custody.without(holdings, spared)  # A purge would skip the spared entries.
     volumes = find_reserves(config, site)
-    measured.reserves = reserve.in_use(volumes)
 
     # A schedd that is down needs more room to start than the quarantine needs for a sweep.
-    is_full = seen.source is Source.SCHEDD and sweeps.is_too_full_to_quarantine(
-        results, measured.volumes
-    )
+    is_full = bool(queue.live) and sweeps.is_too_full_to_quarantine(results, measured.volumes)
     if is_full:
-        subjects = [seen.subject(result.place) for result in results]
-        results = list(walk(subjects, config.deleting(), control, Depth.PLAN))
+        ids = {result.plan.id for result in results}
+        results = Walk(seen, Scope(), config.deleting()).refresh(control, holdings, ids).results
     found = [
         *([levers.reserve_lever(volumes, options)] if measured.reserves else []),
         levers.purge_lever(holdings, options),
@@ -101,7 +93,7 @@ def advise(
             preen_ok=site.preen_spares_quarantine,
         ),
     ]
-    histories = history.own_paths(queue, options.commands)
+    histories = history.own_paths(queue.schedd, options.commands)
     freed = 0 if options.only else sum(lever.added.allocated for lever in found)
     devices = {volume.device for volume in measured.volumes}
     found.append(history.lever(histories, devices, None if wanted is None else wanted - freed))
@@ -109,9 +101,9 @@ def advise(
     found += old_jobs.levers(_files_of_jobs(measured, results, found))
     if options.only:
         found = [_only(found, options.only)]
-    measured.notices += notice_rule.earlier_policies(queue) + old_jobs.remarks()
-    if options.scope.constrained:
-        measured.notices += selection.unknown_attributes(queue, seen.source)
+    notices += notice_rule.earlier_policies(queue.schedd) + old_jobs.remarks()
+    measured = measured.with_notices(*notices, *selection.unknown_attributes(queue))
+    job_sizes = measured.inventory.job_sizes()
 
     outside = outside_spool.amount_on(measured.volumes[0], measured)
     other_causes = causes.find(measured, queue, control, measured.scarcest, options.commands)
@@ -122,13 +114,13 @@ def advise(
         by_hand.movable(measured, seen.main, histories.values()),
         outside.allocated if outside else None,
         volumes,
-        _held_by_ceiling(seen, measured),
+        _held_by_ceiling(seen, job_sizes),
         other_causes,
         by_hand.repair(other_causes.log_damage, options.commands),
         options.commands,
-        pending.find(queue, seen.source, options.scope, options.commands),
+        pending.find(queue, options.scope, options.commands),
         old_jobs.missing_rule,
-        [(j, why, measured.job_bytes.get(j.id, 0)) for j, why in old_jobs.left_out.values()],
+        [(j, why, job_sizes.get(j.id, 0)) for j, why in old_jobs.left_out.values()],
     )
 
 
@@ -146,10 +138,8 @@ def _files_of_jobs(
 ) -> removals.Files:
     # Removing a job does not free a directory that HTCondor does not use for it.
     misplaced = {r.plan.id for r in results if r.plan.is_skipped(Cause.ELSEWHERE)}
-    amounts: dict[JobId | ClusterId | None, Amount] = {}
-    for share in measured.all_shares:
-        if share.id not in misplaced:
-            amounts[share.id] = amounts.get(share.id, Amount()) + share.amount
+    rows = measured.inventory.rows(By.JOB, sort=Sort.FILES, of=Of.OWNERS)
+    amounts = {row.id: row.amount for row in rows if row.id not in misplaced}
     taken: dict[JobId | ClusterId, Amount] = {}
     for lever in earlier:
         for job, amount in lever.jobs.items() if lever.key != levers.QUARANTINE else ():
@@ -157,14 +147,10 @@ def _files_of_jobs(
     return removals.Files(amounts, taken)
 
 
-def _held_by_ceiling(seen: Survey, measured: Usage) -> list[tuple[Job, int]]:
+def _held_by_ceiling(seen: Survey, job_sizes: dict[JobId, int]) -> list[tuple[Job, int]]:
     held = [job for job in seen.jobs.values() if job.is_held_by_ceiling]
-    sizes = [(job, measured.job_bytes.get(job.id, 0)) for job in held]
+    sizes = [(job, job_sizes.get(job.id, 0)) for job in held]
     return sorted(sizes, key=lambda pair: (-pair[1], pair[0].id))
-
-
-def _affects_a_lever(plan: Plan) -> bool:
-    return bool(plan.assessment.going or plan.estimates) or plan.is_skipped(Cause.ELSEWHERE)
 
 
 def first_levers_that_free(found: Sequence[Lever], wanted: int) -> list[Lever]:

@@ -9,7 +9,9 @@ from janitor.commands.shared.known_paths import BACKUPS, ROTATED
 from janitor.condor.messages import LogDamage
 from janitor.core import QUARANTINE, Kind
 from janitor.core.text import shell_word
-from janitor.inventory import Share, Usage
+from janitor.inventory.database import Of
+from janitor.inventory.rows import Row
+from janitor.inventory.usage import Usage
 from janitor.spool.roots import Root
 
 FEW_PATHS = 5
@@ -24,30 +26,30 @@ NEVER = {
 }
 
 
-def movable(usage: Usage, main: Root, histories: Iterable[str]) -> dict[str, Share]:
+def movable(usage: Usage, main: Root, histories: Iterable[str]) -> dict[str, Row]:
     """The copies of these histories and the backups of the queue's log in SPOOL, by their paths."""
     own = {os.path.basename(path) for path in histories}
     return {
-        path: share
-        for path, share in sorted(usage.loose.items())
-        if share.kind in _MOVABLE and os.path.dirname(path) == main.path
-        if fnmatch.fnmatchcase(os.path.basename(path), _MOVABLE[share.kind])
-        if share.kind is not Kind.HISTORY or os.path.basename(path)[: -len(ROTATED)] in own
+        row.key: row
+        for row in sorted(usage.inventory.paths(Of.NO_JOB), key=lambda row: row.key)
+        if row.kind in _MOVABLE and os.path.dirname(row.key) == main.path
+        if fnmatch.fnmatchcase(os.path.basename(row.key), _MOVABLE[row.kind])
+        if row.kind != Kind.HISTORY or os.path.basename(row.key)[: -len(ROTATED)] in own
     }
 
 
-def move_command(files: dict[str, Share]) -> str:
+def move_command(files: dict[str, Row]) -> str:
     """Names a few files one by one, and many files by a pattern."""
     words = [shell_word(path) for path in files]
     if len(files) > FEW_PATHS:
-        words = [_pattern_for(path, share) for path, share in files.items()]
+        words = [_pattern_for(path, row) for path, row in files.items()]
     return " ".join(["mv", "-n", *dict.fromkeys(words), "ELSEWHERE/"])
 
 
-def _pattern_for(path: str, share: Share) -> str:
-    if share.kind is Kind.HISTORY:
+def _pattern_for(path: str, row: Row) -> str:
+    if row.kind == Kind.HISTORY:
         return shell_word(path[: -len(ROTATED)]) + ROTATED
-    return f"{shell_word(os.path.dirname(path))}/{_MOVABLE[share.kind]}"
+    return f"{shell_word(os.path.dirname(path))}/{_MOVABLE[row.kind]}"
 
 
 def repair(damage: LogDamage | None, commands: Commands) -> list[Step]:

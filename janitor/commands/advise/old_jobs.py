@@ -6,8 +6,8 @@ from collections.abc import Collection
 from enum import StrEnum
 
 from janitor.commands.shared import pending
-from janitor.condor.queue import ScheddQueue
-from janitor.core import Job, JobId, Source, Status, notice
+from janitor.condor.queue import HostQueue
+from janitor.core import Job, JobId, Status, notice
 from janitor.core.job import PARALLEL_UNIVERSE
 from janitor.core.job_state import is_spooling_input
 from janitor.inventory.survey import Scope, Survey
@@ -34,13 +34,11 @@ class LeftOut(StrEnum):
 
 
 class OldJobs:
-    def __init__(self, seen: Survey, queue: ScheddQueue, scope: Scope) -> None:
-        self._queue, self._source, self._scope = queue, seen.source, scope
+    def __init__(self, seen: Survey, queue: HostQueue, scope: Scope) -> None:
+        self._queue, self._scope = queue, scope
         tests = ["true", _MAY_STAY, notice.OPTED_OUT, notice.REMOVES_OTHERS, _MANAGED_ELSEWHERE]
         constraints = [*(f"{_IN_THE_STATES} && {test}" for test in tests), _ENDS_TOGETHER]
-        found: list[set[JobId]] = [set() for _ in constraints]
-        if seen.source is not Source.DISK:
-            found = queue.matching(constraints, seen.source)
+        found = queue.matching(constraints)
         self._ids, self._may_stay, opted_out, removes_others, managed, ends_together = found
         sizes = Counter(job.cluster for job in ends_together)
         removes_others |= {job for job in ends_together if sizes[job.cluster] > 1}
@@ -51,7 +49,7 @@ class OldJobs:
             LeftOut.LEAVE_IN_QUEUE: set(),
         }
         # The survey knows only the jobs that have a directory in the spool.
-        others = pending.fetch(queue, seen.source, self._ids - seen.jobs.keys())
+        others = pending.fetch(queue, self._ids - seen.jobs.keys())
         self.known = seen.jobs | {job.id: job for job in others}
         self.leave_in_queue: dict[JobId, str] = {}  # Where that can keep a job after its removal.
 
@@ -72,7 +70,7 @@ class OldJobs:
         return next((why for why, ids in self._left_out.items() if job.id in ids), None)
 
     def _read_leave_in_queue(self, ids: Collection[JobId]) -> None:
-        found = self._queue.values(ids, [_LEAVE_IN_QUEUE], self._source) if ids else {}
+        found = self._queue.values(ids, [_LEAVE_IN_QUEUE]) if ids else {}
         for job, (unparsed,) in found.items():
             if text := _for_qedit(unparsed):
                 self.leave_in_queue[job] = text

@@ -13,7 +13,7 @@ from janitor.commands.advise.levers import NOTHING, Lever, Lines, Options
 from janitor.commands.advise.old_jobs import LeftOut, OldJobs
 from janitor.commands.shared import job_lists, pending
 from janitor.commands.shared.commands import Step
-from janitor.condor.queue import ScheddQueue
+from janitor.condor.queue import HostQueue
 from janitor.core import Amount, ClusterId, Job, JobId, Status, notice
 from janitor.core.errors import ConfigError
 from janitor.core.units import human_duration, iso_time, local_time_with_zone
@@ -52,15 +52,15 @@ class Files(NamedTuple):
 
 
 class Removals:
-    def __init__(self, seen: Survey, queue: ScheddQueue, options: Options, now: float) -> None:
+    def __init__(self, seen: Survey, queue: HostQueue, options: Options, now: float) -> None:
         """`now` must be from before the survey, so that any later change of state is after it."""
         self._options, self._commands, self._now = options, options.commands, now
         self._date = None if options.notice is None else math.ceil(now + options.notice)
         if self._date and self._date >= notice.LATEST_DATE:
             raise ConfigError("--notice is too long. Give a time such as 7d.")
         self._old = OldJobs(seen, queue, options.scope)
-        self.missing_rule = notice_rule.missing_lines(queue)
-        self._caveats = notice_rule.caveats(queue)
+        self.missing_rule = notice_rule.missing_lines(queue.schedd)
+        self._caveats = notice_rule.caveats(queue.schedd)
         self.left_out: dict[JobId, tuple[Job, LeftOut]] = {}  # levers() fills this in.
 
     def levers(self, files: Files) -> list[Lever]:

@@ -13,7 +13,7 @@ from janitor.commands.usage import report
 from janitor.core import Amount, Kind, Source, Status
 from janitor.core.text import first_few, plural
 from janitor.core.units import human_size, human_space, local_time_with_zone
-from janitor.inventory.totals import By, Sort
+from janitor.inventory.rows import By, Sort
 from janitor.spool.roots import NEARLY_FULL_PERCENT
 
 FEW_LARGEST = 3
@@ -29,8 +29,8 @@ _WHY_LEFT_OUT = {
 
 def write(page: Page, advice: Advice, options: Options, verbose: bool) -> None:
     usage, sort = advice.usage, advice.usage.scarcest
-    schedd_down = usage.source is not Source.SCHEDD
-    report.source(page, usage.source)
+    schedd_down = not usage.survey.queue.live
+    report.source(page, usage.survey.queue.source)
     report.volumes(page, usage)
     is_filling = any(map(is_filling_up, usage.all_volumes))
     if not is_filling and not any(each.missing for each in advice.volumes):
@@ -128,11 +128,11 @@ def _summary(page: Page, advice: Advice, useful: list[Lever], options: Options) 
         page.line((f"This option frees {total}.", "bold"))
     elif advice.levers and not options.only:
         page.line(("None of janitor's own options would free space in the spool.", "bold"))
-    if hints := advice.usage.hints:
+    if hints := advice.usage.inventory.hints():
         size = human_size(sum(hint.size for hint in hints.values()))
         page.line((f"With the owners' agreement, you could free {size}, as shown below.", "bold"))
     if advice.movable and not useful:
-        size = human_size(sum(share.allocated for share in advice.movable.values()))
+        size = human_size(sum(share.amount.allocated for share in advice.movable.values()))
         page.line((f"But you can move {size} by hand, as shown below.", "bold"))
     if advice.wanted is not None:
         missing = human_size(advice.wanted - advice.total.allocated)
@@ -147,7 +147,11 @@ def _summary(page: Page, advice: Advice, useful: list[Lever], options: Options) 
         )
     if idle := [lever for lever in advice.levers if lever not in (*useful, *waiting)]:
         names = ", ".join(f"{_name(lever)} {lever.scope}".strip() for lever in idle)
-        unknown = ", as far as janitor can tell" if advice.usage.source is Source.DISK else ""
+        unknown = (
+            ", as far as janitor can tell"
+            if advice.usage.survey.queue.source is Source.DISK
+            else ""
+        )
         page.line(f"These options would free nothing{unknown}: {names}.")
     if not useful or not advice.is_enough:
         _whom_to_ask(page, advice)
@@ -163,7 +167,7 @@ def _name(lever: Lever) -> str:
 
 def _whom_to_ask(page: Page, advice: Advice) -> None:
     usage = advice.usage
-    largest = next(iter(usage.rows(By.OWNER, usage.scarcest)), None)
+    largest = next(iter(usage.inventory.rows(By.OWNER, sort=usage.scarcest, most=1)), None)
     if advice.causes.outside or not largest or largest.key.startswith("("):
         page.line("Jobs are not the main cause, so removing their files would help little.")
         return
@@ -172,7 +176,7 @@ def _whom_to_ask(page: Page, advice: Advice) -> None:
         "you can send to the owner who uses the most:"
     )
     page.command(advice.commands.janitor("usage", "--owner", largest.key))
-    if any(share.state == Status.RUNNING.label for share in usage.shares):
+    if any(row.key == Status.RUNNING.label for row in usage.inventory.rows(By.STATE)):
         page.paragraph(
             "If a running job keeps growing and you cannot wait, stop it with condor_hold. That "
             "frees nothing, because a held job keeps its files in the spool."
@@ -225,7 +229,8 @@ def _commands(page: Page, purpose: str, lines: str) -> None:
 
 def _pending(page: Page, advice: Advice) -> None:
     for each in advice.pending:
-        size = human_size(sum(advice.usage.job_bytes.get(job.id, 0) for job in each.jobs))
+        sizes = advice.usage.inventory.job_sizes()
+        size = human_size(sum(sizes.get(job.id, 0) for job in each.jobs))
         date = local_time_with_zone(each.date)
         page.heading(f"Notice given: {plural(len(each.jobs), 'job')}, with {size}, to go on {date}")
         ids = first_few([str(job.id) for job in each.jobs], FEW_JOBS)
@@ -258,7 +263,7 @@ def _old_checkpoints(page: Page, advice: Advice) -> None:
     report.old_checkpoints(page, advice.usage)
     edits = [
         (f"If {hint.condition}:", advice.commands.condor("qedit", job, *hint.qedit_arguments))
-        for job, hint in advice.usage.largest_hints()[: report.FEW_HINTS]
+        for job, hint in list(advice.usage.inventory.hints().items())[: report.FEW_HINTS]
         if hint.qedit_arguments
     ]
     if not edits:

@@ -11,7 +11,7 @@ from janitor.config import Config
 from janitor.core.plan import amount_of
 from janitor.core.reasons import Cause
 from janitor.core.units import human_size
-from janitor.inventory.walk import Result
+from janitor.inventory.reading import Result
 from janitor.quarantine.store import QuarantineEntry
 from janitor.rules.policy import Action
 from janitor.rules.rule import Rule

@@ -16,7 +16,7 @@ from janitor.core import Status, text
 from janitor.core.errors import JanitorError, ScheddError
 from janitor.core.limits import CEILING_SETTING
 from janitor.core.units import human_size
-from janitor.inventory import Usage
+from janitor.inventory.usage import Usage
 from janitor.limits import conflicts
 from janitor.limits.conflicts import READ_LAST
 from janitor.sweep import Sweep
@@ -63,9 +63,9 @@ def examine(config: Config, queue: ScheddQueue, dry_run: Sweep | None) -> list[F
 
 def _of_missing_sizes(dry_run: Sweep | None, limit: int) -> Iterator[str]:
     """HTCondor's lines can be right, and still hold nothing, if no size ever reaches the ads."""
-    if not (limit and dry_run and dry_run.survey):
+    if not (limit and dry_run and dry_run.usage):
         return
-    for job, size in sizes.measured(dry_run, dry_run.survey):
+    for job, size in sizes.measured(dry_run, dry_run.usage):
         can_be_held = job.running or job.status is Status.IDLE
         if can_be_held and size > limit and job.published.size is None:
             yield (
@@ -78,7 +78,7 @@ def _of_missing_sizes(dry_run: Sweep | None, limit: int) -> Iterator[str]:
 
 def _of_largest_jobs(usage: Usage | None, queue: ScheddQueue, reported: set[str]) -> Iterator[str]:
     """Real ads show what the samples cannot, such as an expression that a job transform adds."""
-    for job, _ in Counter(usage.job_bytes if usage else {}).most_common(_REAL_JOBS):
+    for job, _ in Counter(usage.inventory.job_sizes() if usage else {}).most_common(_REAL_JOBS):
         with contextlib.suppress(ScheddError):
             for each in queue.conflicts_with_ceiling(job):
                 if each.name not in reported and each.seconds is not None:

@@ -15,7 +15,7 @@ from janitor.core.errors import JanitorError
 from janitor.core.limits import LIMITS_FILE
 from janitor.core.reasons import Cause
 from janitor.core.units import human_duration
-from janitor.inventory import Usage
+from janitor.inventory.usage import Usage
 from janitor.limits import figures
 from janitor.limits.conflicts import READ_LAST
 

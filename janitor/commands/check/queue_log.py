@@ -17,7 +17,7 @@ _NAME = "queue-log"
 
 def examine(queue: ScheddQueue, roots: Sequence[Root], schedd_is_down: bool) -> Iterator[Finding]:
     site = queue.site()
-    if lost := lost_log.find(queue, schedd_answers=not schedd_is_down):
+    if lost := lost_log.find(queue.from_log("") if schedd_is_down else queue):
         yield failed(_NAME, lost.notice)
     try:
         log = queue_log.find(site.queue_log, [root.volume() for root in roots])

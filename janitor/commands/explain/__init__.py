@@ -4,19 +4,24 @@ import contextlib
 
 from msgspec import Struct
 
+from janitor.inventory.database import Of
 from janitor import rules
 from janitor.commands.shared import job_lists, pending
 from janitor.commands.shared.commands import Commands
 from janitor.condor.messages import Run
-from janitor.condor.queue import Queue, ScheddQueue, read_history
+from janitor.condor.queue import HostQueue, ScheddQueue, read_history
 from janitor.config import Config
 from janitor.core import Job, JobId, JobSelector, Origin, Plan, Source
 from janitor.core.control import Control
 from janitor.core.errors import JanitorError, ScheddError
 from janitor.core.reasons import Cause, Skip
-from janitor.inventory import By, Meter, Row, Usage, survey
+from janitor.inventory import survey
+from janitor.inventory.reading import Details
+from janitor.inventory.rows import By, Row
+from janitor.inventory.subject import ORPHAN
 from janitor.inventory.survey import Scope, Survey
-from janitor.inventory.walk import Depth, Result, walk
+from janitor.inventory.usage import Usage
+from janitor.inventory.walk import Walk
 from janitor.limits import conflicts
 from janitor.quarantine import custody
 from janitor.quarantine.store import QuarantineEntry
@@ -66,45 +71,44 @@ class Explanation(Struct):
         return rule.count_fresh_starts(quarantined | present)
 
 
-def explain(config: Config, queue: Queue, control: Control, job_id: JobId) -> Explanation:
-    scope = Scope([JobSelector(*job_id)])
-    seen = _survey(config, queue, scope, job_id)
-    job = seen.jobs.get(job_id)
-    results = list(walk(scope.subjects(seen), config, control, Depth.DETAILS))
+def explain(config: Config, queue: HostQueue, control: Control, job_id: JobId) -> Explanation:
+    scope, main = Scope([JobSelector(*job_id)]), survey.main_root(queue)
+    seen = survey.take(queue, main, config.rules, scope.includes, [job_id], for_report=True)
+    usage = Walk(seen, scope, config, with_details=True).refresh(control)
+    job, results = seen.jobs.get(job_id), usage.results
     readable = [root for root in seen.roots if root.quarantine_path not in seen.hidden]
     held = custody.held(readable, job_id)
     if not (job or results or held):
         raise JanitorError(_not_found(seen, job_id))
 
-    usage = _measure(seen, scope, results, control)
     # A job can have directories in two roots. The one that HTCondor uses is preferred.
     result = min(results, key=lambda r: r.plan.is_skipped(Cause.ELSEWHERE), default=None)
     plan = result.plan if result else _plan_without_directory(seen, job_id, held)
     details = result.details if result else None
     explanation = Explanation(
         plan,
-        usage.rows(By.KIND),
-        _restart_bytes(result) if result else 0,
-        usage.hints.get(job_id),
+        usage.inventory.rows(By.KIND),
+        _restart_bytes(details, usage),
+        usage.inventory.hints().get(job_id),
         held,
         usage.errors,
-        source=seen.source,
-        notices=usage.notices,
+        source=queue.source,
+        notices=([seen.lost_log.notice] if seen.lost_log else []) + usage.notices,
         uploads=details.uploads if details else [],
         why_not_judged=details.why_not_judged if details else {},
-        remarks=[*plan.assessment.remarks, *_misspelt(job, queue, seen.source)],
+        remarks=[*plan.assessment.remarks, *_misspelt(job, queue.live)],
         file_list=details.file_list if details else None,
-        ceiling_warnings=_ceiling_warnings(job, queue, seen.source),
+        ceiling_warnings=_ceiling_warnings(job, queue.live),
     )
-    if explanation.removal_date and isinstance(queue, ScheddQueue):
-        commands = Commands.of(config, None, queue)
+    if explanation.removal_date:
+        commands = Commands.of(config, None, queue.schedd)
         explanation.cancel_notice = pending.cancel(job_lists.constraints([job_id]), commands)
     try:
         if job is None:
             raise JanitorError(
                 "janitor cannot find the job's event log, because the job is not in the queue."
             )
-        if not job.status and seen.source is not Source.SCHEDD:
+        if not job.status and not seen.queue.live:
             raise JanitorError(
                 "janitor cannot find the job's event log while the schedd does not answer."
             )
@@ -116,62 +120,43 @@ def explain(config: Config, queue: Queue, control: Control, job_id: JobId) -> Ex
     return explanation
 
 
-def _survey(config: Config, queue: Queue, scope: Scope, job_id: JobId) -> Survey:
-    main = survey.main_root(queue)
-    if isinstance(queue, ScheddQueue):
-        return survey.take_for_report(queue, main, config.rules, scope.includes, [job_id])
-    return survey.take(queue, main, scope.includes, [job_id], config.rules)
-
-
 def _not_found(seen: Survey, job_id: JobId) -> str:
     where = "the queue, the spool or the quarantine"
-    if seen.source is not Source.SCHEDD:
+    if not seen.queue.live:
         where = "the spool, and the schedd does not answer"
     elif seen.hidden:
         where = "the queue or the spool. Only root sees the quarantine, so ask your administrator"
     return f"Job {job_id} is not in {where}. See `janitor usage`."
 
 
-def _measure(seen: Survey, scope: Scope, results: list[Result], control: Control) -> Usage:
-    meter = Meter(seen, control)
-    for result in results:
-        meter.add(result)
-    # The files of a cluster that has left the queue are planned as part of its job 0.
-    for layout in seen.layouts:
-        for parts, place in layout.cluster_files.items():
-            if scope.includes(place.id) and Origin.CLUSTER in seen.orphans.get(place, ()):
-                meter.add_cluster_file(place, parts)
-    return meter.finish(scope)
-
-
 def _plan_without_directory(seen: Survey, job_id: JobId, held: list[QuarantineEntry]) -> Plan:
     job = seen.jobs.get(job_id)
     if job is None:
-        return Plan(job_id, held[-1].record.owner, "", None, skip=survey.ORPHAN)
+        return Plan(job_id, held[-1].record.owner, "", None, skip=ORPHAN)
     root = seen.root_of(job)
     if isinstance(root, Skip):
         return Plan(job_id, job.owner, "", job, skip=root)
     return Plan(job_id, job.owner, Place(root, job_id).path, job)
 
 
-def _restart_bytes(result: Result) -> int:
-    if result.details:
-        return result.plan.total
-    assert result.sizes
-    return result.sizes.amount.size
+def _restart_bytes(details: Details | None, usage: Usage) -> int:
+    """HTCondor sends a file once for each of its names."""
+    if details:
+        return sum(entry.size for entry in details.entries)
+    return sum(row.amount.size for row in usage.inventory.rows(By.JOB, of=Of.JOBS))
 
 
-def _misspelt(job: Job | None, queue: Queue, source: Source) -> list[str]:
+def _misspelt(job: Job | None, queue: ScheddQueue | None) -> list[str]:
     """The survey reads only part of an ad, so it sees only the likeliest typing mistakes."""
     names = job.instructions.misspelt if job else ()
-    if job and source is Source.SCHEDD and isinstance(queue, ScheddQueue):
+    if job and queue:
         with contextlib.suppress(ScheddError):
             names = queue.misspelt(job.id)
     return [f"janitor knows no attribute {name}" for name in names]
 
 
-def _ceiling_warnings(job: Job | None, queue: Queue, source: Source) -> list[str]:
-    if not (job and source is Source.SCHEDD and isinstance(queue, ScheddQueue)):
+def _ceiling_warnings(job: Job | None, queue: ScheddQueue | None) -> list[str]:
+    if not (job and queue):
         return []
     if job.has_finished or not (queue.site().ceiling or job.is_held_by_ceiling):
         return []

@@ -20,7 +20,7 @@ from janitor.core.units import (
     local_time,
     local_time_with_zone,
 )
-from janitor.inventory import By, Row
+from janitor.inventory.rows import By, Row
 from janitor.rules.checkpoints.file_list import FileList
 
 FEW_UPLOADS = 10
@@ -35,7 +35,7 @@ def write(page: Page, found: Explanation, config: Config) -> None:
     page.heading(f"Job {plan.id} ({plan.owner}, {plan.state}): {size} in the spool")
     if found.kinds:
         page.line(("  " + plan.path, "dim"))
-        usage_report.shares(page, By.KIND, found.kinds, {})
+        usage_report.shares(page, [By.KIND], found.kinds, {})
         usage_report.explain_kinds(page, (row.key for row in found.kinds))
     if date := found.removal_date:
         page.gap()

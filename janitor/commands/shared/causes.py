@@ -11,13 +11,15 @@ from janitor.commands.shared.known_paths import KnownPath
 from janitor.commands.shared.largest import Group
 from janitor.commands.shared.outside_spool import Outside
 from janitor.condor.messages import LogDamage
-from janitor.condor.queue import ScheddQueue
-from janitor.core import Kind, Source
+from janitor.condor.queue import HostQueue
+from janitor.core import Kind
 from janitor.core.control import Control
 from janitor.core.errors import JanitorError
 from janitor.core.text import first_few
+from janitor.inventory.database import Of
+from janitor.inventory.rows import Row, Sort, largest_first
 from janitor.inventory.survey.lost_log import LostLog
-from janitor.inventory.totals import Row, Sort, Usage, largest_first
+from janitor.inventory.usage import Usage
 
 _ABOUT_KIND: dict[str, str] = {
     Kind.QUARANTINE: (
@@ -62,34 +64,37 @@ class Causes(Struct):
 
 
 def find(
-    usage: Usage, queue: ScheddQueue, control: Control, sort: Sort, commands: Commands
+    usage: Usage, queue: HostQueue, control: Control, sort: Sort, commands: Commands
 ) -> Causes:
-    known = known_paths.find(queue)
+    known = known_paths.find(queue.schedd)
     outside = list(outside_spool.find(usage, known, control))
     causes = Causes(_paths(usage, known, sort), list(_cluster_files(usage, sort)), outside)
-    if lost := usage.lost_log:
+    if lost := usage.survey.lost_log:
         causes.lost_log, causes.rescue = lost, rescue.steps(lost, commands)
-        usage.notices.remove(lost.notice)  # It only points to these steps.
-    elif usage.source is not Source.SCHEDD:
+    elif not queue.live:
         with contextlib.suppress(JanitorError):  # The survey has said that it cannot read the log.
-            causes.log_damage = queue.log_damage()
+            causes.log_damage = queue.schedd.log_damage()
     control.proceed()
     return causes
 
 
 def _cluster_files(usage: Usage, sort: Sort) -> Iterator[Paths]:
-    rows = [Row.sum(path, [share]) for path, share in usage.cluster_files.items()]
+    rows = [row for row in usage.inventory.paths(Of.CLUSTERS) if _is_queued(row, usage)]
     for ending, about in _ABOUT_CLUSTER_FILE.items():
         if alike := largest_first((row for row in rows if row.key.endswith(ending)), sort):
             steps = [Step(f"{about} {_CLUSTER_FILE_STAYS}")]
             yield Paths(Row.sum(alike[0].key, alike), alike, Kind.INPUT, steps)
 
 
+def _is_queued(row: Row, usage: Usage) -> bool:
+    return row.id is not None and row.id.cluster in usage.survey.clusters
+
+
 def _paths(usage: Usage, known: list[KnownPath], sort: Sort) -> list[Paths]:
     alike: dict[tuple[str, KnownPath | None], list[Row]] = {}
-    for path, share in usage.loose.items():
-        known_as = next((each for each in known if each.covers(path)), None)
-        alike.setdefault((share.kind, known_as), []).append(Row.sum(path, [share]))
+    for row in usage.inventory.paths(Of.NO_JOB):
+        known_as = next((each for each in known if each.covers(row.key)), None)
+        alike.setdefault((row.kind, known_as), []).append(row)
     found = []
     for (kind, known_as), rows in alike.items():
         steps = known_as.steps if known_as else [Step(_ABOUT_KIND.get(kind, _ABOUT_UNKNOWN))]

@@ -15,9 +15,9 @@ def causes(found: Causes) -> Document:
     paths = [(row, paths) for paths in found.paths for row in paths.members]
     return {
         "paths": [
-            {"path": row.key, "kind": alike.kind, "directories": row.directories}
+            {"path": row.key, "kind": alike.kind, "directories": row.amount.directories}
             | sweep_document.amount(row.amount)
-            for row, alike in sorted(paths, key=lambda pair: -pair[0].size)
+            for row, alike in sorted(paths, key=lambda pair: -pair[0].amount.size)
         ],
         "filled_from_outside": [_outside(each) for each in found.outside],
         "log_damage": _damage(found.log_damage) if found.log_damage else None,

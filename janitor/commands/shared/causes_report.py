@@ -8,8 +8,8 @@ from janitor.commands.shared.terminal import Page
 from janitor.core import Amount, Kind
 from janitor.core.text import first_few, plural, shell_word
 from janitor.core.units import human_size, human_space
-from janitor.inventory import Usage
-from janitor.inventory.totals import Row, Sort
+from janitor.inventory.rows import Sort
+from janitor.inventory.usage import Usage
 
 FEW_PATHS = 3
 # A path in the spool is explained if it has a fifth of the spool, and at least this much.
@@ -54,7 +54,7 @@ def explanations(page: Page, found: Usage, causes: Causes, sort: Sort) -> None:
             _suspect(page, suspect, outside, causes)
         if not any(suspect.is_complete for suspect in outside.suspects):
             _how_to_search(page, outside)
-    total = sort.of(Row.sum("total", found.all_shares))
+    total = sort.of(found.inventory.total().amount)
     for paths in (*causes.paths, *causes.cluster_files):
         amount = paths.row.amount
         is_large = sort.of(amount) >= max(total / 5, _WORTH_EXPLAINING[sort])

@@ -7,7 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from janitor.core import JobId
-from janitor.inventory.totals import By, Row, Sort, Usage, largest_first
+from janitor.inventory.database import Of
+from janitor.inventory.rows import By, Row, Sort, largest_first
+from janitor.inventory.usage import Usage
 
 FEW_GROUPS = 5
 
@@ -25,7 +27,7 @@ G = TypeVar("G", bound=Group)
 
 
 def ranked(groups: Iterable[G], sort: Sort) -> list[G]:
-    return sorted(groups, key=lambda group: (-sort.of(group.row), group.row.key))
+    return sorted(groups, key=lambda group: (-sort.of(group.row.amount), group.row.key))
 
 
 def alone(row: Row) -> Group:
@@ -35,10 +37,10 @@ def alone(row: Row) -> Group:
 def split_off_the_large(rows: Iterable[Row], sort: Sort) -> tuple[list[Row], list[Row]]:
     """Returns each row that is over twice as large as all smaller rows together, and the rest."""
     ordered = largest_first(rows, sort)
-    smaller = sum(sort.of(row) for row in ordered)
+    smaller = sum(sort.of(row.amount) for row in ordered)
     for index, row in enumerate(ordered):
-        smaller -= sort.of(row)
-        if sort.of(row) <= 2 * smaller:
+        smaller -= sort.of(row.amount)
+        if sort.of(row.amount) <= 2 * smaller:
             return ordered[:index], ordered[index:]
     return ordered, []
 
@@ -46,7 +48,7 @@ def split_off_the_large(rows: Iterable[Row], sort: Sort) -> tuple[list[Row], lis
 def clusters_and_jobs(usage: Usage, sort: Sort) -> list[Group]:
     """The jobs of one cluster that are in the same state form a group. Largest first."""
     by_cluster: dict[tuple[int, str], list[Row]] = {}
-    for row in usage.rows(By.JOB, sort):
+    for row in usage.inventory.rows(By.JOB, sort=sort, of=Of.OWNERS):
         if row.id is not None:
             by_cluster.setdefault((row.id.cluster, row.state), []).append(row)
     groups = (g for (cluster, _), rows in by_cluster.items() for g in _groups(cluster, rows, sort))
@@ -68,11 +70,11 @@ def join_small_clusters(groups: list[Group], sort: Sort) -> list[Group]:
 
     A cluster or job is small if it has less than a twentieth of what all jobs have.
     """
-    total = sum(sort.of(group.row) for group in groups)
+    total = sum(sort.of(group.row.amount) for group in groups)
     joined: list[Group] = []
     small: dict[tuple[str, str], list[Group]] = {}
     for group in groups:
-        if group.job_ids and sort.of(group.row) < total / 20:
+        if group.job_ids and sort.of(group.row.amount) < total / 20:
             small.setdefault((group.row.owner, group.row.state), []).append(group)
         else:
             joined.append(group)

@@ -15,7 +15,7 @@ from janitor.commands.shared.open_files import DeletedFile
 from janitor.core import BLOCK, Amount
 from janitor.core.control import Control
 from janitor.core.errors import LeaveAloneError
-from janitor.inventory.totals import Row, Usage
+from janitor.inventory.usage import Usage
 from janitor.spool import fs, tree
 from janitor.spool.roots import Volume
 
@@ -43,7 +43,7 @@ def amount_on(volume: Volume, usage: Usage) -> Amount | None:
     """What the volume holds apart from the spool. None if the spool was not counted in full."""
     if usage.unseen or usage.errors:
         return None
-    inside = Row.sum("", (s for s in usage.all_shares if s.device == volume.device)).amount
+    inside = usage.inventory.total(volume.device).amount
     # On ext4 every directory takes a block, which `allocated` leaves out. The root shows if so.
     status = os.stat(volume.root)
     in_directories = inside.directories * min(status.st_blocks * BLOCK, 4096)

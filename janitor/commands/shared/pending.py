@@ -1,15 +1,13 @@
 """The jobs that have been given notice of their removal, and the commands for such jobs."""
 
-import contextlib
 import time
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from janitor.commands.shared import job_lists
 from janitor.commands.shared.commands import Commands
-from janitor.condor.queue import ScheddQueue
-from janitor.core import Job, JobId, Source, notice
-from janitor.core.errors import ScheddError
+from janitor.condor.queue import HostQueue
+from janitor.core import Job, JobId, notice
 from janitor.core.reasons import Cause
 from janitor.inventory.survey import Scope
 
@@ -32,13 +30,11 @@ def removal_date(job: Job | None) -> int | None:
     return None
 
 
-def find(queue: ScheddQueue, source: Source, scope: Scope, commands: Commands) -> list[Pending]:
+def find(queue: HostQueue, scope: Scope, commands: Commands) -> list[Pending]:
     """The earliest date comes first. Jobs that have no files in the spool are included."""
-    if source is Source.DISK:
-        return []
-    (ids,) = queue.matching([_HAS_NOTICE], source)
+    (ids,) = queue.matching([_HAS_NOTICE])
     by_date: dict[int, list[Job]] = {}
-    for job in fetch(queue, source, ids):
+    for job in fetch(queue, ids):
         if date := removal_date(job):
             by_date.setdefault(date, []).append(job)
     found = []
@@ -63,16 +59,8 @@ def is_selected(job: Job, scope: Scope) -> bool:
     )
 
 
-def fetch(queue: ScheddQueue, source: Source, ids: Collection[JobId]) -> list[Job]:
-    """On a full volume, the schedd can die in the middle of a report. Then its log answers."""
-    if not ids:
-        return []
-    found = None
-    if source is Source.SCHEDD:
-        with contextlib.suppress(ScheddError):
-            found = queue.jobs(ids)
-    if found is None:
-        found = queue.from_log().jobs(ids)
+def fetch(queue: HostQueue, ids: Collection[JobId]) -> list[Job]:
+    found = queue.jobs(ids) if ids else {}
     return [found[job] for job in sorted(ids) if job in found]
 
 

@@ -78,7 +78,7 @@ def streamed(done: Sweep) -> Document:
         ],
         "rules_off": [_estimate(estimate) for estimate in done.estimates],
         "quarantined_bytes": quarantined.size,
-        "freed_bytes": done.freed,
+        "freed_bytes": done.amount_freed.size,
         "freed_allocated_bytes": done.amount_freed.allocated,
         "purged": [holding.name for holding in done.ledger.purged],
         "notices": done.notices,

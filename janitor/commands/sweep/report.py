@@ -32,10 +32,10 @@ def _policy(page: Page, sweep: Sweep, config: Config, verbose: bool) -> None:
     policy = config.policy
     page.line(policy_sentence(config))
     # Some rules use the quarantine even if the action is "delete".
-    if policy.action is Action.DELETE and sweep.quarantined:
+    if policy.action is Action.DELETE and sweep.amount(Action.QUARANTINE).size:
         page.line(f"Quarantined files can be restored for {_retention(config)}.")
     if verbose:
-        if policy.action is Action.QUARANTINE or sweep.quarantined:
+        if policy.action is Action.QUARANTINE or sweep.amount(Action.QUARANTINE).size:
             page.line(
                 "janitor deletes quarantined files sooner if free space falls below "
                 f"{config.quarantine.min_free}"
@@ -158,11 +158,11 @@ def totals(page: Page, sweep: Sweep) -> None:
         entries = plural(sweep.ledger.recovered, "quarantine entry", "quarantine entries")
         page.line(f"Repaired {entries} that an interrupted janitor had left unfinished.")
     _space_freed(page, sweep)
-    if sweep.held:
-        page.line(f"The quarantine holds {human_size(sweep.held)}.")
+    if sweep.in_quarantine:
+        page.line(f"The quarantine holds {human_size(sweep.in_quarantine)}.")
     if sweep.swept and dry:
         page.line("To remove these files, run this command on the access point with --commit.")
-    elif sweep.quarantined:
+    elif sweep.amount(Action.QUARANTINE).size:
         job = _jobs_with(sweep, Action.QUARANTINE)[0].id
         page.line(f"To put a job's files back, run: janitor quarantine restore {job}")
 
@@ -175,7 +175,7 @@ def _space_freed(page: Page, sweep: Sweep) -> None:
             entries = plural(len(purged), "older quarantine entry", "older quarantine entries")
             freed += f" That includes deleting {entries}."
         page.line(freed)
-    if sweep.quarantined:
+    if sweep.amount(Action.QUARANTINE).size:
         page.line("Quarantined files still use disk space, until they expire or you purge them.")
 
 

@@ -3,49 +3,46 @@
 import difflib
 from collections.abc import Sequence
 
-from janitor.condor.queue import ScheddQueue
+from janitor.condor.queue import HostQueue
 from janitor.core import ClusterId, JobId, Source
 from janitor.core.errors import ConfigError
-from janitor.inventory.survey import Survey
-from janitor.inventory.totals import By, Key
+from janitor.inventory.rows import By, Key
+from janitor.inventory.usage import Usage
 
 _JOBS_FOR_SUGGESTION = 300
 
 
-def fetch(
-    keys: Sequence[Key], seen: Survey, queue: ScheddQueue
-) -> dict[str, dict[JobId | ClusterId, str]]:
-    """For each key that is a job attribute, its values. Raises if no job has such an attribute."""
-    if not (names := [key for key in keys if key not in list(By)]):
-        return {}
-    if seen.source is Source.DISK:
+def fetch(keys: Sequence[Key], usage: Usage, queue: HostQueue) -> None:
+    """Adds to the inventory each key that is a job attribute. Raises if no job has one of them."""
+    seen, names = usage.survey, [key for key in keys if key not in list(By)]
+    if not names:
+        return
+    if queue.source is Source.DISK:
         problem = (
             "The schedd does not answer and the job queue log cannot be read, so janitor knows "
             "no job attributes."
         )
         raise _unknown_key(names[0], problem, [])
     ids = {*seen.jobs, *(job.id for job in seen.clusters.values() if job.id.proc >= 0)}
-    of_jobs = queue.values(ids, names, seen.source)
-    found = {}
+    of_jobs = queue.values(ids, names)
     for index, name in enumerate(names):
         values: dict[JobId | ClusterId, str] = {job: row[index] for job, row in of_jobs.items()}
         if not any(values.values()):
-            _require_some_job_to_have(name, seen, queue)
+            _require_some_job_to_have(name, queue)
         for cluster, job in seen.clusters.items():
             if job.id in values:
                 values[ClusterId(cluster)] = values[job.id]
-        found[name] = values
-    return found
+        usage.inventory.set_attribute(name, values)
 
 
-def _require_some_job_to_have(name: str, seen: Survey, queue: ScheddQueue) -> None:
+def _require_some_job_to_have(name: str, queue: HostQueue) -> None:
     """It may be a job without files in the spool, so this asks about the whole queue."""
-    have_it, every = queue.matching([f'unparse({name}) != ""', "true"], seen.source)
+    have_it, every = queue.matching([f'unparse({name}) != ""', "true"])
     if not have_it:
         # The jobs of a cluster have nearly the same attributes, so one of each is enough.
         sample = sorted({job.cluster: job for job in every}.values())
         step = 1 + len(sample) // _JOBS_FOR_SUGGESTION
-        known = queue.attribute_names(sample[::step], seen.source)
+        known = queue.attribute_names(sample[::step])
         raise _unknown_key(name, "No job has an attribute of that name.", known)
 
 

@@ -13,14 +13,14 @@ from msgspec import Struct
 from janitor.commands.shared import pending
 from janitor.commands.shared.commands import Commands, Step
 from janitor.commands.shared.largest import Group
-from janitor.commands.usage.selection import JobFacts, Measurement
-from janitor.condor.queue import ScheddQueue
-from janitor.core import ClusterId, Job, JobId, Kind, Plan, Source, Status
+from janitor.condor.queue import HostQueue
+from janitor.core import ClusterId, Form, Job, JobId, Kind, Plan, Status
 from janitor.core.job_state import is_spooling_input
+from janitor.core.reasons import Cause
 from janitor.core.text import first_few
 from janitor.core.units import human_duration, human_size, local_time_with_zone
-from janitor.inventory.shares import Share
-from janitor.inventory.totals import Row
+from janitor.inventory.rows import By, Row
+from janitor.inventory.usage import Usage
 from janitor.rules.checkpoints.hint import LIST_COMMAND, SENDS_ALL_AGAIN, Hint, Remedy
 
 FEW_NAMES = 5
@@ -35,19 +35,46 @@ class Item(Struct):
     steps: list[Step]
 
 
+class JobFacts(Struct):
+    """What the message says about one job, apart from its sizes."""
+
+    plan: Plan
+    subdirectories: list[str]  # The names that are not plain files.
+    core_dumps: dict[str, int]  # The size of each one that the owner can delete, by its name.
+    hint: Hint | None
+
+
+Facts = dict[JobId, JobFacts]
+
+
+def _facts(usage: Usage) -> Facts:
+    found, hints = {}, usage.inventory.hints()
+    # A job can have directories in two roots. The one that HTCondor uses is preferred.
+    for result in sorted(usage.results, key=lambda r: not r.plan.is_skipped(Cause.ELSEWHERE)):
+        plan, entries = result.plan, result.details.entries if result.details else ()
+        core_dumps = {
+            claim.name: claim.size
+            for claim in (*plan.assessment.claims, *plan.inactive_claims)
+            if claim.kind == Kind.CORE_DUMP and plan.job and not plan.job.mentions(claim.name)
+        }
+        subdirectories = sorted(entry.name for entry in entries if entry.form is not Form.FILE)
+        found[plan.id] = JobFacts(plan, subdirectories, core_dumps, hints.get(plan.id))
+    return found
+
+
 def items(
-    found: Measurement, groups: Sequence[Group], commands: Commands, queue: ScheddQueue
+    usage: Usage, groups: Sequence[Group], commands: Commands, queue: HostQueue
 ) -> list[Item]:
-    shares: dict[str, list[Share]] = {}
-    for share in found.usage.shares:
-        shares.setdefault(share.job, []).append(share)
-    queued = _queued_jobs(groups, found.usage.source, queue)
+    kinds: dict[str, list[Row]] = {}
+    for row in usage.inventory.rows(By.JOB, By.KIND):
+        kinds.setdefault(row.keys[0], []).append(row)
+    found, queued = _facts(usage), _queued_jobs(groups, queue)
     listed = []
     for group in groups:
         sizes: Counter[str] = Counter()
         for row in group.members:
-            for share in shares.get(row.key, ()):
-                sizes[share.kind] += share.size
+            for of_kind in kinds.get(row.key, ()):
+                sizes[of_kind.kind] += of_kind.amount.size
         if len(group.members) > 1:
             why, steps = _of_many_jobs(group, found, commands, queued)
         else:
@@ -57,8 +84,8 @@ def items(
     return listed
 
 
-def _notices(group: Group, found: Measurement) -> str:
-    jobs = [found.jobs[job].plan.job for job in group.job_ids if job in found.jobs]
+def _notices(group: Group, found: Facts) -> str:
+    jobs = [found[job].plan.job for job in group.job_ids if job in found]
     dates = list(filter(None, map(pending.removal_date, jobs)))
     if not dates:
         return ""
@@ -67,33 +94,33 @@ def _notices(group: Group, found: Measurement) -> str:
     return f" {which} will be removed {on} {local_time_with_zone(min(dates))}."
 
 
-def _queued_jobs(groups: Sequence[Group], source: Source, queue: ScheddQueue) -> Counter[int]:
+def _queued_jobs(groups: Sequence[Group], queue: HostQueue) -> Counter[int]:
     """How many jobs each group's cluster has, including those without files in the spool."""
     clusters = [str(group.job_ids[0].cluster) for group in groups if len(group.members) > 1]
-    if not clusters or source is Source.DISK:
+    if not clusters:
         return Counter()
-    (ids,) = queue.matching([f"member(ClusterId, {{{', '.join(clusters)}}})"], source)
+    (ids,) = queue.matching([f"member(ClusterId, {{{', '.join(clusters)}}})"])
     return Counter(job.cluster for job in ids)
 
 
-def _of_one_row(row: Row, found: Measurement, commands: Commands) -> tuple[str, list[Step]]:
-    facts = found.jobs.get(row.id) if isinstance(row.id, JobId) else None
+def _of_one_row(row: Row, found: Facts, commands: Commands) -> tuple[str, list[Step]]:
+    facts = found.get(row.id) if isinstance(row.id, JobId) else None
     if row.state in (Kind.ORPHAN, Kind.IN_DOUBT):
         return _of_orphan(row, facts.plan if facts else None)
     if facts and (job := facts.plan.job):
         why, steps = _of_job(job, facts, commands)
-        return why, steps + _steps_that_keep_the_job(facts, found.usage.hints.get(job.id), commands)
+        return why, steps + _steps_that_keep_the_job(facts, commands)
     if isinstance(row.id, ClusterId):
         return _of_cluster(row.id.cluster, commands)
     return "A transfer has left these files, and the job has no directory.", []
 
 
 def _of_many_jobs(
-    group: Group, found: Measurement, commands: Commands, queued: Counter[int]
+    group: Group, found: Facts, commands: Commands, queued: Counter[int]
 ) -> tuple[str, list[Step]]:
     """Gives one command for several jobs of a cluster, which are all in the same state."""
     ids, state = group.job_ids, group.row.state
-    facts = [found.jobs[job] for job in ids if job in found.jobs]
+    facts = [found[job] for job in ids if job in found]
     job = facts[0].plan.job if facts else None
     if job is None or job.status is Status.UNKNOWN:
         why, _ = _of_one_row(group.members[0], found, commands)
@@ -209,9 +236,9 @@ def _fetch_misses(subdirectories: list[str]) -> str:
     return f"A fetch can silently miss {missed if subdirectories else 'files'}."
 
 
-def _steps_that_keep_the_job(facts: JobFacts, hint: Hint | None, commands: Commands) -> list[Step]:
+def _steps_that_keep_the_job(facts: JobFacts, commands: Commands) -> list[Step]:
     """The ways to free space that let the job stay in the queue."""
-    plan, steps = facts.plan, []
+    plan, hint, steps = facts.plan, facts.hint, []
     if plan.amount_going.size:
         steps.append(
             Step(f"janitor's next sweep can remove {human_size(plan.amount_going.size)} of it.")

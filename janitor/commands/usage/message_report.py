@@ -12,8 +12,8 @@ from janitor.commands.usage.message import Item
 from janitor.core import ClusterId, JobId, Status
 from janitor.core.text import first_few, plural
 from janitor.core.units import human_size, human_space, local_time_with_zone
-from janitor.inventory import Row, Usage
-from janitor.inventory.totals import Sort
+from janitor.inventory.rows import By, Sort
+from janitor.inventory.usage import Usage
 
 FEW_ITEMS = 10
 
@@ -33,8 +33,8 @@ def write(
     notices: Sequence[Pending],
 ) -> None:
     """`removal` is about all the selected jobs, and so replaces their `notices`."""
-    report.source(page, found.source)
-    total = Row.sum("total", found.all_shares).amount
+    report.source(page, found.survey.queue.source)
+    total = found.inventory.total().amount
     taken = human_space(total)
     if found.scarcest is Sort.FILES:
         taken += f" and {total.inodes:,} inodes (one for each file or directory)"
@@ -48,7 +48,8 @@ def write(
         ids = first_few([str(job.id) for job in each.jobs], FEW_ITEMS)
         which = f"{plural(len(each.jobs), 'job')} ({ids})"
         _removal(page, which, Removal(each.date, each.listing))
-    if (removal or notices) and any(s.state == Status.COMPLETED.label for s in found.shares):
+    states = [row.key for row in found.inventory.rows(By.STATE)]
+    if (removal or notices) and Status.COMPLETED.label in states:
         page.paragraph(
             "A completed job can leave earlier. After condor_submit -spool, HTCondor normally "
             "keeps it for only 10 days."
@@ -58,7 +59,7 @@ def write(
     for item in items:
         _item(page, item, found.scarcest)
     if rest:
-        size = human_size(sum(group.row.size for group in rest))
+        size = human_size(sum(group.row.amount.size for group in rest))
         page.gap()
         every = len(items) + len(rest)
         page.paragraph(f"{len(rest):,} more use {size} together; --top {every} lists them all.")
@@ -87,7 +88,7 @@ def _item(page: Page, item: Item, scarcest: Sort) -> None:
     else:
         title = f"Job {row.id}" if isinstance(row.id, JobId) else row.key.capitalize()
     inodes = f", {plural(row.amount.inodes, 'inode')}" if scarcest is Sort.FILES else ""
-    page.heading(f"{title}, {row.state}: {human_size(row.size)}{inodes}")
+    page.heading(f"{title}, {row.state}: {human_size(row.amount.size)}{inodes}")
     page.paragraph(", ".join(f"{human_size(size)} {kind}" for kind, size in item.kinds), 2)
     page.paragraph(item.why, 2)
     page.steps(item.steps)

@@ -10,8 +10,8 @@ from janitor.commands.shared.terminal import Cell, Page, bar
 from janitor.core import Kind, Source
 from janitor.core.text import plural
 from janitor.core.units import human_duration, human_size, human_space
-from janitor.inventory import By, Row, Usage
-from janitor.inventory.totals import Key, Sort, keys_of
+from janitor.inventory.rows import By, Key, Row, Sort
+from janitor.inventory.usage import Usage
 from janitor.rules.checkpoints.hint import LIST_COMMAND, Hint, Remedy
 from janitor.spool.roots import NEARLY_FULL_PERCENT
 
@@ -74,7 +74,10 @@ def notices_and_errors(page: Page, found: Usage) -> None:
 
 def overview(page: Page, found: Usage, causes: Causes, sort: Sort) -> None:
     total = _beginning(page, found, causes, sort, "The spool holds")
-    tables = {key: found.rows(key, sort)[:_FEW_OWNERS_OR_KINDS] for key in (By.OWNER, By.KIND)}
+    tables = {
+        key: found.inventory.rows(key, sort=sort)[:_FEW_OWNERS_OR_KINDS]
+        for key in (By.OWNER, By.KIND)
+    }
     for key, rows in tables.items():
         page.gap()
         _table(page, [key], rows, total, sort)
@@ -91,14 +94,14 @@ def largest_groups(page: Page, found: Usage, causes: Causes, sort: Sort, most: i
     """Adds a table of the largest clusters, jobs, and paths that belong to no job."""
     of_jobs = largest.join_small_clusters(largest.clusters_and_jobs(found, sort), sort)
     groups = largest.ranked([*of_jobs, *causes.paths], sort)
-    rows, total = [group.row for group in groups], Row.sum("total", found.all_shares)
+    rows, total = [group.row for group in groups], found.inventory.total()
     _table(page, [By.JOB], _with_rest(rows, most), total, sort, title="cluster, job or path")
 
 
 def write(
     page: Page,
     found: Usage,
-    by: Key | Sequence[Key],
+    keys: Sequence[Key],
     top: int | None,
     whole: bool = True,
     sort: Sort = Sort.SIZE,
@@ -107,7 +110,7 @@ def write(
     causes = causes or Causes()
     total = _beginning(page, found, causes, sort, "The spool holds" if whole else "Those jobs have")
     page.gap()
-    keys, rows, most = keys_of(by), found.rows(by, sort), top or DEFAULT_TOP
+    rows, most = found.inventory.rows(*keys, sort=sort), top or DEFAULT_TOP
     _table(page, keys, _with_rest(rows, most), total, sort)
     if By.KIND in keys:
         explain_kinds(page, ((row.keys or [row.key])[keys.index(By.KIND)] for row in rows[:most]))
@@ -115,15 +118,15 @@ def write(
 
 
 def _beginning(page: Page, found: Usage, causes: Causes, sort: Sort, subject: str) -> Row:
-    total = Row.sum("total", found.all_shares)
+    total = found.inventory.total()
     size = human_space(total.amount) + (" that you can see" if found.unseen else "")
-    count = plural(total.files, "file")
+    count = plural(total.amount.files, "file")
     if sort is Sort.FILES:
-        count += f" and {plural(total.directories, 'directory', 'directories')}"
-    source(page, found.source)
+        count += f" and {plural(total.amount.directories, 'directory', 'directories')}"
+    source(page, found.survey.queue.source)
     page.line(
         (f"{subject} {size} in {count}", "bold"),
-        f". janitor can remove {human_size(total.reclaimable)} of these files now.",
+        f". janitor can remove {human_size(total.going)} of these files now.",
     )
     volumes(page, found)
     causes_report.headlines(page, causes)
@@ -137,7 +140,7 @@ def _end(
     causes_report.explanations(page, found, causes, sort)
     limits_report.allowances(page, found.allowances, top or limits_report.FEW_LIMITS)
     old_checkpoints(page, found, top or FEW_HINTS)
-    if whole and found.shares:
+    if whole and found.inventory.total().amount.files:
         page.gap()
         page.line("To see how to free space, run `janitor advise`. For other tables, use --by.")
     notices_and_errors(page, found)
@@ -148,16 +151,14 @@ def _with_rest(rows: list[Row], most: int) -> list[Row]:
     return [*rows[:most], Row.sum(f"({len(rest):,} more)", rest)] if rest else rows
 
 
-def shares(
-    page: Page, by: Key | Sequence[Key], rows: Sequence[Row], about: Mapping[str, str]
-) -> None:
+def shares(page: Page, keys: Sequence[Key], rows: Sequence[Row], about: Mapping[str, str]) -> None:
     """Adds the table of sizes. `about` maps a row's key to a remark for the last column."""
-    _table(page, keys_of(by), rows, Row.sum("total", rows), Sort.SIZE, about)
+    _table(page, keys, rows, Row.sum("total", rows), Sort.SIZE, about)
 
 
 def _table(
     page: Page,
-    keys: list[Key],
+    keys: Sequence[Key],
     rows: Sequence[Row],
     total: Row,
     sort: Sort,
@@ -174,14 +175,17 @@ def _table(
             names += ["" if is_of_no_job else getattr(row, column) for column in extra_columns]
             names.append(human_duration(now - row.since) if row.since else "")
         share = sort.of(row.amount) / (sort.of(total.amount) or 1)
-        size, count = human_size(row.size), row.files if by_size else row.amount.inodes
+        size, count = (
+            human_size(row.amount.size),
+            row.amount.files if by_size else row.amount.inodes,
+        )
         return [
             *names,
             size if by_size else f"{count:,}",
             f"{share:.0%}",
             (bar(share, 10 if By.JOB in keys else 20), "cyan"),
             f"{count:,}" if by_size else size,
-            human_size(row.reclaimable) if row.reclaimable else "-",
+            human_size(row.going) if row.going else "-",
             about.get(row.key, "") if about else "",
         ]
 
@@ -193,7 +197,7 @@ def _table(
 
 
 def old_checkpoints(page: Page, found: Usage, most: int = FEW_HINTS) -> None:
-    if not (hints := found.largest_hints()):
+    if not (hints := list(found.inventory.hints().items())):
         return
     size = human_size(sum(hint.size for _, hint in hints))
     page.heading(f"Files that may be old checkpoints: {size} in {plural(len(hints), 'job')}")

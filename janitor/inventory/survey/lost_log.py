@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from janitor.condor.queue import ScheddQueue
+from janitor.condor.queue import Queue, ScheddQueue
 from janitor.core.errors import ScheddError
 from janitor.core.queue_log import HEADER_BYTES, Header, RunningSchedd
 from janitor.inventory import running_service
@@ -90,14 +90,16 @@ class _Watch:
 WATCH = _Watch()  # There is one for the process, so that it outlasts a reload of the service.
 
 
-def find(queue: ScheddQueue, schedd_answers: bool) -> LostLog | None:
+def find(queue: Queue) -> LostLog | None:
     site, path = queue.site(), queue.site().queue_log
+    if not path:
+        return None  # The jobs come from a file.
     try:
         log, open_logs = _read(path), list(_open_logs(site.spool))
         for each in open_logs:
             if log and log.is_same(each.file):
                 return WATCH.look(path, each.pid, log) if log.header else LostLog(path, True)
-        schedd, again = _ask(queue) if schedd_answers else None, _read(path)
+        schedd, again = _ask(queue.live) if queue.live else None, _read(path)
     except OSError:
         return None  # This account may not read the log.
     if not (log.is_same(again) if log else again is None):

@@ -8,7 +8,7 @@ import os
 from collections.abc import Collection, Sequence
 
 from janitor.condor.messages import Site
-from janitor.condor.queue import Queue, ScheddQueue
+from janitor.condor.queue import Queue
 from janitor.core import JobId, LiveClusters
 from janitor.core.reasons import Cause, Skip
 from janitor.inventory.survey import other_schedds
@@ -52,7 +52,7 @@ def by_root(
     if log_is_lost:
         overall = _doubt("the job queue log is not the file that the schedd uses")
     site, found = queue.site(), {}
-    others = [] if overall or not isinstance(queue, ScheddQueue) else other_schedds.beside(queue)
+    others = other_schedds.beside(queue.live) if queue.live and not overall else []
     for layout in layouts:
         doubt = overall or _mostly_gone(layout.places, gone)
         if not doubt and layout is layouts[0] and site.spool_used_by_other_schedd:

@@ -1,12 +1,12 @@
 """Which jobs the user asked about, with --job, --constraint and --owner."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
-from janitor.core import Job, JobId, JobSelector
+from janitor.core import Job, JobId, JobSelector, Origin
+from janitor.inventory.subject import Subject
 from janitor.inventory.survey.findings import Survey
-from janitor.inventory.walk import Subject
 from janitor.spool.owners import owner_on_disk
 from janitor.spool.roots import Place
 
@@ -31,18 +31,24 @@ class Scope(Struct, frozen=True):
     def includes_place(self, place: Place, job: Job | None) -> bool:
         return self.includes(place.id) and self._meets_constraint_and_owner(place, job)
 
-    def includes_cluster(self, place: Place, one_of_its_jobs: Job | None) -> bool:
-        """Whether a cluster's shared files are included. Naming one of its jobs is not enough."""
+    def includes_cluster(self, place: Place, seen: Survey) -> bool:
+        """Whether a cluster's shared files are included. Naming one of its jobs is not enough.
+
+        The files of a cluster that has left the queue are planned as part of its job 0.
+        """
+        if Origin.CLUSTER in seen.orphans.get(place, ()):
+            return self.includes_place(place, None)
         is_named = not self.jobs or JobSelector(place.id.cluster) in self.jobs
-        return is_named and self._meets_constraint_and_owner(place, one_of_its_jobs)
+        job = seen.clusters.get(place.id.cluster)
+        return is_named and self._meets_constraint_and_owner(place, job)
 
     def _meets_constraint_and_owner(self, place: Place, job: Job | None) -> bool:
         if self.constrained and not (job and job.matches.selected):
             return False
         return self.owner is None or self.owner == (job.owner if job else owner_on_disk(place))
 
-    def subjects(self, seen: Survey) -> list[Subject]:
-        places = seen.places_to_plan
+    def subjects(self, seen: Survey, only: Collection[JobId] | None = None) -> list[Subject]:
+        places = [place for place in seen.places_to_plan if only is None or place.id in only]
         if not self.is_everything:
             places = [p for p in places if self.includes_place(p, seen.jobs.get(p.id))]
         return [seen.subject(place) for place in places]

@@ -9,9 +9,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 
 from janitor import rules
-from janitor.condor.queue import Queue, QueueWithClusters, ScheddQueue
-from janitor.core import Job, JobId, Origin, Source, Status
-from janitor.core.errors import JanitorError, LeaveAloneError, ScheddError, StoppedError, describe
+from janitor.condor.queue import Queue, ScheddQueue
+from janitor.core import Job, JobId, Origin, Status
+from janitor.core.errors import JanitorError, LeaveAloneError, ScheddError, describe
 from janitor.core.job import Matches
 from janitor.core.reasons import Cause, Skip
 from janitor.inventory.survey import lost_log, orphan_doubts
@@ -38,7 +38,8 @@ def all_roots(queue: ScheddQueue, main: Root, job: JobId | None = None) -> list[
     known = store.known_roots(main)
     if not queue.site().has_alternate_roots:
         return known
-    seen = take_for_report(queue, main, {}, lambda _: False, [job] if job else [])
+    also = [job] if job else []
+    seen = queue.or_its_log(lambda q: take(q, main, {}, lambda _: False, also, for_report=True))
     home = seen.root_of(seen.jobs[job]) if job in seen.jobs else None
     in_use = set(seen.alternates.values())
     found = {root.identity: root for root in (*seen.roots, *known)}.values()
@@ -48,86 +49,22 @@ def all_roots(queue: ScheddQueue, main: Root, job: JobId | None = None) -> list[
 def take(
     queue: Queue,
     main: Root,
+    tables: Tables,
     wanted: Wanted = lambda _: True,
     also: Iterable[JobId] = (),
-    tables: Tables | None = None,
+    *,
     levels: roots.Levels | None = None,
+    for_report: bool = False,
 ) -> Survey:
     """Surveys the spool. The jobs in `also` are looked up even if they have no directory.
 
-    Each root is listed before the schedd is asked about its jobs. If the schedd then does not know
+    Each root is listed before the queue is asked about its jobs. If the schedd then does not know
     a listed job, that job has left the queue, and cannot be one that was submitted a moment later.
+
+    No file may be moved because of a survey `for_report`, which tolerates an unreadable quarantine.
     """
-    survey = Survey(main, orphans_are_taken=rules.orphans_are_taken(tables or {}), levels=levels)
-    return _fill(survey, queue, wanted, also)
-
-
-def take_for_report(
-    queue: ScheddQueue,
-    main: Root,
-    tables: Tables,
-    wanted: Wanted = lambda _: True,
-    also: Iterable[JobId] = (),
-) -> Survey:
-    """Like `take`, but also works if the schedd is down or this account cannot read everything.
-
-    The result is only for reports. No file may be moved because of it.
-    """
-    survey = Survey(main, orphans_are_taken=rules.orphans_are_taken(tables), for_report=True)
-    try:
-        return _fill(survey, queue, wanted, also)
-    except ScheddError as error:
-        return take_without_schedd(queue, main, tables, error, wanted, also)
-
-
-def take_without_schedd(
-    queue: ScheddQueue,
-    main: Root,
-    tables: Tables,
-    failure: ScheddError,
-    wanted: Wanted = lambda _: True,
-    also: Iterable[JobId] = (),
-) -> Survey:
-    """Reads the jobs from job_queue.log. If that fails, uses only the directories' owners."""
     taken = rules.orphans_are_taken(tables)
-    survey = Survey(main, orphans_are_taken=taken, source=Source.QUEUE_LOG, for_report=True)
-    try:
-        logged = queue.from_log()
-        _fill(survey, logged, wanted, also)
-        notices, whole = logged.notices, logged.whole
-    except StoppedError:
-        raise
-    except JanitorError as error:
-        survey = Survey(main, orphans_are_taken=taken, source=Source.DISK, for_report=True)
-        _list_roots(survey, queue)
-        notices, whole = [str(error)], False
-    survey.notices[:0] = [str(failure), *notices]
-    survey.note_lost_log(lost_log.find(queue, schedd_answers=False))
-    if not whole:
-        # The list of jobs is incomplete, so a job that is missing from it may still be in the
-        # queue. No directory can be called an orphan.
-        unknown = Skip(
-            Cause.NO_SCHEDD,
-            "the schedd does not answer, and the job queue log does not show this job",
-        )
-        for place in _job_places(survey):
-            if place.id not in survey.jobs and wanted(place.id):
-                owner = owner_on_disk(place)
-                survey.jobs[place.id] = Job(
-                    place.id, Status.UNKNOWN, owner, matches=Matches(selected=False), barred=unknown
-                )
-        survey.orphans, survey.live_clusters = {}, None
-        survey.clusters = {job.cluster: ad for job, ad in survey.jobs.items()} | survey.clusters
-    return survey
-
-
-def _fill(
-    survey: Survey,
-    queue: Queue,
-    wanted: Wanted,
-    also: Iterable[JobId],
-) -> Survey:
-    """Lists the roots, and adds the jobs, clusters and orphans to `survey`."""
+    survey = Survey(main, queue, orphans_are_taken=taken, levels=levels, for_report=for_report)
     _list_roots(survey, queue)
     present, listed = _ids_to_ask_about(survey), len(survey.layouts)
     asked = {*filter(wanted, present), *also}
@@ -145,11 +82,28 @@ def _fill(
         _add_claimed_roots(survey)
         asked |= unasked
     survey.clusters = {job.cluster: found for job, found in survey.jobs.items()}
-    if isinstance(queue, ScheddQueue):
-        survey.note_lost_log(lost_log.find(queue, schedd_answers=True))
+    survey.lost_log = lost_log.find(queue)
     if may_have_orphans:
         _find_orphans(survey, queue, wanted, asked)
+    if not queue.is_whole:
+        _add_unknown_jobs(survey, wanted)
+    survey.notices[:0] = queue.notices
     return survey
+
+
+def _add_unknown_jobs(survey: Survey, wanted: Wanted) -> None:
+    """A job that is missing from an incomplete queue may still exist, so none is an orphan."""
+    unknown = Skip(
+        Cause.NO_SCHEDD, "the schedd does not answer, and the job queue log does not show this job"
+    )
+    for place in _job_places(survey):
+        if place.id not in survey.jobs and wanted(place.id):
+            owner, unselected = owner_on_disk(place), Matches(selected=False)
+            survey.jobs[place.id] = Job(
+                place.id, Status.UNKNOWN, owner, barred=unknown, matches=unselected
+            )
+    survey.orphans, survey.live_clusters = {}, None
+    survey.clusters = {job.cluster: ad for job, ad in survey.jobs.items()} | survey.clusters
 
 
 def _job_places(survey: Survey) -> Iterator[Place]:
@@ -168,7 +122,7 @@ def _find_orphans(survey: Survey, queue: Queue, wanted: Wanted, asked: set[JobId
     survey.orphans = {place: (Origin.LEVEL,) for place in gone if wanted(place.id)}
     with_files = _cluster_places(survey, wanted)
     clusters_to_ask_about = {place.id.cluster for place in (*survey.orphans, *with_files)}
-    if clusters_to_ask_about and isinstance(queue, QueueWithClusters):
+    if clusters_to_ask_about:
         try:
             survey.live_clusters = queue.live_clusters(clusters_to_ask_about)
         except ScheddError:
@@ -176,6 +130,7 @@ def _find_orphans(survey: Survey, queue: Queue, wanted: Wanted, asked: set[JobId
                 raise
             # No rule that takes orphans is on, so this failure must not stop the other rules.
             return
+    if survey.live_clusters:
         survey.clusters = survey.live_clusters.clusters | survey.clusters
         for place in with_files:
             if place.id.cluster not in survey.clusters:

@@ -31,16 +31,10 @@ def of_job(plan: Plan, trials: Mapping[str, Plan], evidence: Evidence) -> tuple[
     return tuple(estimates)
 
 
-class Totals:
-    """Each rule's estimates, added up over many jobs."""
-
-    def __init__(self) -> None:
-        self._by_rule: dict[str, Estimate] = {}
-
-    def add(self, estimates: Iterable[Estimate]) -> None:
-        for estimate in estimates:
-            so_far = self._by_rule.get(estimate.rule, Estimate(estimate.rule))
-            self._by_rule[estimate.rule] = so_far + estimate
-
-    def in_order_of_rules(self) -> list[Estimate]:
-        return [self._by_rule[rule.name] for rule in rules.RULES if rule.name in self._by_rule]
+def totals(plans: Iterable[Plan]) -> list[Estimate]:
+    """Each rule's estimates, added up over these jobs."""
+    by_rule: dict[str, Estimate] = {}
+    for plan in plans:
+        for estimate in plan.estimates:
+            by_rule[estimate.rule] = by_rule.get(estimate.rule, Estimate(estimate.rule)) + estimate
+    return [by_rule[rule.name] for rule in rules.RULES if rule.name in by_rule]

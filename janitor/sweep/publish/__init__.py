@@ -7,13 +7,12 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from msgspec import Struct
-
-from janitor.condor.queue import Queue, ScheddQueue
+from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
 from janitor.core import Job, JobId
-from janitor.core.errors import JanitorError
-from janitor.sweep.outcome import Sweep
+from janitor.core.errors import JanitorError, StoppedError
+from janitor.inventory.usage import Usage
+from janitor.sweep.outcome import Published, Sweep
 from janitor.sweep.publish import ceiling, sizes, statuses
 
 # These limits apply to each attribute separately, in one sweep. A transaction with the schedd sets
@@ -24,22 +23,13 @@ MAX_TRANSACTIONS = 150
 V = TypeVar("V")  # The new value of an attribute. None unsets it.
 
 
-class Published(Struct, frozen=True):
-    edits: int = 0
-    deferred: int = 0  # The number of edits that are left for a later sweep.
-    failure: str = ""
-    held_by_ceiling: int = 0
-    releasable: int = 0  # How many of the jobs that the ceiling holds are now under it.
-
-
-def publish(sweep: Sweep, config: Config, queue: Queue) -> Published:
-    """Updates the jobs' ads. If that fails, it adds a notice to the sweep and does not raise."""
-    seen = sweep.survey
-    if not config.publish.enabled or sweep.failure or not seen:
+def publish(sweep: Sweep, usage: Usage, config: Config, queue: ScheddQueue) -> Published:
+    """Updates the jobs' ads. A failure is returned, and not raised."""
+    if not config.publish.enabled:
         return Published()
-    assert isinstance(queue, ScheddQueue)
+    seen = usage.survey
     limit = queue.site().ceiling or (config.limits.job.bytes if config.limits.job else 0)
-    measured, now = sizes.measured(sweep, seen), time.time()
+    measured, now = sizes.measured(sweep, usage), time.time()
     wanted_waits = ceiling.changes(sweep, measured, limit, config, now)
     wanted_sizes = sizes.changes(measured, config.publish.min_size.bytes, limit)
     waits = _within_limits(wanted_waits)
@@ -65,11 +55,12 @@ def publish(sweep: Sweep, config: Config, queue: Queue) -> Published:
         for name, values in in_order.items():
             queue.publish({job: {name: value} for job, value in values.items()})
             count += len(values)
+    except StoppedError:
+        pass
     except JanitorError as error:
         failure = f"Cannot publish sizes and statuses in the jobs' ads: {error}"
         if limit:
             failure += " Until that works, HTCondor cannot hold a job that grows past limits.job."
-        sweep.notices.append(failure)
     return Published(count, total - count, failure, len(held), len(releasable))
 
 

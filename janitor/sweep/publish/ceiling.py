@@ -34,7 +34,7 @@ def changes(
     """Each job's new JanitorHoldAfter. None unsets it."""
     wait = SWEEPS_TO_WAIT * (config.interval.seconds + config.policy.settle.seconds)
     end_of_wait = int(now + wait)
-    dead = _dead_transfers(sweep) if ceiling else Counter()
+    dead = Counter(sweep.usage.inventory.job_sizes(Kind.DEAD_TRANSFER) if sweep.usage else {})
     # A dry run takes nothing, so waiting for it would be of no use.
     going_soon = {p.id: _going_soon(p) for p in sweep.plans} if sweep.mode is Mode.COMMIT else {}
     found: list[tuple[JobId, int | None]] = []
@@ -55,14 +55,6 @@ def changes(
         if wanted != present and job.status is not Status.REMOVED:
             found.append((job.id, wanted))
     return found
-
-
-def _dead_transfers(sweep: Sweep) -> Counter[JobId]:
-    sizes: Counter[JobId] = Counter()
-    for share in sweep.usage.shares if sweep.usage else ():
-        if share.kind == Kind.DEAD_TRANSFER and isinstance(share.id, JobId):
-            sizes[share.id] += share.size
-    return sizes
 
 
 def _going_soon(plan: Plan) -> int:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from janitor.core import Job, JobId, Origin, Status
+from janitor.core import Job, JobId, Status
 from janitor.core.reasons import Skip
-from janitor.inventory.survey import Survey
+from janitor.inventory.usage import Usage
 from janitor.sweep.outcome import Sweep
 
 TOLERANCE = 0.1  # A size that has changed by at most this fraction is not normally written again.
@@ -61,20 +61,11 @@ def _rounded_down(size: int) -> int:
     return size - size % step
 
 
-def measured(sweep: Sweep, seen: Survey) -> list[tuple[Job, int]]:
-    """The jobs whose size is known after this sweep, each with its size in bytes."""
-    if sweep.usage is None:
-        # A sweep that is limited to some jobs does not measure the spool. For each job that lost
-        # files, the new size is the size before the sweep minus the size of those files.
-        return [
-            (plan.job, plan.total - sum(g.amount.size for g in claims))
-            for plan in sweep.swept
-            if plan.job and sweep.changed_spool
-            if (claims := [g for g in plan.assessment.going if g.origin is Origin.DIRECTORY])
-        ]
-    totals, unmeasured = sweep.usage.job_bytes, sweep.usage.unmeasured
-    found = []
-    for job in seen.jobs.values():
+def measured(sweep: Sweep, usage: Usage) -> list[tuple[Job, int]]:
+    """The jobs whose size is known, each with it. A limited sweep covers those that it cleaned."""
+    seen, found = usage.survey, []
+    totals, unmeasured = usage.inventory.job_sizes(), usage.inventory.unmeasured()
+    for job in seen.jobs.values() if sweep.whole else [p.job for p in sweep.swept if p.job]:
         size = totals.get(job.id, 0)
         root_may_be_unreadable = not size and (
             bool(seen.errors) or isinstance(seen.root_of(job), Skip)

@@ -36,7 +36,7 @@ def changes(
     come first. Then come the owners who have waited longest for news, so that each gets a turn.
     """
     plans = {p.id: p for p in sweep.plans if not p.is_skipped(Cause.ELSEWHERE)}
-    hints = sweep.usage.hints if sweep.usage else {}
+    hints = sweep.usage.inventory.hints() if sweep.usage else {}
     entries: dict[tuple[JobId, int], list[QuarantineEntry]] = {}
     for holding in sweep.holdings:
         if holding.items:

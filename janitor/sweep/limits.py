@@ -19,16 +19,16 @@ def keep_up(
     writes nothing, and a released reserve is not made again before the schedd is back. Only the
     service takes away what is no longer configured, since a command may have another configuration.
     """
-    seen, usage = done.survey, done.usage
-    if done.failure or not seen or not usage:
+    usage = done.usage
+    if not (usage and done.whole):
         return []
 
     def write_limits() -> None:
         if config.limits.refuses_submissions:
             queue.require_active_host()
-            figures.write(usage.allowances, seen, config, queue, time.time(), done.seconds)
+            figures.write(usage.allowances, usage.survey, config, queue, time.time(), done.seconds)
         elif as_service:
-            figures.withdraw(seen.main)
+            figures.withdraw(usage.survey.main)
 
     def keep_reserve() -> None:
         if config.reserve.size:
