@@ -289,17 +289,6 @@ quarantines() {
     done
 }
 
-# Release 1.1.0 asked sites to install this hook. HTCondor's configuration is the site's to edit.
-warn_of_old_gate() {
-    condor_files | while IFS= read -r file; do
-        if grep -Eqsi '^[^#]*JANITOR_(HOOK_SHADOW_PREPARE_JOB|GATE_CALLED_BY)' "$file"; then
-            say "Remove the old start gate from $file, and run condor_reconfig."
-            say "    With it, HTCondor can lose a condor_hold that arrives while a job starts."
-            say "    janitor no longer needs it. If a hook of your own calls it, take that call out too."
-        fi
-    done
-}
-
 # Nothing would make use of the reserve once janitor is gone.
 release_reserve() {
     [ -d "$spool" ] || return 0
@@ -318,7 +307,6 @@ remove_instance() {
     [ ! -e "$CONFIG" ] || say "Kept the configuration: $CONFIG"
     [ ! -d "$DROP_INS" ] || say "Kept your drop-ins: $DROP_INS"
     [ ! -d "$STATE" ] || say "Kept the state directory, with any audit log: $STATE"
-    warn_of_old_gate
     condor_files | while IFS= read -r file; do
         if grep -qsi '^[^#]*HOLD_JanitorCeiling' "$file"; then
             say "Nothing updates JanitorSpoolBytes now: take the ceiling out of $file."

@@ -235,10 +235,6 @@ for venv in "$VENVS"/*; do
     [ "$new" = "$old" ] || [ "$venv" = "$new" ] || [ "$venv" = "$old" ] || rm -rf "$venv"
 done
 
-for name in $names; do
-    use_instance "$name"
-    warn_of_old_gate
-done
 use_instance janitor
 [ -n "$spool" ] ||
     say "condor_config_val found no HTCondor. If its paths are not the standard ones, install

@@ -76,7 +76,6 @@ configure() {
         # After the first time, a missing fragment is the admin's choice, and `check` tests it.
         [ -e "$CONFIGURED" ] || install_fragment "$PROGRAM"
         write_drop_in
-        warn_of_old_gate
     done
     if command -v systemctl >/dev/null; then
         for service in $to_enable; do systemctl enable --quiet "$service"; done

@@ -63,23 +63,6 @@ def preen(config: Path | None) -> None:
 
 
 @fragment.command()
-@click.option(
-    "--script", is_flag=True, help="Print a script that does nothing, to replace janitor-gate.sh."
-)
-@config_option
-def gate(script: bool, config: Path | None) -> None:
-    """Print a file with no settings, to replace the start gate of release 1.1.0.
-
-    The start gate is a hook that HTCondor runs whenever a job starts. With such a hook, HTCondor
-    can lose a condor_hold that arrives while the job starts. janitor no longer needs the hook.
-    `janitor check` tells you whether it is still configured.
-    """
-    from janitor.limits import fragments
-
-    _print(config, lambda _: fragments.GATE_SCRIPT if script else fragments.GATE)
-
-
-@fragment.command()
 @config_option
 def notice(config: Path | None) -> None:
     """Print the lines that make HTCondor carry out the notices of `janitor advise --notice`."""

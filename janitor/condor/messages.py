@@ -2,7 +2,6 @@
 
 import json
 import struct
-from enum import StrEnum
 from typing import Any
 
 import msgspec
@@ -33,25 +32,12 @@ class Rules(Struct, frozen=True):
     limits_by: str = "Owner"  # The setting limits.by.
 
 
-class OldGate(StrEnum):
-    """Whether HTCondor is still set up to run janitor-gate.sh when a job starts, and how.
-
-    Release 1.1.0 asked sites to install that script as a shadow hook, which is a program that
-    HTCondor runs before each start of a job. `janitor check` tells the admin to remove it.
-    """
-
-    ABSENT = "absent"
-    OWN_HOOK = "own-hook"
-    CALLED_BY_SITE = "called-by-site"  # The site's own shadow hook calls the script.
-
-
 class Site(Struct, frozen=True):
     """What janitor needs to know from HTCondor's configuration."""
 
     spool: str
     preen_spares_quarantine: bool = True
     named_roots: tuple[str, ...] = ()  # The absolute paths that are written in ALTERNATE_JOB_SPOOL.
-    old_gate: OldGate = OldGate.ABSENT
     shares_host: bool = False  # The condor_master on this host runs more than one schedd.
     # The jobs of an additional schedd on this host put checkpoints into the default schedd's SPOOL.
     spool_used_by_other_schedd: bool = False

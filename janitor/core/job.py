@@ -5,13 +5,12 @@ table of attributes. While a job runs, a process called its "shadow" moves files
 spool and the machine that runs the job. A "cluster" is a group of jobs from one submission.
 """
 
-import re
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from janitor.core.limits import CEILING_SUBCODE, OLD_CEILING_REASON, SYSTEM_POLICY_HOLD
+from janitor.core.limits import CEILING_SUBCODE, SYSTEM_POLICY_HOLD
 from janitor.core.reasons import Cause, Skip
 
 # Values of JobUniverse, which says how HTCondor runs a job.
@@ -211,8 +210,7 @@ class Job(Struct, frozen=True, gc=False):
     def is_held_by_ceiling(self) -> bool:
         if self.status is not Status.HELD or self.hold.code != SYSTEM_POLICY_HOLD:
             return False
-        is_old_ceiling = re.match(OLD_CEILING_REASON, self.hold.reason) is not None
-        return self.hold.subcode == CEILING_SUBCODE or is_old_ceiling
+        return self.hold.subcode == CEILING_SUBCODE
 
     @property
     def has_finished(self) -> bool:

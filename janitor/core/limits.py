@@ -20,8 +20,6 @@ RESERVE_FILE = "janitor-reserve"
 CEILING_SETTING = "SYSTEM_PERIODIC_HOLD_JanitorCeiling"  # Its name in HTCondor's configuration.
 SYSTEM_POLICY_HOLD = 26  # The HoldReasonCode of every hold that HTCondor's configuration causes.
 CEILING_SUBCODE = 5264  # The HoldReasonSubCode of the ceiling's holds.
-# The ceiling that release 1.1.0 printed has no subcode. Its holds are known by their reason.
-OLD_CEILING_REASON = "^This job takes [0-9]+ [kMG]?B in the spool"
 NEVER = 2**40  # As a value of JanitorHoldAfter, a time that does not come.
 
 

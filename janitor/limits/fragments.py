@@ -102,19 +102,6 @@ NOTICE = f"""\
 {notice.configuration()}
 """
 
-GATE = """\
-# janitor needs no start gate any more: it watches a job's directory while it moves files.
-# This file sets nothing. Once it has replaced the old one, run condor_reconfig.
-# Then you can delete it.
-"""
-
-GATE_SCRIPT = """\
-#!/bin/sh
-# janitor needs no start gate any more. Take the call to this script out of your shadow hook.
-cat >/dev/null
-exit 0
-"""
-
 SUBMIT = """\
 # Lets owners write janitor's attributes as submit commands, with no + and no quotes.
 # Tell them to write the + all the same, as in +JanitorSkip = true. DAGMan before 23.10 and the

@@ -24,15 +24,6 @@ from tests.support.spools import ago, beside, write
 CEILING = 'limits.job = "10MB"'
 IDLE = "hold = false\nrequirements = false\n"
 SHARED = pytest.mark.xdist_group("ceiling-holds")
-# Release 1.1.0 printed these lines, with more words in the reason.
-OLD_CEILING = """\
-PROTECTED_JOB_ATTRS = $(PROTECTED_JOB_ATTRS) JanitorSpoolBytes JanitorStatus
-SYSTEM_PERIODIC_HOLD_NAMES = $(SYSTEM_PERIODIC_HOLD_NAMES) JanitorCeiling
-SYSTEM_PERIODIC_HOLD_JanitorCeiling = \\
-  isInteger(JanitorSpoolBytes) && JanitorSpoolBytes > 10000000 && member(JobStatus, {1, 2, 7})
-SYSTEM_PERIODIC_HOLD_JanitorCeiling_REASON = strcat( \\
-  "This job takes ", JanitorSpoolBytes / 1000, " kB in the spool, and the limit is 10.0 MB.")
-"""
 
 
 def ceiling_pool(before="", after=""):
@@ -246,9 +237,8 @@ def test_explain_names_a_jobs_own_expression_that_undoes_the_ceiling(pool, janit
     assert all(warning in janitor.run("explain", job).stdout for warning in warnings)
 
 
-@pytest.mark.parametrize("old", [False, True], ids=["today", "1.1.0"])
-def test_the_held_lever_lists_the_ceilings_jobs_apart_and_does_not_remove_them(tmp_path, old):
-    with Pool(ADMINISTERED + EVALUATE_OFTEN + (OLD_CEILING if old else fragment(CEILING))) as pool:
+def test_the_held_lever_lists_the_ceilings_jobs_apart_and_does_not_remove_them(tmp_path):
+    with ceiling_pool() as pool:
         janitor = Janitor(pool, tmp_path)
         janitor.configure(CEILING)
         large, _ = job_of(pool, 11 * MB)
@@ -268,7 +258,7 @@ def test_the_held_lever_lists_the_ceilings_jobs_apart_and_does_not_remove_them(t
         shell(pool, janitor, lever["apply"])
         wait_for(lambda: not pool.ad(other), "the other job to leave")
         assert is_held(pool, large)
-        assert ("release 1.1.0" if old else "ok: ") in findings(janitor, "ceiling")[0]
+        assert "ok: " in findings(janitor, "ceiling")[0]
 
 
 SITES = {
@@ -366,18 +356,6 @@ def test_check_warns_while_a_job_over_the_ceiling_has_no_size_in_its_ad(pool, ja
     assert findings(janitor, "ceiling")[0].startswith(f"warning: Job {job} uses 11.0 MB, but")
     janitor.run("--commit")
     assert findings(janitor, "ceiling")[0].startswith("ok")
-
-
-@SHARED
-@pytest.mark.parametrize("name", ["99-janitor-ceiling.conf", "zz-ceiling.conf"])
-def test_check_names_an_old_ceiling_file_beside_the_new_one(pool, janitor, name):
-    directory = janitor.home / "config.d"
-    directory.mkdir()
-    (directory / name).write_text(OLD_CEILING)
-    (directory / "99-janitor-site.conf").write_text(fragment(CEILING))
-    with_more_settings(pool, janitor, "", f"LOCAL_CONFIG_DIR = {directory}\nLOCAL_CONFIG_FILE =")
-    (said,) = findings(janitor, "ceiling")
-    assert f"Remove those lines from {directory / name}," in said
 
 
 @SHARED

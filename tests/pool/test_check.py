@@ -25,7 +25,6 @@ def test_check_gives_no_warning_on_a_healthy_site(janitor):
     # The machine's own disk may be full.
     checks = janitor.json("check")["checks"]
     assert {c["status"] for c in checks if c["name"] != "spool"} == {"ok"}
-    assert findings(janitor, "gate").startswith("ok: HTCondor does not run")
 
 
 @pytest.mark.root

@@ -145,7 +145,7 @@ def test_a_job_held_because_janitor_stalled_around_a_rename_gets_a_release_comma
 def test_a_hold_during_a_start_stops_the_job_with_every_config_fragment_installed(
     janitor, tmp_path
 ):
-    fragments = [("preen",), ("submit",), ("gate",), ("ceiling", "--max", "1GB")]
+    fragments = [("preen",), ("submit",), ("ceiling", "--max", "1GB")]
     settings = "".join(janitor.run("fragment", *words).stdout for words in fragments)
     with Pool(starts.SETTINGS + settings) as pool:
         assert not starts.runs_on_after_a_hold_during_its_start(pool)

@@ -10,22 +10,14 @@ from tests.compat.releases import RELEASES
 from tests.support.condor_release import run
 from tests.support.container import SOURCE
 from tests.support.janitor import REPOSITORY
-from tests.support.pool import DAEMON, EXECUTE_NODE, OWNER, job_dir, make_dir, wait_for
+from tests.support.pool import DAEMON, OWNER, job_dir, make_dir, wait_for
 from tests.support.service import CONFIG, DEBIAN, DROP_INS, FRAGMENT, RPM
 from tests.support.spools import ago, quarantined, snapshot, two_generations, write
 
 pytestmark = [pytest.mark.systemd, pytest.mark.root, pytest.mark.xdist_group("systemd")]
 
-GATE = "/etc/condor/config.d/99-janitor-gate.conf"
 CEILING = "/etc/condor/config.d/99-janitor-ceiling.conf"
 ALTERNATE = 'ALTERNATE_JOB_SPOOL = ifThenElse(ClusterId == 2, "/srv/big", undefined)\n'
-JOB = """\
-executable = /bin/true
-transfer_executable = false
-should_transfer_files = YES
-request_disk = 1024
-leave_in_queue = true
-"""
 # The installed janitor, but for a pause after it has moved a job's first file.
 PAUSING = """\
 import os, time
@@ -40,15 +32,6 @@ def rename(source, name, *rest, real=disk.rename_new):
 disk.rename_new = rename
 main()
 """
-
-
-def status(box, job):
-    return box.sh(f"condor_q {job} -af JobStatus NumHolds").split()
-
-
-def completes(box, job):
-    wait_for(lambda: status(box, job)[0] in "45", "the job to end")
-    return status(box, job) == ["4", "undefined"]
 
 
 def test_a_wheel_alone_installs_everything_and_can_be_uninstalled(box, service):
@@ -70,7 +53,6 @@ def test_a_wheel_alone_installs_everything_and_can_be_uninstalled(box, service):
     said = box.sh("janitor-setup uninstall")
     print(said)
     assert f"take the ceiling out of {CEILING}" in said
-    assert "gate" not in said
     assert box.sh("find /opt /usr/local -name '*janitor*'") == ""
 
 
@@ -109,34 +91,6 @@ def install_release(box, version):
     assert version in box.sh(f"{unpack}; make -C release install")
 
 
-def test_an_upgrade_and_an_uninstall_warn_of_the_old_gate_and_jobs_still_start(box, service):
-    box.start_condor(DEBIAN, EXECUTE_NODE)
-    install_release(box, "1.1.0")
-    box.sh(f"janitor fragment gate >{GATE}; condor_reconfig")
-    hook = box.path(GATE).read_text()
-    directory = box.held_vm_job()
-    two_generations(directory)
-    before = snapshot(directory)
-    assert service.commit()["files"] > 0
-
-    advice = (f"Remove the old start gate from {GATE}", "condor_reconfig", "lose a condor_hold")
-    said = service.make("install")
-    assert all(part in said for part in advice), said
-    assert service.wait_for("sweep")["result"] == "success"
-    assert service.findings("gate")[0].startswith("warning: Remove the old start gate")
-    box.sh("janitor quarantine restore 1.0")
-    assert snapshot(directory) == before
-    anew = box.sh("janitor fragment gate")
-
-    said = box.sh("janitor-setup uninstall")
-    assert all(part in said for part in advice), said
-    assert box.path(GATE).read_text() == hook
-    assert completes(box, box.submit(JOB))
-
-    box.write(GATE, anew)
-    assert "gate" not in service.make("uninstall")
-
-
 def test_an_upgrade_from_the_first_release_turns_nothing_on(box, service):
     box.start_condor(DEBIAN)
     install_release(box, "1.0.0")
@@ -164,6 +118,5 @@ def test_an_upgrade_from_the_first_release_turns_nothing_on(box, service):
     assert (first["mode"], first["result"], first["files"]) == ("commit", "success", 0)
     assert (snapshot(box.spool / "1"), snapshot(box.spool / "2")) == jobs
     assert box.sh(f"({site}) | grep -v ServerTime") == kept
-    assert service.findings("gate")[0].startswith("ok")
     box.sh("janitor quarantine restore 1.0")
     assert snapshot(directory) == before

@@ -23,7 +23,6 @@ TOOLS = {
 LIVE = {"": (1, 4, 6), "ce": (2, 6), "two": (3, 5, 6)}
 ORPHAN = {"": 2, "ce": 3, "two": 1}
 SHARED = 'ALTERNATE_JOB_SPOOL = ifThenElse(member(ClusterId, {4, 5}), "/srv/big", undefined)\n'
-CE_GATE = "/etc/condor-ce/config.d/99-janitor-gate.conf"
 JOB = "executable = /bin/true\ntransfer_executable = false\nhold = true"
 
 
@@ -96,9 +95,6 @@ def test_each_schedd_has_its_own_janitor_which_takes_only_its_own_orphans(box, s
     ce = services["ce"]
     inside = f"nsenter --mount --target {ce.show('MainPID')}"
     assert "Read-only" in box.sh(f"{inside} touch {DEBIAN}/written", code=1)
-    box.write(CE_GATE, "JANITOR_GATE_CALLED_BY = SITE\n")
-    assert ce.findings("gate")[0].startswith("warning: Remove the old start gate")
-    assert service.findings("gate", code=1)[0].startswith("ok")
     ce.edit(ce.config, 'state_dir = "/var/lib/janitor-ce"', "")
     assert any("same state_dir" in line for line in ce.findings("schedds", code=1))
     ce.edit(ce.config, 'interval = "5m"', 'interval = "5m"\nstate_dir = "/var/lib/janitor-ce"')
@@ -106,13 +102,12 @@ def test_each_schedd_has_its_own_janitor_which_takes_only_its_own_orphans(box, s
     print(box.sh("janitor-setup remove two"))
     pid = ce.show("MainPID")
     service.edit(f"{SOURCE}/janitor/service/daemon.py", '"started"', '"upgraded"')
-    assert f"Remove the old start gate from {CE_GATE}" in service.make("install")
+    service.make("install")
     assert ce.show("MainPID") not in (pid, "0")
     assert services["two"].show("ActiveState") == "inactive"
 
     said = box.sh("janitor-setup uninstall")
     print(said)
-    assert said.count(f"Remove the old start gate from {CE_GATE}") == 1
     assert f"Kept the quarantine: {SPOOLS['ce']}/janitor-quarantine" in said
     assert box.path("/etc/condor-ce/config.d/99-janitor.conf").exists()
     assert (ce.show("ActiveState"), ce.show("LoadState")) == ("inactive", "not-found")

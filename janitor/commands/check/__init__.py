@@ -9,7 +9,6 @@ from janitor import config as configuration
 from janitor import sweep
 from janitor.commands.check import (
     ceiling,
-    gate,
     limits,
     metrics,
     queue_log,
@@ -99,7 +98,7 @@ def _findings(
         return
     yield from (*configured, Finding("htcondor", f"SPOOL is {site.spool}"))
     yield from versions.examine(queue)
-    yield from (_preen(site, config), gate.examine(site), _state_dir(config.state_dir))
+    yield from (_preen(site, config), _state_dir(config.state_dir))
     yield from metrics.examine(config.metrics, service)
 
     try:

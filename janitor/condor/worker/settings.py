@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from types import ModuleType
 
-from janitor.condor.messages import LOCAL_NAME, OldGate, Site
+from janitor.condor.messages import LOCAL_NAME, Site
 from janitor.condor.neighbours import has_failover, local_schedds, schedds_using_default_spool
 from janitor.condor.worker import choosing_bindings
 from janitor.core import QUARANTINE
@@ -118,7 +118,6 @@ def site() -> Site:
         spool,
         _preen_spares(QUARANTINE),
         tuple(dict.fromkeys(filter(os.path.isabs, texts))),
-        _old_gate(),
         len(local_schedds(several)) > 1,
         bool(schedds_using_default_spool(several)),
         bool(setting("ALTERNATE_JOB_SPOOL")),
@@ -135,23 +134,6 @@ def ceiling() -> int:
     expression = setting(CEILING_SETTING)
     found = re.search(r"JanitorSpoolBytes\s*>\s*([0-9]{1,19})\s*&&", expression)
     return int(found[1]) if found else 0
-
-
-def _old_gate() -> OldGate:
-    def shadow_setting(name: str) -> str:
-        return setting(f"SHADOW.{name}") or setting(name)
-
-    keyword = shadow_setting("SHADOW_JOB_HOOK_KEYWORD") or shadow_setting(
-        "SHADOW_DEFAULT_JOB_HOOK_KEYWORD"
-    )
-    hook = f"{keyword}_HOOK_SHADOW_PREPARE_JOB"
-    if keyword and "janitor-gate" in shadow_setting(hook) + shadow_setting(f"{hook}_ARGS"):
-        return OldGate.OWN_HOOK
-    if setting("JANITOR_GATE_CALLED_BY"):
-        return OldGate.CALLED_BY_SITE
-    # Even if the site has not selected janitor's hook, a job can select it with +HookKeyword as
-    # long as the hook is defined.
-    return OldGate.OWN_HOOK if shadow_setting("JANITOR_HOOK_SHADOW_PREPARE_JOB") else OldGate.ABSENT
 
 
 def _preen_spares(name: str) -> bool:
