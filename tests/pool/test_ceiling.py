@@ -336,6 +336,7 @@ def test_check_warns_of_a_setting_that_undoes_the_ceiling_and_its_line_mends_tha
         ),
         ("SHADOW.SYSTEM_PERIODIC_HOLD_NAMES = Own", "replaced SHADOW.SYSTEM_PERIODIC_HOLD_NAMES"),
         ("SHADOW.SYSTEM_PERIODIC_HOLD_JanitorCeiling = false", "did not hold a job"),
+        ("SYSTEM_PERIODIC_HOLD_JanitorCeiling_SUBCODE =", "were edited"),
         ("PROTECTED_JOB_ATTRS = Quota", "has replaced PROTECTED_JOB_ATTRS"),
         ("PERIODIC_EXPR_INTERVAL = 0", "PERIODIC_EXPR_INTERVAL is 0"),
         ("DAEMON_LIST = $(DAEMON_LIST) JOB_ROUTER", "does not apply to routed jobs"),

@@ -1,19 +1,16 @@
 """Checks that HTCondor holds a job that is over the ceiling, and then leaves it alone."""
 
 import contextlib
-import re
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 from janitor.commands.check.finding import Finding, warning
-from janitor.commands.check.programs import condor_config_files
 from janitor.commands.check.schedd_version import too_old
 from janitor.condor.messages import PUBLISHED_ATTRIBUTES, CeilingTrial
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
-from janitor.core import Status, text
-from janitor.core.errors import JanitorError, ScheddError
+from janitor.core import Status
+from janitor.core.errors import ScheddError
 from janitor.core.limits import CEILING_SETTING
 from janitor.core.units import human_size
 from janitor.inventory.usage import Usage
@@ -49,7 +46,6 @@ def examine(config: Config, queue: ScheddQueue, dry_run: Sweep | None) -> list[F
     problems = [
         *_of_janitors_lines(config, size, trial, save),
         *_of_missing_sizes(dry_run, size if config.publish.enabled else 0),
-        *_of_several_files(config, queue),
         *_why_never_held(trial, queue, save),
         *(conflicts.describe(each, "a job") for each in trial.conflicts),
         *_of_largest_jobs(usage, queue, {each.name for each in trial.conflicts}),
@@ -93,48 +89,13 @@ def _of_janitors_lines(config: Config, size: int, trial: CeilingTrial, save: str
             "sizes into their ads. Under [limits] in janitor's configuration, set job = "
             f'"{size}B".'
         )
-    if not size:
-        yield (
-            f"janitor cannot find the size limit in {CEILING_SETTING}, because that setting was "
-            f"edited. {save}"
-        )
+    if not (size and trial.has_subcode):
+        yield f"The lines for {CEILING_SETTING} were edited, so janitor cannot rely on them. {save}"
     elif config.limits.job and config.limits.job.bytes != size:
         yield (
             f"limits.job is {config.limits.job}, but {CEILING_SETTING} holds jobs above "
             f"{human_size(size)}. {save}"
         )
-    if not trial.has_subcode:
-        yield (
-            "The lines for the ceiling (the size limit for a job) come from release 1.1.0. They "
-            "also hold jobs for which a hold does not help, such as completed ones, and your "
-            "other settings cannot recognise those holds. Delete the file with those lines. "
-            f"{save}"
-        )
-
-
-def _of_several_files(config: Config, queue: ScheddQueue) -> Iterator[str]:
-    try:
-        paths = condor_config_files(config, queue)
-    except JanitorError as error:
-        yield f"janitor cannot look for an old ceiling file. {error}"
-        return
-    contents = {}
-    for path in paths:
-        with contextlib.suppress(OSError):
-            contents[path] = text.decode(Path(path).read_bytes())
-    with_ceiling = [path for path, content in contents.items() if _sets(CEILING_SETTING, content)]
-    current = [path for path in with_ceiling if _sets(f"{CEILING_SETTING}_SUBCODE", contents[path])]
-    for path in with_ceiling:
-        if path != (newest := (current or with_ceiling)[-1]):
-            yield (
-                f"Both {path} and {newest} set a ceiling (a size limit for a job). HTCondor uses "
-                f"the one that it reads later. Remove those lines from {path}, and run "
-                "condor_reconfig."
-            )
-
-
-def _sets(name: str, content: str) -> bool:
-    return bool(re.search(rf"^[ \t]*{name}[ \t]*@?=", content, re.IGNORECASE | re.MULTILINE))
 
 
 def _why_never_held(trial: CeilingTrial, queue: ScheddQueue, save: str) -> Iterator[str]:
@@ -148,7 +109,7 @@ def _why_never_held(trial: CeilingTrial, queue: ScheddQueue, save: str) -> Itera
             f"In a test, {key} did not hold a job that is over the size limit. Remove your own "
             f"line for that setting. {save}"
         )
-    if (key := trial.unprotected_in) and trial.has_subcode:
+    if key := trial.unprotected_in:
         yield (
             f"Owners can edit their jobs' sizes, because another line has replaced {key}. "
             f"{READ_LAST}  {key} = $({key}) {' '.join(PUBLISHED_ATTRIBUTES)}"
