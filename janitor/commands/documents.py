@@ -200,7 +200,7 @@ def explanation(found: Explanation, config: Config) -> Document:
         "restart_bytes_after_sweep": found.restart_bytes_after_sweep,
         "starts_from_scratch": found.fresh_starts,
         "undeclared_series": [_hint(plan.id, found.hint)] if found.hint else [],
-        "quarantine": [_holding(holding, config) for holding in found.held],
+        "quarantine": [_entry(entry, config) for entry in found.held],
         "runs": [
             {
                 "host": run.host,
@@ -249,23 +249,23 @@ def _file_list(found: FileList) -> Document:
     }
 
 
-def _holding(holding: QuarantineEntry, config: Config) -> Document:
+def _entry(entry: QuarantineEntry, config: Config) -> Document:
     return {
-        "entry": holding.name,
-        "job": str(holding.record.job),
-        "owner": holding.record.owner,
-        "path": holding.path,
-        "quarantined": iso_time(holding.record.time),
-        "expires": None if holding.damage else iso_time(expiry(holding, config.quarantine)),
-        "unfinished": holding.unfinished,
-        "damage": holding.damage or None,
-        "origin": holding.record.origin,
-        **sweep_document.amount(holding.amount),
-        "generations": holding.generations,
+        "entry": entry.name,
+        "job": str(entry.record.job),
+        "owner": entry.record.owner,
+        "path": entry.path,
+        "quarantined": iso_time(entry.record.time),
+        "expires": None if entry.damage else iso_time(expiry(entry, config.quarantine)),
+        "unfinished": entry.unfinished,
+        "damage": entry.damage or None,
+        "origin": entry.record.origin,
+        **sweep_document.amount(entry.amount),
+        "generations": entry.generations,
     }
 
 
-def _names(holding: QuarantineEntry) -> Document:
+def _names(entry: QuarantineEntry) -> Document:
     return {
         "names": [
             {
@@ -274,7 +274,7 @@ def _names(holding: QuarantineEntry) -> Document:
                 "rule": item.rule or None,
                 **sweep_document.amount(amount_of([item])),
             }
-            for item in holding.items
+            for item in entry.items
         ]
     }
 
@@ -282,10 +282,10 @@ def _names(holding: QuarantineEntry) -> Document:
 def held(entries: Sequence[QuarantineEntry], config: Config, with_names: bool = False) -> Document:
     return {
         "version": VERSION,
-        "entries": [_holding(h, config) | (_names(h) if with_names else {}) for h in entries],
+        "entries": [_entry(e, config) | (_names(e) if with_names else {}) for e in entries],
         "totals": {
             "entries": len(entries),
-            **sweep_document.amount(Amount.sum(holding.amount for holding in entries)),
+            **sweep_document.amount(Amount.sum(entry.amount for entry in entries)),
         },
     }
 
@@ -295,7 +295,7 @@ def purged(
 ) -> Document:
     return held(ledger.purged, config) | {
         "mode": mode,
-        "damaged": [_holding(holding, config) for holding in spared],
+        "damaged": [_entry(entry, config) for entry in spared],
         "notices": ledger.notices,
         "errors": ledger.errors,
     }

@@ -55,7 +55,7 @@ from janitor.core.text import json_pieces
 from janitor.inventory import running_service, survey
 from janitor.inventory.rows import By, Sort
 from janitor.limits import reserve
-from janitor.quarantine import custody
+from janitor.quarantine import by_hand, contents
 from janitor.service import logs, reloading
 
 Ids = tuple[int, int | None]
@@ -315,7 +315,7 @@ def list_held(
     settings, wanted = _load(config), Wanted(JobSelector(*job) if job else None, owner)
     with _working() as control, _queue(settings, control) as queue:
         roots = survey.all_roots(queue, survey.main_root(queue))
-        every, notices = custody.held(roots), custody.notices_of_other_schedds(roots)
+        every, notices = contents.entries(roots), contents.notices_of_other_schedds(roots)
     held = [each for each in every if wanted.includes(each.record.job, each.record.owner)]
 
     def report(page: Page) -> None:
@@ -323,7 +323,7 @@ def list_held(
             page.line(f"The quarantine has no files of {wanted}.")
             page.line("`janitor audit` also shows what was deleted, purged or restored.")
         else:
-            quarantine_report.held(page, held, settings, with_names=job is not None)
+            quarantine_report.listing(page, held, settings, with_names=job is not None)
         page.remarks("Note", "yellow", notices)
 
     def document() -> sweep_document.Document:
@@ -341,7 +341,7 @@ def restore(
         main = survey.main_root(queue)
         _refuse_on_standby(queue)
         roots = survey.all_roots(queue, main, job_id)
-        done = custody.restore(settings, main, control, job_id, generation, to, queue, roots)
+        done = by_hand.restore(settings, main, control, job_id, generation, to, queue, roots)
     for error in done.errors:
         complain(error)
     if not done.items:
@@ -369,7 +369,7 @@ def purge(
         main = survey.main_root(queue)
         if commit:
             _refuse_on_standby(queue)
-        ledger, spared = custody.purge(
+        ledger, spared = by_hand.purge(
             settings,
             main,
             control,

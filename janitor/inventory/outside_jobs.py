@@ -128,7 +128,7 @@ def _quarantine(root: Root, entries: Sequence[QuarantineEntry] | None, control: 
     """An entry's record gives its size, so only unfinished or damaged entries are walked."""
     count, kind = Count(root, control), Kind.QUARANTINE
     try:
-        entries = store.holdings(root) if entries is None else entries
+        entries = store.entries(root) if entries is None else entries
         uncounted = set(os.listdir(root.quarantine_path)) if entries else set()
     except (OSError, JanitorError):
         uncounted = set()

@@ -127,7 +127,7 @@ def _plan_queued_job(
         raise LeaveAloneError(subject.misplaced.cause, subject.misplaced.detail)
     directory = JobDirectory(subject.place)
     opened.append(directory)
-    now, incoming, entries = time.time(), directory.incoming(), directory.entries()
+    now, transfer, entries = time.time(), directory.transfer(), directory.entries()
     note = _note_on(subject, job)
     evidence = Evidence(
         job,
@@ -139,17 +139,17 @@ def _plan_queued_job(
         link_targets=directory.link_targets(entries),
         memory=note.memory,
         settings=config.rules,
-        incoming=incoming.entries,
+        transfer=transfer.entries,
     )
-    plan = decide(subject.place.path, evidence, incoming.transfer(now), config.policy)
+    plan = decide(subject.place.path, evidence, transfer.reason_to_wait(now), config.policy)
     if plan.names_going:
         names = plan.names_to_recheck
         to_recheck = {
             Origin.DIRECTORY: [entry for entry in entries if names is None or entry.name in names],
-            Origin.TRANSFER: incoming.entries if plan.takes_transfer else (),
+            Origin.TRANSFER: transfer.entries if plan.takes_transfer else (),
         }
         plan = replace(plan, fingerprint=listing.fingerprint_of(to_recheck))
-    return _Planned(plan, evidence, lists_transfer=incoming.obstacle is None)
+    return _Planned(plan, evidence, lists_transfer=transfer.obstacle is None)
 
 
 def _plan_orphan(subject: Subject, orphan: Orphan, config: Config) -> _Planned:

@@ -48,8 +48,8 @@ def measure(
 
     if not lists_transfer:
         _count_transfers(transfer, place, unclaimed)
-    elif evidence and evidence.incoming:
-        transfer.add_listing((*place.levels, f"{place.name}.tmp"), evidence.incoming, unclaimed)
+    elif evidence and evidence.transfer:
+        transfer.add_listing((*place.levels, f"{place.name}.tmp"), evidence.transfer, unclaimed)
     shares = count.shares + _transfer_shares(transfer, place, plan)
     newest = count.newest or transfer.newest
     return Item(

@@ -20,45 +20,45 @@ from janitor.spool.directory import JobDirectory, refuse_mounts
 from janitor.spool.roots import Place
 
 
-def home_of(holding: QuarantineEntry) -> JobDirectory:
+def home_of(entry: QuarantineEntry) -> JobDirectory:
     """Opens the job's directory. Raises if it is gone, or if it has another owner now."""
     try:
-        directory = JobDirectory(holding.place)
+        directory = JobDirectory(entry.place)
     except LeaveAloneError:
-        if not holding.damage or holding.root.open_to_all:
+        if not entry.damage or entry.root.open_to_all:
             raise
         # A damaged record does not say whether the job's directory was directly in the root.
-        directory = JobDirectory(replace(holding.place, flat=True))
+        directory = JobDirectory(replace(entry.place, flat=True))
     # For a damaged record, the uid is taken from the files, and 0 means that it is unknown.
-    owner_unknown = holding.damage and holding.record.uid == 0
-    if os.fstat(directory.fd).st_uid != holding.record.uid and not owner_unknown:
+    owner_unknown = entry.damage and entry.record.uid == 0
+    if os.fstat(directory.fd).st_uid != entry.record.uid and not owner_unknown:
         with directory:
             raise LeaveAloneError(Cause.UNSAFE_PATH, "its directory has another owner now")
     return directory
 
 
 @contextlib.contextmanager
-def opened(holding: QuarantineEntry) -> Iterator[tuple[int, str]]:
+def opened(entry: QuarantineEntry) -> Iterator[tuple[int, str]]:
     """Opens the directory that the entry's files came from, and yields its descriptor and path.
 
     For a .tmp directory, this raises if another upload has arrived since the files were taken.
     """
-    origin = holding.record.origin
-    if holding.record.of_orphan:
-        levels = holding.place.levels_of(origin)
-        with fs.Closing(_open_levels(holding.place, levels)) as fd:
-            yield fd, os.path.join(holding.root.path, *levels)
+    origin = entry.record.origin
+    if entry.record.of_orphan:
+        levels = entry.place.levels_of(origin)
+        with fs.Closing(_open_levels(entry.place, levels)) as fd:
+            yield fd, os.path.join(entry.root.path, *levels)
         return
-    with home_of(holding) as directory:
+    with home_of(entry) as directory:
         if origin is Origin.DIRECTORY:
             yield directory.fd, directory.place.path
             return
-        entries, obstacle = directory.incoming()
-        if obstacle or any(entry.mtime / SECOND > holding.record.time for entry in entries):
+        files, obstacle = directory.transfer()
+        if obstacle or any(file.mtime / SECOND > entry.record.time for file in files):
             raise LeaveAloneError(
                 Cause.TRANSFERRING, "another transfer has arrived since the files were removed"
             )
-        with fs.Closing(directory.open_incoming()) as fd:
+        with fs.Closing(directory.open_transfer()) as fd:
             yield fd, directory.place.path + ".tmp"
 
 
@@ -80,13 +80,13 @@ def _open_levels(place: Place, levels: tuple[str, ...]) -> int:
     return place.root.open(levels)
 
 
-def check_safe_to_restore(holding: QuarantineEntry, job: Job | None) -> None:
+def check_safe_to_restore(entry: QuarantineEntry, job: Job | None) -> None:
     """Raises if restoring the entry could disturb `job`, which has the entry's job id now.
 
     The files must not come from an earlier job with the same id. A dead transfer or an orphan's
     files also must not go back to a job that has run since they were taken.
     """
-    record = holding.record
+    record = entry.record
     if job is None:
         return
     # Job ids are used again after job_queue.log is lost. The submit time tells such jobs apart.
@@ -98,7 +98,7 @@ def check_safe_to_restore(holding: QuarantineEntry, job: Job | None) -> None:
     if record.origin is Origin.DIRECTORY:
         # The job could resume from the old memory image, with disks that have changed since.
         has_run = job.run.started > record.time and job.status is not Status.HELD
-        if has_run and any(is_vmx(item.name) for item in holding.items):
+        if has_run and any(is_vmx(item.name) for item in entry.items):
             raise LeaveAloneError(
                 Cause.CHANGED, "its virtual machine has run since, and the job is not held"
             )
@@ -122,14 +122,14 @@ def waits_for_a_start(job: Job | None) -> bool:
     return job.status in (Status.IDLE, Status.HELD)
 
 
-def check_same_job_on_disk(holding: QuarantineEntry) -> None:
+def check_same_job_on_disk(entry: QuarantineEntry) -> None:
     """Raises unless the disk shows that the job is still the one that the files were taken from.
 
     This check is used when there is no ad to compare with. It passes if the job's directory still
     has a file from before the sweep. It never passes for a transfer or an orphan.
     """
-    if holding.record.origin is Origin.DIRECTORY:
-        with home_of(holding) as directory:
-            if any(e.mtime / SECOND <= holding.record.time for e in directory.entries()):
+    if entry.record.origin is Origin.DIRECTORY:
+        with home_of(entry) as directory:
+            if any(e.mtime / SECOND <= entry.record.time for e in directory.entries()):
                 return
     raise LeaveAloneError(Cause.NO_SCHEDD, "only the schedd can tell whether it is the same job")

@@ -19,12 +19,12 @@ from janitor.quarantine.store import QuarantineEntry
 _MIN_FREE_INODES = 8
 
 
-def expiry(holding: QuarantineEntry, policy: Retention) -> float:
-    return holding.record.time + policy.retention.seconds
+def expiry(entry: QuarantineEntry, policy: Retention) -> float:
+    return entry.record.time + policy.retention.seconds
 
 
 def due(
-    holdings: Sequence[QuarantineEntry], config: Config, volume: os.statvfs_result, now: float
+    entries: Sequence[QuarantineEntry], config: Config, volume: os.statvfs_result, now: float
 ) -> list[QuarantineEntry]:
     """The entries of one volume that are to be purged now, oldest first.
 
@@ -39,34 +39,34 @@ def due(
     min_free = policy.min_free.of(size) and config.wanted_free(size)
     free, inodes = volume.f_bavail * volume.f_frsize, volume.f_favail
     chosen = []
-    for holding in sorted(holdings, key=lambda holding: holding.record.time):
-        if holding.unfinished or holding.damage:
+    for entry in sorted(entries, key=lambda entry: entry.record.time):
+        if entry.unfinished or entry.damage:
             continue
         is_low = min_free and (free < min_free or (volume.f_files and inodes < _MIN_FREE_INODES))
         # A full spool can make the schedd lose its queue, and the orphans' files may then be all
         # that is left of those jobs. So they are never purged early.
-        early = is_low and now - holding.record.time >= HOUR and not holding.record.of_orphan
-        if early or now >= expiry(holding, policy):
-            chosen.append(holding)
-            free += holding.amount.allocated
-            inodes += holding.files + 3  # The 3 are the entry's two directories and its record.
+        early = is_low and now - entry.record.time >= HOUR and not entry.record.of_orphan
+        if early or now >= expiry(entry, policy):
+            chosen.append(entry)
+            free += entry.amount.allocated
+            inodes += entry.files + 3  # The 3 are the entry's two directories and its record.
     return chosen
 
 
-def purge(session: Session, holdings: Sequence[QuarantineEntry]) -> None:
+def purge(session: Session, entries: Sequence[QuarantineEntry]) -> None:
     """Deletes these entries, without checking whether they are due.
 
     Each entry is first marked as being purged, so that a half-deleted entry is never restored and
     recovery from a crash finishes the purge. The audit log is written next, and then the files are
     deleted. An error is added to the ledger, and the other entries are still purged.
     """
-    for holding in session.control.track(holdings, "Purging"):
+    for entry in session.control.track(entries, "Purging"):
         try:
-            with EntryStage(session.quarantine(holding.root), holding.name, holding.state) as stage:
+            with EntryStage(session.quarantine(entry.root), entry.name, entry.state) as stage:
                 stage.become(State.DOOMED)
-                session.audit_entry("purge", holding, holding.items)
+                session.audit_entry("purge", entry, entry.items)
                 stage.destroy(session.audit, session.control.proceed)
         except (OSError, LeaveAloneError) as error:
-            session.ledger.errors.append(f"Cannot purge {holding.path}: {describe(error)}.")
+            session.ledger.errors.append(f"Cannot purge {entry.path}: {describe(error)}.")
         else:
-            session.ledger.purged.append(holding)
+            session.ledger.purged.append(entry)

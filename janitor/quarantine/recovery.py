@@ -32,8 +32,8 @@ def is_needed(root: Root) -> bool:
 
 
 def _unsettled(root: Root) -> list[QuarantineEntry]:
-    holdings = store.holdings(root, skip_held=True)
-    return [h for h in holdings if h.unfinished or h.state is State.UNLOGGED]
+    entries = store.entries(root, skip_held=True)
+    return [e for e in entries if e.unfinished or e.state is State.UNLOGGED]
 
 
 def recover(session: Session, root: Root) -> None:
@@ -42,20 +42,20 @@ def recover(session: Session, root: Root) -> None:
         _remove_what_was_still_open(quarantine)
     if not is_needed(root):
         return
-    for holding in _unsettled(root):
-        if not holding.record.items or holding.state in (State.MOVING, State.RESTORING):
-            with _reporting_errors(session, holding.path):
-                _put_back(session, holding)
+    for entry in _unsettled(root):
+        if not entry.record.items or entry.state in (State.MOVING, State.RESTORING):
+            with _reporting_errors(session, entry.path):
+                _put_back(session, entry)
                 session.ledger.recovered += 1
     for holder in bare.holders(root):
         _put_back_staged(session, root, holder)
 
     session.audit.add(unlogged.lines(root, session.log))
 
-    for holding in _unsettled(root):
-        if holding.may_lack_lines:
-            with _reporting_errors(session, holding.path):
-                _finish(session, holding)
+    for entry in _unsettled(root):
+        if entry.may_lack_lines:
+            with _reporting_errors(session, entry.path):
+                _finish(session, entry)
     for holder in bare.holders(root):
         _finish_bare(session, root, holder)
 
@@ -76,7 +76,7 @@ def _reporting_errors(session: Session, what: str) -> Iterator[None]:
         session.ledger.errors.append(f"Cannot recover {what}: {describe(error)}.")
 
 
-def _put_back(session: Session, holding: QuarantineEntry) -> None:
+def _put_back(session: Session, entry: QuarantineEntry) -> None:
     """Undoes a move, or ends a restore. What cannot go back safely stays in the entry.
 
     - A dead transfer stays. The job may have started since, and files in its .tmp directory would
@@ -86,48 +86,48 @@ def _put_back(session: Session, holding: QuarantineEntry) -> None:
       which shows that the job is still the same.
     - After a restore, the remaining files stay. The job may run by now, and end without them.
     """
-    quarantine, stored = session.quarantine(holding.root), holding.record
+    quarantine, stored = session.quarantine(entry.root), entry.record
     if not stored.items:  # The entry was only just being made, or had almost been removed.
-        stage.discard(quarantine, holding.name)
+        stage.discard(quarantine, entry.name)
         return
-    with EntryStage(quarantine, holding.name, holding.state) as entry:
-        if holding.state is State.RESTORING:
-            entry.become(State.UNLOGGED)
-            if holding.items:
+    with EntryStage(quarantine, entry.name, entry.state) as opened:
+        if entry.state is State.RESTORING:
+            opened.become(State.UNLOGGED)
+            if entry.items:
                 session.ledger.notices.append(
                     f"A restore of job {stored.job} was interrupted. The rest of its files are "
                     "still in the quarantine, so run it again."
                 )
             return
-        if holding.items and stored.origin is not Origin.TRANSFER:
+        if entry.items and stored.origin is not Origin.TRANSFER:
             with contextlib.suppress(LeaveAloneError):
-                _give_back(session, holding, entry)
-        if os.listdir(entry.fd):
-            entry.give_up_move()
+                _give_back(session, entry, opened)
+        if os.listdir(opened.fd):
+            opened.give_up_move()
         else:
-            entry.discard()
+            opened.discard()
 
 
-def _give_back(session: Session, holding: QuarantineEntry, entry: EntryStage) -> None:
-    if not holding.record.of_orphan:
-        home.check_same_job_on_disk(holding)
-    with home.opened(holding) as (target, _):
-        stuck = entry.give_back(target, names_of(holding.items))
+def _give_back(session: Session, entry: QuarantineEntry, opened: EntryStage) -> None:
+    if not entry.record.of_orphan:
+        home.check_same_job_on_disk(entry)
+    with home.opened(entry) as (target, _):
+        stuck = opened.give_back(target, names_of(entry.items))
         os.fsync(target)
-    back = [item for item in holding.items if unescape(item.name) not in stuck]
-    session.audit_entry("recover", holding, back)
+    back = [item for item in entry.items if unescape(item.name) not in stuck]
+    session.audit_entry("recover", entry, back)
     if fault := stage.first_fault(stuck):
         raise fault
 
 
-def _finish(session: Session, holding: QuarantineEntry) -> None:
-    with EntryStage(session.quarantine(holding.root), holding.name, holding.state) as entry:
-        if holding.state is State.UNLOGGED:
-            entry.settle(session.audit)
+def _finish(session: Session, entry: QuarantineEntry) -> None:
+    with EntryStage(session.quarantine(entry.root), entry.name, entry.state) as opened:
+        if entry.state is State.UNLOGGED:
+            opened.settle(session.audit)
             return
-        entry.destroy(session.audit, session.control.proceed)
-    if holding.state is State.PURGING and holding.items:
-        session.ledger.purged.append(holding)
+        opened.destroy(session.audit, session.control.proceed)
+    if entry.state is State.PURGING and entry.items:
+        session.ledger.purged.append(entry)
         session.ledger.recovered += 1
 
 

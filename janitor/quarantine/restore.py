@@ -60,18 +60,18 @@ class Restored(Struct):
 
 
 def select(
-    holdings: Sequence[QuarantineEntry], wanted: str | None
+    entries: Sequence[QuarantineEntry], wanted: str | None
 ) -> list[tuple[QuarantineEntry, list[Item]]]:
     """The items to restore from each entry.
 
     `wanted` is the name of a generation or of one of its files, and None selects everything. The
     result includes the files of other generations that the wanted generation may need.
     """
-    items = [item for holding in holdings for item in holding.items]
+    items = [item for entry in entries for item in entry.items]
     generations = (
         {item.generation for item in items}
         if wanted is None
-        else _generations_named(holdings, wanted)
+        else _generations_named(entries, wanted)
     )
     if generations:
         # "Leftovers" are files that were assigned to no checkpoint. A VMware checkpoint may still
@@ -79,21 +79,21 @@ def select(
         # later sweep.
         generations.add(LEFTOVERS)
     chosen = [
-        (h, [item for item in h.items if _generations_using(item) & generations]) for h in holdings
+        (e, [item for item in e.items if _generations_using(item) & generations]) for e in entries
     ]
-    return [(holding, items) for holding, items in chosen if items]
+    return [(entry, items) for entry, items in chosen if items]
 
 
-def _generations_named(holdings: Sequence[QuarantineEntry], wanted: str) -> set[str]:
+def _generations_named(entries: Sequence[QuarantineEntry], wanted: str) -> set[str]:
     """The generations that have this name or a file of this name, in any form that janitor prints.
 
     Case and the percent-encoding of the audit log count only if nothing matches without them.
     """
     names = [
         (unescape(name), item.generation)
-        for holding in holdings
-        for item in holding.items
-        for name in (item.generation, item.name, holding.noted_as(item))
+        for entry in entries
+        for item in entry.items
+        for name in (item.generation, item.name, entry.noted_as(item))
     ]
     for fold in (printable, lambda name: printable(name).lower()):
         if found := {generation for name, generation in names if fold(name) == fold(wanted)}:
@@ -119,19 +119,17 @@ def restore(
     the first is restored.
     """
     result = Restored()
-    for holding, items in chosen:
+    for entry, items in chosen:
         session.control.proceed()
         try:
-            with EntryStage(session.quarantine(holding.root), holding.name, holding.state) as stage:
+            with EntryStage(session.quarantine(entry.root), entry.name, entry.state) as stage:
                 if to is None:
-                    _restore_home(session, holding, stage, items, config, check_job, result)
+                    _restore_home(session, entry, stage, items, config, check_job, result)
                 else:
-                    _restore_to(session, holding, stage, items, to, result)
+                    _restore_to(session, entry, stage, items, to, result)
         except (OSError, LeaveAloneError) as error:
             hint = "" if to else " Use --to DIR to get the files elsewhere."
-            result.errors.append(
-                f"Cannot restore job {holding.record.job}: {describe(error)}.{hint}"
-            )
+            result.errors.append(f"Cannot restore job {entry.record.job}: {describe(error)}.{hint}")
     return result
 
 
@@ -157,7 +155,7 @@ def _without_name_conflicts(items: list[Item], target: int, result: Restored) ->
 
 def _restore_home(
     session: Session,
-    holding: QuarantineEntry,
+    entry: QuarantineEntry,
     stage: EntryStage,
     items: list[Item],
     config: Config,
@@ -165,31 +163,31 @@ def _restore_home(
     result: Restored,
 ) -> None:
     """Restores items to their "home", which is the directory that they came from."""
-    must_copy = not check_job(holding) and holding.record.origin is Origin.DIRECTORY
-    with home.opened(holding) as (target, path):
+    must_copy = not check_job(entry) and entry.record.origin is Origin.DIRECTORY
+    with home.opened(entry) as (target, path):
         result.target = path
         items = _without_name_conflicts(items, target, result)
         # The report names one target for the whole restore: the job's directory, and not its .tmp.
-        result.target = path if holding.record.of_orphan else path.removesuffix(".tmp")
+        result.target = path if entry.record.of_orphan else path.removesuffix(".tmp")
         if not items:
             return
         if must_copy:
             _require_room(target, amount_of(items), config)
         # The job's note keeps later sweeps from taking these files again.
-        job = holding.record.job
-        note = store.read_note(holding.root, job, holding.record.submitted)
-        restored = note.restored | set(map(holding.noted_as, items))
-        session.write_note(holding.root, job, replace(note, restored=restored))
+        job = entry.record.job
+        note = store.read_note(entry.root, job, entry.record.submitted)
+        restored = note.restored | set(map(entry.noted_as, items))
+        session.write_note(entry.root, job, replace(note, restored=restored))
         names, copied = names_of(items), []
         stage.become(State.UNLOGGED if must_copy else State.RESTORING)
         if must_copy:
             stuck, copied = _copy(session, stage, stage.fd, target, names), names
-        elif holding.record.origin is Origin.TRANSFER:
-            stuck = _give_back_transfer(session, stage, target, names, lambda: check_job(holding))
+        elif entry.record.origin is Origin.TRANSFER:
+            stuck = _give_back_transfer(session, stage, target, names, lambda: check_job(entry))
         else:
             stuck = stage.give_back(target, names)
             back = [name for name in names if name not in stuck]
-            if holding.record.origin is Origin.DIRECTORY and _has_started(holding, check_job):
+            if entry.record.origin is Origin.DIRECTORY and _has_started(entry, check_job):
                 failed = _copy(session, stage, target, stage.fd, back)
                 copied = [name for name in back if name not in failed]
                 result.errors += [
@@ -197,13 +195,13 @@ def _restore_home(
                     f" ({describe(error)}). Copy it out of {path} before the job ends."
                     for name, error in failed.items()
                 ]
-        _finish_restore(session, holding, stage, target, items, stuck, copied, result)
+        _finish_restore(session, entry, stage, target, items, stuck, copied, result)
 
 
-def _has_started(holding: QuarantineEntry, check_job: CheckJob) -> bool:
+def _has_started(entry: QuarantineEntry, check_job: CheckJob) -> bool:
     """A job that started during the restore may not have got the files."""
     try:
-        return not check_job(holding)
+        return not check_job(entry)
     except (LeaveAloneError, JanitorError):
         return True
 
@@ -261,13 +259,13 @@ def _give_back_transfer(
 
 def _restore_to(
     session: Session,
-    holding: QuarantineEntry,
+    entry: QuarantineEntry,
     stage: EntryStage,
     items: list[Item],
     to: Path,
     result: Restored,
 ) -> None:
-    result.target, uid = str(to.absolute()), holding.record.uid
+    result.target, uid = str(to.absolute()), entry.record.uid
     with fs.Closing(elsewhere.open_target(to, uid)) as target:
         items, copied = _without_name_conflicts(items, target, result), []
 
@@ -278,12 +276,12 @@ def _restore_to(
 
         stage.become(State.UNLOGGED)
         stuck = deliver(names_of(items), hand_over)
-        _finish_restore(session, holding, stage, target, items, stuck, copied, result)
+        _finish_restore(session, entry, stage, target, items, stuck, copied, result)
 
 
 def _finish_restore(
     session: Session,
-    holding: QuarantineEntry,
+    entry: QuarantineEntry,
     stage: EntryStage,
     target: int,
     items: list[Item],
@@ -301,10 +299,10 @@ def _finish_restore(
             "not allow that. Raise the quota, and restore again."
         )
     if back:
-        result.origins.add(holding.record.origin)
+        result.origins.add(entry.record.origin)
         result.copied |= bool(copied)
     os.fsync(target)
     os.fsync(stage.fd)
     more = {"copied": True} if copied else {}
-    session.audit_entry("restore", holding, back, target=result.target, **more)
+    session.audit_entry("restore", entry, back, target=result.target, **more)
     stage.settle(session.audit)

@@ -155,11 +155,11 @@ class Session:
     def audit_entry(
         self,
         event: str,
-        holding: store.QuarantineEntry,
+        entry: store.QuarantineEntry,
         items: Sequence[record.Item],
         **more: object,
     ) -> None:
-        self.audit.add(lines_for(event, holding.name, holding.record, items, 0, **more))
+        self.audit.add(lines_for(event, entry.name, entry.record, items, 0, **more))
 
     def write_note(self, root: Root, job: JobId, note: record.Note) -> None:
         with fs.Closing(disk.ensure_directory(self.quarantine(root), record.NOTES)) as notes:

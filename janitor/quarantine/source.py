@@ -15,7 +15,7 @@ from janitor.core import Entry, Origin, Plan
 from janitor.core.errors import LeaveAloneError
 from janitor.core.reasons import Cause
 from janitor.spool import fs
-from janitor.spool.directory import Incoming, JobDirectory
+from janitor.spool.directory import JobDirectory, Transfer
 from janitor.spool.listing import fingerprint_of
 from janitor.spool.orphan_files import OrphanFiles
 from janitor.spool.roots import Place
@@ -44,32 +44,32 @@ class JobSource:
             _require_fingerprint(self.planned_listing, plan)
             return
         _require_fingerprint({Origin.DIRECTORY: self.planned_listing[Origin.DIRECTORY]}, plan)
-        if transfer := Incoming(self.planned_listing[Origin.TRANSFER]).transfer(time.time()):
+        if transfer := Transfer(self.planned_listing[Origin.TRANSFER]).reason_to_wait(time.time()):
             raise LeaveAloneError(transfer.cause, transfer.detail)
 
     def fd_of(self, origin: Origin) -> int:
         if origin is Origin.DIRECTORY:
             return self._directory.fd
-        return self._opened.enter_context(fs.Closing(self._directory.open_incoming()))
+        return self._opened.enter_context(fs.Closing(self._directory.open_transfer()))
 
     def uid_of(self, _: Origin) -> int:
         return self._status.st_uid
 
     def listing(self) -> Listing:
-        incoming = self._incoming()
+        transfer = self._transfer()
         return {
             Origin.DIRECTORY: self._directory.entries(self._names_to_recheck),
-            Origin.TRANSFER: incoming,
+            Origin.TRANSFER: transfer,
         }
 
-    def _incoming(self) -> Sequence[Entry]:
+    def _transfer(self) -> Sequence[Entry]:
         """Lists .tmp. Raises if the job's directory has moved, or if .tmp forbids any move.
 
         For example, HTCondor may be moving a checkpoint from .tmp into the job's directory.
         """
         if not self._directory.in_place():
             raise LeaveAloneError(Cause.CHANGED, "its directory was moved or removed")
-        entries, obstacle = self._directory.incoming()
+        entries, obstacle = self._directory.transfer()
         if obstacle:
             raise LeaveAloneError(obstacle.cause, obstacle.detail)
         return entries
@@ -80,7 +80,7 @@ class JobSource:
         The files in .tmp must be unchanged. If the plan depends on all of the job's files, the
         ctime of the job's directory must be unchanged too.
         """
-        if set(self._incoming()) != set(self.planned_listing[Origin.TRANSFER]):
+        if set(self._transfer()) != set(self.planned_listing[Origin.TRANSFER]):
             raise LeaveAloneError(Cause.TRANSFERRING, "a file arrived in its .tmp directory")
         changed = os.fstat(self._directory.fd).st_ctime_ns != self._status.st_ctime_ns
         if changed and self._names_to_recheck is None:

@@ -115,7 +115,7 @@ def _read(parent: int, name: str) -> bytes:
         return stream.read()
 
 
-def holdings(
+def entries(
     root: Root, job: JobId | None = None, *, skip_held: bool = False
 ) -> list[QuarantineEntry]:
     """This schedd's entries in a root, oldest first. `skip_held` leaves out complete entries."""
@@ -126,9 +126,9 @@ def holdings(
         own = {None, *schedd_names(root)}
         for match in filter(None, map(record.ENTRY_NAME.fullmatch, os.listdir(fd))):
             wanted = match[5] in own and (not job or match[0].startswith(f"{job}-"))
-            if wanted and (holding := _read_entry(root, fd, match[0], skip_held)):
-                found.append(holding)
-    return sorted(found, key=lambda holding: (holding.record.time, holding.name))
+            if wanted and (entry := _read_entry(root, fd, match[0], skip_held)):
+                found.append(entry)
+    return sorted(found, key=lambda entry: (entry.record.time, entry.name))
 
 
 def schedd_names(root: Root) -> list[str]:

@@ -24,43 +24,43 @@ Logged = Mapping[str, set[str]]  # The names that the log has for one entry, by 
 
 
 def lines(root: Root, log: Log) -> list[NewLine]:
-    holdings = [h for h in store.holdings(root, skip_held=True) if h.may_lack_lines]
+    entries = [e for e in store.entries(root, skip_held=True) if e.may_lack_lines]
     deletions = list(_bare_deletions(root))
-    entries = {*(holding.name for holding in holdings), *(entry for entry, _ in deletions)}
-    if not entries:
+    names = {*(entry.name for entry in entries), *(name for name, _ in deletions)}
+    if not names:
         return []
-    logged: dict[str, dict[str, set[str]]] = {entry: defaultdict(set) for entry in entries}
+    logged: dict[str, dict[str, set[str]]] = {name: defaultdict(set) for name in names}
     for line in log.lines():
-        if line.entry in entries and not line.copied:
+        if line.entry in names and not line.copied:
             logged[line.entry][line.event].update(line.names)
-    found = [line for holding in holdings for line in _of_entry(holding, logged[holding.name])]
-    for entry, stored in deletions:
-        known = {bare.shortened(unescape(name)) for name in logged[entry]["delete"]}
+    found = [line for entry in entries for line in _of_entry(entry, logged[entry.name])]
+    for entry_name, stored in deletions:
+        known = {bare.shortened(unescape(name)) for name in logged[entry_name]["delete"]}
         items = [i for i in stored.items if bare.shortened(unescape(i.name)) not in known]
-        found += lines_for("delete", entry, stored, items, stored.time, reason=_REASON)
+        found += lines_for("delete", entry_name, stored, items, stored.time, reason=_REASON)
     return found
 
 
-def _of_entry(holding: QuarantineEntry, logged: Logged) -> Iterator[NewLine]:
-    stored = holding.record
+def _of_entry(entry: QuarantineEntry, logged: Logged) -> Iterator[NewLine]:
+    stored = entry.record
 
     def missing(event: str, names: set[str], when: float = 0) -> list[NewLine]:
         names = names - logged[event]
         items = [item for item in stored.items if item.name in names]
-        return lines_for(event, holding.name, stored, items, when, reason=_REASON)
+        return lines_for(event, entry.name, stored, items, when, reason=_REASON)
 
-    listed, present = ({item.name for item in items} for items in (stored.items, holding.items))
-    was_undone = os.path.lexists(f"{holding.path}/{record.UNDONE}")
-    if holding.state is State.PURGING:
+    listed, present = ({item.name for item in items} for items in (stored.items, entry.items))
+    was_undone = os.path.lexists(f"{entry.path}/{record.UNDONE}")
+    if entry.state is State.PURGING:
         # Only a release before 1.3.0 began to delete before the log had the line.
         yield from missing("purge", present - logged["delete"])
-    elif holding.state is State.DOOMED and stored.to_delete and not was_undone:
+    elif entry.state is State.DOOMED and stored.to_delete and not was_undone:
         yield from missing("delete", present, stored.time)
     else:
         taken = present | (logged["quarantine"] or (set() if was_undone else listed))
         yield from missing("quarantine", taken, stored.time)
         yield from missing("restore", taken - present - logged["recover"] - logged["purge"])
-        yield from missing("purge", present if holding.is_being_deleted else set())
+        yield from missing("purge", present if entry.is_being_deleted else set())
 
 
 def _bare_deletions(root: Root) -> Iterator[tuple[str, Record]]:

@@ -28,11 +28,11 @@ class Settings(JobSettings, frozen=True):
 
 
 def _judge(evidence: Evidence, settings: Settings) -> list[Assessment]:
-    if not evidence.incoming:
+    if not evidence.transfer:
         return []
     transfer = claim(
         "transfer",
-        evidence.incoming,
+        evidence.transfer,
         stays_because=_why_it_stays(evidence, settings.age),
         goes_because=(
             Reason.DEAD_TRANSFER,
@@ -46,16 +46,16 @@ def _judge(evidence: Evidence, settings: Settings) -> list[Assessment]:
 def _why_it_stays(evidence: Evidence, age: Duration) -> Why | None:
     if evidence.job.run.has_shadow or evidence.job.running:
         return Reason.LEFT_ALONE, "the job may still be uploading it"
-    if evidence.now - max(map(seconds, evidence.incoming)) < age.seconds:
+    if evidence.now - max(map(seconds, evidence.transfer)) < age.seconds:
         return Reason.TOO_NEW, f"it was written less than {age} ago"
-    return evidence.pin_outside(Origin.TRANSFER, evidence.incoming)
+    return evidence.pin_outside(Origin.TRANSFER, evidence.transfer)
 
 
 RULE = Rule(
     name=NAME,
     summary="uploads that never finished, which HTCondor would discard",
     judge=_judge,
-    may_apply=lambda evidence: bool(evidence.incoming),
+    may_apply=lambda evidence: bool(evidence.transfer),
     defaults=Settings(),
     kind=Kind.DEAD_TRANSFER,
     depends_on_all_files=False,

@@ -56,7 +56,7 @@ class Evidence(Struct, frozen=True):
     link_targets: frozenset[str] = frozenset()  # Entries that a top-level link leads to.
     memory: frozenset[Fact] = frozenset()  # The facts that earlier sweeps stored about the job.
     settings: Mapping[str, Any] = {}  # Each rule's table in janitor.toml, by the rule's name.
-    incoming: Sequence[Entry] = ()  # The files in the job's .tmp directory.
+    transfer: Sequence[Entry] = ()  # The files in the job's .tmp directory.
     # The files of a job that is not in the queue. For such a job, `entries` is empty.
     orphan_files: Mapping[Origin, Sequence[Entry]] = {}
     queue_doubt: Skip | None = None  # Why the queue may be wrong to say that the job has left.
@@ -65,7 +65,7 @@ class Evidence(Struct, frozen=True):
     @property
     def listing(self) -> Mapping[Origin, Sequence[Entry]]:
         """Every file that a rule may claim, grouped by the directory in which it lies."""
-        return self.orphan_files or {Origin.DIRECTORY: self.entries, Origin.TRANSFER: self.incoming}
+        return self.orphan_files or {Origin.DIRECTORY: self.entries, Origin.TRANSFER: self.transfer}
 
     def with_stored_ctimes(self) -> "Evidence":
         """Gives each file that a fact identifies the ctime that it had then.

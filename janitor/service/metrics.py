@@ -198,9 +198,9 @@ class Metrics:
                 self._all.rule_quarantined.labels(rule).inc(amount.size)
         self.count_purged(sweep.ledger.purged)
 
-    def count_purged(self, holdings: Iterable[QuarantineEntry]) -> None:
-        for holding in holdings:
-            for item in holding.items:
+    def count_purged(self, entries: Iterable[QuarantineEntry]) -> None:
+        for entry in entries:
+            for item in entry.items:
                 # A quarantine entry that release 1.0.0 wrote does not name a rule.
                 self._count_freed(item.rule if item.rule in _RULES else "unknown", item.size)
 

@@ -23,13 +23,13 @@ COMMIT_MARKER = ".ccommit.con"  # HTCondor creates this file in .tmp when an upl
 _MIN_READ_COST = 4096
 
 
-class Incoming(NamedTuple):
+class Transfer(NamedTuple):
     """What lies in a job's .tmp directory."""
 
     entries: Sequence[Entry] = ()
     obstacle: Skip | None = None  # A reason to leave the job alone, however old the files are.
 
-    def transfer(self, now: float) -> Skip | None:
+    def reason_to_wait(self, now: float) -> Skip | None:
         """Why the job must be left alone because of its .tmp directory, or None.
 
         An upload counts as under way until its newest file is an hour old.
@@ -94,30 +94,30 @@ class JobDirectory:
         status = fs.lstat(self._parent, self._name)
         return status is not None and (status.st_dev, status.st_ino) == fs.identity(self.fd)
 
-    def open_incoming(self) -> int:
+    def open_transfer(self) -> int:
         return fs.open_directory(self._parent, self._name + ".tmp")
 
-    def incoming(self) -> Incoming:
+    def transfer(self) -> Transfer:
         """Lists .tmp, and looks for an upload that HTCondor has not finished committing.
 
         The job's ad is not enough for this, because the schedd learns of uploads late.
         """
         if fs.lstat(self._parent, self._name + ".swap"):
-            return Incoming(
+            return Transfer(
                 (), Skip(Cause.COMMIT_PENDING, "HTCondor is putting a new checkpoint in place")
             )
         try:
-            fd = self.open_incoming()
+            fd = self.open_transfer()
         except FileNotFoundError:
-            return Incoming()
+            return Transfer()
         except NotADirectoryError:
-            return Incoming((), Skip(Cause.UNSAFE_PATH, "its .tmp directory is a link or a file"))
+            return Transfer((), Skip(Cause.UNSAFE_PATH, "its .tmp directory is a link or a file"))
         with fs.Closing(fd):
             names = listing.names_in(fd)
             if COMMIT_MARKER in names:
                 detail = "a checkpoint has arrived, and HTCondor has not put it in place yet"
-                return Incoming((), Skip(Cause.COMMIT_PENDING, detail))
-            return Incoming(listing.entries_of(fd, names))
+                return Transfer((), Skip(Cause.COMMIT_PENDING, detail))
+            return Transfer(listing.entries_of(fd, names))
 
     def read(self, path: str, length: int, offset: int = 0) -> bytes:
         self._count_read(length)

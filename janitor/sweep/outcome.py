@@ -36,7 +36,7 @@ class Sweep(Struct, frozen=True):
     seconds: float = 0
     # These are as after the sweep. After a failure, the first two may be empty.
     usage: Usage | None = None
-    holdings: list[QuarantineEntry] = []
+    entries: list[QuarantineEntry] = []
     volumes: list[Volume] = []
     queue_log: QueueLogFile | None = None
     survey: Survey | None = None  # None unless the schedd has answered.
@@ -53,7 +53,7 @@ class Sweep(Struct, frozen=True):
 
     @property
     def in_quarantine(self) -> int:
-        return sum(holding.size for holding in self.holdings)
+        return sum(entry.size for entry in self.entries)
 
     @property
     def swept(self) -> list[Plan]:
@@ -79,7 +79,7 @@ class Sweep(Struct, frozen=True):
 
     @property
     def amount_freed(self) -> Amount:
-        return self.amount(Action.DELETE) + Amount.sum(h.amount for h in self.ledger.purged)
+        return self.amount(Action.DELETE) + Amount.sum(e.amount for e in self.ledger.purged)
 
     @property
     def changed_spool(self) -> bool:

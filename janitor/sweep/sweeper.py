@@ -23,7 +23,7 @@ from janitor.inventory.cache import Cache
 from janitor.inventory.survey import Scope, Survey
 from janitor.inventory.usage import Usage
 from janitor.inventory.walk import Walk
-from janitor.quarantine import back_in_queue, commit, custody, purge, recovery, store
+from janitor.quarantine import back_in_queue, commit, contents, purge, recovery, store, upkeep
 from janitor.quarantine.record import Removed
 from janitor.quarantine.session import Ledger, Session, new_id
 from janitor.quarantine.store import QuarantineEntry
@@ -77,7 +77,7 @@ class Sweeper:
         self.usage: Usage | None = None
         self.plans: list[Plan] = []
         self.notices: list[str] = []
-        self.holdings: list[QuarantineEntry] = []
+        self.entries: list[QuarantineEntry] = []
         self.removed: dict[JobId, Removed] = {}
         self.is_moving = False
 
@@ -95,7 +95,7 @@ class Sweeper:
             failure=failure,
             seconds=time.monotonic() - began,
             usage=self.usage,
-            holdings=self.holdings if self.usage else [],
+            entries=self.entries if self.usage else [],
             volumes=volumes,
             queue_log=queue_log.find(self.queue.site().queue_log, volumes) if self.main else None,
             survey=self.survey,
@@ -110,7 +110,7 @@ class Sweeper:
             if self.mode is Mode.DRY_RUN:
                 self._dry_run(main)
             else:
-                with custody.recovered(
+                with upkeep.recovered(
                     self.config, main, self.control, self.ledger, self.id
                 ) as lock:
                     self._commit(main, lock)
@@ -130,8 +130,8 @@ class Sweeper:
                 f"With --commit, janitor would refuse to move files: {PREEN_REFUSAL}"
             )
         seen = self._survey(main, None)
-        self.holdings = custody.held(seen.roots)
-        self.usage = self._walk(seen).refresh(self.control, self.holdings)
+        self.entries = contents.entries(seen.roots)
+        self.usage = self._walk(seen).refresh(self.control, self.entries)
         self.plans = self._final_plans(self.usage)
         if any(map(recovery.is_needed, seen.roots)):
             self.notices.append(
@@ -145,19 +145,19 @@ class Sweeper:
             raise SiteError(f"Nothing was moved: {PREEN_REFUSAL}")
         known = {root.path for root in store.known_roots(main)}
         seen = self._survey(main, session)
-        custody.adopt(session, [root for root in seen.roots if root.path not in known])
+        upkeep.adopt(session, [root for root in seen.roots if root.path not in known])
         # The purge comes before the moves, because their records may need the space that it frees.
-        self.holdings = custody.held(seen.roots)
+        self.entries = contents.entries(seen.roots)
         self._purge(session, self.queue.live)
-        custody.delete_notes_of_departed_jobs(session, seen.layouts, self.holdings)
+        upkeep.delete_notes_of_departed_jobs(session, seen.layouts, self.entries)
 
         walk = self._walk(seen)
-        usage = walk.refresh(self.control, self.holdings)
+        usage = walk.refresh(self.control, self.entries)
         places = {result.plan.path: result.place for result in usage.results}
         if touched := self._move(session, self._final_plans(usage), places):
-            self.holdings = custody.held(seen.roots)
+            self.entries = contents.entries(seen.roots)
             # The moves are done, so a request to stop no longer needs to interrupt the walk.
-            usage = walk.refresh(_Unstoppable(self.control), self.holdings, only=touched)
+            usage = walk.refresh(_Unstoppable(self.control), self.entries, only=touched)
         self.usage = usage
 
     def _move(
@@ -222,25 +222,25 @@ class Sweeper:
         """A full spool can kill the schedd. The service then still purges, and still measures."""
         if not (self.as_service and self.queue.live):
             return
-        self.holdings = custody.held(store.known_roots(main))
+        self.entries = contents.entries(store.known_roots(main))
         if session:
             self._purge(session, None)
         logged = self.queue.live.from_log(str(error))
         seen = survey.take(logged, main, self.config.rules, for_report=True)
-        self.usage = self._walk(seen).refresh(self.control, self.holdings)
+        self.usage = self._walk(seen).refresh(self.control, self.entries)
 
     def _due_for_purge(self, queue: HostQueue | None) -> list[QuarantineEntry]:
         """An orphan's files are not purged if its job is back in the queue, or may be."""
         if queue:
-            spared = back_in_queue.entries(self.holdings, queue)
+            spared = back_in_queue.find(self.entries, queue)
             self.notices += back_in_queue.notices(spared)
         else:
-            spared = [holding for holding in self.holdings if holding.record.of_orphan]
-        return custody.without(custody.due(self.holdings, self.config), spared)
+            spared = [entry for entry in self.entries if entry.record.of_orphan]
+        return contents.without(contents.due(self.entries, self.config), spared)
 
     def _purge(self, session: Session, queue: HostQueue | None) -> None:
         purge.purge(session, self._due_for_purge(queue))
-        self.holdings = custody.without(self.holdings, self.ledger.purged)
+        self.entries = contents.without(self.entries, self.ledger.purged)
 
     def _walk(self, seen: Survey) -> Walk:
         committing = self.mode is Mode.COMMIT

@@ -11,7 +11,7 @@ import pytest
 from janitor.core import JobId
 from janitor.core.control import Control
 from janitor.inventory import survey
-from janitor.quarantine import custody, disk
+from janitor.quarantine import by_hand, disk
 from tests.support import spools
 from tests.support.condor_release import run
 from tests.support.faults import commit, real_queue
@@ -127,7 +127,7 @@ def test_a_dead_transfer_is_not_put_back_once_its_job_starts(pool, janitor, monk
         # Nor does it stay, if the job starts during a restore.
         pool.edit(job, NumShadowStarts="0")
         main, job_id = survey.main_root(queue), JobId(*map(int, job.split(".")))
-        done = custody.restore(janitor.config, main, Control(), job_id, None, None, queue)
+        done = by_hand.restore(janitor.config, main, Control(), job_id, None, None, queue)
     assert "has run since" in done.errors[0]
     assert (names(incoming), set(quarantined(pool.spool))) == (set(), stale)
 

@@ -13,7 +13,8 @@ import pytest
 from janitor.core import JobId
 from janitor.core.control import Control
 from janitor.inventory import survey
-from janitor.quarantine import custody, home
+from janitor.quarantine import by_hand, home, upkeep
+from janitor.quarantine import contents as quarantine_contents
 from janitor.quarantine.session import Ledger
 from janitor.quarantine.stage import EntryStage
 from tests.support import spools
@@ -113,7 +114,7 @@ def test_the_next_run_recovers_from_a_crash_at_any_step(
     to = tmp_path / "to"
 
     def restore(to=None):
-        return custody.restore(config, main, control, job_id, None, to, queue)
+        return by_hand.restore(config, main, control, job_id, None, to, queue)
 
     monkeypatch.setattr(home, "waits_for_a_start", lambda _: operation != "restore-copies")
 
@@ -124,7 +125,7 @@ def test_the_next_run_recovers_from_a_crash_at_any_step(
             "restore": restore,
             "restore-to": lambda: restore(to),
             "restore-copies": restore,
-            "purge": lambda: custody.purge(
+            "purge": lambda: by_hand.purge(
                 config,
                 main,
                 control,
@@ -149,7 +150,9 @@ def test_the_next_run_recovers_from_a_crash_at_any_step(
             if not killed_at(step, work):
                 break
 
-            offered = set().union(*(inodes(f"{h.path}/files") for h in custody.held([main])))
+            offered = set().union(
+                *(inodes(f"{h.path}/files") for h in quarantine_contents.entries([main]))
+            )
             going = {status[0] for status in before.values()} - inodes(directory)
             assert staying.items() <= snapshot(directory).items()
             if operation in ("quarantine", *RESTORES):
@@ -159,7 +162,7 @@ def test_the_next_run_recovers_from_a_crash_at_any_step(
                 assert offered in (going, set()), "a half-deleted entry is offered"
 
             ledger = Ledger()
-            with custody.recovered(config, main, control, ledger):
+            with upkeep.recovered(config, main, control, ledger):
                 assert ledger.errors == []
             gone = stale - names(directory)
             require_each_file_logged_once(janitor, pool.spool, gone, names(to))
@@ -168,7 +171,9 @@ def test_the_next_run_recovers_from_a_crash_at_any_step(
                 assert set(quarantined(pool.spool)) | names(to) == stale
                 require_whole_and_remove(directory, stale - gone, template)
                 continue
-            left = [h for h in custody.held([main]) if not h.unfinished and not h.damage]
+            left = [
+                h for h in quarantine_contents.entries([main]) if not h.unfinished and not h.damage
+            ]
             assert len(left) == len(list(quarantine.glob("*.*")))
             if left:
                 assert not restore().errors

@@ -10,7 +10,7 @@ from janitor.condor import queue as queues
 from janitor.core.control import Control
 from janitor.core.errors import SiteError
 from janitor.inventory import survey
-from janitor.quarantine import custody
+from janitor.quarantine import by_hand
 from tests.support import spools
 from tests.support.condor_release import run
 from tests.support.faults import WITHOUT_PRIVILEGE, real_queue
@@ -70,7 +70,7 @@ def test_a_purge_leaves_a_file_that_nfs_keeps_open_for_later(pool, janitor, monk
         patch.setattr(os, "unlink", unlink_as_nfs)
         arguments = janitor.config, survey.main_root(queue), Control()
         options = {"job": None, "everything": True, "damaged": False, "commit": True}
-        first, second = (custody.purge(*arguments, **options)[0] for _ in range(2))
+        first, second = (by_hand.purge(*arguments, **options)[0] for _ in range(2))
 
     assert (len(first.purged), first.errors) == (1, [])
     assert (second.purged, second.errors, second.recovered) == ([], [], 0)

@@ -10,7 +10,7 @@ import pytest
 from janitor.core import JobId
 from janitor.core.control import Control
 from janitor.inventory import survey
-from janitor.quarantine import custody
+from janitor.quarantine import by_hand
 from janitor.quarantine.stage import Stage
 from tests.support import spools
 from tests.support.faults import real_queue
@@ -78,7 +78,7 @@ def test_the_quarantine_keeps_copies_if_the_job_starts_during_the_restore(waitin
     monkeypatch.setattr(Stage, "give_back", give_back)
     with real_queue(janitor) as queue:
         job_id, main = JobId(*map(int, job.split("."))), survey.main_root(queue)
-        done = custody.restore(janitor.config, main, Control(), job_id, None, None, queue)
+        done = by_hand.restore(janitor.config, main, Control(), job_id, None, None, queue)
     monkeypatch.undo()
     assert (done.copied, done.errors) == (True, [])
     end_and_rescue(pool, janitor, job, go)

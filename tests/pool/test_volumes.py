@@ -13,7 +13,7 @@ import pytest
 
 from janitor.core import JobId
 from janitor.core.control import Control
-from janitor.quarantine import copying, custody, disk
+from janitor.quarantine import by_hand, copying, disk
 from janitor.spool.roots import main_root
 from tests.support import spools
 from tests.support.faults import before_each_change, commit, mounted, real_queue
@@ -269,7 +269,7 @@ def test_a_restore_by_copying_leaves_out_only_an_unreadable_file_and_its_vmx(
     monkeypatch.setattr(copying, "copy_out", copy_out)
     root, job_id = main_root(str(pool.spool)), JobId(*map(int, job.split(".")))
     with tempfile.TemporaryDirectory(dir="/dev/shm") as target:
-        done = custody.restore(janitor.config, root, Control(), job_id, None, Path(target))
+        done = by_hand.restore(janitor.config, root, Control(), job_id, None, Path(target))
         assert set(os.listdir(target)) == {n for n in stale if not n.endswith((unreadable, ".vmx"))}
     assert len(done.errors) == 2
     assert set(quarantined(pool.spool)) == stale
@@ -286,7 +286,7 @@ def test_a_vmx_is_not_restored_without_its_memory_file(pool, janitor, monkeypatc
 
     monkeypatch.setattr(disk, "rename_new", rename)
     job_id = JobId(*map(int, job.split(".")))
-    custody.restore(janitor.config, main_root(str(pool.spool)), Control(), job_id, None, None)
+    by_hand.restore(janitor.config, main_root(str(pool.spool)), Control(), job_id, None, None)
     assert len(list(directory.glob("*.vmx"))) == 1
     janitor.run("quarantine", "restore", job)
     assert quarantined(pool.spool) == []

@@ -12,7 +12,8 @@ import pytest
 from janitor.core import JobId
 from janitor.core.control import Control
 from janitor.inventory import survey
-from janitor.quarantine import custody
+from janitor.quarantine import by_hand, upkeep
+from janitor.quarantine import contents as quarantine_contents
 from janitor.quarantine.session import Ledger
 from tests.support import spools
 from tests.support.condor_release import run
@@ -66,10 +67,10 @@ class Experiment:
         config, main, control = self.janitor.config, survey.main_root(queue), Control()
         if self.operation == "restore":
             for job in self.jobs:
-                assert not custody.restore(config, main, control, job, None, None, queue).errors
+                assert not by_hand.restore(config, main, control, job, None, None, queue).errors
         elif self.operation == "purge":
             options = {"job": None, "everything": True, "damaged": False, "commit": True}
-            assert custody.purge(config, main, control, **options)[0].purged
+            assert by_hand.purge(config, main, control, **options)[0].purged
         else:
             assert commit(self.janitor, queue).files
 
@@ -115,12 +116,12 @@ class Experiment:
     def _recover_and_compare(self, queue, when):
         config, main, control = self.janitor.config, survey.main_root(queue), Control()
         ledger = Ledger()
-        with custody.recovered(config, main, control, ledger):
+        with upkeep.recovered(config, main, control, ledger):
             assert ledger.errors == [], when
-        for holding in custody.held([main]):
+        for holding in quarantine_contents.entries([main]):
             assert not holding.damage, f"{when}: {holding.damage}"
             job = holding.record.job
-            assert not custody.restore(config, main, control, job, None, None, queue).errors, when
+            assert not by_hand.restore(config, main, control, job, None, None, queue).errors, when
         assert spools.quarantined(Path(main.path)) == [], when
         for directory, whole, staying in self.jobs.values():
             may_be_gone = self.operation in ("delete", "purge")

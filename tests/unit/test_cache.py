@@ -15,7 +15,7 @@ from janitor.core import JobId, Series, Status
 from janitor.core.control import Control
 from janitor.inventory import cache, survey
 from janitor.inventory.rows import By
-from janitor.quarantine import custody
+from janitor.quarantine import by_hand, contents
 from tests.support import spools
 from tests.support.jobs import changed, make_job
 from tests.support.pool import DAEMON, job_dir, make_dir
@@ -80,8 +80,8 @@ class Site:
                 self.sweep(Mode.COMMIT)
             case "restore" if spools.quarantined(self.spool):
                 main = survey.main_root(FixedQueue(self.spool, []))
-                job = custody.held([main])[0].record.job
-                custody.restore(self.config, main, Control(), job, None, None)
+                job = contents.entries([main])[0].record.job
+                by_hand.restore(self.config, main, Control(), job, None, None)
             case "forget":
                 shutil.rmtree(self.spool / "janitor-quarantine/notes", ignore_errors=True)
             case int(seconds):
@@ -103,9 +103,9 @@ def site(tmp_path, monkeypatch):
 def judged(monkeypatch):
     ids = []
 
-    def read_job(subject, *rest, real=cache.read_job):
+    def read_job(subject, *rest, real=cache.read_job, **options):
         ids.append(subject.job.id.proc)
-        return real(subject, *rest)
+        return real(subject, *rest, **options)
 
     monkeypatch.setattr(cache, "read_job", read_job)
     return ids
@@ -116,7 +116,7 @@ def judged(monkeypatch):
 def test_a_cached_sweep_and_an_uncached_one_agree(tmp_path_factory, history):
     with pytest.MonkeyPatch.context() as patch:
         site = Site(tmp_path_factory.mktemp("site"), patch)
-        assert site.sweep().files == len(JOBS)
+        assert site.sweep().amount_going.files == len(JOBS)
         for change in history:
             site.change(*change)
             site.require_agreement()
@@ -137,7 +137,7 @@ def test_a_file_overwritten_in_place_is_seen_within_the_hour(site):
     for index in range(len(JOBS)):
         write(site.directory(index) / "s1", "x" * 6, spools.ago(8))
     site.ahead += HOUR - site.config.interval.seconds
-    assert site.sweep().gain == 18
+    assert site.sweep().amount_going.size == 18
 
 
 @pytest.mark.parametrize("name", ["out/part", "out/deeper/part"])

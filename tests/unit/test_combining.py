@@ -28,7 +28,7 @@ def busy_job(pattern="s{n}", **job):
 
 
 def going(directory, settings=ON):
-    return set(directory.plan(settings=settings, incoming=DEAD).paths_going)
+    return set(directory.plan(settings=settings, transfer=DEAD).paths_going)
 
 
 def test_several_rules_can_take_files_from_one_job():
@@ -36,7 +36,7 @@ def test_several_rules_can_take_files_from_one_job():
 
 
 def test_a_rule_that_is_off_estimates_what_it_would_free_and_takes_nothing():
-    plan = busy_job().plan(incoming=DEAD)
+    plan = busy_job().plan(transfer=DEAD)
     assert set(plan.paths_going) == SERIES
     prices = {price.rule: price.beyond_sweep.size for price in plan.estimates}
     assert prices == {"core-dumps": len(CORE), "dead-transfers": 7}
@@ -95,7 +95,7 @@ def test_a_jobs_state_decides_which_rules_may_take_its_files(job, expected):
 
 
 def test_a_job_that_may_not_be_touched_gets_no_estimate():
-    assert busy_job(status=Status.COMPLETED).plan(incoming=DEAD).estimates == ()
+    assert busy_job(status=Status.COMPLETED).plan(transfer=DEAD).estimates == ()
 
 
 def test_only_checkpoints_wait_for_a_directory_to_settle():
@@ -117,7 +117,7 @@ def test_a_recent_transfer_blocks_all_rules_unless_it_is_older_than_the_dead_tra
 ):
     settings = config.parse(f'{ALL_RULES}rules.dead-transfers.age = "{age}"'.encode()).rules
     recent = [replace(DEAD[0], mtime=(NOW - HOUR // 2) * 10**9)]
-    evidence = busy_job().evidence(settings=settings, incoming=recent)
+    evidence = busy_job().evidence(settings=settings, transfer=recent)
     plan = decide("/job", evidence, Skip(cause, ""), Policy())
     assert set(plan.paths_going) == (SERIES | CORES | TRANSFER if moves else set())
 

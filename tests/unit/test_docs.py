@@ -16,7 +16,7 @@ from janitor.commands.main import main
 from janitor.commands.manual import EXAMPLES, EXIT_MEANINGS, contexts, key_meanings
 from janitor.core.errors import ExitCode
 from janitor.core.reasons import Cause, Reason
-from janitor.inventory.totals import By, Sort
+from janitor.inventory.rows import By, Sort
 from tests.support.janitor import REPOSITORY, Janitor
 from tests.support.manual import code, rows, section, shown_output
 

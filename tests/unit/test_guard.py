@@ -104,7 +104,7 @@ def test_the_guard_allows_removing_a_transfer_only_if_it_is_dead():
     def goes(*beside, **job):
         incoming = [entry("half"), *beside]
         directory = Directory(universe=5, **job)
-        return taken(directory, "dead-transfers", Origin.TRANSFER, ["half"], incoming=incoming)
+        return taken(directory, "dead-transfers", Origin.TRANSFER, ["half"], transfer=incoming)
 
     assert goes()
     assert not goes(entry(".ccommit.con"))

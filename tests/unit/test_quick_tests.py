@@ -63,7 +63,7 @@ def evidences(draw):
     if draw(st.integers(0, 3)) == 0:
         entries.append(replace(OLD_FILE, name="out", form=Form.DIRECTORY, files=3))
     tables = config.parse(draw(st.sampled_from(["", ALL_RULES])).encode()).rules
-    outside = [{}, {}, {"incoming": [OLD_FILE]}, {"orphan_files": {Origin.LEVEL: [OLD_FILE]}}]
+    outside = [{}, {}, {"transfer": [OLD_FILE]}, {"orphan_files": {Origin.LEVEL: [OLD_FILE]}}]
     evidence = directory.evidence(settings=tables, **draw(st.sampled_from(outside)))
     return replace(evidence, entries=() if evidence.orphan_files else entries)
 

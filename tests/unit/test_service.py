@@ -15,14 +15,10 @@ from apscheduler.schedulers import base
 from structlog.testing import capture_logs
 
 from janitor import sweep
-from janitor.config import Config
 from janitor.condor.queue import FixedQueue
-from janitor.core.control import Control
-from tests.support.jobs import make_job
-from tests.support.pool import DAEMON, job_dir, make_dir
-from tests.support.spools import write
 from janitor.config import Address, Config, Mode
-from janitor.core import Amount, JobId, Kind
+from janitor.core import JobId
+from janitor.core.control import Control
 from janitor.core.errors import JanitorError, LockedError, ScheddError
 from janitor.quarantine import disk
 from janitor.quarantine.session import Ledger, locked
@@ -32,7 +28,9 @@ from janitor.service.journal import Journal
 from janitor.service.metrics import TOP_JOBS, Metrics
 from janitor.sweep import Sweep
 from tests.support.janitor import LOOPBACK, samples
-from tests.support.pool import wait_for
+from tests.support.jobs import make_job
+from tests.support.pool import DAEMON, job_dir, make_dir, wait_for
+from tests.support.spools import write
 
 
 @pytest.fixture

@@ -415,7 +415,7 @@ def test_a_large_disk_between_two_generations_does_not_make_the_later_one_curren
 
 def test_the_mending_line_is_withheld_while_another_checkpoint_arrives():
     incoming = [Entry(f"{C}_condor.vmx", Form.FILE, 1, 0)]
-    assert commands(evicted(), incoming=incoming) == ["condor_hold", "janitor"]
+    assert commands(evicted(), transfer=incoming) == ["condor_hold", "janitor"]
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ from janitor.inventory.survey import Scope, Survey
 from janitor.inventory.usage import Usage
 from janitor.inventory.walk import Walk
 from janitor.limits.reserve import find as find_reserves
-from janitor.quarantine import custody
+from janitor.quarantine import back_in_queue, contents
 from janitor.spool.reserve import Reserve
 
 
@@ -69,24 +69,26 @@ def advise(
 ) -> Advice:
     began = time.time()
     seen = survey.take(queue, survey.main_root(queue), config.rules, for_report=True)
-    holdings = custody.held(root for root in seen.roots if root.quarantine_path not in seen.hidden)
-    measured, site = Walk(seen, Scope(), config).refresh(control, holdings), queue.site()
+    entries = contents.entries(
+        root for root in seen.roots if root.quarantine_path not in seen.hidden
+    )
+    measured, site = Walk(seen, Scope(), config).refresh(control, entries), queue.site()
     results = measured.results
-    spared, notices = custody.orphans_to_keep(holdings, queue, options.commands.janitor())
-    holdings = custody.without(holdings, spared)  # A purge would skip the spared entries.
+    spared, notices = back_in_queue.orphans_to_keep(entries, queue, options.commands.janitor())
+    entries = contents.without(entries, spared)  # A purge would skip the spared entries.
     volumes = find_reserves(config, site)
 
     # A schedd that is down needs more room to start than the quarantine needs for a sweep.
     is_full = bool(queue.live) and sweeps.is_too_full_to_quarantine(results, measured.volumes)
     if is_full:
         ids = {result.plan.id for result in results}
-        results = Walk(seen, Scope(), config.deleting()).refresh(control, holdings, ids).results
+        results = Walk(seen, Scope(), config.deleting()).refresh(control, entries, ids).results
     found = [
         *([levers.reserve_lever(volumes, options)] if measured.reserves else []),
-        levers.purge_lever(holdings, options),
+        levers.purge_lever(entries, options),
         *sweeps.find(
             results,
-            holdings,
+            entries,
             config,
             options,
             is_full=is_full,

@@ -72,8 +72,8 @@ class Lever(Struct):
         if job:
             self.jobs[job] = self.jobs.get(job, Amount()) + added
 
-    def add_entries(self, holdings: Iterable[QuarantineEntry]) -> None:
-        for each in holdings:
+    def add_entries(self, entries: Iterable[QuarantineEntry]) -> None:
+        for each in entries:
             if not (each.unfinished or each.damage):
                 self.add_files(each.record.job, each.record.owner, each.amount, each.amount)
 
@@ -95,8 +95,8 @@ def reserve_lever(volumes: Sequence[Reserve], options: Options) -> Lever:
     )
 
 
-def purge_lever(holdings: Sequence[QuarantineEntry], options: Options) -> Lever:
-    newest = max((holding.record.time for holding in holdings), default=0)
+def purge_lever(entries: Sequence[QuarantineEntry], options: Options) -> Lever:
+    newest = max((entry.record.time for entry in entries), default=0)
     flags = "--all", "--before", iso_time(math.floor(newest) + 1)
     lever = Lever(
         QUARANTINE,
@@ -106,5 +106,5 @@ def purge_lever(holdings: Sequence[QuarantineEntry], options: Options) -> Lever:
         needs_schedd=False,
         preview=options.purge(*flags),
     )
-    lever.add_entries(holding for holding in holdings if not holding.record.of_orphan)
+    lever.add_entries(entry for entry in entries if not entry.record.of_orphan)
     return lever

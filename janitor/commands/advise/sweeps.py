@@ -42,7 +42,7 @@ def is_too_full_to_quarantine(results: Sequence[Result], volumes: Sequence[Volum
 
 def find(
     results: Sequence[Result],
-    holdings: Sequence[QuarantineEntry],
+    entries: Sequence[QuarantineEntry],
     config: Config,
     options: Options,
     *,
@@ -96,11 +96,11 @@ def find(
             )
             which = "--orphans" if lever is orphans else "--all"
             lever.then.append(Step(purpose, options.purge(which, "--commit")))
-            earlier = [h for h in holdings if h.record.of_orphan == (lever is orphans)]
+            earlier = [e for e in entries if e.record.of_orphan == (lever is orphans)]
             if lever is orphans:
                 lever.add_entries(earlier)
             elif earlier:
-                size = human_size(sum(holding.size for holding in earlier))
+                size = human_size(sum(entry.size for entry in earlier))
                 lever.caveats.append(f"The purge includes the option quarantine, with {size}.")
             if not preen_ok:
                 lever.caveats.append(

@@ -17,7 +17,7 @@ from janitor.core.control import Control
 from janitor.core.errors import JanitorError, LeaveAloneError, describe
 from janitor.core.text import plural
 from janitor.inventory import survey
-from janitor.quarantine import custody, store, unlogged
+from janitor.quarantine import contents, store, unlogged
 from janitor.quarantine.audit import NewLine
 from janitor.quarantine.audit_log import Line, Log
 from janitor.quarantine.store import QuarantineEntry
@@ -62,7 +62,7 @@ def look_up(config: Config, control: Control, wanted: Wanted) -> Report:
 
     # In this order, a line that a sweep writes in the meantime cannot count twice.
     add(log.lines())
-    holdings, unlogged_lines, problem = _look_into_quarantine(config, control, log, wanted)
+    entries, unlogged_lines, problem = _look_into_quarantine(config, control, log, wanted)
     add(msgspec.convert(unlogged_lines, list[Line]))
     notices = list(log.notices)
     if not log.files:
@@ -75,10 +75,10 @@ def look_up(config: Config, control: Control, wanted: Wanted) -> Report:
     elif wanted.job:
         # A damaged entry does not say whose it is, but the log may.
         own = [
-            holding
-            for holding in holdings
-            if wanted.includes(holding.record.job, holding.record.owner)
-            or history.has_entry(holding.name)
+            entry
+            for entry in entries
+            if wanted.includes(entry.record.job, entry.record.owner)
+            or history.has_entry(entry.name)
         ]
         history.compare_with(own, config.quarantine)
     if history.left_out:
@@ -111,7 +111,7 @@ def _look_into_quarantine(
             main = survey.main_root(queue)
             roots = survey.all_roots(queue, main) if wanted.job else store.known_roots(main)
         lines = [line for root in roots for line in unlogged.lines(root, log)]
-        return custody.held(roots) if wanted.job else [], lines, ""
+        return contents.entries(roots) if wanted.job else [], lines, ""
     except (JanitorError, OSError, LeaveAloneError) as error:
         control.proceed()
         return [], [], describe(error)

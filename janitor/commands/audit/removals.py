@@ -121,38 +121,38 @@ class History:
     def has_entry(self, name: str) -> bool:
         return name in self._by_entry
 
-    def compare_with(self, holdings: Sequence[QuarantineEntry], policy: Retention) -> None:
+    def compare_with(self, entries: Sequence[QuarantineEntry], policy: Retention) -> None:
         """Only the quarantine can say what is still there. It may also fill gaps in the log."""
         for removal in self.removals:
             for name, fate in removal.fates.items():
                 if fate.state is State.UNKNOWN:
                     removal.fates[name] = Fate(State.MISSING)
-        for holding in holdings:
-            fate = Fate(State.QUARANTINED, None if holding.damage else expiry(holding, policy))
-            if holding.unfinished:
+        for entry in entries:
+            fate = Fate(State.QUARANTINED, None if entry.damage else expiry(entry, policy))
+            if entry.unfinished:
                 fate = Fate(State.UNFINISHED)
-            removals = self._by_entry.setdefault(holding.name, [])
+            removals = self._by_entry.setdefault(entry.name, [])
             logged = {name: removal for removal in removals for name in removal.fates}
             not_logged: dict[str, list[record.Item]] = {}
-            for item in holding.items:
+            for item in entry.items:
                 if item.name in logged:
                     logged[item.name].fates[item.name] = fate
                 else:
                     not_logged.setdefault(item.rule, []).append(item)
             if not_logged:
                 removals[:] = [removal for removal in removals if removal.fates]
-            removals += [_from_entry(holding, items, fate) for items in not_logged.values()]
+            removals += [_from_entry(entry, items, fate) for items in not_logged.values()]
 
 
-def _from_entry(holding: QuarantineEntry, items: list[record.Item], fate: Fate) -> Removal:
+def _from_entry(entry: QuarantineEntry, items: list[record.Item], fate: Fate) -> Removal:
     return Removal(
-        job=holding.record.job,
-        owner=holding.record.owner,
-        time=holding.record.time,
+        job=entry.record.job,
+        owner=entry.record.owner,
+        time=entry.record.time,
         action="quarantine",
         rule=items[0].rule,
         size=record.size_of(items),
-        entry=holding.name,
-        origin=holding.record.origin,
+        entry=entry.name,
+        origin=entry.record.origin,
         fates={item.name: fate for item in items},
     )

@@ -10,7 +10,7 @@ from janitor.core.errors import OWN_PROJECT, LeaveAloneError, describe
 from janitor.core.reasons import Cause
 from janitor.core.units import human_size
 from janitor.inventory.survey import Survey
-from janitor.quarantine import custody, store
+from janitor.quarantine import contents, store
 from janitor.spool import fs, projects, roots
 from janitor.spool.directory import JobDirectory
 from janitor.spool.roots import NEARLY_FULL_PERCENT, Layout, Root, Volume
@@ -35,10 +35,10 @@ def examine(root: Root) -> Iterator[Finding]:
         yield failed("spool", f"{detail} {Cause.NO_PERMISSION.remedy}")
     try:
         yield from room("spool", root.volume())
-        for holding in custody.held([root]):
-            if holding.damage:
+        for entry in contents.entries([root]):
+            if entry.damage:
                 detail = (
-                    f"{holding.path}: {holding.damage}. Restore its files, or delete them with "
+                    f"{entry.path}: {entry.damage}. Restore its files, or delete them with "
                     "`janitor quarantine purge --damaged`."
                 )
                 yield warning("quarantine", detail)

@@ -21,7 +21,7 @@ from janitor.core.errors import JanitorError
 from janitor.core.job import Checkpointing
 from janitor.core.units import Duration
 from janitor.inventory import survey
-from janitor.quarantine import custody
+from janitor.quarantine import by_hand
 from janitor.quarantine.restore import Restored
 from janitor.rules.policy import Policy
 from janitor.spool.roots import Place
@@ -88,5 +88,5 @@ def _run_case(control: Control, job: JobId, build: Callable[[Path], Job], policy
         if failure := dry_run.failure or commit.failure:
             raise failure
         remaining = len(os.listdir(directory))
-        restored = custody.restore(config, main, control, job, None, None)
+        restored = by_hand.restore(config, main, control, job, None, None)
         return Demo(config, dry_run, commit, remaining, restored, _snapshot(directory) == before)

@@ -4,7 +4,6 @@ import contextlib
 
 from msgspec import Struct
 
-from janitor.inventory.database import Of
 from janitor import rules
 from janitor.commands.shared import job_lists, pending
 from janitor.commands.shared.commands import Commands
@@ -16,6 +15,7 @@ from janitor.core.control import Control
 from janitor.core.errors import JanitorError, ScheddError
 from janitor.core.reasons import Cause, Skip
 from janitor.inventory import survey
+from janitor.inventory.database import Of
 from janitor.inventory.reading import Details
 from janitor.inventory.rows import By, Row
 from janitor.inventory.subject import ORPHAN
@@ -23,7 +23,7 @@ from janitor.inventory.survey import Scope, Survey
 from janitor.inventory.usage import Usage
 from janitor.inventory.walk import Walk
 from janitor.limits import conflicts
-from janitor.quarantine import custody
+from janitor.quarantine import contents
 from janitor.quarantine.store import QuarantineEntry
 from janitor.rules.checkpoints.file_list import FileList
 from janitor.rules.checkpoints.hint import Hint
@@ -66,7 +66,7 @@ class Explanation(Struct):
         rule = rules.named(self.plan.assessment.rule)
         if rule is None or rule.count_fresh_starts is None:
             return None
-        quarantined = {name for holding in self.held for name in holding.generations}
+        quarantined = {name for entry in self.held for name in entry.generations}
         present = {generation.name for generation in self.plan.assessment.claims}
         return rule.count_fresh_starts(quarantined | present)
 
@@ -77,7 +77,7 @@ def explain(config: Config, queue: HostQueue, control: Control, job_id: JobId) -
     usage = Walk(seen, scope, config, with_details=True).refresh(control)
     job, results = seen.jobs.get(job_id), usage.results
     readable = [root for root in seen.roots if root.quarantine_path not in seen.hidden]
-    held = custody.held(readable, job_id)
+    held = contents.entries(readable, job_id)
     if not (job or results or held):
         raise JanitorError(_not_found(seen, job_id))
 

@@ -60,7 +60,7 @@ def write(page: Page, found: Explanation, config: Config) -> None:
         usage_report.hint(page, found.hint)
     if found.held:
         page.heading("In the quarantine")
-        report.holdings(page, found.held, config)
+        report.table(page, found.held, config)
     _runs(page, found)
     page.remarks("Error", "red", found.errors)
 

@@ -15,53 +15,53 @@ from janitor.quarantine.session import Ledger
 from janitor.quarantine.store import QuarantineEntry, is_vmx
 
 
-def holdings(page: Page, entries: Sequence[QuarantineEntry], config: Config) -> None:
+def table(page: Page, entries: Sequence[QuarantineEntry], config: Config) -> None:
     page.table(
         ["job", "owner", "quarantined", ">size", "?>files", "expires", "contents"],
-        (_holding_row(holding, config) for holding in entries),
+        (_holding_row(entry, config) for entry in entries),
     )
-    for holding in entries:
-        if holding.unfinished:
+    for entry in entries:
+        if entry.unfinished:
             remark = (
                 "is being moved now, or its move was interrupted. If it was interrupted, the next "
                 "`janitor --commit` repairs it."
             )
-            page.line((f"  {holding.name} {remark}", "yellow"))
-        elif holding.damage:
-            remark = f"is damaged, but its files can be restored: {holding.damage}."
-            page.line((f"  {holding.name} {remark}", "red"))
+            page.line((f"  {entry.name} {remark}", "yellow"))
+        elif entry.damage:
+            remark = f"is damaged, but its files can be restored: {entry.damage}."
+            page.line((f"  {entry.name} {remark}", "red"))
 
 
-def _holding_row(holding: QuarantineEntry, config: Config) -> list[Cell]:
-    left = expiry(holding, config.quarantine) - time.time()
+def _holding_row(entry: QuarantineEntry, config: Config) -> list[Cell]:
+    left = expiry(entry, config.quarantine) - time.time()
     expires = f"in {human_duration(left)}" if left > 0 else "now"
-    what: Cell = first_few(holding.generations, 1)
-    if holding.record.of_orphan:
+    what: Cell = first_few(entry.generations, 1)
+    if entry.record.of_orphan:
         what = ("orphan", "yellow")
-    if holding.unfinished:
+    if entry.unfinished:
         expires, what = "-", ("unfinished", "yellow")
-    elif holding.damage:
+    elif entry.damage:
         expires, what = "never", ("damaged", "red")
-    record = holding.record
-    size, files = human_size(holding.size), f"{holding.files:,}"
+    record = entry.record
+    size, files = human_size(entry.size), f"{entry.files:,}"
     return [str(record.job), record.owner, local_time(record.time), size, files, expires, what]
 
 
 def _amount(entries: Sequence[QuarantineEntry]) -> str:
-    size = human_space(Amount.sum(holding.amount for holding in entries))
+    size = human_space(Amount.sum(entry.amount for entry in entries))
     return f"{size} in {plural(len(entries), 'entry', 'entries')}"
 
 
-def held(
+def listing(
     page: Page, entries: Sequence[QuarantineEntry], config: Config, with_names: bool = False
 ) -> None:
     if not entries:
         page.line("The quarantine is empty.")
         return
-    holdings(page, entries, config)
-    for holding in entries if with_names else ():
-        page.heading(f"Removed from job {holding.record.job} on {local_time(holding.record.time)}")
-        rows = ([human_size(i.size), i.rule or "-", unescape(i.name)] for i in holding.items)
+    table(page, entries, config)
+    for entry in entries if with_names else ():
+        page.heading(f"Removed from job {entry.record.job} on {local_time(entry.record.time)}")
+        rows = ([human_size(i.size), i.rule or "-", unescape(i.name)] for i in entry.items)
         page.table([">size", "rule", "name"], rows)
     page.heading(f"The quarantine holds {_amount(entries)}.")
     page.line("To put a job's files back, run `janitor quarantine restore JOB`.")
@@ -108,11 +108,11 @@ def purged(
     page: Page, ledger: Ledger, spared: Sequence[QuarantineEntry], mode: Mode, config: Config
 ) -> None:
     if ledger.purged:
-        holdings(page, ledger.purged, config)
+        table(page, ledger.purged, config)
     damaged = [
-        f"{h.path} was not purged, because {h.damage}. To purge it too, add --damaged"
-        + (" --orphans." if h.record.of_orphan else ".")
-        for h in spared
+        f"{e.path} was not purged, because {e.damage}. To purge it too, add --damaged"
+        + (" --orphans." if e.record.of_orphan else ".")
+        for e in spared
     ]
     page.remarks("Note", "yellow", [*ledger.notices, *damaged])
     page.remarks("Error", "red", ledger.errors)

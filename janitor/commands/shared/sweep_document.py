@@ -80,7 +80,7 @@ def streamed(done: Sweep) -> Document:
         "quarantined_bytes": quarantined.size,
         "freed_bytes": done.amount_freed.size,
         "freed_allocated_bytes": done.amount_freed.allocated,
-        "purged": [holding.name for holding in done.ledger.purged],
+        "purged": [entry.name for entry in done.ledger.purged],
         "notices": done.notices,
         "errors": done.ledger.errors + ([str(done.failure)] if done.failure else []),
     }

@@ -28,11 +28,11 @@ from janitor.rules.rule import Rule, State
 def decide(
     path: str,
     evidence: Evidence,
-    transfer: Skip | None,
+    transfer_skip: Skip | None,
     policy: Policy,
     only_rules: Sequence[Rule] | None = None,
 ) -> Plan:
-    """The plan for a job. `transfer` is set if its .tmp or .swap directory shows an upload."""
+    """The plan for a job. `transfer_skip` is set if its .tmp or .swap directory shows an upload."""
     candidates = [rule for rule in only_rules or rules.RULES if rule.may_apply(evidence)]
     evidence = evidence.with_stored_ctimes()
     active: list[RuleResult] = []
@@ -43,7 +43,7 @@ def decide(
             active += results_of(rule, evidence)
         elif state is State.OFF or rule.kind:
             inactive.append((rule, state))
-    plan = _checked_by_guard(_draft(path, evidence, active, transfer, policy), evidence)
+    plan = _checked_by_guard(_draft(path, evidence, active, transfer_skip, policy), evidence)
 
     # The other rules take nothing. They only tell reports what they recognise and would free.
     recognised: list[Claim] = []
@@ -55,7 +55,7 @@ def decide(
                 recognised += [claim for _, found in results for claim in found.claims]
             if state is State.OFF and any(found.going for _, found in results):
                 # The rule comes first, so that a file which another rule takes too counts for it.
-                trials[rule.name] = _draft(path, evidence, results + active, transfer, policy)
+                trials[rule.name] = _draft(path, evidence, results + active, transfer_skip, policy)
     if recognised or trials:
         plan = replace(plan, inactive_claims=tuple(recognised))
         with only_advice(plan.id):
@@ -64,19 +64,23 @@ def decide(
 
 
 def _draft(
-    path: str, evidence: Evidence, results: list[RuleResult], transfer: Skip | None, policy: Policy
+    path: str,
+    evidence: Evidence,
+    results: list[RuleResult],
+    transfer_skip: Skip | None,
+    policy: Policy,
 ) -> Plan:
     job = evidence.job
     job_skips = reasons_to_skip(job)
-    if transfer and not _is_taken_as_dead(transfer, results):
-        job_skips.append(transfer)
+    if transfer_skip and not _is_taken_as_dead(transfer_skip, results):
+        job_skips.append(transfer_skip)
     skips = [_why_rule_must_wait(result, job_skips, evidence, policy) for result in results]
     allowed = [
         RuleResult(result.rule, result.assessment.held_back(skip)) if skip else result
         for result, skip in zip(results, skips, strict=True)
     ]
     assessment = merge(allowed, evidence)
-    if transfer and transfer.cause is Cause.COMMIT_PENDING:
+    if transfer_skip and transfer_skip.cause is Cause.COMMIT_PENDING:
         # The directory has only a part of the upload, so what it shows is not stored.
         assessment = replace(assessment, memory=None)
     going = assessment.going
@@ -92,7 +96,7 @@ def _draft(
         job,
         assessment,
         skip=None if going else next(filter(None, skips), None),
-        total=sum([e.size for e in listed]) - sum([e.size for e in evidence.incoming]),
+        total=sum([e.size for e in listed]) - sum([e.size for e in evidence.transfer]),
         waiting=amount_of(without_skips).size - amount_of(going).size,
         names_to_recheck=_names_to_recheck(going, results) if going else None,
         files_listed=sum([entry.files for entry in listed]) if going else 0,
@@ -100,9 +104,9 @@ def _draft(
     )
 
 
-def _is_taken_as_dead(transfer: Skip, results: list[RuleResult]) -> bool:
+def _is_taken_as_dead(transfer_skip: Skip, results: list[RuleResult]) -> bool:
     """Files in .tmp normally count as a live upload for an hour. A rule's `age` can be shorter."""
-    return transfer.cause is Cause.TRANSFERRING and any(
+    return transfer_skip.cause is Cause.TRANSFERRING and any(
         claim.origin is Origin.TRANSFER for _, assessment in results for claim in assessment.going
     )
 

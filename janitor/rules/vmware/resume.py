@@ -61,7 +61,7 @@ def _next_step(sandbox: Sandbox, evidence: Evidence) -> str:
 def _cannot_resume_the_wrong_one(sandbox: Sandbox, evidence: Evidence) -> bool:
     """The driver resumes the first vmx that it finds, even if a later run has changed its disk."""
     resumable = [stem for stem in sandbox.stems if ".vmx" in stem.members]
-    if len(resumable) > 1 or any(entry.name.endswith(".vmx") for entry in evidence.incoming):
+    if len(resumable) > 1 or any(entry.name.endswith(".vmx") for entry in evidence.transfer):
         return False
     with contextlib.suppress(LeaveAloneError):
         return not (sandbox.stems and sandbox.lacks_last_run)

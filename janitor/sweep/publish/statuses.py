@@ -37,10 +37,10 @@ def changes(
     """
     plans = {p.id: p for p in sweep.plans if not p.is_skipped(Cause.ELSEWHERE)}
     hints = sweep.usage.inventory.hints() if sweep.usage else {}
-    entries: dict[tuple[JobId, int], list[QuarantineEntry]] = {}
-    for holding in sweep.holdings:
-        if holding.items:
-            entries.setdefault((holding.record.job, holding.record.submitted), []).append(holding)
+    by_job: dict[tuple[JobId, int], list[QuarantineEntry]] = {}
+    for entry in sweep.entries:
+        if entry.items:
+            by_job.setdefault((entry.record.job, entry.record.submitted), []).append(entry)
     ranked = []
     for job in seen.jobs.values():
         plan = plans.get(job.id)
@@ -49,8 +49,8 @@ def changes(
         ):
             continue
         count = sweep.removed.get(job.id) or removed.so_far(job, seen)
-        holdings = entries.get((job.id, job.submitted), [])
-        removal = _latest_removal(job, count, holdings, config.quarantine, now)
+        entries = by_job.get((job.id, job.submitted), [])
+        removal = _latest_removal(job, count, entries, config.quarantine, now)
         why, hint = "", hints.get(job.id)
         with only_advice(job.id):
             why = why_nothing.sentence(job, plan, hint, sweep.mode, config, bool(removal))
@@ -58,7 +58,7 @@ def changes(
             _how_to_release(job) if job.id in releasable else "",
             _problem(job, plan) or _safe_for_ad(why, MAX_PROBLEM),
             removal,
-            _total(count, holdings),
+            _total(count, entries),
         )
         status = " ".join(filter(None, sentences)) or None
         if status != job.published.status:
@@ -93,12 +93,12 @@ def _problem(job: Job, plan: Plan | None) -> str:
 def _latest_removal(
     job: Job,
     count: Removed | None,
-    holdings: Sequence[QuarantineEntry],
+    entries: Sequence[QuarantineEntry],
     retention: Retention,
     now: float,
 ) -> str:
     """A sentence about the latest files that went, and whether they can be restored, or ""."""
-    newest = max(holdings, key=lambda holding: holding.record.time, default=None)
+    newest = max(entries, key=lambda entry: entry.record.time, default=None)
     since = newest.record.time if newest else job.submitted
     if count and (not newest or (count.deleted and count.time >= since)):
         files = _describe_files(unescape(count.first_name), count.names, count.size)
@@ -123,11 +123,11 @@ def _latest_removal(
     )
 
 
-def _total(count: Removed | None, holdings: Sequence[QuarantineEntry]) -> str:
+def _total(count: Removed | None, entries: Sequence[QuarantineEntry]) -> str:
     """The quarantine can hold more than the count has, if [publish] was turned on later."""
     files, size = max(
         (count.total_files, count.total_size) if count else (0, 0),
-        (sum(each.files for each in holdings), sum(each.size for each in holdings)),
+        (sum(each.files for each in entries), sum(each.size for each in entries)),
     )
     return f"So far it has removed {plural(files, 'file')} ({human_size(size)})." if files else ""
 
