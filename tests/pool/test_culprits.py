@@ -32,8 +32,8 @@ def cluster_with_files(pool, count, size, extra=""):
 def test_many_small_jobs_show_as_one_cluster_in_the_first_twenty_lines(pool, janitor):
     cluster = cluster_with_files(pool, 2000, 10 * MB)
     others = [vanilla_job(pool) for _ in range(4)]
-    for _, directory in others:
-        write(directory / "run.log", size=1000 * MB)
+    for number, (_, directory) in enumerate(others):
+        write(directory / "run.log", size=1000 * MB - number)
 
     shown = first_lines(janitor)
 

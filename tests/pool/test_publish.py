@@ -139,7 +139,8 @@ def test_a_dry_run_service_publishes_sizes_but_reports_no_removal(pool, janitor)
     write(directory / "input", size=99_952)
     janitor.configure(ON, action="delete")
     with janitor.serve():
-        assert wait_for(lambda: published(pool, job)[0], "a size") == 100_000
+        wait_for(lambda: published(pool, job)[1], "the status, which is written last")
+    assert published(pool, job)[0] == 100_000
     assert sweep_and_publish(janitor, Mode.DRY_RUN).edits == 0
     assert published(pool, job)[1].startswith("janitor could remove old checkpoints, but at this")
 
