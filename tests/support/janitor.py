@@ -4,18 +4,19 @@ import contextlib
 import json
 import os
 import subprocess
-import sys
 import urllib.request
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from janitor import config
+from tests.support import fork_server
+from tests.support.fork_server import COMMAND
 from tests.support.pool import wait_for
 from tests.support.ports import free_port
 
-COMMAND = str(Path(sys.executable).parent / "janitor")
 REPOSITORY = Path(__file__).parents[2]
+TIMEOUT = 180
 # Never through a proxy.
 LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -35,8 +36,7 @@ class Janitor:
         self.state_dir = home / "state"
         self.config_file = home / "janitor.toml"
         self.port = free_port()
-        self.env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8"} | (pool.env if pool else {})
-        self.env |= {name: os.environ[name] for name in os.environ.keys() & {"PYTHONPATH"}}
+        self.env = fork_server.ENVIRONMENT | (pool.env if pool else {"PATH": os.environ["PATH"]})
         self.env["JANITOR_CONFIG"] = str(self.config_file)
         self.configure()
 
@@ -60,13 +60,23 @@ class Janitor:
         return subprocess.Popen([*prefix, COMMAND, *map(str, arguments)], text=True, **options)
 
     def run(self, *arguments, code=0, **options):
+        """Any option, such as a prefix or a limit, makes the command start as a new process."""
+        if options or not fork_server.can_run(self.env):
+            done = self.run_new_process(*arguments, **options)
+        else:
+            done = fork_server.run([*map(str, arguments)], self.env, TIMEOUT)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert code in (None, done.returncode), (
+            f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+        )
+        return done
+
+    def run_new_process(self, *arguments, **options):
         with self.start(*arguments, **options) as process:
             try:
-                stdout, stderr = process.communicate(timeout=180)
+                stdout, stderr = process.communicate(timeout=TIMEOUT)
             finally:
                 process.kill()
-        assert "Traceback" not in stderr, stderr
-        assert code in (None, process.returncode), f"exit {process.returncode}\n{stdout}\n{stderr}"
         return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
     def json(self, *arguments, **options):
