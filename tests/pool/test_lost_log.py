@@ -120,4 +120,4 @@ def test_a_schedd_that_keeps_rewriting_its_log_raises_no_alarm(tmp_path):
                 pool.edit(job, Remark=str(len(versions)))
                 versions.add(log.read_text().split()[1])
                 assert lost_in_next_sweep(daemon) == 0
-                assert not any(lost_log.find(queue, schedd_answers=True) for _ in range(20))
+                assert not any(lost_log.find(queue) for _ in range(20))

@@ -52,10 +52,10 @@ def deleting_job(pool, extra):
     ad = training.build(directory)
     pool.edit(
         job,
-        NumShadowStarts=ad.starts,
-        JobCurrentStartDate=ad.started,
-        TransferOutStarted=ad.upload_started,
-        TransferOutFinished=ad.upload_finished,
+        NumShadowStarts=ad.run.starts,
+        JobCurrentStartDate=ad.run.started,
+        TransferOutStarted=ad.run.upload_started,
+        TransferOutFinished=ad.run.upload_finished,
     )
     return job
 
