@@ -111,8 +111,8 @@ def test_the_rules_page_lists_every_rule():
     assert sorted(documented) == sorted(r.name for r in rules.RULES if r.name != "libvirt")
 
 
-def test_the_architecture_page_lists_every_function_that_removes_a_file():
-    listed = code(section("architecture", "Every call that removes a file"))
+def test_the_safety_page_lists_every_function_that_removes_a_file():
+    listed = code(section("safety", "Every call that removes a file"))
     removing, functions = set(), set()
     for path in REPOSITORY.glob("janitor/**/*.py"):
         module = ast.parse(path.read_text())
@@ -183,8 +183,9 @@ def test_every_link_in_the_manual_has_a_target(page):
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
 
 
-def test_each_path_that_the_architecture_names_exists():
-    paths = re.findall(r"`([\w/]+(?:\.py|/))`", (REPOSITORY / "docs/architecture.md").read_text())
+@pytest.mark.parametrize("page", ["architecture", "safety"])
+def test_each_path_of_the_source_that_a_page_names_exists(page):
+    paths = re.findall(r"`([\w/]+(?:\.py|/))`", (REPOSITORY / f"docs/{page}.md").read_text())
     assert len(paths) > 20
     missing = [p for p in paths if not any((REPOSITORY / d / p).exists() for d in ("janitor", ""))]
     assert missing == []
