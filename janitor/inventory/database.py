@@ -80,6 +80,7 @@ _ATTRIBUTE = f"""coalesce(
     CASE WHEN cluster IS NULL THEN owner WHEN state = '{Kind.ORPHAN}' THEN '(orphan)'
     ELSE '(unknown)' END
 )"""
+_SUMS = "total(size), total(allocated), total(files), total(directories), total(going)"
 _BATCH = 5000
 
 
@@ -178,16 +179,16 @@ class Inventory:
         return self._rows(["path"], sort, of, None)
 
     def total(self, device: int | None = None) -> Row:
-        where = "device = coalesce(:device, device)"
-        return Row.sum("total", self._rows(["''"], Sort.FILES, where, None, device=device))
+        query = f"SELECT {_SUMS} FROM counted WHERE device = coalesce(?, device)"
+        *amount, going = map(int, self._db.execute(query, (device,)).fetchone())
+        return Row("total", _amount(*amount), going)
 
     def _rows(
         self, columns: list[str], sort: Sort, where: str, most: int | None, **values: object
     ) -> list[Row]:
         # With min() in a query, SQLite takes the plain columns from the row that has the minimum.
         query = f"""
-            SELECT total(size), total(allocated), sum(files), sum(directories), total(going),
-                cluster, proc, owner, state, since, kind, min(rowid), {", ".join(columns)}
+            SELECT {_SUMS}, cluster, proc, owner, state, since, kind, min(rowid), {", ".join(columns)}
             FROM counted WHERE {where} GROUP BY {", ".join(columns)}
             HAVING {"sum(files)" if sort is Sort.SIZE else "1"}
             ORDER BY {"total(size)" if sort is Sort.SIZE else "sum(files + directories)"} DESC,
@@ -247,11 +248,15 @@ def _numbers(whose: JobId | ClusterId | None) -> tuple[int | None, int | None]:
     return whose if isinstance(whose, JobId) else (whose.cluster if whose else None, None)
 
 
+def _amount(size: int, allocated: int, files: int, directories: int) -> Amount:
+    return Amount(size=size, allocated=allocated, files=files, directories=directories)
+
+
 def _row(found: tuple[Any, ...]) -> Row:
-    size, allocated, files, directories, going, cluster, proc, owner, state, since, kind, *_ = found
-    amount = Amount(size=int(size), allocated=int(allocated), files=files, directories=directories)
+    *amount, going = map(int, found[:5])
+    cluster, proc, owner, state, since, kind = found[5:11]
     whose = (
         None if cluster is None else ClusterId(cluster) if proc is None else JobId(cluster, proc)
     )
     keys = found[12:]
-    return Row(",".join(keys), amount, int(going), keys, whose, owner, state, since, kind)
+    return Row(",".join(keys), _amount(*amount), going, keys, whose, owner, state, since, kind)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -32,6 +33,14 @@ from janitor.spool.roots import Place
 _COULD_NOT_BE_READ = ERRORS | {Cause.LIMIT, Cause.UNSAFE_PATH}
 
 
+class Keep(Enum):
+    """What the walk keeps apart from the sizes. Every job is read in the same way regardless."""
+
+    NOTHING = auto()
+    PLANS = auto()  # Those of the jobs about which there is something to say.
+    DETAILS = auto()  # Every job's plan, and its `Details`.
+
+
 class Details(Struct):
     """What only a report on a single job or owner shows."""
 
@@ -52,9 +61,9 @@ class Reading(Struct, frozen=True, gc=False):
     """It leaves out the job and its place, which take long to copy from a helper process."""
 
     item: Item
-    plan: Plan | None  # None if there is nothing to say about the job, as is true of most.
-    is_listed: bool
-    details: Details | None
+    plan: Plan | None = None  # None unless it is to be kept.
+    is_listed: bool = False
+    details: Details | None = None
 
 
 class _Planned(NamedTuple):
@@ -67,7 +76,7 @@ def read_job(
     subject: Subject,
     config: Config,
     control: Control,
-    with_details: bool = False,
+    keep: Keep = Keep.PLANS,
     observer: Callable[[Evidence], None] | None = None,
 ) -> Reading:
     """The observer is called with the evidence for the plan, if the directory could be listed."""
@@ -75,13 +84,15 @@ def read_job(
     try:
         plan, evidence, lists_transfer = _plan(subject, config, opened)
         item = sizes.measure(subject.place, plan, evidence, lists_transfer, control)
-        details = _details(evidence) if with_details and evidence and plan.job else None
         if observer and evidence:
             observer(evidence)
         is_listed = _is_listed(subject, plan, config)
-        is_wanted = with_details or is_listed or plan.estimates or plan.job is None
-        is_kept = is_wanted or plan.is_skipped(Cause.ELSEWHERE)
-        return Reading(item, replace(plan, job=None) if is_kept else None, is_listed, details)
+        is_notable = is_listed or plan.estimates or plan.is_skipped(Cause.ELSEWHERE)
+        # An orphan's plan is needed to count the files of its cluster.
+        if plan.job is None or keep is Keep.DETAILS or (keep is Keep.PLANS and is_notable):
+            details = _details(evidence) if keep is Keep.DETAILS and evidence and plan.job else None
+            return Reading(item, replace(plan, job=None), is_listed, details)
+        return Reading(item)
     finally:
         for directory in opened:
             directory.close()

@@ -11,7 +11,7 @@ from janitor.core.parallel import map_in_order
 from janitor.inventory import outside_jobs, usage
 from janitor.inventory.cache import Cache
 from janitor.inventory.database import Inventory
-from janitor.inventory.reading import Reading, Result, read_job
+from janitor.inventory.reading import Keep, Reading, Result, read_job
 from janitor.inventory.subject import Subject
 from janitor.inventory.survey import Scope, Survey
 from janitor.inventory.usage import Usage
@@ -28,10 +28,10 @@ class Walk:
         *,
         cache: Cache | None = None,
         committing: bool = False,
-        with_details: bool = False,
+        keep: Keep = Keep.PLANS,
     ) -> None:
         self._seen, self._scope, self._config = seen, scope, config
-        self._cache, self._committing, self._with_details = cache, committing, with_details
+        self._cache, self._committing, self._keep = cache, committing, keep
         self._inventory = Inventory()
         self._results: dict[Place, Result] = {}
 
@@ -62,7 +62,7 @@ class Walk:
         self, subjects: Sequence[Subject], control: Control, only: Collection[JobId] | None
     ) -> Iterator[Reading]:
         def read(subject: Subject) -> Reading:
-            return read_job(subject, self._config, control, self._with_details)
+            return read_job(subject, self._config, control, self._keep)
 
         if self._cache and only is None:
             return self._cache.read(subjects, self._config, control, self._committing)

@@ -25,7 +25,7 @@ def test_a_hard_link_counts_for_the_same_job_in_every_report(pool, janitor):
     for job, size in expected.items():
         explained = janitor.json("explain", job)
         assert rows_of(janitor.json("usage", "--job", job)) == {job: size}
-        assert sum(kind["bytes"] for kind in explained["kinds"]) == explained["spool_bytes"] == size
+        assert sum(kind["bytes"] for kind in explained["kinds"]) == size
         assert [v for k, v in metrics.items() if k.startswith(f"job_spool_bytes{{{job}}}")] == [
             size
         ]

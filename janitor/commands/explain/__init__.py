@@ -16,7 +16,7 @@ from janitor.core.errors import JanitorError, ScheddError
 from janitor.core.reasons import Cause, Skip
 from janitor.inventory import survey
 from janitor.inventory.database import Of
-from janitor.inventory.reading import Details
+from janitor.inventory.reading import Details, Keep
 from janitor.inventory.rows import By, Row
 from janitor.inventory.subject import ORPHAN
 from janitor.inventory.survey import Scope, Survey
@@ -74,7 +74,7 @@ class Explanation(Struct):
 def explain(config: Config, queue: HostQueue, control: Control, job_id: JobId) -> Explanation:
     scope, main = Scope([JobSelector(*job_id)]), survey.main_root(queue)
     seen = survey.take(queue, main, config.rules, scope.includes, [job_id], for_report=True)
-    usage = Walk(seen, scope, config, with_details=True).refresh(control)
+    usage = Walk(seen, scope, config, keep=Keep.DETAILS).refresh(control)
     job, results = seen.jobs.get(job_id), usage.results
     readable = [root for root in seen.roots if root.quarantine_path not in seen.hidden]
     held = contents.entries(readable, job_id)

@@ -9,6 +9,7 @@ from janitor.config import Config
 from janitor.core import Source
 from janitor.core.control import Control
 from janitor.inventory import survey
+from janitor.inventory.reading import Keep
 from janitor.inventory.survey import Scope, Survey
 from janitor.inventory.usage import Usage
 from janitor.inventory.walk import Walk
@@ -18,7 +19,9 @@ def measure(config: Config, queue: HostQueue, control: Control, scope: Scope) ->
     """`queue` must know the scope's constraint."""
     main = survey.main_root(queue)
     seen = survey.take(queue, main, config.rules, scope.includes, for_report=True)
-    usage = Walk(seen, scope, config, with_details=scope.owner is not None).refresh(control)
+    usage = Walk(
+        seen, scope, config, keep=Keep.NOTHING if scope.owner is None else Keep.DETAILS
+    ).refresh(control)
     # One owner's jobs do not show what a group has, so then only that owner's limit is given.
     allowances = [each for each in usage.allowances if scope.owner in (None, each.name)]
     usage = replace(usage, allowances=[] if scope.jobs or scope.constrained else allowances)
