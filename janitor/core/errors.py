@@ -25,22 +25,22 @@ class ExitCode(IntEnum):
 
 class JanitorError(Exception):
     exit_code = ExitCode.FAILED
-    kind = "spool"  # The `kind` label under which janitor_errors_total counts this error.
+    metric_label = "spool"  # Its `kind` in janitor_errors_total.
 
 
 class ConfigError(JanitorError):
     exit_code = ExitCode.USAGE
-    kind = "config"
+    metric_label = "config"
 
 
 class SiteError(JanitorError):
     """HTCondor's own configuration is missing, or janitor cannot work with it."""
 
-    kind = "config"
+    metric_label = "config"
 
 
 class ScheddError(JanitorError):
-    kind = "schedd"
+    metric_label = "schedd"
 
 
 class OutOfMemoryError(JanitorError):

@@ -186,13 +186,14 @@ class Inventory:
     def _rows(
         self, columns: list[str], sort: Sort, where: str, most: int | None, **values: object
     ) -> list[Row]:
+        keys = ", ".join(columns)
         # With min() in a query, SQLite takes the plain columns from the row that has the minimum.
         query = f"""
-            SELECT {_SUMS}, cluster, proc, owner, state, since, kind, min(rowid), {", ".join(columns)}
-            FROM counted WHERE {where} GROUP BY {", ".join(columns)}
+            SELECT {_SUMS}, cluster, proc, owner, state, since, kind, min(rowid), {keys}
+            FROM counted WHERE {where} GROUP BY {keys}
             HAVING {"sum(files)" if sort is Sort.SIZE else "1"}
             ORDER BY {"total(size)" if sort is Sort.SIZE else "sum(files + directories)"} DESC,
-                {", ".join(columns)}
+                {keys}
             LIMIT {most or -1:d}"""
         return largest_first(map(_row, self._db.execute(query, values)), sort)
 

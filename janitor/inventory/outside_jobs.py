@@ -136,10 +136,10 @@ def _quarantine(root: Root, entries: Sequence[QuarantineEntry] | None, control: 
         count.add_tree((QUARANTINE,), always(kind))
         return count
     for entry in entries:
-        has_good_record = entry.state is State.HELD and not entry.damage
+        has_good_record = entry.state is State.COMPLETE and not entry.damage
         if has_good_record and entry.root.path == root.path and entry.name in uncounted:
             try:
-                count.add_file(os.lstat(f"{entry.path}/{State.HELD}"), kind)
+                count.add_file(os.lstat(f"{entry.path}/{State.COMPLETE}"), kind)
             except OSError:
                 continue  # Another janitor is restoring or purging this entry.
             uncounted.remove(entry.name)

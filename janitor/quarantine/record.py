@@ -43,8 +43,8 @@ class State(StrEnum):
     """An entry's state is the file name of its record, so a change needs no free space."""
 
     MOVING = "moving.json"
-    UNLOGGED = "unlogged.json"  # As HELD, but the audit log may still lack a line about the entry.
-    HELD = "held.json"  # The entry is complete. This has nothing to do with a held job.
+    UNLOGGED = "unlogged.json"  # Complete, but the audit log may still lack a line about it.
+    COMPLETE = "held.json"  # The entry is complete. This has nothing to do with a held job.
     RESTORING = "restoring.json"
     DOOMED = "doomed.json"  # The files are to be deleted, once the audit log says so.
     PURGING = "purging.json"

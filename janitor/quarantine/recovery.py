@@ -32,7 +32,7 @@ def is_needed(root: Root) -> bool:
 
 
 def _unsettled(root: Root) -> list[QuarantineEntry]:
-    entries = store.entries(root, skip_held=True)
+    entries = store.entries(root, skip_complete=True)
     return [e for e in entries if e.unfinished or e.state is State.UNLOGGED]
 
 

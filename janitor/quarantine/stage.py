@@ -164,7 +164,7 @@ class EntryStage(Stage):
         if not audit.sync():
             self.become(State.UNLOGGED)
         elif os.listdir(self.fd):
-            self.become(State.HELD)
+            self.become(State.COMPLETE)
         else:
             self.discard()
 

@@ -69,7 +69,7 @@ class QuarantineEntry(Struct, frozen=True):
 
         An entry that has files but no record is damaged, and does not count as unfinished.
         """
-        return self.state is not State.HELD and not (
+        return self.state is not State.COMPLETE and not (
             self.items and self.state in (State.UNLOGGED, None)
         )
 
@@ -116,9 +116,9 @@ def _read(parent: int, name: str) -> bytes:
 
 
 def entries(
-    root: Root, job: JobId | None = None, *, skip_held: bool = False
+    root: Root, job: JobId | None = None, *, skip_complete: bool = False
 ) -> list[QuarantineEntry]:
-    """This schedd's entries in a root, oldest first. `skip_held` leaves out complete entries."""
+    """This schedd's entries in a root, oldest first."""
     if (fd := open_quarantine(root)) is None:
         return []
     found = []
@@ -126,7 +126,7 @@ def entries(
         own = {None, *schedd_names(root)}
         for match in filter(None, map(record.ENTRY_NAME.fullmatch, os.listdir(fd))):
             wanted = match[5] in own and (not job or match[0].startswith(f"{job}-"))
-            if wanted and (entry := _read_entry(root, fd, match[0], skip_held)):
+            if wanted and (entry := _read_entry(root, fd, match[0], skip_complete)):
                 found.append(entry)
     return sorted(found, key=lambda entry: (entry.record.time, entry.name))
 
@@ -146,13 +146,15 @@ def entries_of_others(root: Root) -> list[tuple[str, JobId]]:
     return [(m[5], JobId(int(m[1]), int(m[2]))) for m in matches if m[5] not in own]
 
 
-def _read_entry(root: Root, quarantine: int, name: str, skip_held: bool) -> QuarantineEntry | None:
+def _read_entry(
+    root: Root, quarantine: int, name: str, skip_complete: bool
+) -> QuarantineEntry | None:
     state, rebuilt = None, _rebuild_record(name, None)
     try:
         with fs.Closing(fs.open_directory(quarantine, name)) as entry:
             present = os.listdir(entry)
             state = next((state for state in reversed(State) if state in present), None)
-            if skip_held and state is State.HELD:
+            if skip_complete and state is State.COMPLETE:
                 return None
             if record.FILES not in present:
                 return QuarantineEntry(root, name, state or State.PURGING, rebuilt, ())
@@ -168,7 +170,7 @@ def _read_entry(root: Root, quarantine: int, name: str, skip_held: bool) -> Quar
         return None  # Another janitor has just purged it.
     except (OSError, LeaveAloneError) as error:
         return QuarantineEntry(
-            root, name, State.HELD, rebuilt, (), f"cannot read it: {describe(error)}"
+            root, name, State.COMPLETE, rebuilt, (), f"cannot read it: {describe(error)}"
         )
 
 

@@ -24,7 +24,7 @@ Logged = Mapping[str, set[str]]  # The names that the log has for one entry, by 
 
 
 def lines(root: Root, log: Log) -> list[NewLine]:
-    entries = [e for e in store.entries(root, skip_held=True) if e.may_lack_lines]
+    entries = [e for e in store.entries(root, skip_complete=True) if e.may_lack_lines]
     deletions = list(_bare_deletions(root))
     names = {*(entry.name for entry in entries), *(name for name, _ in deletions)}
     if not names:

@@ -17,7 +17,7 @@ def _judge(evidence: Evidence, _: None) -> list[Assessment]:
         return []
     if not (members := [entry for entry in evidence.entries if entry.name in _FILES]):
         return []
-    generation = Claim(
+    claim = Claim(
         "xen.mem.ckpt",
         Verdict.KEEP,
         Reason.CURRENT,
@@ -26,7 +26,7 @@ def _judge(evidence: Evidence, _: None) -> list[Assessment]:
         sum(entry.size for entry in members),
         tuple(sorted(entry.name for entry in members)),
     )
-    return [Assessment(job.checkpointing.vm_type, (generation,))]
+    return [Assessment(job.checkpointing.vm_type, (claim,))]
 
 
 RULE = Rule(

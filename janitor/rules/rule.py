@@ -83,7 +83,7 @@ class Rule(Struct, frozen=True, kw_only=True):
     # and a change to any file cancels the move. If false, only a change to a file that the rule
     # has a verdict on does. A core dump can then go while the log beside it is growing.
     depends_on_all_files: bool = True
-    # The reasons to skip a job that do not stop this rule. See `model.job_state`.
+    # The reasons to skip a job that do not stop this rule. See `core.job_state`.
     exempt_from: frozenset[Cause] = frozenset()
     owner_switch: OwnerSwitch | None = None
     # For `janitor explain`: why the rule cannot judge this job, or "" if it can.

@@ -165,7 +165,7 @@ class Metrics:
             self._all.last_success.set_to_current_time()
             self._all.duration.set(sweep.seconds)
         elif result == "failure":
-            self.count_error(sweep.failure.kind)
+            self.count_error(sweep.failure.metric_label)
         self._all.standby.set(result == STANDBY)
         if result == STANDBY:
             self._record_standby()

@@ -18,7 +18,7 @@ def ranked(plans: Iterable[Plan]) -> list[Plan]:
 def within_limit(plans: Iterable[Plan], policy: Policy) -> list[Plan]:
     """All of the plans, ranked. Those past the limit are changed so that they take nothing.
 
-    A job can have directories in two roots. Only the one with the larger gain is swept now.
+    A job can have directories in two roots. Only the one from which more goes is swept now.
     """
     most = policy.max_jobs_per_sweep
     past_the_limit = Skip(Cause.DEFERRED, f"one sweep cleans at most {plural(most, 'job')}")

@@ -31,7 +31,7 @@ from janitor.rules.checkpoints.pointers import Pointers
 from janitor.rules.checkpoints.steps import Step
 from janitor.rules.evidence import HTCONDORS_OWN, Evidence, Why, seconds
 
-KIND = "series"
+NAME = "series"
 
 
 def assess_all(evidence: Evidence) -> list[Assessment]:
@@ -97,7 +97,7 @@ def assess_series(series: Series, pattern: str, evidence: Evidence) -> Assessmen
     if pointers.unmatched:
         detail += f"; no file matches the pointer {', '.join(pointers.unmatched)}"
     superseded = Reason.SUPERSEDED, detail
-    generations = tuple(
+    claims = tuple(
         Claim(
             step.name,
             Verdict.KEEP if step in kept else Verdict.REMOVE,
@@ -108,7 +108,7 @@ def assess_series(series: Series, pattern: str, evidence: Evidence) -> Assessmen
         )
         for step in all_steps
     )
-    return Assessment(KIND, generations, doubt=doubt, pattern=pattern, memory=memory)
+    return Assessment(NAME, claims, doubt=doubt, pattern=pattern, memory=memory)
 
 
 def _require_clear_numbers_and_times(
@@ -243,8 +243,8 @@ def _keep_steps_named_by_pointers(
     """
     going = [step for step in all_steps if step not in kept]
     spellings = {step: _spellings(step) for step in going}
-    leaving = {entry for step in going for entry in step.members}
-    pending = sorted(set(evidence.entries) - leaving, key=lambda entry: entry.name)
+    going_files = {entry for step in going for entry in step.members}
+    pending = sorted(set(evidence.entries) - going_files, key=lambda entry: entry.name)
     while pending and going:
         for path, text in pointers.within(pending.pop()):
             for step in going:

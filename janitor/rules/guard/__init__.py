@@ -29,8 +29,8 @@ def verify(going: Sequence[Claim], evidence: Evidence) -> None:
     for origin in {claim.origin for claim in going}:
         here = [claim for claim in going if claim.origin is origin]
         present = {entry.name: entry for entry in evidence.listing.get(origin, ())}
-        leaving = {name for claim in here for name in claim.files}
-        staying = [entry for name, entry in present.items() if name not in leaving]
+        going_names = {name for claim in here for name in claim.files}
+        staying = [entry for name, entry in present.items() if name not in going_names]
         for rule in {claim.rule for claim in here}:
             require(rule in GUARDS, f"the rule {rule} is not allowed to remove anything")
             taken = [present[name] for claim in here if claim.rule == rule for name in claim.files]

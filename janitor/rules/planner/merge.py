@@ -36,9 +36,9 @@ def results_of(rule: Rule, evidence: Evidence) -> list[RuleResult]:
 
     results = []
     for assessment in assessments:
-        generations = tuple(map(labelled, assessment.claims))
+        claims = tuple(map(labelled, assessment.claims))
         leftovers = labelled(assessment.leftovers) if assessment.leftovers else None
-        labelled_assessment = replace(assessment, claims=generations, leftovers=leftovers)
+        labelled_assessment = replace(assessment, claims=claims, leftovers=leftovers)
         results.append(RuleResult(rule, labelled_assessment))
     return results
 

@@ -19,7 +19,7 @@ def _count_fresh_starts(generation_names: Collection[str]) -> int:
 
 
 RULE = Rule(
-    name=verdicts.KIND,
+    name=verdicts.NAME,
     summary="the checkpoints of a VMware job that a newer one has replaced",
     judge=_judge,
     may_apply=lambda evidence: evidence.job.universe == VM_UNIVERSE,

@@ -26,12 +26,12 @@ from janitor.rules.vmware import current as vmware_current
 from janitor.rules.vmware import resume
 from janitor.rules.vmware.sandbox import Sandbox, Stem, is_delta, is_disk, is_extent, is_shared
 
-KIND = "vmware"
+NAME = "vmware"
 _NAME = attrgetter("name")
 
 
 def assess(evidence: Evidence) -> Assessment | None:
-    if evidence.job.universe != VM_UNIVERSE or evidence.job.checkpointing.vm_type != KIND:
+    if evidence.job.universe != VM_UNIVERSE or evidence.job.checkpointing.vm_type != NAME:
         return None
     sandbox = Sandbox(evidence)
     remarks: tuple[str, ...] = ()
@@ -49,7 +49,7 @@ def _judge(sandbox: Sandbox, evidence: Evidence) -> Assessment:
         why = Reason.LEFT_ALONE, error.skip.detail
         generations = tuple(_generation(stem, Verdict.KEEP, why, []) for stem in sandbox.stems)
         return Assessment(
-            KIND, generations, support=_shared_files(sandbox, set()), doubt=error.skip
+            NAME, generations, support=_shared_files(sandbox, set()), doubt=error.skip
         )
 
 
@@ -236,7 +236,7 @@ class _Judgement:
                 )
             assigned |= own
         return Assessment(
-            KIND,
+            NAME,
             tuple(generations),
             self._leftovers(self._going - assigned, detail_suffix),
             _shared_files(sandbox, assigned | self._going),
