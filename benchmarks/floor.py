@@ -15,7 +15,7 @@ import sys
 import time
 from functools import partial
 
-from janitor.condor.messages import Rules
+from janitor.condor.messages import AdminExpressions
 from janitor.condor.worker.schedd import NEED_THE_WHOLE_AD, Schedd
 from janitor.core import VM_UNIVERSE, Job, JobId, Status
 from janitor.core.job import Checkpointing
@@ -72,13 +72,13 @@ def read(visit, clusters):
         for path, job in job_directories(cluster):
             visit(path, job)
             jobs.append(job)
-    receive_ads(Schedd(Rules()), jobs)
+    receive_ads(Schedd(AdminExpressions()), jobs)
 
 
 def seconds_to_see_no_change(clusters):
     """It looks at the times of each job's three directories, and takes a hash of each ad."""
     known = dict(found for cluster in clusters for found in job_directories(cluster))
-    schedd = Schedd(Rules())
+    schedd = Schedd(AdminExpressions())
     began = time.process_time()
     for path in known:
         for directory in (path, f"{path}.tmp", path.rpartition("/")[0]):

@@ -13,10 +13,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
 
 import msgspec
 
-from janitor.condor.messages import LENGTH, Answer, Request, decode, encode
+from janitor.condor.calls import LENGTH, Call, Reply, Request, decode, encode
 from janitor.core.control import Control
 from janitor.core.errors import (
     ConfigError,
@@ -26,7 +27,10 @@ from janitor.core.errors import (
     SiteError,
     StoppedError,
 )
+from janitor.core.text import printable
 from janitor.core.units import human_duration
+
+T = TypeVar("T")
 
 # After janitor is told to stop, it still waits this many seconds for an answer, so that a move of
 # files that is under way can finish properly.
@@ -86,27 +90,27 @@ class Child:
             self._process = None
         self._unanswered, self._received = None, bytearray()
 
-    def ask(self, request: Request) -> Answer:
-        self.send(request)
-        return self.receive()
+    def ask(self, call: Call[T], seconds: float) -> T:
+        return self.send(call, seconds)()
 
-    def send(self, request: Request) -> None:
-        """Lets the child begin its work. The caller can do other things before `receive`."""
+    def send(self, call: Call[T], seconds: float) -> Callable[[], T]:
+        """Lets the child begin its work. Returns a function that waits for the result."""
         if self._unanswered:
             self.close()  # The late answer would be mistaken for the answer to this request.
         with self._killed_on_failure():
-            body = encode(request)
-            self._unanswered, self._unsent = request, memoryview(LENGTH.pack(len(body)) + body)
+            request = Request(call.function.__name__, call.arguments, seconds)
+            self._unanswered, self._unsent = request, memoryview(encode(request))
             self._exchange_until(lambda: not self._unsent)
+        return lambda: self._receive(call)
 
-    def receive(self) -> Answer:
+    def _receive(self, call: Call[T]) -> T:
         with self._killed_on_failure():
             self._exchange_until(lambda: _is_complete(self._received))
-            answer: Answer = decode(bytes(self._received[LENGTH.size :]), Answer)
-        self._unanswered, self._received = None, bytearray()
-        if answer.failure:
-            raise _ERROR_CLASSES.get(answer.failure_class, JanitorError)(answer.failure)
-        return answer
+            reply = decode(self._received[LENGTH.size :], Reply)
+            self._unanswered, self._received = None, bytearray()
+            if not reply.failure_class:
+                return call.result_from(reply)
+        raise _ERROR_CLASSES.get(reply.failure_class, JanitorError)(printable(reply.failure))
 
     @contextlib.contextmanager
     def _killed_on_failure(self) -> Iterator[None]:
@@ -114,7 +118,7 @@ class Child:
             yield
         except BaseException as error:
             self.close()
-            if isinstance(error, msgspec.DecodeError | ValueError):
+            if isinstance(error, msgspec.DecodeError | ValueError | RecursionError):
                 raise NoAnswerError("janitor could not read the answer") from error
             raise
 

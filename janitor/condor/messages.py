@@ -1,16 +1,9 @@
-"""The requests that janitor sends to its child process, and the answers that come back."""
+"""The values that janitor and its child process send to each other, apart from jobs."""
 
-import json
-import struct
-from typing import Any
-
-import msgspec
 from msgspec import Struct
 
-from janitor.core import Job, JobId, LiveClusters, Series
-from janitor.core.queue_log import RunningSchedd
+from janitor.core import JobId, Series
 
-LENGTH = struct.Struct("!Q")  # Each message is preceded by its length in bytes.
 # HTCondor's Python bindings hold the whole result of a query in memory, so this limit on a query
 # also limits the memory that the child process uses.
 JOBS_PER_QUERY = 5_000
@@ -21,7 +14,7 @@ PUBLISHED_ATTRIBUTES = ("JanitorSpoolBytes", "JanitorStatus", "JanitorHoldAfter"
 LOCAL_NAME = "JANITOR_SCHEDD_LOCAL_NAME"
 
 
-class Rules(Struct, frozen=True):
+class AdminExpressions(Struct, frozen=True):
     """The admin's expressions, in HTCondor's ClassAd language, to evaluate against each job ad."""
 
     policy: str = "true"  # The setting policy.constraint.
@@ -127,199 +120,18 @@ class History(Struct):
     remarks: list[str] = []  # Sentences for the user that say which events or runs were left out.
 
 
-class Request(Struct, tag=True):
-    """A question for the child process, which must answer within `seconds`."""
-
-    seconds: float
-
-
-class CheckRules(Request):
-    rules: Rules
+class SiteAndSchedd(Struct, frozen=True):
+    site: Site
+    address_file: str  # The setting SCHEDD_ADDRESS_FILE.
+    start_stamp: int  # This number changes whenever the schedd restarts.
 
 
-class AskSite(Request):
-    rules: Rules
-
-
-class AskJobs(Request):
-    rules: Rules
-    ids: list[JobId]
-    # Also return the jobs that ALTERNATE_JOB_SPOOL may put outside SPOOL.
-    with_alternates: bool
-
-
-class AskChangedJobs(Request):
-    """Like AskJobs, but the answer leaves out the jobs that the asker has from an earlier one."""
-
-    rules: Rules
-    ids: list[JobId]
-    known: list[tuple[int, JobId]]  # Each of those jobs, after the fingerprint that came with it.
-
-
-class AskExtraIds(Request):
-    """Asks for the jobs that a sweep needs even if they have no directory in SPOOL."""
-
-    rules: Rules
-    published: bool  # Include the jobs into whose ads janitor has written attributes.
-
-
-class AskLiveClusters(Request):
-    rules: Rules
-    clusters: list[int]
-
-
-class AskUnknownAttributes(Request):
-    rules: Rules
-
-
-class AskMisspelt(Request):
-    rules: Rules
-    job: JobId
-
-
-class AskActiveHost(Request):
-    """Asks which host of a failover pair is running the schedd."""
-
-
-class AskSettings(Request):
-    names: list[str]
-
-
-class AskKey(Request):
-    """Asks from which key the schedd takes a setting. That can have a prefix, as in SCHEDD.NAME."""
-
-    name: str
-
-
-class AskScheddVersion(Request):
-    """Asks for the version that the running schedd has written into its address file."""
-
-
-class AskRunningSchedd(Request):
-    """Asks the schedd for its process id, and for the time at which its queue was created."""
-
-
-class AskLimitsInSchedd(Request):
-    """Asks the running schedd whether it has the figures and the requirement for the limits."""
-
-
-class AskCeilingTrial(Request):
-    """Tries HTCondor's configuration on sample jobs. It needs no schedd."""
-
-
-class AskConflicts(Request):
-    """Asks what would happen to this job if the ceiling held it."""
-
-    rules: Rules
-    job: JobId
-
-
-class AskLog(Request):
-    """Asks the queue's log, job_queue.log, instead of the schedd.
-
-    If `clusters` is given, the answer says which of those clusters exist. Otherwise the answer
-    holds the jobs in `ids`. A long list of ids is sent in several requests, called pages.
-    """
-
-    rules: Rules
-    ids: list[JobId] = []
-    clusters: list[int] | None = None
-    first_page: bool = True
-
-
-class AskLogDamage(Request):
-    """Asks whether the schedd will be able to read the queue's log."""
-
-
-class AboutAttributes(Request, kw_only=True):
-    """A question that either the schedd or the queue's log can answer."""
-
-    from_log: bool = False
-
-
-class AskMatching(AboutAttributes):
-    """Asks which jobs meet each constraint. The constraints must evaluate no job attribute."""
-
-    constraints: list[str]
-
-
-class AskValues(AboutAttributes):
-    ids: list[JobId]
-    names: list[str]
-
-
-class AskAttributeNames(AboutAttributes):
-    """Asks for the attributes' names. The schedd is asked only about these jobs."""
-
-    ids: list[JobId]
+class LogCondition(Struct, frozen=True):
+    notices: list[str]
+    is_whole: bool  # False if the queue's log is so damaged that jobs may be missing.
 
 
 class Edit(Struct, frozen=True):
     job: JobId
     name: str
     value: int | str | None
-
-
-class Publish(Request):
-    rules: Rules
-    edits: list[Edit]
-
-
-class AskAdsFile(Request):
-    rules: Rules
-    path: bytes
-
-
-class AskRuns(Request):
-    job: Job
-
-
-class Answer(Struct):
-    """The answer to any request. Only the fields that belong to that request are filled in."""
-
-    failure: str = ""
-    failure_class: str = ""
-    site: Site | None = None
-    jobs: list[Job] = []
-    runs: list[Run] = []
-    schedd_start_stamp: int = 0  # This number changes whenever the schedd restarts.
-    schedd_version: tuple[int, ...] = ()
-    running_schedd: RunningSchedd | None = None
-    live_clusters: LiveClusters | None = None
-    settings: dict[str, str] = {}
-    names: list[str] = []  # The names of unknown or misspelt attributes.
-    notices: list[str] = []
-    whole: bool = True  # False if the queue's log is so damaged that jobs may be missing.
-    other_host: str = ""  # The host that runs the schedd, or "" if this host runs it.
-    limits_in_schedd: LimitsInSchedd | None = None
-    ceiling_trial: CeilingTrial | None = None
-    conflicts: list[Conflict] = []
-    log_damage: LogDamage | None = None
-    matching: list[list[JobId]] = []
-    values: list[tuple[JobId, list[str]]] = []
-    address_file: str = ""  # The setting SCHEDD_ADDRESS_FILE.
-    ids: list[JobId] = []
-    # For AskChangedJobs, a hash of each ad in `jobs`. It is None if the Job must not be reused.
-    fingerprints: list[int | None] = []
-    unchanged: list[int] = []  # The known fingerprints that are still those of some ad.
-
-
-def encode(message: Request | Answer) -> bytes:
-    """Encodes the message as MessagePack, which is fast, or as JSON if MessagePack fails.
-
-    MessagePack cannot write a string with bytes that are not UTF-8, and an ad can hold such text.
-    """
-    try:
-        return msgspec.msgpack.encode(message)
-    except UnicodeEncodeError:
-        return json.dumps(msgspec.to_builtins(message)).encode()
-
-
-def decode(body: bytes, kind: Any) -> Any:
-    """Decodes either format that `encode` writes. Raises ValueError for a garbled message.
-
-    The first byte shows the format, because a MessagePack map never begins with "{".
-    """
-    if body.startswith(b"{"):
-        return msgspec.convert(json.loads(body), kind, str_keys=True)
-    return msgspec.msgpack.decode(body, type=kind)

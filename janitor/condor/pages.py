@@ -3,39 +3,53 @@
 The child then never holds more than one page of ads, however long the queue is.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from msgspec.structs import replace
-
+from janitor.condor.calls import Call
 from janitor.condor.child import Child
-from janitor.condor.messages import AskChangedJobs, AskJobs, Rules
+from janitor.condor.job_table import Page
+from janitor.condor.long_lists import LongLists
 from janitor.core import Job, JobId
 
-Page = list[JobId]
+Ids = list[JobId]
+Answers = Iterator[tuple[Ids, Page]]
 
 
-def split(ids: Iterable[JobId], size: int) -> list[Page]:
+def split(ids: Iterable[JobId], size: int) -> list[Ids]:
     """Even with no ids there is one page, so that a queue that cannot answer is noticed."""
     ordered = sorted(ids)
     return [ordered[start : start + size] for start in range(0, len(ordered) or 1, size)]
 
 
-def fetch_in_turns(
-    pages: Sequence[Page], children: tuple[Child, Child], rules: Rules, seconds: float
-) -> dict[JobId, Job]:
-    """The two children work at the same time, so that a second CPU is used."""
-    requests = [AskJobs(seconds, rules, page, with_alternates=False) for page in pages]
-    found: dict[JobId, Job] = {}
-    for child, request in zip(children, requests, strict=False):
-        child.send(request)
-    for index, page in enumerate(pages):
-        child = children[index % 2]
-        jobs = child.receive().jobs
-        if index + 2 < len(requests):
-            child.send(requests[index + 2])
-        found.update((job.id, job) for job in _compacted(jobs, page))
-    return found
+def ask(
+    children: Sequence[Child],
+    question: Callable[[Ids], Call[Page]],
+    pages: Iterable[Ids],
+    seconds: float,
+) -> Answers:
+    """The children work at the same time, and go on while the caller deals with an answer."""
+    waiting, idle = deque(pages), list(children)
+    busy: deque[tuple[Child, Ids, Callable[[], Page]]] = deque()
+
+    def give_out_work() -> None:
+        while waiting and idle:
+            child, ids = idle.pop(), waiting.popleft()
+            busy.append((child, ids, child.send(question(ids), seconds)))
+
+    give_out_work()
+    while busy:
+        child, ids, receive = busy.popleft()
+        page = receive()
+        waiting.extend(page.postponed)
+        idle.append(child)
+        give_out_work()
+        yield ids, page
+
+
+def jobs_in(answers: Answers) -> dict[JobId, Job]:
+    lists = LongLists()
+    return {job.id: lists.fit(job) for ids, page in answers for job in page.table.jobs(ids)}
 
 
 class RememberedJobs:
@@ -52,45 +66,19 @@ class RememberedJobs:
         """Forgets the jobs that the previous sweep did not ask about."""
         self._previous_sweep, self._current_sweep = self._current_sweep, {}
 
-    def fetch(
-        self, pages: Sequence[Page], child: Child, rules: Rules, seconds: float
-    ) -> dict[JobId, Job]:
-        found: dict[JobId, Job] = {}
+    def known(self, ids: Ids) -> list[tuple[int, JobId]]:
+        found = (self._current_sweep.get(job) or self._previous_sweep.get(job) for job in ids)
+        return [(fingerprint, job.id) for fingerprint, job in filter(None, found)]
+
+    def jobs_in(self, answers: Answers) -> dict[JobId, Job]:
+        found, lists = {}, LongLists()
         previous, current = self._previous_sweep, self._current_sweep
-        for page in pages:
-            known = dict(filter(None, (previous.pop(i, None) or current.get(i) for i in page)))
-            ids = [(fingerprint, job.id) for fingerprint, job in known.items()]
-            answer = child.ask(AskChangedJobs(seconds, rules, page, ids))
-            changed = zip(answer.fingerprints, _compacted(answer.jobs, page), strict=True)
-            unchanged = ((fingerprint, known[fingerprint]) for fingerprint in answer.unchanged)
-            for fingerprint, job in (*changed, *unchanged):
-                found[job.id] = job
-                if fingerprint is not None:
+        for ids, page in answers:
+            changed = zip(page.fingerprints, page.table.jobs(ids), strict=True)
+            unchanged = (current.get(job) or previous[job] for job in page.unchanged)
+            for fingerprint, as_sent in (*changed, *unchanged):
+                job = found[as_sent.id] = lists.fit(as_sent)
+                previous.pop(job.id, None)
+                if fingerprint is not None and not job.names.is_incomplete:
                     current[job.id] = fingerprint, job
         return found
-
-
-def _compacted(jobs: list[Job], page: Page) -> list[Job]:
-    """Makes the jobs share the values that are equal, such as their owner's name.
-
-    Decoding an answer gives each Job its own copy of every value, which takes far more memory.
-    """
-    values: dict[Any, Any] = {job: job for job in page}
-    share = values.setdefault
-    return [
-        replace(
-            job,
-            id=share(job.id, job.id),
-            owner=share(job.owner, job.owner),
-            submitted=share(job.submitted, job.submitted),
-            since=share(job.since, job.since),
-            run=share(job.run, job.run),
-            hold=share(job.hold, job.hold),
-            names=share(job.names, job.names),
-            checkpointing=share(job.checkpointing, job.checkpointing),
-            instructions=share(job.instructions, job.instructions),
-            matches=share(job.matches, job.matches),
-            published=share(job.published, job.published),
-        )
-        for job in jobs
-    ]

@@ -3,24 +3,27 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from janitor.condor import messages, pages
+from janitor.condor.calls import Call
 from janitor.condor.child import Child, NoAnswerError, OutOfTimeError
+from janitor.condor.job_table import Page
 from janitor.condor.messages import (
+    AdminExpressions,
     CeilingTrial,
     Conflict,
     Edit,
     History,
     LimitsInSchedd,
     LogDamage,
-    Rules,
     Site,
+    SiteAndSchedd,
 )
+from janitor.condor.worker import questions
 from janitor.config import Config
 from janitor.core import Job, JobId, LiveClusters, Series, Source
 from janitor.core.control import Control
@@ -36,10 +39,9 @@ from janitor.core.queue_log import RunningSchedd
 from janitor.rules.rule import JobSettings
 
 JOBS_PER_QUERY = messages.JOBS_PER_QUERY
-LOGGED_JOBS_PER_PAGE = 5000
 # These time limits are for work that does not involve the schedd, so schedd.timeout does not apply.
 LOCAL_SECONDS = 60.0
-EVENT_LOG_SECONDS = RULES_SECONDS = 20.0
+EVENT_LOG_SECONDS = EXPRESSIONS_SECONDS = 20.0
 QUEUE_LOG_SECONDS = 600.0
 
 
@@ -95,30 +97,23 @@ class HostQueue(Queue):
     def live_clusters(self, clusters: Collection[int]) -> LiveClusters: ...
 
     @abstractmethod
-    def _ask_about_attributes(self, request: messages.AboutAttributes) -> messages.Answer: ...
-
     def matching(self, constraints: list[str]) -> list[set[JobId]]:
         """For each constraint, all jobs that meet it.
 
         A constraint may look at an attribute only through unparse(). If it evaluated one, a job's
         owner could keep the schedd busy.
         """
-        request = messages.AskMatching(self.schedd.seconds * len(constraints), constraints)
-        found = self._ask_about_attributes(request).matching
-        return list(map(set, found)) or [set() for _ in constraints]
 
+    @abstractmethod
     def values(self, ids: Collection[JobId], names: list[str]) -> dict[JobId, list[str]]:
         """For each job, the values of these attributes as text. A missing value is ""."""
-        seconds = self.schedd.seconds * (1 + len(ids) // JOBS_PER_QUERY)
-        request = messages.AskValues(seconds, list(ids), names)
-        return dict(self._ask_about_attributes(request).values)
 
+    @abstractmethod
     def attribute_names(self, ids: Collection[JobId]) -> list[str]:
-        request = messages.AskAttributeNames(self.schedd.seconds, list(ids))
-        return self._ask_about_attributes(request).names
+        """The names of the attributes that these jobs have, and perhaps those of other jobs."""
 
 
-def _rules(config: Config, selection: str) -> Rules:
+def _expressions(config: Config, selection: str) -> AdminExpressions:
     series = tuple(
         (rule.constraint, Series(rule.patterns, rule.keep, rule.pointers)) for rule in config.series
     )
@@ -127,7 +122,7 @@ def _rules(config: Config, selection: str) -> Rules:
         for name, table in config.rules.items()
         if isinstance(table, JobSettings)
     )
-    return Rules(config.policy.constraint, selection, series, opt_in, config.limits.by)
+    return AdminExpressions(config.policy.constraint, selection, series, opt_in, config.limits.by)
 
 
 def _environment(config: Config) -> dict[str, str]:
@@ -141,13 +136,12 @@ def _environment(config: Config) -> dict[str, str]:
 class ScheddQueue(HostQueue, Rechecking):
     def __init__(self, config: Config, control: Control, selection: str = "true") -> None:
         self.schedd, self.table, self.control = self, config.schedd, control
-        self._rules = _rules(config, selection)
+        self._expressions = _expressions(config, selection)
         self.seconds = config.schedd.timeout.seconds
         self._publishes = config.publish.enabled
         self._child = Child(control, _environment(config))
-        self._site: Site | None = None
-        self._address_file = ""
-        self._schedd_start_stamp: int | None = None
+        self._found: SiteAndSchedd | None = None
+        self._is_site_current = False
         self._remembered: pages.RememberedJobs | None = None
         self.unknown_attributes = []
         # Start the child process now, so that it starts up while the caller does other work.
@@ -178,81 +172,89 @@ class ScheddQueue(HostQueue, Rechecking):
         unchanged ad is not converted again.
         """
         self._child.close_if_ended()
-        self._site, self._remembered = None, self._remembered or pages.RememberedJobs()
+        self._is_site_current, self._remembered = False, self._remembered or pages.RememberedJobs()
         self._remembered.begin_sweep()
 
     def site(self) -> Site:
-        if self._site is None:
-            request = messages.AskSite(LOCAL_SECONDS, self._rules)
-            answer = self._ask_locally(request)
-            if self._schedd_start_stamp not in (None, answer.schedd_start_stamp):
+        return self._site_and_schedd().site
+
+    def _site_and_schedd(self) -> SiteAndSchedd:
+        if not (self._found and self._is_site_current):
+            found = self._ask_locally(questions.site(self._expressions))
+            if self._found and self._found.start_stamp != found.start_stamp:
                 # The schedd has restarted, and will reject the security sessions that the child
                 # process has cached. A new child process has no such sessions.
                 self._child.close()
-                answer = self._ask_locally(request)
-            self._site, self._schedd_start_stamp = answer.site, answer.schedd_start_stamp
-            self._address_file = answer.address_file
-        assert self._site
-        return self._site
+                found = self._ask_locally(questions.site(self._expressions))
+            self._found, self._is_site_current = found, True
+        return self._found
 
     def settings(self, names: Iterable[str]) -> dict[str, str]:
         """Looks up HTCondor settings as the schedd sees them. An unset setting gives ""."""
-        return self._ask_locally(messages.AskSettings(LOCAL_SECONDS, list(names))).settings
+        return self._ask_locally(questions.settings(list(names)))
 
     def key_for(self, name: str) -> str:
         """The key from which the schedd takes a setting, such as SCHEDD.NAME or plain NAME."""
-        return self._ask_locally(messages.AskKey(LOCAL_SECONDS, name)).names[0]
+        return self._ask_locally(questions.key_for(name))
 
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
         """See Queue.jobs. If publishing is on, jobs with janitor's attributes are included too."""
         if self.site().has_alternate_roots or self._publishes:
-            extra = messages.AskExtraIds(self.seconds, self._rules, self._publishes)
-            ids = {*ids, *self._ask(extra).ids}
-        id_pages = pages.split(ids, JOBS_PER_QUERY)
-        with _expecting_the_schedd():
+            ids = {*ids, *self._ask(questions.extra_ids(self._expressions, self._publishes))}
+        id_pages, remembered = pages.split(ids, JOBS_PER_QUERY), self._remembered
+
+        def question(page: list[JobId]) -> Call[Page]:
+            known = remembered.known(page) if remembered else None
+            return questions.page_of_jobs(self._expressions, page, known)
+
+        with _expecting_the_schedd(), ExitStack() as stack:
             self._restart_if_ended()
-            if self._remembered:
-                found = self._remembered.fetch(id_pages, self._child, self._rules, self.seconds)
-            elif len(id_pages) == 1:
-                request = messages.AskJobs(self.seconds, self._rules, id_pages[0], False)
-                found = _by_id(self._child.ask(request))
-            else:
+            children = [self._child]
+            if len(id_pages) > 1 and not remembered:
                 # Python does not give freed memory back to the system, so both children then end.
-                with closing(self._child), closing(self._child.twin()) as twin:
-                    self._require_same_schedd(twin)
-                    children = self._child, twin
-                    found = pages.fetch_in_turns(id_pages, children, self._rules, self.seconds)
-        if self._rules.selection != "true":
-            unknown = messages.AskUnknownAttributes(self.seconds, self._rules)
-            self.unknown_attributes = self._ask(unknown).names
+                children.append(self._child.twin())
+                for child in children:
+                    stack.callback(child.close)
+                self._require_same_schedd(children[1])
+            answers = pages.ask(children, question, id_pages, self.seconds)
+            found = remembered.jobs_in(answers) if remembered else pages.jobs_in(answers)
+        if self._expressions.selection != "true":
+            self.unknown_attributes = self._ask(questions.unknown_attributes(self._expressions))
         return found
 
     def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:
         seconds = min(seconds, self.seconds)
-        answer = self._ask(messages.AskJobs(seconds, self._rules, list(ids), False))
+        table = self._ask(questions.jobs(self._expressions, list(ids)), seconds)
         # The schedd may have failed over to another host since the sweep began.
         self.require_active_host(seconds)
-        return _by_id(answer)
+        return {job.id: job for job in table.jobs()}
 
     def require_active_host(self, seconds: float | None = None) -> None:
         """On a failover pair, raises unless the schedd answers and runs on this host."""
-        if self.site().has_failover:
-            answer = self._ask(messages.AskActiveHost(seconds or self.seconds))
-            if answer.other_host:
-                raise StandbyError(answer.other_host)
+        has_failover = self.site().has_failover
+        if has_failover and (other_host := self._ask(questions.other_host(), seconds or None)):
+            raise StandbyError(other_host)
 
     def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
-        request = messages.AskLiveClusters(self.seconds, self._rules, list(clusters))
-        live_clusters = self._ask(request).live_clusters
-        assert live_clusters
-        return live_clusters
+        return self._ask(questions.live_clusters(self._expressions, list(clusters)))
+
+    def matching(self, constraints: list[str]) -> list[set[JobId]]:
+        found = self._ask(questions.matching(constraints), self.seconds * len(constraints))
+        return list(map(set, found))
+
+    def values(self, ids: Collection[JobId], names: list[str]) -> dict[JobId, list[str]]:
+        seconds = self.seconds * (1 + len(ids) // JOBS_PER_QUERY)
+        return dict(self._ask(questions.values(list(ids), names), seconds))
+
+    def attribute_names(self, ids: Collection[JobId]) -> list[str]:
+        return self._ask(questions.attribute_names(list(ids)))
 
     def misspelt(self, job_id: JobId) -> tuple[str, ...]:
         """The job's attributes whose names look like typing mistakes for janitor's attributes.
 
         This fetches the whole ad, so it can find mistakes that a sweep does not look for.
         """
-        return tuple(self._ask(messages.AskMisspelt(self.seconds, self._rules, job_id)).names)
+        return self._ask(questions.misspelt(self._expressions, job_id))
 
     def publish(self, changes: Mapping[JobId, Mapping[str, int | str | None]]) -> None:
         """Sets attributes in job ads, skipping any job that has left the queue.
@@ -262,45 +264,37 @@ class ScheddQueue(HostQueue, Rechecking):
         """
         edits = [Edit(job, *pair) for job, values in changes.items() for pair in values.items()]
         if edits:
-            self._ask(messages.Publish(self.seconds, self._rules, edits))
+            self._ask(questions.publish(self._expressions, edits))
 
     def schedd_version(self) -> tuple[int, ...]:
         """Such as (9, 0, 19), or () if the schedd does not say."""
-        return self._ask_locally(messages.AskScheddVersion(LOCAL_SECONDS)).schedd_version
+        return self._ask_locally(questions.schedd_version())
 
     def running_schedd(self) -> RunningSchedd:
-        found = self._ask(messages.AskRunningSchedd(self.seconds)).running_schedd
-        assert found
-        return found
+        return self._ask(questions.running_schedd())
 
     def limits_in_schedd(self) -> LimitsInSchedd:
-        found = self._ask(messages.AskLimitsInSchedd(self.seconds)).limits_in_schedd
-        assert found
-        return found
+        return self._ask(questions.limits_in_schedd())
 
     def try_ceiling(self) -> CeilingTrial:
-        trial = self._ask_locally(messages.AskCeilingTrial(LOCAL_SECONDS)).ceiling_trial
-        assert trial
-        return trial
+        return self._ask_locally(questions.ceiling_trial())
 
     def conflicts_with_ceiling(self, job_id: JobId) -> list[Conflict]:
-        return self._ask(messages.AskConflicts(self.seconds, self._rules, job_id)).conflicts
-
-    def _ask_about_attributes(self, request: messages.AboutAttributes) -> messages.Answer:
-        return self._ask(request)
+        return self._ask(questions.conflicts_with_ceiling(self._expressions, job_id))
 
     def log_damage(self) -> LogDamage | None:
-        return _ask_log(self._child, messages.AskLogDamage(QUEUE_LOG_SECONDS)).log_damage
+        with _expecting_the_log():
+            return self._child.ask(questions.log_damage(), QUEUE_LOG_SECONDS)
 
     def from_log(self, failure: str) -> "LoggedQueue":
         """`failure` says why the schedd itself cannot be asked."""
-        return LoggedQueue(self, self._child, self._rules, failure)
+        return LoggedQueue(self, self._child, self._expressions, failure)
 
-    def _ask_locally(self, request: messages.Request) -> messages.Answer:
-        """Sends a request that needs only HTCondor's configuration, and not the schedd."""
+    def _ask_locally(self, call: Call[T]) -> T:
+        """Asks a question that needs only HTCondor's configuration, and not the schedd."""
         try:
             self._restart_if_ended()
-            return self._child.ask(request)
+            return self._child.ask(call, LOCAL_SECONDS)
         except OutOfTimeError as error:
             raise SiteError(
                 f"Loading HTCondor's Python bindings took too long: {error}. The usual cause is "
@@ -313,13 +307,13 @@ class ScheddQueue(HostQueue, Rechecking):
                 "SPOOL` works."
             ) from error
 
-    def _ask(self, request: messages.Request) -> messages.Answer:
+    def _ask(self, call: Call[T], seconds: float | None = None) -> T:
         with _expecting_the_schedd():
             self._restart_if_ended()
-            return self._child.ask(request)
+            return self._child.ask(call, self.seconds if seconds is None else seconds)
 
     def _restart_if_ended(self) -> None:
-        if self._site and not self._child.is_started:
+        if self._is_site_current and not self._child.is_started:
             self._require_same_schedd(self._child)
 
     def _require_same_schedd(self, new_child: Child) -> None:
@@ -327,9 +321,9 @@ class ScheddQueue(HostQueue, Rechecking):
 
         This spool's jobs are not in that schedd's queue, and would look like orphans.
         """
-        answer = new_child.ask(messages.AskSite(LOCAL_SECONDS, self._rules))
-        assert answer.site
-        if (answer.site.spool, answer.address_file) != (self.site().spool, self._address_file):
+        new = new_child.ask(questions.site(self._expressions), LOCAL_SECONDS)
+        old = self._site_and_schedd()
+        if (new.site.spool, new.address_file) != (old.site.spool, old.address_file):
             new_child.close()
             raise SiteError(
                 "HTCondor's SPOOL or SCHEDD_ADDRESS_FILE changed while janitor was running. Run "
@@ -357,8 +351,15 @@ class LoggedQueue(HostQueue):
 
     source = Source.QUEUE_LOG
 
-    def __init__(self, schedd: ScheddQueue, child: Child, rules: Rules, failure: str) -> None:
-        self.schedd, self._child, self._rules, self._failure = schedd, child, rules, failure
+    def __init__(
+        self, schedd: ScheddQueue, child: Child, expressions: AdminExpressions, failure: str
+    ) -> None:
+        self.schedd, self._child, self._expressions, self._failure = (
+            schedd,
+            child,
+            expressions,
+            failure,
+        )
         self.unknown_attributes = []
         self._problems: list[str] = []
 
@@ -370,48 +371,61 @@ class LoggedQueue(HostQueue):
         return self.schedd.site()
 
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
-        found: dict[JobId, Job] = {}
-        for index, page in enumerate(pages.split(ids, LOGGED_JOBS_PER_PAGE)):
-            request = messages.AskLog(QUEUE_LOG_SECONDS, self._rules, page, first_page=not index)
-            answer = self._ask_about_jobs(request)
-            found |= _by_id(answer)
-            if request.first_page:
-                self.unknown_attributes = answer.names
-        return found
+        def read() -> dict[JobId, Job]:
+            wanted = {*ids, *self._ask(questions.logged_extra_ids(self._expressions))}
+            question = partial(questions.logged_page_of_jobs, self._expressions)
+            id_pages = pages.split(wanted, JOBS_PER_QUERY)
+            found = pages.jobs_in(pages.ask([self._child], question, id_pages, QUEUE_LOG_SECONDS))
+            self.unknown_attributes = self._ask(
+                questions.logged_unknown_attributes(self._expressions)
+            )
+            return self._with_condition(found)
+
+        return self._if_readable(read) or {}
 
     def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
-        request = messages.AskLog(QUEUE_LOG_SECONDS, self._rules, clusters=list(clusters))
-        return self._ask_about_jobs(request).live_clusters or LiveClusters(0, {})
+        call = questions.logged_live_clusters(self._expressions, list(clusters))
+        found = self._if_readable(lambda: self._with_condition(self._ask(call)))
+        return found or LiveClusters(0, {})
 
-    def _ask_about_jobs(self, request: messages.AskLog) -> messages.Answer:
-        answer = self._ask(request)
-        if self.source is not Source.DISK:
-            self._problems, self.is_whole = answer.notices, answer.whole
-        return answer
+    def matching(self, constraints: list[str]) -> list[set[JobId]]:
+        found = self._if_readable(lambda: self._ask(questions.logged_matching(constraints)))
+        return list(map(set, found)) if found else [set() for _ in constraints]
 
-    def _ask_about_attributes(self, request: messages.AboutAttributes) -> messages.Answer:
-        return self._ask(replace(request, seconds=QUEUE_LOG_SECONDS, from_log=True))
+    def values(self, ids: Collection[JobId], names: list[str]) -> dict[JobId, list[str]]:
+        call = questions.logged_values(list(ids), names)
+        return dict(self._if_readable(lambda: self._ask(call)) or ())
 
-    def _ask(self, request: messages.Request) -> messages.Answer:
+    def attribute_names(self, ids: Collection[JobId]) -> list[str]:  # noqa: ARG002 - as in HostQueue
+        return self._if_readable(lambda: self._ask(questions.logged_attribute_names())) or []
+
+    def _with_condition(self, found: T) -> T:
+        """Notes the damage that the child has seen in the log while it found this."""
+        condition = self._ask(questions.log_condition(self._expressions))
+        self._problems, self.is_whole = condition.notices, condition.is_whole
+        return found
+
+    def _ask(self, call: Call[T]) -> T:
+        return self._child.ask(call, QUEUE_LOG_SECONDS)
+
+    def _if_readable(self, read: Callable[[], T]) -> T | None:
         if self.source is not Source.DISK:
             try:
-                return _ask_log(self._child, request)
+                with _expecting_the_log():
+                    return read()
             except StoppedError:
                 raise
             except JanitorError as error:
                 self.source, self.is_whole, self._problems = Source.DISK, False, [str(error)]
-        return messages.Answer()
+        return None
 
 
-def _ask_log(child: Child, request: messages.Request) -> messages.Answer:
+@contextmanager
+def _expecting_the_log() -> Iterator[None]:
     try:
-        return child.ask(request)
+        yield
     except NoAnswerError as error:
         raise JanitorError(f"Cannot read the job queue log: {error}.") from error
-
-
-def _by_id(answer: messages.Answer) -> dict[JobId, Job]:
-    return {job.id: job for job in answer.jobs}
 
 
 class FixedQueue(Rechecking):
@@ -435,10 +449,10 @@ class FixedQueue(Rechecking):
 
 
 def read_ads(path: Path, config: Config, control: Control, selection: str) -> list[Job]:
-    request = messages.AskAdsFile(10 * LOCAL_SECONDS, _rules(config, selection), os.fsencode(path))
+    call = questions.jobs_in_file(_expressions(config, selection), os.fsencode(path))
     with closing(Child(control)) as child:
         try:
-            return child.ask(request).jobs
+            return child.ask(call, 10 * LOCAL_SECONDS).jobs()
         except NoAnswerError as error:
             raise ConfigError(f"Cannot read the ads in {path}: {error}.") from error
 
@@ -450,7 +464,9 @@ def check_rules(config: Config) -> None:
     """
     with closing(Child(Control())) as child:
         try:
-            child.ask(messages.CheckRules(RULES_SECONDS, _rules(config, "true")))
+            child.ask(
+                questions.check_expressions(_expressions(config, "true")), EXPRESSIONS_SECONDS
+            )
         except NoAnswerError as error:
             raise JanitorError(f"Cannot load the HTCondor bindings: {error}.") from error
 
@@ -462,7 +478,6 @@ def read_history(job: Job, control: Control) -> History:
     """
     with closing(Child(control)) as child:
         try:
-            answer = child.ask(messages.AskRuns(EVENT_LOG_SECONDS, job))
+            return child.ask(questions.history(job), EVENT_LOG_SECONDS)
         except NoAnswerError as error:
             raise JanitorError(f"Cannot read the event log {job.event_log}: {error}.") from error
-    return History(answer.runs, answer.notices)

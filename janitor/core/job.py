@@ -11,6 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from janitor.core.limits import CEILING_SUBCODE, SYSTEM_POLICY_HOLD
+from janitor.core.name_list import NameList
 from janitor.core.reasons import Cause, Skip
 
 # Values of JobUniverse, which says how HTCondor runs a job.
@@ -110,13 +111,14 @@ class Hold(Struct, frozen=True, gc=False):
 class Names(Struct, frozen=True, gc=False, cache_hash=True):
     """The files that the ad mentions, as base names in lower case."""
 
-    named: tuple[str, ...] = ()  # All of them, except those that only `raw_output_names` has.
-    inputs: tuple[str, ...] = ()
-    results: tuple[str, ...] = ()
-    logs: tuple[str, ...] = ()
+    named: NameList = ()  # All of them, except those that only `raw_output_names` has.
+    inputs: NameList = ()
+    results: NameList = ()
+    logs: NameList = ()
     # The items of SpooledOutputFiles. HTCondor sometimes leaves out the comma between two names,
     # so one item can contain several names.
-    raw_output_names: tuple[str, ...] = ()
+    raw_output_names: NameList = ()
+    is_incomplete: bool = False  # There was no room for the names, so the ad may mention any file.
 
 
 class Checkpointing(Struct, frozen=True, gc=False):
@@ -190,7 +192,7 @@ class Job(Struct, frozen=True, gc=False):
     def mentions(self, name: str) -> bool:
         """Whether the ad mentions this file or directory, for example as an input or a log."""
         lowered = name.lower()
-        if lowered in self.names.named:
+        if self.names.is_incomplete or lowered in self.names.named:
             return True
         # An eviction writes every name that it uploads into SpooledOutputFiles, old checkpoints
         # included. Only a fetch of results needs those files.

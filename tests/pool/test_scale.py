@@ -12,9 +12,9 @@ from unittest import mock
 
 import pytest
 
-from janitor.condor import messages
 from janitor.condor import queue as queues
 from janitor.condor.child import Child
+from janitor.condor.worker import questions
 from janitor.core import JobId, parallel
 from janitor.core.control import Control
 from janitor.core.errors import SiteError
@@ -50,7 +50,7 @@ def test_progress_shows_on_a_terminal(pool, janitor):
         "--json", prefix=prefix, stderr=theirs, env=janitor.env | {"TERM": "xterm"}
     )
     assert process.communicate()[0].startswith('{"version":1')
-    assert b"Planning" in os.read(ours, 65536)
+    assert b"Reading" in os.read(ours, 65536)
     os.close(ours)
     os.close(theirs)
 
@@ -87,8 +87,8 @@ def test_the_service_reuses_a_job_until_its_ad_changes_or_it_leaves(pool, janito
 
 def test_an_answer_that_nobody_waited_for_is_not_taken_for_the_next_one(janitor):
     with contextlib.closing(Child(Control(), janitor.env)) as child:
-        child.send(messages.AskSettings(60, ["SPOOL"]))
-        assert list(child.ask(messages.AskSettings(60, ["LOG"])).settings) == ["LOG"]
+        child.send(questions.settings(["SPOOL"]), 60)
+        assert list(child.ask(questions.settings(["LOG"]), 60)) == ["LOG"]
 
 
 @pytest.mark.parametrize("command", ["usage", "--dry-run", "--commit"])

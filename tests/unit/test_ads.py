@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from janitor.condor.messages import Rules
+from janitor.condor.messages import AdminExpressions
 from janitor.condor.worker import ads, constraint
-from janitor.condor.worker.changed_jobs import fingerprint_of
+from janitor.condor.worker.job_pages import fingerprint_of
 from janitor.core import JobId, Series, Status
 from janitor.core.job import Matches
 
@@ -19,7 +19,7 @@ DOUBLING = "A0 = 1;" + "".join(f"A{n + 1} = A{n} + A{n};" for n in range(40))
 def job(text="", rules=None):
     status = "" if "JobStatus" in text else "JobStatus = 2;"
     ad = classad2.ClassAd(f'[ClusterId = 7; ProcId = 0; Owner = "ann"; {status} {text}]')
-    return ads.Reader(rules or Rules()).job(ad)
+    return ads.Reader(rules or AdminExpressions()).job(ad)
 
 
 def run(started=100, began=100, shadow=100, **more):
@@ -175,13 +175,13 @@ def test_a_list_of_patterns_is_one_declaration():
     assert job(
         'JanitorSeries = {"a{n}", strcat("b", "{n}")}; JanitorKeep = 3'
     ).instructions.series == (both,)
-    assert job(rules=Rules(series=(("true", both),))).instructions.series == (both,)
+    assert job(rules=AdminExpressions(series=(("true", both),))).instructions.series == (both,)
     assert job('JanitorSeries = "a{n}"').instructions.declares_series
-    assert not job(rules=Rules(series=(("true", both),))).instructions.declares_series
+    assert not job(rules=AdminExpressions(series=(("true", both),))).instructions.declares_series
 
 
 def test_each_opt_in_rule_has_its_own_constraint():
-    rules = Rules(opt_in=(("a", 'Owner == "ann"'), ("b", "Missing"), ("c", "true")))
+    rules = AdminExpressions(opt_in=(("a", 'Owner == "ann"'), ("b", "Missing"), ("c", "true")))
     assert job(rules=rules).matches.excluded_from == ("b",)
 
 
@@ -199,7 +199,7 @@ def test_attributes_that_look_like_misspelt_janitor_attributes_are_pointed_out()
 def test_an_ads_fingerprint_changes_with_whatever_its_job_depends_on():
     def fingerprint(now=1, status=1, alternate="", selected=True):
         text = f"[ClusterId = 7; ProcId = 0; JobStatus = {status}; ServerTime = {now}]"
-        reader = ads.Reader(Rules(), alternate)
+        reader = ads.Reader(AdminExpressions(), alternate)
         return fingerprint_of(classad2.ClassAd(text), reader, Matches(selected=selected))
 
     assert fingerprint(now=2) == fingerprint()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from janitor.condor.messages import Rules
+from janitor.condor.messages import AdminExpressions
 from janitor.condor.worker import adsfile
 from janitor.core import Status
 from janitor.core.errors import ConfigError
@@ -21,7 +21,10 @@ JSON_ONE, JSON_TWO = (
 def states(tmp_path):
     def read(content, save=str.encode):
         (tmp_path / "ads").write_bytes(save(content))
-        return {str(job.id): job.status for job in adsfile.read(str(tmp_path / "ads"), Rules())}
+        return {
+            str(job.id): job.status
+            for job in adsfile.read(str(tmp_path / "ads"), AdminExpressions())
+        }
 
     return read
 

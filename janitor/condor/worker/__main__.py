@@ -1,3 +1,3 @@
-from janitor.condor.worker import main
+from janitor.condor.worker.answering import main
 
 main()

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from janitor.condor.messages import Rules
+from janitor.condor.messages import AdminExpressions
 from janitor.condor.worker import expressions, named_files, state
 from janitor.condor.worker.attributes import Attributes
 from janitor.condor.worker.expressions import holds, parse
@@ -35,19 +35,21 @@ _TOO_COSTLY = "an expression in its ad is too costly to evaluate"
 
 
 class Reader:
-    def __init__(self, rules: Rules, alternate: str = "", trust_os_user: bool = True) -> None:
-        self.fingerprint = hash((rules, alternate, trust_os_user))
+    def __init__(
+        self, admin: AdminExpressions, alternate: str = "", trust_os_user: bool = True
+    ) -> None:
+        self.fingerprint = hash((admin, alternate, trust_os_user))
         self._trust_os_user = trust_os_user
-        self._limits_by = rules.limits_by
-        self._policy = parse(rules.policy, "policy.constraint")
-        self._selection = parse(rules.selection, "--constraint")
+        self._limits_by = admin.limits_by
+        self._policy = parse(admin.policy, "policy.constraint")
+        self._selection = parse(admin.selection, "--constraint")
         self._series = [
             (parse(constraint, f"series[{index}].constraint"), series)
-            for index, (constraint, series) in enumerate(rules.series)
+            for index, (constraint, series) in enumerate(admin.series)
         ]
         self._opt_in = [
             (parse(constraint, f"rules.{name}.constraint"), name)
-            for name, constraint in rules.opt_in
+            for name, constraint in admin.opt_in
         ]
         try:
             self.alternate = parse(alternate, "ALTERNATE_JOB_SPOOL") if alternate else None
@@ -64,7 +66,7 @@ class Reader:
         )
         # The attributes that a query must ask the schedd for.
         self.projection = sorted(
-            FILE_ATTRIBUTES | STATE_ATTRIBUTES | self._referenced_names | {rules.limits_by.lower()}
+            FILE_ATTRIBUTES | STATE_ATTRIBUTES | self._referenced_names | {admin.limits_by.lower()}
         )
         self.selection_attributes = expressions.job_attributes(self._selection)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import classad2
 
-from janitor.condor.messages import Rules
+from janitor.condor.messages import AdminExpressions
 from janitor.condor.worker import ads, raw_bytes
 from janitor.core import Job, JobId, text
 from janitor.core.errors import ConfigError, describe
@@ -20,8 +20,8 @@ _ID_ATTRIBUTES = ("clusterid", "procid")
 _Values = dict[str, tuple[str, Any]]
 
 
-def read(path: str, rules: Rules) -> list[Job]:
-    reader = ads.Reader(rules)
+def read(path: str, admin: AdminExpressions) -> list[Job]:
+    reader = ads.Reader(admin)
     jobs: dict[JobId, Job] = {}
     try:
         content = _load(path)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from janitor.condor.messages import AskAttributeNames, AskMatching, AskValues, Rules
-from janitor.condor.worker import constraint, expressions, logged_queue, queuelog
+from janitor.condor.messages import AdminExpressions
+from janitor.condor.worker import expressions, logged_queue, queuelog
 from janitor.condor.worker.attributes import Attributes, named_in
 from janitor.condor.worker.schedd import Schedd
 from janitor.core import JobId
@@ -13,11 +13,13 @@ from janitor.core import JobId
 _SET_FOR_A_JOB = re.compile(rb"\n103 (?:[1-9]|0[1-9])\S* (\w+) ")
 
 
-def matching(request: AskMatching) -> list[list[JobId]]:
-    if not request.from_log:
-        schedd = Schedd(Rules())
-        return [schedd.ids(each) for each in request.constraints]
-    tests = [expressions.parse(each, "A constraint") for each in request.constraints]
+def matching(constraints: list[str]) -> list[list[JobId]]:
+    schedd = Schedd(AdminExpressions())
+    return [schedd.ids(each) for each in constraints]
+
+
+def logged_matching(constraints: list[str]) -> list[list[JobId]]:
+    tests = [expressions.parse(each, "A constraint") for each in constraints]
     found: list[list[JobId]] = [[] for _ in tests]
     for job, ad in _logged_ads({name for test in tests for name in expressions.references(test)}):
         for test, ids in zip(tests, found, strict=True):
@@ -26,23 +28,31 @@ def matching(request: AskMatching) -> list[list[JobId]]:
     return found
 
 
-def values(request: AskValues) -> list[tuple[JobId, list[str]]]:
-    def convert(ad: Any, _is_plain: bool = False) -> tuple[JobId, list[str]]:
-        attributes = Attributes(ad)
-        job = JobId(attributes.value("ClusterId"), attributes.value("ProcId"))
-        return job, [attributes.as_text(name) for name in request.names]
-
-    wanted = [named_in(name) for name in request.names]
-    if request.from_log:
-        return [convert(ad) for _, ad in _logged_ads(wanted, request.ids)]
-    projection = sorted({"clusterid", "procid", *map(str.lower, wanted)})
-    return list(Schedd(Rules()).fetch(request.ids, projection, convert).items())
+def values(ids: list[JobId], names: list[str]) -> list[tuple[JobId, list[str]]]:
+    projection = sorted({"clusterid", "procid", *(named_in(name).lower() for name in names)})
+    return list(
+        Schedd(AdminExpressions()).fetch(ids, projection, lambda ad, _: _texts(ad, names)).items()
+    )
 
 
-def names(request: AskAttributeNames) -> list[str]:
-    if not request.from_log:
-        ads = Schedd(Rules()).ask(constraint.covering(sorted(request.ids)))
-        return sorted({name for ad in ads for name in Attributes(ad).names_as_written})
+def logged_values(ids: list[JobId], names: list[str]) -> list[tuple[JobId, list[str]]]:
+    return [_texts(ad, names) for _, ad in _logged_ads(map(named_in, names), ids)]
+
+
+def _texts(ad: Any, names: list[str]) -> tuple[JobId, list[str]]:
+    attributes = Attributes(ad)
+    job = JobId(attributes.value("ClusterId"), attributes.value("ProcId"))
+    return job, [attributes.as_text(name) for name in names]
+
+
+def names(ids: list[JobId]) -> list[str]:
+    schedd = Schedd(AdminExpressions())
+    pages = (page for some in schedd.split_by_size(ids) for page in schedd.pages(some, len(some)))
+    ads = (ad for page in pages for ad in schedd.ask(page))
+    return sorted({name for ad in ads for name in Attributes(ad).names_as_written})
+
+
+def logged_names() -> list[str]:
     with logged_queue.reading() as path, queuelog.opened(path) as file:
         log = queuelog.LogFile(file)
         blocks = (block for _, block in log.blocks(0, log.committed))

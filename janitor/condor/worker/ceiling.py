@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import classad2
 
-from janitor.condor.messages import PUBLISHED_ATTRIBUTES, CeilingTrial, Conflict, Rules
+from janitor.condor.messages import PUBLISHED_ATTRIBUTES, AdminExpressions, CeilingTrial, Conflict
 from janitor.condor.worker import constraint, expressions, sample_jobs, settings
 from janitor.condor.worker.attributes import Attributes
 from janitor.condor.worker.schedd import Schedd
@@ -60,9 +60,9 @@ def trial() -> CeilingTrial:
     )
 
 
-def conflicts_of_job(rules: Rules, job: JobId) -> list[Conflict]:
+def conflicts_of_job(admin: AdminExpressions, job: JobId) -> list[Conflict]:
     cases = []
-    for ad in Schedd(rules).ask(constraint.covering([job])):
+    for ad in Schedd(admin).ask(constraint.covering([job])):
         is_held = Attributes(ad).lenient("JobStatus", 0) == Status.HELD
         cases.append(_case(ad, 0 if is_held else 1))
         running = sample_jobs.started(ad)

@@ -33,6 +33,8 @@ class _Schedd(IntEnum):
 class _Finder:
     """Takes only the bindings from a directory. Its other modules may be for another Python."""
 
+    is_new_guess = False
+
     def __init__(self, directory: str) -> None:
         self._directory = directory
 
@@ -42,13 +44,13 @@ class _Finder:
         return PathFinder.find_spec(name, [self._directory]) if name in _MODULES else None
 
 
-def choose(schedd_version: Callable[[], str] | None) -> bool:
-    """Call this before the bindings are imported. Returns whether it had to guess.
+def choose(schedd_version: Callable[[], str] | None) -> None:
+    """Call this before the bindings are imported. They stay for the life of this process.
 
     `schedd_version` may use the bindings. It is None if the schedd does not matter.
     """
     if not (bundled := os.environ.get(BUNDLED_DIRECTORY)):
-        return False
+        return
     patterns = os.environ.get(HOST_DIRECTORIES, "").split(":")
     on_host = (directory for pattern in patterns for directory in sorted(glob.glob(pattern)))
     directory = next(filter(_has_usable_bindings, on_host), bundled)
@@ -56,7 +58,13 @@ def choose(schedd_version: Callable[[], str] | None) -> bool:
     if schedd_version and os.path.isdir(older):
         found = _look_at_schedd(bundled, schedd_version)
     sys.meta_path.insert(0, _Finder(older if found is _Schedd.OLD else directory))
-    return found is _Schedd.UNKNOWN
+    _Finder.is_new_guess = found is _Schedd.UNKNOWN
+
+
+def admit_guess() -> bool:
+    """Whether `choose` had to guess. Only the first caller is told."""
+    had_to_guess, _Finder.is_new_guess = _Finder.is_new_guess, False
+    return had_to_guess
 
 
 def _look_at_schedd(bindings: str, schedd_version: Callable[[], str]) -> _Schedd:

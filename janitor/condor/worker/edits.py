@@ -4,7 +4,7 @@ import enum
 from collections import defaultdict
 from collections.abc import Iterable
 
-from janitor.condor.messages import JOBS_PER_QUERY, Publish
+from janitor.condor.messages import JOBS_PER_QUERY, AdminExpressions, Edit
 from janitor.condor.worker import constraint
 from janitor.condor.worker.schedd import Schedd
 from janitor.core import JobId
@@ -12,15 +12,15 @@ from janitor.core.errors import ScheddError
 from janitor.core.text import printable
 
 
-def publish(request: Publish) -> None:
+def publish(admin: AdminExpressions, edits: list[Edit]) -> None:
     """Makes the edits, grouped by attribute and value.
 
     In one transaction, the bindings can set only one attribute to one value, but they can do so for
     any number of jobs.
     """
-    schedd = Schedd(request.rules)
+    schedd = Schedd(admin)
     groups: dict[tuple[str, str], set[JobId]] = defaultdict(set)
-    for edit in request.edits:
+    for edit in edits:
         groups[edit.name, _literal(edit.value)].add(edit.job)
     # SetDirty makes the schedd pass the change on to a running job's shadow process. NonDurable
     # lets the schedd answer without waiting for its disk. If a crash then loses an edit, the next
@@ -28,7 +28,7 @@ def publish(request: Publish) -> None:
     flag = schedd.bindings.TransactionFlag
     # The bindings of HTCondor 24.0 accept only one flag, so their edits wait for the disk.
     flags = flag.SetDirty | flag.NonDurable if issubclass(flag, enum.Flag) else flag.SetDirty
-    queued = _still_queued(schedd, {edit.job for edit in request.edits})
+    queued = _still_queued(schedd, {edit.job for edit in edits})
     for (name, literal), jobs in groups.items():
         while present := jobs & queued:
             try:

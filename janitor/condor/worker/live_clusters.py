@@ -7,7 +7,7 @@ any jobs if it is a "factory", for which the schedd creates jobs a few at a time
 import contextlib
 from collections.abc import Iterator
 
-from janitor.condor.messages import AskLiveClusters
+from janitor.condor.messages import AdminExpressions
 from janitor.condor.worker import constraint, settings
 from janitor.condor.worker.schedd import Schedd
 from janitor.core import Job, JobId, LiveClusters, Status
@@ -19,10 +19,10 @@ from janitor.core.queue_log import HEADER_BYTES, Header
 STRIDES = (32, 1)
 
 
-def find(request: AskLiveClusters) -> LiveClusters:
-    schedd = Schedd(request.rules)
-    existing = _one_job_per_cluster(schedd, set(request.clusters))
-    highest = _highest_cluster(schedd, max(existing, default=0), max([1, *request.clusters]))
+def find(admin: AdminExpressions, wanted_clusters: list[int]) -> LiveClusters:
+    schedd = Schedd(admin)
+    existing = _one_job_per_cluster(schedd, set(wanted_clusters))
+    highest = _highest_cluster(schedd, max(existing, default=0), max([1, *wanted_clusters]))
     queued = [job for job in existing.values() if job.proc >= 0]
     jobs = schedd.jobs(queued) if queued else {}
     for page in _pages(schedd, {job.cluster for job in existing.values() if job.proc < 0}):

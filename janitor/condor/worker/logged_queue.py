@@ -8,11 +8,14 @@ from typing import Any
 
 import classad2
 
-from janitor.condor.messages import Answer, AskLog, Rules
+from janitor.condor.job_table import JobTable, Page
+from janitor.condor.messages import AdminExpressions, LogCondition
 from janitor.condor.worker import queuelog, raw_bytes, schedd, settings
 from janitor.condor.worker.live_clusters import queue_created
 from janitor.core import Job, JobId, LiveClusters
 from janitor.core.errors import JanitorError, ScheddError, describe
+
+_CHARACTERS_PER_PAGE = 2**24
 
 
 @contextlib.contextmanager
@@ -26,35 +29,45 @@ def reading() -> Iterator[str]:
 
 
 class _Log:
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, admin: AdminExpressions) -> None:
         version = ""
         # The schedd's version is in its address file. That file is still there after a crash, but
         # may be missing otherwise.
         with contextlib.suppress(ScheddError):
             version = schedd.address()[1]
-        self._reader = schedd.reader_for(rules, version)
+        self._reader = schedd.reader_for(admin, version)
         self._path = settings.queue_log()
         self.stamp = _stamp()
         with reading() as path:
             self._log = queuelog.read(path, self._reader.projection)
-        self.whole = self._log.whole
         self._garbled = False
 
-    def notices(self) -> list[str]:
+    def condition(self) -> LogCondition:
         damage = [*self._log.damage, *(["some values cannot be read"] if self._garbled else [])]
         notices = [f"The job queue log {self._path} is damaged: {each}." for each in damage]
         if self._log.last_line_is_incomplete:
             notices.append(
                 f"The last line of {self._path} is incomplete, which is normal after a crash."
             )
-        return notices
+        return LogCondition(notices, self._log.whole)
 
-    def jobs(self, ids: Collection[JobId], with_alternates: bool) -> list[Job]:
-        asked = set(ids)
-        check_all_jobs = with_alternates and self._reader.alternate is not None
-        candidates = self._log.ids if check_all_jobs else asked
-        jobs = (self._job(job) for job in candidates)
-        return [job for job in jobs if job and (job.id in asked or job.matches.alternate_root)]
+    def extra_ids(self) -> list[JobId]:
+        """The jobs that ALTERNATE_JOB_SPOOL puts outside SPOOL."""
+        if self._reader.alternate is None:
+            return []
+        jobs = map(self._job, self._log.ids)
+        return [job.id for job in jobs if job and job.matches.alternate_root]
+
+    def page(self, ids: list[JobId]) -> Page:
+        jobs: list[Job] = []
+        characters = 0
+        for index, job in enumerate(ids):
+            if characters > _CHARACTERS_PER_PAGE:
+                return Page(JobTable.of(jobs), postponed=[ids[index:]])
+            if texts := self._log.job(job):
+                jobs.append(self._reader.job(self._ad(texts)))
+                characters += sum(map(len, texts.values()))
+        return Page(JobTable.of(jobs))
 
     def _job(self, job: JobId) -> Job | None:
         texts = self._log.job(job)
@@ -111,24 +124,10 @@ def _stamp() -> tuple[int, int] | None:
     return None
 
 
-_cached_log = lru_cache(maxsize=1)(_Log)
+as_last_read = lru_cache(maxsize=1)(_Log)
 
 
-def answer(request: AskLog) -> Answer:
-    """Answers one request from the cached copy of the log.
-
-    A long list of jobs arrives as several requests, called pages. A changed log is read again only
-    for a first page, so that all pages are answered from the same version of the log.
-    """
-    log = _cached_log(request.rules)
-    if request.first_page and log.stamp != _stamp():
-        del log  # Free the old copy first, because two copies could use too much memory.
-        _cached_log.cache_clear()
-        log = _cached_log(request.rules)
-    if request.clusters is None:
-        found = Answer(jobs=log.jobs(request.ids, request.first_page))
-        found.names = log.unknown_attributes() if request.first_page else []
-    else:
-        found = Answer(live_clusters=log.live_clusters(request.clusters))
-    found.notices, found.whole = log.notices(), log.whole
-    return found
+def latest(admin: AdminExpressions) -> _Log:
+    if as_last_read(admin).stamp != _stamp():
+        as_last_read.cache_clear()  # Two copies at once could use too much memory.
+    return as_last_read(admin)

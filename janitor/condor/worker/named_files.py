@@ -3,11 +3,13 @@
 import posixpath
 import re
 import string
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
 
 from janitor.condor.worker.attributes import Attributes
 from janitor.core.job import Names
+from janitor.core.name_list import CompressedNames, NameList, compress
 from janitor.core.text import as_file_name
 
 
@@ -46,6 +48,7 @@ CATALOGS = "commoninputcatalogs"
 # Any string attribute whose name begins with one of these prefixes may also name files.
 _FILE_ATTRIBUTE_PREFIXES = ("vmparam_", "_x_catalog_")
 
+_LONG = 1000  # The names in a longer value are stored compressed.
 _BARE_NAME = re.compile(r'[^,:;=\s"\\/]*')
 
 
@@ -62,35 +65,41 @@ def read(attributes: Attributes) -> Names:
     return _group_by_purpose(tuple(texts))
 
 
-@lru_cache(maxsize=64)  # The jobs of a cluster often name the same files.
+@lru_cache(maxsize=16)  # The jobs of a cluster often name the same files.
 def _group_by_purpose(texts: tuple[tuple[str, str], ...]) -> Names:
-    every: set[str] = set()
-    inputs: set[str] = set()
-    results: set[str] = set()
-    logs: set[str] = set()
-    spooled = ""
-    for attribute, text in texts:
-        names = _names_in(text)
-        if attribute == "spooledoutputfiles":
-            spooled = as_file_name(text).lower()
-        else:
-            every |= names
-        if attribute not in _NOT_INPUTS:
-            inputs |= names
-        elif attribute in _LOGS:
-            logs |= names
-        elif attribute in _RESULTS:
-            results |= names
+    spooled = as_file_name(dict(texts).get("spooledoutputfiles", "")).lower()
+    items = tuple(spooled.split(",")) if spooled else ()
     return Names(
-        tuple(sorted(every)),
-        tuple(sorted(inputs)),
-        tuple(sorted(results)),
-        tuple(sorted(logs)),
-        tuple(spooled.split(",")) if spooled else (),
+        _name_list(text for name, text in texts if name != "spooledoutputfiles"),
+        _name_list(text for name, text in texts if name not in _NOT_INPUTS),
+        _name_list(text for name, text in texts if name in _RESULTS),
+        _name_list(text for name, text in texts if name in _LOGS),
+        CompressedNames((), (compress(items),)) if len(spooled) > _LONG else items,
     )
 
 
+def _name_list(texts: Iterable[str]) -> NameList:
+    names: set[str] = set()
+    compressed = set()
+    for text in texts:
+        if len(text) > _LONG:
+            compressed.add(_names_in_long_value(text))
+        else:
+            names |= _names_in_short_value(text)
+    plain = tuple(sorted(names))
+    return CompressedNames(plain, tuple(sorted(compressed))) if compressed else plain
+
+
+@lru_cache(maxsize=16)
+def _names_in_long_value(value: str) -> bytes:
+    return compress(_names_in(value))
+
+
 @lru_cache(maxsize=1024)
+def _names_in_short_value(value: str) -> frozenset[str]:
+    return _names_in(value)
+
+
 def _names_in(value: str) -> frozenset[str]:
     """All names at the top level of the job's directory that this attribute value could refer to.
 

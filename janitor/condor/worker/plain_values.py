@@ -20,13 +20,25 @@ _TOKENS = (
     "(?<=[0-9])E[-+]",  # The exponent in a number such as 1.5E+03.
     "(?:true|false|undefined)(?![[:alnum:]_])",
 )
-_PLAIN = f"^(?:{'|'.join(_TOKENS)})*+$"
+_PLAIN = f"(?:{'|'.join(_TOKENS)})*+$"
 
 
-def values(names: Iterable[str]) -> str:
-    """A constraint that is true if each of these attributes is absent or is a plain value."""
+def values(names: Iterable[str], shorter_than: int | None = None) -> str:
+    """A constraint that is true if each of these attributes is absent or is a plain value.
+
+    `shorter_than` limits the length of all their texts together.
+    """
     texts = [f"unparse({name})" for name in sorted(set(names) - _ALWAYS_PLAIN)]
-    return f'regexp("{_PLAIN}", join(" ", {", ".join(texts)}, ""))' if texts else "true"
+    short = f"(?!(?s:.{{{shorter_than}}}))" if shorter_than else ""
+    return f'regexp("^{short}{_PLAIN}", join(" ", {", ".join(texts)}, ""))' if texts else "true"
+
+
+def ad_longer_than(length: int) -> str:
+    """A constraint on the length of the ad's text, without what a job inherits from its cluster.
+
+    Inside the nested ad, `toplevel` is the job's ad, even if that has an attribute of this name.
+    """
+    return f"size(string([ad = toplevel].ad)) > {length}"
 
 
 def present(names: Iterable[str]) -> str:

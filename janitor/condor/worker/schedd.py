@@ -15,8 +15,7 @@ import classad2
 from janitor.condor.messages import (
     JOBS_PER_QUERY,
     PUBLISHED_ATTRIBUTES,
-    AskJobs,
-    Rules,
+    AdminExpressions,
 )
 from janitor.condor.versions import dotted, lacks_fs_fix, version_numbers
 from janitor.condor.worker import ads, constraint, expressions, named_files, plain_values, settings
@@ -28,6 +27,9 @@ from janitor.core.queue_log import RunningSchedd
 T = TypeVar("T")
 
 IDS = ("ClusterId", "ProcId")
+# The bindings hold the whole result of a query in memory. So the limits on the number of ads in
+# one query apply to ads of up to this many characters, and longer ads are fetched in fewer.
+SHORT_AD = 2**13
 WHOLE_ADS_PER_QUERY = 2000
 # With SEC_USE_LOW_DATA_MODE, a query must fit into one packet unless its sender has authenticated.
 _PACKET = 4096
@@ -100,9 +102,9 @@ def start_stamp() -> int:
         return 0
 
 
-def reader_for(rules: Rules, schedd_version: str) -> ads.Reader:
+def reader_for(admin: AdminExpressions, schedd_version: str) -> ads.Reader:
     trust_os_user = version_numbers(schedd_version) >= _OS_USER_TRUSTED_SINCE
-    return _cached_reader(rules, settings.setting("ALTERNATE_JOB_SPOOL"), trust_os_user)
+    return _cached_reader(admin, settings.setting("ALTERNATE_JOB_SPOOL"), trust_os_user)
 
 
 _cached_reader = lru_cache(maxsize=1)(ads.Reader)
@@ -111,10 +113,10 @@ _cached_reader = lru_cache(maxsize=1)(ads.Reader)
 class Schedd:
     _takes_long_queries: bool | None = None  # One answer serves all queries of this process.
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, admin: AdminExpressions) -> None:
         self.bindings = settings.bindings()
         location, self._version = address()
-        self.reader = reader_for(rules, self._version)
+        self.reader = reader_for(admin, self._version)
         self.handle = self.bindings.Schedd(
             classad2.ClassAd({"MyAddress": location, "CondorVersion": self._version})
         )
@@ -174,38 +176,69 @@ class Schedd:
         projection: Sequence[str],
         convert: Callable[[Any, bool], tuple[JobId, T]],
         need_the_whole_ad: Collection[str] = (),
+        postponed: list[list[JobId]] | None = None,
     ) -> dict[JobId, T]:
         """Fetches ads in a way that no ad can make slow, and converts each one.
 
-        The first pass uses the projection, and matches only ads in which the projected attributes
-        are plain values. The second pass fetches the remaining ads whole, because the schedd
-        follows no references when it sends a whole ad. `convert` is told which pass it was.
+        The projection is used only for ads in which the projected attributes are plain values. The
+        others are fetched whole, because the schedd follows no references when it sends a whole ad.
+        `convert` is told whether the ad is plain.
+
+        With `postponed`, only one page of long or whole ads is fetched. The rest go into that list.
         """
-        # The schedd applies the constraint and the projection to the same snapshot of an ad, so an
-        # owner cannot add an expression between the check and the projection.
-        simple = plain_values.values(projection)
-        if need_the_whole_ad:
-            simple += f" && !({plain_values.present(need_the_whole_ad)})"
         found: dict[JobId, T] = {}
+
+        def fetch_plain(wanted: Iterable[JobId], shorter_than: int | None) -> None:
+            # The schedd applies the constraint and the projection to the same snapshot of an ad, so
+            # an owner cannot add an expression between the check and the projection.
+            simple = plain_values.values(projection, shorter_than)
+            if need_the_whole_ad:
+                simple += f" && !({plain_values.present(need_the_whole_ad)})"
+            # The projection and its test are too long for one packet.
+            for page in () if self.longest_constraint else self.pages(wanted, JOBS_PER_QUERY):
+                plain_ads = self.ask(f"{page} && {simple}", projection)
+                found.update(convert(ad, True) for ad in _pop_each(plain_ads))
+
         if not ids:
             # Send a query anyway, so that a schedd that is down is not reported as having answered.
             self.ids("true", limit=1)
-        # The projection and its test are too long for one packet.
-        for page in () if self.longest_constraint else self.pages(ids, JOBS_PER_QUERY):
-            plain_ads = self.ask(f"{page} && {simple}", projection)
-            found.update(convert(ad, True) for ad in _pop_each(plain_ads))
-        for page in self.pages(set(ids) - found.keys(), WHOLE_ADS_PER_QUERY):
-            found.update(convert(ad, False) for ad in _pop_each(self.ask(page)))
+        fetch_plain(ids, SHORT_AD)
+        for index, some in enumerate(self.split_by_size(set(ids) - found.keys())):
+            if index and postponed is not None:
+                postponed.append(some)
+                continue
+            fetch_plain(some, None)
+            for page in self.pages(set(some) - found.keys(), len(some)):
+                found.update(convert(ad, False) for ad in _pop_each(self.ask(page)))
         return found
 
-    def extra_ids(self, alternates: bool, published: bool) -> list[JobId]:
+    def split_by_size(self, ids: Iterable[JobId]) -> Iterator[list[JobId]]:
+        """Yields the jobs that are in the queue, in lists whose whole ads take about 16 MB."""
+        rest = sorted(job for page in self.pages(ids, JOBS_PER_QUERY) for job in self.ids(page))
+        length, count = SHORT_AD, WHOLE_ADS_PER_QUERY
+        while rest:
+            longer = self._longer_than(length, rest) if min(count, len(rest)) > 1 else set()
+            fitting = [job for job in rest if job not in longer]
+            yield from (fitting[start : start + count] for start in range(0, len(fitting), count))
+            rest, length, count = sorted(longer), length * 4, max(count // 4, 1)
+
+    def _longer_than(self, length: int, ids: Sequence[JobId]) -> set[JobId]:
+        """Those of the sorted jobs whose own ad, or whose cluster's ad, is longer than this."""
+        clusters = f"ClusterId >= {ids[0].cluster} && ClusterId <= {ids[-1].cluster}"
+        is_long, found = plain_values.ad_longer_than(length), set()
+        for page in self.pages(ids, JOBS_PER_QUERY):
+            wanted = f"((ProcId ?: -1) < 0 ? {clusters} : {page}) && {is_long}"
+            found.update(self.ids(wanted, opts=self.bindings.QueryOpt.IncludeClusterAd))
+        return {job for job in ids if job in found or JobId(job.cluster, -1) in found}
+
+    def extra_ids(self, published: bool) -> list[JobId]:
         """The ids of jobs that a sweep needs although it found no directory for them in SPOOL.
 
-        With `alternates`, these are the jobs that ALTERNATE_JOB_SPOOL may put elsewhere. With
-        `published`, they are the jobs into whose ads janitor has written attributes.
+        These are the jobs that ALTERNATE_JOB_SPOOL may put elsewhere and, with `published`, the
+        jobs into whose ads janitor has written attributes.
         """
         tests = [plain_values.defined(name) for name in PUBLISHED_ATTRIBUTES if published]
-        if alternates and self.reader.alternate is not None:
+        if self.reader.alternate is not None:
             all_plain = plain_values.values(expressions.references(self.reader.alternate))
             tests.append(f"!{all_plain} || isString({self.reader.alternate})")
         return self.ids(" || ".join(tests)) if tests else []
@@ -217,22 +250,16 @@ def _pop_each(found: list[Any]) -> Iterator[Any]:
         yield found.pop()
 
 
-def query(request: AskJobs) -> list[Job]:
-    schedd = Schedd(request.rules)
-    ids = {*request.ids, *schedd.extra_ids(request.with_alternates, published=False)}
-    return list(schedd.jobs(ids).values())
-
-
-def unknown_attributes(rules: Rules) -> list[str]:
+def unknown_attributes(admin: AdminExpressions) -> list[str]:
     """The attributes that --constraint names but that no job in the queue has."""
-    schedd = Schedd(rules)
+    schedd = Schedd(admin)
     names = schedd.reader.selection_attributes
     return [name for name in names if not schedd.ids(plain_values.present([name]), limit=1)]
 
 
-def misspelt(rules: Rules, job: JobId) -> list[str]:
-    found = Schedd(rules).ask(constraint.covering([job]))
-    return [name for ad in found for name in ads.misspelt(Attributes(ad))]
+def misspelt(admin: AdminExpressions, job: JobId) -> tuple[str, ...]:
+    found = Schedd(admin).ask(constraint.covering([job]))
+    return tuple(name for ad in found for name in ads.misspelt(Attributes(ad)))
 
 
 def refusal(error: str, schedd_version: str, bindings_version: str) -> str:

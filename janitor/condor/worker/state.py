@@ -21,6 +21,7 @@ ATTRIBUTES = frozenset(
     holdreasonsubcode janitorspoolbytes janitorstatus janitorholdafter stageoutfinish
     janitornoticegiven janitorremoveafter""".split()  # noqa: SIM905 - shorter than a list
 )
+_LONGEST_HOLD_REASON = 2000  # It is only shown, so the rest need not take memory.
 _STATUSES = {status.value: status for status in Status}
 
 
@@ -57,7 +58,9 @@ def read(attributes: Attributes, trust_os_user: bool) -> Job:
         remove_after=_remove_after(attributes, state, since),
         run=_latest_run(attributes),
         hold=Hold(
-            get("HoldReasonCode", 0), lenient("HoldReasonSubCode", 0), lenient("HoldReason", "")
+            get("HoldReasonCode", 0),
+            lenient("HoldReasonSubCode", 0),
+            lenient("HoldReason", "")[:_LONGEST_HOLD_REASON],
         ),
         names=named_files.read(attributes),
         checkpointing=_checkpointing(attributes),
