@@ -89,7 +89,7 @@ class Rechecking(Queue):
 class HostQueue(Queue):
     """The queue of this host's schedd, which can also answer questions about any attribute."""
 
-    schedd: "ScheddQueue"  # It knows HTCondor's configuration, even while the schedd is down.
+    schedd_queue: "ScheddQueue"  # It knows the configuration, even while the schedd is down.
     # jobs() sets this to the attributes that --constraint names but that no job has.
     unknown_attributes: list[str]
 
@@ -135,7 +135,7 @@ def _environment(config: Config) -> dict[str, str]:
 
 class ScheddQueue(HostQueue, Rechecking):
     def __init__(self, config: Config, control: Control, selection: str = "true") -> None:
-        self.schedd, self.table, self.control = self, config.schedd, control
+        self.schedd_queue, self.schedd_config, self.control = self, config.schedd, control
         self._expressions = _expressions(config, selection)
         self.seconds = config.schedd.timeout.seconds
         self._publishes = config.publish.enabled
@@ -354,12 +354,8 @@ class LoggedQueue(HostQueue):
     def __init__(
         self, schedd: ScheddQueue, child: Child, expressions: AdminExpressions, failure: str
     ) -> None:
-        self.schedd, self._child, self._expressions, self._failure = (
-            schedd,
-            child,
-            expressions,
-            failure,
-        )
+        self.schedd_queue, self._child = schedd, child
+        self._expressions, self._failure = expressions, failure
         self.unknown_attributes = []
         self._problems: list[str] = []
 
@@ -368,7 +364,7 @@ class LoggedQueue(HostQueue):
         return [self._failure, *self._problems]
 
     def site(self) -> Site:
-        return self.schedd.site()
+        return self.schedd_queue.site()
 
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
         def read() -> dict[JobId, Job]:

@@ -95,7 +95,7 @@ def advise(
             preen_ok=site.preen_spares_quarantine,
         ),
     ]
-    histories = history.own_paths(queue.schedd, options.commands)
+    histories = history.own_paths(queue.schedd_queue, options.commands)
     freed = 0 if options.only else sum(lever.added.allocated for lever in found)
     devices = {volume.device for volume in measured.volumes}
     found.append(history.lever(histories, devices, None if wanted is None else wanted - freed))
@@ -103,7 +103,7 @@ def advise(
     found += old_jobs.levers(_files_of_jobs(measured, results, found))
     if options.only:
         found = [_only(found, options.only)]
-    notices += notice_rule.earlier_policies(queue.schedd) + old_jobs.remarks()
+    notices += notice_rule.earlier_policies(queue.schedd_queue) + old_jobs.remarks()
     measured = measured.with_notices(*notices, *selection.unknown_attributes(queue))
     job_sizes = measured.inventory.job_sizes()
 

@@ -59,8 +59,8 @@ class Removals:
         if self._date and self._date >= notice.LATEST_DATE:
             raise ConfigError("--notice is too long. Give a time such as 7d.")
         self._old = OldJobs(seen, queue, options.scope)
-        self.missing_rule = notice_rule.missing_lines(queue.schedd)
-        self._caveats = notice_rule.caveats(queue.schedd)
+        self.missing_rule = notice_rule.missing_lines(queue.schedd_queue)
+        self._caveats = notice_rule.caveats(queue.schedd_queue)
         self.left_out: dict[JobId, tuple[Job, LeftOut]] = {}  # levers() fills this in.
 
     def levers(self, files: Files) -> list[Lever]:

@@ -101,7 +101,7 @@ def explain(config: Config, queue: HostQueue, control: Control, job_id: JobId) -
         ceiling_warnings=_ceiling_warnings(job, queue.live),
     )
     if explanation.removal_date:
-        commands = Commands.of(config, None, queue.schedd)
+        commands = Commands.of(config, None, queue.schedd_queue)
         explanation.cancel_notice = pending.cancel(job_lists.constraints([job_id]), commands)
     try:
         if job is None:

@@ -66,14 +66,14 @@ class Causes(Struct):
 def find(
     usage: Usage, queue: HostQueue, control: Control, sort: Sort, commands: Commands
 ) -> Causes:
-    known = known_paths.find(queue.schedd)
+    known = known_paths.find(queue.schedd_queue)
     outside = list(outside_spool.find(usage, known, control))
     causes = Causes(_paths(usage, known, sort), list(_cluster_files(usage, sort)), outside)
     if lost := usage.survey.lost_log:
         causes.lost_log, causes.rescue = lost, rescue.steps(lost, commands)
     elif not queue.live:
         with contextlib.suppress(JanitorError):  # The survey has said that it cannot read the log.
-            causes.log_damage = queue.schedd.log_damage()
+            causes.log_damage = queue.schedd_queue.log_damage()
     control.proceed()
     return causes
 

@@ -40,7 +40,7 @@ class Unreadable(Struct, frozen=True):
 def describe(queue: ScheddQueue) -> Found:
     site = queue.site()
     alternate = queue.settings(["ALTERNATE_JOB_SPOOL"])["ALTERNATE_JOB_SPOOL"]
-    return Found(queue.table, site, alternate, local_schedds(queue.settings))
+    return Found(queue.schedd_config, site, alternate, local_schedds(queue.settings))
 
 
 def look_up(schedd: Schedd, control: Control) -> Found:
