@@ -1,31 +1,20 @@
-"""`janitor fragment`: prints pieces of HTCondor configuration for the admin to save.
+"""`janitor fragment`: prints pieces of HTCondor configuration for the admin to save."""
 
-The texts are imported only when a command runs, so that --help is fast.
-"""
-
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from janitor.commands.shared.options import config_option
-from janitor.core import units
+from janitor.commands.shared.flags import config_option, size
 
 if TYPE_CHECKING:
     from janitor.config import Config
 
 
-def _print(option: Path | None, text: Callable[["Config"], str]) -> None:
+def _load(option: Path | None) -> "Config":
     from janitor import config
-    from janitor.commands.running import execute
-    from janitor.core.errors import ExitCode
 
-    def command() -> ExitCode:
-        click.echo(text(config.load(config.locate(option))), nl=False)
-        return ExitCode.DONE
-
-    raise SystemExit(execute(command, {}))
+    return config.load(config.locate(option))
 
 
 @click.group()
@@ -50,7 +39,7 @@ def everything(config: Path | None) -> None:
     """
     from janitor.limits import fragments
 
-    _print(config, fragments.everything)
+    click.echo(fragments.everything(_load(config)), nl=False)
 
 
 @fragment.command()
@@ -59,7 +48,7 @@ def preen(config: Path | None) -> None:
     """Print the lines that stop condor_preen from deleting janitor's files."""
     from janitor.limits import fragments
 
-    _print(config, fragments.preen)
+    click.echo(fragments.preen(_load(config)), nl=False)
 
 
 @fragment.command()
@@ -68,14 +57,15 @@ def notice(config: Path | None) -> None:
     """Print the lines that make HTCondor carry out the notices of `janitor advise --notice`."""
     from janitor.limits import fragments
 
-    _print(config, lambda _: fragments.NOTICE)
+    _load(config)
+    click.echo(fragments.NOTICE, nl=False)
 
 
 def _limit(_context: click.Context, _option: click.Parameter, written: str | None) -> int | None:
     if written is None:
         return None
     try:
-        limit = units.parse_size(written)
+        limit = size(written)
     except ValueError as error:
         raise click.BadParameter(str(error)) from error
     if not 0 < limit < 2**63:
@@ -95,14 +85,11 @@ def _limit(_context: click.Context, _option: click.Parameter, written: str | Non
 @config_option
 def ceiling(limit: int | None, config: Path | None) -> None:
     """Print the lines that make HTCondor hold a job that uses too much space."""
-    _print(config, lambda settings: _ceiling(limit, settings))
-
-
-def _ceiling(limit: int | None, settings: "Config") -> str:
-    from janitor.commands.shared.terminal import complain
+    from janitor.commands.shared.output.terminal import complain
     from janitor.core.errors import ConfigError
     from janitor.limits import fragments
 
+    settings = _load(config)
     if limit is None:
         if settings.limits.job is None:
             raise ConfigError(
@@ -111,7 +98,7 @@ def _ceiling(limit: int | None, settings: "Config") -> str:
         limit = settings.limits.job.bytes
     if not settings.publish.enabled:
         complain("No job will be held until you set enabled = true under [publish].")
-    return fragments.ceiling(limit)
+    click.echo(fragments.ceiling(limit), nl=False)
 
 
 @fragment.command()
@@ -120,4 +107,5 @@ def submit(config: Path | None) -> None:
     """Print the lines that let owners leave out the "+" of +JanitorSeries and the others."""
     from janitor.limits import fragments
 
-    _print(config, lambda _: fragments.SUBMIT)
+    _load(config)
+    click.echo(fragments.SUBMIT, nl=False)

@@ -4,7 +4,7 @@ import codecs
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -81,27 +81,6 @@ def to_json(document: object) -> bytes:
         return msgspec.json.encode(document)
     except UnicodeEncodeError:
         return msgspec.json.encode(_encodable(document))
-
-
-def json_pieces(value: object) -> Iterator[bytes]:
-    """Like `to_json`, but yields the JSON in pieces, to save memory.
-
-    An iterator becomes a JSON array whose items are produced and encoded one at a time. The
-    iterator can be `value` itself, or a value of the dict `value`.
-    """
-    if isinstance(value, Iterator):
-        yield b"["
-        for index, item in enumerate(value):
-            yield b"," if index else b""
-            yield to_json(item)
-        yield b"]"
-    elif isinstance(value, dict) and any(isinstance(item, Iterator) for item in value.values()):
-        for index, (key, item) in enumerate(value.items()):
-            yield (b"," if index else b"{") + to_json(key) + b":"
-            yield from json_pieces(item)
-        yield b"}"
-    else:
-        yield to_json(value)
 
 
 def plural(count: int, noun: str, several: str = "") -> str:

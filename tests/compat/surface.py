@@ -8,7 +8,7 @@ import msgspec
 import janitor
 from janitor import config
 from janitor.commands.main import main
-from janitor.commands.manual import contexts
+from janitor.commands.manual.page import contexts
 
 
 def commands():

@@ -26,7 +26,8 @@ from tests.support.janitor import Janitor
 from tests.support.pool import DAEMON, VM_JOB, Pool, make_dir, wait_for
 
 NO_QUIET_START = (
-    "import sys; from janitor.commands import main; from janitor.commands.shared import terminal;"
+    "import sys; from janitor.commands import main; "
+    "from janitor.commands.shared.output import terminal;"
     "terminal._QUIET_SECONDS = 0; main.main(sys.argv[2:])"
 )
 

@@ -13,7 +13,7 @@ import pytest
 from benchmarks.guards import GUARDS
 from janitor import config, core, rules
 from janitor.commands.main import main
-from janitor.commands.manual import EXAMPLES, EXIT_MEANINGS, contexts, key_meanings
+from janitor.commands.manual.page import EXAMPLES, EXIT_MEANINGS, contexts, key_meanings
 from janitor.core.errors import ExitCode
 from janitor.core.reasons import Cause, Reason
 from janitor.inventory.rows import By, Sort

@@ -4,7 +4,7 @@ import classad2
 from hypothesis import given
 from hypothesis import strategies as st
 
-from janitor.commands.shared import job_lists
+from janitor.commands.shared.lines import job_lists
 from janitor.core import JobId
 
 EVERY = [JobId(cluster, proc) for cluster in range(1, 16) for proc in range(8)]

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from janitor.commands.shared import layout
+from janitor.commands.shared.output import layout
 
 names = st.text("abc-_.019漢", min_size=1, max_size=33)
 long_names = st.text("abc-_.019", min_size=1, max_size=68)

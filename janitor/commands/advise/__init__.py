@@ -1,166 +1,87 @@
-"""`janitor advise`: lists the ways to free space in the spool, least harmful first.
+"""`janitor advise`: lists the options for freeing space, least harmful first."""
 
-Each way is called a lever. This command changes nothing.
-"""
+from functools import partial
+from pathlib import Path
 
-import time
-from collections.abc import Sequence
+import click
 
-from msgspec import Struct
-
-from janitor.commands.advise import by_hand, history, levers, notice_rule, removals, sweeps
-from janitor.commands.advise.levers import Lever, Options
-from janitor.commands.advise.old_jobs import LeftOut
-from janitor.commands.shared import causes, outside_spool, pending
-from janitor.commands.shared.causes import Causes
-from janitor.commands.shared.commands import Commands, Step
-from janitor.commands.shared.pending import Pending
-from janitor.commands.usage import selection
-from janitor.condor.queue import HostQueue
-from janitor.config import Config
-from janitor.core import Amount, ClusterId, Job, JobId
-from janitor.core.control import Control
-from janitor.core.errors import ConfigError
-from janitor.core.reasons import Cause
-from janitor.inventory import survey
-from janitor.inventory.database import Of
-from janitor.inventory.reading import Result
-from janitor.inventory.rows import By, Row, Sort
-from janitor.inventory.survey import Scope, Survey
-from janitor.inventory.usage import Usage
-from janitor.inventory.walk import Walk
-from janitor.limits.reserve import find as find_reserves
-from janitor.quarantine import back_in_queue, contents
-from janitor.spool.reserve import Reserve
+from janitor.commands.shared.flags import age, only_once, report_options, size
 
 
-class Advice(Struct):
-    usage: Usage
-    levers: list[Lever]
-    wanted: int | None  # The bytes that the user asked for with --free.
-    # The files that an admin can safely move off the volume, by their paths.
-    movable: dict[str, Row]
-    # The bytes that files outside the spool use on the volume of SPOOL, or None if unknown.
-    outside: int | None
-    volumes: list[Reserve]  # The volumes on which the schedd needs room to start.
-    held_by_ceiling: list[tuple[Job, int]]  # Each job with its size, largest first.
-    causes: Causes
-    repair: list[Step]  # The way out if the queue's log is damaged.
-    commands: Commands
-    pending: list[Pending]
-    missing_rule: str  # The lines that HTCondor's configuration lacks to carry out those notices.
-    left_out: list[tuple[Job, LeftOut, int]]  # Old jobs that no lever takes, with their sizes.
-
-    @property
-    def total(self) -> Amount:
-        return Amount.sum(lever.added for lever in self.levers)
-
-    @property
-    def is_enough(self) -> bool:
-        return self.total.allocated >= (self.wanted or 0)
-
-
+@click.command()
+@click.option(
+    "--held-for",
+    type=age,
+    metavar="AGE",
+    default="14d",
+    show_default=True,
+    help="Show what you would free by removing the jobs that have been held for longer than this.",
+)
+@click.option(
+    "--completed-for",
+    type=age,
+    metavar="AGE",
+    default="7d",
+    show_default=True,
+    help="Show what you would free by removing the jobs that completed longer ago than this.",
+)
+@click.option(
+    "--free",
+    type=size,
+    metavar="SIZE",
+    help="Show only as many ways as are needed to free this much space, such as 50GB.",
+)
+@click.option(
+    "--notice",
+    type=age,
+    metavar="AGE",
+    help="Print lines that wait this long before they remove jobs, such as 7d, and show how to "
+    "warn the owners.",
+)
+@click.option(
+    "--owner",
+    metavar="NAME",
+    multiple=True,
+    callback=only_once,
+    help="Offer to remove only this owner's jobs.",
+)
+@click.option(
+    "--constraint",
+    metavar="EXPR",
+    multiple=True,
+    callback=only_once,
+    help="Offer to remove only the jobs that match this ClassAd expression.",
+)
+@click.option("--option", metavar="NAME", help="Show only this way, such as held.")
+@click.option("--verbose", is_flag=True, help="Show the commands of every way, not only the first.")
+@report_options
 def advise(
-    config: Config,
-    queue: HostQueue,
-    control: Control,
-    options: Options,
-    wanted: int | None = None,
-) -> Advice:
-    began = time.time()
-    seen = survey.take(queue, survey.main_root(queue), config.rules, for_report=True)
-    entries = contents.entries(
-        root for root in seen.roots if root.quarantine_path not in seen.hidden
-    )
-    measured, site = Walk(seen, Scope(), config).refresh(control, entries), queue.site()
-    results = measured.results
-    spared, notices = back_in_queue.orphans_to_keep(entries, queue, options.commands.janitor())
-    entries = contents.without(entries, spared)  # A purge would skip the spared entries.
-    volumes = find_reserves(config, site)
+    held_for: float,
+    completed_for: float,
+    free: int | None,
+    notice: float | None,
+    owner: str | None,
+    constraint: str | None,
+    option: str | None,
+    verbose: bool,
+    config: Path | None,
+    as_json: bool,
+) -> int:
+    """Show the ways to free space, least harmful first.
 
-    # A schedd that is down needs more room to start than the quarantine needs for a sweep.
-    is_full = bool(queue.live) and sweeps.is_too_full_to_quarantine(results, measured.volumes)
-    if is_full:
-        ids = {result.plan.id for result in results}
-        results = Walk(seen, Scope(), config.deleting()).refresh(control, entries, ids).results
-    found = [
-        *([levers.reserve_lever(volumes, options)] if measured.reserves else []),
-        levers.purge_lever(entries, options),
-        *sweeps.find(
-            results,
-            entries,
-            config,
-            options,
-            is_full=is_full,
-            preen_ok=site.preen_spares_quarantine,
-        ),
-    ]
-    histories = history.own_paths(queue.schedd_queue, options.commands)
-    freed = 0 if options.only else sum(lever.added.allocated for lever in found)
-    devices = {volume.device for volume in measured.volumes}
-    found.append(history.lever(histories, devices, None if wanted is None else wanted - freed))
-    old_jobs = removals.Removals(seen, queue, options, began)
-    found += old_jobs.levers(_files_of_jobs(measured, results, found))
-    if options.only:
-        found = [_only(found, options.only)]
-    notices += notice_rule.earlier_policies(queue.schedd_queue) + old_jobs.remarks()
-    measured = measured.with_notices(*notices, *selection.unknown_attributes(queue))
-    job_sizes = measured.inventory.job_sizes()
+    It shows how much space each way would free. For the first, it also shows whose files would go,
+    and the exact commands to use. This changes nothing, and works while the schedd is down.
+    """
+    from janitor.commands.advise import result, text
+    from janitor.commands.advise.options import Flags
+    from janitor.commands.shared import working
+    from janitor.commands.shared.lines.shell import Shell
+    from janitor.commands.shared.output.result import show
+    from janitor.inventory.survey import Scope
 
-    outside = outside_spool.amount_on(measured.volumes[0], measured)
-    other_causes = causes.find(measured, queue, control, measured.scarcest, options.commands)
-    return Advice(
-        measured,
-        found if wanted is None else first_levers_that_free(found, wanted),
-        wanted,
-        by_hand.movable(measured, seen.main, histories.values()),
-        outside.allocated if outside else None,
-        volumes,
-        _held_by_ceiling(seen, job_sizes),
-        other_causes,
-        by_hand.repair(other_causes.log_damage, options.commands),
-        options.commands,
-        pending.find(queue, options.scope, options.commands),
-        old_jobs.missing_rule,
-        [(j, why, job_sizes.get(j.id, 0)) for j, why in old_jobs.left_out.values()],
-    )
-
-
-def _only(found: Sequence[Lever], key: str) -> Lever:
-    for lever in found:
-        if lever.key == key:
-            lever.added = lever.alone
-            return lever
-    keys = ", ".join(lever.key for lever in found)
-    raise ConfigError(f"--option must be one of {keys}, and not {key!r}.")
-
-
-def _files_of_jobs(
-    measured: Usage, results: Sequence[Result], earlier: Sequence[Lever]
-) -> removals.Files:
-    # Removing a job does not free a directory that HTCondor does not use for it.
-    misplaced = {r.plan.id for r in results if r.plan.is_skipped(Cause.ELSEWHERE)}
-    rows = measured.inventory.rows(By.JOB, sort=Sort.FILES, of=Of.OWNERS)
-    amounts = {row.id: row.amount for row in rows if row.id not in misplaced}
-    taken: dict[JobId | ClusterId, Amount] = {}
-    for lever in earlier:
-        for job, amount in lever.jobs.items() if lever.key != levers.QUARANTINE else ():
-            taken[job] = taken.get(job, Amount()) + amount
-    return removals.Files(amounts, taken)
-
-
-def _held_by_ceiling(seen: Survey, job_sizes: dict[JobId, int]) -> list[tuple[Job, int]]:
-    held = [job for job in seen.jobs.values() if job.is_held_by_ceiling]
-    sizes = [(job, job_sizes.get(job.id, 0)) for job in held]
-    return sorted(sizes, key=lambda pair: (-pair[1], pair[0].id))
-
-
-def first_levers_that_free(found: Sequence[Lever], wanted: int) -> list[Lever]:
-    """The first levers that together free `wanted` bytes on the disk, or all if they free less."""
-    chosen = []
-    for lever in found:
-        if wanted <= 0:
-            break
-        chosen.append(lever)
-        wanted -= lever.added.allocated
-    return chosen
+    settings, scope = working.load(config), Scope((), constraint is not None, owner)
+    with working.with_schedd(settings, constraint) as (schedd, control):
+        shell = Shell.of(settings, config, schedd).for_any_shell()
+        flags = Flags(held_for, completed_for, shell, notice, scope, option, free)
+        found = schedd.or_its_log(lambda queue: result.find(settings, queue, control, flags))
+    return show(found, partial(text.write, verbose=verbose), as_json)

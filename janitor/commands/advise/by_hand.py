@@ -4,8 +4,8 @@ import fnmatch
 import os
 from collections.abc import Iterable
 
-from janitor.commands.shared.commands import Commands, Step
-from janitor.commands.shared.known_paths import BACKUPS, ROTATED
+from janitor.commands.shared.causes.known_paths import BACKUPS, ROTATED
+from janitor.commands.shared.lines.shell import Shell, Step
 from janitor.condor.messages import LogDamage
 from janitor.core import QUARANTINE, Kind
 from janitor.core.text import shell_word
@@ -26,40 +26,40 @@ NEVER = {
 }
 
 
-def movable(usage: Usage, main: Root, histories: Iterable[str]) -> dict[str, Row]:
-    """The copies of these histories and the backups of the queue's log in SPOOL, by their paths."""
+def movable(usage: Usage, main: Root, histories: Iterable[str]) -> list[Row]:
+    """The copies of these histories and the backups of the queue's log in SPOOL."""
     own = {os.path.basename(path) for path in histories}
-    return {
-        row.key: row
+    return [
+        row
         for row in sorted(usage.inventory.paths(Of.NO_JOB), key=lambda row: row.key)
         if row.kind in _MOVABLE and os.path.dirname(row.key) == main.path
         if fnmatch.fnmatchcase(os.path.basename(row.key), _MOVABLE[row.kind])
         if row.kind != Kind.HISTORY or os.path.basename(row.key)[: -len(ROTATED)] in own
-    }
+    ]
 
 
-def move_command(files: dict[str, Row]) -> str:
+def move_command(files: list[Row]) -> str:
     """Names a few files one by one, and many files by a pattern."""
-    words = [shell_word(path) for path in files]
+    words = [shell_word(row.key) for row in files]
     if len(files) > FEW_PATHS:
-        words = [_pattern_for(path, row) for path, row in files.items()]
+        words = [_pattern_for(row) for row in files]
     return " ".join(["mv", "-n", *dict.fromkeys(words), "ELSEWHERE/"])
 
 
-def _pattern_for(path: str, row: Row) -> str:
+def _pattern_for(row: Row) -> str:
     if row.kind == Kind.HISTORY:
-        return shell_word(path[: -len(ROTATED)]) + ROTATED
-    return f"{shell_word(os.path.dirname(path))}/{_MOVABLE[row.kind]}"
+        return shell_word(row.key[: -len(ROTATED)]) + ROTATED
+    return f"{shell_word(os.path.dirname(row.key))}/{_MOVABLE[row.kind]}"
 
 
-def repair(damage: LogDamage | None, commands: Commands) -> list[Step]:
+def repair(damage: LogDamage | None, shell: Shell) -> list[Step]:
     """The steps that take the bad lines out of the queue's log. janitor never edits it."""
     if damage is None:
         return []
-    steps = [Step("Keep the schedd from starting until you are done:", commands.stop_schedd())]
+    steps = [Step("Keep the schedd from starting until you are done:", shell.stop_schedd())]
     if damage.is_refused:
         purpose = 'If the schedd has tried to start, its own log says "corrupt log record" too:'
-        schedd_log = commands.master("config_val", commands.own("SCHEDD_LOG"))
+        schedd_log = shell.master("config_val", shell.own("SCHEDD_LOG"))
         steps.append(Step(purpose, f'grep "corrupt log record" "$({schedd_log})"'))
     if damage.may_hide_jobs or not damage.is_listed_in_full:
         purpose = (

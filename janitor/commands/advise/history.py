@@ -1,4 +1,4 @@
-"""The lever that deletes the old copies of HTCondor's history files.
+"""The option that deletes the old copies of HTCondor's history files.
 
 It changes no setting. A lower limit would later delete files that were not listed.
 """
@@ -9,9 +9,9 @@ import os
 import stat
 from collections.abc import Collection, Mapping
 
-from janitor.commands.advise.levers import NOTHING, Lever
-from janitor.commands.shared.commands import Commands, Step
-from janitor.commands.shared.known_paths import ROTATED
+from janitor.commands.advise.options import NOTHING, Going, Option
+from janitor.commands.shared.causes.known_paths import ROTATED
+from janitor.commands.shared.lines.shell import Shell, Step
 from janitor.condor.queue import ScheddQueue
 from janitor.core import Amount
 from janitor.core.text import plural, shell_line
@@ -23,54 +23,59 @@ _KEPT = {
     "JOB_EPOCH_HISTORY": (2, "MAX_EPOCH_HISTORY_ROTATIONS"),
     "SCHEDD_DAEMON_HISTORY": (1, "MAX_DAEMON_HISTORY_ROTATIONS"),
 }
+_EFFECT = (
+    "Permanently deletes the oldest copies of HTCondor's history files. No job loses a file. "
+    "But condor_history, and any accounting that reads the history, will no longer show the "
+    "jobs in those copies. If you need them, first copy them to another volume."
+)
 _DEFAULT_BYTES = 20 * 2**20
 _PATHS_PER_COMMAND = 200
 
 
-def own_paths(queue: ScheddQueue, commands: Commands) -> dict[str, str]:
+def own_paths(queue: ScheddQueue, shell: Shell) -> dict[str, str]:
     """This schedd's histories, by their settings. One that others may write to is left out."""
     site = queue.site()
 
     def is_own(name: str, path: str) -> bool:
         in_spool = os.path.realpath(os.path.dirname(path)) == os.path.realpath(site.spool)
-        if in_spool or not (site.shares_host or commands.local_name):
+        if in_spool or not (site.shares_host or shell.local_name):
             return True
-        return bool(commands.local_name) and queue.key_for(name) == commands.own(name)
+        return bool(shell.local_name) and queue.key_for(name) == shell.own(name)
 
     paths = queue.settings(_KEPT).items()
     return {name: path for name, path in paths if os.path.isabs(path) and is_own(name, path)}
 
 
-def lever(paths: Mapping[str, str], devices: Collection[int], wanted: int | None) -> Lever:
+def option(paths: Mapping[str, str], devices: Collection[int], wanted: int | None) -> Option:
     """Takes the copies that HTCondor would not have kept by default, until `wanted` is freed."""
-    found = Lever(
-        HISTORY,
-        "Permanently deletes the oldest copies of HTCondor's history files. No job loses a file. "
-        "But condor_history, and any accounting that reads the history, will no longer show the "
-        "jobs in those copies. If you need them, first copy them to another volume.",
-        NOTHING,
-        needs_schedd=False,
-    )
     copies = {name: _copies(path, devices) for name, path in paths.items()}
     spare = {path: some[path] for name, some in copies.items() for path in _spare(name, some)}
-    going = []
+    going, amount, effect = [], Amount(), _EFFECT
     for path in sorted(spare, key=lambda path: path[-len(ROTATED) :]):
-        if wanted is not None and found.alone.allocated >= wanted:
+        if wanted is not None and amount.allocated >= wanted:
             break
         going.append(path)
-        found.alone = found.added = found.alone + spare[path]
+        amount += spare[path]
     for name, some in copies.items():
         if (kept := len(some.keys() - going)) < len(some):
-            found.caveats.append(
-                f"Of the {plural(len(some), 'copy', 'copies')} of {paths[name]}, it keeps "
+            effect += (
+                f" Of the {plural(len(some), 'copy', 'copies')} of {paths[name]}, it keeps "
                 f"{kept}. {_KEPT[name][1]} limits how many HTCondor keeps."
             )
     starts = range(0, len(going), _PATHS_PER_COMMAND)
-    if lists := [shell_line(going[start : start + _PATHS_PER_COMMAND]) for start in starts]:
-        found.preview = "\n".join(f"ls -1 {each}" for each in lists)
-        steps = Step.several("Run this. It cannot be undone:", [f"rm -f {each}" for each in lists])
-        (found.purpose, found.apply), *found.then = steps
-    return found
+    lists = [shell_line(going[start : start + _PATHS_PER_COMMAND]) for start in starts]
+    steps = Step.several("Run this. It cannot be undone:", [f"rm -f {each}" for each in lists])
+    (purpose, apply), *then = steps or [Step("", NOTHING)]
+    return Option(
+        HISTORY,
+        Going(amount, amount),
+        effect,
+        apply,
+        then,
+        needs_schedd=False,
+        preview="\n".join(f"ls -1 {each}" for each in lists),
+        purpose=purpose,
+    )
 
 
 def _copies(path: str, devices: Collection[int]) -> dict[str, Amount]:

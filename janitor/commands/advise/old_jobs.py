@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 from enum import StrEnum
 
-from janitor.commands.shared import pending
+from janitor.commands.shared.lines import pending
 from janitor.condor.queue import HostQueue
 from janitor.core import Job, JobId, Status, notice
 from janitor.core.job import PARALLEL_UNIVERSE

@@ -1,1 +1,167 @@
 """`janitor quarantine`: lists, restores and purges the entries."""
+
+from pathlib import Path
+
+import click
+
+from janitor.commands.shared.flags import Ids, JobType, moment, report_options
+from janitor.commands.shared.program import may_move_files
+
+
+@click.group()
+def quarantine() -> None:
+    """List, restore or delete the files in the quarantine.
+
+    The quarantine is a directory in the spool. janitor moves the files that it removes there, so
+    that you can restore them until they expire. They use disk space until they are purged, which
+    means deleted permanently.
+    """
+
+
+@quarantine.command("list")
+@click.argument("job", type=JobType(), required=False)
+@click.option("--owner", metavar="NAME", help="Show only this owner's files.")
+@report_options
+def list_(job: Ids | None, owner: str | None, config: Path | None, as_json: bool) -> int:
+    """Show what is in the quarantine, and when it expires.
+
+    Each row is one entry: the files that one sweep removed from one job. For a job or a cluster, it
+    also lists each file.
+    """
+    from janitor.commands.quarantine import listing
+    from janitor.commands.shared import working
+    from janitor.commands.shared.output.result import show
+    from janitor.commands.shared.sections.entries import Wanted
+    from janitor.core import JobSelector
+
+    settings, wanted = working.load(config), Wanted(JobSelector(*job) if job else None, owner)
+    with working.with_schedd(settings) as (queue, _):
+        found = listing.find(settings, queue, wanted)
+    return show(found, listing.write, as_json)
+
+
+@quarantine.command()
+@click.argument("job", type=JobType())
+@click.argument("generation", required=False)
+@click.option(
+    "--to",
+    type=click.Path(path_type=Path, file_okay=False, readable=False),
+    metavar="DIR",
+    help="Put the files in this directory, and not in the job's directory.",
+)
+@report_options
+def restore(
+    job: Ids, generation: str | None, to: Path | None, config: Path | None, as_json: bool
+) -> int:
+    """Put a job's files back from the quarantine.
+
+    To restore only one checkpoint, give its name or the name of one of its files as GENERATION.
+    `janitor quarantine list JOB` shows the names.
+
+    janitor never overwrites a file, and does not remove restored files again. A running job gets
+    copies, and the quarantine keeps the files until they expire.
+    """
+    from janitor.commands.quarantine import restoring
+    from janitor.commands.shared import working
+    from janitor.commands.shared.output.result import show
+    from janitor.commands.shared.output.terminal import complain
+    from janitor.core.errors import ExitCode
+    from janitor.inventory import survey
+    from janitor.quarantine import by_hand
+
+    may_move_files()
+    settings, job_id = working.load(config), working.one_job(job)
+    with working.with_schedd(settings) as (queue, control):
+        main = survey.main_root(queue)
+        working.refuse_on_standby(queue)
+        roots = survey.all_roots(queue, main, job_id)
+        done = by_hand.restore(settings, main, control, job_id, generation, to, queue, roots)
+    for error in done.errors:
+        complain(error)
+    if not done.items:
+        return ExitCode.FAILED
+    result = restoring.Restoration.of(done, job_id, at_home=to is None)
+    return show(result, restoring.write, as_json)
+
+
+@quarantine.command()
+@click.argument("job", type=JobType(), required=False)
+@click.option(
+    "--all",
+    "everything",
+    is_flag=True,
+    help="Also delete the files that have not expired yet, except those of orphans.",
+)
+@click.option(
+    "--orphans",
+    is_flag=True,
+    help="Also delete the files of jobs that had left the queue, even if they have not expired.",
+)
+@click.option(
+    "--before",
+    type=moment,
+    metavar="TIME",
+    help="Delete only files that were quarantined before this time, such as 2027-01-31T12:00.",
+)
+@click.option(
+    "--damaged",
+    is_flag=True,
+    help="Also delete entries whose record (janitor's list of their files) is damaged.",
+)
+@click.option(
+    "--commit",
+    is_flag=True,
+    help="Really delete the files. Without this, only show what would be deleted.",
+)
+@report_options
+def purge(
+    job: Ids | None,
+    everything: bool,
+    orphans: bool,
+    before: float | None,
+    damaged: bool,
+    commit: bool,
+    config: Path | None,
+    as_json: bool,
+) -> int:
+    """Delete quarantined files permanently, to free their space.
+
+    By default, it deletes only the files that have expired. For a job or a cluster, it deletes all
+    of their quarantined files. It deletes nothing unless you give --commit.
+    """
+    if job and everything:
+        raise click.UsageError("Give a job or --all, not both.")
+
+    from janitor.commands.quarantine import purging
+    from janitor.commands.shared import working
+    from janitor.commands.shared.output.result import show
+    from janitor.config import Mode
+    from janitor.core import JobSelector
+    from janitor.inventory import survey
+    from janitor.quarantine import by_hand
+
+    if commit:
+        may_move_files()
+    settings, mode = working.load(config), Mode.COMMIT if commit else Mode.DRY_RUN
+    with working.with_schedd(settings) as (queue, control):
+        main = survey.main_root(queue)
+        if commit:
+            working.refuse_on_standby(queue)
+        ledger, spared = by_hand.purge(
+            settings,
+            main,
+            control,
+            job=JobSelector(*job) if job else None,
+            everything=everything,
+            damaged=damaged,
+            commit=commit,
+            orphans=orphans,
+            before=before,
+            queue=queue,
+            roots=survey.all_roots(queue, main),
+        )
+    if commit and ledger.purged:
+        from janitor.service.metrics import export_purge
+
+        export_purge(ledger, settings)
+    return show(purging.Purge.of(ledger, spared, mode, settings), purging.write, as_json)

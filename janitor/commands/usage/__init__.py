@@ -1,1 +1,115 @@
 """`janitor usage`: shows who and what fills the spool."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from janitor.commands.shared.flags import Ids, moment, report_options, selection_options
+
+# The name goes into a query, so it must be no expression and no word of the ClassAd language.
+_ATTRIBUTE = re.compile(
+    r"(?!(true|false|undefined|error|is|isnt|my|target|parent|self|root|toplevel)$)[a-z_]\w*",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+class Keys(click.Choice[str]):
+    """Accepts choices and job attributes, joined by commas, as in `--by kind,AcctGroup`."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        keys: dict[str, str] = {}
+        for written in value.split(","):
+            # A submit file writes an attribute as +Name or MY.Name.
+            name = re.sub(r"(?i)^(\+|my\.)", "", written.strip())
+            if not _ATTRIBUTE.fullmatch(name):
+                choices = ", ".join(self.choices)
+                self.fail(
+                    f"{written!r} is not a valid key. Give the name of a job attribute, or one of "
+                    f"{choices}",
+                    param,
+                    ctx,
+                )
+            keys.setdefault(name.lower(), name.lower() if name.lower() in self.choices else name)
+        return list(keys.values())
+
+
+@click.command()
+@click.option(
+    "--by",
+    type=Keys(["job", "owner", "state", "kind", "cluster", "age"], case_sensitive=False),
+    default="job",
+    metavar="KEYS",
+    help="Print one table, grouped by job, owner, state, kind, cluster, age, or any job attribute "
+    "such as AcctGroup. The age is how long a job has been in its state. To group by several keys, "
+    "separate them with commas.",
+)
+@click.option(
+    "--sort",
+    type=click.Choice(["size", "files"], case_sensitive=False),
+    help="Sort by size, or by the number of files and directories. The default is size, or files "
+    "if the volume is running out of inodes.",
+)
+@click.option(
+    "--top",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Show only the N largest rows. The default is 20, or 10 with --owner, or all with --json.",
+)
+@click.option(
+    "--owner",
+    metavar="NAME",
+    help="Show only this owner's jobs. Unless you also give --by, the output is a message that you "
+    "can send to the owner.",
+)
+@click.option(
+    "--removal-date",
+    type=moment,
+    metavar="TIME",
+    help="With --owner, tell the owner that the jobs will be removed at this time. See `janitor "
+    "advise --notice`.",
+)
+@selection_options
+@report_options
+def usage(
+    by: list[str],
+    sort: str | None,
+    top: int | None,
+    owner: str | None,
+    removal_date: float | None,
+    jobs: tuple[Ids, ...],
+    constraint: str | None,
+    config: Path | None,
+    as_json: bool,
+) -> int:
+    """Show who and what fills the spool.
+
+    With no options, it shows how full the volumes of the spool and of the job queue log are. It
+    then lists the owners, the kinds of file, and the clusters or jobs that use the most space.
+
+    If the schedd is down, janitor reads the job queue log instead. If that fails too, it uses the
+    owners of the directories. A user who is not root sees only their own jobs.
+    """
+    if removal_date is not None and owner is None:
+        raise click.UsageError(
+            "--removal-date changes the message to an owner, so it needs --owner."
+        )
+    by_is_given = click.get_current_context().get_parameter_source("by") != ParameterSource.DEFAULT
+
+    from janitor.commands.shared import working
+    from janitor.commands.shared.lines.shell import Shell
+    from janitor.commands.shared.output.result import show
+    from janitor.commands.usage import result, text
+    from janitor.core import JobSelector
+    from janitor.inventory.survey import Scope
+
+    settings = working.load(config)
+    scope = Scope([JobSelector(*job) for job in jobs], constraint is not None, owner)
+    overview = scope.is_everything and not (by_is_given or top or as_json)
+    flags = result.Flags(by, sort, top, scope, constraint, removal_date, overview, as_json)
+    with working.with_schedd(settings, constraint) as (schedd, control):
+        shell = Shell.of(settings, config, schedd)
+        found = schedd.or_its_log(lambda queue: result.find(settings, queue, control, flags, shell))
+    return show(found, text.write, as_json)

@@ -3,16 +3,17 @@
 For each job or cluster, it says why the job's files are still in the spool, and how to free them.
 """
 
-import itertools
 import time
 from collections import Counter
 from collections.abc import Sequence
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from janitor.commands.shared import pending
-from janitor.commands.shared.commands import Commands, Step
-from janitor.commands.shared.largest import Group
+from janitor.commands.shared.lines import job_lists, pending
+from janitor.commands.shared.lines.shell import Shell, Step
+from janitor.commands.shared.output.result import AbsentIfNone, TextOnly, converted
+from janitor.commands.shared.sections.largest import Group
 from janitor.condor.queue import HostQueue
 from janitor.core import ClusterId, Form, Job, JobId, Kind, Plan, Status
 from janitor.core.job_state import is_spooling_input
@@ -26,16 +27,29 @@ from janitor.rules.checkpoints.hint import LIST_COMMAND, SENDS_ALL_AGAIN, Hint, 
 FEW_NAMES = 5
 
 
-class Item(Struct):
+class Item(Struct, frozen=True):
     """The part of the message that is about one job or one cluster."""
 
-    row: Row
-    kinds: list[tuple[str, int]]  # Each kind of file with its bytes, largest first.
+    row: Annotated[Row, converted(lambda row: row.key)] = field(name="key")
+    kinds: TextOnly[list[tuple[str, int]]]  # Each kind of file with its bytes, largest first.
     why: str
     steps: list[Step]
 
 
-class JobFacts(Struct):
+class Removal(Struct, frozen=True):
+    date: float
+    listing: str  # The command with which the owner lists the jobs.
+
+
+class Message(Struct, frozen=True):
+    owner: TextOnly[str]
+    items: AbsentIfNone[list[Item] | None] = field(name="note")
+    rest: TextOnly[list[Group]]  # The jobs and clusters that have no item.
+    notices: list[pending.Pending] = field(name="pending")
+    removal: TextOnly[Removal | None]  # It is about all selected jobs, and replaces their notices.
+
+
+class JobFacts(Struct, frozen=True):
     """What the message says about one job, apart from its sizes."""
 
     plan: Plan
@@ -62,9 +76,7 @@ def _facts(usage: Usage) -> Facts:
     return found
 
 
-def items(
-    usage: Usage, groups: Sequence[Group], commands: Commands, queue: HostQueue
-) -> list[Item]:
+def items(usage: Usage, groups: Sequence[Group], shell: Shell, queue: HostQueue) -> list[Item]:
     kinds: dict[str, list[Row]] = {}
     for row in usage.inventory.rows(By.JOB, By.KIND):
         kinds.setdefault(row.keys[0], []).append(row)
@@ -76,9 +88,9 @@ def items(
             for of_kind in kinds.get(row.key, ()):
                 sizes[of_kind.kind] += of_kind.amount.size
         if len(group.members) > 1:
-            why, steps = _of_many_jobs(group, found, commands, queued)
+            why, steps = _of_many_jobs(group, found, shell, queued)
         else:
-            why, steps = _of_one_row(group.row, found, commands)
+            why, steps = _of_one_row(group.row, found, shell)
         why += _notices(group, found)
         listed.append(Item(group.row, sizes.most_common(), why, steps))
     return listed
@@ -103,31 +115,32 @@ def _queued_jobs(groups: Sequence[Group], queue: HostQueue) -> Counter[int]:
     return Counter(job.cluster for job in ids)
 
 
-def _of_one_row(row: Row, found: Facts, commands: Commands) -> tuple[str, list[Step]]:
+def _of_one_row(row: Row, found: Facts, shell: Shell) -> tuple[str, list[Step]]:
     facts = found.get(row.id) if isinstance(row.id, JobId) else None
     if row.state in (Kind.ORPHAN, Kind.IN_DOUBT):
         return _of_orphan(row, facts.plan if facts else None)
     if facts and (job := facts.plan.job):
-        why, steps = _of_job(job, facts, commands)
-        return why, steps + _steps_that_keep_the_job(facts, commands)
+        why, steps = _of_job(job, facts, shell)
+        return why, steps + _steps_that_keep_the_job(facts, shell)
     if isinstance(row.id, ClusterId):
-        return _of_cluster(row.id.cluster, commands)
+        return _of_cluster(row.id.cluster, shell)
     return "A transfer has left these files, and the job has no directory.", []
 
 
 def _of_many_jobs(
-    group: Group, found: Facts, commands: Commands, queued: Counter[int]
+    group: Group, found: Facts, shell: Shell, queued: Counter[int]
 ) -> tuple[str, list[Step]]:
     """Gives one command for several jobs of a cluster, which are all in the same state."""
     ids, state = group.job_ids, group.row.state
     facts = [found[job] for job in ids if job in found]
     job = facts[0].plan.job if facts else None
     if job is None or job.status is Status.UNKNOWN:
-        why, _ = _of_one_row(group.members[0], found, commands)
+        why, _ = _of_one_row(group.members[0], found, shell)
         return f"The same is true of each of these jobs: {why}", []
     cluster = ids[0].cluster
     # A command for the whole cluster would also reach jobs that are not in this group.
-    exactly = f"ClusterId == {cluster} && JobStatus == {job.status:d} && ({_proc_ranges(ids)})"
+    procs = job_lists.proc_ranges(ids)
+    exactly = f"ClusterId == {cluster} && JobStatus == {job.status:d} && ({procs})"
     which, whom = ["-constraint", exactly], f"these {len(ids):,} jobs"
     if queued[cluster] == len(ids):
         which, whom = [str(cluster)], "the whole cluster"
@@ -136,7 +149,7 @@ def _of_many_jobs(
     why = f"They have been {state}{duration}."
     if job.status is Status.HELD and job.hold.reason:
         why += f" Job {job.id} was held for this reason: {job.hold.reason.rstrip('.')}."
-    one_job = commands.janitor("usage", "--owner", job.owner, "--job", job.id)
+    one_job = shell.janitor("usage", "--owner", job.owner, "--job", job.id)
     why += f" `{one_job}` shows all that you can do with one of them."
     fetched = sum(bool(each.plan.job and each.plan.job.is_fetched) for each in facts)
     if fetched:
@@ -148,23 +161,14 @@ def _of_many_jobs(
             f"job's directory, such as {facts[0].plan.path}. Only then fetch the results of "
             f"{whom}, since that can remove the jobs with their files:"
         )
-        return why, [Step(purpose, commands.condor("transfer_data", *which))]
+        return why, [Step(purpose, shell.condor("transfer_data", *which))]
     if job.status in (Status.COMPLETED, Status.REMOVED):
         purpose = (
             f"Once you have copied what you need, this command deletes the files of {whom} at once:"
         )
-        return why, [Step(purpose, commands.condor("qedit", *which, "LeaveJobInQueue", "false"))]
+        return why, [Step(purpose, shell.condor("qedit", *which, "LeaveJobInQueue", "false"))]
     purpose = f"If you no longer need them, this command removes {whom} and deletes the files:"
-    return why, [Step(purpose, commands.condor("rm", *which))]
-
-
-def _proc_ranges(ids: list[JobId]) -> str:
-    procs = sorted(job.proc for job in ids)
-    tests = []
-    for _, consecutive in itertools.groupby(enumerate(procs), key=lambda pair: pair[1] - pair[0]):
-        first, *more = (proc for _, proc in consecutive)
-        tests.append(f"ProcId >= {first} && ProcId <= {more[-1]}" if more else f"ProcId == {first}")
-    return " || ".join(tests)
+    return why, [Step(purpose, shell.condor("rm", *which))]
 
 
 def _of_orphan(row: Row, plan: Plan | None) -> tuple[str, list[Step]]:
@@ -177,7 +181,7 @@ def _of_orphan(row: Row, plan: Plan | None) -> tuple[str, list[Step]]:
     return "It has left the queue, so these files can be removed at any time.", steps
 
 
-def _of_cluster(cluster: int, commands: Commands) -> tuple[str, list[Step]]:
+def _of_cluster(cluster: int, shell: Shell) -> tuple[str, list[Step]]:
     why = (
         "These files are shared by the cluster's jobs: their executable, or the list of items from "
         "which they are created. HTCondor deletes them when the last job leaves the queue."
@@ -186,22 +190,20 @@ def _of_cluster(cluster: int, commands: Commands) -> tuple[str, list[Step]]:
         "You can let the cluster finish. If you need none of its jobs, this command removes them "
         "all, also those that are not yet created:"
     )
-    return why, [Step(purpose, commands.condor("rm", cluster))]
+    return why, [Step(purpose, shell.condor("rm", cluster))]
 
 
-def _of_job(job: Job, facts: JobFacts, commands: Commands) -> tuple[str, list[Step]]:
+def _of_job(job: Job, facts: JobFacts, shell: Shell) -> tuple[str, list[Step]]:
     duration = f" for {human_duration(time.time() - job.since)}" if job.since else ""
-    remove = Step(
-        "If you no longer need it, remove it with its files:", commands.condor("rm", job.id)
-    )
-    stop_keeping = commands.condor("qedit", job.id, "LeaveJobInQueue", "false")
+    remove = Step("If you no longer need it, remove it with its files:", shell.condor("rm", job.id))
+    stop_keeping = shell.condor("qedit", job.id, "LeaveJobInQueue", "false")
     match job.status:
         case Status.COMPLETED if job.in_spool and not job.is_fetched:
             why = f"It has been completed{duration}, and keeps its results until you fetch them."
             # condor_transfer_data can report success although it has missed some results, and
             # HTCondor 25 then removes the job. The owner must therefore copy those results first.
             purpose = "Only then fetch the rest, since that can remove the job with its files:"
-            fetch = Step(purpose, commands.condor("transfer_data", job.id))
+            fetch = Step(purpose, shell.condor("transfer_data", job.id))
             last = Step("If it is still queued, and you have everything:", remove.command)
             copy = (
                 f"{_fetch_misses(facts.subdirectories)} So first copy what you cannot risk losing "
@@ -221,7 +223,7 @@ def _of_job(job: Job, facts: JobFacts, commands: Commands) -> tuple[str, list[St
             reason = f": {job.hold.reason.rstrip('.')}" if job.hold.reason else ""
             release = Step(
                 "If you want it to run, fix any problem and release it:",
-                commands.condor("release", job.id),
+                shell.condor("release", job.id),
             )
             return f"It has been held{duration}{reason}.", [release, remove]
         case Status.UNKNOWN:
@@ -236,7 +238,7 @@ def _fetch_misses(subdirectories: list[str]) -> str:
     return f"A fetch can silently miss {missed if subdirectories else 'files'}."
 
 
-def _steps_that_keep_the_job(facts: JobFacts, commands: Commands) -> list[Step]:
+def _steps_that_keep_the_job(facts: JobFacts, shell: Shell) -> list[Step]:
     """The ways to free space that let the job stay in the queue."""
     plan, hint, steps = facts.plan, facts.hint, []
     if plan.amount_going.size:
@@ -249,7 +251,7 @@ def _steps_that_keep_the_job(facts: JobFacts, commands: Commands) -> list[Step]:
         purpose = "If it deletes old checkpoints, have it run this just before each checkpoint:"
         steps += [Step(purpose, LIST_COMMAND), Step("And in the submit file:", hint.submit_line)]
     elif hint and hint.qedit_arguments:
-        edit = commands.condor("qedit", plan.id, *hint.qedit_arguments)
+        edit = shell.condor("qedit", plan.id, *hint.qedit_arguments)
         size = human_size(hint.size)
         purpose = f"If {hint.condition}, this lets janitor's next sweep remove {size}:"
         steps += [

@@ -4,6 +4,7 @@ import difflib
 
 from msgspec.structs import replace
 
+from janitor.commands.shared.sections.measurement import unknown_attributes
 from janitor.condor.queue import HostQueue
 from janitor.config import Config
 from janitor.core import Source
@@ -30,12 +31,6 @@ def measure(config: Config, queue: HostQueue, control: Control, scope: Scope) ->
     lost = [seen.lost_log.notice] if seen.lost_log else []
     unmatched = _flags_that_match_nothing(seen, scope, usage)
     return usage.with_notices(*lost, *unmatched, *unknown_attributes(queue))
-
-
-def unknown_attributes(queue: HostQueue) -> list[str]:
-    """A notice for each attribute in --constraint that may be a typing mistake."""
-    names = queue.unknown_attributes
-    return [f"--constraint names {name}, an attribute that no job has." for name in names]
 
 
 def _flags_that_match_nothing(seen: Survey, scope: Scope, usage: Usage) -> list[str]:

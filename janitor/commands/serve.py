@@ -1,0 +1,26 @@
+"""`janitor serve`: runs the service."""
+
+from pathlib import Path
+
+import click
+
+from janitor.commands.shared.flags import config_option
+
+
+@click.command()
+@config_option
+def serve(config: Path | None) -> None:
+    """Run janitor as a service.
+
+    The service sweeps the spool when it starts, and then at a regular interval. It removes files
+    only if the configuration has mode = "commit".
+
+    SIGHUP reloads the configuration, SIGUSR1 starts a sweep now, and SIGTERM stops the service.
+    """
+    import logging
+
+    from janitor.service import logs
+    from janitor.service.daemon import Daemon
+
+    logs.configure(logging.INFO)
+    Daemon(config).run()

@@ -1,0 +1,1 @@
+"""The command lines that janitor prints for somebody to run."""

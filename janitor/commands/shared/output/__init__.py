@@ -1,0 +1,1 @@
+"""Printing a result, as JSON or as text."""

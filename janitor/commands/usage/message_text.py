@@ -1,0 +1,87 @@
+"""The text of the message for a job owner. It is written so that an admin can forward it."""
+
+from janitor.commands.shared.output.terminal import Page
+from janitor.commands.shared.sections import measurement, sizes
+from janitor.commands.usage.message import Item, Message, Removal
+from janitor.commands.usage.result import Limit, Report
+from janitor.core import ClusterId, JobId, Status
+from janitor.core.text import first_few, plural
+from janitor.core.units import human_size, human_space, local_time_with_zone
+from janitor.inventory.rows import By, Sort
+
+FEW_JOBS = 10
+
+
+def write(page: Page, report: Report, message: Message) -> None:
+    found, total = report.measurement.usage, report.totals.amount
+    owner, removal, notices = message.owner, message.removal, message.notices
+    items, rest = message.items or [], message.rest
+    measurement.source(page, report.measurement.source)
+    taken = human_space(total)
+    if found.scarcest is Sort.FILES:
+        taken += f" and {total.inodes:,} inodes (one for each file or directory)"
+    page.paragraph(
+        f"{owner}, {'these' if removal else 'your'} jobs use {taken} in HTCondor's spool. When the "
+        "spool is full, nobody's jobs can run."
+    )
+    if removal:
+        _removal(page, "They", removal)
+    for each in () if removal else notices:
+        ids = first_few([str(job.id) for job in each.jobs], FEW_JOBS)
+        which = f"{plural(len(each.jobs), 'job')} ({ids})"
+        _removal(page, which, Removal(each.date, each.listing))
+    states = [row.key for row in found.inventory.rows(By.STATE)]
+    if (removal or notices) and Status.COMPLETED.label in states:
+        page.paragraph(
+            "A completed job can leave earlier. After condor_submit -spool, HTCondor normally "
+            "keeps it for only 10 days."
+        )
+    for limit in report.limits:
+        _limit(page, limit)
+    measurement.volumes(page, report.measurement)
+    for item in items:
+        _item(page, item, found.scarcest)
+    if rest:
+        size = human_size(sum(group.row.amount.size for group in rest))
+        page.gap()
+        every = len(items) + len(rest)
+        page.paragraph(f"{len(rest):,} more use {size} together; --top {every} lists them all.")
+    page.gap()
+    sizes.explain_kinds(page, (kind for item in items for kind, _ in item.kinds))
+    page.gap()
+    page.paragraph("To see a job in detail, run `janitor explain JOB` on the access point.")
+    page.problems(found.notices, found.errors)
+
+
+def _limit(page: Page, own: Limit) -> None:
+    effect = (
+        "HTCondor refuses your submissions that send files, until you are under it again."
+        if own.used >= own.limit
+        else "HTCondor refuses a submission that would take you over that limit."
+    )
+    used, limit = human_size(own.used), human_size(own.limit)
+    page.paragraph(f"You use {used} of your limit of {limit}. {effect}")
+
+
+def _removal(page: Page, which: str, removal: Removal) -> None:
+    page.paragraph(
+        f"{which} will be removed on {local_time_with_zone(removal.date)}, and their files will "
+        "be deleted. Before then, copy what you need. If a job is held, you can keep it by "
+        "releasing it. This command lists all these jobs, including those that have no files "
+        "in the spool:"
+    )
+    for line in removal.listing.split("\n"):
+        page.command(line)
+
+
+def _item(page: Page, item: Item, scarcest: Sort) -> None:
+    row = item.row
+    if isinstance(row.id, ClusterId):
+        title = f"Cluster {row.id.cluster}"
+    else:
+        title = f"Job {row.id}" if isinstance(row.id, JobId) else row.key.capitalize()
+    inodes = f", {plural(row.amount.inodes, 'inode')}" if scarcest is Sort.FILES else ""
+    page.heading(f"{title}, {row.state}: {human_size(row.amount.size)}{inodes}")
+    page.paragraph(", ".join(f"{human_size(size)} {kind}" for kind, size in item.kinds), 2)
+    page.paragraph(item.why, 2)
+    page.steps(item.steps)
