@@ -100,7 +100,7 @@ build() {
     "$new/bin/python" -I -m pip install --quiet --disable-pip-version-check \
         --only-binary htcondor "$PACKAGE" "$requirement" ||
         die "pip failed; see above. If the bindings have no wheel, add BINDINGS=$ADVISED_BINDINGS."
-    "$new/bin/python" -I -c 'import janitor.commands.main, janitor.service.daemon' ||
+    "$new/bin/python" -I -c 'import janitor.commands.demo.text, janitor.service.daemon' ||
         die "The new version cannot be imported; see above."
     CONDOR_CONFIG=/dev/null "$new/bin/python" -I -c 'import htcondor2' ||
         die "The htcondor bindings do not load here. Try BINDINGS=$ADVISED_BINDINGS."

@@ -295,7 +295,7 @@ def _by_hand(page: Page, advice: Advice) -> None:
     if advice.by_hand.movable:
         size = _on_disk(Amount.sum(row.amount for row in advice.by_hand.movable))
         page.paragraph(f"You can move these {size} to another volume. No job needs them.", 2)
-        if any(row.kind is Kind.HISTORY for row in advice.by_hand.movable):
+        if any(row.kind == Kind.HISTORY for row in advice.by_hand.movable):
             page.paragraph(
                 "After that, condor_history and any accounting that reads the history will not "
                 "show the jobs in those files.",

@@ -1,10 +1,14 @@
 """`janitor audit`: says what janitor has removed, from the audit log. It changes nothing."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from janitor.commands.shared.flags import Ids, JobType, duration, report_options
+from janitor.commands.shared.flags import JobType, duration, report_options
+
+if TYPE_CHECKING:
+    from janitor.core import JobSelector
 
 
 @click.command()
@@ -18,7 +22,11 @@ from janitor.commands.shared.flags import Ids, JobType, duration, report_options
 )
 @report_options
 def audit(
-    job: Ids | None, owner: str | None, since: float | None, config: Path | None, as_json: bool
+    job: "JobSelector | None",
+    owner: str | None,
+    since: float | None,
+    config: Path | None,
+    as_json: bool,
 ) -> int:
     """Show which files janitor has removed.
 
@@ -30,11 +38,10 @@ def audit(
     from janitor.commands.shared import working
     from janitor.commands.shared.output.result import show
     from janitor.commands.shared.sections.entries import Wanted
-    from janitor.core import JobSelector
 
     settings, wanted = (
         working.load(config),
-        Wanted(JobSelector(*job) if job else None, owner, since),
+        Wanted(job, owner, since),
     )
     with working.controlled() as control:
         found = result.find(settings, control, wanted)

@@ -49,8 +49,8 @@ def _problems(found: Reserve, config: Config) -> Iterator[str]:
             "that is still so after the next sweep, this file system cannot keep a reserve."
         )
     elif not found.is_complete and not was_released_today(config):
-        held = human_size(found.amount.allocated)
-        state = f"has only {held}" if found.amount.files else "is missing"
+        size = human_size(found.amount.allocated)
+        state = f"has only {size}" if found.amount.files else "is missing"
         yield f"The reserve {path} {state}. {_when_it_is_made(found, config)}"
 
 

@@ -1,16 +1,20 @@
 """`janitor explain`: why one job's spool is so large, and whether the job makes progress."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from janitor.commands.shared.flags import Ids, JobType, report_options
+from janitor.commands.shared.flags import JobType, report_options
+
+if TYPE_CHECKING:
+    from janitor.core import JobSelector
 
 
 @click.command()
 @click.argument("job", type=JobType())
 @report_options
-def explain(job: Ids, config: Path | None, as_json: bool) -> int:
+def explain(job: "JobSelector", config: Path | None, as_json: bool) -> int:
     """Show one job's files, and why janitor keeps or removes them.
 
     It also shows when the job's checkpoints arrived, and each time that the job ran. JOB is a job

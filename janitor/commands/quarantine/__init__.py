@@ -1,11 +1,15 @@
 """`janitor quarantine`: lists, restores and purges the entries."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from janitor.commands.shared.flags import Ids, JobType, moment, report_options
+from janitor.commands.shared.flags import JobType, moment, report_options
 from janitor.commands.shared.program import may_move_files
+
+if TYPE_CHECKING:
+    from janitor.core import JobSelector
 
 
 @click.group()
@@ -22,7 +26,7 @@ def quarantine() -> None:
 @click.argument("job", type=JobType(), required=False)
 @click.option("--owner", metavar="NAME", help="Show only this owner's files.")
 @report_options
-def list_(job: Ids | None, owner: str | None, config: Path | None, as_json: bool) -> int:
+def list_(job: "JobSelector | None", owner: str | None, config: Path | None, as_json: bool) -> int:
     """Show what is in the quarantine, and when it expires.
 
     Each row is one entry: the files that one sweep removed from one job. For a job or a cluster, it
@@ -32,9 +36,8 @@ def list_(job: Ids | None, owner: str | None, config: Path | None, as_json: bool
     from janitor.commands.shared import working
     from janitor.commands.shared.output.result import show
     from janitor.commands.shared.sections.entries import Wanted
-    from janitor.core import JobSelector
 
-    settings, wanted = working.load(config), Wanted(JobSelector(*job) if job else None, owner)
+    settings, wanted = working.load(config), Wanted(job, owner)
     with working.with_schedd(settings) as (queue, _):
         found = listing.find(settings, queue, wanted)
     return show(found, listing.write, as_json)
@@ -51,7 +54,7 @@ def list_(job: Ids | None, owner: str | None, config: Path | None, as_json: bool
 )
 @report_options
 def restore(
-    job: Ids, generation: str | None, to: Path | None, config: Path | None, as_json: bool
+    job: "JobSelector", generation: str | None, to: Path | None, config: Path | None, as_json: bool
 ) -> int:
     """Put a job's files back from the quarantine.
 
@@ -115,7 +118,7 @@ def restore(
 )
 @report_options
 def purge(
-    job: Ids | None,
+    job: "JobSelector | None",
     everything: bool,
     orphans: bool,
     before: float | None,
@@ -136,7 +139,6 @@ def purge(
     from janitor.commands.shared import working
     from janitor.commands.shared.output.result import show
     from janitor.config import Mode
-    from janitor.core import JobSelector
     from janitor.inventory import survey
     from janitor.quarantine import by_hand
 
@@ -151,7 +153,7 @@ def purge(
             settings,
             main,
             control,
-            job=JobSelector(*job) if job else None,
+            job=job,
             everything=everything,
             damaged=damaged,
             commit=commit,

@@ -1,24 +1,33 @@
-"""The flags and argument types that several commands share."""
+"""The flags and argument types that several commands share.
+
+janitor.core is imported only when a value is parsed, so that --help is quick.
+"""
 
 import re
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+if TYPE_CHECKING:
+    from janitor.core import JobSelector
+
 F = TypeVar("F", bound=Callable[..., Any])
-Ids = tuple[int, int | None]  # A job id as (cluster, proc). proc is None if it was left out.
 
 
-class JobType(click.ParamType[Ids]):
+class JobType(click.ParamType["JobSelector"]):
     name = "job"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Ids:
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> "JobSelector":
+        from janitor.core import JobSelector
+
         if not (match := re.fullmatch(r"([0-9]{1,10})(?:\.([0-9]{1,10}))?", str(value).strip())):
             self.fail(f"{value!r} is not a job id. Write it like 114.0", param, ctx)
-        return int(match[1]), None if match[2] is None else int(match[2])
+        return JobSelector(int(match[1]), None if match[2] is None else int(match[2]))
 
 
 def moment(text: str) -> float:

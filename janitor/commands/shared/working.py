@@ -8,11 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from janitor import config as configuration
-from janitor.commands.shared.flags import Ids
 from janitor.commands.shared.output.terminal import ProgressBar, complain
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
-from janitor.core import JobId
+from janitor.core import JobId, JobSelector
 from janitor.core.control import Control
 from janitor.core.errors import ScheddError
 from janitor.inventory import running_service
@@ -78,5 +77,5 @@ def refuse_on_standby(queue: ScheddQueue) -> None:
         queue.require_active_host()
 
 
-def one_job(job: Ids) -> JobId:
-    return JobId(job[0], job[1] or 0)
+def one_job(job: JobSelector) -> JobId:
+    return JobId(job.cluster, job.proc or 0)

@@ -2,12 +2,16 @@
 
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from janitor import __version__
-from janitor.commands.shared.flags import Ids, report_options, selection_options
+from janitor.commands.shared.flags import report_options, selection_options
 from janitor.commands.shared.program import Program, may_move_files
+
+if TYPE_CHECKING:
+    from janitor.core import JobSelector
 
 
 @click.group(
@@ -56,7 +60,7 @@ def sweep(
     dry_run: bool,
     commit: bool,
     delete: bool,
-    jobs: tuple[Ids, ...],
+    jobs: "tuple[JobSelector, ...]",
     constraint: str | None,
     spool: Path | None,
     ads: Path | None,
@@ -96,13 +100,12 @@ def sweep(
     from janitor.commands.shared.output.terminal import complain
     from janitor.commands.sweep import result, text
     from janitor.config import Mode
-    from janitor.core import JobSelector
     from janitor.inventory.survey import Scope
 
     if commit:
         may_move_files()
     settings = working.load(config).deleting() if delete else working.load(config)
-    scope = Scope([JobSelector(*job) for job in jobs], constraint is not None)
+    scope = Scope(list(jobs), constraint is not None)
     copy = (spool, ads) if spool and ads else None
     done = result.run(
         settings, Mode.COMMIT if commit else Mode.DRY_RUN, scope, constraint, copy, verbose

@@ -2,12 +2,15 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from janitor.commands.shared.flags import Ids, moment, report_options, selection_options
+from janitor.commands.shared.flags import moment, report_options, selection_options
+
+if TYPE_CHECKING:
+    from janitor.core import JobSelector
 
 # The name goes into a query, so it must be no expression and no word of the ClassAd language.
 _ATTRIBUTE = re.compile(
@@ -79,7 +82,7 @@ def usage(
     top: int | None,
     owner: str | None,
     removal_date: float | None,
-    jobs: tuple[Ids, ...],
+    jobs: "tuple[JobSelector, ...]",
     constraint: str | None,
     config: Path | None,
     as_json: bool,
@@ -102,11 +105,10 @@ def usage(
     from janitor.commands.shared.lines.shell import Shell
     from janitor.commands.shared.output.result import show
     from janitor.commands.usage import result, text
-    from janitor.core import JobSelector
     from janitor.inventory.survey import Scope
 
     settings = working.load(config)
-    scope = Scope([JobSelector(*job) for job in jobs], constraint is not None, owner)
+    scope = Scope(list(jobs), constraint is not None, owner)
     overview = scope.is_everything and not (by_is_given or top or as_json)
     flags = result.Flags(by, sort, top, scope, constraint, removal_date, overview, as_json)
     with working.with_schedd(settings, constraint) as (schedd, control):

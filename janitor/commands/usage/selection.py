@@ -20,9 +20,8 @@ def measure(config: Config, queue: HostQueue, control: Control, scope: Scope) ->
     """`queue` must know the scope's constraint."""
     main = survey.main_root(queue)
     seen = survey.take(queue, main, config.rules, scope.includes, for_report=True)
-    usage = Walk(
-        seen, scope, config, keep=Keep.NOTHING if scope.owner is None else Keep.DETAILS
-    ).refresh(control)
+    keep = Keep.NOTHING if scope.owner is None else Keep.DETAILS
+    usage = Walk(seen, scope, config, keep=keep).refresh(control)
     # One owner's jobs do not show what a group has, so then only that owner's limit is given.
     allowances = [each for each in usage.allowances if scope.owner in (None, each.name)]
     usage = replace(usage, allowances=[] if scope.jobs or scope.constrained else allowances)

@@ -62,7 +62,7 @@ class SizeRow(Struct, frozen=True):
         return cls(row.key, Sizes.of(row), keys, job)
 
     def name(self, key: Key) -> str:
-        return self.keys[key] if self.keys else self.key
+        return self.keys[str(key)] if self.keys else self.key
 
 
 def rest(rows: Sequence[Row], by: Sequence[Key]) -> list[SizeRow]:
