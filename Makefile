@@ -45,17 +45,20 @@ test-power: $(VENV)/.dev
 test-guest: $(VENV)/.dev
 	$(BIN)/python -m tests.guest.boot
 
-bench limits soak stress trainers guards: $(VENV)/.dev
+guards: $(VENV)/.dev
+	$(BIN)/python -m tests.mutations.guards $(ARGS)
+
+bench limits soak stress trainers: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
 
 schedd-load: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.schedd_load $(ARGS)
 
 packages: $(BIN)/pip
-	PYTHON=$(BIN)/python sh packages/build.sh
+	PYTHON=$(BIN)/python sh packaging/build.sh
 
 install uninstall:
-	PYTHON="$(PYTHON)" sh systemd/$@.sh
+	PYTHON="$(PYTHON)" sh packaging/installer/$@.sh
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "janitor needs Python 3.11 or later: try make PYTHON=python3.11")'

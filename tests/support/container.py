@@ -208,7 +208,7 @@ class Container:
         """Under /root, as after a `git clone` there: the service must not depend on it."""
         source = self.path(SOURCE)
         shutil.rmtree(source, ignore_errors=True)
-        for name in ("janitor", "config", "systemd"):
+        for name in ("janitor", "config", "systemd", "packaging"):
             ignore = shutil.ignore_patterns("__pycache__")
             shutil.copytree(REPOSITORY / name, source / name, ignore=ignore)
         for name in ("Makefile", "pyproject.toml", "README.md"):

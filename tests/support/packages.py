@@ -37,7 +37,7 @@ def build(directory):
         "DIST": str(directory),
         "PATH": f"{PATH}:{os.environ['PATH']}",
     }
-    run("sh", REPOSITORY / "packages/build.sh", env=os.environ | settings)
+    run("sh", REPOSITORY / "packaging/build.sh", env=os.environ | settings)
     return next(directory.glob("*.deb")), next(directory.glob("*.rpm"))
 
 

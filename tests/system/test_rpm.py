@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.root, pytest.mark.xdist_group("systemd")]
 
 def test_rpmlint_has_no_error_or_warning(rpm):
     require_tools(rpmlint="rpmlint")
-    said = run("rpmlint", "--config", REPOSITORY / "packages/rpmlint.toml", rpm)
+    said = run("rpmlint", "--config", REPOSITORY / "packaging/rpmlint.toml", rpm)
     assert " 0 errors, 0 warnings" in said
 
 

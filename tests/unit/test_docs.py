@@ -10,13 +10,13 @@ import click
 import msgspec
 import pytest
 
-from benchmarks.guards import GUARDS
 from janitor import config, core, rules
 from janitor.commands.main import main
 from janitor.commands.manual.page import EXAMPLES, EXIT_MEANINGS, contexts, key_meanings
 from janitor.core.errors import ExitCode
 from janitor.core.reasons import Cause, Reason
 from janitor.inventory.rows import By, Sort
+from tests.mutations.guards import GUARDS
 from tests.support.janitor import REPOSITORY, Janitor
 from tests.support.manual import code, rows, section, shown_output
 

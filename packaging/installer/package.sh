@@ -4,8 +4,8 @@ set -eu
 umask 022
 SOURCE=/usr/share/janitor
 unset CONDOR_CONFIG
-# shellcheck source=systemd/common.sh
-. "$SOURCE/systemd/common.sh"
+# shellcheck source=packaging/installer/common.sh
+. "$SOURCE/packaging/installer/common.sh"
 # It is missing after a first install, and after an install that follows a removal.
 CONFIGURED=$PROGRAM/configured
 # The services to enable and to start, in one line each. It outlasts a failed attempt.
@@ -50,7 +50,8 @@ choose_services() {
     to_enable=$(services_that_are enabled) to_start=$(services_that_are active)
     [ ! -L "$LINK" ] && [ ! -e "$CONFIGURED" ] || return 0
     use_instance janitor
-    if [ "$(configured mode)" = commit ] && [ -n "$(quarantines "$spool")" ]; then
+    mode=$(configured mode)
+    if [ "$mode" = commit ] && [ -n "$(quarantines "$spool")" ]; then
         say "The service was not started, because its first commit would purge what has expired in"
         say "the quarantine. Restore what you need, and then run: systemctl enable --now janitor"
     else

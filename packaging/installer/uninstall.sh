@@ -2,9 +2,9 @@
 # Removes janitor and its services, but no data.
 # Run it as `sudo make uninstall` or `sudo janitor-setup uninstall`.
 set -eu
-SOURCE=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
-# shellcheck source=systemd/common.sh
-. "$SOURCE/systemd/common.sh"
+SOURCE=$(CDPATH='' cd -- "$(dirname -- "$0")/../.." && pwd)
+# shellcheck source=packaging/installer/common.sh
+. "$SOURCE/packaging/installer/common.sh"
 
 # Schedds can share a fragment, so every one stays while any quarantine may hold files.
 remove_fragment() {

@@ -96,19 +96,35 @@ is_in_use() {
 }
 
 # A key of the instance's configuration. Empty if that is missing or bad, which the service reports.
+# Any other failure is fatal, because an empty answer would switch off the callers' safety checks.
 configured() {
-    PYTHONPATH='' "$PROGRAM/bin/python" -P -s -c '
-import operator, pathlib, sys, janitor.config
-print(operator.attrgetter(sys.argv[2])(janitor.config.load(pathlib.Path(sys.argv[1]))) or "")
-' "$CONFIG" "$1" 2>/dev/null || true
+    [ -e "$CONFIG" ] || return 0
+    if [ ! -x "$PROGRAM/bin/python" ]; then
+        # An uninstall must still work.
+        say "$CONFIG was not read for $1, because $PROGRAM/bin/python is gone." >&2
+        return 0
+    fi
+    "$PROGRAM/bin/python" -I -B - "$CONFIG" "$1" <<'PYTHON' || die "Cannot read $1 from $CONFIG."
+import sys, tomllib
+
+with open(sys.argv[1], "rb") as file:
+    try:
+        value = tomllib.load(file)
+        for part in sys.argv[2].split("."):
+            value = value[part]
+    except (ValueError, KeyError, TypeError):
+        value = ""
+print(value)
+PYTHON
 }
 
 # Makes all that follows speak of this instance and its schedd.
 use_instance() {
     name_instance "$1"
-    condor_config=$(configured schedd.condor_config)
+    condor_config=$(configured schedd.condor_config) || exit
+    schedd_name=$(configured schedd.local_name) || exit
     [ "$1" != janitor ] || condor_config=${condor_config:-$REMEMBERED}
-    use_schedd "$condor_config" "$(configured schedd.local_name)"
+    use_schedd "$condor_config" "$schedd_name"
 }
 
 use_schedd() {
@@ -166,7 +182,7 @@ has_selinux_policy() { [ -e /etc/selinux/config ] && command -v semodule >/dev/n
 
 install_label() {
     has_selinux_policy || return 0
-    semodule -X 200 -i "$SOURCE/systemd/$SELINUX_MODULE.cil" ||
+    semodule -X 200 -i "$SOURCE/packaging/installer/$SELINUX_MODULE.cil" ||
         say "SELinux did not take the label for the audit log, so logrotate may not rotate it." >&2
 }
 

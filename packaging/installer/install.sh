@@ -1,14 +1,14 @@
 #!/bin/sh
 # Installs or upgrades janitor and its service. Run it as `sudo make install`.
-# From a wheel, janitor/install runs it with the wheel as its argument.
+# From a wheel, from_wheel.py runs it with the wheel as its argument.
 #   PYTHON         the interpreter; by default the first suitable one
 #   BINDINGS       a version of the htcondor bindings, or "latest"; by default the one in use
 #   CONDOR_CONFIG  HTCondor's configuration, if it is not in a standard place
 set -eu
 umask 022
-SOURCE=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
-# shellcheck source=systemd/common.sh
-. "$SOURCE/systemd/common.sh"
+SOURCE=$(CDPATH='' cd -- "$(dirname -- "$0")/../.." && pwd)
+# shellcheck source=packaging/installer/common.sh
+. "$SOURCE/packaging/installer/common.sh"
 PACKAGE=${1:-$SOURCE}
 # It has a wheel, long-term support, and the fix for HTCONDOR-2026-0001.
 ADVISED_BINDINGS=25.0.14
@@ -69,8 +69,8 @@ fingerprint() {
     if [ -f "$PACKAGE" ]; then
         sha256sum <"$PACKAGE"
     else
-        (cd "$PACKAGE" && find pyproject.toml janitor config systemd -name __pycache__ -prune \
-            -o -type f -exec sha256sum {} + | LC_ALL=C sort | sha256sum)
+        (cd "$PACKAGE" && find pyproject.toml janitor config systemd packaging/installer \
+            -name __pycache__ -prune -o -type f -exec sha256sum {} + | LC_ALL=C sort | sha256sum)
     fi
 }
 
@@ -100,7 +100,7 @@ build() {
     "$new/bin/python" -I -m pip install --quiet --disable-pip-version-check \
         --only-binary htcondor "$PACKAGE" "$requirement" ||
         die "pip failed; see above. If the bindings have no wheel, add BINDINGS=$ADVISED_BINDINGS."
-    "$new/bin/python" -I -c 'import janitor.commands.demo.text, janitor.service.daemon' ||
+    "$new/bin/python" -I -c 'import janitor.commands.main, janitor.service.daemon' ||
         die "The new version cannot be imported; see above."
     CONDOR_CONFIG=/dev/null "$new/bin/python" -I -c 'import htcondor2' ||
         die "The htcondor bindings do not load here. Try BINDINGS=$ADVISED_BINDINGS."
@@ -225,7 +225,7 @@ fi
 
 stage=running
 systemctl is-enabled --quiet janitor.service || systemctl enable --quiet janitor.service
-put_for_venv "$SOURCE/systemd/setup.sh" "$SETUP" 0755
+put_for_venv "$SOURCE/packaging/installer/setup.sh" "$SETUP" 0755
 put "$new/share/janitor.8" "$MANUAL"
 put "$new/share/completion.bash" "$BASH_COMPLETION"
 put "$new/share/completion.zsh" "$ZSH_COMPLETION"

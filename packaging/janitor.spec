@@ -35,11 +35,11 @@ cp -a %{payload}/. %{buildroot}
 
 # After the old version's files have gone, so that the service restarts with only the new ones.
 %posttrans
-/usr/share/janitor/systemd/package.sh configure
+/usr/share/janitor/packaging/installer/package.sh configure
 
 %preun
 if [ "$1" = 0 ]; then
-    /usr/share/janitor/systemd/package.sh remove
+    /usr/share/janitor/packaging/installer/package.sh remove
 fi
 
 %postun

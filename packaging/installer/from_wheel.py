@@ -5,8 +5,8 @@
 NAME is PYTHON, BINDINGS, CONDOR_CONFIG, or a variable of pip's such as PIP_FIND_LINKS.
 """
 
-# The system's python3 runs this file before janitor is installed. The file must therefore work on
-# Python 3.6, and must not import any part of janitor.
+# The wheel has this file as janitor/install/__main__.py. The system's python3 runs it before
+# janitor is installed, so it must work on Python 3.6, and must not import any part of janitor.
 import os
 import re
 import subprocess
@@ -26,7 +26,7 @@ def main() -> int:
     settings = dict(argument.split("=", 1) for argument in sys.argv[1:])
     with tempfile.TemporaryDirectory() as unpacked, zipfile.ZipFile(wheel) as archive:
         archive.extractall(unpacked)
-        (installer,) = Path(unpacked).glob("*.data/data/share/janitor/systemd/install.sh")
+        (installer,) = Path(unpacked).glob("*.data/data/share/janitor/**/install.sh")
         return subprocess.call(["sh", str(installer), str(wheel)], env={**os.environ, **settings})
 
 

@@ -4,8 +4,8 @@ set -eu
 umask 022
 SOURCE=/usr/share/janitor
 unset CONDOR_CONFIG
-# shellcheck source=systemd/common.sh
-. "$SOURCE/systemd/common.sh"
+# shellcheck source=packaging/installer/common.sh
+. "$SOURCE/packaging/installer/common.sh"
 
 usage() {
     printing cat <<'TEXT'
@@ -137,7 +137,7 @@ case ${1:-}:$# in
         ;;
     uninstall:1)
         refuse_beside_package
-        exec sh "$SOURCE/systemd/uninstall.sh"
+        exec sh "$SOURCE/packaging/installer/uninstall.sh"
         ;;
     *) misused ;;
 esac

@@ -6,7 +6,7 @@
 set -eu
 umask 022
 SOURCE=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
-HERE=$SOURCE/packages
+HERE=$SOURCE/packaging
 PYTHON=${PYTHON:-python3} RELEASE=${RELEASE:-1} DIST=${DIST:-$SOURCE/dist}
 VERSION=$(sed -n 's/^__version__ = "\(.*\)"/\1/p' "$SOURCE/janitor/__init__.py")
 # debian/control and janitor.spec name the same versions.
@@ -18,6 +18,7 @@ trap 'rm -rf "$work"' EXIT
 root=$work/root
 program=$root/usr/lib/janitor
 documents=$root/usr/share/doc/janitor
+installer=$root/usr/share/janitor/packaging/installer
 
 die() {
     echo "$*" >&2
@@ -52,7 +53,6 @@ gather_libraries() {
         cp "$work/$python"/msgspec/*.so "$program/lib/msgspec/"
     done
     cp -r "$SOURCE/janitor" "$program/lib/"
-    rm -rf "$program/lib/janitor/install"
 }
 
 # Takes the directory into which bindings were installed, and a directory for them alone.
@@ -90,7 +90,7 @@ gather_licences() {
     done
     for library in "$program"/bindings/htcondor.libs/* "$program"/bindings/*/htcondor.libs/*; do
         name=$(basename "$library" | sed 's/[-_][0-9][0-9a-f_]*[-.].*//; s/-[0-9a-f]\{8\}.*//')
-        grep -qw -- "$name" "$HERE/copyright" || die "packages/copyright does not name $name."
+        grep -qw -- "$name" "$HERE/copyright" || die "packaging/copyright does not name $name."
     done
     for licence in Apache-2.0 LGPL-2.1 LGPL-3 GPL-3; do
         put "/usr/share/common-licenses/$licence" "$documents/licenses/bindings/$licence"
@@ -103,10 +103,10 @@ gather_the_rest() {
     sed "s/@PYTHONS@/$PYTHONS/g" "$HERE/python.sh" | put /dev/stdin "$program/bin/python" 0755
     put "$HERE/janitor.sh" "$root/usr/bin/janitor" 0755
     ln -s ../../../bin/janitor "$program/bin/janitor"
-    put "$SOURCE/systemd/setup.sh" "$root/usr/sbin/janitor-setup" 0755
-    put "$SOURCE/systemd/common.sh" "$root/usr/share/janitor/systemd/common.sh"
-    put "$SOURCE/systemd/package.sh" "$root/usr/share/janitor/systemd/package.sh" 0755
-    put "$SOURCE/systemd/janitor_audit_log.cil" "$root/usr/share/janitor/systemd/janitor_audit_log.cil"
+    put "$HERE/installer/setup.sh" "$root/usr/sbin/janitor-setup" 0755
+    put "$HERE/installer/package.sh" "$installer/package.sh" 0755
+    put "$HERE/installer/common.sh" "$installer/common.sh"
+    put "$HERE/installer/janitor_audit_log.cil" "$installer/janitor_audit_log.cil"
     for unit in janitor.service janitor@.service; do
         put "$SOURCE/systemd/$unit" "$root/usr/lib/systemd/system/$unit"
     done

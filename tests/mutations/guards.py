@@ -51,7 +51,7 @@ def run_tests(source, selections):
 def without(guard):
     """The test that went red, if any did. A broken fixture does not count."""
     with tempfile.TemporaryDirectory() as copy:
-        for name in ("janitor", "tests", "config", "docs", "benchmarks"):
+        for name in ("janitor", "tests", "config", "docs"):
             shutil.copytree(REPOSITORY / name, Path(copy, name))
         shutil.copy(REPOSITORY / "pyproject.toml", copy)
         path = Path(copy, "janitor", guard.file)

@@ -1,1 +1,0 @@
-"""Runs janitor's installer directly from a wheel file, which need not be installed first."""
