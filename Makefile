@@ -2,63 +2,93 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest
+# Most of the time goes to waiting for HTCondor, hence more workers than cores.
+POOL_WORKERS ?= 4
 
 # The version of HTCondor that tests run on: 23, 25 or installed.
 export HTCONDOR ?= 25
 
-.PHONY: demo test test-unit test-pool lint compat test-systemd bench schedd-load limits soak stress trainers guards packages test-power test-guest install uninstall clean
+# `make help` prints the lines that begin with ##, and each target that has ## after it.
+.PHONY: $(shell sed -n 's/^\([a-z0-9-]*\):.*/\1/p' Makefile)
 
-demo: $(VENV)/.runtime
+## Use
+
+demo: $(VENV)/.runtime ## Sweep a sample spool, with no HTCondor (the default)
 	@$(BIN)/janitor demo
 
-test: lint test-unit test-pool
+packages: $(BIN)/pip ## Build the .deb and the .rpm into dist/
+	PYTHON=$(BIN)/python sh packaging/build.sh
 
-test-unit: $(VENV)/.dev
-	$(PYTEST) -n 2 tests/unit
+install: ## Install or upgrade janitor and its service, as root
+	PYTHON="$(PYTHON)" sh packaging/installer/install.sh
 
-# Most of the time goes to waiting for HTCondor, hence more workers than cores.
-test-pool: $(VENV)/.dev
-	$(BIN)/python -m tests.support.condor_release
-	$(BIN)/python -m tests.support.prometheus
-	$(PYTEST) -n 4 --dist loadgroup tests/pool
+uninstall: ## Remove them again, but no data, as root
+	sh packaging/installer/uninstall.sh
 
-lint: $(VENV)/.dev
+clean: ## Delete the venv, the packages and the caches
+	rm -rf $(VENV) build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache .import_linter_cache
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^## / { print gap substr($$0, 4) ":"; gap = "\n" } \
+		/^[a-z0-9-]+:.*## / { printf "  %-20s %s\n", $$1, $$2 }' Makefile
+
+## Tests that .ci/run runs
+
+test: lint test-unit test-pool ## Run the next three
+
+lint: $(VENV)/.dev ## Check the style, the types and the import rules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m tests.removal_lint
 
-# Needs the git history, from which it takes each release.
-compat: $(VENV)/.dev
-	$(PYTEST) -n 3 --dist loadgroup tests/compat
+test-unit: $(VENV)/.dev ## Run the tests that need no daemon
+	$(PYTEST) -n 2 tests/unit
 
-# Needs root.
-test-systemd: $(VENV)/.dev
-	$(PYTEST) tests/system
+test-pool: $(VENV)/.dev ## Test with real daemons: HTCONDOR=25, 23 or installed
+	$(BIN)/python -m tests.support.condor_release
+	$(BIN)/python -m tests.support.prometheus
+	$(PYTEST) -n $(POOL_WORKERS) --dist loadgroup $(ARGS) tests/pool
 
-# Needs root. With CUTS=2, each case gets only that many of its cuts, chosen by a fixed seed.
-test-power: $(VENV)/.dev
-	CUTS=$(CUTS) unshare --mount $(PYTEST) -n 2 tests/power
+test-htcondor-23: ## Run the tests that depend on the version, on 23
+	$(MAKE) test-pool HTCONDOR=23 ARGS="-m by_version"
 
-# Needs root. The virtual machine is emulated, so this takes long.
-test-guest: $(VENV)/.dev
-	$(BIN)/python -m tests.guest.boot
+compat: $(VENV)/.dev ## Compare with what each release stored and printed
+	$(BIN)/python -m tests.support.condor_release
+	$(PYTEST) -n 3 tests/compat
 
-guards: $(VENV)/.dev
+test-mutations: $(VENV)/.dev ## Switch off each safety check, and see a test fail
 	$(BIN)/python -m tests.mutations.guards $(ARGS)
 
-bench limits soak stress trainers: $(VENV)/.dev
-	$(BIN)/python -m benchmarks.$@ $(ARGS)
+test-power-cuts: $(VENV)/.dev ## Cut the power of disk images, as root (CUTS=2: fewer)
+	CUTS=$(CUTS) unshare --mount $(PYTEST) -n 2 tests/power
 
-schedd-load: $(VENV)/.dev
+test-systemd: $(VENV)/.dev ## Test the packages, installer and units, as root
+	$(PYTEST) tests/system
+
+## Long runs, outside CI
+
+test-nfs-and-quotas: $(VENV)/.dev ## Test on NFS and XFS in a virtual machine, as root
+	$(BIN)/python -m tests.guest.boot
+
+test-trainers: $(VENV)/.dev ## Run the manual's Trainer and Lightning recipes
+	$(BIN)/python -m benchmarks.trainers $(ARGS)
+
+bench: $(VENV)/.dev ## Measure janitor on a busy access point
+	$(BIN)/python -m benchmarks.bench $(ARGS)
+
+bench-limits: $(VENV)/.dev ## Measure what the limits cost the schedd
+	$(BIN)/python -m benchmarks.limits $(ARGS)
+
+bench-schedd-load: $(VENV)/.dev ## Measure what publishing and a commit cost the schedd
 	$(BIN)/python -m benchmarks.schedd_load $(ARGS)
 
-packages: $(BIN)/pip
-	PYTHON=$(BIN)/python sh packaging/build.sh
+bench-soak: $(VENV)/.dev ## Watch the service's memory over 1,000 sweeps
+	$(BIN)/python -m benchmarks.soak $(ARGS)
 
-install uninstall:
-	PYTHON="$(PYTHON)" sh packaging/installer/$@.sh
+bench-stress: $(VENV)/.dev ## Sweep while jobs keep starting, and count the holds
+	$(BIN)/python -m benchmarks.stress $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "janitor needs Python 3.11 or later: try make PYTHON=python3.11")'
@@ -71,6 +101,3 @@ $(VENV)/.runtime: pyproject.toml | $(BIN)/pip
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@ $(VENV)/.runtime
-
-clean:
-	rm -rf $(VENV) build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache .import_linter_cache

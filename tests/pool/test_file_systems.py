@@ -1,4 +1,4 @@
-"""Quota projects on a real XFS, and stand-ins for NFS. `make test-guest` has the real NFS."""
+"""Quota projects on a real XFS, and stand-ins for NFS. tests/guest has the real NFS."""
 
 import errno
 import os
