@@ -54,7 +54,7 @@ test-pool: $(VENV)/.dev ## Test with real daemons: HTCONDOR=25, 23 or installed
 test-htcondor-23: ## Run the tests that depend on the version, on 23
 	$(MAKE) test-pool HTCONDOR=23 ARGS="-m by_version"
 
-compat: $(VENV)/.dev ## Compare with what each release stored and printed
+compat: $(VENV)/.dev ## Compare with the releases (RECORD=COMMIT: add one)
 	$(BIN)/python -m tests.support.condor_release
 	$(PYTEST) -n 3 tests/compat
 

@@ -1,26 +1,25 @@
-"""Runs a janitor command, and kills it just before the Nth call of one of its functions."""
+"""Runs a release's command, and kills it just before the Nth call of a function of its disk.py."""
 
-import importlib
 import itertools
 import os
+import runpy
 import signal
 import sys
 
-from janitor.commands.main import main
+from janitor.quarantine import disk
 
 
-def kill_before(path, count):
-    module, _, name = path.rpartition(".")
-    real, calls = getattr(importlib.import_module(module), name), itertools.count(1)
+def kill_before(name, count):
+    real, calls = getattr(disk, name), itertools.count(1)
 
     def counted(*arguments, **options):
         if next(calls) == count:
             os.kill(os.getpid(), signal.SIGKILL)
         return real(*arguments, **options)
 
-    setattr(sys.modules[module], name, counted)
+    setattr(disk, name, counted)
 
 
 if __name__ == "__main__":
-    kill_before(sys.argv[1], int(sys.argv[2]))
-    main(sys.argv[3:])
+    kill_before(sys.argv.pop(1), int(sys.argv.pop(1)))
+    runpy.run_module("janitor", run_name="__main__")

@@ -1,17 +1,28 @@
-"""Prints what the janitor package on the path offers, as lists of facts. Any release can run it."""
+"""Prints the commands, flags and keys of the janitor on the path, with their defaults.
 
-import json
+The argument is the directory of its source. Any release can run this.
+"""
+
+import pkgutil
+import sys
+import tomllib
+from pathlib import Path
 
 import click
 import msgspec
 
-import janitor
 from janitor import config
-from janitor.commands.main import main
-from janitor.commands.manual.page import contexts
 
 
-def commands():
+def contexts(command, name="janitor", parent=None):
+    context = click.Context(command, parent, name)
+    yield context
+    if isinstance(command, click.Group):
+        for child in command.list_commands(context):
+            yield from contexts(command.get_command(context, child), child, context)
+
+
+def commands(main):
     for context in contexts(main):
         path = context.command_path
         yield path
@@ -39,15 +50,15 @@ def flattened(value, prefix=""):
 
 def configuration():
     yield from config.keys()
-    for text in (b"", b'[[series]]\npattern = "{n}"'):
-        table = msgspec.to_builtins(config.parse(text), enc_hook=str)
-        yield from flattened(table | {"series": dict(enumerate(table["series"]))})
+    yield from flattened(msgspec.to_builtins(config.parse(b""), enc_hook=str) | {"series": {}})
+    (series,) = config.parse(b'[[series]]\npattern = "{n}"').series
+    for key in ("constraint", "keep", "pointers"):
+        yield f".series.{key} = {getattr(series, key)}"
 
 
 if __name__ == "__main__":
-    facts = {
-        "file": janitor.__file__,
-        "commands": list(commands()),
-        "configuration": list(configuration()),
-    }
-    print(json.dumps(facts))
+    source = Path(sys.argv[1])
+    assert Path(config.__file__).is_relative_to(source)
+    project = tomllib.loads((source / "pyproject.toml").read_text())["project"]
+    main = pkgutil.resolve_name(project["scripts"]["janitor"])
+    print(*commands(main), *configuration(), sep="\n")

@@ -6,7 +6,6 @@ from functools import partial
 
 import pytest
 
-from tests.compat.releases import RELEASES
 from tests.support.condor_release import run
 from tests.support.container import SOURCE
 from tests.support.janitor import REPOSITORY
@@ -16,6 +15,7 @@ from tests.support.spools import ago, quarantined, snapshot, two_generations, wr
 
 pytestmark = [pytest.mark.systemd, pytest.mark.root, pytest.mark.xdist_group("systemd")]
 
+RELEASES = {"1.0.0": "17994b8", "1.1.0": "4e84a1c"}
 CEILING = "/etc/condor/config.d/99-janitor-ceiling.conf"
 ALTERNATE = 'ALTERNATE_JOB_SPOOL = ifThenElse(ClusterId == 2, "/srv/big", undefined)\n'
 # The installed janitor, but for a pause after it has moved a job's first file.
