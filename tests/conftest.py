@@ -1,5 +1,8 @@
+import gc
 import os
+import shlex
 import subprocess
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,6 +19,27 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_xdist_setupnodes(specs):
+    """Gives each worker its own list of processes.
+
+    HTCondor reads all of /proc whenever a job starts or ends, so the jobs of one pool would slow
+    every other pool. The shell is process 1, which must collect orphans.
+    """
+    alone = ["unshare", "--pid", "--kill-child", "--mount-proc"]
+    if IS_ROOT and subprocess.run([*alone, "true"], check=False).returncode == 0:
+        for spec in specs:
+            spec.python = shlex.join([*alone, "sh", "-c", '"$@"; exit', "sh", sys.executable])
+
+
+def pytest_collection_modifyitems(items):
+    """Tests that mostly wait go first, so that the others can use the CPU meanwhile."""
+    items.sort(key=lambda item: [not item.get_closest_marker(name) for name in ("long", "slow")])
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Later collections need not search the modules and the tests.
 
 
 def pytest_runtest_setup(item):

@@ -13,7 +13,7 @@ from tests.support.habits import DROP, SETTINGS, HabitJob, Sweeper, declared
 from tests.support.janitor import Janitor
 from tests.support.pool import Pool, wait_for
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("habits")]
+pytestmark = [pytest.mark.long, pytest.mark.slow, pytest.mark.xdist_group("habits")]
 
 STEPS, EVICTED_AT = 16, 7
 # A job with a series waits before these, so that a sweep sees each moment at which it still has a

@@ -17,7 +17,7 @@ from tests.support.habits import DROP, SETTINGS, Script, ScriptJob, Sweeper
 from tests.support.janitor import Janitor
 from tests.support.pool import PYTHON, Pool, wait_for
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("dead-files")]
+pytestmark = [pytest.mark.long, pytest.mark.slow, pytest.mark.xdist_group("dead-files")]
 
 SITE = "rules.deleted-by-job.enabled = true\npublish.enabled = true\n"
 NEVER = STEPS + 1
@@ -36,11 +36,10 @@ def script_of(pool, name, with_list):
     program = pool.work / "checkpoint_kinds.py"
     if not program.exists():
         spools.write(program, Path(checkpoint_kinds.__file__).read_text())
-    run = f"{PYTHON} -IS {program} {name}"
-    find = f'echo "{{\\"found\\": $({run} last)}}" >> "${{0%.step}}"'
+    run = f"{PYTHON} -IS {program} {name} >> ${{0%.step}}"
     collect = "cat /dev/null part-* done/* | tr -d ' ' | sort -un > parts; ls best.pt >> parts"
     wrapper = {"wrapper": SHELL} if with_list else {}
-    return Script("cat count", f"{find}; {run} $step", f"{find}; {collect}", **wrapper)
+    return Script("cat count", f"{run} $step", f"{run}; {collect}", **wrapper)
 
 
 def undo_a_move(janitor, pool, job):

@@ -12,7 +12,7 @@ from tests.support.habits import SETTINGS, Script, ScriptJob, Sweeper
 from tests.support.janitor import Janitor
 from tests.support.pool import PYTHON, Pool, wait_for
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("file-list")]
+pytestmark = [pytest.mark.long, pytest.mark.slow, pytest.mark.xdist_group("file-list")]
 
 STEPS, SCHEDD_RESTARTS_AT = 8, 6
 EVERY_STEP = range(2, STEPS + 1)

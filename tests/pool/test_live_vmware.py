@@ -13,7 +13,7 @@ from tests.support import recorded, spools
 from tests.support.janitor import Janitor
 from tests.support.pool import EXECUTE_NODE, PYTHON, VM_JOB, Pool, wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.long, pytest.mark.slow]
 
 HYPERVISOR = """\
 VM_TYPE = vmware

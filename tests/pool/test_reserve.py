@@ -217,6 +217,7 @@ def fill_until_the_schedd_dies(pool, job, volume):
     fill(volume / "neighbour/ballast")
 
 
+@pytest.mark.long
 def test_limits_and_the_reserve_carry_a_small_spool_through_a_full_volume(tmp_path):
     toml = f'{TEN}[limits]\nowner = "20MB"\nkeep_free = "15%"\n'
     with ext4(200 * MB) as volume:

@@ -11,7 +11,7 @@ from tests.support.janitor import Janitor
 from tests.support.pool import OWNER, Pool
 from tests.support.reports import levers_of
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("what-owners-need")]
+pytestmark = [pytest.mark.long, pytest.mark.slow, pytest.mark.xdist_group("what-owners-need")]
 
 STEPS, EVICTED_AT = 6, 5
 # The site turns the rule on for all jobs but those whose owners only follow janitor's advice.

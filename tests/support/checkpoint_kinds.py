@@ -1,13 +1,12 @@
 """Ways in which jobs write and delete files, for real jobs and for simulated ones alike.
 
-    checkpoint_kinds.py KIND STEP
+    checkpoint_kinds.py KIND [STEP]
 
-takes one step in the current directory. With `last` for STEP, it prints the last whole checkpoint.
+prints the last whole checkpoint in the current directory as JSON. With STEP, it then takes a step.
 """
 
 import hashlib
 import os
-import shutil
 import sys
 
 SIZE = 4000
@@ -119,6 +118,14 @@ MOVING = {
 KINDS = STEADY | TORN | MOVING
 
 
+def copy_with_times(source, target):
+    """Importing shutil would double the CPU time of each of a thousand starts."""
+    with open(source) as original, open(target, "w") as copy:
+        copy.write(original.read())
+    status = os.stat(source)
+    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
 def take(kind, step):
     for verb, path, *rest in kind.actions(step):
         target = path if verb in ("write", "delete") else rest[0]
@@ -127,7 +134,7 @@ def take(kind, step):
             with open(path, "w") as stream:
                 stream.write(f"{step}\n".ljust(rest[0])[: rest[0]])
         elif os.path.exists(path):
-            {"delete": os.remove, "move": os.rename, "copy": shutil.copy2}[verb](path, *rest)
+            {"delete": os.remove, "move": os.rename, "copy": copy_with_times}[verb](path, *rest)
 
 
 def last_whole_here(kind):
@@ -142,5 +149,7 @@ def step_in(path):
 
 
 if __name__ == "__main__":
-    kind, step = KINDS[sys.argv[1]], sys.argv[2]
-    print(last_whole_here(kind)) if step == "last" else take(kind, int(step))
+    kind = KINDS[sys.argv[1]]
+    print(f'{{"found": {last_whole_here(kind)}}}')
+    if sys.argv[2:]:
+        take(kind, int(sys.argv[2]))

@@ -1,6 +1,7 @@
 """Jobs with habits on a real execute node, and sweeps that are checked against their logs."""
 
 import json
+import os
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +32,10 @@ class SteppingJob:
     def __init__(self, pool, name, steps):
         self.pool, self.name, self.end = pool, name, steps + 1
         self.log = spools.write(pool.work / name, "")
+        # A job that waits reads from this pipe. Polling in many jobs would take much of the CPU.
+        self.bell = Path(f"{self.log}.bell")
+        os.mkfifo(self.bell)
+        os.chown(self.bell, OWNER.pw_uid, OWNER.pw_gid)
         self.taken, self.skips = set(), set()
 
     def submit(self, lines, flags=()):
@@ -47,6 +52,8 @@ class SteppingJob:
 
     def go(self, step):
         spools.write(Path(f"{self.log}.go{step}"))
+        with self.bell.open("r+b", buffering=0) as bell:
+            bell.write(b"\n")
 
     @property
     def still_waits(self):
@@ -80,7 +87,7 @@ done=$({count})
 step=$((${{done:-0}} + 1))
 case " {pauses} " in *" $step "*)
     echo "{{\\"waiting\\": $step, \\"pid\\": $$}}" >> {log}
-    until [ -e {log}.go$step ]; do sleep 0.5; done
+    until [ -e {log}.go$step ]; do read _; done <> {log}.bell
 esac
 if [ $step = {end} ]; then
     {ending}

@@ -1,5 +1,7 @@
 """A private HTCondor pool on loopback."""
 
+import contextlib
+import itertools
 import json
 import os
 import pwd
@@ -124,11 +126,13 @@ MY.JobVMType = "vmware"
 
 
 def wait_for(condition, what, seconds=120):
-    deadline = time.monotonic() + seconds
+    """Many conditions start a program, so the pauses grow."""
+    deadline, pause = time.monotonic() + seconds, 0.05
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(0.1)
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.4)
     return result
 
 
@@ -235,14 +239,13 @@ class Pool:
         return json.loads(self.tool("q", "-json", job) or "[{}]")[0]
 
     def edit(self, job, **attributes):
-        for name, value in attributes.items():
-            self.tool("qedit", job, name, value)
+        self.tool("qedit", job, *itertools.chain(*attributes.items()))
 
     def clear(self):
         """If a job's directory is a link, the schedd empties the link's target, as root."""
-        if self.tool("q", "-allusers", "-af", "ClusterId"):
+        with contextlib.suppress(RuntimeError):  # It fails if the queue is empty.
             self.tool("rm", "-all")
-            wait_for(lambda: not self.tool("q", "-allusers", "-af", "ClusterId"), "an empty queue")
+        wait_for(lambda: not self.tool("q", "-allusers", "-af", "ClusterId"), "an empty queue")
 
     def schedd_pid(self):
         log = (self.home / "log/MasterLog").read_text()
