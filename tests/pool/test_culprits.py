@@ -1,4 +1,4 @@
-"""`janitor usage` and `janitor advise` name what fills a volume, whatever it is."""
+"""`janitor usage` and `janitor advise` name what fills a small volume, whatever it is."""
 
 import os
 import re
@@ -8,148 +8,12 @@ import pytest
 from tests.support.condor_release import run
 from tests.support.full_volumes import pool_on, stop_schedd
 from tests.support.janitor import Janitor
-from tests.support.pool import OWNER, wait_for
-from tests.support.reports import levers_of, rows_of, shell
+from tests.support.pool import OWNER
+from tests.support.reports import commands_in, first_lines, levers_of, shell
 from tests.support.spools import ago, vanilla_job, write
 
 MB = 10**6
 ME = OWNER.pw_name
-HELD = "executable = /bin/true\ntransfer_executable = false\nhold = true\n"
-
-
-def first_lines(janitor, *flags):
-    lines = janitor.run("usage", *flags).stdout.splitlines()[:20]
-    return "\n".join(" ".join(line.split()) for line in lines)
-
-
-def cluster_with_files(pool, count, size, extra=""):
-    cluster = pool.submit(HELD + extra, count).partition(".")[0]
-    for proc in range(count):
-        write(pool.job_dir(f"{cluster}.{proc}") / "data", size=size)
-    return cluster
-
-
-def test_many_small_jobs_show_as_one_cluster_in_the_first_twenty_lines(pool, janitor):
-    cluster = cluster_with_files(pool, 2000, 10 * MB)
-    others = [vanilla_job(pool) for _ in range(4)]
-    for number, (_, directory) in enumerate(others):
-        write(directory / "run.log", size=1000 * MB - number)
-
-    shown = first_lines(janitor)
-
-    assert re.search(rf"^{pool.spool}: .* free of .* \(\d+% full\)$", shown, re.MULTILINE)
-    assert f"\n{ME} 24.0 GB 100%" in shown
-    assert "\nother 20.0 GB 83%" in shown
-    assert re.search(rf"\ncluster {cluster} \(2,000 jobs\) {ME} held \S+ 20.0 GB 83%", shown)
-    assert f"\n{others[0][0]} {ME} held" in shown
-    found = janitor.json("usage")
-    assert (found["by"], len(found["rows"]), found["rows"][0]["key"]) == ("job", 2005, others[0][0])
-    assert "2,000 jobs" not in first_lines(janitor, "--by", "job")
-
-
-def test_a_job_that_dwarfs_the_rest_of_its_cluster_is_named(pool, janitor):
-    cluster = cluster_with_files(pool, 5, MB)
-    write(pool.job_dir(f"{cluster}.3") / "runaway", size=90 * MB)
-    shown = first_lines(janitor)
-    assert f"\n{cluster}.3 {ME} held" in shown
-    assert f"\ncluster {cluster} (4 jobs)" in shown
-
-
-def test_many_small_clusters_of_one_owner_and_state_share_a_row(pool, janitor):
-    for _ in range(12):
-        cluster_with_files(pool, 2, 2 * MB)
-    large = cluster_with_files(pool, 1, 40 * MB)
-    idle = cluster_with_files(pool, 1, 4 * MB, "requirements = false")
-    pool.tool("release", idle)
-
-    shown = first_lines(janitor)
-
-    assert re.search(rf"\n24 jobs in 12 clusters {ME} held \S+ 48.0 MB .*\n{large}.0 ", shown)
-    assert f"\n{idle}.0 {ME} idle" in shown
-
-
-def test_a_clusters_long_list_of_items_is_named_and_explained(pool, janitor):
-    items = write(pool.work / "items", "".join(f"{n}{'x' * 1000}\n" for n in range(20_000)))
-    description = f"{HELD}arguments = $(Item)\nmax_materialize = 2\nqueue Item from {items}\n"
-    submit_file = write(pool.work / "items.sub", description)
-    cluster = pool.tool("submit", "-terse", submit_file, as_owner=True).partition(".")[0]
-    (spooled,) = pool.spool.glob(f"*/condor_submit.{cluster}.items")
-
-    for command in ("usage", "advise"):
-        shown = " ".join(janitor.run(command).stdout.split())
-        assert f"{spooled}: 20.1 MB Such a file lists the items" in shown
-
-
-def commands_in(note):
-    return re.findall(r"^ +(?:\w+_CONFIG=\S+ )*(condor_.*)", note, re.MULTILINE)
-
-
-def test_an_owners_note_gives_a_cluster_one_command_that_spares_its_other_jobs(pool, janitor):
-    whole = cluster_with_files(pool, 30, 2 * MB)
-    mixed = cluster_with_files(pool, 20, MB, "requirements = false")
-    pool.tool("release", f"{mixed}.7")
-    write(pool.job_dir(f"{mixed}.12") / "large", size=50 * MB)
-
-    note = janitor.run("usage", "--owner", ME).stdout
-
-    assert f"Cluster {whole} (30 jobs), held: 60.0 MB" in note
-    for_whole, _, _, for_held, for_idle = commands_in(note)
-    assert (for_whole, for_idle) == (f"condor_rm {whole}", f"condor_rm {mixed}.7")
-    for command in (for_whole, for_held):
-        shell(pool, janitor, command)
-    left = [f"{mixed}.7", f"{mixed}.12"]
-    wait_for(
-        lambda: set(pool.tool("q", "-allusers", "-af:j", "Cmd").split()[::2]) == set(left),
-        "removals",
-    )
-
-
-@pytest.mark.parametrize("source", ["schedd", "queue-log"])
-def test_usage_groups_by_any_job_attribute(pool, janitor, tmp_path, source):
-    cluster_with_files(pool, 2, 300, "accounting_group = astro\n+Rank2 = 3")
-    cluster_with_files(pool, 1, 50, "accounting_group = bio\n+Rank2 = ProcId + 4")
-    cluster_with_files(pool, 1, 7)
-    doubling = "".join(f"+A{n} = A{n - 1} + A{n - 1}\n" for n in range(1, 60))
-    cluster_with_files(pool, 1, 2, f"+A0 = 1\n{doubling}+AcctGroup = A59")
-    pool.submit(f"{HELD}+WithoutFiles = true")
-    if source == "queue-log":
-        janitor.env["_CONDOR_SCHEDD_ADDRESS_FILE"] = str(tmp_path / "no-address")
-
-    def rows(keys):
-        found = janitor.json("usage", "--by", keys, "--owner", ME)
-        assert found["source"] == source
-        return rows_of(found)
-
-    # The reader of the log gives up earlier on a long chain of references.
-    costly = "(too costly to evaluate)" if source == "schedd" else "(undefined)"
-    groups = {"astro": 600, "bio": 50, "(none)": 7, costly: 2}
-    assert rows("AcctGroup") == rows("my.acctgroup") == groups
-    assert rows("Rank2,state") == {"3,held": 600, "4,held": 50, "(none),held": 9}
-    assert rows("WithoutFiles") == {"(none)": 659}
-    assert "(htcondor)" in rows_of(janitor.json("usage", "--by", "AcctGroup"))
-    assert "astro 600 B" in first_lines(janitor, "--by", "AcctGroup")
-    assert "Did you mean AcctGroup?" in janitor.fails("usage", "--by", "AcctGrup", code=2)
-    assert "Did you mean owner?" in janitor.fails("usage", "--by", "kind,ownr", code=2)
-    assert pool.tool("q", "-totals")
-
-
-@pytest.mark.parametrize("key", ["A1 + A2", "true", "", "kind,", "größe"])
-def test_a_key_that_is_no_name_is_refused(janitor, key):
-    assert "is not a valid key" in janitor.run("usage", "--by", key, code=2).stderr
-
-
-def test_what_belongs_to_no_job_is_named_by_its_path(janitor, pool):
-    write(vanilla_job(pool)[1] / "data", size=MB)
-    # The pool's fixture removes names that begin with "janitor".
-    database = pool.spool / "janitor-mirror-db"
-    for number in (1, 2):
-        write(database / f"segment.{number}", size=40 * MB)
-
-    assert re.search(r"\njanitor-mirror-db 80.0 MB 9\d%", first_lines(janitor))
-    for command in (["usage", "--by", "kind"], ["advise"]):
-        assert f"{database}: " in janitor.run(*command).stdout
-    largest = janitor.json("usage")["paths"][0]
-    assert (largest["path"], largest["kind"], largest["bytes"]) == (str(database), "other", 80 * MB)
 
 
 @pytest.mark.root

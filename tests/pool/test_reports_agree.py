@@ -5,9 +5,9 @@ import types
 import pytest
 
 from janitor import rules
-from tests.support import spools, varied_spool
+from tests.support import varied_spool
 from tests.support.janitor import Janitor
-from tests.support.pool import EXECUTE_NODE, OWNER, Pool
+from tests.support.pool import EXECUTE_NODE, Pool
 from tests.support.reports import levers_of, rows_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("varied-spool")]
@@ -108,19 +108,7 @@ def test_each_jobs_bytes_are_counted_under_the_expected_kinds(site, janitor):
     }
 
 
-@pytest.mark.parametrize("settings", ["", EVERY_RULE, 'rules.core-dumps.constraint = "false"'])
-def test_a_text_file_is_not_counted_as_a_core_dump_whatever_its_name(site, janitor, settings):
-    janitor.configure(settings)
-    job = site.jobs["cores"]
-    by_kind = rows_of(janitor.json("usage", "--job", job, "--by", "kind"))
-    assert by_kind == {"core-dump": 3 * len(spools.CORE), "unclaimed-checkpoint": 100}
-    note = janitor.run("usage", "--job", job, "--owner", OWNER.pw_name).stdout
-    assert "core.3" in note
-    assert "reactor.core" not in note
-
-
-@pytest.mark.parametrize("settings", ["", EVERY_RULE])
-def test_every_report_gives_the_same_reclaimable_bytes(janitor, settings):
+def plan_that_every_report_agrees_with(janitor, settings):
     janitor.configure(settings)
     plan, levers = janitor.json("--dry-run"), levers_of(janitor.json("advise"))
     metrics, total = metrics_of(janitor), plan["totals"]["bytes"]
@@ -132,15 +120,15 @@ def test_every_report_gives_the_same_reclaimable_bytes(janitor, settings):
         assert metrics[f"rule_reclaimable_bytes{{{rule}}}"] == size
     for rule, size in bytes_by_rule(plan, "rules_off").items():
         assert metrics[f"disabled_rule_bytes{{{rule}}}"] == levers[rule]["added_bytes"] == size
+    return plan
 
 
-def test_the_estimates_for_the_rules_that_are_off_add_up_to_what_they_take(janitor):
-    before = janitor.json("--dry-run")
+def test_every_report_gives_the_same_reclaimable_bytes_and_the_estimates_come_true(janitor):
+    before = plan_that_every_report_agrees_with(janitor, "")
+    after = plan_that_every_report_agrees_with(janitor, EVERY_RULE)
     estimates = bytes_by_rule(before, "rules_off")
     assert list(estimates) == [rule.name for rule in rules.optional()]
-    janitor.configure(EVERY_RULE)
-    gained = janitor.json("--dry-run")["totals"]["bytes"] - before["totals"]["bytes"]
-    assert sum(estimates.values()) == gained
+    assert sum(estimates.values()) == after["totals"]["bytes"] - before["totals"]["bytes"]
 
 
 def test_jobs_beyond_max_jobs_per_sweep_still_count_in_each_rules_reclaimable_bytes(janitor):

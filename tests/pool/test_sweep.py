@@ -297,3 +297,14 @@ def test_an_attributes_own_name_inside_a_string_is_not_a_circular_reference(pool
     janitor.configure("rules.core-dumps.enabled = true")
     swept = janitor.job(job, "--commit")
     assert (swept["skipped"], set(swept["remove"])) == (None, stale)
+
+
+def test_the_delete_flag_needs_commit_and_never_deletes_what_must_be_quarantined(pool, janitor):
+    janitor.configure("rules.orphans.enabled = true")
+    _, _, orphaned = spools.orphan_job(pool)
+    _, directory, stale = spools.vm_job(pool)
+    assert janitor.json("--delete")["action"] == "delete"
+    assert stale <= spools.names(directory)
+    janitor.run("--commit", "--delete")
+    assert not stale & spools.names(directory)
+    assert spools.quarantined(pool.spool) == sorted(orphaned)

@@ -1,6 +1,7 @@
 """Running janitor's reports, and the commands that they print, as people do."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -63,3 +64,12 @@ def as_owner(scratch):
     script = " && ".join([*(shlex.join(map(str, step)) for step in steps), 'cd / && exec "$@"'])
     account = f"--reuid={OWNER.pw_uid}", f"--regid={OWNER.pw_gid}", "--clear-groups"
     return "unshare", "--mount", "sh", "-c", script, "sh", "setpriv", *account
+
+
+def first_lines(janitor, *flags):
+    lines = janitor.run("usage", *flags).stdout.splitlines()[:20]
+    return "\n".join(" ".join(line.split()) for line in lines)
+
+
+def commands_in(note):
+    return re.findall(r"^ +(?:\w+_CONFIG=\S+ )*(condor_.*)", note, re.MULTILINE)
