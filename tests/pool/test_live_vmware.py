@@ -4,12 +4,14 @@ import json
 import os
 import re
 import shlex
+import shutil
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from tests.support import recorded, spools
+from tests.support.condor_release import PATCHELF, run
 from tests.support.janitor import Janitor
 from tests.support.pool import EXECUTE_NODE, PYTHON, VM_JOB, Pool, wait_for
 
@@ -21,7 +23,18 @@ VM_MEMORY = 4096
 VM_GAHP_SERVER = @HOME@/hypervisor
 VM_GAHP_LOG = $(LOG)/VMGahpLog
 VM_STATUS_INTERVAL = 30
+STARTER = @HOME@/condor_starter
 """
+
+
+def copy_starter_without_pauses(pool):
+    """The starter sleeps for 40 s at each start of a VM, and no setting changes that.
+
+    The copy calls usleep where the original calls sleep, so its seconds become microseconds.
+    """
+    copy = shutil.copy(pool.release / "sbin/condor_starter", pool.home)
+    (pool.home / "renames").write_text("sleep usleep\n")
+    run(PATCHELF, "--rename-dynamic-symbols", pool.home / "renames", copy)
 
 
 @pytest.fixture
@@ -30,6 +43,7 @@ def vm(tmp_path):
     source = (Path(__file__).parents[1] / "support/hypervisor.py").read_text()
     (pool.home / "hypervisor").write_text(f"#!{PYTHON}\n{source}")
     (pool.home / "hypervisor").chmod(0o755)
+    copy_starter_without_pauses(pool)
     with pool:
         yield VirtualMachine(pool, Janitor(pool, tmp_path))
 

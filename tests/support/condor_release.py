@@ -12,6 +12,7 @@ from pathlib import Path
 # Outside the home directory, because the daemons and jobs run under other accounts.
 CACHE = Path(os.environ.get("JANITOR_TEST_CACHE", f"/var/tmp/janitor-tests-{os.geteuid()}"))
 DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+PATCHELF = Path(sys.executable).parent / "patchelf"
 # The Debian suite that carries each major version of HTCondor. Forky's version still moves.
 SUITES = {"23": "trixie", "25": "forky"}
 
@@ -69,7 +70,6 @@ def download_packages(work, suite, packages):
 
 
 def _use_own_libraries(tree):
-    patchelf = Path(sys.executable).parent / "patchelf"
     loader = next(tree.glob("usr/lib/*-linux-gnu/ld-linux*.so.*"))
     libraries = [loader.parent, loader.parent / "condor", tree / "usr/lib", tree / "usr/lib/condor"]
     rpath = ":".join(map(str, libraries))
@@ -80,8 +80,8 @@ def _use_own_libraries(tree):
             with program.open("rb") as stream:
                 if stream.read(4) != b"\x7fELF":
                     continue
-            run(patchelf, "--set-interpreter", loader, program)
-            run(patchelf, "--force-rpath", "--set-rpath", rpath, program)
+            run(PATCHELF, "--set-interpreter", loader, program)
+            run(PATCHELF, "--force-rpath", "--set-rpath", rpath, program)
 
 
 def _unpack(suite, tree):

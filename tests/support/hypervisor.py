@@ -11,6 +11,7 @@ import re
 import secrets
 import struct
 import sys
+import time
 from itertools import pairwise
 from pathlib import Path
 
@@ -79,6 +80,7 @@ class Machine:
         logs[-1].write_text(f"vmx| Config file: {self.file('.vmx').absolute()}\n")
 
     def checkpoint(self):
+        time.sleep(1.1)  # The starter tells a changed file by its time in whole seconds.
         self.progress += 1
         self.file(".vmss").write_text(str(self.progress))
         self.file(".vmem").write_bytes(b"m" * 100_000)

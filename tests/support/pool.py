@@ -201,7 +201,7 @@ class Pool:
         if self.master.poll() is None:
             self.master.send_signal(signal.SIGQUIT)
             try:
-                self.master.wait(60)  # A starter sleeps for 30 s after it starts a VM.
+                self.master.wait(60)
             except subprocess.TimeoutExpired:
                 os.killpg(self.master.pid, signal.SIGKILL)
                 self.master.wait()
