@@ -8,13 +8,9 @@ import time
 
 import pytest
 
-from janitor.core import JobId
-from janitor.core.control import Control
-from janitor.inventory import survey
-from janitor.quarantine import by_hand, disk
+from janitor.quarantine import disk
 from tests.support import spools
 from tests.support.condor_release import run
-from tests.support.faults import commit, real_queue
 from tests.support.janitor import Janitor
 from tests.support.pool import DAEMON, OWNER, VM_JOB, Pool, job_dir, make_dir, wait_for
 from tests.support.spools import ALL_RULES, CORE, ago, beside, names, quarantined, snapshot, write
@@ -98,15 +94,15 @@ def test_a_file_that_changes_during_the_move_cancels_it(pool, janitor, monkeypat
     _, directory, stale = make_job(pool)
     janitor.configure(ALL_RULES, action="delete")
     victim = next(path for path in sorted(directory.rglob("*")) if path.is_file())
-    with victim.open("a") as stream, real_queue(janitor) as queue:
+    with victim.open("a") as stream:
 
         def rename(*arguments, real=disk.rename_new):
             print("more", file=stream, flush=True)
             real(*arguments)
 
         monkeypatch.setattr(disk, "rename_new", rename)
-        (plan,) = commit(janitor, queue).plans
-    assert plan.skip.cause in ("rolled-back", "transferring")
+        (plan,) = janitor.json_here("--commit")["jobs"]
+    assert plan["skipped"] in ("rolled-back", "transferring")
     assert stale <= names(directory)
 
 
@@ -120,15 +116,12 @@ def test_a_dead_transfer_is_not_put_back_once_its_job_starts(pool, janitor, monk
         pool.edit(job, NumShadowStarts=str(next(starts)))
 
     monkeypatch.setattr(disk, "rename_new", rename)
-    with real_queue(janitor) as queue:
-        assert commit(janitor, queue).plans[0].skip.cause == "rolled-back"
-        assert (names(incoming), set(quarantined(pool.spool))) == (set(), stale)
+    assert janitor.json_here("--commit")["jobs"][0]["skipped"] == "rolled-back"
+    assert (names(incoming), set(quarantined(pool.spool))) == (set(), stale)
 
-        # Nor does it stay, if the job starts during a restore.
-        pool.edit(job, NumShadowStarts="0")
-        main, job_id = survey.main_root(queue), JobId(*map(int, job.split(".")))
-        done = by_hand.restore(janitor.config, main, Control(), job_id, None, None, queue)
-    assert "has run since" in done.errors[0]
+    # Nor does it stay, if the job starts during a restore.
+    pool.edit(job, NumShadowStarts="0")
+    assert "has run since" in janitor.run_here("quarantine", "restore", job, code=1).stderr
     assert (names(incoming), set(quarantined(pool.spool))) == (set(), stale)
 
 

@@ -14,7 +14,7 @@ from janitor.core.errors import ScheddError
 from janitor.quarantine.session import locked
 from janitor.rules.rule import Rule
 from tests.support import spools
-from tests.support.faults import WITHOUT_PRIVILEGE, children, commit, frozen, real_queue
+from tests.support.faults import WITHOUT_PRIVILEGE, children, frozen, real_queue
 from tests.support.janitor import Janitor
 from tests.support.pool import IS_ROOT, VM_JOB, Pool, wait_for
 from tests.support.spools import names, quarantined, snapshot, two_generations, vm_job
@@ -265,10 +265,9 @@ def test_a_bug_that_one_job_triggers_does_not_stop_the_others(pool, janitor, mon
     monkeypatch.setattr(
         rules, "RULES", (*rules.RULES, Rule(name="faulty", summary="", judge=claims))
     )
-    with real_queue(janitor) as queue:
-        done = commit(janitor, queue)
-    assert (done.exit_code, len(done.swept)) == (3, 1)
-    assert "ZeroDivisionError" in done.plans[1].skip.detail
+    done = janitor.json_here("--commit", code=3)
+    assert done["totals"]["jobs"] == 1
+    assert "ZeroDivisionError" in done["jobs"][1]["detail"]
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,7 @@ import re
 import pytest
 
 from janitor.condor import queue as queues
-from janitor.core.control import Control
 from janitor.core.errors import SiteError
-from janitor.inventory import survey
-from janitor.quarantine import by_hand
 from tests.support import spools
 from tests.support.condor_release import run
 from tests.support.faults import WITHOUT_PRIVILEGE, real_queue
@@ -66,14 +63,13 @@ def test_a_purge_leaves_a_file_that_nfs_keeps_open_for_later(pool, janitor, monk
             raise OSError(errno.EBUSY, os.strerror(errno.EBUSY))
         return os.rename(name, kept, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
 
-    with real_queue(janitor) as queue, monkeypatch.context() as patch:
+    with monkeypatch.context() as patch:
         patch.setattr(os, "unlink", unlink_as_nfs)
-        arguments = janitor.config, survey.main_root(queue), Control()
-        options = {"job": None, "everything": True, "damaged": False, "commit": True}
-        first, second = (by_hand.purge(*arguments, **options)[0] for _ in range(2))
+        purge = "quarantine", "purge", "--all", "--commit"
+        first, second = janitor.json_here(*purge), janitor.json_here(*purge)
 
-    assert (len(first.purged), first.errors) == (1, [])
-    assert (second.purged, second.errors, second.recovered) == ([], [], 0)
+    assert (len(first["entries"]), first["errors"]) == (1, [])
+    assert (second["entries"], second["errors"], second["notices"]) == ([], [], [])
     assert len(list(quarantine.rglob(kept))) == 1
     assert janitor.json()["notices"] == janitor.json("--commit")["notices"] == []
     assert names(quarantine) <= {"notes"}

@@ -11,7 +11,7 @@ import pytest
 
 from janitor.quarantine import disk
 from tests.pool.test_live_file_list import LINE, LIST, SHELL, restart_the_schedd
-from tests.support import checkpoint_kinds, faults, spools
+from tests.support import checkpoint_kinds, spools
 from tests.support.checkpoint_kinds import AT_EVICTION, KINDS, MOVING, STEADY, STEPS, TORN
 from tests.support.habits import DROP, SETTINGS, Script, ScriptJob, Sweeper
 from tests.support.janitor import Janitor
@@ -49,10 +49,10 @@ def undo_a_move(janitor, pool, job):
         real(*arguments)
         os.listdir(pool.job_dir(job.id))
 
-    with pytest.MonkeyPatch.context() as patch, faults.real_queue(janitor) as queue:
+    with pytest.MonkeyPatch.context() as patch:
         patch.setattr(disk, "rename_new", rename_and_list)
-        plans = faults.commit(janitor, queue).plans
-    return next(plan.skip.cause for plan in plans if str(plan.id) == job.id)
+        plans = janitor.json_here("--commit")["jobs"]
+    return next(plan["skipped"] for plan in plans if plan["id"] == job.id)
 
 
 def what_a_restart_of_the_schedd_shows(pool, janitor, jobs):

@@ -2,12 +2,13 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
 from janitor.inventory.survey import lost_log
 from tests.support import second_schedd, spools
-from tests.support.faults import real_queue
+from tests.support.faults import children, real_queue
 from tests.support.full_volumes import is_running
 from tests.support.janitor import Janitor
 from tests.support.limits import findings
@@ -96,8 +97,11 @@ def test_only_its_own_schedds_log_counts_even_while_that_schedd_hangs(tmp_path):
         assert janitor.json("usage")["lost_log"] is None
 
         janitor.configure(timeout="1s")
-        with real_queue(janitor) as queue:
-            pid = queue.running_schedd().pid
+        (pid,) = (
+            pid
+            for pid in children(pool.master.pid)
+            if Path(f"/proc/{pid}/cmdline").read_text().strip("\0") == "condor_schedd"
+        )
         os.kill(pid, signal.SIGSTOP)
         try:
             save, *_ = janitor.json("advise")["lost_log"]["rescue"]

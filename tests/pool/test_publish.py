@@ -7,14 +7,11 @@ import time
 
 import pytest
 
-from janitor import sweep
-from janitor.config import Mode
-from janitor.core.control import Control
 from janitor.core.limits import CEILING_SUBCODE
 from janitor.sweep import publish
 from janitor.sweep.publish import sizes
-from tests.support.faults import WITHOUT_PRIVILEGE, commit, frozen, real_queue
-from tests.support.janitor import Janitor
+from tests.support.faults import WITHOUT_PRIVILEGE, frozen
+from tests.support.janitor import Janitor, samples
 from tests.support.pool import EXECUTE_NODE, Pool, wait_for
 from tests.support.spools import ago, series_job, vanilla_job, write
 
@@ -34,11 +31,13 @@ def published(pool, job):
     return tuple(ad.get(name) for name in ATTRIBUTES)
 
 
-def sweep_and_publish(janitor, mode=Mode.COMMIT):
-    with real_queue(janitor) as queue:
-        done = sweep.run(janitor.config, queue, Control(), mode, caller=sweep.Caller.SERVICE)
-        assert not done.failure
-        return done.published
+def edits_of_a_commit(janitor):
+    """How many edits it made, and how many it left for a later sweep."""
+    path = janitor.state_dir / "metrics.prom"
+    before = samples(path.read_text())["published_edits_total"] if path.exists() else 0
+    janitor.run_here("--commit")
+    after = samples(path.read_text())
+    return after["published_edits_total"] - before, after["deferred_edits"]
 
 
 def logged_edits(pool, job):
@@ -91,12 +90,12 @@ def test_a_size_is_written_again_when_it_changes_by_a_tenth_or_falls_while_held(
     jobs = [vanilla_job(pool, state) for state, _, _ in cases]
     for _, directory in jobs:
         write(directory / "data", size=100_000)
-    assert sweep_and_publish(janitor).edits == len(cases)
+    assert edits_of_a_commit(janitor) == (len(cases), 0)
     for (_, directory), (_, size, _) in zip(jobs, cases, strict=True):
         write(directory / "data", size=size)
-    sweep_and_publish(janitor)
+    janitor.run("--commit")
     assert [published(pool, job)[0] for job, _ in jobs] == [case[2] for case in cases]
-    assert sweep_and_publish(janitor).edits == 0
+    assert edits_of_a_commit(janitor) == (0, 0)
 
 
 def test_a_size_or_status_that_an_owner_forged_at_submission_is_corrected(pool, janitor):
@@ -109,10 +108,10 @@ def test_a_size_or_status_that_an_owner_forged_at_submission_is_corrected(pool, 
         jobs.append(job)
     held = "executable = /bin/true\ntransfer_executable = false\nhold = true"
     no_directory = pool.submit(f"{held}\n+JanitorStatus = 7\n+JanitorSpoolBytes = 99999", 2)
-    sweep_and_publish(janitor)
+    janitor.run("--commit")
     assert {published(pool, job) for job in jobs} == {(100_000, None)}
     assert published(pool, no_directory) == published(pool, no_directory[:-1] + "1") == (None, None)
-    assert sweep_and_publish(janitor).edits == 0
+    assert edits_of_a_commit(janitor) == (0, 0)
 
 
 def test_a_mistake_in_a_series_declaration_is_shown_in_the_ad_until_it_is_fixed(pool, janitor):
@@ -125,12 +124,12 @@ def test_a_mistake_in_a_series_declaration_is_shown_in_the_ad_until_it_is_fixed(
     jobs = [vanilla_job(pool, declaration) for declaration in declarations]
     for _, directory in jobs:
         write(directory / "step-1")
-    sweep_and_publish(janitor)
+    janitor.run("--commit")
     for (job, _), named in zip(jobs, declarations.values(), strict=True):
         assert named in published(pool, job)[1]
-    assert sweep_and_publish(janitor).edits == 0
+    assert edits_of_a_commit(janitor) == (0, 0)
     pool.edit(jobs[0][0], JanitorSeries='"step-{n}"')
-    sweep_and_publish(janitor)
+    janitor.run("--commit")
     assert published(pool, jobs[0][0]) == (None, None)
 
 
@@ -141,7 +140,10 @@ def test_a_dry_run_service_publishes_sizes_but_reports_no_removal(pool, janitor)
     with janitor.serve():
         wait_for(lambda: published(pool, job)[1], "the status, which is written last")
     assert published(pool, job)[0] == 100_000
-    assert sweep_and_publish(janitor, Mode.DRY_RUN).edits == 0
+    before = logged_edits(pool, job)
+    with janitor.serve() as daemon:
+        daemon.wait_for("sweep", result="success")
+    assert logged_edits(pool, job) == before
     assert published(pool, job)[1].startswith("janitor could remove old checkpoints, but at this")
 
 
@@ -155,7 +157,7 @@ def test_a_deletion_is_recorded_in_the_ad_and_later_sweeps_keep_the_record(pool,
     assert size == 100_024
     assert status.startswith("janitor deleted step-1 and 1 more (24 B) at ")
     assert published(pool, other)[0] == 1
-    sweep_and_publish(janitor)
+    janitor.run("--commit")
     assert published(pool, job) == (size, status)
 
 
@@ -164,7 +166,7 @@ def test_an_upload_in_progress_does_not_add_to_the_published_size(pool, janitor)
     write(directory / "model", size=600_000)
     write(directory.with_name(f"{directory.name}.tmp") / "model", when=ago(0), size=600_000)
     janitor.configure(ON)
-    sweep_and_publish(janitor)
+    janitor.run("--commit")
     assert published(pool, job)[0] == 600_000
 
 
@@ -172,7 +174,7 @@ def test_a_size_that_could_not_be_measured_is_not_lowered(pool, janitor):
     job, directory = vanilla_job(pool)
     write(directory / "data", size=100_000)
     janitor.configure(ON)
-    sweep_and_publish(janitor)
+    janitor.run("--commit")
     directory.chmod(0)
     janitor.run("--commit", prefix=WITHOUT_PRIVILEGE, code=None)
     directory.chmod(0o700)
@@ -191,12 +193,12 @@ def test_one_sweep_makes_a_limited_number_of_ad_edits_with_the_largest_jobs_firs
         job, directory = vanilla_job(pool)
         write(directory / "data", size=size)
         jobs.append(job)
-    assert sweep_and_publish(janitor) == publish.Published(edits=3, deferred=2)
+    assert edits_of_a_commit(janitor) == (3, 2)
     assert [published(pool, job)[0] for job in jobs] == [91_234, 55_000, 55_000, None, None]
     monkeypatch.setattr(publish, "MAX_TRANSACTIONS", 1)
-    assert sweep_and_publish(janitor) == publish.Published(edits=1, deferred=1)
-    assert sweep_and_publish(janitor) == publish.Published(edits=1)
-    assert sweep_and_publish(janitor) == publish.Published()
+    assert edits_of_a_commit(janitor) == (1, 1)
+    assert edits_of_a_commit(janitor) == (1, 0)
+    assert edits_of_a_commit(janitor) == (0, 0)
 
 
 def test_a_rounded_size_stays_on_its_own_side_of_the_ceiling(pool, janitor, monkeypatch):
@@ -205,7 +207,7 @@ def test_a_rounded_size_stays_on_its_own_side_of_the_ceiling(pool, janitor, monk
     jobs = [vanilla_job(pool) for _ in range(2)]
     for (_, directory), size in zip(jobs, (55_501, 55_500), strict=True):
         write(directory / "data", size=size)
-    sweep_and_publish(janitor)
+    janitor.run_here("--commit")
     assert [published(pool, job)[0] for job, _ in jobs] == [55_501, None]
 
 
@@ -217,13 +219,13 @@ def test_a_failed_ad_edit_does_not_fail_the_sweep(pool, janitor, monkeypatch):
         with frozen(pool):
             return real(*arguments)
 
-    with real_queue(janitor) as queue, monkeypatch.context() as patch:
+    with monkeypatch.context() as patch:
         patch.setattr(publish, "publish", publish_to_a_frozen_schedd)
-        done = commit(janitor, queue)
+        (notice,) = janitor.json_here("--commit")["notices"]
     janitor.configure(ON)
-    assert (done.exit_code, done.published.edits) == (0, 0)
-    assert done.published.failure in done.notices
-    sweep_and_publish(janitor)
+    assert notice.startswith("Cannot publish sizes and statuses")
+    assert samples((janitor.state_dir / "metrics.prom").read_text())["published_edits_total"] == 0
+    janitor.run("--commit")
     assert published(pool, job)[1].startswith("janitor quarantined")
 
 
@@ -346,7 +348,7 @@ def test_an_odd_file_name_is_escaped_in_the_ad_and_the_job_still_runs(enforcing)
         write(directory / name, when=ago(hours))
     janitor.run("--commit")
     assert '$ $(Nothing)" || true \\" \\xffé-1 (4 B)' in pool.tool("q", job, "-af", ATTRIBUTES[1])
-    assert sweep_and_publish(janitor).edits == 0
+    assert edits_of_a_commit(janitor) == (0, 0)
     pool.tool("release", job)
     ends = ("JobCurrentStartExecutingDate", "HoldReason")
     wait_for(lambda: any(map(pool.ad(job).get, ends)), "the job to run or be held")

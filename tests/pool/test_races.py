@@ -292,8 +292,7 @@ def test_the_file_that_a_starting_job_may_have_listed_is_put_back_first(pool, ja
 
     monkeypatch.setattr(Action, "applied_to", applied_to)
     monkeypatch.setattr(disk, "rename_new", rename)
-    with real_queue(janitor) as queue:
-        commit(janitor, queue)
+    janitor.run_here("--commit")
     assert snapshot(directory) == before
     assert renames[len(stale) - 1] == renames[len(stale)] == "step-1"
     assert {name for line in janitor.audit() for name in line["names"]} == stale
@@ -307,10 +306,8 @@ def test_a_job_whose_directory_cannot_be_watched_is_left_alone(pool, janitor, mo
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(INotify, "add_watch", refuse)
-    with real_queue(janitor) as queue:
-        done = commit(janitor, queue)
-    assert done.exit_code == 3
-    assert "job starts: fs.inotify.max_user_watches is used up" in done.plans[0].skip.detail
+    (plan,) = janitor.json_here("--commit", code=3)["jobs"]
+    assert "job starts: fs.inotify.max_user_watches is used up" in plan["detail"]
     assert stale <= names(directory)
     assert list(pool.spool.glob("janitor-quarantine/*.*")) == []
 

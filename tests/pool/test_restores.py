@@ -7,13 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from janitor.core import JobId
-from janitor.core.control import Control
-from janitor.inventory import survey
-from janitor.quarantine import by_hand
 from janitor.quarantine.stage import Stage
 from tests.support import spools
-from tests.support.faults import real_queue
 from tests.support.janitor import Janitor
 from tests.support.pool import EXECUTE_NODE, OTHER_OWNER, OWNER, VM_JOB, Pool, make_dir, wait_for
 from tests.support.spools import ago, names, quarantined, write
@@ -76,11 +71,9 @@ def test_the_quarantine_keeps_copies_if_the_job_starts_during_the_restore(waitin
         return real(*arguments)
 
     monkeypatch.setattr(Stage, "give_back", give_back)
-    with real_queue(janitor) as queue:
-        job_id, main = JobId(*map(int, job.split("."))), survey.main_root(queue)
-        done = by_hand.restore(janitor.config, main, Control(), job_id, None, None, queue)
+    done = janitor.json_here("quarantine", "restore", job)
     monkeypatch.undo()
-    assert (done.copied, done.errors) == (True, [])
+    assert (done["copied"], done["errors"]) == (True, [])
     end_and_rescue(pool, janitor, job, go)
 
 

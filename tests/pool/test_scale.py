@@ -151,8 +151,7 @@ def test_a_commit_that_runs_out_of_memory_after_its_moves_is_partly_done(
 ):
     spools.series_job(pool)
     monkeypatch.setattr(sweeper, "ranked", mock.Mock(side_effect=MemoryError))
-    with real_queue(janitor) as queue:
-        assert commit(janitor, queue).exit_code == 3
+    janitor.run_here("--commit", code=3)
     assert spools.quarantined(pool.spool)
 
 

@@ -1,15 +1,18 @@
 """The real command, run as a user would."""
 
 import contextlib
+import gc
 import json
 import os
 import subprocess
 import urllib.request
 from pathlib import Path
 
+from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
 
 from janitor import config
+from janitor.commands.main import main
 from tests.support import fork_server
 from tests.support.fork_server import COMMAND
 from tests.support.pool import wait_for
@@ -81,6 +84,18 @@ class Janitor:
 
     def json(self, *arguments, **options):
         return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    def run_here(self, *arguments, code=0):
+        """Runs the command in the test's own process, where a test can replace a function."""
+        try:
+            done = CliRunner(env=self.env).invoke(main, arguments, catch_exceptions=False)
+        finally:
+            gc.enable()  # A command turns it off.
+        assert done.exit_code == code, done.output
+        return done
+
+    def json_here(self, *arguments, code=0):
+        return json.loads(self.run_here(*arguments, "--json", code=code).stdout)
 
     def job(self, job, *arguments, **options):
         """One job's part of a sweep."""
