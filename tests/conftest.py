@@ -33,6 +33,11 @@ def pytest_xdist_setupnodes(specs):
             spec.python = shlex.join([*alone, "sh", "-c", '"$@"; exit', "sh", sys.executable])
 
 
+def pytest_itemcollected(item):
+    if item.get_closest_marker("slow"):
+        item.add_marker("by_version")
+
+
 def pytest_collection_modifyitems(items):
     """Tests that mostly wait go first, so that the others can use the CPU meanwhile."""
     items.sort(key=lambda item: [not item.get_closest_marker(name) for name in ("long", "slow")])

@@ -127,6 +127,7 @@ def test_a_sparse_file_does_not_count_towards_the_target_of_advise_free(pool, ja
     assert (found["totals"]["bytes"], found["enough"]) == (10_058_288_412, False)
 
 
+@pytest.mark.by_version
 def test_printed_commands_go_to_the_schedd_that_the_report_is_about(
     pool, janitor, tmp_path_factory
 ):
@@ -151,6 +152,7 @@ def test_printed_commands_go_to_the_schedd_that_the_report_is_about(
         assert str(further.config_file) in janitor.json("advise", *flags)["levers"][0]["apply"]
 
 
+@pytest.mark.by_version
 def test_printed_commands_reach_this_schedd_although_schedd_host_names_another(pool, janitor):
     job, _ = spools.vanilla_job(pool)
     janitor.env["_CONDOR_SCHEDD_HOST"] = "other@localhost"

@@ -21,6 +21,8 @@ from tests.support.pool import EXECUTE_NODE, OWNER, Pool, wait_for
 from tests.support.reports import ADMINISTERED, levers_of, shell
 from tests.support.spools import ago, beside, write
 
+pytestmark = pytest.mark.by_version
+
 CEILING = 'limits.job = "10MB"'
 IDLE = "hold = false\nrequirements = false\n"
 SHARED = pytest.mark.xdist_group("ceiling-holds")

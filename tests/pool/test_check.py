@@ -18,6 +18,7 @@ def findings(janitor, name, code=0, **options):
     return "\n".join(f"{c['status']}: {c['detail']}" for c in checks if c["name"] == name)
 
 
+@pytest.mark.by_version
 def test_check_gives_no_warning_on_a_healthy_site(janitor):
     janitor.configure(mode="commit")
     report = janitor.run("check").stdout
@@ -73,6 +74,7 @@ def test_a_port_in_use_is_a_warning_unless_janitor_has_it(janitor):
         assert findings(janitor, "metrics").startswith("ok: janitor answers")
 
 
+@pytest.mark.by_version
 def test_a_second_schedd_under_the_same_master_is_noticed(tmp_path):
     shared = 'ALTERNATE_JOB_SPOOL = strcat("/nowhere/", Owner)\n'
     pool = Pool(second_schedd.settings("@HOME@/spool/two") + shared)
@@ -97,6 +99,7 @@ def test_a_second_schedd_under_the_same_master_is_noticed(tmp_path):
 
 
 @pytest.mark.parametrize("environment", ["\"A=1 B='x y'\"", "A=1;B=x y"])
+@pytest.mark.by_version
 def test_the_line_for_a_second_schedds_spool_keeps_its_other_variables(tmp_path, environment):
     settings = second_schedd.settings("@HOME@/two") + f"TWO_ENVIRONMENT = {environment}\n"
     pool = Pool(settings)

@@ -254,6 +254,7 @@ def test_a_purge_reports_the_disk_space_freed_as_well_as_the_file_sizes(pool, ja
     assert f"Freed {on_disk / 1000:.1f} kB on the disk (40.0 GB in file sizes)" in said
 
 
+@pytest.mark.by_version
 def test_orphans_go_from_an_alternate_root_but_a_lost_queue_stops_moves_and_restores(tmp_path):
     rule = 'ALTERNATE_JOB_SPOOL = ifThenElse(Big =?= true, "@HOME@/big", undefined)'
     with Pool(rule) as pool:
@@ -325,6 +326,7 @@ def restart_with_queue(pool, log, copy_spool=False):
     return was
 
 
+@pytest.mark.by_version
 def test_files_of_a_lost_queue_stay_however_many_jobs_the_new_queue_has(tmp_path):
     """Two lost jobs among twenty new ones raise no doubt by their number."""
     with Pool() as pool:

@@ -105,6 +105,7 @@ def test_a_deleted_file_that_is_still_open_is_named_with_its_process(shared_volu
 
 @pytest.mark.root
 @pytest.mark.parametrize("other_file", [0, 40 * MB])
+@pytest.mark.by_version
 def test_a_deleted_queue_log_is_saved_before_the_schedd_is_restarted(tmp_path, other_file):
     with pool_on("size=50m") as pool:
         janitor, (job, _) = Janitor(pool, tmp_path), vanilla_job(pool)

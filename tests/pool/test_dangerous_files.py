@@ -240,6 +240,7 @@ def test_files_whose_owner_has_no_account_are_swept_and_reported_by_uid(pool, ja
 
 
 @pytest.mark.parametrize("value", ["absTime(9e18)", "{[a = {1}]}", "error", "Cmd"])
+@pytest.mark.by_version
 def test_a_job_is_skipped_if_its_ad_has_extreme_or_circular_values(pool, sweep, value):
     job, _, _ = vm_job(pool)
     pool.edit(job, TransferInput=value, Cmd="TransferInput")
@@ -255,6 +256,7 @@ def test_a_job_is_skipped_if_its_ad_has_extreme_or_circular_values(pool, sweep, 
         ("+Team = A17", "bad-ad"),
     ],
 )
+@pytest.mark.by_version
 def test_an_expensive_expression_is_not_evaluated(pool, janitor, sweep, lines, reason):
     chain = "".join(f"+A{n} = A{n - 1} + A{n - 1}\n" for n in range(1, 18))
     job, _, _ = vm_job(pool, f"+A0 = 1\n{chain}{lines}")

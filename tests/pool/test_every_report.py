@@ -17,6 +17,7 @@ DAY = 86400
 ME = OWNER.pw_name
 
 
+@pytest.mark.by_version
 def test_without_a_schedd_reports_use_the_queue_log_and_then_the_disk_alone(
     pool, janitor, tmp_path
 ):
@@ -45,6 +46,7 @@ def test_without_a_schedd_reports_use_the_queue_log_and_then_the_disk_alone(
 
 
 @pytest.mark.root
+@pytest.mark.by_version
 def test_an_owner_without_root_sees_their_own_jobs_beside_a_quarantine(pool):
     home = make_dir(pool.home / "janitor", DAEMON)
     janitor = Janitor(pool, home)

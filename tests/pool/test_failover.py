@@ -147,6 +147,7 @@ print(failover.other_host())
 
 
 @pytest.mark.parametrize(("forwarding", "other_host"), [("", "127.0.0.1"), ("127.0.0.1", "")])
+@pytest.mark.by_version
 def test_hosts_with_one_name_are_told_apart_by_the_schedds_address(active, forwarding, other_host):
     env = active.env | {"_CONDOR_TCP_FORWARDING_HOST": forwarding}
     printed = subprocess.check_output([sys.executable, "-c", WITHOUT_THE_ADDRESS], env=env)

@@ -29,6 +29,7 @@ def untouched(pool):
     assert snapshot(directory) == before
 
 
+@pytest.mark.by_version
 def test_a_commit_fails_and_moves_nothing_if_the_schedd_is_down(tmp_path):
     with Pool() as pool:
         janitor = Janitor(pool, tmp_path)
@@ -39,6 +40,7 @@ def test_a_commit_fails_and_moves_nothing_if_the_schedd_is_down(tmp_path):
         assert stale <= names(directory)
 
 
+@pytest.mark.by_version
 def test_a_commit_fails_and_moves_nothing_if_the_schedd_refuses_the_query(tmp_path):
     with Pool(
         "SCHEDD.DENY_READ = *\nSCHEDD.SEC_READ_AUTHENTICATION = REQUIRED", wait=False
@@ -50,6 +52,7 @@ def test_a_commit_fails_and_moves_nothing_if_the_schedd_refuses_the_query(tmp_pa
         assert stale <= names(directory)
 
 
+@pytest.mark.by_version
 def test_bindings_newer_than_the_schedd_are_named_as_the_cause(tmp_path):
     only_fs = "SEC_DEFAULT_AUTHENTICATION_METHODS = FS\nSEC_READ_AUTHENTICATION = REQUIRED\n"
     with Pool(
@@ -132,12 +135,14 @@ def cut_off(pool, janitor, tmp_path):
     assert sum(passed) >= 3000
 
 
+@pytest.mark.by_version
 def test_a_commit_fails_if_the_schedds_answer_is_cut_off(pool, janitor, untouched, cut_off):
     for proc in range(200):
         pool.job_dir(f"{cut_off}.{proc}")
     assert "Cannot query the schedd" in janitor.fails("--commit", code=1)
 
 
+@pytest.mark.by_version
 def test_the_query_for_live_clusters_fails_if_the_schedds_answer_is_cut_off(janitor, cut_off):
     with real_queue(janitor) as queue, pytest.raises(ScheddError, match="Cannot query"):
         queue.live_clusters([int(cut_off)])

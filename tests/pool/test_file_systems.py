@@ -95,6 +95,7 @@ def test_bindings_that_stall_while_loading_point_to_name_resolution(janitor, mon
 
 
 @pytest.mark.root
+@pytest.mark.by_version
 def test_a_spool_is_moved_with_its_quarantine_as_the_manual_says(tmp_path):
     with small_volume("size=50m") as volume, Pool(ADMINISTERED) as pool:
         janitor = Janitor(pool, tmp_path)

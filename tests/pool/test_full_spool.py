@@ -15,7 +15,7 @@ from tests.support.pool import BACKED_OFF, DAEMON, Pool, wait_for
 from tests.support.reports import ADMINISTERED, shell
 from tests.support.spools import ago, write
 
-pytestmark = pytest.mark.root
+pytestmark = [pytest.mark.by_version, pytest.mark.root]
 
 MB = 10**6
 PAGE = (REPOSITORY / "docs/spool-is-full.md").read_text()

@@ -17,6 +17,7 @@ def test_the_config_flag_overrides_the_environment(janitor, tmp_path):
 
 
 @pytest.mark.parametrize("style", ["-long", "-json"])
+@pytest.mark.by_version
 def test_saved_ads_give_the_same_plan_as_the_schedd(pool, janitor, tmp_path, style):
     vm_job(pool, '+JanitorSkip = Wish > 1\n+Wish = 0\n+Note = "a \\"b\\" C:\\x \u00e9"')
     vm_job(pool, "+JanitorSkip = Wish > 1\n+Wish = 2")

@@ -29,7 +29,7 @@ from tests.support.pool import DAEMON, OTHER_OWNER, OWNER, Pool, job_dir, make_d
 from tests.support.reports import ADMINISTERED
 from tests.support.spools import write
 
-pytestmark = [pytest.mark.root]
+pytestmark = [pytest.mark.by_version, pytest.mark.root]
 SHARED = pytest.mark.xdist_group("limits")
 TEN = '[limits]\nowner = "10MB"\n'
 BY_GROUP = TEN + 'by = "Team"\n'

@@ -11,6 +11,8 @@ from janitor.condor.worker import eventlog, queuelog
 from janitor.core import Job, JobId, Status
 from tests.support.pool import EXECUTE_NODE, Pool, wait_for
 
+pytestmark = pytest.mark.by_version
+
 SLEEP = "executable = /bin/sleep\ntransfer_executable = false\n"
 NAMES = """Owner JobStatus QDate EnteredCurrentStatus HoldReason HoldReasonCode Cmd Iwd Args
     JobSetName Shared Own Odd Sum""".split()  # noqa: SIM905 - reads better

@@ -15,7 +15,7 @@ from tests.support.limits import findings
 from tests.support.pool import BACKED_OFF, DAEMON, Pool, make_dir, wait_for
 from tests.support.reports import ADMINISTERED, rows_of, shell
 
-pytestmark = pytest.mark.root
+pytestmark = [pytest.mark.by_version, pytest.mark.root]
 
 # As under systemd, where the service cannot see the schedd's open files.
 CONFINED = ("setpriv", "--bounding-set=-all,+dac_override,+fowner")

@@ -7,6 +7,8 @@ from tests.support.janitor import Janitor
 from tests.support.pool import VM_JOB, Pool
 from tests.support.reports import rows_of
 
+pytestmark = pytest.mark.by_version
+
 # HTCondor 25 recommends this, and HTCondor 23 does not.
 ANYONE_MAY_READ = "".join(
     f"SEC_{level}_{feature} = OPTIONAL\n"

@@ -18,7 +18,7 @@ from tests.support.pool import DAEMON, OTHER_OWNER, OWNER, Pool, make_dir, wait_
 from tests.support.reports import ADMINISTERED, apply, levers_of, shell
 from tests.support.spools import write
 
-pytestmark = pytest.mark.root
+pytestmark = [pytest.mark.by_version, pytest.mark.root]
 
 MB, DAY = 10**6, 86400
 STAYS = "leave_in_queue = true"

@@ -33,6 +33,7 @@ def as_in_a_package(tmp_path_factory):
     return unpack(NEW, directory)
 
 
+@pytest.mark.by_version
 def test_a_package_works_with_a_schedd_that_has_only_fs(as_in_a_package, tmp_path):
     with Pool(ONLY_FS) as pool:
         janitor = Janitor(pool, tmp_path)
@@ -75,6 +76,7 @@ def test_check_warns_of_old_bindings_that_the_schedd_does_not_need(pool, janitor
 
 
 @pytest.mark.parametrize("version", [OLD, NEW])
+@pytest.mark.by_version
 def test_every_command_works_with_older_bindings(pool, janitor, tmp_path, version):
     janitor.env |= unpack(version, tmp_path / "bindings")
     job, _, _ = spools.series_job(pool)

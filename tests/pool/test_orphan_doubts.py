@@ -25,6 +25,7 @@ def require_in_doubt(janitor, job, **options):
     assert not any(levers[key]["bytes"] for key in levers.keys() & {"sweep", "orphans"})
 
 
+@pytest.mark.by_version
 def test_a_log_that_is_cut_between_two_lines_makes_no_job_an_orphan(tmp_path):
     with Pool(ADMINISTERED + BACKED_OFF) as pool:
         janitor, log = Janitor(pool, tmp_path), pool.spool / "job_queue.log"
@@ -79,6 +80,7 @@ def test_a_job_of_another_masters_schedd_in_a_shared_directory_is_no_orphan(tmp_
         assert theirs.exists()
 
 
+@pytest.mark.by_version
 def test_spool_is_in_doubt_if_a_second_schedd_puts_its_jobs_there(tmp_path):
     alternate = 'TWO.ALTERNATE_JOB_SPOOL = "@HOME@/spool"\n'
     pool = Pool(second_schedd.settings("@HOME@/two") + alternate)

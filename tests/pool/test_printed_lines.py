@@ -10,6 +10,8 @@ from tests.support import spools
 from tests.support.limits import submit_dag
 from tests.support.pool import Pool, wait_for
 
+pytestmark = pytest.mark.by_version
+
 # As a ClassAd string, and as the name of a file.
 NAMES = {
     "list; touch x": "list; touch x",

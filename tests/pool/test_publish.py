@@ -46,6 +46,7 @@ def logged_edits(pool, job):
     return re.findall(r"^103 \S+ Janitor(?:SpoolBytes|Status) .*", log, re.MULTILINE)
 
 
+@pytest.mark.by_version
 def test_ads_are_edited_only_by_a_commit_with_publishing_on_and_only_after_a_change(pool, janitor):
     big, directory, _ = series_job(pool)
     write(directory / "input", size=123_456)

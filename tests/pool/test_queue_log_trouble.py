@@ -17,6 +17,8 @@ from tests.support.limits import findings
 from tests.support.pool import BACKED_OFF, Pool
 from tests.support.reports import ADMINISTERED, shell
 
+pytestmark = pytest.mark.by_version
+
 
 @pytest.mark.root
 def test_the_volume_of_the_queues_log_counts_as_much_as_the_spools(tmp_path):

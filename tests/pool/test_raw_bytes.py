@@ -10,6 +10,8 @@ from tests.support import spools
 from tests.support.reports import levers_of
 from tests.support.spools import ago, names, write
 
+pytestmark = pytest.mark.by_version
+
 RESULT = os.fsdecode(b"r\xe9sultat")
 PUBLISH = '[publish]\nenabled = true\nmin_size = "10kB"'
 

@@ -90,6 +90,7 @@ def test_the_status_gives_the_mending_line_once_one_checkpoint_is_left(pool, jan
     assert "loses all its work" not in status_after_a_sweep()
 
 
+@pytest.mark.by_version
 def test_the_mending_line_changes_nothing_once_the_job_has_started_again(pool, janitor):
     job, _, _ = queued(pool, "schedd-24")
     janitor.run("--commit")

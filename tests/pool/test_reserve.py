@@ -179,6 +179,7 @@ def test_making_the_reserve_stops_when_a_neighbour_fills_the_volume_meanwhile(
     assert on_disk(volume) == (4 if leave > 4 * MB else 0)
 
 
+@pytest.mark.by_version
 def test_the_queues_own_volume_has_a_reserve_with_which_the_schedd_starts_again(tmp_path):
     with (
         ext4(60 * MB) as volume,
@@ -218,6 +219,7 @@ def fill_until_the_schedd_dies(pool, job, volume):
 
 
 @pytest.mark.long
+@pytest.mark.by_version
 def test_limits_and_the_reserve_carry_a_small_spool_through_a_full_volume(tmp_path):
     toml = f'{TEN}[limits]\nowner = "20MB"\nkeep_free = "15%"\n'
     with ext4(200 * MB) as volume:

@@ -51,6 +51,7 @@ def end_and_rescue(pool, janitor, job, go):
     assert [(janitor.home / f"out/step-{n}").read_text() for n in (1, 2)] == ["step 1", "step 2"]
 
 
+@pytest.mark.by_version
 def test_a_running_job_gets_copies_and_the_files_outlive_it(waiting):
     pool, janitor, job, go = waiting
     start(pool, job)
@@ -63,6 +64,7 @@ def test_a_running_job_gets_copies_and_the_files_outlive_it(waiting):
     end_and_rescue(pool, janitor, job, go)
 
 
+@pytest.mark.by_version
 def test_the_quarantine_keeps_copies_if_the_job_starts_during_the_restore(waiting, monkeypatch):
     pool, janitor, job, go = waiting
 
@@ -77,6 +79,7 @@ def test_the_quarantine_keeps_copies_if_the_job_starts_during_the_restore(waitin
     end_and_rescue(pool, janitor, job, go)
 
 
+@pytest.mark.by_version
 def test_a_removed_job_that_is_still_in_the_queue_gets_copies(pool, janitor):
     job, directory, stale = spools.series_job(pool, "+Stay = true\nleave_in_queue = Stay")
     janitor.run("--commit")

@@ -57,6 +57,7 @@ def test_progress_shows_on_a_terminal(pool, janitor):
 
 
 @pytest.mark.parametrize("as_service", [False, True])
+@pytest.mark.by_version
 def test_a_long_queue_is_queried_in_pages(pool, janitor, monkeypatch, as_service):
     cluster = int(pool.submit(f"{VM_JOB}hold = true", 7).split(".")[0])
     wanted = {JobId(cluster, proc) for proc in (0, 1, 3, 5, 6)}
@@ -192,6 +193,7 @@ def test_parallel_work_gives_each_result_once_and_in_order_even_if_the_helper_fa
     assert len(set(workers)) == (1 if fault else 2)
 
 
+@pytest.mark.by_version
 def test_a_commit_of_1000_jobs_asks_the_schedd_20_times_at_most(tmp_path):
     with Pool("SCHEDD_DEBUG = D_COMMAND\nMAX_SCHEDD_LOG = 0") as pool:
         cluster = pool.submit(f"{VM_JOB}hold = true", 1000).split(".")[0]

@@ -19,6 +19,8 @@ from tests.support.pool import EXECUTE_NODE, Pool, wait_for
 from tests.support.ports import free_port
 from tests.support.spools import names, vm_job
 
+pytestmark = pytest.mark.by_version
+
 HELD = "executable = /bin/true\ntransfer_executable = false\nhold = true\n"
 DOUBLING = "+A0 = 1\n" + "".join(f"+A{n + 1} = A{n} + A{n}\n" for n in range(40))
 

@@ -234,6 +234,7 @@ def test_the_flat_layout_and_high_ids_are_found(pool, janitor):
     assert "/3456/1/" in janitor.job("123456.20001")["spool"]
 
 
+@pytest.mark.by_version
 def test_alternate_roots_have_their_own_quarantine(tmp_path):
     rule = 'ALTERNATE_JOB_SPOOL = ifThenElse(Big =?= true, "@HOME@/big", undefined)'
     with Pool(rule) as pool:
@@ -256,6 +257,7 @@ def test_alternate_roots_have_their_own_quarantine(tmp_path):
         assert stale <= names(job_dir(root, job))
 
 
+@pytest.mark.by_version
 def test_a_commit_is_refused_until_condor_preen_is_told_to_spare_the_quarantine(tmp_path):
     with Pool("PREEN = $(SBIN)/condor_preen") as pool:
         janitor = Janitor(pool, tmp_path)

@@ -205,6 +205,7 @@ def test_a_filter_that_matches_nothing_or_looks_misspelt_is_pointed_out(
 
 
 @pytest.mark.parametrize("source", ["schedd", "queue-log"])
+@pytest.mark.by_version
 def test_usage_groups_by_any_job_attribute(pool, janitor, tmp_path, source):
     cluster_with_files(pool, 2, 300, "accounting_group = astro\n+Rank2 = 3")
     cluster_with_files(pool, 1, 50, "accounting_group = bio\n+Rank2 = ProcId + 4")
@@ -277,6 +278,7 @@ def test_many_small_clusters_of_one_owner_and_state_share_a_row(pool, janitor):
     assert f"\n{idle}.0 {ME} idle" in shown
 
 
+@pytest.mark.by_version
 def test_a_clusters_long_list_of_items_is_named_and_explained(pool, janitor):
     items = write(pool.work / "items", "".join(f"{n}{'x' * 1000}\n" for n in range(20_000)))
     description = f"{HELD}arguments = $(Item)\nmax_materialize = 2\nqueue Item from {items}\n"
@@ -303,6 +305,7 @@ def test_what_belongs_to_no_job_is_named_by_its_path(janitor, pool):
     assert (largest["path"], largest["kind"], largest["bytes"]) == (str(database), "other", 80 * MB)
 
 
+@pytest.mark.by_version
 def test_an_owners_note_gives_a_cluster_one_command_that_spares_its_other_jobs(pool, janitor):
     whole = cluster_with_files(pool, 30, 2 * MB)
     mixed = cluster_with_files(pool, 20, MB, "requirements = false")
