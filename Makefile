@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest
 # Most of the time goes to waiting for HTCondor, hence more workers than cores.
-POOL_WORKERS ?= 4
+POOL_WORKERS ?= 12
 
 # The version of HTCondor that tests run on: 23, 25 or installed.
 export HTCONDOR ?= 25
@@ -34,7 +34,8 @@ help: ## List the targets
 
 ## Tests that .ci/run runs
 
-test: lint test-unit test-pool ## Run the next three
+test: lint ## Run the next three
+	$(MAKE) test-pool ARGS=tests/unit
 
 lint: $(VENV)/.dev ## Check the style, the types and the import rules
 	$(BIN)/ruff check .
@@ -46,10 +47,11 @@ lint: $(VENV)/.dev ## Check the style, the types and the import rules
 test-unit: $(VENV)/.dev ## Run the tests that need no daemon
 	$(PYTEST) -n 2 tests/unit
 
+# Each worker loads every test, which is quicker from cached byte code.
 test-pool: $(VENV)/.dev ## Test with real daemons: HTCONDOR=25, 23 or installed
 	$(BIN)/python -m tests.support.condor_release
 	$(BIN)/python -m tests.support.prometheus
-	$(PYTEST) -n $(POOL_WORKERS) --dist loadgroup $(ARGS) tests/pool
+	PYTHONDONTWRITEBYTECODE= $(PYTEST) -n $(POOL_WORKERS) --dist loadgroup tests/pool $(ARGS)
 
 test-htcondor-23: ## Run the tests that depend on the version, on 23
 	$(MAKE) test-pool HTCONDOR=23 ARGS="-m by_version"
