@@ -145,7 +145,7 @@ def test_the_next_run_recovers_from_a_crash_at_any_step(
             before = snapshot(directory)
             staying = {k: v for k, v in before.items() if k.split("/")[0] not in stale}
             if operation in (*RESTORES, "purge"):
-                assert commit(janitor, queue).files
+                assert commit(janitor, queue).swept
 
             if not killed_at(step, work):
                 break
@@ -197,9 +197,9 @@ def test_a_record_reaches_the_disk_before_the_moves_it_describes(pool, janitor, 
             name += " " + os.path.basename(os.readlink(f"/proc/self/fd/{arguments[0]}"))
         calls.append("fsync entry" if "Z-" in name else name)
 
-    with real_queue(janitor) as queue, monkeypatch.context() as patch:
+    with monkeypatch.context() as patch:
         before_each_change(patch, record)
-        assert commit(janitor, queue).files
+        assert janitor.json_here("--commit")["totals"]["files"]
     first_move, first_unlink = calls.index("rename_new"), calls.index("unlink")
     assert {"fsync moving.json", "fsync entry", "fsync janitor-quarantine"} <= set(
         calls[:first_move]

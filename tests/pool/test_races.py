@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from janitor.core import Status
 from janitor.core.control import Control
+from janitor.core.job import Hold, LatestRun
 from janitor.quarantine import commit as committing
 from janitor.quarantine import disk
 from janitor.rules.policy import Action
@@ -318,8 +319,10 @@ def test_a_job_that_starts_during_a_move_is_polled_and_reported_if_it_gets_held(
 ):
     job, _, _ = vm_job(pool)
     monkeypatch.setattr(committing, "HOLD_CHECK_PAUSES", (0,) * 6)
-    starting = {"status": Status.RUNNING, "starts": 1}
-    end = {"status": Status.HELD, "hold_reason": "no such file"} if held else {"executing": True}
+    starting = {"status": Status.RUNNING, "run": LatestRun(starts=1)}
+    end = {"run": LatestRun(starts=1, executing=True)}
+    if held:
+        end = {"status": Status.HELD, "hold": Hold(reason="no such file")}
     changes = [{}, starting, starting, starting, starting | end]
     with real_queue(janitor) as queue:
 
