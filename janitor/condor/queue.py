@@ -1,11 +1,9 @@
-"""The sources from which janitor learns about jobs: the schedd, its log, or a fixed list."""
+"""The sources from which janitor learns about jobs: the schedd, or else its log."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
 from janitor.condor import messages, pages
@@ -17,7 +15,6 @@ from janitor.condor.messages import (
     CeilingTrial,
     Conflict,
     Edit,
-    History,
     LimitsInSchedd,
     LogDamage,
     Site,
@@ -28,7 +25,6 @@ from janitor.config import Config
 from janitor.core import Job, JobId, LiveClusters, Series, Source
 from janitor.core.control import Control
 from janitor.core.errors import (
-    ConfigError,
     JanitorError,
     ScheddError,
     SiteError,
@@ -41,7 +37,6 @@ from janitor.rules.rule import JobSettings
 JOBS_PER_QUERY = messages.JOBS_PER_QUERY
 # These time limits are for work that does not involve the schedd, so schedd.timeout does not apply.
 LOCAL_SECONDS = 60.0
-EVENT_LOG_SECONDS = EXPRESSIONS_SECONDS = 20.0
 QUEUE_LOG_SECONDS = 600.0
 
 
@@ -113,7 +108,7 @@ class HostQueue(Queue):
         """The names of the attributes that these jobs have, and perhaps those of other jobs."""
 
 
-def _expressions(config: Config, selection: str) -> AdminExpressions:
+def admin_expressions(config: Config, selection: str) -> AdminExpressions:
     series = tuple(
         (rule.constraint, Series(rule.patterns, rule.keep, rule.pointers)) for rule in config.series
     )
@@ -136,7 +131,7 @@ def _environment(config: Config) -> dict[str, str]:
 class ScheddQueue(HostQueue, Rechecking):
     def __init__(self, config: Config, control: Control, selection: str = "true") -> None:
         self.schedd_queue, self.schedd_config, self.control = self, config.schedd, control
-        self._expressions = _expressions(config, selection)
+        self._expressions = admin_expressions(config, selection)
         self.seconds = config.schedd.timeout.seconds
         self._publishes = config.publish.enabled
         self._child = Child(control, _environment(config))
@@ -422,58 +417,3 @@ def _expecting_the_log() -> Iterator[None]:
         yield
     except NoAnswerError as error:
         raise JanitorError(f"Cannot read the job queue log: {error}.") from error
-
-
-class FixedQueue(Rechecking):
-    """A fixed list of jobs, which were read from a file of ads or made up for the demo."""
-
-    def __init__(self, spool: Path, jobs: Iterable[Job]) -> None:
-        self._site = Site(str(spool))
-        self._jobs = {job.id: job for job in jobs}
-
-    def site(self) -> Site:
-        return self._site
-
-    def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
-        return {job: self._jobs[job] for job in ids if job in self._jobs}
-
-    def live_clusters(self, clusters: Collection[int]) -> None:  # noqa: ARG002 - as in Queue
-        return None
-
-    def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:  # noqa: ARG002
-        return self.jobs(ids)
-
-
-def read_ads(path: Path, config: Config, control: Control, selection: str) -> list[Job]:
-    call = questions.jobs_in_file(_expressions(config, selection), os.fsencode(path))
-    with closing(Child(control)) as child:
-        try:
-            return child.ask(call, 10 * LOCAL_SECONDS).jobs()
-        except NoAnswerError as error:
-            raise ConfigError(f"Cannot read the ads in {path}: {error}.") from error
-
-
-def check_rules(config: Config) -> None:
-    """Raises ConfigError if a ClassAd expression in the configuration is not valid.
-
-    This starts a child process, because only HTCondor's bindings can parse such an expression.
-    """
-    with closing(Child(Control())) as child:
-        try:
-            child.ask(
-                questions.check_expressions(_expressions(config, "true")), EXPRESSIONS_SECONDS
-            )
-        except NoAnswerError as error:
-            raise JanitorError(f"Cannot load the HTCondor bindings: {error}.") from error
-
-
-def read_history(job: Job, control: Control) -> History:
-    """Reads the job's runs from its event log.
-
-    This uses a new child process, because the child gives up root permanently to read the log.
-    """
-    with closing(Child(control)) as child:
-        try:
-            return child.ask(questions.history(job), EVENT_LOG_SECONDS)
-        except NoAnswerError as error:
-            raise JanitorError(f"Cannot read the event log {job.event_log}: {error}.") from error

@@ -14,7 +14,7 @@ from janitor.core import Amount, ClusterId, JobId, Kind
 from janitor.core.units import DAY
 from janitor.inventory.counting import Problem, Severity, Share
 from janitor.inventory.rows import By, Key, Row, Sort, largest_first
-from janitor.rules.checkpoints.hint import Hint
+from janitor.rules.hints.hint import Hint
 
 
 class Item(Struct, frozen=True, gc=False):

@@ -18,9 +18,10 @@ from janitor.inventory import sizes
 from janitor.inventory.database import Item
 from janitor.inventory.subject import ORPHAN, Orphan, Subject
 from janitor.quarantine import store
-from janitor.rules.checkpoints import file_list, uploads
-from janitor.rules.checkpoints.file_list import FileList
+from janitor.rules.checkpoints import uploads
 from janitor.rules.checkpoints.uploads import Upload
+from janitor.rules.deleted_by_job import file_list
+from janitor.rules.deleted_by_job.file_list import FileList
 from janitor.rules.evidence import EmptyContents, Evidence
 from janitor.rules.planner import decide
 from janitor.rules.planner.merge import results_of

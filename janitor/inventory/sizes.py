@@ -12,9 +12,9 @@ from janitor.core.errors import only_advice
 from janitor.inventory import kinds
 from janitor.inventory.counting import Count, KindOf, Share, always
 from janitor.inventory.database import Item
-from janitor.rules.checkpoints import undeclared
-from janitor.rules.checkpoints.hint import Hint
 from janitor.rules.evidence import Evidence
+from janitor.rules.hints import undeclared
+from janitor.rules.hints.hint import Hint
 from janitor.spool.directory import COMMIT_MARKER
 from janitor.spool.roots import Place
 

@@ -16,7 +16,8 @@ import structlog
 
 from janitor import __version__, sweep
 from janitor import config as configuration
-from janitor.condor.queue import ScheddQueue, check_rules
+from janitor.condor.queue import ScheddQueue
+from janitor.condor.without_schedd import check_rules
 from janitor.config import Config, Mode
 from janitor.core.control import Control
 from janitor.core.errors import ConfigError, JanitorError

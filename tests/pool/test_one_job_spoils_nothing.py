@@ -53,7 +53,7 @@ def test_an_owner_who_keeps_opening_files_stops_only_their_own_job(pool, janitor
 @pytest.mark.parametrize(
     "advice",
     [
-        "janitor.rules.checkpoints.undeclared:find",
+        "janitor.rules.hints.undeclared:find",
         "janitor.rules.vmware.resume:remarks",
         "janitor.rules.planner.estimates:of_job",
         "janitor.sweep.publish.why_nothing:sentence",

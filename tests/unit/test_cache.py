@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from janitor import config, sweep
-from janitor.condor.queue import FixedQueue
+from janitor.condor.without_schedd import FixedQueue
 from janitor.config import Mode
 from janitor.core import JobId, Series, Status
 from janitor.core.control import Control

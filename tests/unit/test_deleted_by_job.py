@@ -9,7 +9,7 @@ from janitor import config, rules
 from janitor.core import VM_UNIVERSE, Assessment, Claim, Series, Status, Verdict
 from janitor.core.reasons import Reason
 from janitor.rules import deleted_by_job
-from janitor.rules.checkpoints import unsent
+from janitor.rules.deleted_by_job import unsent
 from janitor.rules.planner import decide
 from janitor.rules.rule import Rule
 from tests.support.histories import AT_ONCE, History

@@ -3,8 +3,8 @@
 import pytest
 
 from janitor.core import Entry, Form
-from janitor.rules.checkpoints import undeclared
-from janitor.rules.checkpoints.hint import Hint, Remedy
+from janitor.rules.hints import undeclared
+from janitor.rules.hints.hint import Hint, Remedy
 from tests.support.histories import History
 from tests.support.jobs import changed
 from tests.support.memory import HOUR, Directory

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from janitor import config, rules
 from janitor.core import Entry, Form, Origin, Series, Status
 from janitor.core.reasons import Cause, Skip
-from janitor.rules.checkpoints import undeclared
+from janitor.rules.hints import undeclared
 from janitor.rules.planner import decide
 from janitor.rules.policy import Policy
 from tests.support.memory import HOUR, NOW, Directory

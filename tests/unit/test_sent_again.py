@@ -1,7 +1,7 @@
 """A running job may send again what a sweep has taken."""
 
 from janitor import config, sweep
-from janitor.condor.queue import FixedQueue
+from janitor.condor.without_schedd import FixedQueue
 from janitor.config import Mode
 from janitor.core import JobId, Status
 from janitor.core.control import Control

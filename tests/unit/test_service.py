@@ -15,7 +15,7 @@ from apscheduler.schedulers import base
 from structlog.testing import capture_logs
 
 from janitor import sweep
-from janitor.condor.queue import FixedQueue
+from janitor.condor.without_schedd import FixedQueue
 from janitor.config import Address, Config, Mode
 from janitor.core import JobId
 from janitor.core.control import Control

@@ -3,7 +3,7 @@
 import pytest
 
 from janitor import sweep
-from janitor.condor.queue import FixedQueue
+from janitor.condor.without_schedd import FixedQueue
 from janitor.config import Config, Mode
 from janitor.core import VM_UNIVERSE, JobId, JobSelector, Status
 from janitor.core.control import Control

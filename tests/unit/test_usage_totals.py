@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from janitor import sweep
-from janitor.condor.queue import FixedQueue
+from janitor.condor.without_schedd import FixedQueue
 from janitor.config import Config, Mode
 from janitor.core import Amount, JobId, JobSelector, Kind, Series, Status
 from janitor.core.control import Control

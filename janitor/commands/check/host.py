@@ -20,7 +20,8 @@ from janitor.commands.check import (
 )
 from janitor.commands.check.finding import Finding, failed, warning
 from janitor.condor.messages import Site
-from janitor.condor.queue import ScheddQueue, check_rules
+from janitor.condor.queue import ScheddQueue
+from janitor.condor.without_schedd import check_rules
 from janitor.config import Config, Mode
 from janitor.core.control import Control
 from janitor.core.errors import ConfigError, ExitCode, JanitorError, ScheddError, StandbyError

@@ -10,7 +10,7 @@ from janitor.commands.demo import reported, training
 from janitor.commands.quarantine.restoring import Restoration
 from janitor.commands.shared.output.result import Result, Spread, TextOnly
 from janitor.commands.sweep.result import Swept
-from janitor.condor.queue import FixedQueue
+from janitor.condor.without_schedd import FixedQueue
 from janitor.config import Config, Mode
 from janitor.core import VM_UNIVERSE, Job, JobId, Status
 from janitor.core.control import Control

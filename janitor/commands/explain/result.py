@@ -22,7 +22,8 @@ from janitor.commands.shared.sections.hints import JobHint
 from janitor.commands.shared.sections.plans import JobPlan
 from janitor.commands.shared.sections.sizes import SizeRow
 from janitor.condor.messages import Run
-from janitor.condor.queue import HostQueue, ScheddQueue, read_history
+from janitor.condor.queue import HostQueue, ScheddQueue
+from janitor.condor.without_schedd import read_history
 from janitor.config import Config
 from janitor.core import Job, JobId, JobSelector, Origin, Plan, Source
 from janitor.core.control import Control
@@ -39,7 +40,7 @@ from janitor.inventory.walk import Walk
 from janitor.limits import conflicts
 from janitor.quarantine import contents
 from janitor.quarantine.store import QuarantineEntry
-from janitor.rules.checkpoints.file_list import FileList
+from janitor.rules.deleted_by_job.file_list import FileList
 from janitor.spool.roots import Place
 
 

@@ -9,7 +9,7 @@ from janitor import sweep
 from janitor.commands.shared import working
 from janitor.commands.shared.output.result import FilesAndSpace, Result, TextOnly, each, figures
 from janitor.commands.shared.sections.plans import JobPlan, RuleOff
-from janitor.condor.queue import FixedQueue, read_ads
+from janitor.condor.without_schedd import FixedQueue, read_ads
 from janitor.config import Config, Mode
 from janitor.core import Amount, Plan
 from janitor.inventory.survey import Scope

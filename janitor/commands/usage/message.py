@@ -22,7 +22,7 @@ from janitor.core.text import first_few
 from janitor.core.units import human_duration, human_size, local_time_with_zone
 from janitor.inventory.rows import By, Row
 from janitor.inventory.usage import Usage
-from janitor.rules.checkpoints.hint import LIST_COMMAND, SENDS_ALL_AGAIN, Hint, Remedy
+from janitor.rules.hints.hint import LIST_COMMAND, SENDS_ALL_AGAIN, Hint, Remedy
 
 FEW_NAMES = 5
 

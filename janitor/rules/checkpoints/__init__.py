@@ -1,1 +1,1 @@
-"""What a job's files show about its checkpoints. The rules in `janitor.rules` are built on this."""
+"""What the rules for checkpoints share: uploads, names, and the facts that they store."""

@@ -3,7 +3,7 @@
 from janitor.config import Config, Mode
 from janitor.core import Job, Plan
 from janitor.core.reasons import Cause, Reason
-from janitor.rules.checkpoints.hint import LIST_COMMAND, SENDS_ALL_AGAIN, Hint, Remedy
+from janitor.rules.hints.hint import LIST_COMMAND, SENDS_ALL_AGAIN, Hint, Remedy
 
 _ASK = "Ask your administrator."
 # The reasons to skip a job that do not pass by themselves, each with what its owner can do.

@@ -12,7 +12,7 @@ from janitor.core import JobId
 from janitor.core.text import plural
 from janitor.core.units import human_size
 from janitor.inventory.usage import Usage
-from janitor.rules.checkpoints.hint import LIST_COMMAND, Hint, Remedy
+from janitor.rules.hints.hint import LIST_COMMAND, Hint, Remedy
 
 FEW_HINTS = 5
 

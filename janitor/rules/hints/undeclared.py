@@ -15,10 +15,12 @@ from msgspec.structs import replace
 from janitor.core import VM_UNIVERSE, Entry, Form, Series, Status
 from janitor.core.errors import LeaveAloneError
 from janitor.core.pattern import DIGITS, MAX_LENGTH, NUMBER, numbers_in, shape_of
-from janitor.rules.checkpoints import facts, series, unsent, uploads
-from janitor.rules.checkpoints.hint import Hint, Remedy
+from janitor.rules import series
+from janitor.rules.checkpoints import facts, uploads
 from janitor.rules.checkpoints.names import is_numbered_checkpoint
+from janitor.rules.deleted_by_job import unsent
 from janitor.rules.evidence import Evidence, seconds
+from janitor.rules.hints.hint import Hint, Remedy
 
 _CORE_DUMP = re.compile(r"core(\.(.*\.)?[0-9]+)?|.*\.core", re.DOTALL)
 # Characters that have no special meaning between quotes in a submit file. Spaces at the ends of a

@@ -7,8 +7,9 @@ or moved that file. The rule `deleted-by-job` and the hints in `undeclared` both
 
 from janitor.core import VM_UNIVERSE, Entry, Job
 from janitor.core.units import SECOND
-from janitor.rules.checkpoints import dead, facts, uploads
+from janitor.rules.checkpoints import facts, uploads
 from janitor.rules.checkpoints.uploads import MARGIN
+from janitor.rules.deleted_by_job import dead
 from janitor.rules.evidence import Evidence
 
 HAS_FINISHED = "it has finished"

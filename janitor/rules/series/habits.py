@@ -16,9 +16,9 @@ from itertools import dropwhile, groupby, pairwise, takewhile
 from janitor.core import Fact
 from janitor.core.reasons import Reason
 from janitor.rules.checkpoints import facts, uploads
-from janitor.rules.checkpoints.steps import Step, require_no_renumbering
 from janitor.rules.checkpoints.uploads import MARGIN, Upload
 from janitor.rules.evidence import Evidence, Why
+from janitor.rules.series.steps import Step, require_no_renumbering
 
 # A gap between two numbers that is this many times the next lower gap may separate two counts. In
 # 1, 2, 100, 200, the gap of 98 lies between the present count and an earlier one.

@@ -1,4 +1,4 @@
-"""The logic of the rule `series`, which removes the older ones of a job's numbered checkpoints.
+"""The rule `series`, which removes the older ones of a job's numbered checkpoints.
 
 The owner or the admin declares a pattern such as "step-{n}.pt". The `keep` highest numbers stay.
 The others go, unless the job's uploads or a pointer file show that the job still wants them.
@@ -26,10 +26,12 @@ from janitor.core import (
 from janitor.core.errors import LeaveAloneError
 from janitor.core.pattern import DIGITS
 from janitor.core.reasons import Cause, Reason
-from janitor.rules.checkpoints import facts, habits, steps
-from janitor.rules.checkpoints.pointers import Pointers
-from janitor.rules.checkpoints.steps import Step
+from janitor.rules.checkpoints import facts
 from janitor.rules.evidence import HTCONDORS_OWN, Evidence, Why, seconds
+from janitor.rules.rule import Rule
+from janitor.rules.series import habits, steps
+from janitor.rules.series.pointers import Pointers
+from janitor.rules.series.steps import Step
 
 NAME = "series"
 
@@ -252,3 +254,11 @@ def _keep_steps_named_by_pointers(
                     kept[step] = Reason.REFERENCED, f"the pointer {path} names it"
                     pending += step.members
             going = [step for step in going if step not in kept]
+
+
+RULE = Rule(
+    name=NAME,
+    summary="the older checkpoints of a numbered series that the owner or the admin has declared",
+    judge=lambda evidence, _: assess_all(evidence),
+    may_apply=lambda evidence: bool(evidence.job.instructions.series),
+)

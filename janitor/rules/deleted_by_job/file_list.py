@@ -16,7 +16,8 @@ from msgspec import Struct
 from janitor.core import MAX_FILE_READ, Entry, Form, Job
 from janitor.core.text import as_file_name, decode, shell_word
 from janitor.core.units import SECOND, human_size
-from janitor.rules.checkpoints import dead, facts, renames, uploads
+from janitor.rules.checkpoints import facts, uploads
+from janitor.rules.deleted_by_job import dead, renames
 from janitor.rules.evidence import HTCONDORS_OWN, Evidence, seconds
 
 _TOP = (".", "./", ".\\")  # The spellings of the job's top directory.

@@ -1,8 +1,8 @@
 """The rule `deleted-by-job`: a file goes from the spool once its job has deleted it.
 
-There are two kinds of evidence. If the job writes a list of its files, `checkpoints.file_list`
-reads that. Otherwise `checkpoints.unsent` finds the files that a later checkpoint came without.
-`checkpoints.dead` says when such a file may go.
+There are two kinds of evidence. If the job writes a list of its files, `file_list`
+reads that. Otherwise `unsent` finds the files that a later checkpoint came without.
+`dead` says when such a file may go.
 """
 
 from collections.abc import Iterable
@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from janitor.core import NO_CHECKPOINTS, Assessment, Claim, Entry, Fact, Job, Kind
 from janitor.core.pattern import numbers_in, shape_of
 from janitor.core.reasons import Reason
-from janitor.rules.checkpoints import dead, facts, file_list, unsent
+from janitor.rules.checkpoints import facts
 from janitor.rules.checkpoints.names import is_numbered_checkpoint
+from janitor.rules.deleted_by_job import dead, file_list, unsent
 from janitor.rules.evidence import Evidence, Why
 from janitor.rules.rule import JobSettings, OwnerSwitch, Rule, claim
 
