@@ -16,7 +16,7 @@ _ROOT_IS_REFUSED = (
 
 
 class Reason(StrEnum):
-    """Why a rule keeps or removes a generation, which is a group of files such as a checkpoint."""
+    """Why the files of a claim stay or go. A rule can add codes of its own."""
 
     CURRENT = "current"
     RECENT = "recent"

@@ -3,9 +3,8 @@
 import json
 import sqlite3
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
-from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -32,17 +31,33 @@ class Item(Struct, frozen=True, gc=False):
     hint: Hint | None = None
 
 
-# `proc` is NULL for a cluster's file, and `cluster` too for a path of no job. Sizes are REAL, which
-# is exact up to 9 PB, because a sum of integers would fail on a few huge sparse files.
-_SCHEMA = """
+# The columns of the table `shares`, in the order of `_records`. `proc` is NULL for a cluster's
+# file, and `cluster` too for a path of no job. Sizes are REAL, which is exact up to 9 PB, because a
+# sum of integers would fail on a few huge sparse files.
+_SHARES = {
+    "cluster": "INTEGER",
+    "proc": "INTEGER",
+    "path": "TEXT",
+    "owner": "TEXT",
+    "counts_for": "TEXT",
+    "state": "TEXT",
+    "since": "INTEGER",
+    "device": "INTEGER",
+    "kind": "TEXT",
+    "size": "REAL",
+    "allocated": "REAL",
+    "files": "INTEGER",
+    "directories": "INTEGER",
+    "going": "REAL",
+    "is_transfer": "INTEGER",
+    "inode": "TEXT",
+    "names": "INTEGER",
+}
+_INSERT = f"INSERT INTO shares VALUES ({', '.join(f'CAST(? AS {t})' for t in _SHARES.values())}, 1)"
+_SCHEMA = f"""
 PRAGMA temp_store = MEMORY;
 PRAGMA journal_mode = OFF;
-CREATE TABLE shares (
-    cluster INTEGER, proc INTEGER, path TEXT, owner TEXT, counts_for TEXT, state TEXT,
-    since INTEGER, device INTEGER, kind TEXT, size REAL, allocated REAL, files INTEGER,
-    directories INTEGER, going REAL, is_transfer INTEGER, inode TEXT, names INTEGER,
-    is_counted INTEGER DEFAULT 1
-);
+CREATE TABLE shares ({", ".join(map(" ".join, _SHARES.items()))}, is_counted INTEGER);
 CREATE INDEX hard_links ON shares (inode) WHERE inode IS NOT NULL;
 CREATE VIEW counted AS SELECT rowid, * FROM shares WHERE is_counted;
 CREATE TABLE problems (cluster INTEGER, proc INTEGER, severity INTEGER, text TEXT);
@@ -80,7 +95,8 @@ _ATTRIBUTE = f"""coalesce(
     CASE WHEN cluster IS NULL THEN owner WHEN state = '{Kind.ORPHAN}' THEN '(orphan)'
     ELSE '(unknown)' END
 )"""
-_SUMS = "total(size), total(allocated), total(files), total(directories), total(going)"
+_SUMS = """total(size) AS size, total(allocated) AS allocated, total(files) AS files,
+    total(directories) AS directories, total(going) AS going"""
 _BATCH = 5000
 
 
@@ -98,20 +114,14 @@ class Inventory:
     def __init__(self) -> None:
         self._db = sqlite3.connect(":memory:")
         self._db.text_factory = lambda data: data.decode(errors="surrogatepass")
+        self._db.row_factory = sqlite3.Row
         self._db.executescript(_SCHEMA)
-        self._waiting: list[tuple[Any, ...]] = []
+        self._waiting: list[tuple[object, ...]] = []
 
     def add(self, item: Item) -> None:
         """Queries see the item only after `settle`."""
         cluster, proc = _numbers(item.id)
-        owner = _text(item.owner)
-        counts_for = _text(item.counts_for) if item.counts_for else owner
-        whose = cluster, proc, _text(item.path), owner, counts_for, item.state, item.since
-        for share in item.shares:
-            amount = share.amount
-            sizes = float(amount.size), float(amount.allocated), amount.files, amount.directories
-            rest = float(share.going), int(share.is_transfer), share.inode, share.names
-            self._waiting.append((*whose, item.device, str(share.kind), *sizes, *rest))
+        self._waiting += _records(item)
         for severity, text in item.problems:
             row = cluster, proc, severity, _text(text)
             self._db.execute("INSERT INTO problems VALUES (?, ?, ?, CAST(? AS TEXT))", row)
@@ -122,8 +132,7 @@ class Inventory:
             self._store()
 
     def _store(self) -> None:
-        values = ", ".join(["?"] * 2 + ["CAST(? AS TEXT)"] * 3 + ["?"] * 12)
-        self._db.executemany(f"INSERT INTO shares VALUES ({values}, 1)", self._waiting)
+        self._db.executemany(_INSERT, self._waiting)
         self._waiting.clear()
 
     def drop(self, jobs: Collection[JobId]) -> None:
@@ -180,8 +189,8 @@ class Inventory:
 
     def total(self, device: int | None = None) -> Row:
         query = f"SELECT {_SUMS} FROM counted WHERE device = coalesce(?, device)"
-        *amount, going = map(int, self._db.execute(query, (device,)).fetchone())
-        return Row("total", _amount(*amount), going)
+        found = self._db.execute(query, (device,)).fetchone()
+        return Row("total", _amount(found), int(found["going"]))
 
     def _rows(
         self, columns: list[str], sort: Sort, where: str, most: int | None, **values: object
@@ -189,13 +198,14 @@ class Inventory:
         keys = ", ".join(columns)
         # With min() in a query, SQLite takes the plain columns from the row that has the minimum.
         query = f"""
-            SELECT {_SUMS}, cluster, proc, owner, state, since, kind, min(rowid), {keys}
+            SELECT {keys}, {_SUMS}, cluster, proc, owner, state, since, kind, min(rowid)
             FROM counted WHERE {where} GROUP BY {keys}
             HAVING {"sum(files)" if sort is Sort.SIZE else "1"}
             ORDER BY {"total(size)" if sort is Sort.SIZE else "sum(files + directories)"} DESC,
                 {keys}
             LIMIT {most or -1:d}"""
-        return largest_first(map(_row, self._db.execute(query, values)), sort)
+        found = self._db.execute(query, values)
+        return largest_first((_row(each, each[: len(columns)]) for each in found), sort)
 
     def job_sizes(self, kind: str | None = None) -> dict[JobId, int]:
         """The size of each job in the queue, or that of its files of one kind.
@@ -249,15 +259,46 @@ def _numbers(whose: JobId | ClusterId | None) -> tuple[int | None, int | None]:
     return whose if isinstance(whose, JobId) else (whose.cluster if whose else None, None)
 
 
-def _amount(size: int, allocated: int, files: int, directories: int) -> Amount:
-    return Amount(size=size, allocated=allocated, files=files, directories=directories)
+def _records(item: Item) -> Iterator[tuple[object, ...]]:
+    """The values of the columns in _SHARES."""
+    owner, counts_for = _text(item.owner), _text(item.counts_for or item.owner)
+    whose = *_numbers(item.id), _text(item.path), owner, counts_for, item.state, item.since
+    for share in item.shares:
+        yield (
+            *whose,
+            item.device,
+            str(share.kind),
+            float(share.amount.size),
+            float(share.amount.allocated),
+            share.amount.files,
+            share.amount.directories,
+            float(share.going),
+            int(share.is_transfer),
+            share.inode,
+            share.names,
+        )
 
 
-def _row(found: tuple[Any, ...]) -> Row:
-    *amount, going = map(int, found[:5])
-    cluster, proc, owner, state, since, kind = found[5:11]
-    whose = (
-        None if cluster is None else ClusterId(cluster) if proc is None else JobId(cluster, proc)
+def _amount(found: sqlite3.Row) -> Amount:
+    return Amount(
+        size=int(found["size"]),
+        allocated=int(found["allocated"]),
+        files=int(found["files"]),
+        directories=int(found["directories"]),
     )
-    keys = found[12:]
-    return Row(",".join(keys), _amount(*amount), going, keys, whose, owner, state, since, kind)
+
+
+def _row(found: sqlite3.Row, keys: tuple[str, ...]) -> Row:
+    cluster, proc = found["cluster"], found["proc"]
+    of_cluster = None if cluster is None else ClusterId(cluster)
+    return Row(
+        ",".join(keys),
+        _amount(found),
+        going=int(found["going"]),
+        keys=keys,
+        id=of_cluster if proc is None else JobId(cluster, proc),
+        owner=found["owner"],
+        state=found["state"],
+        since=found["since"],
+        kind=found["kind"],
+    )

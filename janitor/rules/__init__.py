@@ -1,4 +1,4 @@
-"""The rules, which say which of a job's files may go. Each has one file in this folder."""
+"""The rules, which say which of a job's files may go. Each has one file or folder here."""
 
 from janitor.core import Job, Kind
 from janitor.rules import (

@@ -125,7 +125,11 @@ def claim(
     goes_because: Why,
     origin: Origin = Origin.DIRECTORY,
 ) -> Claim:
-    """A verdict on files that belong together. They go unless they have a reason to stay."""
+    """A verdict on files that belong together. They go unless they have a reason to stay.
+
+    Ask `Evidence.pin` for the reasons that hold for every rule. Files that stay are kept from all
+    other rules too. A reason is a member of `Reason`, or a code of the rule's own.
+    """
     reason, detail = stays_because or goes_because
     return Claim(
         name,
