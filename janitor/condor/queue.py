@@ -380,15 +380,15 @@ class LoggedQueue(HostQueue):
         return found or LiveClusters(0, {})
 
     def matching(self, constraints: list[str]) -> list[set[JobId]]:
-        found = self._if_readable(lambda: self._ask(questions.logged_matching(constraints)))
+        found = self._ask_more(questions.logged_matching(constraints))
         return list(map(set, found)) if found else [set() for _ in constraints]
 
     def values(self, ids: Collection[JobId], names: list[str]) -> dict[JobId, list[str]]:
         call = questions.logged_values(list(ids), names)
-        return dict(self._if_readable(lambda: self._ask(call)) or ())
+        return dict(self._ask_more(call) or ())
 
     def attribute_names(self, ids: Collection[JobId]) -> list[str]:  # noqa: ARG002 - as in HostQueue
-        return self._if_readable(lambda: self._ask(questions.logged_attribute_names())) or []
+        return self._ask_more(questions.logged_attribute_names()) or []
 
     def _with_condition(self, found: T) -> T:
         """Notes the damage that the child has seen in the log while it found this."""
@@ -398,6 +398,11 @@ class LoggedQueue(HostQueue):
 
     def _ask(self, call: Call[T]) -> T:
         return self._child.ask(call, QUEUE_LOG_SECONDS)
+
+    def _ask_more(self, call: Call[T]) -> T | None:
+        """A log that gave jobs must also answer this, or the advice on them would be wrong."""
+        with _expecting_the_log():
+            return None if self.source is Source.DISK else self._ask(call)
 
     def _if_readable(self, read: Callable[[], T]) -> T | None:
         if self.source is not Source.DISK:

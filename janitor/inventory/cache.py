@@ -83,7 +83,8 @@ class Cache:
         listed: list[Evidence] = []
         reading = read_job(subject, config, control, observer=listed.append)
         evidence, has_failed = next(iter(listed), None), reading.plan and reading.plan.failed
-        if stamps is not None and evidence and not evidence.transfer and not has_failed:
+        has_transfer = any(share.is_transfer for share in reading.item.shares)
+        if stamps is not None and evidence and not has_transfer and not has_failed:
             self._cached[subject.place] = _Cached(
                 evidence.job,
                 stamps,

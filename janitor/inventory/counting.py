@@ -90,7 +90,7 @@ class Count:
             self.add_failure(parts, error)
 
     def add_file(self, status: os.stat_result, kind: str) -> None:
-        self.newest = max(self.newest, int(status.st_mtime))
+        self.newest = max(self.newest, status.st_mtime_ns // SECOND)
         amount = Amount.of_file(status)
         if status.st_nlink > 1:
             inode = f"{status.st_dev}:{status.st_ino}"

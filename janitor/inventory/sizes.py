@@ -12,7 +12,7 @@ from janitor.core.errors import only_advice
 from janitor.inventory import kinds
 from janitor.inventory.counting import Count, KindOf, Share, always
 from janitor.inventory.database import Item
-from janitor.rules.evidence import Evidence
+from janitor.rules.evidence import Evidence, seconds
 from janitor.rules.hints import undeclared
 from janitor.rules.hints.hint import Hint
 from janitor.spool.directory import COMMIT_MARKER
@@ -50,7 +50,9 @@ def measure(
         _count_transfers(transfer, place, unclaimed)
     elif evidence and evidence.transfer:
         transfer.add_listing((*place.levels, f"{place.name}.tmp"), evidence.transfer, unclaimed)
-    shares = count.shares + _transfer_shares(transfer, place, plan)
+    # Even an empty directory that has just arrived shows that the transfer is alive.
+    arrivals = [transfer.newest, *map(seconds, evidence.transfer if evidence else ())]
+    shares = count.shares + _transfer_shares(transfer, max(arrivals), place, plan)
     newest = count.newest or transfer.newest
     return Item(
         place.id,
@@ -70,14 +72,14 @@ def _count_transfers(count: Count, place: Place, kind_of: KindOf) -> None:
         count.add_tree((*place.levels, place.name + suffix), kind_of)
 
 
-def _transfer_shares(transfer: Count, place: Place, plan: Plan) -> list[Share]:
+def _transfer_shares(transfer: Count, last_write: float, place: Place, plan: Plan) -> list[Share]:
     if not (shares := [replace(share, is_transfer=True) for share in transfer.shares]):
         return shares
     # Either of these means that the transfer is complete, and that HTCondor will still use it.
     is_complete = any(
         os.path.lexists(place.path + end) for end in (".swap", f".tmp/{COMMIT_MARKER}")
     )
-    is_old = plan.job and kinds.is_dead_transfer(plan.job, transfer.newest, time.time())
+    is_old = plan.job and kinds.is_dead_transfer(plan.job, last_write, time.time())
     if plan.takes_transfer or (is_old and not is_complete):
         return [replace(share, kind=Kind.DEAD_TRANSFER) for share in shares]
     return shares

@@ -180,3 +180,12 @@ def test_a_directory_that_changed_within_the_current_clock_tick_is_not_cached(si
     site.sweep()
     site.sweep()
     assert judged.count(1) == 2
+
+
+def test_a_transfer_that_waits_to_be_put_in_place_is_counted_at_every_sweep(site):
+    transfer = spools.beside(site.directory(0), ".tmp")
+    write(transfer / ".ccommit.con", b"")
+    large = write(transfer / "checkpoint/large", size=5000)
+    before = site.sweep().usage.inventory.total().amount.size
+    large.unlink()
+    assert site.sweep().usage.inventory.total().amount.size == before - 5000

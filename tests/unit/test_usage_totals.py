@@ -1,6 +1,7 @@
 """Adding up the spool by kind, without reading again what the sweep has already read."""
 
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -91,6 +92,21 @@ def test_an_upload_in_progress_counts_for_the_spool_but_not_for_the_jobs_size(qu
     found = measured(queue).inventory
     assert list(found.job_sizes().values()) == [300, 300, 310]
     assert found.total().amount.size == 935
+
+
+def test_a_transfer_in_which_only_an_empty_directory_is_new_is_not_dead(queue):
+    beside(directory_of(queue, JOBS[0]), ".tmp").joinpath("new").mkdir()
+    dead = measured(queue).inventory.job_sizes(Kind.DEAD_TRANSFER)
+    assert dead == {JOBS[1].id: 10, JOBS[2].id: 10}
+
+
+@pytest.mark.parametrize("seconds", [2**63 - 1, -(2**63)])
+def test_no_time_of_a_file_stops_the_walk(seconds):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as home:  # tmpfs keeps any time.
+        directory = job_dir(make_dir(Path(home, "spool"), DAEMON), str(JOBS[0].id))
+        os.link(write(directory / "data", bytes(5)), directory / "again")
+        os.utime(directory / "data", (seconds, seconds))
+        assert measured(FixedQueue(Path(home, "spool"), JOBS)).inventory.total().amount.size == 5
 
 
 def test_the_quarantine_is_measured_by_its_records(queue, touched, tmp_path):
