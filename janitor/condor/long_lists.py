@@ -1,5 +1,6 @@
 """Limiting the memory for the long lists of files in jobs' ads, such as TransferInput."""
 
+from collections import Counter
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -12,9 +13,9 @@ from janitor.core.reasons import Cause, Skip
 T = TypeVar("T", str, bytes)
 
 MOST_BYTES = 80 * 2**20
-_NO_ROOM = Skip(
-    Cause.BAD_AD, "its ad has a long list of files, and the queue has too many of those to remember"
-)
+# Every owner may have this much in any case, so that nobody can use up the room of the others.
+BYTES_FOR_EACH_OWNER = 2 * 2**20
+_NO_ROOM = Skip(Cause.LIMIT, "its owner's jobs list more files than janitor can remember")
 
 
 class LongLists:
@@ -23,6 +24,7 @@ class LongLists:
     def __init__(self) -> None:
         self._stored: dict[Any, Any] = {}
         self._bytes = 0
+        self._by_owner: Counter[str] = Counter()
 
     def fit(self, job: Job) -> Job:
         """If there is no room for the job's lists, all of its files are protected instead."""
@@ -31,30 +33,33 @@ class LongLists:
             return job
         try:
             names = Names(
-                self._shared_list(names.named),
-                self._shared_list(names.inputs),
-                self._shared_list(names.results),
-                self._shared_list(names.logs),
-                self._shared_list(names.raw_output_names),
+                self._shared_list(names.named, job.owner),
+                self._shared_list(names.inputs, job.owner),
+                self._shared_list(names.results, job.owner),
+                self._shared_list(names.logs, job.owner),
+                self._shared_list(names.raw_output_names, job.owner),
             )
-            checkpoint, output = self._shared(sent.checkpoint_list), self._shared(sent.output_list)
+            checkpoint = self._shared(sent.checkpoint_list, job.owner)
+            output = self._shared(sent.output_list, job.owner)
         except _NoRoomError:
             job = replace(job, barred=job.barred or _NO_ROOM)
             names, checkpoint, output = Names(is_incomplete=True), "", ""
         sent = replace(sent, checkpoint_list=checkpoint, output_list=output)
         return replace(job, names=names, checkpointing=sent)
 
-    def _shared_list(self, names: NameList) -> NameList:
+    def _shared_list(self, names: NameList, owner: str) -> NameList:
         if isinstance(names, tuple):
             return names
-        return CompressedNames(names.plain, tuple(map(self._shared, names.compressed)))
+        return CompressedNames(names.plain, tuple(self._shared(c, owner) for c in names.compressed))
 
-    def _shared(self, value: T) -> T:
+    def _shared(self, value: T, owner: str) -> T:
         if value not in self._stored:
-            if self._bytes + len(value) > MOST_BYTES:
+            has_own_room = self._by_owner[owner] + len(value) <= BYTES_FOR_EACH_OWNER
+            if self._bytes + len(value) > MOST_BYTES and not has_own_room:
                 raise _NoRoomError
             self._stored[value] = value
             self._bytes += len(value)
+            self._by_owner[owner] += len(value)
         stored: T = self._stored[value]
         return stored
 

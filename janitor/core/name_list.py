@@ -16,10 +16,10 @@ class CompressedNames(Struct, frozen=True, gc=False):
     compressed: tuple[bytes, ...]
 
     def __contains__(self, name: str) -> bool:
-        return name in self.plain or any(name in _expanded(each) for each in self.compressed)
+        return name in self.plain or name in _expanded(self.compressed)
 
     def __iter__(self) -> Iterator[str]:
-        return chain(self.plain, *map(_expanded, self.compressed))
+        return chain(self.plain, _expanded(self.compressed))
 
 
 NameList = tuple[str, ...] | CompressedNames
@@ -29,6 +29,6 @@ def compress(names: Iterable[str]) -> bytes:
     return zlib.compress(json.dumps(sorted(names)).encode(), level=3)
 
 
-@lru_cache(maxsize=8)
-def _expanded(compressed: bytes) -> frozenset[str]:
-    return frozenset(json.loads(zlib.decompress(compressed)))
+@lru_cache(maxsize=8)  # More than the lists of one job, which are searched for each of its files.
+def _expanded(compressed: tuple[bytes, ...]) -> frozenset[str]:
+    return frozenset(name for each in compressed for name in json.loads(zlib.decompress(each)))

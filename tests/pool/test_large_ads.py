@@ -86,9 +86,10 @@ def test_a_job_keeps_all_files_if_there_is_no_room_for_its_list(pool, janitor, m
     pool.edit(job, TransferInput=f'"{inputs(2000)}"')
     with real_queue(janitor) as queue, monkeypatch.context() as patch:
         patch.setattr(long_lists, "MOST_BYTES", 100)
+        patch.setattr(long_lists, "BYTES_FOR_EACH_OWNER", 100)
         (found,) = queue.jobs([JobId(*map(int, job.split(".")))]).values()
         assert found.mentions("anything")
-        assert "long list of files" in found.barred.detail
+        assert found.barred.cause == "limit"
         commit(janitor, queue)
     assert stale <= spools.names(directory)
     janitor.run("--commit")
