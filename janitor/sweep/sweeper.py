@@ -4,6 +4,8 @@ import contextlib
 import time
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from janitor.condor.queue import HostQueue, Rechecking
 from janitor.config import Config, Mode
 from janitor.core import QUARANTINE, JobId, Plan, leave_alone
@@ -158,7 +160,8 @@ class Sweeper:
             self.entries = contents.entries(seen.roots)
             # The moves are done, so a request to stop no longer needs to interrupt the walk.
             usage = walk.refresh(_Unstoppable(self.control), self.entries, only=touched)
-        self.usage = usage
+        # `plans` says what happened. The plans for what is left matter only for their estimates.
+        self.usage = replace(usage, results=[r for r in usage.results if r.plan.estimates])
 
     def _move(
         self, session: Session, plans: Sequence[Plan], places: dict[str, Place]

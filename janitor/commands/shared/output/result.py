@@ -83,7 +83,8 @@ def _json_pieces(result: Result) -> Iterator[bytes]:
         if isinstance(value, list | Iterator):
             yield b"["
             for position, item in enumerate(value):
-                yield (b"," if position else b"") + to_json(_plain(item))
+                yield b"," if position else b""
+                yield to_json(_plain(item))
             yield b"]"
         else:
             yield to_json(_plain(value))
