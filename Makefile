@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest
 # Most of the time goes to waiting for HTCondor, hence more workers than cores.
-POOL_WORKERS ?= 12
+POOL_WORKERS ?= 9
 
 # The version of HTCondor that tests run on: 23, 25 or installed.
 export HTCONDOR ?= 25

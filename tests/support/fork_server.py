@@ -106,6 +106,7 @@ def _import_janitor():
                 importlib.import_module(module.name)
     for name in _BINDINGS:
         del sys.modules[name]
+    importlib.import_module("inotify_simple").INotify().close()  # The first one runs ldconfig.
 
 
 def _run_command(arguments, environment, directory, outputs):

@@ -45,6 +45,7 @@ NETWORK_HOSTNAME = localhost
 ENABLE_IPV6 = false
 CONDOR_HOST = 127.0.0.1
 COLLECTOR_HOST = 127.0.0.1:0
+COLLECTOR_QUERY_WORKERS = 0
 COLLECTOR_ADDRESS_FILE = $(LOG)/.collector_address
 CONDOR_DEVELOPERS_COLLECTOR = NONE
 CONDOR_DEVELOPERS = NONE
@@ -217,11 +218,13 @@ class Pool:
 
     def tool(self, name, *arguments, as_owner=False, **options):
         """`as_owner` is true for the usual owner of jobs, or else another account."""
+        command = [shutil.which(f"condor_{name}", path=f"{self.release}/bin:{self.release}/sbin")]
         if as_owner and IS_ROOT:
+            # With `user`, subprocess would have to copy the whole of the test's process.
             account = OWNER if as_owner is True else as_owner
-            options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
-        program = shutil.which(f"condor_{name}", path=f"{self.release}/bin:{self.release}/sbin")
-        return run(program, *arguments, env=self.env, cwd=self.work, **options)
+            ids = f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}", "--clear-groups"
+            command[:0] = "setpriv", *ids
+        return run(*command, *arguments, env=self.env, cwd=self.work, **options)
 
     def submit(self, description, count=1):
         """Returns the first job's id."""
