@@ -72,7 +72,7 @@ class Experiment:
             options = {"job": None, "everything": True, "damaged": False, "commit": True}
             assert by_hand.purge(config, main, control, **options)[0].purged
         else:
-            assert commit(self.janitor, queue).files
+            assert commit(self.janitor, queue).swept
 
     def _work_until_the_cut(self, queue, step, how):
         """Returns how many changes were made. The power is cut after the last one at the latest."""
