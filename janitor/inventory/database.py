@@ -183,9 +183,9 @@ class Inventory:
         names = {f"key{n}": key for n, key in enumerate(by)}
         return self._rows(columns, sort, of, most, now=time.time(), **names)
 
-    def paths(self, of: Of, sort: Sort = Sort.FILES) -> list[Row]:
+    def paths(self, of: Of) -> list[Row]:
         """A row for each file of a cluster, or for each path of no job."""
-        return self._rows(["path"], sort, of, None)
+        return self._rows(["path"], Sort.FILES, of, None)
 
     def total(self, device: int | None = None) -> Row:
         query = f"SELECT {_SUMS} FROM counted WHERE device = coalesce(?, device)"

@@ -59,7 +59,8 @@ class Usage(Struct, frozen=True):
 
 def of(inventory: Inventory, results: list[Result], seen: Survey, config: Config) -> Usage:
     site, volumes = seen.queue.site(), [root.volume() for root in seen.roots]
-    errors, notices = _problems(inventory, seen)
+    unseen = inventory.problems(Severity.UNSEEN)
+    errors, notices = _problems(inventory, seen, unseen)
     elsewhere = inventory.counted_elsewhere()
     return Usage(
         inventory,
@@ -71,7 +72,7 @@ def of(inventory: Inventory, results: list[Result], seen: Survey, config: Config
         _allowances(inventory, config.limits),
         errors,
         notices,
-        inventory.problems(Severity.UNSEEN),
+        unseen,
     )
 
 
@@ -90,12 +91,11 @@ def _allowances(inventory: Inventory, limits: Limits) -> list[Allowance]:
     return sorted(found, key=lambda each: (each.room is None, each.room, -each.used, each.name))
 
 
-def _problems(inventory: Inventory, seen: Survey) -> tuple[list[str], list[str]]:
+def _problems(inventory: Inventory, seen: Survey, unseen: list[str]) -> tuple[list[str], list[str]]:
     """The errors and notices. A user who is not root gets one about all that they may not read."""
     errors = seen.errors + inventory.problems(Severity.ERROR)
     notices = seen.notices + inventory.problems(Severity.NOTICE)
-    unseen = {path.removesuffix(".tmp") for path in inventory.problems(Severity.UNSEEN)}
-    if others := unseen.difference(seen.hidden):
+    if others := {path.removesuffix(".tmp") for path in unseen}.difference(seen.hidden):
         unmeasured = inventory.unmeasured()
         sees_a_job = not unmeasured or inventory.job_sizes().keys() - unmeasured
         (notices if sees_a_job else errors).append(

@@ -225,8 +225,8 @@ def _commands(page: Page, purpose: str, lines: str) -> None:
 
 
 def _pending(page: Page, advice: Advice) -> None:
+    sizes = advice.measurement.usage.inventory.job_sizes() if advice.pending else {}
     for each in advice.pending:
-        sizes = advice.measurement.usage.inventory.job_sizes()
         size = human_size(sum(sizes.get(job.id, 0) for job in each.jobs))
         date = local_time_with_zone(each.date)
         page.heading(f"Notice given: {plural(len(each.jobs), 'job')}, with {size}, to go on {date}")

@@ -34,7 +34,8 @@ def changes(
     """Each job's new JanitorHoldAfter. None unsets it."""
     wait = SWEEPS_TO_WAIT * (config.interval.seconds + config.policy.settle.seconds)
     end_of_wait = int(now + wait)
-    dead = Counter(sweep.usage.inventory.job_sizes(Kind.DEAD_TRANSFER) if sweep.usage else {})
+    usage = sweep.usage
+    dead = Counter(usage.inventory.job_sizes(Kind.DEAD_TRANSFER) if usage and ceiling else {})
     # A dry run takes nothing, so waiting for it would be of no use.
     going_soon = {p.id: _going_soon(p) for p in sweep.plans} if sweep.mode is Mode.COMMIT else {}
     found: list[tuple[JobId, int | None]] = []
