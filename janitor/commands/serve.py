@@ -17,10 +17,9 @@ def serve(config: Path | None) -> None:
 
     SIGHUP reloads the configuration, SIGUSR1 starts a sweep now, and SIGTERM stops the service.
     """
-    import logging
 
-    from janitor.service import logs
+    from janitor.core import logs
     from janitor.service.daemon import Daemon
 
-    logs.configure(logging.INFO)
+    logs.configure(verbose=True)
     Daemon(config).run()

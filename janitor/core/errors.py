@@ -92,9 +92,9 @@ def only_advice(job: object) -> Iterator[None]:
     except (OSError, LeaveAloneError):
         pass  # If a rule needs the file that cannot be read, the job's plan says so.
     except Exception as error:
-        import structlog  # It is slow to import, and the child process does not need it.
+        from janitor.core import logs
 
-        structlog.get_logger().warning("no advice", job=str(job), why=skip_for(error).detail)
+        logs.logger().warning("no advice", job=str(job), why=skip_for(error).detail)
 
 
 def describe(error: Exception) -> str:

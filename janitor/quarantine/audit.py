@@ -11,8 +11,6 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import structlog
-
 from janitor.core.errors import NO_SPACE, describe
 from janitor.core.text import to_json
 from janitor.core.units import iso_time
@@ -45,6 +43,9 @@ class Audit:
     """Lines that cannot be written wait in memory, since a full volume must not stop a deletion."""
 
     def __init__(self, state_dir: int, sweep_id: str) -> None:
+        from janitor.core import logs
+
+        self._log = logs.logger()
         self._state_dir = state_dir
         self._sweep_id = sweep_id
         self._fd: int | None = None
@@ -72,7 +73,7 @@ class Audit:
     def add(self, lines: Iterable[NewLine]) -> None:
         for line in lines:
             facts = {k: v for k, v in line.items() if k not in ("version", "time", "names")}
-            structlog.get_logger().info(sweep=self._sweep_id, **facts, names=len(line["names"]))
+            self._log.info(sweep=self._sweep_id, **facts, names=len(line["names"]))
             self._waiting.append(to_json({**line, "sweep": self._sweep_id}) + b"\n")
             self._is_synced = False
 

@@ -1,1 +1,1 @@
-"""The service that `janitor serve` runs: its schedule, metrics, logs and messages to systemd."""
+"""The service that `janitor serve` runs: its schedule, metrics and messages to systemd."""

@@ -177,7 +177,7 @@ def test_a_job_held_after_a_roll_back_is_logged_even_if_the_sweep_fails():
 
 @pytest.mark.parametrize(("is_journal", "prefix"), [(True, "<3>"), (False, "")])
 def test_log_lines_get_a_priority_prefix_only_in_the_journal(tmp_path, is_journal, prefix):
-    script = "from janitor.service.logs import *; configure(0); structlog.get_logger().error('x')"
+    script = "from janitor.core import logs; logs.logger().error('x')"
     with (tmp_path / "log").open("w") as log:
         status = os.stat(log.name if is_journal else tmp_path)
         environment = os.environ | {"JOURNAL_STREAM": f"{status.st_dev}:{status.st_ino}"}

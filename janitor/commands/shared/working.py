@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import logging
 import signal
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +14,6 @@ from janitor.core import JobId, JobSelector
 from janitor.core.control import Control
 from janitor.core.errors import ScheddError
 from janitor.inventory import running_service
-from janitor.service import logs
 
 
 def load(option: Path | None) -> Config:
@@ -35,7 +33,10 @@ def controlled(verbose: bool = False) -> Iterator[Control]:
     # A command creates many objects but no reference cycles, so the garbage collector would only
     # waste time.
     gc.disable()
-    logs.configure(logging.INFO if verbose else logging.WARNING)
+    if verbose:
+        from janitor.core import logs
+
+        logs.configure(verbose)
     with contextlib.closing(ProgressBar()) as control:
 
         def stop(*_: object) -> None:

@@ -1,13 +1,18 @@
-"""Sets up logging to standard error, as text on a terminal and as JSON anywhere else."""
+"""Logging to standard error, as text on a terminal and as JSON anywhere else.
+
+structlog takes a fifth of a small report's time to import. So code that a report runs imports this
+module only where it has something to log.
+"""
 
 import contextlib
 import logging
 import os
 import sys
 import syslog
+from typing import cast
 
 import structlog
-from structlog.typing import EventDict, Processor, WrappedLogger
+from structlog.typing import EventDict, FilteringBoundLogger, Processor, WrappedLogger
 
 from janitor.core.text import printable
 
@@ -59,9 +64,17 @@ class _StandardError:
     info = warning = error = exception = msg
 
 
-def configure(level: int) -> None:
+def logger() -> FilteringBoundLogger:
+    """It shows only warnings and errors, unless `configure` has been called."""
+    if not structlog.is_configured():
+        configure(verbose=False)
+    return cast(FilteringBoundLogger, structlog.get_logger())
+
+
+def configure(verbose: bool) -> None:
+    level = logging.INFO if verbose else logging.WARNING
     renderer: Processor = _for_journal if _goes_to_journal() else _as_json
-    if sys.stderr.isatty():
+    if os.isatty(2):  # The progress bar may have replaced sys.stderr.
         renderer = structlog.dev.ConsoleRenderer(
             sort_keys=False, exception_formatter=structlog.dev.plain_traceback
         )
