@@ -37,7 +37,7 @@ def sweep_now(daemon):
 def test_the_service_switches_from_dry_run_to_commit_on_a_reload(pool, janitor):
     _, directory, stale = vm_job(pool)
     size = sum(status[1] for name, status in snapshot(directory).items() if name in stale)
-    with janitor.serve() as daemon:
+    with janitor.serve(new_process=True) as daemon:
         first = daemon.wait_for("sweep")
         assert (first["mode"], first["bytes"]) == ("dry-run", size)
         assert sweep_now(daemon)["sweep"] != first["sweep"]
@@ -95,7 +95,7 @@ def test_a_reload_changes_the_port_and_the_interval(janitor):
         daemon.port = janitor.port = free_port()
         janitor.configure(interval="0.2s")
         daemon.process.send_signal(signal.SIGHUP)
-        daemon.wait_for("sweep", 4)
+        daemon.wait_for("sweep", 4, result="success")  # The reload may cancel the first.
         assert daemon.metrics()["sweeps_total{success}"] >= 4
 
 
@@ -118,7 +118,7 @@ def test_a_schedd_outage_is_not_counted_as_a_success_and_the_service_recovers(po
 
 def test_the_service_serves_metrics_and_can_be_stopped_while_the_schedd_hangs(pool, janitor):
     janitor.configure(timeout="1h", mode="commit")
-    with frozen(pool), janitor.serve() as daemon:
+    with frozen(pool), janitor.serve(new_process=True) as daemon:
         (query,) = wait_for(
             lambda: janitor.state_dir.exists() and children(daemon.process.pid), "the query"
         )

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 
 import pytest
 
@@ -13,11 +12,6 @@ from tests.support.faults import mounted
 from tests.support.janitor import Janitor
 from tests.support.pool import OWNER, Pool, job_dir, make_dir
 from tests.support.spools import NEW, OLD, ago, names, series_job, snapshot, vm_job, write
-
-PEAK = (
-    "import resource, subprocess, sys; code = subprocess.call(sys.argv[1:]);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr); sys.exit(code)"
-)
 
 
 @pytest.fixture
@@ -44,8 +38,8 @@ def sweep(pool, janitor):
     def run(job):
         for command in (["usage"], ["explain", job], ["--verbose"]):
             assert janitor.run(*command).stdout.replace("\n", "").isprintable()
-        done = janitor.run("--commit", "--json", prefix=(sys.executable, "-c", PEAK))
-        assert int(done.stderr) * 1024 < 200 * 10**6
+        done = janitor.run("--commit", "--json")
+        assert (done.stderr, done.peak * 1024 < 200 * 10**6) == ("", True)
         assert not names(directory) & stale
         return next(entry for entry in json.loads(done.stdout)["jobs"] if entry["id"] == job)
 

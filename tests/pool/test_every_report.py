@@ -3,11 +3,13 @@
 import contextlib
 import os
 import pty
+import sys
 import time
 
 import pytest
 
 from tests.support import spools
+from tests.support.fork_server import Fork
 from tests.support.janitor import Janitor
 from tests.support.pool import DAEMON, OWNER, make_dir
 from tests.support.reports import as_owner
@@ -82,13 +84,14 @@ def test_an_owner_without_root_sees_their_own_jobs_beside_a_quarantine(pool):
 
 def on_a_terminal(janitor, *arguments):
     ours, theirs = pty.openpty()
-    environment = janitor.env | {"TERM": "dumb"}
-    with janitor.start(*arguments, stdout=theirs, env=environment), open(ours, "rb") as screen:
-        os.close(theirs)
+    with open(theirs, "wb") as terminal:
+        process = Fork(arguments, janitor.env | {"TERM": "dumb"}, terminal, sys.__stderr__)
+    with open(ours, "rb") as screen:
         shown = b""
         with contextlib.suppress(OSError):  # That is how a terminal tells of the end.
             while chunk := screen.read1():
                 shown += chunk
+    process.wait()
     return shown.decode().splitlines()
 
 

@@ -117,7 +117,7 @@ def test_every_shipped_query_runs_on_metrics_that_exist(limited, tmp_path):
             return "unknown" not in found.values() and found
 
         assert wait_for(health, "the rules to be evaluated") == dict.fromkeys(ALERTS, "ok")
-        daemon.process.terminate()
+        daemon.process.send_signal(signal.SIGTERM)
         wait_for(lambda: prometheus.query('ALERTS{alertname="JanitorDown"}'), "JanitorDown")
 
 

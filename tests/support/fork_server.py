@@ -6,21 +6,18 @@ results with those of a new process.
 """
 
 import atexit
-import contextlib
-import ctypes
 import functools
 import gc
 import importlib
-import importlib.util
 import json
 import os
 import pkgutil
 import runpy
+import select
 import signal
 import socket
 import subprocess
 import sys
-import threading
 import traceback
 from pathlib import Path
 
@@ -29,36 +26,57 @@ COMMAND = str(Path(sys.executable).parent / "janitor")
 ENVIRONMENT = {"LANG": "C.UTF-8"} | {
     name: os.environ[name] for name in os.environ.keys() & {"PYTHONPATH"}
 }
-_READ_LATER = ("_CONDOR_", "CONDOR_CONFIG", "JANITOR_CONFIG", "PATH")
-_BINDINGS = ("htcondor2", "classad2")
-_BUSY = threading.Lock()
+_READ_LATER = ("_CONDOR_", "CONDOR_CONFIG", "JANITOR_CONFIG", "PATH", "TERM")
 
 
 def can_run(environment):
     return {k: v for k, v in environment.items() if not k.startswith(_READ_LATER)} == ENVIRONMENT
 
 
-def run(arguments, environment, timeout):
-    """Like subprocess.run of the command, with its output captured as text."""
-    with _BUSY, _memory_file() as stdout, _memory_file() as stderr:
-        server = _server()
+class Fork:
+    """Like subprocess.Popen of the command. When it has ended, `peak` is its most memory in kB."""
+
+    def __init__(self, arguments, environment, stdout, stderr):
+        self.returncode = self.peak = None
+        self._news, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         request = json.dumps([arguments, environment, os.getcwd()]).encode()
-        socket.send_fds(server, [request], [stdout.fileno(), stderr.fileno()])
-        server.settimeout(timeout)
-        pid = int(server.recv(20))
+        with theirs:
+            socket.send_fds(_server(), [request], [f.fileno() for f in (theirs, stdout, stderr)])
+        self.pid = int(self._news.recv(20))
+
+    def poll(self, seconds=0):
+        if self.returncode is None and select.select([self._news], [], [], seconds)[0]:
+            with self._news:
+                self.returncode, self.peak = json.loads(self._news.recv(100))
+        return self.returncode
+
+    def wait(self, timeout=None):
+        if self.poll(timeout) is None:
+            raise subprocess.TimeoutExpired(COMMAND, timeout)
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            os.kill(self.pid, number)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
+
+def run(arguments, environment, timeout):
+    """Like subprocess.run of the command, with its output as text, and with the fork's `peak`."""
+    with open(os.memfd_create("out")) as stdout, open(os.memfd_create("error")) as stderr:
+        fork = Fork(arguments, environment, stdout, stderr)
         try:
-            code = int(server.recv(20))
-        except BaseException:
-            os.kill(pid, signal.SIGKILL)
-            server.recv(20)
-            raise
+            fork.wait(timeout)
+        finally:
+            fork.kill()
+            fork.wait()
         stdout.seek(0)
         stderr.seek(0)
-        return subprocess.CompletedProcess(arguments, code, stdout.read(), stderr.read())
-
-
-def _memory_file():
-    return open(os.memfd_create("output"))
+        done = subprocess.CompletedProcess(arguments, fork.returncode, stdout.read(), stderr.read())
+    done.peak = fork.peak
+    return done
 
 
 @functools.cache
@@ -81,38 +99,45 @@ def _serve():
     _import_janitor()
     subprocess.Popen = _ForkingPopen
     gc.freeze()  # A collection in a fork would otherwise copy every page.
+    running = {}
     while True:
-        request, outputs, *_ = socket.recv_fds(caller, 2**20, 2)
-        if not request:
-            return
-        if (pid := os.fork()) == 0:
-            caller.close()
-            _run_command(*json.loads(request), outputs)
-        for output in outputs:
-            os.close(output)
-        caller.send(b"%d" % pid)
-        caller.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+        for ready in select.select([caller, *running], [], [])[0]:
+            if ready in running:
+                _tell_of_the_end(*running.pop(ready))
+                os.close(ready)
+                continue
+            request, files, *_ = socket.recv_fds(caller, 2**20, 3)
+            if not request:
+                return
+            news, *outputs = files
+            if (pid := os.fork()) == 0:
+                _run_command(*json.loads(request), outputs)
+            for output in outputs:
+                os.close(output)
+            os.write(news, b"%d" % pid)
+            running[os.pidfd_open(pid)] = pid, news
+
+
+def _tell_of_the_end(pid, news):
+    _, status, usage = os.wait4(pid, 0)
+    os.write(news, json.dumps([os.waitstatus_to_exitcode(status), usage.ru_maxrss]).encode())
+    os.close(news)
 
 
 def _import_janitor():
-    """The bindings read HTCondor's configuration on import, so only their libraries are loaded."""
-    for name in _BINDINGS:
-        for library in Path(importlib.util.find_spec(name).origin).parent.glob("*.so"):
-            ctypes.CDLL(str(library))
-        sys.modules[name] = None
+    """The child finds the bindings loaded, and so has them read HTCondor's configuration again."""
+    os.environ["CONDOR_CONFIG"] = os.devnull
+    importlib.import_module("htcondor2")
     for module in pkgutil.walk_packages(importlib.import_module("janitor").__path__, "janitor."):
         if not module.name.endswith("__main__"):
-            with contextlib.suppress(ModuleNotFoundError):
-                importlib.import_module(module.name)
-    for name in _BINDINGS:
-        del sys.modules[name]
+            importlib.import_module(module.name)
     importlib.import_module("inotify_simple").INotify().close()  # The first one runs ldconfig.
 
 
 def _run_command(arguments, environment, directory, outputs):
     for number, output in enumerate(outputs, start=1):
         os.dup2(output, number)
-        os.close(output)
+    os.closerange(3, os.sysconf("SC_OPEN_MAX"))
     os.chdir(directory)
     sys.argv = [COMMAND, *arguments]
     _run_and_exit(runpy.run_path, COMMAND, environment)
@@ -122,8 +147,9 @@ class _ForkingPopen(subprocess.Popen):
     """Runs `python -P -m MODULE`, which is janitor's own child, in the fork and without an exec."""
 
     def __init__(self, arguments, **options):
-        if arguments[:3] == [sys.executable, "-P", "-m"]:
-            environment = dict(options.get("env") or os.environ)
+        environment = dict(options.get("env") or os.environ)
+        # Only an import of the bindings looks for a configuration in the usual places.
+        if arguments[:3] == [sys.executable, "-P", "-m"] and "CONDOR_CONFIG" in environment:
             options["preexec_fn"] = lambda: _run_module(arguments[3:], environment)
         super().__init__(arguments, **options)
 

@@ -1,5 +1,6 @@
 """A job, its ad and its spool as HTCondor would leave them, in memory and with the truth beside."""
 
+import functools
 import random
 
 from msgspec.structs import replace
@@ -14,6 +15,12 @@ from tests.support import habit_job
 from tests.support.jobs import changed, make_job
 
 AT_ONCE = Policy(settle=Duration("0s"))
+_pattern = functools.cache(Pattern)
+
+
+@functools.cache
+def _names_after(habit, step):
+    return frozenset(habit_job.has(habit, step))
 
 
 class History:
@@ -41,7 +48,7 @@ class History:
 
     @property
     def has(self):
-        return habit_job.has(self.habit, self.step)
+        return set(_names_after(self.habit, self.step))
 
     @property
     def current(self):
@@ -92,7 +99,7 @@ class History:
     def _note_cherished(self, dropped):
         self.cherished &= self.has
         if text := habit_job.PATTERNS[self.habit]:
-            numbers = Pattern(text).numbers
+            numbers = _pattern(text).numbers
             highest = max((n for name in dropped for n in numbers(name)), default=0)
             older = self.written - {habit_job.name_of(self.habit, self.step)}
             if self.habit != "recount":
@@ -160,12 +167,13 @@ class History:
         plan = self.plan()
         if plan.assessment.memory is not None:
             self.memory = plan.assessment.memory
+        going = set(plan.paths_going)
         if rolled_back:
-            self.chown(plan.paths_going)
+            self.chown(going)
         else:
-            self.taken.update(plan.paths_going)
-            self.spool = {n: entry for n, entry in self.spool.items() if n not in plan.paths_going}
-        return set(plan.paths_going)
+            self.taken.update(going)
+            self.spool = {name: entry for name, entry in self.spool.items() if name not in going}
+        return going
 
 
 LIST = "files.txt"

@@ -115,12 +115,14 @@ class Janitor:
         ]
 
     @contextlib.contextmanager
-    def serve(self, prefix=(), **environment):
-        log = self.home / "daemon.log"
+    def serve(self, prefix=(), new_process=False, **environment):
+        """A test of how the service ends needs `new_process`, since a fork waits for no thread."""
+        log, env = self.home / "daemon.log", self.env | environment
         with log.open("w") as stream:
-            process = self.start(
-                "serve", prefix=prefix, stdout=stream, stderr=stream, env=self.env | environment
-            )
+            if prefix or new_process or not fork_server.can_run(env):
+                process = self.start("serve", prefix=prefix, stdout=stream, stderr=stream, env=env)
+            else:
+                process = fork_server.Fork(["serve"], env, stream, stream)
         try:
             daemon = Daemon(process, log, self.port)
             daemon.wait_for("started")

@@ -5,15 +5,22 @@ from msgspec.structs import asdict, replace
 
 from janitor.core import Job, JobId, Status
 
+_GROUP_OF = {
+    fact: name
+    for name, group in asdict(Job(JobId(1, 0), Status.IDLE)).items()
+    if isinstance(group, Struct)
+    for fact in group.__struct_fields__
+    if fact not in Job.__struct_fields__
+}
+
 
 def changed(job, **facts):
     """A copy of the job. A fact goes by its own name, without that of its group of fields."""
-    own = {name: facts.pop(name) for name in facts.keys() & asdict(job).keys()}
-    for name, group in asdict(job).items():
-        if isinstance(group, Struct) and (here := facts.keys() & asdict(group).keys()):
-            own[name] = replace(group, **{key: facts.pop(key) for key in here})
-    assert not facts, f"a job has no {facts}"
-    return replace(job, **own)
+    job = replace(job, **{name: facts[name] for name in facts.keys() - _GROUP_OF.keys()})
+    for name in facts.keys() & _GROUP_OF.keys():
+        group = replace(getattr(job, _GROUP_OF[name]), **{name: facts[name]})
+        job = replace(job, **{_GROUP_OF[name]: group})
+    return job
 
 
 def make_job(job=JobId(1, 0), status=Status.IDLE, **facts):  # noqa: B008 - it is a tuple

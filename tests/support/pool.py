@@ -133,7 +133,7 @@ def wait_for(condition, what, seconds=120):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")
         time.sleep(pause)
-        pause = min(pause * 1.5, 0.4)
+        pause = min(pause * 1.7, 0.8)
     return result
 
 
