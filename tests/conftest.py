@@ -45,6 +45,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # Later collections need not search the modules and the tests.
+    gc.set_threshold(20_000)
 
 
 def pytest_runtest_setup(item):

@@ -39,6 +39,6 @@ def test_a_fork_keeps_nothing_from_the_command_before_it(pool, janitor):
     assert janitor.json("usage")["source"] == "schedd"
 
 
-@pytest.mark.parametrize("name", ["PYTHONPATH", "LC_ALL", "TZ", "JANITOR_BUNDLED_BINDINGS"])
+@pytest.mark.parametrize("name", ["PYTHONPATH", "LC_ALL", "TZ"])
 def test_a_variable_that_is_read_at_the_start_needs_a_new_process(janitor, name):
     assert not fork_server.can_run(janitor.env | {name: "other"})

@@ -97,8 +97,9 @@ def test_an_answer_that_nobody_waited_for_is_not_taken_for_the_next_one(janitor)
 def test_running_out_of_memory_gives_a_clear_message_and_loses_nothing(pool, janitor, command):
     _, directory, _ = spools.series_job(pool)
     crowded = make_dir(pool.spool / "9999", DAEMON)
+    empty = spools.write(crowded / "empty", "")
     for number in range(40_000):
-        (crowded / f"{number:0200}").touch()
+        os.link(empty, f"{crowded}/{number:0200}")  # This is quicker than a new file.
     before = spools.snapshot(directory)
     # The limit is set when janitor has loaded its code and has started its child process.
     program = f"""if True:

@@ -5,9 +5,9 @@
 prints the last whole checkpoint in the current directory as JSON. With STEP, it then takes a step.
 """
 
-import hashlib
 import os
 import sys
+import zlib
 
 SIZE = 4000
 STEPS = 9
@@ -22,7 +22,7 @@ class Kind:
         self.beside, self.lines = beside, lines
 
     def checkpoint(self, step):
-        digest = hashlib.sha256(bytes(step)).hexdigest()[:12]
+        digest = f"{zlib.crc32(bytes(step) + b'.') * 65521 % 16**12:012x}"
         return self.name.format(step=step, hash=digest, slot="abcd"[step % 4])
 
     def written(self, step):

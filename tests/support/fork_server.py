@@ -26,7 +26,7 @@ COMMAND = str(Path(sys.executable).parent / "janitor")
 ENVIRONMENT = {"LANG": "C.UTF-8"} | {
     name: os.environ[name] for name in os.environ.keys() & {"PYTHONPATH"}
 }
-_READ_LATER = ("_CONDOR_", "CONDOR_CONFIG", "JANITOR_CONFIG", "PATH", "TERM")
+_READ_LATER = ("_CONDOR_", "CONDOR_CONFIG", "JANITOR_", "PATH", "TERM")
 
 
 def can_run(environment):
@@ -148,8 +148,9 @@ class _ForkingPopen(subprocess.Popen):
 
     def __init__(self, arguments, **options):
         environment = dict(options.get("env") or os.environ)
-        # Only an import of the bindings looks for a configuration in the usual places.
-        if arguments[:3] == [sys.executable, "-P", "-m"] and "CONDOR_CONFIG" in environment:
+        # A child that must search for a configuration, or for other bindings, has to import them.
+        may_fork = "CONDOR_CONFIG" in environment and "JANITOR_BUNDLED_BINDINGS" not in environment
+        if may_fork and arguments[:3] == [sys.executable, "-P", "-m"]:
             options["preexec_fn"] = lambda: _run_module(arguments[3:], environment)
         super().__init__(arguments, **options)
 

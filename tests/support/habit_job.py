@@ -6,10 +6,10 @@ It takes one step, exits with 85, and is started again. Before each step in PAUS
 the file LOG.go<step>. The simulation takes its habits from here too.
 """
 
-import hashlib
 import os
 import sys
 import time
+import zlib
 
 SIZE = 4000
 RECOUNT_AT = 8
@@ -60,6 +60,11 @@ def has(habit, step):
         kept.update(steps[2::6])
     buffers = {f"replay-{each}.dat" for each in steps if habit == "buffer"}
     return {name_of(habit, each) for each in kept} | buffers
+
+
+def next_state(state):
+    """Unlike hashlib, zlib costs nothing to import."""
+    return f"{zlib.crc32(f'after {state}'.encode()):08x}"
 
 
 def as_json(plain):
@@ -118,7 +123,7 @@ def main(habit, steps, seconds, log, *pauses):
     step = done + 1
     # A torn checkpoint is sent, and then passed over for the one before it.
     if size_of(habit, step) < SIZE and os.path.exists(name_of(habit, step)):
-        state, step = hashlib.sha256(state.encode()).hexdigest(), step + 1
+        state, step = next_state(state), step + 1
     old, new = has(habit, step - 1), has(habit, step)
     if f"torn{step}" in pauses and not os.path.exists(f"{log}.go{step}"):
         for name in old:
@@ -135,7 +140,7 @@ def main(habit, steps, seconds, log, *pauses):
             stream.write(as_json({name: box.read(name).split()[0] for name in needed}))
         return 0
     time.sleep(float(seconds))
-    state = hashlib.sha256(state.encode()).hexdigest()
+    state = next_state(state)
     for name in new - old:
         box.write(name, (state.ljust(SIZE - 3) + "end")[: size_of(habit, step)])
     for name in old - new:
