@@ -7,7 +7,8 @@ from msgspec import Struct
 from msgspec.structs import astuple, fields
 
 from janitor.condor.calls import checked
-from janitor.core import Job, JobId
+from janitor.condor.long_lists import LongLists
+from janitor.core import Job, JobId, LiveClusters
 
 
 class JobTable(Struct):
@@ -47,3 +48,16 @@ class Page(Struct):
     # For the service, a hash of each ad in the table. It is None if the Job must not be reused.
     fingerprints: list[int | None] = []
     unchanged: list[JobId] = []  # The jobs that still have the fingerprint that the asker knows.
+
+
+class ClusterTable(Struct):
+    """The form in which LiveClusters travels."""
+
+    highest_cluster: int
+    table: JobTable
+    queue_created: int
+
+    def live_clusters(self) -> LiveClusters:
+        lists = LongLists()
+        clusters = {job.id.cluster: lists.fit(job) for job in self.table.jobs()}
+        return LiveClusters(self.highest_cluster, clusters, self.queue_created)

@@ -231,7 +231,7 @@ class ScheddQueue(HostQueue, Rechecking):
             raise StandbyError(other_host)
 
     def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
-        return self._ask(questions.live_clusters(self._expressions, list(clusters)))
+        return self._ask(questions.live_clusters(self._expressions, list(clusters))).live_clusters()
 
     def matching(self, constraints: list[str]) -> list[set[JobId]]:
         found = self._ask(questions.matching(constraints), self.seconds * len(constraints))
@@ -377,7 +377,7 @@ class LoggedQueue(HostQueue):
     def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
         call = questions.logged_live_clusters(self._expressions, list(clusters))
         found = self._if_readable(lambda: self._with_condition(self._ask(call)))
-        return found or LiveClusters(0, {})
+        return found.live_clusters() if found else LiveClusters(0, {})
 
     def matching(self, constraints: list[str]) -> list[set[JobId]]:
         found = self._ask_more(questions.logged_matching(constraints))

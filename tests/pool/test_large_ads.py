@@ -5,15 +5,20 @@ import subprocess
 import time
 from pathlib import Path
 
+import classad2
 import pytest
 
 from janitor.condor import long_lists
+from janitor.condor.queue import admin_expressions
+from janitor.condor.worker.ads import Reader
+from janitor.config import Config
 from janitor.core import JobId
 from tests.support import spools
 from tests.support.faults import children, commit, real_queue
 from tests.support.janitor import Janitor
-from tests.support.pool import Pool
+from tests.support.pool import Pool, wait_for
 
+ANY_JOB = admin_expressions(Config(), "true")
 HELD = "executable = /bin/true\ntransfer_executable = false\nhold = true\noutput = o$(Process)\n"
 
 
@@ -48,7 +53,7 @@ def submit(pool, extra, count):
     [
         pytest.param(f'+TransferInput = "{inputs(4000)}"', id="a long list of inputs"),
         pytest.param(
-            f'+JanitorSerie = 1\n+Note = "$(Process){"x" * 250_000}"', id="long whole ads"
+            f'+JanitorSerie = 1\n+UserLog = "$(Process){"x" * 250_000}"', id="long whole ads"
         ),
     ],
 )
@@ -94,3 +99,57 @@ def test_a_job_keeps_all_files_if_there_is_no_room_for_its_list(pool, janitor, m
     assert stale <= spools.names(directory)
     janitor.run("--commit")
     assert not stale & spools.names(directory)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "reason"),
+    [
+        ("UserLog", None),
+        ("JanitorStatus", None),
+        ("JobVMType", "bad-ad"),
+        ("Iwd", "bad-ad"),
+        ("JanitorFileList", "bad-ad"),
+        ("JanitorSeries", "bad-series"),
+        ("JanitorPointers", "bad-series"),
+    ],
+)
+def test_a_long_text_is_cut_only_if_no_decision_depends_on_it(attribute, reason):
+    ad = {"ClusterId": 1, "ProcId": 0, "JobStatus": 1, "JanitorSeries": "step-{n}"}
+    job = Reader(ANY_JOB).job(classad2.ClassAd(ad | {attribute: "x" * 100_000}))
+    assert (job.barred and job.barred.cause) == reason
+    assert len(repr(job)) < 20_000
+
+
+def test_many_short_attributes_take_no_more_room_than_one_long_list():
+    ad = {"ClusterId": 1, "ProcId": 0, "JobStatus": 1}
+    ad |= {f"VMPARAM_{number}": f"{'x' * 200}{number}" for number in range(500)}
+    ad |= {f"Janitor{'x' * 20_000}{number}": 1 for number in range(50)}
+    job = Reader(ANY_JOB).job(classad2.ClassAd(ad))
+    assert all(job.mentions(f"{'x' * 200}{number}") for number in (0, 499))
+    assert job.instructions.misspelt
+    assert len(repr(job)) < 20_000
+
+
+def factory_without_jobs(pool, extra):
+    job = pool.submit(f"{HELD.replace('hold = true', 'max_materialize = 1')}{extra}", 5)
+    cluster = job.split(".")[0]
+    wait_for(lambda: pool.ad(f"{cluster}.0"), "its first job")
+    pool.tool("hold", cluster)  # This pauses it.
+    pool.tool("rm", f"{cluster}.0")
+    wait_for(lambda: not pool.ad(f"{cluster}.0"), "that job to leave")
+    return int(cluster)
+
+
+def test_clusters_that_have_the_same_long_list_share_it(tmp_path):
+    extra = f'+TransferInput = "{inputs(2000)}"'
+    with Pool() as pool, real_queue(Janitor(pool, tmp_path)) as queue:
+        clusters = [submit(pool, extra, 1)[0].cluster for _ in range(2)]
+        clusters += [factory_without_jobs(pool, extra) for _ in range(2)]
+        from_schedd = queue.live_clusters(clusters)
+        pool.stop()
+        from_log = queue.from_log("down").live_clusters(clusters)
+    for found in (from_schedd, from_log):
+        jobs = [found.clusters[cluster] for cluster in clusters]
+        assert [job.id.proc for job in jobs] == [0, 0, -1, -1]
+        assert all(job.mentions("in-1999") for job in jobs)
+        assert len({id(job.names.inputs.compressed[0]) for job in jobs}) == 1

@@ -31,6 +31,7 @@ LIKELY_MISSPELLINGS = frozenset(
     janitor_series janitor_keep janitor_pointers janitor_drop_deleted janitorfiles janitorlist
     janitor_file_list""".split()  # noqa: SIM905 - shorter than a list
 )
+_MOST_MISSPELLINGS, _LONGEST_MISSPELLING = 20, 200
 _TOO_COSTLY = "an expression in its ad is too costly to evaluate"
 
 
@@ -180,7 +181,8 @@ def _reason_to_skip(attributes: Attributes, found: Matches) -> Skip | None:
 
 def misspelt(attributes: Attributes) -> tuple[str, ...]:
     """The ad's attributes whose names look like typing mistakes for janitor's attributes."""
-    return tuple(sorted(filter(_looks_like_ours, attributes.names_as_written)))
+    names = (name[:_LONGEST_MISSPELLING] for name in attributes.names_as_written)
+    return tuple(sorted(filter(_looks_like_ours, names))[:_MOST_MISSPELLINGS])
 
 
 @lru_cache(maxsize=4096)

@@ -23,6 +23,8 @@ WORD = re.compile(r"[a-z_][a-z0-9_]*")
 # refers to. A limit is needed because a chain of forty attributes, each of which refers twice to
 # the one before (A2 = A1 + A1), would take days to evaluate.
 MAX_COST = 100_000
+# janitor remembers the texts of every job. Only a list of files has a reason to be longer.
+LONGEST_TEXT = 8192
 # Subscripts, nested ads, eval and regular expressions have a cost that their length does not show.
 _UNBOUNDED = re.compile(r"\[|\b(?:eval\w*|\w*regexp\w*|replace\w*)\s*\(")
 # Matches a "string" or a quoted 'attribute name'. One pattern finds both, because each can contain
@@ -86,26 +88,30 @@ class Attributes:
     def get(self, name: str, default: T, cause: Cause = Cause.BAD_AD) -> T:
         """Reads an attribute that a decision depends on. Returns `default` if it is absent.
 
-        If the value has a different type from `default`, or is too costly to evaluate, this also
-        returns `default`, and records the problem in `fault` so that janitor skips the job.
+        If the value has a different type from `default`, is too long, or is too costly to evaluate,
+        this also returns `default`, and records the problem in `fault`. janitor then skips the job.
         """
         # This shortcut saves time, because most attributes are absent and this runs for every job.
         if (value := self.values.get(name.lower())) is None:
             return default
         if self._has_expressions:
             value = self.value(name)
-        if type(value) is type(default):
+        if type(value) is str and len(value) > LONGEST_TEXT:
+            self.reject(cause, f"{name} in its ad is longer than {LONGEST_TEXT:,} characters")
+        elif type(value) is type(default):
             typed: T = value
             return typed
-        if value is _TOO_COSTLY:
+        elif value is _TOO_COSTLY:
             self.reject(Cause.BAD_AD, f"{name} in its ad is too costly to evaluate")
         elif value is not None:
             self.reject(cause, f"{name} in its ad is not {_TYPE_NAMES[type(default)]}")
         return default
 
     def lenient(self, name: str, default: T) -> T:
-        """Like `get`, but a value of the wrong type is not recorded as a fault in the ad."""
+        """Like `get`, but a value of the wrong type is no fault, and a long text is cut."""
         value = self.value(name) if self._has_expressions else self.values.get(name.lower())
+        if type(value) is str:
+            value = value[:LONGEST_TEXT]
         typed: T = value if type(value) is type(default) else default
         return typed
 

@@ -7,36 +7,44 @@ any jobs if it is a "factory", for which the schedd creates jobs a few at a time
 import contextlib
 from collections.abc import Iterator
 
+from janitor.condor.job_table import ClusterTable, JobTable
+from janitor.condor.long_lists import LongLists
 from janitor.condor.messages import AdminExpressions
 from janitor.condor.worker import constraint, settings
 from janitor.condor.worker.schedd import Schedd
-from janitor.core import Job, JobId, LiveClusters, Status
+from janitor.core import Job, JobId, Status
 from janitor.core.job import Matches
 from janitor.core.queue_log import HEADER_BYTES, Header
 
 # A cluster can have 100,000 jobs, and janitor needs only one of them. So the first query asks for
 # every 32nd job. The second asks for all jobs, but only of clusters in which the first found none.
 STRIDES = (32, 1)
+_FACTORIES_PER_QUERY = 200  # Their ads are fetched whole, and can be large.
 
 
-def find(admin: AdminExpressions, wanted_clusters: list[int]) -> LiveClusters:
+def find(admin: AdminExpressions, wanted_clusters: list[int]) -> ClusterTable:
     schedd = Schedd(admin)
     existing = _one_job_per_cluster(schedd, set(wanted_clusters))
     highest = _highest_cluster(schedd, max(existing, default=0), max([1, *wanted_clusters]))
     queued = [job for job in existing.values() if job.proc >= 0]
     jobs = schedd.jobs(queued) if queued else {}
-    for page in _pages(schedd, {job.cluster for job in existing.values() if job.proc < 0}):
-        wanted = f"{page} && (ProcId ?: -1) < 0"
-        for ad in schedd.ask(wanted, opts=schedd.bindings.QueryOpt.IncludeClusterAd):
-            factory = schedd.reader.cluster_as_job(ad)
-            jobs[factory.id] = factory
+    factories = [job.cluster for job in existing.values() if job.proc < 0]
+    jobs |= {job.id: job for job in map(LongLists().fit, _as_jobs(schedd, factories))}
     # A job may have left the queue between the queries. Its cluster may still have other jobs, so
     # the cluster is reported as existing, with a placeholder job.
-    clusters = {
-        cluster: jobs.get(job, Job(job, Status.UNKNOWN, matches=Matches(selected=False)))
-        for cluster, job in existing.items()
-    }
-    return LiveClusters(highest, clusters, queue_created())
+    clusters = [
+        jobs.get(job, Job(job, Status.UNKNOWN, matches=Matches(selected=False)))
+        for job in existing.values()
+    ]
+    return ClusterTable(highest, JobTable.of(clusters), queue_created())
+
+
+def _as_jobs(schedd: Schedd, factories: list[int]) -> Iterator[Job]:
+    for start in range(0, len(factories), _FACTORIES_PER_QUERY):
+        for page in _pages(schedd, set(factories[start : start + _FACTORIES_PER_QUERY])):
+            wanted = f"{page} && (ProcId ?: -1) < 0"
+            for ad in schedd.ask(wanted, opts=schedd.bindings.QueryOpt.IncludeClusterAd):
+                yield schedd.reader.cluster_as_job(ad)
 
 
 def queue_created() -> int:

@@ -8,11 +8,12 @@ from typing import Any
 
 import classad2
 
-from janitor.condor.job_table import JobTable, Page
+from janitor.condor.job_table import ClusterTable, JobTable, Page
+from janitor.condor.long_lists import LongLists
 from janitor.condor.messages import AdminExpressions, LogCondition
 from janitor.condor.worker import queuelog, raw_bytes, schedd, settings
 from janitor.condor.worker.live_clusters import queue_created
-from janitor.core import Job, JobId, LiveClusters
+from janitor.core import Job, JobId
 from janitor.core.errors import JanitorError, ScheddError, describe
 
 _CHARACTERS_PER_PAGE = 2**24
@@ -73,16 +74,16 @@ class _Log:
         texts = self._log.job(job)
         return self._reader.job(self._ad(texts)) if texts else None
 
-    def live_clusters(self, clusters: Collection[int]) -> LiveClusters:
+    def live_clusters(self, clusters: Collection[int]) -> ClusterTable:
         first_jobs = {job.cluster: job for job in reversed(self._log.ids)}
-        existing = {}
+        existing, lists = [], LongLists()
         for cluster in clusters:
             if cluster in first_jobs and (job := self._job(first_jobs[cluster])):
-                existing[cluster] = job
+                existing.append(lists.fit(job))
             elif texts := self._log.cluster(cluster):
-                existing[cluster] = self._reader.cluster_as_job(self._ad(texts))
+                existing.append(lists.fit(self._reader.cluster_as_job(self._ad(texts))))
         highest = min(max(self._log.cluster_ids, default=0), max([1, *clusters]))
-        return LiveClusters(highest, existing, queue_created())
+        return ClusterTable(highest, JobTable.of(existing), queue_created())
 
     def unknown_attributes(self) -> list[str]:
         return [

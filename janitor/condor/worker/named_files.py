@@ -86,6 +86,9 @@ def _name_list(texts: Iterable[str]) -> NameList:
             compressed.add(_names_in_long_value(text))
         else:
             names |= _names_in_short_value(text)
+    if sum(map(len, names)) > 4 * _LONG:  # An ad can have any number of short values.
+        compressed.add(compress(names))
+        names = set()
     plain = tuple(sorted(names))
     return CompressedNames(plain, tuple(sorted(compressed))) if compressed else plain
 

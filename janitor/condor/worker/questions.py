@@ -8,7 +8,7 @@ import gc
 import os
 
 from janitor.condor.calls import Question, QuestionWithoutConfiguration
-from janitor.condor.job_table import JobTable, Page
+from janitor.condor.job_table import ClusterTable, JobTable, Page
 from janitor.condor.messages import (
     AdminExpressions,
     CeilingTrial,
@@ -21,7 +21,7 @@ from janitor.condor.messages import (
     SiteAndSchedd,
 )
 from janitor.condor.versions import Version, version_numbers
-from janitor.core import Job, JobId, LiveClusters
+from janitor.core import Job, JobId
 from janitor.core.queue_log import RunningSchedd
 
 
@@ -119,7 +119,7 @@ def extra_ids(admin: AdminExpressions, published: bool) -> list[JobId]:
 
 
 @Question
-def live_clusters(admin: AdminExpressions, clusters: list[int]) -> LiveClusters:
+def live_clusters(admin: AdminExpressions, clusters: list[int]) -> ClusterTable:
     from janitor.condor.worker import live_clusters
 
     return live_clusters.find(admin, clusters)
@@ -221,7 +221,7 @@ def logged_unknown_attributes(admin: AdminExpressions) -> list[str]:
 
 
 @Question
-def logged_live_clusters(admin: AdminExpressions, clusters: list[int]) -> LiveClusters:
+def logged_live_clusters(admin: AdminExpressions, clusters: list[int]) -> ClusterTable:
     from janitor.condor.worker import logged_queue
 
     return logged_queue.latest(admin).live_clusters(clusters)

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import classad2
 
+from janitor.condor.long_lists import LongLists
 from janitor.condor.messages import (
     JOBS_PER_QUERY,
     PUBLISHED_ATTRIBUTES,
@@ -163,9 +164,10 @@ class Schedd:
 
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
         """Fetches these jobs, leaving out any that are not in the queue."""
+        lists = LongLists()
 
         def convert(ad: Any, _is_plain: bool) -> tuple[JobId, Job]:
-            job = self.reader.job(ad)
+            job = lists.fit(self.reader.job(ad))
             return job.id, job
 
         return self.fetch(ids, self.reader.projection, convert, NEED_THE_WHOLE_AD)

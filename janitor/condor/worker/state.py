@@ -105,10 +105,10 @@ def _checkpointing(attributes: Attributes) -> Checkpointing:
 
 
 def _published(attributes: Attributes) -> Published:
-    status = attributes.value("JanitorStatus")
+    has_status = attributes.value("JanitorStatus") is not None
     return Published(
         size=_published_number(attributes.value("JanitorSpoolBytes")),
-        status=status if status is None or type(status) is str else "",
+        status=attributes.lenient("JanitorStatus", "") if has_status else None,
         hold_after=_published_number(attributes.value("JanitorHoldAfter")),
     )
 
