@@ -1,7 +1,6 @@
 """What publishing and a commit cost a schedd with a long queue."""
 
 import argparse
-import logging
 import random
 import tempfile
 import time
@@ -12,8 +11,8 @@ from benchmarks.measure import cpu_seconds
 from benchmarks.queues import SETTINGS
 from janitor import sweep
 from janitor.config import Mode
+from janitor.core import logs
 from janitor.core.control import Control
-from janitor.service import logs
 from janitor.sweep import publish
 from tests.support import spools
 from tests.support.faults import real_queue
@@ -103,7 +102,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=100_000)
     jobs = parser.parse_args().jobs
-    logs.configure(logging.ERROR)
+    logs.configure(verbose=False)
     with tempfile.TemporaryDirectory() as home, Pool(SETTINGS) as pool:
         print(pool.tool("version").splitlines()[0])
         load = Load(pool, Path(home), jobs)

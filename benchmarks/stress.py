@@ -7,7 +7,6 @@ In every second tenth of the run, janitor is made to pause after each of the sch
 import argparse
 import collections
 import contextlib
-import logging
 import os
 import re
 import shutil
@@ -16,8 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from janitor.core import logs
 from janitor.quarantine.watch import Watch
-from janitor.service import logs
 from tests.support import spools
 from tests.support.faults import commit, real_queue
 from tests.support.janitor import Janitor
@@ -141,7 +140,7 @@ def main():
     parser.add_argument("--without-watch", action="store_true")
     parser.add_argument("--keep-logs", type=Path, metavar="DIR", help="to explain a hold from")
     options = parser.parse_args()
-    logs.configure(logging.ERROR)
+    logs.configure(verbose=False)
     if options.without_watch:
         Watch.require_unopened = lambda _: None
     with tempfile.TemporaryDirectory() as home, Pool(EXECUTE_NODE + SETTINGS) as pool:

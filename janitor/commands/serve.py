@@ -17,7 +17,6 @@ def serve(config: Path | None) -> None:
 
     SIGHUP reloads the configuration, SIGUSR1 starts a sweep now, and SIGTERM stops the service.
     """
-
     from janitor.core import logs
     from janitor.service.daemon import Daemon
 
