@@ -5,20 +5,15 @@ import subprocess
 import time
 from pathlib import Path
 
-import classad2
 import pytest
 
 from janitor.condor import long_lists
-from janitor.condor.queue import admin_expressions
-from janitor.condor.worker.ads import Reader
-from janitor.config import Config
 from janitor.core import JobId
 from tests.support import spools
 from tests.support.faults import children, commit, real_queue
 from tests.support.janitor import Janitor
 from tests.support.pool import Pool, wait_for
 
-ANY_JOB = admin_expressions(Config(), "true")
 HELD = "executable = /bin/true\ntransfer_executable = false\nhold = true\noutput = o$(Process)\n"
 
 
@@ -99,35 +94,6 @@ def test_a_job_keeps_all_files_if_there_is_no_room_for_its_list(pool, janitor, m
     assert stale <= spools.names(directory)
     janitor.run("--commit")
     assert not stale & spools.names(directory)
-
-
-@pytest.mark.parametrize(
-    ("attribute", "reason"),
-    [
-        ("UserLog", None),
-        ("JanitorStatus", None),
-        ("JobVMType", "bad-ad"),
-        ("Iwd", "bad-ad"),
-        ("JanitorFileList", "bad-ad"),
-        ("JanitorSeries", "bad-series"),
-        ("JanitorPointers", "bad-series"),
-    ],
-)
-def test_a_long_text_is_cut_only_if_no_decision_depends_on_it(attribute, reason):
-    ad = {"ClusterId": 1, "ProcId": 0, "JobStatus": 1, "JanitorSeries": "step-{n}"}
-    job = Reader(ANY_JOB).job(classad2.ClassAd(ad | {attribute: "x" * 100_000}))
-    assert (job.barred and job.barred.cause) == reason
-    assert len(repr(job)) < 20_000
-
-
-def test_many_short_attributes_take_no_more_room_than_one_long_list():
-    ad = {"ClusterId": 1, "ProcId": 0, "JobStatus": 1}
-    ad |= {f"VMPARAM_{number}": f"{'x' * 200}{number}" for number in range(500)}
-    ad |= {f"Janitor{'x' * 20_000}{number}": 1 for number in range(50)}
-    job = Reader(ANY_JOB).job(classad2.ClassAd(ad))
-    assert all(job.mentions(f"{'x' * 200}{number}") for number in (0, 499))
-    assert job.instructions.misspelt
-    assert len(repr(job)) < 20_000
 
 
 def factory_without_jobs(pool, extra):

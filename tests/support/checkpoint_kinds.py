@@ -22,7 +22,8 @@ class Kind:
         self.beside, self.lines = beside, lines
 
     def checkpoint(self, step):
-        digest = f"{zlib.crc32(bytes(step) + b'.') * 65521 % 16**12:012x}"
+        # hashlib is slow to import. The factor spreads the checksum over twelve digits.
+        digest = f"{zlib.crc32(bytes(step) + b'.') * 65521:012x}"
         return self.name.format(step=step, hash=digest, slot="abcd"[step % 4])
 
     def written(self, step):

@@ -216,3 +216,30 @@ def test_paged_queries_ask_for_exactly_the_wanted_jobs(ids, size):
     answers = [[job for job, ad in queue.items() if page.eval(ad)] for page in pages]
     assert [job for answer in answers for job in answer] == sorted(ids)
     assert all(len(answer) <= size for answer in answers)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "reason"),
+    [
+        ("UserLog", None),
+        ("JanitorStatus", None),
+        ("JobVMType", "bad-ad"),
+        ("Iwd", "bad-ad"),
+        ("JanitorFileList", "bad-ad"),
+        ("JanitorSeries", "bad-series"),
+        ("JanitorPointers", "bad-series"),
+    ],
+)
+def test_a_long_text_is_cut_only_if_no_decision_depends_on_it(attribute, reason):
+    texts = {"JanitorSeries": "step-{n}", attribute: "x" * 100_000}
+    found = job("".join(f'{name} = "{text}";' for name, text in texts.items()))
+    assert (found.barred and found.barred.cause) == reason
+    assert len(repr(found)) < 20_000
+
+
+def test_many_short_attributes_take_no_more_room_than_one_long_list():
+    files = "".join(f'VMPARAM_{number} = "{"x" * 200}{number}";' for number in range(500))
+    found = job(files + "".join(f"Janitor{'x' * 20_000}{number} = 1;" for number in range(50)))
+    assert all(found.mentions(f"{'x' * 200}{number}") for number in (0, 499))
+    assert found.instructions.misspelt
+    assert len(repr(found)) < 20_000
