@@ -37,7 +37,9 @@ def with_vmware_spools(pool, jobs):
                 reported.build(directory)
                 continue
             for name, status, content in single:
-                spools.write(directory / name, content, status.st_mtime, status.st_size)
+                spools.write(
+                    directory / name, content, status.st_mtime, status.st_size, sparse=True
+                )
     os.sync()
 
 
@@ -52,5 +54,5 @@ def with_a_spool_each(pool, jobs):
         for proc in range(CLUSTER_SIZE):
             directory = pool.job_dir(f"{cluster}.{proc}")
             for name in FIVE_FILES:
-                spools.write(directory / name, b"", size=1000 + proc)
+                spools.write(directory / name, b"", size=1000 + proc, sparse=True)
     os.sync()

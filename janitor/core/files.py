@@ -45,11 +45,18 @@ class Entry(Struct, frozen=True, gc=False, cache_hash=True):
     digest: int = 0  # For a directory, a hash that changes when anything below it changes.
     oldest_inside: int | None = None  # For a directory, the mtime of its oldest file.
     directories: int = 0  # For a directory, itself and all directories below it.
+    on_disk_inside: int | None = None  # For a directory, see Amount.on_disk.
+    largest_inside: int = 0  # For a directory, what its largest file has on the disk.
 
     @property
     def identity(self) -> tuple[int, int, int]:
         """What tells this file from a later one with the same name. A rename does not change it."""
         return self.inode, self.size, self.mtime
+
+    @property
+    def on_disk(self) -> int:
+        inside = self.on_disk_inside
+        return min(self.size, self.blocks * BLOCK) if inside is None else inside
 
     @property
     def oldest(self) -> int:
@@ -108,6 +115,8 @@ class Amount(Struct, frozen=True, gc=False, kw_only=True):
 
     size: int = 0  # The sum of the files' lengths.
     allocated: int = 0  # The bytes that they take on the disk, which is less for sparse files.
+    # What rankings and shares go by. A file counts for its length or its blocks, whichever is less.
+    on_disk: int = 0
     files: int = 0
     directories: int = 0  # These add to neither size, but each of them takes an inode.
 
@@ -119,6 +128,7 @@ class Amount(Struct, frozen=True, gc=False, kw_only=True):
         return Amount(
             size=self.size + other.size,
             allocated=self.allocated + other.allocated,
+            on_disk=self.on_disk + other.on_disk,
             files=self.files + other.files,
             directories=self.directories + other.directories,
         )
@@ -127,30 +137,42 @@ class Amount(Struct, frozen=True, gc=False, kw_only=True):
         return Amount(
             size=self.size - other.size,
             allocated=self.allocated - other.allocated,
+            on_disk=self.on_disk - other.on_disk,
             files=self.files - other.files,
             directories=self.directories - other.directories,
         )
 
     @classmethod
     def sum(cls, amounts: Iterable["Amount"]) -> "Amount":
-        size = allocated = files = directories = 0
+        size = allocated = on_disk = files = directories = 0
         for amount in amounts:
             size += amount.size
             allocated += amount.allocated
+            on_disk += amount.on_disk
             files += amount.files
             directories += amount.directories
-        return cls(size=size, allocated=allocated, files=files, directories=directories)
+        return cls(
+            size=size, allocated=allocated, on_disk=on_disk, files=files, directories=directories
+        )
 
     @classmethod
     def of_file(cls, status: stat_result) -> "Amount":
-        return cls(size=status.st_size, allocated=status.st_blocks * BLOCK, files=1)
+        size, allocated = status.st_size, status.st_blocks * BLOCK
+        return cls(size=size, allocated=allocated, on_disk=min(size, allocated), files=1)
 
     @classmethod
     def of(cls, entries: Iterable[Entry]) -> "Amount":
-        size = blocks = files = directories = 0
+        size = blocks = on_disk = files = directories = 0
         for entry in entries:
             size += entry.size
             blocks += entry.blocks
+            on_disk += entry.on_disk
             files += entry.files
             directories += entry.directories
-        return cls(size=size, allocated=blocks * BLOCK, files=files, directories=directories)
+        return cls(
+            size=size,
+            allocated=blocks * BLOCK,
+            on_disk=on_disk,
+            files=files,
+            directories=directories,
+        )

@@ -49,6 +49,7 @@ class Count:
         self._by_kind: dict[str, Amount] = {}
         self._hard_links: list[Share] = []
         self.newest = 0  # The latest mtime of any file, in seconds.
+        self.largest = 0  # What the largest file has on the disk.
         self.problems: list[Problem] = []
 
     @property
@@ -75,6 +76,8 @@ class Count:
             if entry.form is Form.IRREGULAR:
                 self.add_tree((*parent, entry.name), always(kind_of(entry.name)))
         self.newest = max(self.newest, _last_write(entries))
+        sizes = [entry.largest_inside if entry.directories else entry.on_disk for entry in entries]
+        self.largest = max([self.largest, *sizes])
 
     def add_tree(self, parts: Parts, kind_of: KindOf) -> None:
         """Counts a file or a tree. `kind_of` is given the first part of each path inside it."""
@@ -92,6 +95,7 @@ class Count:
     def add_file(self, status: os.stat_result, kind: str) -> None:
         self.newest = max(self.newest, status.st_mtime_ns // SECOND)
         amount = Amount.of_file(status)
+        self.largest = max(self.largest, amount.on_disk)
         if status.st_nlink > 1:
             inode = f"{status.st_dev}:{status.st_ino}"
             self._hard_links.append(Share(kind, amount, inode=inode, names=status.st_nlink))

@@ -29,6 +29,7 @@ class Item(Struct, frozen=True, gc=False):
     shares: Sequence[Share] = ()
     problems: Sequence[Problem] = ()
     hint: Hint | None = None
+    largest: int = 0  # No file has more on the disk than this.
 
 
 # The columns of the table `shares`, in the order of `_records`. `proc` is NULL for a cluster's
@@ -43,9 +44,11 @@ _SHARES = {
     "state": "TEXT",
     "since": "INTEGER",
     "device": "INTEGER",
+    "largest": "INTEGER",
     "kind": "TEXT",
     "size": "REAL",
     "allocated": "REAL",
+    "on_disk": "INTEGER",
     "files": "INTEGER",
     "directories": "INTEGER",
     "going": "REAL",
@@ -65,6 +68,7 @@ CREATE TABLE hints (cluster INTEGER, proc INTEGER, hint TEXT);
 CREATE TABLE attributes (
     name TEXT, cluster INTEGER, proc INTEGER, value TEXT, UNIQUE (name, cluster, proc)
 );
+CREATE TABLE volumes (device INTEGER PRIMARY KEY ON CONFLICT IGNORE, root TEXT);
 CREATE TABLE dropped (cluster INTEGER, proc INTEGER);
 """
 # A file with several names counts for the job with the lowest id, or else for a cluster. So
@@ -85,6 +89,7 @@ _COLUMNS: dict[Key, str] = {
     By.OWNER: "owner",
     By.STATE: "state",
     By.KIND: "kind",
+    By.VOLUME: "(SELECT root FROM volumes WHERE volumes.device = counted.device)",
     By.CLUSTER: "coalesce(CAST(cluster AS TEXT), owner)",
     By.AGE: f"""CASE WHEN cluster IS NULL THEN owner WHEN since = 0 THEN '(unknown)' {_AGE}
         ELSE '90d+' END""",
@@ -96,7 +101,7 @@ _ATTRIBUTE = f"""coalesce(
     ELSE '(unknown)' END
 )"""
 _SUMS = """total(size) AS size, total(allocated) AS allocated, total(files) AS files,
-    total(directories) AS directories, total(going) AS going"""
+    total(on_disk) AS on_disk, total(directories) AS directories, total(going) AS going"""
 _BATCH = 5000
 
 
@@ -163,6 +168,9 @@ class Inventory:
         self._db.execute(_COUNT_EACH_INODE_ONCE)
         self._db.execute("DELETE FROM shares WHERE rowid > ?", (last,))
 
+    def name_volume(self, device: int, root: str) -> None:
+        self._db.execute("INSERT INTO volumes VALUES (?, CAST(? AS TEXT))", (device, _text(root)))
+
     def set_attribute(self, name: str, values: Mapping[JobId | ClusterId, str]) -> None:
         """Makes a job attribute a key that `rows` can group by."""
         rows = ((name, *_numbers(whose), _text(value)) for whose, value in values.items())
@@ -174,14 +182,35 @@ class Inventory:
         sort: Sort = Sort.SIZE,
         of: Of = Of.EVERYTHING,
         most: int | None = None,
+        least: int = 0,
+        device: int | None = None,
+        clusters: Collection[int] | None = None,
     ) -> list[Row]:
         """One row for each combination of the keys' values, largest first.
+
+        Only files on that `device` and of these `clusters` count. A row must have `least` bytes on
+        the disk.
 
         A row that has only directories is left out, unless the rows are sorted by inodes.
         """
         columns = [_COLUMNS.get(key) or _ATTRIBUTE.format(f"key{n}") for n, key in enumerate(by)]
         names = {f"key{n}": key for n, key in enumerate(by)}
-        return self._rows(columns, sort, of, most, now=time.time(), **names)
+        where = [str(of)]
+        if device is not None:
+            where.append(f"device = {device:d}")
+        if clusters is not None:
+            where.append(f"cluster IN (SELECT value FROM json_each('{sorted(clusters)}'))")
+        return self._rows(columns, sort, " AND ".join(where), most, least, now=time.time(), **names)
+
+    def by_largest_file(self) -> Iterator[tuple[int, Row]]:
+        """Each job and each other path, with a size that none of its files exceeds, in that order.
+
+        A row's key is its path, or "" for a job.
+        """
+        query = f"""SELECT path, {_SUMS}, cluster, proc, owner, state, since, kind,
+            max(largest) AS largest FROM shares
+            GROUP BY cluster, proc, path ORDER BY largest DESC"""
+        return ((each["largest"], _row(each, each[:1])) for each in self._db.execute(query))
 
     def paths(self, of: Of) -> list[Row]:
         """A row for each file of a cluster, or for each path of no job."""
@@ -193,16 +222,22 @@ class Inventory:
         return Row("total", _amount(found), int(found["going"]))
 
     def _rows(
-        self, columns: list[str], sort: Sort, where: str, most: int | None, **values: object
+        self,
+        columns: list[str],
+        sort: Sort,
+        where: str,
+        most: int | None,
+        least: int = 0,
+        **values: object,
     ) -> list[Row]:
         keys = ", ".join(columns)
         # With min() in a query, SQLite takes the plain columns from the row that has the minimum.
         query = f"""
             SELECT {keys}, {_SUMS}, cluster, proc, owner, state, since, kind, min(rowid)
             FROM counted WHERE {where} GROUP BY {keys}
-            HAVING {"sum(files)" if sort is Sort.SIZE else "1"}
-            ORDER BY {"total(size)" if sort is Sort.SIZE else "sum(files + directories)"} DESC,
-                {keys}
+            HAVING {"sum(files)" if sort is Sort.SIZE else "1"} AND sum(on_disk) >= {least:d}
+            ORDER BY {"sum(on_disk)" if sort is Sort.SIZE else "sum(files + directories)"} DESC,
+                total(size) DESC, {keys}
             LIMIT {most or -1:d}"""
         found = self._db.execute(query, values)
         return largest_first((_row(each, each[: len(columns)]) for each in found), sort)
@@ -267,9 +302,11 @@ def _records(item: Item) -> Iterator[tuple[object, ...]]:
         yield (
             *whose,
             item.device,
+            item.largest,
             str(share.kind),
             float(share.amount.size),
             float(share.amount.allocated),
+            share.amount.on_disk,
             share.amount.files,
             share.amount.directories,
             float(share.going),
@@ -283,6 +320,7 @@ def _amount(found: sqlite3.Row) -> Amount:
     return Amount(
         size=int(found["size"]),
         allocated=int(found["allocated"]),
+        on_disk=int(found["on_disk"]),
         files=int(found["files"]),
         directories=int(found["directories"]),
     )

@@ -8,14 +8,13 @@ from msgspec.structs import replace
 
 from janitor.core import QUARANTINE, Amount, ClusterId, Kind, Origin, Status
 from janitor.core.control import Control
-from janitor.core.errors import JanitorError, LeaveAloneError
+from janitor.core.errors import LeaveAloneError
 from janitor.core.limits import LIMITS_FILE, RESERVE_FILE
 from janitor.inventory.counting import Count, Parts, always
 from janitor.inventory.database import Item
 from janitor.inventory.reading import Result
 from janitor.inventory.sizes import TRANSFERS
 from janitor.inventory.survey import Scope, Survey
-from janitor.quarantine import store
 from janitor.quarantine.record import State
 from janitor.quarantine.store import QuarantineEntry
 from janitor.spool import fs
@@ -45,7 +44,7 @@ def items(
     seen: Survey,
     scope: Scope,
     results: Mapping[Place, Result],
-    entries: Sequence[QuarantineEntry] | None,
+    entries: Sequence[QuarantineEntry],
     control: Control,
 ) -> Iterator[Item]:
     """The clusters' files in the scope, and for the whole spool also the paths of no job."""
@@ -98,13 +97,23 @@ def _cluster_file(
         path="/".join((place.root.path, *parts)),
         shares=[replace(s, going=s.amount.size) if goes else s for s in count.shares],
         problems=count.problems,
+        largest=count.largest,
     )
 
 
 def _of_no_job(root: Root, parts: Parts, kind: Kind, count: Count) -> Item:
     state = str(Kind.HTCONDOR if kind in (Kind.QUEUE_LOG, Kind.HISTORY) else kind)
     path = "/".join((root.path, *parts))
-    return Item(None, f"({state})", state, root.device, 0, "", path, count.shares, count.problems)
+    return Item(
+        None,
+        f"({state})",
+        state,
+        root.device,
+        path=path,
+        shares=count.shares,
+        problems=count.problems,
+        largest=count.largest,
+    )
 
 
 def _beside_other_roots(root: Root, parts: Parts, seen: Survey) -> Iterator[Parts]:
@@ -124,13 +133,12 @@ def _beside_other_roots(root: Root, parts: Parts, seen: Survey) -> Iterator[Part
             yield from _beside_other_roots(root, (*parts, name), seen)
 
 
-def _quarantine(root: Root, entries: Sequence[QuarantineEntry] | None, control: Control) -> Count:
+def _quarantine(root: Root, entries: Sequence[QuarantineEntry], control: Control) -> Count:
     """An entry's record gives its size, so only unfinished or damaged entries are walked."""
     count, kind = Count(root, control), Kind.QUARANTINE
     try:
-        entries = store.entries(root) if entries is None else entries
         uncounted = set(os.listdir(root.quarantine_path)) if entries else set()
-    except (OSError, JanitorError):
+    except OSError:
         uncounted = set()
     if not (entries and uncounted):
         count.add_tree((QUARANTINE,), always(kind))
@@ -144,6 +152,7 @@ def _quarantine(root: Root, entries: Sequence[QuarantineEntry] | None, control: 
                 continue  # Another janitor is restoring or purging this entry.
             uncounted.remove(entry.name)
             count.add(kind, entry.amount + _ENTRY_DIRECTORIES)
+            count.largest = max(count.largest, entry.amount.on_disk)
     for name in uncounted:
         count.add_tree((QUARANTINE, name), always(kind))
     return count

@@ -15,6 +15,7 @@ class By(StrEnum):
     KIND = "kind"
     CLUSTER = "cluster"
     AGE = "age"
+    VOLUME = "volume"  # The key is the path of the volume's first root.
 
 
 Key = By | str  # Any other text is the name of a job attribute.
@@ -25,7 +26,7 @@ class Sort(StrEnum):
     FILES = "files"  # By inodes, so directories count too.
 
     def of(self, amount: Amount) -> int:
-        return amount.size if self is Sort.SIZE else amount.inodes
+        return amount.on_disk if self is Sort.SIZE else amount.inodes
 
 
 class Row(Struct, frozen=True, gc=False):
@@ -47,4 +48,4 @@ class Row(Struct, frozen=True, gc=False):
 
 
 def largest_first(rows: Iterable[Row], sort: Sort) -> list[Row]:
-    return sorted(rows, key=lambda row: (-sort.of(row.amount), row.key))
+    return sorted(rows, key=lambda row: (-sort.of(row.amount), -row.amount.size, row.key))

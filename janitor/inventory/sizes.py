@@ -63,6 +63,7 @@ def measure(
         counts_for=job.counts_for if job else "",
         shares=_with_going(shares, plan),
         problems=(*count.problems, *transfer.problems),
+        largest=max(count.largest, transfer.largest),
         hint=_hint_to_show(hint, job),
     )
 

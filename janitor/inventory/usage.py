@@ -1,6 +1,7 @@
 """What fills the spool: the inventory after a walk, with the volumes and what went wrong."""
 
 import os
+from collections.abc import Sequence
 from errno import EACCES
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from janitor.inventory.database import Inventory
 from janitor.inventory.reading import Result
 from janitor.inventory.rows import Sort
 from janitor.inventory.survey import Survey
+from janitor.quarantine.store import QuarantineEntry
 from janitor.spool import queue_log, reserve
 from janitor.spool.queue_log import QueueLogFile
 from janitor.spool.reserve import Reserve
@@ -25,6 +27,7 @@ class Usage(Struct, frozen=True):
     inventory: Inventory
     survey: Survey
     results: list[Result]  # The plans of only those jobs about which there is something to say.
+    entries: Sequence[QuarantineEntry]  # Those that this account can read, if the scope is whole.
     volumes: list[Volume]  # One for each root.
     queue_log: QueueLogFile
     reserve_size: int
@@ -57,7 +60,13 @@ class Usage(Struct, frozen=True):
         return replace(self, notices=[*self.notices, *notices])
 
 
-def of(inventory: Inventory, results: list[Result], seen: Survey, config: Config) -> Usage:
+def of(
+    inventory: Inventory,
+    results: list[Result],
+    entries: Sequence[QuarantineEntry],
+    seen: Survey,
+    config: Config,
+) -> Usage:
     site, volumes = seen.queue.site(), [root.volume() for root in seen.roots]
     unseen = inventory.problems(Severity.UNSEEN)
     errors, notices = _problems(inventory, seen, unseen)
@@ -66,6 +75,7 @@ def of(inventory: Inventory, results: list[Result], seen: Survey, config: Config
         inventory,
         seen,
         [_without(result, elsewhere.get(result.plan.id, 0)) for result in results],
+        entries,
         volumes,
         queue_log.find(site.queue_log, volumes),
         config.reserve.bytes,

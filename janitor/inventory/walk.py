@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from janitor.config import Config
 from janitor.core import Job, JobId
 from janitor.core.control import Control
+from janitor.core.errors import JanitorError
 from janitor.core.parallel import map_in_order
 from janitor.inventory import outside_jobs, usage
 from janitor.inventory.cache import Cache
@@ -15,6 +16,7 @@ from janitor.inventory.reading import Keep, Reading, Result, read_job
 from janitor.inventory.subject import Subject
 from janitor.inventory.survey import Scope, Survey
 from janitor.inventory.usage import Usage
+from janitor.quarantine import contents
 from janitor.quarantine.store import QuarantineEntry
 from janitor.spool.roots import Place
 
@@ -48,6 +50,10 @@ class Walk:
         seen, scope, inventory = self._seen, self._scope, self._inventory
         subjects = scope.subjects(seen, only)
         inventory.drop(only or ())
+        if entries is None:
+            entries = _readable_entries(seen) if scope.is_everything else ()
+        for root in seen.roots:
+            inventory.name_volume(root.device, root.path)
         for subject, reading in zip(subjects, self._read(subjects, control, only), strict=True):
             inventory.add(reading.item)
             self._keep_plan(subject, reading)
@@ -56,7 +62,7 @@ class Walk:
         # A job's size must not depend on which other jobs were asked about.
         needs_others = not scope.is_everything and inventory.has_links_to_elsewhere()
         inventory.settle(outside_jobs.hard_links(seen, scope, control) if needs_others else ())
-        return usage.of(inventory, list(self._results.values()), seen, self._config)
+        return usage.of(inventory, list(self._results.values()), entries, seen, self._config)
 
     def _read(
         self, subjects: Sequence[Subject], control: Control, only: Collection[JobId] | None
@@ -76,3 +82,10 @@ class Walk:
         self._results[subject.place] = Result(
             subject.place, plan, reading.is_listed, reading.details
         )
+
+
+def _readable_entries(seen: Survey) -> list[QuarantineEntry]:
+    try:
+        return contents.entries(r for r in seen.roots if r.quarantine_path not in seen.hidden)
+    except (OSError, JanitorError):
+        return []  # The quarantine is then counted file by file, which says what is wrong.

@@ -67,7 +67,10 @@ def size_of(items: Iterable[Item]) -> int:
 
 
 def amount_of(items: Iterable[Item]) -> Amount:
-    return Amount.sum(Amount(size=i.size, allocated=i.allocated, files=i.files) for i in items)
+    return Amount.sum(
+        Amount(size=i.size, allocated=i.allocated, on_disk=min(i.size, i.allocated), files=i.files)
+        for i in items
+    )
 
 
 def files_in(items: Iterable[Item]) -> int:

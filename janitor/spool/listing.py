@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable, Mapping
 from itertools import islice
 
-from janitor.core import MAX_DEPTH, MAX_NAMES, MAX_TREE_ENTRIES, Amount, Entry, Form, Origin
+from janitor.core import BLOCK, MAX_DEPTH, MAX_NAMES, MAX_TREE_ENTRIES, Amount, Entry, Form, Origin
 from janitor.core.errors import LeaveAloneError
 from janitor.core.reasons import Cause
 from janitor.spool import tree
@@ -49,7 +49,7 @@ def _directory_entry(fd: int, name: str, top: os.stat_result, remaining: int) ->
     `remaining` is how many more names may be visited. What is left of it is returned too.
     """
     form, newest, oldest = Form.DIRECTORY, None, None
-    size = blocks = files = digest = 0
+    size = blocks = on_disk = largest = files = digest = 0
     directories = 1
     for found in tree.walk(fd, name):
         if found.done or not found.depth:
@@ -67,12 +67,14 @@ def _directory_entry(fd: int, name: str, top: os.stat_result, remaining: int) ->
         if not stat.S_ISREG(s.st_mode) or s.st_nlink > 1:
             form = Form.IRREGULAR
         size, blocks, files = size + s.st_size, blocks + s.st_blocks, files + 1
+        stored = min(s.st_size, s.st_blocks * BLOCK)
+        on_disk, largest = on_disk + stored, max(largest, stored)
         newest = s.st_mtime_ns if newest is None else max(newest, s.st_mtime_ns)
         oldest = s.st_mtime_ns if oldest is None else min(oldest, s.st_mtime_ns)
     mtime = top.st_mtime_ns if newest is None else newest
     inode, ctime = top.st_ino, top.st_ctime_ns
-    entry = Entry(name, form, size, mtime, inode, ctime, blocks, files, digest, oldest, directories)
-    return entry, remaining
+    inside = files, digest, oldest, directories, on_disk, largest
+    return Entry(name, form, size, mtime, inode, ctime, blocks, *inside), remaining
 
 
 def fingerprint(entries: Iterable[Entry]) -> int:

@@ -16,14 +16,17 @@ def ago(hours):
     return time.time() - hours * HOUR
 
 
-def write(path, content=b"data", when=None, size=None):
-    """A file of the job's owner."""
+def write(path, content=b"data", when=None, size=None, sparse=False):
+    """A file of the job's owner. It takes its `size` on the disk, unless that is huge."""
     if not path.parent.exists():
         path.parent.mkdir(parents=True)
         os.chown(path.parent, OWNER.pw_uid, OWNER.pw_gid)
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     if size is not None:
         os.truncate(path, size)
+    if size and size < 300_000_000 and not sparse:
+        with path.open("r+b") as file:
+            os.posix_fallocate(file.fileno(), 0, size)
     os.chown(path, OWNER.pw_uid, OWNER.pw_gid)
     os.utime(path, (when or ago(2),) * 2)
     return path
