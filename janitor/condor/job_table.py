@@ -45,9 +45,6 @@ class Page(Struct):
     table: JobTable
     # Ads can be so large that the child reads only some. The parent must ask for these pages next.
     postponed: list[list[JobId]] = []
-    # For the service, a hash of each ad in the table. It is None if the Job must not be reused.
-    fingerprints: list[int | None] = []
-    unchanged: list[JobId] = []  # The jobs that still have the fingerprint that the asker knows.
 
 
 class ClusterTable(Struct):

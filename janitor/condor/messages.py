@@ -34,7 +34,7 @@ class Site(Struct, frozen=True):
     shares_host: bool = False  # The condor_master on this host runs more than one schedd.
     # The jobs of an additional schedd on this host put checkpoints into the default schedd's SPOOL.
     spool_used_by_other_schedd: bool = False
-    has_alternate_roots: bool = False  # ALTERNATE_JOB_SPOOL is set.
+    alternate_job_spool: str = ""
     has_failover: bool = False  # MASTER_HA_LIST names the schedd, so another host can run it.
     queue_log: str = ""
     ceiling: int = 0  # The size above which HTCondor is configured to hold a job, or 0.

@@ -50,35 +50,3 @@ def ask(
 def jobs_in(answers: Answers) -> dict[JobId, Job]:
     lists = LongLists()
     return {job.id: lists.fit(job) for ids, page in answers for job in page.table.jobs(ids)}
-
-
-class RememberedJobs:
-    """For the service, which asks about the same jobs at every sweep.
-
-    It keeps each Job with a fingerprint of its ad. The child sends only the jobs that have changed.
-    """
-
-    def __init__(self) -> None:
-        self._previous_sweep: dict[JobId, tuple[int, Job]] = {}
-        self._current_sweep: dict[JobId, tuple[int, Job]] = {}
-
-    def begin_sweep(self) -> None:
-        """Forgets the jobs that the previous sweep did not ask about."""
-        self._previous_sweep, self._current_sweep = self._current_sweep, {}
-
-    def known(self, ids: Ids) -> list[tuple[int, JobId]]:
-        found = (self._current_sweep.get(job) or self._previous_sweep.get(job) for job in ids)
-        return [(fingerprint, job.id) for fingerprint, job in filter(None, found)]
-
-    def jobs_in(self, answers: Answers) -> dict[JobId, Job]:
-        found, lists = {}, LongLists()
-        previous, current = self._previous_sweep, self._current_sweep
-        for ids, page in answers:
-            changed = zip(page.fingerprints, page.table.jobs(ids), strict=True)
-            unchanged = (current.get(job) or previous[job] for job in page.unchanged)
-            for fingerprint, as_sent in (*changed, *unchanged):
-                job = found[as_sent.id] = lists.fit(as_sent)
-                previous.pop(job.id, None)
-                if fingerprint is not None and not job.names.is_incomplete:
-                    current[job.id] = fingerprint, job
-        return found

@@ -9,7 +9,6 @@ from typing import TypeVar
 from janitor.condor import messages, pages
 from janitor.condor.calls import Call
 from janitor.condor.child import Child, NoAnswerError, OutOfTimeError
-from janitor.condor.job_table import Page
 from janitor.condor.messages import (
     AdminExpressions,
     CeilingTrial,
@@ -64,10 +63,11 @@ class Queue(ABC):
 
     @abstractmethod
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
-        """Returns the requested jobs that are in the queue.
+        """Returns the requested jobs that are in the queue."""
 
-        The result also includes every job that ALTERNATE_JOB_SPOOL puts outside SPOOL.
-        """
+    def elsewhere(self) -> list[JobId]:
+        """The jobs that ALTERNATE_JOB_SPOOL may put outside SPOOL."""
+        return []
 
     @abstractmethod
     def live_clusters(self, clusters: Collection[int]) -> LiveClusters | None:
@@ -133,11 +133,10 @@ class ScheddQueue(HostQueue, Rechecking):
         self.schedd_queue, self.schedd_config, self.control = self, config.schedd, control
         self._expressions = admin_expressions(config, selection)
         self.seconds = config.schedd.timeout.seconds
-        self._publishes = config.publish.enabled
         self._child = Child(control, _environment(config))
         self._found: SiteAndSchedd | None = None
         self._is_site_current = False
-        self._remembered: pages.RememberedJobs | None = None
+        self._is_reused = False
         self.unknown_attributes = []
         # Start the child process now, so that it starts up while the caller does other work.
         self._child.start()
@@ -161,14 +160,9 @@ class ScheddQueue(HostQueue, Rechecking):
         self._child.close()
 
     def refresh(self) -> None:
-        """Prepares for the next sweep. Call this before each sweep if the object is reused.
-
-        HTCondor's configuration will be read again. From now on the jobs are remembered, so that an
-        unchanged ad is not converted again.
-        """
+        """Call this before each sweep if the object is reused. It reads the configuration again."""
         self._child.close_if_ended()
-        self._is_site_current, self._remembered = False, self._remembered or pages.RememberedJobs()
-        self._remembered.begin_sweep()
+        self._is_site_current, self._is_reused = False, True
 
     def site(self) -> Site:
         return self._site_and_schedd().site
@@ -193,29 +187,29 @@ class ScheddQueue(HostQueue, Rechecking):
         return self._ask_locally(questions.key_for(name))
 
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
-        """See Queue.jobs. If publishing is on, jobs with janitor's attributes are included too."""
-        if self.site().has_alternate_roots or self._publishes:
-            ids = {*ids, *self._ask(questions.extra_ids(self._expressions, self._publishes))}
-        id_pages, remembered = pages.split(ids, JOBS_PER_QUERY), self._remembered
-
-        def question(page: list[JobId]) -> Call[Page]:
-            known = remembered.known(page) if remembered else None
-            return questions.page_of_jobs(self._expressions, page, known)
-
+        id_pages = pages.split(ids, JOBS_PER_QUERY)
+        question = partial(questions.page_of_jobs, self._expressions)
+        self.site()
         with _expecting_the_schedd(), ExitStack() as stack:
             self._restart_if_ended()
             children = [self._child]
-            if len(id_pages) > 1 and not remembered:
+            if len(id_pages) > 1 and not self._is_reused:
                 # Python does not give freed memory back to the system, so both children then end.
                 children.append(self._child.twin())
                 for child in children:
                     stack.callback(child.close)
                 self._require_same_schedd(children[1])
-            answers = pages.ask(children, question, id_pages, self.seconds)
-            found = remembered.jobs_in(answers) if remembered else pages.jobs_in(answers)
+            found = pages.jobs_in(pages.ask(children, question, id_pages, self.seconds))
         if self._expressions.selection != "true":
             self.unknown_attributes = self._ask(questions.unknown_attributes(self._expressions))
         return found
+
+    def elsewhere(self) -> list[JobId]:
+        has_roots = self.site().alternate_job_spool
+        return self._ask(questions.elsewhere(self._expressions)) if has_roots else []
+
+    def with_published_attributes(self) -> list[JobId]:
+        return self._ask(questions.with_published_attributes(self._expressions))
 
     def recheck(self, ids: Collection[JobId], seconds: float) -> dict[JobId, Job]:
         seconds = min(seconds, self.seconds)
@@ -362,6 +356,8 @@ class LoggedQueue(HostQueue):
         return self.schedd_queue.site()
 
     def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
+        """The result also has the jobs that ALTERNATE_JOB_SPOOL puts outside SPOOL."""
+
         def read() -> dict[JobId, Job]:
             wanted = {*ids, *self._ask(questions.logged_extra_ids(self._expressions))}
             question = partial(questions.logged_page_of_jobs, self._expressions)

@@ -188,6 +188,8 @@ class Job(Struct, frozen=True, gc=False):
     instructions: Instructions = Instructions()
     matches: Matches = Matches()
     published: Published = Published()
+    # Some field is the result of an expression, so it can change although the ad does not.
+    may_change: bool = False
 
     def mentions(self, name: str) -> bool:
         """Whether the ad mentions this file or directory, for example as an input or a log."""

@@ -5,72 +5,37 @@ import sqlite3
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
+from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from janitor.condor.log_follower import Position
 from janitor.core import Amount, ClusterId, JobId, Kind
 from janitor.core.units import DAY
-from janitor.inventory.counting import Problem, Severity, Share
+from janitor.inventory import totals
+from janitor.inventory.counting import Severity
+from janitor.inventory.item import Item
+from janitor.inventory.reading import Result
 from janitor.inventory.rows import By, Key, Row, Sort, largest_first
+from janitor.inventory.schema import FIGURES, SCHEMA, SHARES, TOTALS
 from janitor.rules.hints.hint import Hint
 
 
-class Item(Struct, frozen=True, gc=False):
-    """A job's directories in one root, a file of a cluster, or a path that belongs to no job."""
+class Progress(Struct):
+    """What one refresh leaves for the next. changes.py says what it is for."""
 
-    id: JobId | ClusterId | None
-    owner: str  # For a path of no job, its state in brackets.
-    state: str
-    device: int
-    since: int = 0  # When the job entered its state. Without an ad, when it last wrote a file.
-    counts_for: str = ""  # Against whose limit it counts, if that is not `owner`.
-    path: str = ""  # Empty for a job.
-    shares: Sequence[Share] = ()
-    problems: Sequence[Problem] = ()
-    hint: Hint | None = None
-    largest: int = 0  # No file has more on the disk than this.
+    valid_for: str = ""  # See Survey.settings. It is empty until a refresh has ended.
+    refreshed_at: float = 0
+    log: Position | None = None
+    all_asked_at: float = 0
+    uncounted: dict[int, int] = {}  # For each device, the bytes in use that are not in the spool.
+    links_to_elsewhere: set[str] = set()
+    totalled: int = 0  # The last row of `shares` that the totals include.
 
 
-# The columns of the table `shares`, in the order of `_records`. `proc` is NULL for a cluster's
-# file, and `cluster` too for a path of no job. Sizes are REAL, which is exact up to 9 PB, because a
-# sum of integers would fail on a few huge sparse files.
-_SHARES = {
-    "cluster": "INTEGER",
-    "proc": "INTEGER",
-    "path": "TEXT",
-    "owner": "TEXT",
-    "counts_for": "TEXT",
-    "state": "TEXT",
-    "since": "INTEGER",
-    "device": "INTEGER",
-    "largest": "INTEGER",
-    "kind": "TEXT",
-    "size": "REAL",
-    "allocated": "REAL",
-    "on_disk": "INTEGER",
-    "files": "INTEGER",
-    "directories": "INTEGER",
-    "going": "REAL",
-    "is_transfer": "INTEGER",
-    "inode": "TEXT",
-    "names": "INTEGER",
-}
-_INSERT = f"INSERT INTO shares VALUES ({', '.join(f'CAST(? AS {t})' for t in _SHARES.values())}, 1)"
-_SCHEMA = f"""
-PRAGMA temp_store = MEMORY;
-PRAGMA journal_mode = OFF;
-CREATE TABLE shares ({", ".join(map(" ".join, _SHARES.items()))}, is_counted INTEGER);
-CREATE INDEX hard_links ON shares (inode) WHERE inode IS NOT NULL;
-CREATE VIEW counted AS SELECT rowid, * FROM shares WHERE is_counted;
-CREATE TABLE problems (cluster INTEGER, proc INTEGER, severity INTEGER, text TEXT);
-CREATE TABLE hints (cluster INTEGER, proc INTEGER, hint TEXT);
-CREATE TABLE attributes (
-    name TEXT, cluster INTEGER, proc INTEGER, value TEXT, UNIQUE (name, cluster, proc)
-);
-CREATE TABLE volumes (device INTEGER PRIMARY KEY ON CONFLICT IGNORE, root TEXT);
-CREATE TABLE dropped (cluster INTEGER, proc INTEGER);
-"""
+_INSERT = f"INSERT INTO shares VALUES ({', '.join(f'CAST(? AS {t})' for t in SHARES.values())}, 1)"
 # A file with several names counts for the job with the lowest id, or else for a cluster. So
 # HTCondor's exe-* files, which are links to clusters' executables, count for their owners.
 _COUNT_EACH_INODE_ONCE = """
@@ -78,8 +43,8 @@ UPDATE shares SET is_counted = rowid IN (
     SELECT first_value(rowid) OVER (
         PARTITION BY inode
         ORDER BY cluster IS NULL, proc IS NULL, cluster, proc, path, is_transfer, kind
-    ) FROM shares WHERE inode IS NOT NULL
-) WHERE inode IS NOT NULL
+    ) FROM shares WHERE inode NOTNULL
+) WHERE inode NOTNULL
 """
 # The rows of `--by age`, each with its upper bound in days.
 _AGES = {"0-1d": 1, "1-7d": 7, "7-14d": 14, "14-30d": 30, "30-90d": 90}
@@ -94,14 +59,21 @@ _COLUMNS: dict[Key, str] = {
     By.AGE: f"""CASE WHEN cluster IS NULL THEN owner WHEN since = 0 THEN '(unknown)' {_AGE}
         ELSE '90d+' END""",
 }
+# The column that each key needs, if the totals have it.
+_TOTALLED: dict[Key, str] = {
+    By.OWNER: "owner",
+    By.STATE: "state",
+    By.KIND: "kind",
+    By.VOLUME: "device",
+    By.CLUSTER: "cluster",
+}
 _ATTRIBUTE = f"""coalesce(
     (SELECT iif(value = '', '(none)', value) FROM attributes AS a
      WHERE name = :{{}} AND a.cluster = counted.cluster AND a.proc IS counted.proc),
     CASE WHEN cluster IS NULL THEN owner WHEN state = '{Kind.ORPHAN}' THEN '(orphan)'
     ELSE '(unknown)' END
 )"""
-_SUMS = """total(size) AS size, total(allocated) AS allocated, total(files) AS files,
-    total(on_disk) AS on_disk, total(directories) AS directories, total(going) AS going"""
+_SUMS = ", ".join(f"total({figure})" for figure in FIGURES)
 _BATCH = 5000
 
 
@@ -115,66 +87,137 @@ class Of(StrEnum):
     NO_JOB = "cluster IS NULL"
 
 
+class _Query(Struct, frozen=True):
+    columns: list[str]
+    where: str
+    sort: Sort
+    most: int | None = None
+    least: int = 0
+    groups: str = ""  # If this is empty, the rows are grouped by `columns`.
+
+
 class Inventory:
-    def __init__(self) -> None:
-        self._db = sqlite3.connect(":memory:")
-        self._db.text_factory = lambda data: data.decode(errors="surrogatepass")
-        self._db.row_factory = sqlite3.Row
-        self._db.executescript(_SCHEMA)
+    def __init__(self, *, is_kept: bool = False) -> None:
+        self.is_kept = is_kept  # It will be refreshed again, as that of the service is.
+        self.clear()
+
+    def clear(self) -> None:
+        self.db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        self.db.text_factory = lambda data: data.decode(errors="surrogatepass")
+        self.db.executescript(SCHEMA)
+        self.db.execute("BEGIN")  # One long transaction is quicker than one for each statement.
+        self.progress = Progress()
+        # The plans that this process has made and kept. A copy has none.
+        self.results: dict[JobId, list[Result]] = {}
         self._waiting: list[tuple[object, ...]] = []
+
+    def copy_to(self, target: sqlite3.Connection) -> None:
+        self._total()
+        self.db.execute("DELETE FROM progress")
+        self.db.execute("INSERT INTO progress VALUES (?)", (msgspec.json.encode(self.progress),))
+        self.db.commit()
+        try:
+            self.db.backup(target)
+        finally:
+            self.db.execute("BEGIN")
+
+    @classmethod
+    def copy_of(cls, source: sqlite3.Connection) -> Self:
+        inventory = cls()
+        inventory.db.commit()
+        source.backup(inventory.db)
+        (progress,) = inventory.db.execute("SELECT json FROM progress").fetchone()
+        inventory.progress = msgspec.json.decode(progress, type=Progress)
+        inventory.db.execute("BEGIN")
+        return inventory
+
+    @property
+    def has_sizes(self) -> bool:
+        return self.db.execute("SELECT 1 FROM shares").fetchone() is not None
 
     def add(self, item: Item) -> None:
         """Queries see the item only after `settle`."""
         cluster, proc = _numbers(item.id)
         self._waiting += _records(item)
         for severity, text in item.problems:
-            row = cluster, proc, severity, _text(text)
-            self._db.execute("INSERT INTO problems VALUES (?, ?, ?, CAST(? AS TEXT))", row)
+            row = cluster, proc, bool(item.path), severity, as_stored(text)
+            self.db.execute("INSERT INTO problems VALUES (?, ?, ?, ?, CAST(? AS TEXT))", row)
         if item.hint:
             hint = json.dumps(msgspec.to_builtins(item.hint))
-            self._db.execute("INSERT INTO hints VALUES (?, ?, ?)", (cluster, proc, hint))
+            self.db.execute("INSERT INTO hints VALUES (?, ?, ?)", (cluster, proc, hint))
         if len(self._waiting) >= _BATCH:
             self._store()
 
     def _store(self) -> None:
-        self._db.executemany(_INSERT, self._waiting)
+        self.db.executemany(_INSERT, self._waiting)
         self._waiting.clear()
 
-    def drop(self, jobs: Collection[JobId]) -> None:
-        """Forgets these jobs, and all that is not a job's."""
-        self._store()
-        self._db.executemany("INSERT INTO dropped VALUES (?, ?)", jobs)
-        for table in ("shares", "problems", "hints"):
-            self._db.execute(
-                f"DELETE FROM {table} WHERE proc IS NULL OR (cluster, proc) IN dropped"
-            )
-        self._db.execute("DELETE FROM dropped")
+    def choose(self, jobs: Iterable[tuple[int, int]]) -> None:
+        """Fills the table `chosen`."""
+        self.db.execute("DELETE FROM chosen")
+        self.db.executemany("INSERT INTO chosen VALUES (?, ?)", jobs)
 
-    def has_links_to_elsewhere(self) -> bool:
-        """Whether a file has more names than the inventory knows."""
+    def drop(self, jobs: Collection[tuple[int, int]]) -> None:
+        """Forgets what these jobs have, so that they are read again."""
+        if jobs:
+            self.choose(jobs)
+            self._drop_shares("(cluster, proc) IN chosen")
+            for table in ("known", "read_once", "problems", "hints"):
+                self.db.execute(f"DELETE FROM {table} WHERE (cluster, proc) IN chosen")
+            for job in jobs:
+                self.results.pop(JobId(*job), None)
+
+    def drop_paths(self) -> None:
+        """Forgets all that is not in a job's directories."""
+        self._drop_shares("path != ''")
+        self.db.execute("DELETE FROM problems WHERE has_path")
+        self.db.execute("DELETE FROM volumes")
+
+    def drop_sizes(self) -> None:
+        """Keeps only where the jobs are, and whose. A report on some jobs starts from that."""
+        for table in ("shares", "problems", "hints", *TOTALS):
+            self.db.execute(f"DELETE FROM {table}")
+        self.progress.totalled, self.results = 0, {}
+
+    def _drop_shares(self, where: str) -> None:
+        totals.change(self.db, "-", f"{where} AND +rowid <= {self.progress.totalled}")
+        self.db.execute(f"DELETE FROM shares WHERE {where}")
+        self.progress.totalled = min(self.progress.totalled, self._last_row())
+
+    def _last_row(self) -> int:
+        return int(self.db.execute("SELECT coalesce(max(rowid), 0) FROM shares").fetchone()[0])
+
+    def _total(self) -> None:
+        if self.progress.totalled < (last := self._last_row()):
+            totals.change(self.db, "+", f"rowid > {self.progress.totalled}")
+            self.progress.totalled = last
+
+    def links_to_elsewhere(self) -> set[str]:
+        """The files that have more names than the inventory knows, each with how many more."""
         self._store()
-        query = (
-            "SELECT 1 FROM shares WHERE inode NOTNULL GROUP BY inode HAVING count() < max(names)"
-        )
-        return self._db.execute(query).fetchone() is not None
+        query = """SELECT inode || ' ' || (max(names) - count()) FROM shares WHERE inode NOTNULL
+            GROUP BY inode HAVING count() < max(names)"""
+        return {link for (link,) in self.db.execute(query)}
 
     def settle(self, others: Iterable[Item]) -> None:
         """Decides for whom each hard link counts. `others` take part, but are not kept."""
         self._store()
-        (last,) = self._db.execute("SELECT coalesce(max(rowid), 0) FROM shares").fetchone()
+        last = self._last_row()
         for item in others:
             self.add(item)
         self._store()
-        self._db.execute(_COUNT_EACH_INODE_ONCE)
-        self._db.execute("DELETE FROM shares WHERE rowid > ?", (last,))
+        self.db.execute(_COUNT_EACH_INODE_ONCE)
+        self.db.execute("DELETE FROM shares WHERE rowid > ?", (last,))
 
     def name_volume(self, device: int, root: str) -> None:
-        self._db.execute("INSERT INTO volumes VALUES (?, CAST(? AS TEXT))", (device, _text(root)))
+        self.db.execute(
+            "INSERT INTO volumes VALUES (?, CAST(? AS TEXT))", (device, as_stored(root))
+        )
 
     def set_attribute(self, name: str, values: Mapping[JobId | ClusterId, str]) -> None:
         """Makes a job attribute a key that `rows` can group by."""
-        rows = ((name, *_numbers(whose), _text(value)) for whose, value in values.items())
-        self._db.executemany("INSERT INTO attributes VALUES (?, ?, ?, CAST(? AS TEXT))", rows)
+        rows = ((name, *_numbers(whose), as_stored(value)) for whose, value in values.items())
+        self.db.executemany("INSERT INTO attributes VALUES (?, ?, ?, CAST(? AS TEXT))", rows)
 
     def rows(
         self,
@@ -195,52 +238,59 @@ class Inventory:
         """
         columns = [_COLUMNS.get(key) or _ATTRIBUTE.format(f"key{n}") for n, key in enumerate(by)]
         names = {f"key{n}": key for n, key in enumerate(by)}
-        where = [str(of)]
+        where, needed = [str(of)], [_TOTALLED.get(key, "") for key in by]
         if device is not None:
             where.append(f"device = {device:d}")
         if clusters is not None:
-            where.append(f"cluster IN (SELECT value FROM json_each('{sorted(clusters)}'))")
-        return self._rows(columns, sort, " AND ".join(where), most, least, now=time.time(), **names)
+            where.append(f"cluster IN ({', '.join(f'{cluster:d}' for cluster in clusters)})")
+            needed.append("cluster")
+        query = _Query(columns, " AND ".join(where), sort, most, least)
+        if by == (By.JOB,) and of in (Of.JOBS, Of.OWNERS):
+            query = replace(query, groups="cluster, proc")  # An index has them in this order.
+        return self._rows(query, needed, now=time.time(), **names)
 
     def by_largest_file(self) -> Iterator[tuple[int, Row]]:
         """Each job and each other path, with a size that none of its files exceeds, in that order.
 
-        A row's key is its path, or "" for a job.
+        A row's key is its path, or "" for a job. It has no amount.
         """
-        query = f"""SELECT path, {_SUMS}, cluster, proc, owner, state, since, kind,
-            max(largest) AS largest FROM shares
-            GROUP BY cluster, proc, path ORDER BY largest DESC"""
-        return ((each["largest"], _row(each, each[:1])) for each in self._db.execute(query))
+        query = """SELECT largest, path, cluster, proc, owner, state, since FROM shares
+            WHERE largest NOTNULL ORDER BY largest DESC"""
+        for largest, path, cluster, proc, owner, state, since in self.db.execute(query):
+            yield largest, Row(path, id=_id(cluster, proc), owner=owner, state=state, since=since)
 
     def paths(self, of: Of) -> list[Row]:
         """A row for each file of a cluster, or for each path of no job."""
-        return self._rows(["path"], Sort.FILES, of, None)
+        return self._rows(_Query(["path"], f"{of} AND path != ''", Sort.FILES), ["path"])
 
     def total(self, device: int | None = None) -> Row:
-        query = f"SELECT {_SUMS} FROM counted WHERE device = coalesce(?, device)"
-        found = self._db.execute(query, (device,)).fetchone()
-        return Row("total", _amount(found), int(found["going"]))
+        self._total()
+        query = f"SELECT {_SUMS} FROM counted_by_owner WHERE device = coalesce(?, device)"
+        sums = self.db.execute(query, (device,)).fetchone()
+        return Row("total", _amount(sums), int(sums[-1]))
 
-    def _rows(
-        self,
-        columns: list[str],
-        sort: Sort,
-        where: str,
-        most: int | None,
-        least: int = 0,
-        **values: object,
-    ) -> list[Row]:
-        keys = ", ".join(columns)
+    def _rows(self, query: "_Query", needed: Collection[str], **values: object) -> list[Row]:
         # With min() in a query, SQLite takes the plain columns from the row that has the minimum.
-        query = f"""
-            SELECT {keys}, {_SUMS}, cluster, proc, owner, state, since, kind, min(rowid)
-            FROM counted WHERE {where} GROUP BY {keys}
-            HAVING {"sum(files)" if sort is Sort.SIZE else "1"} AND sum(on_disk) >= {least:d}
-            ORDER BY {"sum(on_disk)" if sort is Sort.SIZE else "sum(files + directories)"} DESC,
-                total(size) DESC, {keys}
-            LIMIT {most or -1:d}"""
-        found = self._db.execute(query, values)
-        return largest_first((_row(each, each[: len(columns)]) for each in found), sort)
+        source, first = "counted", "cluster, proc, owner, state, since, kind, min(rowid)"
+        if view := totals.view_with(needed):
+            self._total()
+            cluster = "cluster" if "cluster" in needed else "NULL"
+            kind = "kind" if "kind" in needed else "''"
+            source, first = (
+                f"{view} AS counted",
+                f"{cluster}, NULL, min(owner), min(state), 0, {kind}",
+            )
+        keys, by_size = ", ".join(query.columns), query.sort is Sort.SIZE
+        found = self.db.execute(
+            f"""SELECT {keys}, {_SUMS}, {first} FROM {source} WHERE {query.where}
+            GROUP BY {query.groups or keys}
+            HAVING {"sum(files)" if by_size else "1"} AND sum(on_disk) >= {query.least:d}
+            ORDER BY {"sum(on_disk)" if by_size else "sum(files + directories)"} DESC,
+                total(size) DESC, {query.groups or keys}
+            LIMIT {query.most or -1:d}""",
+            values,
+        )
+        return largest_first((_row(each, len(query.columns)) for each in found), query.sort)
 
     def job_sizes(self, kind: str | None = None) -> dict[JobId, int]:
         """The size of each job in the queue, or that of its files of one kind.
@@ -253,39 +303,40 @@ class Inventory:
             WHERE {Of.JOBS} AND state NOT IN ('{Kind.ORPHAN}', '{Kind.IN_DOUBT}')
                 AND (NOT is_transfer OR kind = '{Kind.DEAD_TRANSFER}') AND kind = coalesce(?, kind)
             GROUP BY cluster, proc"""
-        return {JobId(c, p): int(size) for c, p, size in self._db.execute(query, (kind,))}
+        return {JobId(c, p): int(size) for c, p, size in self.db.execute(query, (kind,))}
 
     def counted_elsewhere(self) -> dict[JobId, int]:
         """The bytes of the hard links in each job's directory that count under another name."""
         query = f"""
-            SELECT cluster, proc, total(size) FROM shares
+            SELECT cluster, proc, total(size) FROM shares INDEXED BY apart
             WHERE inode NOTNULL AND NOT is_counted AND NOT is_transfer AND {Of.JOBS}
             GROUP BY cluster, proc"""
-        return {JobId(c, p): int(size) for c, p, size in self._db.execute(query)}
+        return {JobId(c, p): int(size) for c, p, size in self.db.execute(query)}
 
     def sizes_for_limits(self) -> dict[str, int]:
         """By owner or group. Files without an ad count for the account that owns them."""
-        query = f"""SELECT counts_for, total(size) FROM counted WHERE {Of.OWNERS} AND files
-            GROUP BY counts_for"""
-        return {name: int(size) for name, size in self._db.execute(query)}
+        self._total()
+        query = f"""SELECT counts_for, total(size) FROM counted_by_owner
+            WHERE {Of.OWNERS} AND files GROUP BY counts_for"""
+        return {name: int(size) for name, size in self.db.execute(query)}
 
     def hints(self) -> dict[JobId, Hint]:
         """Largest first."""
-        rows = self._db.execute("SELECT cluster, proc, hint FROM hints ORDER BY cluster, proc")
+        rows = self.db.execute("SELECT cluster, proc, hint FROM hints ORDER BY cluster, proc")
         found = [(JobId(c, p), msgspec.convert(json.loads(hint), Hint)) for c, p, hint in rows]
         return dict(sorted(found, key=lambda pair: -pair[1].size))
 
     def problems(self, severity: Severity) -> list[str]:
         query = "SELECT text FROM problems WHERE severity = ? ORDER BY rowid"
-        return [text for (text,) in self._db.execute(query, (severity,))]
+        return [text for (text,) in self.db.execute(query, (severity,))]
 
     def unmeasured(self) -> set[JobId]:
         """The jobs of which some or all files could not be counted."""
         query = f"SELECT cluster, proc FROM problems WHERE {Of.JOBS} AND severity != ?"
-        return {JobId(*row) for row in self._db.execute(query, (Severity.NOTICE,))}
+        return {JobId(*row) for row in self.db.execute(query, (Severity.NOTICE,))}
 
 
-def _text(text: str) -> bytes:
+def as_stored(text: str) -> bytes:
     """sqlite3 refuses the strings in which Python keeps names that are not UTF-8."""
     return text.encode(errors="surrogatepass")
 
@@ -295,17 +346,17 @@ def _numbers(whose: JobId | ClusterId | None) -> tuple[int | None, int | None]:
 
 
 def _records(item: Item) -> Iterator[tuple[object, ...]]:
-    """The values of the columns in _SHARES."""
-    owner, counts_for = _text(item.owner), _text(item.counts_for or item.owner)
-    whose = *_numbers(item.id), _text(item.path), owner, counts_for, item.state, item.since
-    for share in item.shares:
+    """The values of the columns in SHARES."""
+    owner, counts_for = as_stored(item.owner), as_stored(item.counts_for or item.owner)
+    whose = *_numbers(item.id), as_stored(item.path), owner, counts_for, item.state, item.since
+    for index, share in enumerate(item.shares):
         yield (
             *whose,
             item.device,
-            item.largest,
+            None if index else item.largest,
             str(share.kind),
             float(share.amount.size),
-            float(share.amount.allocated),
+            share.amount.allocated,
             share.amount.on_disk,
             share.amount.files,
             share.amount.directories,
@@ -316,27 +367,30 @@ def _records(item: Item) -> Iterator[tuple[object, ...]]:
         )
 
 
-def _amount(found: sqlite3.Row) -> Amount:
+def _amount(sums: Sequence[float]) -> Amount:
+    size, allocated, on_disk, files, directories, _ = map(int, sums)
     return Amount(
-        size=int(found["size"]),
-        allocated=int(found["allocated"]),
-        on_disk=int(found["on_disk"]),
-        files=int(found["files"]),
-        directories=int(found["directories"]),
+        size=size, allocated=allocated, on_disk=on_disk, files=files, directories=directories
     )
 
 
-def _row(found: sqlite3.Row, keys: tuple[str, ...]) -> Row:
-    cluster, proc = found["cluster"], found["proc"]
-    of_cluster = None if cluster is None else ClusterId(cluster)
+def _id(cluster: int | None, proc: int | None) -> JobId | ClusterId | None:
+    if cluster is None:
+        return None
+    return ClusterId(cluster) if proc is None else JobId(cluster, proc)
+
+
+def _row(found: tuple[Any, ...], count: int) -> Row:
+    keys, sums = found[:count], found[count : count + len(FIGURES)]
+    cluster, proc, owner, state, since, kind = found[count + len(FIGURES) :][:6]
     return Row(
         ",".join(keys),
-        _amount(found),
-        going=int(found["going"]),
-        keys=keys,
-        id=of_cluster if proc is None else JobId(cluster, proc),
-        owner=found["owner"],
-        state=found["state"],
-        since=found["since"],
-        kind=found["kind"],
+        _amount(sums),
+        int(sums[-1]),
+        keys,
+        _id(cluster, proc),
+        owner,
+        state,
+        since,
+        kind,
     )

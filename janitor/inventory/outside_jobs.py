@@ -11,7 +11,8 @@ from janitor.core.control import Control
 from janitor.core.errors import LeaveAloneError
 from janitor.core.limits import LIMITS_FILE, RESERVE_FILE
 from janitor.inventory.counting import Count, Parts, always
-from janitor.inventory.database import Item
+from janitor.inventory.item import Item
+from janitor.inventory.layout import present
 from janitor.inventory.reading import Result
 from janitor.inventory.sizes import TRANSFERS
 from janitor.inventory.survey import Scope, Survey
@@ -69,7 +70,7 @@ def hard_links(seen: Survey, scope: Scope, control: Control) -> Iterator[Item]:
     inside = {subject.place for subject in scope.subjects(seen)}
     for layout in seen.layouts:
         root = layout.root
-        for place in {*layout.places, *(place for place, _ in layout.transfers)} - inside:
+        for place in {each.place for each in present(seen.inventory, [layout])} - inside:
             count = Count(root, control)
             for suffix in ("", *TRANSFERS):
                 count.add_tree((*place.levels, place.name + suffix), always(Kind.OTHER))

@@ -15,7 +15,7 @@ from janitor.core.control import Control
 from janitor.core.errors import LeaveAloneError, only_advice, skip_for
 from janitor.core.reasons import ERRORS, Cause, Skip
 from janitor.inventory import sizes
-from janitor.inventory.database import Item
+from janitor.inventory.item import Item
 from janitor.inventory.subject import ORPHAN, Orphan, Subject
 from janitor.quarantine import store
 from janitor.rules.checkpoints import uploads

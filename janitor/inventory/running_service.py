@@ -32,7 +32,7 @@ class RunningService(Struct, frozen=True):
 
     def not_reloaded(self, config: Config) -> str:
         """Sentences about the settings that it does not share with `config`, or "" if none."""
-        ours, theirs = _settings(config), self.settings
+        ours, theirs = settings(config), self.settings
         keys = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
         old = first_few([f"{key} = {theirs.get(key, _UNSET)}" for key in keys], 10)
         return (
@@ -52,7 +52,7 @@ class Announcement:
     def update(
         self, path: Path | None, config: Config, port: tuple[str, int] | None, lost_log_of: int
     ) -> None:
-        service = RunningService(os.getpid(), _name(path), _settings(config), port, lost_log_of)
+        service = RunningService(os.getpid(), _name(path), settings(config), port, lost_log_of)
         with fs.Closing(os.memfd_create(_NAME)) as new:
             os.write(new, json.dumps(msgspec.to_builtins(service)).encode())
             os.dup2(new, self._fd, inheritable=False)  # A reader never sees half of a change.
@@ -84,7 +84,7 @@ def _name(path: Path | None) -> str:
     return os.path.abspath(path or DEFAULT_FILE)
 
 
-def _settings(config: Config) -> dict[str, str]:
+def settings(config: Config) -> dict[str, str]:
     return dict(_flattened("", msgspec.to_builtins(config, enc_hook=str)))
 
 

@@ -11,7 +11,7 @@ from janitor.core.control import Control
 from janitor.core.errors import only_advice
 from janitor.inventory import kinds
 from janitor.inventory.counting import Count, KindOf, Share, always
-from janitor.inventory.database import Item
+from janitor.inventory.item import Item
 from janitor.rules.evidence import Evidence, seconds
 from janitor.rules.hints import undeclared
 from janitor.rules.hints.hint import Hint

@@ -48,13 +48,13 @@ def write(
     now: float,
     sweep_seconds: float,
 ) -> None:
-    settings = queue.settings(["SCHEDD_INTERVAL", "ALTERNATE_JOB_SPOOL"])
+    site, settings = queue.site(), queue.settings(["SCHEDD_INTERVAL"])
     valid_for = _seconds_valid(config, sweep_seconds, settings["SCHEDD_INTERVAL"])
     fields = {"Written": str(int(now)), "Expires": str(math.ceil(now + valid_for))}
     fields |= _for_owners(allowances, config.limits)
     if keep_free := config.limits.keep_free:
-        alternates = _alternate_roots(seen, queue.site().named_roots)
-        fields |= _for_volumes(keep_free, seen.main, alternates, settings["ALTERNATE_JOB_SPOOL"])
+        alternates = _alternate_roots(seen, site.named_roots)
+        fields |= _for_volumes(keep_free, seen.main, alternates, site.alternate_job_spool)
     line = f"JanitorLimits = [{'; '.join(f'{name} = {text}' for name, text in fields.items())}]\n"
     if len(os.fsencode(line)) > _LONGEST_LINE:
         raise JanitorError(

@@ -81,15 +81,22 @@ def write_durably(parent: int, name: str, data: bytes, mode: int = 0o600) -> Non
 
 def replace_durably(parent: int, name: str, data: bytes, mode: int = 0o600) -> None:
     """Replaces one of janitor's own files in a single step: a note, the metrics or the limits."""
+    with replacing(parent, name) as draft:
+        write_durably(parent, draft, data, mode)
+    os.fsync(parent)
+
+
+@contextlib.contextmanager
+def replacing(parent: int, name: str) -> Iterator[str]:
+    """Yields the name of a draft, which then takes the place of one of janitor's own files."""
     draft = f"{name}.new"
     remove_file(parent, draft)
     try:
-        write_durably(parent, draft, data, mode)
+        yield draft
         os.rename(draft, name, src_dir_fd=parent, dst_dir_fd=parent)
-    except OSError:
+    except Exception:
         remove_file(parent, draft)
         raise
-    os.fsync(parent)
 
 
 def shorten(fd: int, size: int) -> None:

@@ -15,7 +15,7 @@ from janitor.core.errors import (
 from janitor.quarantine import recovery, store
 from janitor.quarantine.session import Ledger, Session, begin, new_id
 from janitor.quarantine.store import QuarantineEntry
-from janitor.spool.roots import Layout, Root
+from janitor.spool.roots import Root
 
 
 @contextlib.contextmanager
@@ -61,26 +61,19 @@ def adopt(session: Session, roots: Sequence[Root]) -> None:
 
 
 def delete_notes_of_departed_jobs(
-    session: Session, layouts: Iterable[Layout], entries: Sequence[QuarantineEntry]
+    session: Session, root: Root, departed: Iterable[str], entries: Sequence[QuarantineEntry]
 ) -> None:
-    """Deletes the notes on jobs that no longer have files in their root.
+    """Deletes the notes on these jobs, which no longer have files in this root.
 
     A note holds what later sweeps must know about a job. It stays while the quarantine has the
     job's files as an orphan's, because those files can still be restored.
     """
-    for layout in layouts:
-        if layout.errors or layout.notices:
-            continue  # The scan of this root may have missed some jobs.
-        if not (noted := store.noted_jobs(layout.root)):
-            continue
-        places = [*layout.places, *(p for p, _ in layout.transfers), *layout.cluster_files.values()]
-        present = {place.id for place in places}
-        present |= {entry.record.job for entry in entries if entry.record.of_orphan}
-        present |= {job for _, job in store.entries_of_others(layout.root)}
-        for job in noted - set(map(str, present)):
-            try:
-                session.forget(layout.root, job)
-            except OSError as error:
-                session.ledger.errors.append(
-                    f"Cannot delete janitor's note on job {job}: {error.strerror}."
-                )
+    restorable = {entry.record.job for entry in entries if entry.record.of_orphan}
+    restorable |= {job for _, job in store.entries_of_others(root)}
+    for job in set(departed).difference(map(str, restorable)):
+        try:
+            session.forget(root, job)
+        except OSError as error:
+            session.ledger.errors.append(
+                f"Cannot delete janitor's note on job {job}: {error.strerror}."
+            )

@@ -22,7 +22,8 @@ from janitor.config import Config, Mode
 from janitor.core.control import Control
 from janitor.core.errors import ConfigError, JanitorError
 from janitor.core.units import human_size
-from janitor.inventory.cache import Cache
+from janitor.inventory import shared_copy
+from janitor.inventory.database import Inventory
 from janitor.inventory.running_service import Announcement
 from janitor.inventory.survey import lost_log
 from janitor.service import endpoint, reloading, textfile, turns
@@ -45,13 +46,13 @@ def _load(path: Path | None) -> Config:
 
 
 class _SharedState:
-    """The connection to the schedd and the cache, which sweeps reuse until the next reload."""
+    """The connection to the schedd and the inventory, which sweeps reuse until the next reload."""
 
     def __init__(self, config: Config, control: Control, metrics: Metrics) -> None:
         self.config = config
         self.schedd = ScheddQueue(config, control)
-        self.cache = Cache()
-        self.limits = LimitKeeper(config, self.schedd, self.cache, control, metrics)
+        self.inventory = Inventory(is_kept=True)
+        self.limits = LimitKeeper(config, self.schedd, self.inventory, control, metrics)
 
 
 class Daemon:
@@ -236,7 +237,7 @@ class Daemon:
                     shared.schedd,
                     self._control,
                     config.mode,
-                    cache=shared.cache,
+                    inventory=shared.inventory,
                     caller=sweep.Caller.SERVICE,
                 )
         except JanitorError as error:
@@ -248,6 +249,7 @@ class Daemon:
         self._metrics.record(done)
         shared.limits.after_sweep(done)
         self._write_metrics(config)
+        shared_copy.save(shared.inventory, config)
         self._journal.record(done)
         verb = "removed" if config.mode is Mode.COMMIT else "removable"
         going = f"{human_size(done.amount_going.size)} {verb}"

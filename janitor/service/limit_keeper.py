@@ -11,7 +11,7 @@ from janitor.condor.queue import ScheddQueue
 from janitor.config import Config, Mode
 from janitor.core.control import Control
 from janitor.core.errors import JanitorError, ScheddError, StandbyError
-from janitor.inventory.cache import Cache
+from janitor.inventory.database import Inventory
 from janitor.limits import reserve
 from janitor.service import turns
 from janitor.service.metrics import Metrics
@@ -20,14 +20,19 @@ from janitor.sweep import Sweep
 
 
 class LimitKeeper:
-    """It shares the queue and the cache with the sweeps, so it must run in their thread."""
+    """It shares the queue and the inventory with the sweeps, so it must run in their thread."""
 
     def __init__(
-        self, config: Config, queue: ScheddQueue, cache: Cache, control: Control, metrics: Metrics
+        self,
+        config: Config,
+        queue: ScheddQueue,
+        inventory: Inventory,
+        control: Control,
+        metrics: Metrics,
     ) -> None:
         self._config = config
         self._queue = queue
-        self._cache = cache
+        self._inventory = inventory
         self._control = control
         self._metrics = metrics
         self._recounts = Recounts(config)
@@ -69,7 +74,7 @@ class LimitKeeper:
                     queue,
                     self._control,
                     Mode.DRY_RUN,
-                    cache=self._cache,
+                    inventory=self._inventory,
                     caller=sweep.Caller.RECOUNT,
                 )
         except JanitorError as error:

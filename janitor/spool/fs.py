@@ -3,7 +3,6 @@
 import os
 import re
 import stat
-import time
 from collections.abc import Sequence
 
 from janitor.core.errors import LeaveAloneError
@@ -12,9 +11,6 @@ from janitor.core.reasons import Cause
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # Without O_NONBLOCK, opening a FIFO or a file on which a process holds a lease would block.
 _FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
-_TIME_RESOLUTION = 2  # The resolution of file times, in seconds, on the coarsest file system.
-
-Stamp = int  # An inode number and a ctime. The service keeps many, and one number is smallest.
 
 
 class Closing:
@@ -71,23 +67,6 @@ def lstat(parent: int, name: str) -> os.stat_result | None:
         return os.stat(name, dir_fd=parent, follow_symlinks=False)
     except FileNotFoundError:
         return None
-
-
-def stamp(path: str, parent: int | None = None) -> Stamp | None:
-    """A value that changes whenever a name is added to, removed from or renamed in a directory.
-
-    For a file, it changes when the file does. It is 0 if the path does not exist, and None if
-    it cannot be relied on.
-    """
-    try:
-        status = os.lstat(path, dir_fd=parent)
-    except FileNotFoundError:
-        return 0
-    except OSError:
-        return None
-    if status.st_ctime > time.time() - _TIME_RESOLUTION:
-        return None  # The ctime is so recent that a second change could get the same ctime.
-    return status.st_ctime_ns * 2**64 + status.st_ino
 
 
 def identity(fd: int) -> tuple[int, int]:

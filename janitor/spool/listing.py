@@ -60,7 +60,8 @@ def _directory_entry(fd: int, name: str, top: os.stat_result, remaining: int) ->
         if found.depth > MAX_DEPTH:
             raise LeaveAloneError(Cause.LIMIT, f"{name} is more than {MAX_DEPTH} levels deep")
         s = found.status
-        digest ^= hash((found.name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns))
+        number = int.from_bytes(os.fsencode(found.name))  # Every process hashes a number alike.
+        digest ^= hash((number, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns))
         if stat.S_ISDIR(s.st_mode):
             directories += 1
             continue
@@ -78,14 +79,16 @@ def _directory_entry(fd: int, name: str, top: os.stat_result, remaining: int) ->
 
 
 def fingerprint(entries: Iterable[Entry]) -> int:
-    """A hash that changes with any name, inode, size or time. It is valid in this process only."""
-    return hash(frozenset(entries))
+    """A hash that changes with any inode, size or time. It is the same in every process."""
+    return hash(
+        frozenset([(e.inode, e.size, e.mtime, e.ctime, e.blocks, e.digest) for e in entries])
+    )
 
 
 def fingerprint_of(listing: Mapping[Origin, Iterable[Entry]]) -> int:
     """A hash of the listings of several directories, such as a job's directory and its .tmp.
 
-    If only the job's own directory has entries, the result equals `fingerprint` of those entries.
+    It covers the names too, and is valid in this process only.
     """
     return hash(
         frozenset(

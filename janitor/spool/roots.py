@@ -1,4 +1,4 @@
-"""Spool roots, and finding the jobs' directories in them.
+"""Spool roots, and where the jobs' directories lie in them.
 
 A "root" is SPOOL, or another directory in which ALTERNATE_JOB_SPOOL puts jobs. The directory of job
 12.3 is ROOT/12/3/cluster12.proc3.subproc0. The numbered directories 12 and 3 are called "levels".
@@ -7,7 +7,6 @@ A "root" is SPOOL, or another directory in which ALTERNATE_JOB_SPOOL puts jobs. 
 import os
 import re
 import stat
-import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from janitor.core import QUARANTINE, JobId, Origin
-from janitor.core.errors import JanitorError, LeaveAloneError, describe
+from janitor.core.errors import JanitorError, LeaveAloneError
 from janitor.core.reasons import Cause
 from janitor.spool import fs
 
@@ -138,26 +137,40 @@ class Place(Struct, frozen=True, gc=False, cache_hash=True):
         return f"{self.root.path}/{levels}{self.id.directory_name}"
 
 
-class Layout(Struct):
-    """Everything that a scan found in a root and in its two levels of numbered directories."""
+class Level(Struct):
+    """The names in a root, or in one of its numbered directories."""
 
-    root: Root
-    places: list[Place] = []
-    transfers: list[tuple[Place, str]] = []  # The .tmp and .swap directories, each with its suffix.
-    others: list[tuple[str, ...]] = []  # All other names, as path components from the root.
-    errors: list[str] = []
-    notices: list[str] = []
+    levels: list[str] = []
+    # Each job's directories, by the endings of their names: "", ".tmp" or ".swap".
+    jobs: dict[JobId, list[str]] = {}
+    others: list[str] = []
 
-    @property
-    def cluster_files(self) -> dict[tuple[str, ...], Place]:
-        """The paths in `others` that are a cluster's shared files, each with the place of job 0."""
-        found = {}
-        for parts in self.others:
-            if match := _CLUSTER_FILE.fullmatch(parts[-1]):
-                place = Place(self.root, JobId(int(match[1] or match[2]), 0), len(parts) == 1)
-                if place.levels[:1] == parts[:-1] and not (place.flat and self.root.open_to_all):
-                    found[parts] = place
+    @classmethod
+    def of(cls, root: Root, levels: tuple[str, ...], fd: int) -> "Level":
+        found = cls()
+        for name in os.listdir(fd):
+            if match := _JOB_NAME.fullmatch(name):
+                job = JobId(int(match[1]), int(match[2]))
+                if _is_in_its_place(Place(root, job, not levels), levels):
+                    found.jobs.setdefault(job, []).append(match[3])
+                    continue
+            is_level = len(levels) < 2 and _LEVEL.fullmatch(name)
+            (found.levels if is_level else found.others).append(name)
         return found
+
+
+def cluster_file(root: Root, parts: tuple[str, ...]) -> Place | None:
+    """If this path is that of a cluster's shared file, the place of the cluster's job 0."""
+    if match := _CLUSTER_FILE.fullmatch(parts[-1]):
+        place = Place(root, JobId(int(match[1] or match[2]), 0), len(parts) == 1)
+        if _is_in_its_place(place, parts[:-1], Origin.CLUSTER):
+            return place
+    return None
+
+
+def _is_in_its_place(place: Place, levels: tuple[str, ...], origin: Origin = Origin.LEVEL) -> bool:
+    """In a root like /tmp, any user could make such a name directly in the root."""
+    return place.levels_of(origin) == levels and not (place.flat and place.root.open_to_all)
 
 
 def _untrusted_owner_error(path: str) -> LeaveAloneError:
@@ -206,84 +219,3 @@ def alternate_root(path: str, main: Root) -> Root:
     if any(map(os.path.lexists, marks)):
         raise LeaveAloneError(Cause.UNSAFE_PATH, f"{path} is the SPOOL of another schedd")
     return replace(root, spool=main.path)
-
-
-class _Level(Struct, frozen=True, gc=False):
-    """A second-level directory's part of a Layout. Each job has one, so it is kept small."""
-
-    stamp: fs.Stamp
-    places: tuple[Place, ...]
-    transfers: tuple[tuple[Place, str], ...]
-    others: tuple[tuple[str, ...], ...]
-
-
-# A cache that the service keeps between sweeps, by the root and a path such as "12/3".
-Levels = dict[Root, dict[str, _Level]]
-
-
-def scan(root: Root, earlier: Levels | None = None) -> Layout:
-    """Lists a root. An unchanged second-level directory is taken from the cache `earlier`."""
-    layout = Layout(root)
-    with fs.Closing(root.open()) as fd:
-        _scan_level(layout, fd, (), earlier)
-    return layout
-
-
-def _scan_level(layout: Layout, fd: int, levels: tuple[str, ...], earlier: Levels | None) -> None:
-    root = layout.root
-    places: dict[Place, Place] = {}  # A job's directory and its .tmp share one object.
-    for name in os.listdir(fd):
-        if len(levels) < 2 and _LEVEL.fullmatch(name):
-            if levels and earlier is not None:
-                _scan_cached_level(layout, fd, (*levels, name), earlier)
-            else:
-                _descend(layout, fd, (*levels, name), earlier)
-            continue
-        if match := _JOB_NAME.fullmatch(name):
-            place = Place(root, JobId(int(match[1]), int(match[2])), flat=not levels)
-            place = places.setdefault(place, place)
-            # In a root like /tmp, any user could make a job's directory directly in the root, so
-            # such a directory does not count.
-            if place.levels == levels and not (place.flat and root.open_to_all):
-                if match[3]:
-                    # All jobs share one copy of the suffix, which saves memory.
-                    layout.transfers.append((place, sys.intern(match[3])))
-                else:
-                    layout.places.append(place)
-                continue
-        layout.others.append((*levels, name))
-
-
-def _descend(layout: Layout, fd: int, levels: tuple[str, ...], earlier: Levels | None) -> None:
-    try:
-        with fs.Closing(fs.open_directory(fd, levels[-1])) as below:
-            _scan_level(layout, below, levels, earlier)
-    except FileNotFoundError:
-        pass  # The schedd removes a level when the last job in it leaves.
-    except OSError as error:
-        path = os.path.join(layout.root.path, *levels)
-        if isinstance(error, NotADirectoryError):
-            layout.others.append(levels)
-            layout.notices.append(
-                f"{path} is a link or a file, so janitor skips the jobs behind it."
-            )
-        else:
-            layout.errors.append(f"Cannot list {path}: {error.strerror or describe(error)}.")
-
-
-def _scan_cached_level(layout: Layout, fd: int, levels: tuple[str, ...], earlier: Levels) -> None:
-    """Adds a second-level directory to `layout`, and lists it only if its stamp has changed."""
-    of_root = earlier.setdefault(layout.root, {})
-    key, stamp = "/".join(levels), fs.stamp(levels[-1], fd)
-    level: _Level | Layout | None = of_root.get(key)
-    if not (isinstance(level, _Level) and level.stamp == stamp):
-        level = Layout(layout.root)
-        _descend(level, fd, levels, None)
-        layout.errors += level.errors
-        layout.notices += level.notices
-        if stamp and not (level.errors or level.notices):
-            found = tuple(level.places), tuple(level.transfers), tuple(level.others)
-            of_root[key] = _Level(stamp, *found)
-    layout.places += level.places
-    layout.transfers += level.transfers
-    layout.others += level.others

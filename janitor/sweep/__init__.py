@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from janitor.condor.queue import Rechecking
 from janitor.config import Config, Mode
 from janitor.core.control import Control
-from janitor.inventory.cache import Cache
+from janitor.inventory.database import Inventory
 from janitor.inventory.survey import Scope
 from janitor.sweep import limits, publish
 from janitor.sweep.outcome import Sweep
@@ -31,15 +31,16 @@ def run(
     mode: Mode,
     scope: Scope | None = None,
     *,
-    cache: Cache | None = None,
+    inventory: Inventory | None = None,
     caller: Caller = Caller.COMMAND,
 ) -> Sweep:
     """An expected failure is not raised, but returned with what was done before it.
 
-    With a `cache`, jobs that have not changed since the last sweep are not read again.
+    Jobs that the `inventory` knows are not read again, unless they have changed.
     """
     as_service = caller is Caller.SERVICE
-    done = Sweeper(config, queue, control, mode, scope or Scope(), cache, as_service).run()
+    inventory = inventory or Inventory()
+    done = Sweeper(config, queue, control, mode, scope or Scope(), inventory, as_service).run()
     is_only_a_report = caller is Caller.COMMAND and mode is Mode.DRY_RUN
     if done.failure or not done.usage or not queue.live or is_only_a_report:
         return done

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from janitor.config import Config
 from janitor.core import JobSelector, Plan
 from janitor.core.text import plural
-from janitor.inventory.survey import Survey
 
 
 def unmatched_jobs(plans: Sequence[Plan], selectors: Sequence[JobSelector]) -> list[str]:
@@ -53,9 +52,9 @@ def _name_jobs(plans: Sequence[Plan]) -> str:
     return f"{first} and {len(plans) - 1:,} more" if len(plans) > 1 else first
 
 
-def unmatched_series_tables(seen: Survey, plans: Sequence[Plan], config: Config) -> list[str]:
+def unmatched_series_tables(plans: Sequence[Plan], config: Config) -> list[str]:
     """Notices about [[series]] tables that match no job, or that an earlier table overrides."""
-    constraint_met = {index for job in seen.jobs.values() for index in job.matches.series_tables}
+    constraint_met = {index for p in plans if p.job for index in p.job.matches.series_tables}
     used = {pattern for plan in plans for pattern in plan.patterns}
     hidden = Counter(pattern for plan in plans for pattern in plan.assessment.hidden)
     notices = []

@@ -21,8 +21,8 @@ from janitor.core.errors import (
 )
 from janitor.core.reasons import Cause, Skip
 from janitor.inventory import survey
-from janitor.inventory.cache import Cache
-from janitor.inventory.survey import Scope, Survey
+from janitor.inventory.database import Inventory
+from janitor.inventory.survey import Purpose, Scope, Survey
 from janitor.inventory.usage import Usage
 from janitor.inventory.walk import Walk
 from janitor.quarantine import back_in_queue, commit, contents, purge, recovery, store, upkeep
@@ -68,11 +68,11 @@ class Sweeper:
         control: Control,
         mode: Mode,
         scope: Scope,
-        cache: Cache | None,
+        inventory: Inventory,
         as_service: bool,
     ) -> None:
         self.config, self.queue, self.control, self.mode = config, queue, control, mode
-        self.scope, self.cache, self.as_service = scope, cache, as_service
+        self.scope, self.inventory, self.as_service = scope, inventory, as_service
         self.id, self.ledger = new_id(), Ledger()
         self.main: Root | None = None
         self.survey: Survey | None = None
@@ -151,7 +151,9 @@ class Sweeper:
         # The purge comes before the moves, because their records may need the space that it frees.
         self.entries = contents.entries(seen.roots)
         self._purge(session, self.queue.live)
-        upkeep.delete_notes_of_departed_jobs(session, seen.layouts, self.entries)
+        for layout in seen.layouts:
+            if departed := seen.departed(layout):
+                upkeep.delete_notes_of_departed_jobs(session, layout.root, departed, self.entries)
 
         walk = self._walk(seen)
         usage = walk.refresh(self.control, self.entries)
@@ -211,9 +213,17 @@ class Sweeper:
         return quarantines and not self.queue.site().preen_spares_quarantine
 
     def _survey(self, main: Root, session: Session | None) -> Survey:
-        levels, tables = self.cache.levels if self.cache else None, self.config.rules
+        purpose = Purpose.COMMIT if session else Purpose.DRY_RUN
         try:
-            self.survey = survey.take(self.queue, main, tables, self.scope.includes, levels=levels)
+            self.survey = survey.take(
+                self.queue,
+                main,
+                self.config,
+                self.control,
+                self.scope,
+                inventory=self.inventory,
+                purpose=purpose,
+            )
         except ScheddError as error:
             self._go_on_without_schedd(main, session, error)
             raise
@@ -229,7 +239,7 @@ class Sweeper:
         if session:
             self._purge(session, None)
         logged = self.queue.live.from_log(str(error))
-        seen = survey.take(logged, main, self.config.rules, for_report=True)
+        seen = survey.take(logged, main, self.config, self.control)
         self.usage = self._walk(seen).refresh(self.control, self.entries)
 
     def _due_for_purge(self, queue: HostQueue | None) -> list[QuarantineEntry]:
@@ -246,8 +256,7 @@ class Sweeper:
         self.entries = contents.without(self.entries, self.ledger.purged)
 
     def _walk(self, seen: Survey) -> Walk:
-        committing = self.mode is Mode.COMMIT
-        return Walk(seen, self.scope, self.config, cache=self.cache, committing=committing)
+        return Walk(seen, self.scope, self.config)
 
     def _final_plans(self, usage: Usage) -> list[Plan]:
         """Applies the limits that depend on the whole site, and adds notices about the plans."""
@@ -264,7 +273,7 @@ class Sweeper:
         self.notices += seen.notices + notices.unmatched_jobs(plans, self.scope.jobs)
         self.notices += notices.about_job_attributes(plans) + notices.about_unjudged_jobs(plans)
         if self.scope.is_everything:
-            self.notices += notices.unmatched_series_tables(seen, plans, self.config)
+            self.notices += notices.unmatched_series_tables(plans, self.config)
         return within_limit(plans, self.config.policy)
 
     def _require_permission(self) -> None:

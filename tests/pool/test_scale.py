@@ -23,7 +23,7 @@ from janitor.sweep import sweeper
 from tests.support import spools
 from tests.support.faults import commit, real_queue
 from tests.support.janitor import Janitor
-from tests.support.pool import DAEMON, VM_JOB, Pool, make_dir, wait_for
+from tests.support.pool import DAEMON, VM_JOB, Pool, make_dir
 
 NO_QUIET_START = (
     "import sys; from janitor.commands import main; "
@@ -71,22 +71,6 @@ def test_a_long_queue_is_queried_in_pages(pool, janitor, monkeypatch, as_service
         assert queue.recheck(wanted, 60) == in_one_page
 
 
-def test_the_service_reuses_a_job_until_its_ad_changes_or_it_leaves(pool, janitor):
-    cluster = int(pool.submit(f"{VM_JOB}hold = true", 3).split(".")[0])
-    same, edited, removed = ids = [JobId(cluster, proc) for proc in range(3)]
-    with real_queue(janitor) as queue:
-        queue.refresh()
-        before = queue.jobs(ids)
-        pool.edit(str(edited), JanitorSkip="true")
-        pool.tool("rm", str(removed))
-        wait_for(lambda: not pool.ad(str(removed)), "the job to leave")
-        queue.refresh()
-        after = queue.jobs(ids)
-    assert after.keys() == {same, edited}
-    assert after[same] is before[same]
-    assert after[edited].barred.cause == "opted-out"
-
-
 def test_an_answer_that_nobody_waited_for_is_not_taken_for_the_next_one(janitor):
     with contextlib.closing(Child(Control(), janitor.env)) as child:
         child.send(questions.settings(["SPOOL"]), 60)
@@ -106,12 +90,12 @@ def test_running_out_of_memory_gives_a_clear_message_and_loses_nothing(pool, jan
         import resource
         from janitor.spool import roots
         from janitor.commands.main import main
-        scan = roots.scan
+        scan = roots.Level.of
         def with_a_limit(*arguments):
             used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
             resource.setrlimit(resource.RLIMIT_AS, (used + 4 * 2**20,) * 2)
             return scan(*arguments)
-        roots.scan = with_a_limit
+        roots.Level.of = with_a_limit
         main([{command!r}])
     """
     done = subprocess.run(

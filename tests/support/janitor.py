@@ -13,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from janitor import config
 from janitor.commands.main import main
+from janitor.inventory import shared_copy
 from tests.support import fork_server
 from tests.support.fork_server import COMMAND
 from tests.support.pool import wait_for
@@ -57,6 +58,10 @@ class Janitor:
     @property
     def config(self):
         return config.load(self.config_file)
+
+    @property
+    def inventory_copy(self):
+        return Path("/run/janitor", shared_copy.name_for(self.state_dir))
 
     def start(self, *arguments, prefix=(), **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": self.env} | options
@@ -130,6 +135,8 @@ class Janitor:
         finally:
             process.kill()
             process.wait()
+            with contextlib.suppress(OSError):
+                self.inventory_copy.unlink()
 
 
 class Daemon:

@@ -9,9 +9,7 @@ from hypothesis import strategies as st
 
 from janitor.condor.messages import AdminExpressions
 from janitor.condor.worker import ads, constraint
-from janitor.condor.worker.job_pages import fingerprint_of
 from janitor.core import JobId, Series, Status
-from janitor.core.job import Matches
 
 DOUBLING = "A0 = 1;" + "".join(f"A{n + 1} = A{n} + A{n};" for n in range(40))
 
@@ -196,15 +194,20 @@ def test_attributes_that_look_like_misspelt_janitor_attributes_are_pointed_out()
     assert found.instructions.misspelt == ("JaintorKeep", "JanitorSereis")
 
 
-def test_an_ads_fingerprint_changes_with_whatever_its_job_depends_on():
-    def fingerprint(now=1, status=1, alternate="", selected=True):
-        text = f"[ClusterId = 7; ProcId = 0; JobStatus = {status}; ServerTime = {now}]"
-        reader = ads.Reader(AdminExpressions(), alternate)
-        return fingerprint_of(classad2.ClassAd(text), reader, Matches(selected=selected))
-
-    assert fingerprint(now=2) == fingerprint()
-    others = fingerprint(status=5), fingerprint(alternate='"/a"'), fingerprint(selected=False)
-    assert fingerprint() not in others
+@pytest.mark.parametrize(
+    ("attributes", "policy", "may_change"),
+    [
+        ("JanitorKeep = 1; LeaveJobInQueue = time() > 5", "true", False),
+        ("Age = 1", "Age > 0", False),
+        ("JanitorSkip = time() > 5", "true", True),
+        ("Age = time() - QDate", "Age > 0", True),
+        ("Age = 1", "time() - QDate > 5", True),
+        ("Age = 1", "CurrentTime > 5", True),
+    ],
+)
+def test_a_job_says_whether_it_can_change_without_its_ad(attributes, policy, may_change):
+    ad = classad2.ClassAd(f"[ClusterId = 7; ProcId = 0; JobStatus = 1; QDate = 1; {attributes}]")
+    assert ads.Reader(AdminExpressions(policy)).job(ad).may_change is may_change
 
 
 @given(st.sets(st.builds(JobId, st.integers(1, 6), st.integers(0, 6))), st.integers(1, 9))

@@ -13,7 +13,8 @@ from janitor.core import Amount, JobId, JobSelector, Kind, Series, Status
 from janitor.core.control import Control
 from janitor.inventory import outside_jobs, survey
 from janitor.inventory.counting import Share
-from janitor.inventory.database import Inventory, Item, Of
+from janitor.inventory.database import Inventory, Of
+from janitor.inventory.item import Item
 from janitor.inventory.kinds import Unclaimed
 from janitor.inventory.rows import By
 from janitor.inventory.survey import Scope
@@ -52,7 +53,7 @@ def touched(monkeypatch):
 
 def measured(queue, *jobs):
     scope = Scope([JobSelector(*job) for job in jobs])
-    seen = survey.take(queue, survey.main_root(queue), {}, scope.includes)
+    seen = survey.take(queue, survey.main_root(queue), Config(), Control(), scope)
     return Walk(seen, scope, Config()).refresh(Control())
 
 

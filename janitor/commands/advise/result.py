@@ -36,12 +36,11 @@ from janitor.core import Amount, ClusterId, JobId
 from janitor.core.control import Control
 from janitor.core.errors import ConfigError
 from janitor.core.reasons import Cause
-from janitor.inventory import reading, survey
+from janitor.inventory import reading, walk
 from janitor.inventory.database import Of
 from janitor.inventory.rows import By, Row, Sort
 from janitor.inventory.survey import Scope, Survey
 from janitor.inventory.usage import Usage
-from janitor.inventory.walk import Walk
 from janitor.limits.reserve import find as find_reserves
 from janitor.quarantine import back_in_queue, contents
 
@@ -96,11 +95,8 @@ class Advice(Result, frozen=True):
 def find(config: Config, queue: HostQueue, control: Control, flags: Flags) -> Advice:
     wanted = flags.wanted
     began = time.time()
-    seen = survey.take(queue, survey.main_root(queue), config.rules, for_report=True)
-    entries = contents.entries(
-        root for root in seen.roots if root.quarantine_path not in seen.hidden
-    )
-    measured, site = Walk(seen, Scope(), config).refresh(control, entries), queue.site()
+    measured = walk.for_report(config, queue, control, Scope(), reading.Keep.PLANS, fresh=True)
+    seen, entries, site = measured.survey, measured.entries, queue.site()
     results = measured.results
     spared, notices = back_in_queue.orphans_to_keep(entries, queue, flags.shell.janitor())
     entries = contents.without(entries, spared)  # A purge would skip the spared entries.
@@ -109,8 +105,7 @@ def find(config: Config, queue: HostQueue, control: Control, flags: Flags) -> Ad
     # A schedd that is down needs more room to start than the quarantine needs for a sweep.
     is_full = bool(queue.live) and sweeps.is_too_full_to_quarantine(results, measured.volumes)
     if is_full:
-        ids = {result.plan.id for result in results}
-        results = Walk(seen, Scope(), config.deleting()).refresh(control, entries, ids).results
+        results = walk.plans(measured, config.deleting(), control)
     found = [
         *([options.of_reserve(volumes, flags)] if measured.reserves else []),
         options.of_quarantine(entries, flags),

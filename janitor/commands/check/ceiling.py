@@ -61,7 +61,9 @@ def _of_missing_sizes(dry_run: Sweep | None, limit: int) -> Iterator[str]:
     """HTCondor's lines can be right, and still hold nothing, if no size ever reaches the ads."""
     if not (limit and dry_run and dry_run.usage):
         return
-    for job, size in sizes.measured(dry_run, dry_run.usage):
+    usage = dry_run.usage
+    jobs = list(usage.survey.jobs.values())
+    for job, size in sizes.measured(dry_run, usage, jobs, usage.inventory.job_sizes()):
         can_be_held = job.running or job.status is Status.IDLE
         if can_be_held and size > limit and job.published.size is None:
             yield (

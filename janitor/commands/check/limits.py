@@ -62,7 +62,7 @@ def examine(
 
 
 def _schedd_is_too_old(config: Config, queue: ScheddQueue) -> Finding | None:
-    if config.limits.keep_free and queue.site().has_alternate_roots:
+    if config.limits.keep_free and queue.site().alternate_job_spool:
         limit, remove = "limits.keep_free in ALTERNATE_JOB_SPOOL", "remove limits.keep_free"
         return too_old(queue, "limits", limit, _OLDEST_WITH_OTHER_ROOTS, remove)
     remove = "remove limits.owner, limits.owners and limits.keep_free"

@@ -140,7 +140,8 @@ def _overlaps(ours: Found, theirs: Found, config: Config) -> Iterator[Finding]:
     it. In a shared root, the other schedd's jobs therefore look like orphans.
     """
     common = sorted(_roots(ours) & _roots(theirs))
-    if common or (ours.alternate and ours.alternate == theirs.alternate):
+    alternate = ours.site.alternate_job_spool
+    if common or (alternate and alternate == theirs.site.alternate_job_spool):
         shared = common[0] if common else "ALTERNATE_JOB_SPOOL"
         yield _orphan_risk(
             config,

@@ -9,11 +9,12 @@ from janitor.condor.messages import Site
 from janitor.core.errors import OWN_PROJECT, LeaveAloneError, describe
 from janitor.core.reasons import Cause
 from janitor.core.units import human_size
+from janitor.inventory.layout import Layout, present
 from janitor.inventory.survey import Survey
 from janitor.quarantine import contents, store
 from janitor.spool import fs, projects, roots
 from janitor.spool.directory import JobDirectory
-from janitor.spool.roots import NEARLY_FULL_PERCENT, Layout, Root, Volume
+from janitor.spool.roots import NEARLY_FULL_PERCENT, Root, Volume
 
 
 def configured_roots(site: Site) -> list[Root]:
@@ -61,18 +62,18 @@ def room(name: str, volume: Volume) -> Iterator[Finding]:
 
 def examine_projects(seen: Survey) -> Iterator[Finding]:
     for layout in seen.layouts:
-        if example := next(_in_other_projects(layout), None):
+        if example := next(_in_other_projects(seen, layout), None):
             yield warning(
                 "quarantine", f"{example} is in a quota project of its own. {OWN_PROJECT}."
             )
 
 
-def _in_other_projects(layout: Layout) -> Iterator[str]:
+def _in_other_projects(seen: Survey, layout: Layout) -> Iterator[str]:
     """The job directories from which no file could move into the root's quarantine."""
     with contextlib.suppress(OSError, LeaveAloneError):
         with fs.Closing(layout.root.open()) as top:
             admitted = projects.only_project_admitted(top)
-        for place in layout.places if admitted is not None else ():
+        for place, _, _ in present(seen.inventory, [layout]) if admitted is not None else ():
             with contextlib.suppress(OSError, LeaveAloneError), JobDirectory(place) as directory:
                 if projects.project_of(directory.fd) != admitted:
                     yield place.path

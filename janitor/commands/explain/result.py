@@ -29,14 +29,13 @@ from janitor.core import Job, JobId, JobSelector, Origin, Plan, Source
 from janitor.core.control import Control
 from janitor.core.errors import JanitorError, ScheddError
 from janitor.core.reasons import Cause, Skip
-from janitor.inventory import survey
+from janitor.inventory import walk
 from janitor.inventory.database import Of
 from janitor.inventory.reading import Details, Keep
 from janitor.inventory.rows import By
 from janitor.inventory.subject import ORPHAN
 from janitor.inventory.survey import Scope, Survey
 from janitor.inventory.usage import Usage
-from janitor.inventory.walk import Walk
 from janitor.limits import conflicts
 from janitor.quarantine import contents
 from janitor.quarantine.store import QuarantineEntry
@@ -129,9 +128,9 @@ class Explanation(Result, frozen=True):
 
 
 def find(config: Config, queue: HostQueue, control: Control, job_id: JobId) -> Explanation:
-    scope, main = Scope([JobSelector(*job_id)]), survey.main_root(queue)
-    seen = survey.take(queue, main, config.rules, scope.includes, [job_id], for_report=True)
-    usage = Walk(seen, scope, config, keep=Keep.DETAILS).refresh(control)
+    scope = Scope([JobSelector(*job_id)])
+    usage = walk.for_report(config, queue, control, scope, Keep.DETAILS, also=[job_id])
+    seen = usage.survey
     job, results = seen.jobs.get(job_id), usage.results
     readable = [root for root in seen.roots if root.quarantine_path not in seen.hidden]
     entries = contents.entries(readable, job_id)

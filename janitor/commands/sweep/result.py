@@ -12,6 +12,7 @@ from janitor.commands.shared.sections.plans import JobPlan, RuleOff
 from janitor.condor.without_schedd import FixedQueue, read_ads
 from janitor.config import Config, Mode
 from janitor.core import Amount, Plan
+from janitor.inventory import shared_copy
 from janitor.inventory.survey import Scope
 from janitor.rules.policy import Action
 from janitor.sweep import Sweep
@@ -81,7 +82,7 @@ def run(
             jobs = read_ads(ads, config, control, working.expression(constraint))
             return sweep.run(config, FixedQueue(spool, jobs), control, mode, scope)
     with working.with_schedd(config, constraint, verbose) as (queue, control):
-        done = sweep.run(config, queue, control, mode, scope)
+        done = sweep.run(config, queue, control, mode, scope, inventory=shared_copy.load(config))
     if mode is Mode.COMMIT:
         from janitor.service.metrics import export  # prometheus_client is slow to import.
 

@@ -9,19 +9,17 @@ from janitor.condor.queue import HostQueue
 from janitor.config import Config
 from janitor.core import Source
 from janitor.core.control import Control
-from janitor.inventory import survey
+from janitor.inventory import known, walk
 from janitor.inventory.reading import Keep
 from janitor.inventory.survey import Scope, Survey
 from janitor.inventory.usage import Usage
-from janitor.inventory.walk import Walk
 
 
 def measure(config: Config, queue: HostQueue, control: Control, scope: Scope) -> Usage:
     """`queue` must know the scope's constraint."""
-    main = survey.main_root(queue)
-    seen = survey.take(queue, main, config.rules, scope.includes, for_report=True)
     keep = Keep.NOTHING if scope.owner is None else Keep.DETAILS
-    usage = Walk(seen, scope, config, keep=keep).refresh(control)
+    usage = walk.for_report(config, queue, control, scope, keep)
+    seen = usage.survey
     # One owner's jobs do not show what a group has, so then only that owner's limit is given.
     allowances = [each for each in usage.allowances if scope.owner in (None, each.name)]
     usage = replace(usage, allowances=[] if scope.jobs or scope.constrained else allowances)
@@ -42,7 +40,7 @@ def _flags_that_match_nothing(seen: Survey, scope: Scope, usage: Usage) -> list[
     if usage.inventory.total().amount.files or usage.unseen:
         return notices
     jobs = [*seen.jobs.values(), *seen.clusters.values()]
-    owners = {job.owner for job in jobs}
+    owners = {job.owner for job in jobs} | known.owners(usage.inventory)
     if scope.owner is not None and scope.owner not in owners:
         alike = difflib.get_close_matches(scope.owner.lower().partition("@")[0], owners, 1)
         guess = f" Did you mean {alike[0]}?" if alike else ""

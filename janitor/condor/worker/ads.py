@@ -39,7 +39,6 @@ class Reader:
     def __init__(
         self, admin: AdminExpressions, alternate: str = "", trust_os_user: bool = True
     ) -> None:
-        self.fingerprint = hash((admin, alternate, trust_os_user))
         self._trust_os_user = trust_os_user
         self._limits_by = admin.limits_by
         self._policy = parse(admin.policy, "policy.constraint")
@@ -61,6 +60,7 @@ class Reader:
         self._referenced_names = {
             word for each in all_expressions for word in expressions.references(each)
         }
+        self._reads_the_clock = any(map(expressions.reads_the_clock, all_expressions))
         # If no expression needs evaluating, all ads have the same matches.
         self._constant_matches = (
             None if any(e is not None for e in all_expressions) else self._evaluate(None)
@@ -70,10 +70,6 @@ class Reader:
             FILE_ATTRIBUTES | STATE_ATTRIBUTES | self._referenced_names | {admin.limits_by.lower()}
         )
         self.selection_attributes = expressions.job_attributes(self._selection)
-
-    def matches(self, ad: Any) -> Matches:
-        """Evaluates the admin's expressions. The ad must be known to be cheap to evaluate."""
-        return self._constant_matches or self._evaluate(ad)
 
     def _evaluate(self, ad: Any) -> Matches:
         root = None if self.alternate is None else expressions.result(self.alternate, ad)
@@ -91,13 +87,13 @@ class Reader:
         ad["JobStatus"] = int(Status.IDLE)
         return self.job(ad)
 
-    def job(self, ad: Any, found: Matches | None = None) -> Job:
+    def job(self, ad: Any) -> Job:
         attributes = Attributes(ad)
         if not attributes.readable:
             attributes.reject(Cause.BAD_AD, "its ad cannot be read")
         elif self._referenced_names and not attributes.affordable(self._referenced_names):
             attributes.reject(Cause.BAD_AD, _TOO_COSTLY)
-        found = Matches() if attributes.fault else found or self.matches(ad)
+        found = Matches() if attributes.fault else self._constant_matches or self._evaluate(ad)
         job = state.read(attributes, self._trust_os_user)
         instructions = self._instructions(attributes, found)
         # The schedd finds the name in the same way when it judges a submission.
@@ -108,6 +104,7 @@ class Reader:
             counts_for="" if counts_for == job.owner else counts_for,
             instructions=replace(instructions, series=()) if attributes.fault else instructions,
             matches=found,
+            may_change=self._reads_the_clock or attributes.has_computed(self._referenced_names),
         )
 
     def _instructions(self, attributes: Attributes, found: Matches) -> Instructions:

@@ -31,7 +31,7 @@ def logged_matching(constraints: list[str]) -> list[list[JobId]]:
 def values(ids: list[JobId], names: list[str]) -> list[tuple[JobId, list[str]]]:
     projection = sorted({"clusterid", "procid", *(named_in(name).lower() for name in names)})
     return list(
-        Schedd(AdminExpressions()).fetch(ids, projection, lambda ad, _: _texts(ad, names)).items()
+        Schedd(AdminExpressions()).fetch(ids, projection, lambda ad: _texts(ad, names)).items()
     )
 
 

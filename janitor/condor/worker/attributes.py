@@ -147,6 +147,11 @@ class Attributes:
             return "(error)"
         return value if type(value) is str else json.dumps(value, default=str, ensure_ascii=False)
 
+    def has_computed(self, also: Iterable[str]) -> bool:
+        """Whether any attribute that was read, or any of these, is an expression."""
+        names = (*self._costs, *also) if self._has_expressions else ()
+        return any(_is_expression(self.values.get(name)) for name in names)
+
     def reject(self, cause: Cause, detail: str) -> None:
         self.fault = self.fault or Skip(cause, detail)
 

@@ -14,6 +14,7 @@ _EVAL = re.compile(r"\beval\s*\(", re.IGNORECASE)
 _SCOPE = re.compile(r"\b(?:my|target)\.", re.IGNORECASE)
 _MEMBER = re.compile(r"\.\w+")
 _ALWAYS_THERE = frozenset({"currenttime", "servertime"})
+_CLOCK = re.compile(r"time *\(|currenttime|servertime|random|eval", re.IGNORECASE)
 _KEYWORDS = frozenset({"true", "false", "undefined", "error", "is", "isnt"})
 
 
@@ -48,6 +49,11 @@ def holds(expression: Any, ad: Any) -> bool:
         return True
     value = result(expression, ad)
     return type(value) in (bool, int, float) and bool(value)
+
+
+def reads_the_clock(expression: Any) -> bool:
+    """Whether its result for an unchanged ad may be another one later."""
+    return expression is not None and bool(_CLOCK.search(str(expression)))
 
 
 def references(expression: Any) -> set[str]:

@@ -10,6 +10,7 @@ import os
 from janitor.condor.calls import Question, QuestionWithoutConfiguration
 from janitor.condor.job_table import ClusterTable, JobTable, Page
 from janitor.condor.messages import (
+    PUBLISHED_ATTRIBUTES,
     AdminExpressions,
     CeilingTrial,
     Conflict,
@@ -102,20 +103,25 @@ def jobs(admin: AdminExpressions, ids: list[JobId]) -> JobTable:
 
 
 @Question
-def page_of_jobs(
-    admin: AdminExpressions, ids: list[JobId], known: list[tuple[int, JobId]] | None
-) -> Page:
-    """`known` has the fingerprints of the jobs that the asker remembers, if it remembers any."""
-    from janitor.condor.worker import job_pages
+def page_of_jobs(admin: AdminExpressions, ids: list[JobId]) -> Page:
+    from janitor.condor.worker import schedd
 
-    return job_pages.find(admin, ids, known)
+    postponed: list[list[JobId]] = []
+    return Page(JobTable.of(schedd.Schedd(admin).jobs(ids, postponed).values()), postponed)
 
 
 @Question
-def extra_ids(admin: AdminExpressions, published: bool) -> list[JobId]:
+def elsewhere(admin: AdminExpressions) -> list[JobId]:
     from janitor.condor.worker import schedd
 
-    return schedd.Schedd(admin).extra_ids(published)
+    return schedd.Schedd(admin).elsewhere()
+
+
+@Question
+def with_published_attributes(admin: AdminExpressions) -> list[JobId]:
+    from janitor.condor.worker import plain_values, schedd
+
+    return schedd.Schedd(admin).ids(" || ".join(map(plain_values.defined, PUBLISHED_ATTRIBUTES)))
 
 
 @Question

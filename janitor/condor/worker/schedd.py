@@ -15,7 +15,6 @@ import classad2
 from janitor.condor.long_lists import LongLists
 from janitor.condor.messages import (
     JOBS_PER_QUERY,
-    PUBLISHED_ATTRIBUTES,
     AdminExpressions,
 )
 from janitor.condor.versions import dotted, lacks_fs_fix, version_numbers
@@ -162,21 +161,23 @@ class Schedd:
     def pages(self, ids: Iterable[JobId], size: int) -> Iterator[str]:
         return constraint.pages(ids, size, self.longest_constraint)
 
-    def jobs(self, ids: Collection[JobId]) -> dict[JobId, Job]:
-        """Fetches these jobs, leaving out any that are not in the queue."""
+    def jobs(
+        self, ids: Collection[JobId], postponed: list[list[JobId]] | None = None
+    ) -> dict[JobId, Job]:
+        """Fetches these jobs, leaving out any that are not in the queue. See `fetch`."""
         lists = LongLists()
 
-        def convert(ad: Any, _is_plain: bool) -> tuple[JobId, Job]:
+        def convert(ad: Any) -> tuple[JobId, Job]:
             job = lists.fit(self.reader.job(ad))
             return job.id, job
 
-        return self.fetch(ids, self.reader.projection, convert, NEED_THE_WHOLE_AD)
+        return self.fetch(ids, self.reader.projection, convert, NEED_THE_WHOLE_AD, postponed)
 
     def fetch(
         self,
         ids: Collection[JobId],
         projection: Sequence[str],
-        convert: Callable[[Any, bool], tuple[JobId, T]],
+        convert: Callable[[Any], tuple[JobId, T]],
         need_the_whole_ad: Collection[str] = (),
         postponed: list[list[JobId]] | None = None,
     ) -> dict[JobId, T]:
@@ -184,7 +185,6 @@ class Schedd:
 
         The projection is used only for ads in which the projected attributes are plain values. The
         others are fetched whole, because the schedd follows no references when it sends a whole ad.
-        `convert` is told whether the ad is plain.
 
         With `postponed`, only one page of long or whole ads is fetched. The rest go into that list.
         """
@@ -199,7 +199,7 @@ class Schedd:
             # The projection and its test are too long for one packet.
             for page in () if self.longest_constraint else self.pages(wanted, JOBS_PER_QUERY):
                 plain_ads = self.ask(f"{page} && {simple}", projection)
-                found.update(convert(ad, True) for ad in _pop_each(plain_ads))
+                found.update(map(convert, _pop_each(plain_ads)))
 
         if not ids:
             # Send a query anyway, so that a schedd that is down is not reported as having answered.
@@ -211,7 +211,7 @@ class Schedd:
                 continue
             fetch_plain(some, None)
             for page in self.pages(set(some) - found.keys(), len(some)):
-                found.update(convert(ad, False) for ad in _pop_each(self.ask(page)))
+                found.update(map(convert, _pop_each(self.ask(page))))
         return found
 
     def split_by_size(self, ids: Iterable[JobId]) -> Iterator[list[JobId]]:
@@ -233,17 +233,11 @@ class Schedd:
             found.update(self.ids(wanted, opts=self.bindings.QueryOpt.IncludeClusterAd))
         return {job for job in ids if job in found or JobId(job.cluster, -1) in found}
 
-    def extra_ids(self, published: bool) -> list[JobId]:
-        """The ids of jobs that a sweep needs although it found no directory for them in SPOOL.
-
-        These are the jobs that ALTERNATE_JOB_SPOOL may put elsewhere and, with `published`, the
-        jobs into whose ads janitor has written attributes.
-        """
-        tests = [plain_values.defined(name) for name in PUBLISHED_ATTRIBUTES if published]
-        if self.reader.alternate is not None:
-            all_plain = plain_values.values(expressions.references(self.reader.alternate))
-            tests.append(f"!{all_plain} || isString({self.reader.alternate})")
-        return self.ids(" || ".join(tests)) if tests else []
+    def elsewhere(self) -> list[JobId]:
+        if self.reader.alternate is None:
+            return []
+        all_plain = plain_values.values(expressions.references(self.reader.alternate))
+        return self.ids(f"!{all_plain} || isString({self.reader.alternate})")
 
 
 def _pop_each(found: list[Any]) -> Iterator[Any]:

@@ -120,7 +120,7 @@ def site() -> Site:
         tuple(dict.fromkeys(filter(os.path.isabs, texts))),
         len(local_schedds(several)) > 1,
         bool(schedds_using_default_spool(several)),
-        bool(setting("ALTERNATE_JOB_SPOOL")),
+        setting("ALTERNATE_JOB_SPOOL"),
         has_failover(several, os.environ.get(LOCAL_NAME, "")),
         queue_log(),
         ceiling(),

@@ -1,7 +1,6 @@
 """What a survey has found out about the spool and the queue."""
 
 import os
-from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,17 +8,26 @@ from msgspec.structs import replace
 from janitor.condor.queue import Queue
 from janitor.core import Job, JobId, LiveClusters, Origin
 from janitor.core.reasons import Cause, Skip
+from janitor.inventory import known, layout
+from janitor.inventory.database import Inventory
+from janitor.inventory.layout import Layout, Present
 from janitor.inventory.subject import Orphan, Subject
 from janitor.inventory.survey import orphan_doubts
 from janitor.inventory.survey.lost_log import LostLog
 from janitor.quarantine import store
-from janitor.spool.roots import Layout, Levels, Place, Root
+from janitor.spool.roots import Place, Root
 
 
 class Survey(Struct):
     main: Root  # HTCondor's SPOOL. A site can have further roots through ALTERNATE_JOB_SPOOL.
     queue: Queue
+    inventory: Inventory
+    began: float
+    settings: str = ""  # The version and the settings, on which all in the inventory depends.
     layouts: list[Layout] = []  # One for each root.
+    # The directories that must be read, because the inventory does not know them.
+    unread: list[Present] = []
+    # Only the jobs that the queue was asked about. A plan is never made from an older ad.
     jobs: dict[JobId, Job] = {}
     errors: list[str] = []
     notices: list[str] = []
@@ -32,23 +40,16 @@ class Survey(Struct):
     clusters: dict[int, Job] = {}  # For each cluster that has files in the spool, one of its jobs.
     orphans: dict[Place, tuple[Origin, ...]] = {}  # Each with the directories where it has files.
     doubts: dict[str, Skip] = {}  # For a root's path, why its orphans may not really be orphans.
-    swapping: set[Place] = set()  # The jobs that have a .swap directory.
-    only_transfers: set[Place] = set()  # The jobs that have only a .tmp or .swap directory.
     for_report: bool = False  # No move will follow, so an unreadable quarantine is no error.
     hidden: list[str] = []  # The paths of the quarantines that this account cannot read.
-    levels: Levels | None = None  # What the service remembers of the last survey's listings.
     lost_log: LostLog | None = None
 
     @property
     def places(self) -> list[Place]:
-        return [place for layout in self.layouts for place in layout.places]
-
-    @property
-    def places_to_plan(self) -> list[Place]:
-        """Those of the queued jobs, and that of each orphan even if it has no directory there."""
-        queued = [place for place in (*self.places, *self.only_transfers) if place.id in self.jobs]
-        # The jobs lie in memory in this order, which keeps the walk's helper process small.
-        return [*sorted(queued, key=attrgetter("id")), *self.orphans]
+        """Those of all jobs' directories. This takes long in a large spool."""
+        return [
+            each.place for each in layout.present(self.inventory, self.layouts, "has_directory")
+        ]
 
     @property
     def roots(self) -> list[Root]:
@@ -59,27 +60,42 @@ class Survey(Struct):
             self.alternates[job.matches.alternate_root] if job.matches.alternate_root else self.main
         )
 
-    def add(self, layout: Layout) -> None:
-        root = layout.root
+    def add(self, root: Root) -> Layout:
+        found = layout.update(self.inventory, root)
         # A sweep must fail if it cannot read the notes, or it would take restored files again.
         if self.for_report and not store.is_readable(root):
             self.noted[root.path] = set()
             self.hidden.append(root.quarantine_path)
         else:
             self.noted[root.path] = store.noted_jobs(root)
-        self.layouts.append(layout)
-        self.swapping.update(place for place, suffix in layout.transfers if suffix == ".swap")
-        self.only_transfers |= {place for place, _ in layout.transfers}.difference(layout.places)
-        self.errors += layout.errors
-        self.notices += layout.notices
+        self.layouts.append(found)
+        self.errors += found.errors
+        self.notices += found.notices
+        return found
 
-    def subject(self, place: Place) -> Subject:
+    def departed(self, of: Layout) -> set[str]:
+        """The jobs that have a note in this root, but no files. Empty if some may be unseen."""
+        noted = set() if of.errors or of.notices else self.noted[of.root.path]
+        present = layout.with_files(self.inventory, of, filter(None, map(known.job_of_note, noted)))
+        return noted.difference(map(str, present))
+
+    def subjects(self) -> list[Subject]:
+        """The unread jobs, and each orphan even if it has no directory in its place."""
+        queued = []
+        # The jobs lie in memory in this order, which keeps the walk's helper process small.
+        for place, has_directory, is_swapping in sorted(
+            self.unread, key=lambda each: each.place.id
+        ):
+            if job := self.jobs.get(place.id):
+                has_note, misplaced = self._has_note(place), self._why_misplaced(place, job)
+                queued.append(Subject(place, job, has_note, misplaced, has_directory, is_swapping))
+        return [*queued, *map(self._orphan, self.orphans)]
+
+    def _has_note(self, place: Place) -> bool:
         noted = self.noted[place.root.path]
-        has_note = bool(noted) and str(place.id) in noted
-        if job := self.jobs.get(place.id):
-            misplaced = self._why_misplaced(place, job)
-            has_directory = place not in self.only_transfers
-            return Subject(place, job, has_note, misplaced, has_directory, place in self.swapping)
+        return bool(noted) and str(place.id) in noted
+
+    def _orphan(self, place: Place) -> Subject:
         # A log that is cut between two lines looks whole, so only the schedd can confirm an orphan.
         live = self.live_clusters if self.queue.live else None
         orphan = Orphan(
@@ -87,7 +103,7 @@ class Survey(Struct):
             doubt=self.doubts.get(place.root.path) or orphan_doubts.of_job(place.id, live),
             queue_created=live.queue_created if live else 0,
         )
-        return Subject(place, orphan, has_note)
+        return Subject(place, orphan, self._has_note(place))
 
     def _why_misplaced(self, place: Place, job: Job) -> Skip | None:
         """None if this is the directory that HTCondor uses for the job."""

@@ -5,15 +5,17 @@ to another schedd, because nothing in a job's directory says which schedd made i
 """
 
 import os
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 
 from janitor.condor.messages import Site
 from janitor.condor.queue import Queue
 from janitor.core import JobId, LiveClusters
 from janitor.core.reasons import Cause, Skip
+from janitor.inventory.layout import Layout
 from janitor.inventory.survey import other_schedds
 from janitor.inventory.survey.other_schedds import Found, Unreadable
-from janitor.spool.roots import Layout, Place, Root
+from janitor.spool.roots import Place, Root
 
 # Up to this many orphans raise no doubt about the queue, even if they are most of the directories.
 FEW_ORPHANS = 10
@@ -37,6 +39,7 @@ def of_job(job: JobId, live_clusters: LiveClusters | None) -> Skip | None:
 
 def by_root(
     layouts: Sequence[Layout],
+    directories: Mapping[Root, int],
     gone: Collection[Place],
     claimed: Collection[str],
     queue: Queue,
@@ -44,17 +47,18 @@ def by_root(
 ) -> dict[str, Skip]:
     """Maps a root's path to the reason to doubt all its orphans, if there is such a reason.
 
-    `layouts[0]` must be that of SPOOL. `gone` has the directories whose jobs are not in the queue.
+    `layouts[0]` must be that of SPOOL. `directories` counts the jobs' directories in each root.
+    `gone` has those whose jobs are not in the queue.
     `claimed` has the paths of the roots that the ad of some queued job leads to.
     """
-    places = [place for layout in layouts for place in layout.places]
-    overall = _mostly_gone(places, gone)
+    gone_from = Counter(place.root for place in gone)
+    overall = _mostly_gone(len(gone), sum(directories.values()))
     if log_is_lost:
         overall = _doubt("the job queue log is not the file that the schedd uses")
     site, found = queue.site(), {}
     others = other_schedds.beside(queue.live) if queue.live and not overall else []
     for layout in layouts:
-        doubt = overall or _mostly_gone(layout.places, gone)
+        doubt = overall or _mostly_gone(gone_from[layout.root], directories[layout.root])
         if not doubt and layout is layouts[0] and site.spool_used_by_other_schedd:
             doubt = _doubt("the jobs of another schedd also write here; see `janitor check`")
         if not doubt and layout is not layouts[0]:
@@ -64,11 +68,10 @@ def by_root(
     return found
 
 
-def _mostly_gone(places: Sequence[Place], gone: Collection[Place]) -> Skip | None:
-    count = sum(place in gone for place in places)
-    if count <= max(FEW_ORPHANS, len(places) / 2):
+def _mostly_gone(gone: int, directories: int) -> Skip | None:
+    if gone <= max(FEW_ORPHANS, directories / 2):
         return None
-    return _doubt(f"{count:,} of {len(places):,} job directories are not in the queue")
+    return _doubt(f"{gone:,} of {directories:,} job directories are not in the queue")
 
 
 def _may_be_shared(root: Root, claimed: Collection[str], site: Site) -> Skip | None:
@@ -96,6 +99,6 @@ def _used_by(others: Sequence[Found | Unreadable], root: Root, is_spool: bool) -
         named = {os.path.realpath(path) for path in other.site.named_roots} - {"/"}
         # A path in ALTERNATE_JOB_SPOOL may be only a prefix, as in strcat("/spool", Owner).
         is_named = root.path == other.path or root.path.startswith(tuple(named))
-        if is_named or (other.alternate and not named and not is_spool):
+        if is_named or (other.site.alternate_job_spool and not named and not is_spool):
             return _doubt(f"the schedd of {other.path} may use that spool directory too")
     return None

@@ -24,7 +24,6 @@ PACKAGED = {STANDARD: "condor", Path("/etc/condor-ce/condor_config"): "ce"}
 class Found(Struct, frozen=True):
     schedd: Schedd
     site: Site
-    alternate: str  # The schedd's value of ALTERNATE_JOB_SPOOL.
     local_names: list[str]  # The local names of all schedds that the same condor_master runs.
 
     @property
@@ -38,9 +37,7 @@ class Unreadable(Struct, frozen=True):
 
 
 def describe(queue: ScheddQueue) -> Found:
-    site = queue.site()
-    alternate = queue.settings(["ALTERNATE_JOB_SPOOL"])["ALTERNATE_JOB_SPOOL"]
-    return Found(queue.schedd_config, site, alternate, local_schedds(queue.settings))
+    return Found(queue.schedd_config, queue.site(), local_schedds(queue.settings))
 
 
 def look_up(schedd: Schedd, control: Control) -> Found:

@@ -48,7 +48,10 @@ class Scope(Struct, frozen=True):
         return self.owner is None or self.owner == (job.owner if job else owner_on_disk(place))
 
     def subjects(self, seen: Survey, only: Collection[JobId] | None = None) -> list[Subject]:
-        places = [place for place in seen.places_to_plan if only is None or place.id in only]
-        if not self.is_everything:
-            places = [p for p in places if self.includes_place(p, seen.jobs.get(p.id))]
-        return [seen.subject(place) for place in places]
+        found = [each for each in seen.subjects() if only is None or each.place.id in only]
+        if self.is_everything:
+            return found
+        return [s for s in found if self.includes_place(s.place, seen.jobs.get(s.place.id))]
+
+
+EVERYTHING = Scope()

@@ -11,6 +11,7 @@ from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
 from janitor.core import Job, JobId
 from janitor.core.errors import JanitorError, StoppedError
+from janitor.inventory import known
 from janitor.inventory.usage import Usage
 from janitor.sweep.outcome import Published, Sweep
 from janitor.sweep.publish import ceiling, sizes, statuses
@@ -29,9 +30,16 @@ def publish(sweep: Sweep, usage: Usage, config: Config, queue: ScheddQueue) -> P
         return Published()
     seen = usage.survey
     limit = queue.site().ceiling or (config.limits.job.bytes if config.limits.job else 0)
-    measured, now = sizes.measured(sweep, usage), time.time()
+    totals, now = usage.inventory.job_sizes(), time.time()
+    try:
+        jobs = _jobs_to_tell(sweep, usage, totals, sizes.least(config, limit), queue)
+    except StoppedError:
+        return Published()
+    except JanitorError as error:
+        return Published(failure=_failure(error, limit))
+    measured = sizes.measured(sweep, usage, jobs, totals)
     wanted_waits = ceiling.changes(sweep, measured, limit, config, now)
-    wanted_sizes = sizes.changes(measured, config.publish.min_size.bytes, limit)
+    wanted_sizes = sizes.changes(measured, sizes.least(config, limit), limit)
     waits = _within_limits(wanted_waits)
     # If a job got its size before its JanitorHoldAfter, HTCondor could hold it in between.
     not_yet = dict(wanted_waits).keys() - waits.keys()
@@ -41,9 +49,9 @@ def publish(sweep: Sweep, usage: Usage, config: Config, queue: ScheddQueue) -> P
         size = new_sizes.get(job.id, job.published.size)
         return ceiling.can_be_released(size, waits.get(job.id, job.published.hold_after), limit)
 
-    held = [job for job in seen.jobs.values() if job.is_held_by_ceiling]
+    held = [job for job in jobs if job.is_held_by_ceiling]
     releasable = {job.id for job in held if can_be_released(job)}
-    wanted_statuses = statuses.changes(sweep, seen, config, now, releasable)
+    wanted_statuses = statuses.changes(sweep, seen, jobs, config, now, releasable)
     in_order: dict[str, Mapping[JobId, int | str | None]] = {
         "JanitorHoldAfter": waits,
         "JanitorSpoolBytes": new_sizes,
@@ -58,10 +66,28 @@ def publish(sweep: Sweep, usage: Usage, config: Config, queue: ScheddQueue) -> P
     except StoppedError:
         pass
     except JanitorError as error:
-        failure = f"Cannot publish sizes and statuses in the jobs' ads: {error}"
-        if limit:
-            failure += " Until that works, HTCondor cannot hold a job that grows past limits.job."
+        failure = _failure(error, limit)
     return Published(count, total - count, failure, len(held), len(releasable))
+
+
+def _jobs_to_tell(
+    sweep: Sweep, usage: Usage, totals: Mapping[JobId, int], least: int, queue: ScheddQueue
+) -> list[Job]:
+    """The jobs that have janitor's attributes, and those that may need them."""
+    seen = usage.survey
+    ids = {job for job, size in totals.items() if size >= least}
+    noted = (known.job_of_note(name) for names in seen.noted.values() for name in names)
+    swept = (entry.record.job for entry in sweep.entries)
+    ids.update(job for job in (*noted, *swept) if job and job in totals)
+    ids.update(queue.with_published_attributes())
+    # A plan that is kept has the job's present ad.
+    jobs = {plan.id: plan.job for plan in sweep.plans if plan.job} | seen.jobs
+    return list((jobs | queue.jobs(ids - jobs.keys())).values())
+
+
+def _failure(error: JanitorError, limit: int) -> str:
+    effect = " Until that works, HTCondor cannot hold a job that grows past limits.job."
+    return f"Cannot publish sizes and statuses in the jobs' ads: {error}{effect if limit else ''}"
 
 
 def _within_limits(most_urgent_first: Sequence[tuple[JobId, V]]) -> dict[JobId, V]:

@@ -1,7 +1,8 @@
 """Decides which job ads need a new value of JanitorSpoolBytes, the job's size in the spool."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from janitor.config import Config
 from janitor.core import Job, JobId, Status
 from janitor.core.reasons import Skip
 from janitor.inventory.usage import Usage
@@ -13,6 +14,12 @@ TOLERANCE = 0.1  # A size that has changed by at most this fraction is not norma
 MAX_EXACT = 100
 
 
+def least(config: Config, ceiling: int) -> int:
+    """The smallest size that is published."""
+    min_size = config.publish.min_size.bytes
+    return min(min_size, ceiling + 1) if ceiling else min_size
+
+
 def changes(
     sizes: Sequence[tuple[Job, int]], min_size: int, ceiling: int
 ) -> list[tuple[JobId, int | None]]:
@@ -21,7 +28,6 @@ def changes(
     First come the changes that decide about a hold: those of jobs that have crossed the ceiling,
     and of held jobs that have shrunk. After that, larger changes come before smaller ones.
     """
-    min_size = min(min_size, ceiling + 1) if ceiling else min_size
     outdated = [
         (job, size)
         for job, size in sizes
@@ -30,8 +36,8 @@ def changes(
     outdated.sort(key=lambda pair: _urgency(pair[0], pair[1], ceiling), reverse=True)
     found: list[tuple[JobId, int | None]] = []
     for rank, (job, size) in enumerate(outdated):
-        least = ceiling + 1 if size > ceiling > 0 else min_size
-        value = size if rank < MAX_EXACT else max(least, _rounded_down(size))
+        lowest = ceiling + 1 if size > ceiling > 0 else min_size
+        value = size if rank < MAX_EXACT else max(lowest, _rounded_down(size))
         found.append((job.id, value if size >= min_size else None))
     return found
 
@@ -61,11 +67,13 @@ def _rounded_down(size: int) -> int:
     return size - size % step
 
 
-def measured(sweep: Sweep, usage: Usage) -> list[tuple[Job, int]]:
+def measured(
+    sweep: Sweep, usage: Usage, jobs: Sequence[Job], totals: Mapping[JobId, int]
+) -> list[tuple[Job, int]]:
     """The jobs whose size is known, each with it. A limited sweep covers those that it cleaned."""
     seen, found = usage.survey, []
-    totals, unmeasured = usage.inventory.job_sizes(), usage.inventory.unmeasured()
-    for job in seen.jobs.values() if sweep.whole else [p.job for p in sweep.swept if p.job]:
+    unmeasured = usage.inventory.unmeasured()
+    for job in jobs if sweep.whole else [p.job for p in sweep.swept if p.job]:
         size = totals.get(job.id, 0)
         root_may_be_unreadable = not size and (
             bool(seen.errors) or isinstance(seen.root_of(job), Skip)

@@ -28,7 +28,12 @@ _DELETION = re.compile(rf"janitor deleted .{{1,120}} at ({_TIME})\.")
 
 
 def changes(
-    sweep: Sweep, seen: Survey, config: Config, now: float, releasable: Collection[JobId]
+    sweep: Sweep,
+    seen: Survey,
+    jobs: Sequence[Job],
+    config: Config,
+    now: float,
+    releasable: Collection[JobId],
 ) -> list[tuple[JobId, str | None]]:
     """Each job's new status, most urgent first. None unsets the status.
 
@@ -42,7 +47,7 @@ def changes(
         if entry.items:
             by_job.setdefault((entry.record.job, entry.record.submitted), []).append(entry)
     ranked = []
-    for job in seen.jobs.values():
+    for job in jobs:
         plan = plans.get(job.id)
         if job.status is Status.REMOVED or (
             _is_temporarily_unreadable(plan) if plan else not sweep.whole
