@@ -10,6 +10,7 @@ from janitor.core import QUARANTINE, Amount, ClusterId, Kind, Origin, Status
 from janitor.core.control import Control
 from janitor.core.errors import LeaveAloneError
 from janitor.core.limits import LIMITS_FILE, RESERVE_FILE
+from janitor.inventory import local_scratch
 from janitor.inventory.counting import Count, Parts, always
 from janitor.inventory.database import Item
 from janitor.inventory.reading import Result
@@ -47,15 +48,20 @@ def items(
     entries: Sequence[QuarantineEntry],
     control: Control,
 ) -> Iterator[Item]:
-    """The clusters' files in the scope, and for the whole spool also the paths of no job."""
+    """The scope's cluster files and scratch, and for the whole spool also the paths of no job."""
     for layout in seen.layouts:
         root, cluster_files = layout.root, layout.cluster_files
         for parts, place in cluster_files.items():
             if scope.includes_cluster(place, seen):
                 yield _cluster_file(place, parts, seen, results.get(place), control)
+        counted: list[Parts] = [(QUARANTINE,)]
+        if (local_scratch.DIRECTORY,) in layout.others:
+            scratch = local_scratch.Scratch(root, seen.queue)
+            yield from _scratch(root, scratch, scope, control)
+            counted += [(local_scratch.DIRECTORY,)] if scratch.names else []
         if not scope.is_everything:
             continue
-        for other in sorted(set(layout.others).difference(cluster_files, [(QUARANTINE,)])):
+        for other in sorted(set(layout.others).difference(cluster_files, counted)):
             for parts in _beside_other_roots(root, other, seen):
                 count, kind = Count(root, control), kind_of(other[-1])
                 count.add_tree(parts, always(kind))
@@ -99,6 +105,28 @@ def _cluster_file(
         problems=count.problems,
         largest=count.largest,
     )
+
+
+def _scratch(
+    root: Root, scratch: local_scratch.Scratch, scope: Scope, control: Control
+) -> Iterator[Item]:
+    for name in scratch.names:
+        parts, count = (local_scratch.DIRECTORY, name), Count(root, control)
+        job = scratch.jobs.get(name)
+        if job and scope.includes_place(Place(root, job.id, False), job):
+            count.add_tree(parts, always(Kind.OTHER))
+            yield replace(
+                _of_no_job(root, parts, Kind.OTHER, count),
+                id=job.id,
+                owner=job.owner,
+                state=job.status.label,
+                since=job.since,
+                counts_for=job.counts_for,
+            )
+        elif scope.is_everything:
+            kind = local_scratch.UNUSED if name in scratch.unused else Kind.HTCONDOR
+            count.add_tree(parts, always(kind))
+            yield _of_no_job(root, parts, Kind.HTCONDOR, count)
 
 
 def _of_no_job(root: Root, parts: Parts, kind: Kind, count: Count) -> Item:

@@ -21,15 +21,21 @@ from janitor.commands.shared.flags import age, only_once, report_options, size
     "--completed-for",
     type=age,
     metavar="AGE",
-    default="7d",
-    show_default=True,
-    help="Show what you would free by removing the jobs that completed longer ago than this.",
+    help="Show what you would free by removing the jobs that completed longer ago than this. The "
+    "default is 7d, or any age if a job's results were fetched.",
 )
 @click.option(
     "--free",
     type=size,
     metavar="SIZE",
     help="Show only as many ways as are needed to free this much space, such as 50GB.",
+)
+@click.option(
+    "--volume",
+    type=click.Path(exists=True, readable=False),
+    metavar="PATH",
+    help="Count only the space on the volume that holds this path. The default is the volume that "
+    "needs space most.",
 )
 @click.option(
     "--notice",
@@ -43,22 +49,23 @@ from janitor.commands.shared.flags import age, only_once, report_options, size
     metavar="NAME",
     multiple=True,
     callback=only_once,
-    help="Offer to remove only this owner's jobs.",
+    help="Offer to hold or remove only this owner's jobs.",
 )
 @click.option(
     "--constraint",
     metavar="EXPR",
     multiple=True,
     callback=only_once,
-    help="Offer to remove only the jobs that match this ClassAd expression.",
+    help="Offer to hold or remove only the jobs that match this ClassAd expression.",
 )
 @click.option("--option", metavar="NAME", help="Show only this way, such as held.")
-@click.option("--verbose", is_flag=True, help="Show the commands of every way, not only the first.")
+@click.option("--verbose", is_flag=True, help="Show all details, and the commands of every way.")
 @report_options
 def advise(
     held_for: float,
-    completed_for: float,
+    completed_for: float | None,
     free: int | None,
+    volume: str | None,
     notice: float | None,
     owner: str | None,
     constraint: str | None,
@@ -82,6 +89,6 @@ def advise(
     settings, scope = working.load(config), Scope((), constraint is not None, owner)
     with working.with_schedd(settings, constraint) as (schedd, control):
         shell = Shell.of(settings, config, schedd).for_any_shell()
-        flags = Flags(held_for, completed_for, shell, notice, scope, option, free)
+        flags = Flags(held_for, completed_for, shell, notice, scope, option, free, volume)
         found = schedd.or_its_log(lambda queue: result.find(settings, queue, control, flags))
     return show(found, partial(text.write, verbose=verbose), as_json)

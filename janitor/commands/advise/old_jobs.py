@@ -5,14 +5,15 @@ from collections import Counter
 from collections.abc import Collection
 from enum import StrEnum
 
-from janitor.commands.shared.lines import pending
+from janitor.commands.advise.options import Flags
+from janitor.commands.shared.lines import job_lists, pending
 from janitor.condor.queue import HostQueue
 from janitor.core import Job, JobId, Status, notice
 from janitor.core.job import PARALLEL_UNIVERSE
 from janitor.core.job_state import is_spooling_input
-from janitor.inventory.survey import Scope, Survey
+from janitor.core.limits import CEILING_SUBCODE
+from janitor.inventory.survey import Survey
 
-_IN_THE_STATES = 'member(unparse(JobStatus), {"3", "4", "5"})'
 # leave_in_queue keeps no removed job if it is false, or `JobStatus == 4 && ...` with no `||` or `?`
 # outside brackets. condor_submit -spool writes the second form.
 _ONLY_IF_COMPLETED = r"JobStatus == 4( && ([^|?()'\"]++|([(](?:[^()'\"]++|(?3))*+[)]))*+)?"
@@ -34,37 +35,58 @@ class LeftOut(StrEnum):
 
 
 class OldJobs:
-    def __init__(self, seen: Survey, queue: HostQueue, scope: Scope) -> None:
-        self._queue, self._scope = queue, scope
-        tests = ["true", _MAY_STAY, notice.OPTED_OUT, notice.REMOVES_OTHERS, _MANAGED_ELSEWHERE]
-        constraints = [*(f"{_IN_THE_STATES} && {test}" for test in tests), _ENDS_TOGETHER]
-        found = queue.matching(constraints)
-        self._ids, self._may_stay, opted_out, removes_others, managed, ends_together = found
+    """Most jobs are of no concern. So one cheap query finds the few whose ads are needed."""
+
+    def __init__(self, seen: Survey, queue: HostQueue, flags: Flags, now: float) -> None:
+        self._queue, self._scope = queue, flags.scope
+        self._left_out: dict[LeftOut, set[JobId]] = {why: set() for why in LeftOut}
+        self._may_stay: set[JobId] = set()
+        self.leave_in_queue: dict[JobId, str] = {}  # Where that can keep a job after its removal.
+        wanted = _of_concern(flags, now)
+        (ids,) = queue.matching([wanted])
+        # With a constraint, the queue must be asked even for no job, to find typing mistakes in it.
+        unread = ids - seen.jobs.keys()
+        read = queue.jobs(unread) if unread or flags.scope.constrained else {}
+        found = (seen.jobs.get(job) or read.get(job) for job in sorted(ids))
+        self.jobs = list(filter(None, found))
+        if ids:
+            self._find_special(wanted)
+
+    def _find_special(self, wanted: str) -> None:
+        tests = [_MAY_STAY, notice.OPTED_OUT, notice.REMOVES_OTHERS, _MANAGED_ELSEWHERE]
+        any_test = " || ".join(f"({test}) =?= true" for test in (*tests, _ENDS_TOGETHER))
+        (special,) = self._queue.matching([f"{wanted} && ({any_test})"])
+        if not special:
+            return
+        clusters = job_lists.covering_clusters({job.cluster for job in special})
+        constraints = [f"{clusters} && {wanted} && {test}" for test in tests]
+        found = self._queue.matching([*constraints, f"{clusters} && ({_ENDS_TOGETHER})"])
+        self._may_stay, opted_out, removes_others, managed, ends_together = found
         sizes = Counter(job.cluster for job in ends_together)
         removes_others |= {job for job in ends_together if sizes[job.cluster] > 1}
-        self._left_out = {
+        self._left_out |= {
             LeftOut.OPTED_OUT: opted_out,
             LeftOut.REMOVES_OTHERS: removes_others,
             LeftOut.MANAGED: managed,
-            LeftOut.LEAVE_IN_QUEUE: set(),
         }
-        # The survey knows only the jobs that have a directory in the spool.
-        others = pending.fetch(queue, self._ids - seen.jobs.keys())
-        self.known = seen.jobs | {job.id: job for job in others}
-        self.leave_in_queue: dict[JobId, str] = {}  # Where that can keep a job after its removal.
 
-    def in_state(self, status: Status, before: float) -> list[Job]:
+    def in_state(self, status: Status, before: float, only_fetched: bool = False) -> list[Job]:
         """The selected jobs that entered this state before that time, and have no notice."""
         jobs = [
             job
-            for job in self.known.values()
-            if job.status is status and 0 < job.since < before and job.id in self._ids
+            for job in self.jobs
+            if job.status is status and 0 < job.since < before
+            if job.is_fetched or not only_fetched
             if status is not Status.REMOVED or job.id in self._may_stay
             if pending.is_selected(job, self._scope) and not pending.removal_date(job)
             if not (is_spooling_input(job) or job.is_held_by_ceiling)
         ]
         self._read_leave_in_queue(self._may_stay.intersection(job.id for job in jobs))
-        return sorted(jobs, key=lambda job: job.id)
+        return jobs
+
+    def other_jobs_of(self, clusters: Collection[int], but: set[JobId]) -> set[JobId]:
+        found = self._queue.matching([job_lists.covering_clusters(clusters)]) if clusters else []
+        return {job for ids in found for job in ids - but}
 
     def why_left_out(self, job: Job) -> LeftOut | None:
         return next((why for why, ids in self._left_out.items() if job.id in ids), None)
@@ -76,6 +98,22 @@ class OldJobs:
                 self.leave_in_queue[job] = text
             else:
                 self._left_out[LeftOut.LEAVE_IN_QUEUE].add(job)
+
+
+def _of_concern(flags: Flags, now: float) -> str:
+    """Matches the jobs that an option may take, that the ceiling holds, or that have a notice."""
+
+    def older(age: float) -> str:
+        return f"(int(unparse(EnteredCurrentStatus)) <= {int(now - age)}) =?= true"
+
+    fetched = 'unparse(StageOutFinish) != ""'
+    by_ceiling = f'unparse(HoldReasonSubCode) == "{CEILING_SUBCODE}"'
+    return (
+        'unparse(JobStatus) != "1" && (unparse(JobStatus) == "3"'
+        f' || unparse(JobStatus) == "4" && ({older(flags.age_of_completed)} || {fetched})'
+        f' || unparse(JobStatus) == "5" && ({older(flags.held_for)} || {by_ceiling})'
+        f" || {pending.HAS_NOTICE})"
+    )
 
 
 def _for_qedit(unparsed: str) -> str:

@@ -4,7 +4,7 @@ Each option says how much it frees, whose files it takes, and how the admin appl
 """
 
 import math
-from collections import Counter
+import os
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Annotated, NamedTuple, Self
@@ -26,7 +26,7 @@ from janitor.inventory.survey import Scope
 from janitor.quarantine.store import QuarantineEntry
 from janitor.spool.reserve import Reserve
 
-RESERVE, QUARANTINE = "reserve", "quarantine"
+RESERVE, QUARANTINE, GROWTH = "reserve", "quarantine", "growth"
 NOTHING = "true"  # The command of an option that has nothing to take.
 
 
@@ -40,12 +40,26 @@ class Lines(StrEnum):
 
 class Flags(Struct, frozen=True):
     held_for: float = 14 * DAY
-    completed_for: float = 7 * DAY
+    completed_for: float | None = None
     shell: Shell = Shell()
     notice: float | None = None  # The time that must pass before any job is removed.
     scope: Scope = Scope()  # The jobs that may be removed.
     only: str | None = None  # The key of the one option that was asked for.
     wanted: int | None = None  # The bytes that were asked for with --free.
+    volume: str | None = None  # A path on the volume that was asked for.
+    device: int | None = None  # If this is set, only the space on that volume counts.
+
+    @property
+    def age_of_completed(self) -> float:
+        return 7 * DAY if self.completed_for is None else self.completed_for
+
+    def counts(self, device: int) -> bool:
+        return self.device in (None, device)
+
+    @property
+    def other_volumes(self) -> list[str]:
+        """A warning for a command that cannot be limited to one volume."""
+        return [] if self.device is None else ["It does so on all volumes of the spool."]
 
     def purge(self, *words: str) -> str:
         return self.shell.janitor("quarantine", "purge", *words)
@@ -60,14 +74,14 @@ class Part(NamedTuple):
     added: Amount
 
 
-def parts_of(entries: Iterable[QuarantineEntry]) -> list[Part]:
-    sound = (entry for entry in entries if not (entry.unfinished or entry.damage))
+def parts_of(entries: Iterable[QuarantineEntry], flags: Flags) -> list[Part]:
+    sound = (e for e in entries if not (e.unfinished or e.damage) and flags.counts(e.root.device))
     return [Part(e.record.job, e.record.owner, e.amount, e.amount) for e in sound]
 
 
 class OwnersBytes(NamedTuple):
     owner: str
-    bytes: int
+    amount: Annotated[Amount, figures("bytes")]
 
 
 class Going(Struct, frozen=True):
@@ -81,12 +95,13 @@ class Going(Struct, frozen=True):
     @classmethod
     def of(cls, parts: Sequence[Part]) -> Self:
         jobs: dict[JobId, Amount] = {}
-        sizes: Counter[str] = Counter()
+        sizes: dict[str, Amount] = {}
         for part in parts:
-            sizes[part.owner] += part.alone.size
+            sizes[part.owner] = sizes.get(part.owner, Amount()) + part.alone
             if part.job:
                 jobs[part.job] = jobs.get(part.job, Amount()) + part.added
-        owners = sorted(map(OwnersBytes._make, sizes.items()), key=lambda o: (-o.bytes, o.owner))
+        owners = [OwnersBytes(owner, amount) for owner, amount in sizes.items()]
+        owners.sort(key=lambda each: (-each.amount.on_disk, each.owner))
         alone, added = Amount.sum(p.alone for p in parts), Amount.sum(p.added for p in parts)
         return cls(alone, added, jobs, owners)
 
@@ -110,17 +125,28 @@ class Option(Struct, frozen=True):
     # What it could free beyond that if the volume were not full.
     needs_room: Annotated[Amount, figures("bytes", prefix="needs_room_")] = Amount()
     messages: list[OwnersMessage] = field(default_factory=list, name="notes")
+    release: NullIfEmpty[str] = ""  # The command that ends a hold.
     scope: TextOnly[str] = ""  # A few words that narrow the key, such as "for over 14d".
     purpose: TextOnly[str] = ""  # The sentence before `apply`, if the usual one does not fit.
 
 
+def needs_the_reserve(volumes: Sequence[Reserve]) -> bool:
+    """The schedd could not start, or rewrite its log, in the space that is free now."""
+    return any(volume.free < volume.needed for volume in volumes)
+
+
 def of_reserve(volumes: Sequence[Reserve], flags: Flags) -> Option:
-    """The first volume is that of SPOOL. A reserve on the other adds no room to the spool."""
+    counted = [volume for volume in volumes if flags.counts(os.stat(volume.directory).st_dev)]
+    effect = (
+        "Deletes the reserve, a file that only sets space aside and holds nobody's data. The "
+        "service creates it again when there is plenty of free space."
+    )
+    if not needs_the_reserve(volumes):
+        effect += " The schedd does not need it now, so keep it for when the volume is full."
     return Option(
         RESERVE,
-        Going(Amount.sum(volume.amount for volume in volumes), volumes[0].amount),
-        "Deletes the reserve, a file that only sets space aside and holds nobody's data. The "
-        "service creates it again when the schedd answers and there is plenty of free space.",
+        Going(Amount.sum(volume.amount for volume in counted), Amount.sum(v.amount for v in counted[:1])),
+        effect,
         flags.shell.janitor("reserve", "release"),
         needs_schedd=False,
     )
@@ -129,11 +155,14 @@ def of_reserve(volumes: Sequence[Reserve], flags: Flags) -> Option:
 def of_quarantine(entries: Sequence[QuarantineEntry], flags: Flags) -> Option:
     newest = max((entry.record.time for entry in entries), default=0)
     words = "--all", "--before", iso_time(math.floor(newest) + 1)
+    effect = (
+        "Permanently deletes the files that janitor has already moved to the quarantine. No queued "
+        "job loses a file, and the files of orphans stay."
+    )
     return Option(
         QUARANTINE,
-        Going.of(parts_of(entry for entry in entries if not entry.record.of_orphan)),
-        "Permanently deletes the files that janitor has already moved to the quarantine. No queued "
-        "job loses a file, and the files of orphans stay.",
+        Going.of(parts_of((entry for entry in entries if not entry.record.of_orphan), flags)),
+        " ".join([effect, *flags.other_volumes]),
         flags.purge(*words, "--commit"),
         needs_schedd=False,
         preview=flags.purge(*words),

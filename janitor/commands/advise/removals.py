@@ -5,10 +5,10 @@ so. They name the jobs by their ids, and spare any that has changed since the re
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from janitor.commands.advise import notice_rule
+from janitor.commands.advise.job_files import Files
 from janitor.commands.advise.old_jobs import LeftOut, OldJobs
 from janitor.commands.advise.options import (
     NOTHING,
@@ -25,7 +25,6 @@ from janitor.condor.queue import HostQueue
 from janitor.core import Amount, ClusterId, Job, JobId, Status, notice
 from janitor.core.errors import ConfigError
 from janitor.core.units import human_duration, iso_time, local_time_with_zone
-from janitor.inventory.survey import Survey
 
 FETCHED = "fetched"
 # For each option, which jobs it takes and what is lost.
@@ -35,16 +34,16 @@ _WORDS = {
         "Whatever their owners or a workflow system have not copied is lost permanently.",
     ),
     FETCHED: (
-        "have been completed {scope}, and whose results were fetched",
+        "have been completed{scope}, and whose results were fetched",
         "Any file that the fetch missed is lost permanently.",
     ),
     Status.COMPLETED.label: (
-        "have been completed {scope}",
+        "have been completed{scope}",
         "Results that their owners have not fetched are lost permanently. `janitor usage --owner "
         "NAME` prints a message that tells an owner how to fetch them.",
     ),
     Status.HELD.label: (
-        "have been held {scope}",
+        "have been held{scope}",
         "Their checkpoints, inputs and all their work so far are lost permanently. A DAG that has "
         "such a job fails.",
     ),
@@ -52,57 +51,39 @@ _WORDS = {
 KEYS = tuple(_WORDS)
 
 
-class Files(NamedTuple):
-    """What the jobs have in the spool."""
-
-    amounts: Mapping[JobId | ClusterId | None, Amount]  # What is freed if the job leaves.
-    taken_earlier: dict[JobId | ClusterId, Amount]  # The part of that which earlier options take.
-
-
 class Removals:
-    def __init__(self, seen: Survey, queue: HostQueue, flags: Flags, now: float) -> None:
+    def __init__(self, old: OldJobs, queue: HostQueue, flags: Flags, now: float) -> None:
         """`now` must be from before the survey, so that any later change of state is after it."""
-        self._flags, self._shell, self._now = flags, flags.shell, now
+        self._old, self._flags, self._shell, self._now = old, flags, flags.shell, now
         self._date = None if flags.notice is None else math.ceil(now + flags.notice)
         if self._date and self._date >= notice.LATEST_DATE:
             raise ConfigError("--notice is too long. Give a time such as 7d.")
-        self._old = OldJobs(seen, queue, flags.scope)
         self.missing_rule = notice_rule.missing_lines(queue.schedd_queue)
         self._caveats = notice_rule.caveats(queue.schedd_queue)
         self.left_out: dict[JobId, tuple[Job, LeftOut]] = {}  # options() fills this in.
 
     def options(self, files: Files) -> list[Option]:
         flags = self._flags
-        completed = self._jobs(Status.COMPLETED, flags.completed_for)
-        fetched = [job for job in completed if job.is_fetched]
-        held = self._jobs(Status.HELD, flags.held_for)
-        return [
-            self._option(Status.REMOVED.label, self._jobs(Status.REMOVED, 0), None, files),
-            self._option(FETCHED, fetched, flags.completed_for, files),
-            self._option(Status.COMPLETED.label, completed, flags.completed_for, files),
-            self._option(Status.HELD.label, held, flags.held_for, files),
-        ]
-
-    def remarks(self) -> list[str]:
-        scope, jobs = self._flags.scope, self._old.known.values()
-        if scope.is_everything or any(pending.is_selected(job, scope) for job in jobs):
-            return []
-        return ["No old job, and no job with files in the spool, matches --owner and --constraint."]
-
-    def _jobs(self, status: Status, age: float) -> list[Job]:
-        jobs = self._old.in_state(status, self._now - age)
-        self.left_out |= {j.id: (j, why) for j in jobs if (why := self._old.why_left_out(j))}
-        return [job for job in jobs if job.id not in self.left_out]
+        states_and_ages = {
+            Status.REMOVED.label: (Status.REMOVED, None),
+            FETCHED: (Status.COMPLETED, flags.completed_for),
+            Status.COMPLETED.label: (Status.COMPLETED, flags.age_of_completed),
+            Status.HELD.label: (Status.HELD, flags.held_for),
+        }
+        found = []
+        for key, (status, age) in states_and_ages.items():
+            jobs = self._old.in_state(status, self._now - (age or 0), key == FETCHED)
+            jobs = [job for job in jobs if job.id not in files.elsewhere]
+            self.left_out |= {j.id: (j, why) for j in jobs if (why := self._old.why_left_out(j))}
+            found.append(self._option(key, [j for j in jobs if j.id not in self.left_out], age, files))
+        return found
 
     def _option(self, key: str, jobs: list[Job], age: float | None, files: Files) -> Option:
         which, loss = _WORDS[key]
         scope = "" if age is None else f"for over {human_duration(age)}"
         when = f"on {local_time_with_zone(self._date)}" if self._date else "at once"
-        effect = (
-            f"Takes the jobs that {which.format(scope=scope)}, including those with no files in "
-            f"the spool. HTCondor deletes the jobs' files {when}. {loss} The commands take only "
-            "the jobs of this report, and spare any that has changed its state since."
-        )
+        which = which.format(scope=scope and f" {scope}")
+        effect = f"Takes the jobs that {which}. HTCondor deletes their files {when}. {loss}"
         (purpose, apply), *then = self._steps(jobs)
         apply_as = Lines.COMMAND
         if self._date and self.missing_rule and jobs and jobs[0].status is not Status.REMOVED:
@@ -124,7 +105,7 @@ class Removals:
 
     def _about_notice(self, jobs: list[Job]) -> list[str]:
         if jobs and not self._date:
-            return ["To warn the owners first, use `janitor advise --notice 7d`."]
+            return ["To warn the owners first, add `--notice 7d`."]
         if any(job.in_spool and job.status is Status.COMPLETED for job in jobs):
             return [
                 "After condor_submit -spool, HTCondor itself normally deletes a job 10 days after "
@@ -203,12 +184,13 @@ class Removals:
             return Part(key if isinstance(key, JobId) else None, owner, alone, added)
 
         parts = [take(job.id, job.owner) for job in jobs]
-        # A cluster's shared files go with its last job. The survey knows only jobs that have a
-        # directory, so it is sure to know all of a cluster only if that was submitted with -spool.
-        known, going = self._old.known.items(), {job.id for job in jobs}
-        staying = {i.cluster for i, job in known if i not in going or not job.in_spool}
-        owners = {job.id.cluster: job.owner for job in jobs if job.id.cluster not in staying}
-        return parts + [take(ClusterId(cluster), owner) for cluster, owner in owners.items()]
+        # A cluster's shared files go with its last job. Only a cluster that was submitted with
+        # -spool is sure to have no factory, which would make more jobs.
+        owners = {j.id.cluster: j.owner for j in jobs if ClusterId(j.id.cluster) in files.amounts}
+        staying = {job.id.cluster for job in jobs if not job.in_spool}
+        others = self._old.other_jobs_of(owners.keys() - staying, {job.id for job in jobs})
+        staying.update(job.cluster for job in others)
+        return parts + [take(ClusterId(c), owner) for c, owner in owners.items() if c not in staying]
 
 
 def _unchanged(jobs: Sequence[Job]) -> list[str]:

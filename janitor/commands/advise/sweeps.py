@@ -22,14 +22,13 @@ SWEEP = "sweep"
 # What the quarantine needs at most for one job: two directories, a record and a note.
 _BYTES_FOR_A_JOB, _BYTES_FOR_A_NAME, _INODES_FOR_A_JOB = 4 * 4096, 300, 6
 _EFFECT = (
-    "Runs janitor once over the spool. It removes old checkpoints that newer ones have replaced, "
-    "and other files if you have turned on more rules."
+    "Removes old checkpoints that newer ones have replaced, and other files if you have turned on "
+    "more rules."
 )
 _CHECK = "Check what `janitor --dry-run` now lists. This command then removes it:"
 _REPEAT = "There are more jobs than one sweep cleans, so repeat it:"
 _PURGE = (
-    "The files are then in the quarantine, and can be restored. To free their space, delete them "
-    "permanently with this command. To list them first, leave out --commit:"
+    "The files are then in the quarantine. This deletes them permanently, and frees their space:"
 )
 _PREEN = (
     "janitor will refuse to move the files, because condor_preen would delete the quarantine. "
@@ -76,17 +75,19 @@ def find(
     always = [c.always_quarantine for r in results if r.plan.job for c in r.plan.assessment.going]
     undo = {SWEEP: quarantines or (not is_full and bool(always) and all(always))}
     undo |= {name: quarantines or rule.always_quarantines for name, rule in own.items()}
-    parts, needs_room = _share_out(results, undo, orphans, is_full)
+    everywhere, _ = _share_out(results, undo, orphans, is_full)
+    counted = [result for result in results if flags.counts(result.place.root.device)]
+    parts, needs_room = _share_out(counted, undo, orphans, is_full)
 
     def option(key: str) -> Option:
         rule = own.get(key)
         run = plain if rule and undo[key] else command
-        apply, apply_as, then, caveats = run, Lines.COMMAND, [], []
+        apply, apply_as, then, caveats = run, Lines.COMMAND, [], flags.other_volumes
         if rule and not rule.is_enabled(config.rules):
             apply, apply_as = f"rules.{key}.enabled = true", Lines.JANITOR_CONFIGURATION
             then.append(Step(_CHECK, run))
         # One sweep takes only so many jobs. The sweep for a rule also takes those of SWEEP.
-        jobs = {part.job for part in parts[key] + parts[SWEEP]}
+        jobs = {part.job for part in everywhere[key] + everywhere[SWEEP]}
         if (sweeps := math.ceil(len(jobs) / config.policy.max_jobs_per_sweep)) > 1:
             then.append(Step(_REPEAT, f"for i in $(seq {sweeps - 1}); do {run}; done"))
         purged = []
@@ -95,9 +96,9 @@ def find(
             then.append(Step(_PURGE, flags.purge(which, "--commit")))
             earlier = [e for e in entries if e.record.of_orphan == (key == orphans)]
             if key == orphans:
-                purged = parts_of(earlier)
+                purged = parts_of(earlier, flags)
             elif earlier:
-                size = human_size(sum(entry.size for entry in earlier))
+                size = human_size(sum(entry.amount.on_disk for entry in earlier))
                 caveats.append(f"The purge includes the option quarantine, with {size}.")
             if not preen_ok:
                 caveats.append(_PREEN)

@@ -58,7 +58,8 @@ def _history(what: str, bounds: str) -> _Facts:
 
 
 _SCRATCH = _Facts(
-    "Running jobs work here, so delete nothing. HTCondor removes a job's files when its run ends."
+    "Jobs work here, so delete nothing. HTCondor removes a job's files when its run ends, or "
+    "else when HTCondor is next restarted."
 )
 _FACTS = {
     "JOB_QUEUE_LOG": _Facts(
@@ -104,6 +105,13 @@ _FACTS = {
         "are safe to move. Settings such as MAX_SCHEDD_LOG and MAX_NUM_SCHEDD_LOG limit the size "
         "of each log."
     ),
+    "LIBRARIAN_DATABASE": _Facts(
+        "This is the librarian's index of HTCondor's history. To limit its size, lower "
+        "LIBRARIAN_MAX_DATABASE_SIZE, and restart the librarian. No job needs it, but do not move "
+        "or delete it while the librarian runs.",
+        "-*",  # SQLite's journals.
+        copies_can_move=False,
+    ),
     "EXECUTE": _SCRATCH,
     "LOCAL_UNIV_EXECUTE": _SCRATCH,
 }
@@ -117,6 +125,8 @@ _OF_BACKUPS = _Facts(
 def find(queue: ScheddQueue) -> list[KnownPath]:
     site = queue.site()
     paths = queue.settings(_FACTS) | {"JOB_QUEUE_LOG": site.queue_log}
+    # The bindings can be older than the daemons, and then lack this default.
+    paths["LIBRARIAN_DATABASE"] = paths["LIBRARIAN_DATABASE"] or f"{site.spool}/library.db"
     found = [KnownPath(paths[name], name, facts) for name, facts in _FACTS.items()]
     found.append(KnownPath(f"{site.spool}/{_BACKUP_STEM}", "SCHEDD_BACKUP_SPOOL", _OF_BACKUPS))
     return [k._replace(path=os.path.realpath(k.path)) for k in found if os.path.isabs(k.path)]

@@ -15,12 +15,13 @@ from janitor.commands.shared.sections import largest
 from janitor.commands.shared.sections.largest import Group
 from janitor.condor.messages import LogDamage
 from janitor.condor.queue import HostQueue
-from janitor.core import Amount, Kind
+from janitor.core import Amount, Kind, Status
 from janitor.core.control import Control
 from janitor.core.errors import JanitorError
 from janitor.core.text import first_few
+from janitor.inventory import local_scratch
 from janitor.inventory.database import Of
-from janitor.inventory.rows import Row, Sort, largest_first
+from janitor.inventory.rows import By, Row, Sort, largest_first
 from janitor.inventory.usage import Usage
 
 _ABOUT_KIND: dict[str, str] = {
@@ -30,7 +31,13 @@ _ABOUT_KIND: dict[str, str] = {
     ),
     Kind.RESERVE: "This is janitor's reserve. `janitor reserve release` frees it.",
     Kind.HTCONDOR: "HTCondor needs this, so do not move or delete it.",
+    local_scratch.UNUSED: (
+        "A local-universe job left this scratch directory behind, and no job uses it any more. "
+        "You can move or delete it. Otherwise the schedd deletes it at its next start."
+    ),
 }
+# A path in the spool is explained if it has a fifth of the spool, and at least this much.
+_WORTH_EXPLAINING = {Sort.SIZE: 10**6, Sort.FILES: 100}
 _ABOUT_UNKNOWN = (
     "This belongs to no job, and does not seem to belong to HTCondor. Another program or a "
     "person put it into the spool. `ls -l` shows its owner, and `lsof` shows whether it is in "
@@ -114,16 +121,24 @@ def find(usage: Usage, queue: HostQueue, control: Control, sort: Sort, shell: Sh
     return Causes(_paths(usage, known, sort), cluster_files, outside, damage, lost)
 
 
+def worth_explaining(usage: Usage, sort: Sort) -> float:
+    return max(sort.of(usage.inventory.total().amount) / 5, _WORTH_EXPLAINING[sort])
+
+
 def _cluster_files(usage: Usage, sort: Sort) -> Iterator[Paths]:
-    rows = [row for row in usage.inventory.paths(Of.CLUSTERS) if _is_queued(row, usage)]
+    # There can be a file for each of 100,000 clusters, so their sum is looked at first.
+    states = filter(_is_queued, usage.inventory.rows(By.STATE, sort=sort, of=Of.CLUSTERS))
+    if sum(sort.of(row.amount) for row in states) < worth_explaining(usage, sort):
+        return
+    rows = list(filter(_is_queued, usage.inventory.paths(Of.CLUSTERS)))
     for ending, about in _ABOUT_CLUSTER_FILE.items():
         if alike := largest_first((row for row in rows if row.key.endswith(ending)), sort):
             steps = [Step(f"{about} {_CLUSTER_FILE_STAYS}")]
             yield Paths(Row.sum(alike[0].key, alike), alike, Kind.INPUT, steps)
 
 
-def _is_queued(row: Row, usage: Usage) -> bool:
-    return row.id is not None and row.id.cluster in usage.survey.clusters
+def _is_queued(row: Row) -> bool:
+    return row.state not in (Kind.ORPHAN, Kind.IN_DOUBT, Status.UNKNOWN.label)
 
 
 def _paths(usage: Usage, known: list[KnownPath], sort: Sort) -> list[Paths]:

@@ -1,9 +1,13 @@
 """The parts of `usage` and `advise` that name a cause other than a job's files."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 from janitor.commands.shared.causes.outside_spool import Outside, Suspect
-from janitor.commands.shared.causes.result import Causes
+from janitor.commands.shared.causes.result import Causes, worth_explaining
 from janitor.commands.shared.lines.shell import Step
 from janitor.commands.shared.output.terminal import Page
+from janitor.commands.shared.sections.largest import ranked
 from janitor.core import Amount, Kind
 from janitor.core.text import first_few, plural, shell_word
 from janitor.core.units import human_size, human_space
@@ -12,8 +16,7 @@ from janitor.inventory.usage import Usage
 from janitor.spool.processes import DeletedFile
 
 FEW_PATHS = 3
-# A path in the spool is explained if it has a fifth of the spool, and at least this much.
-_WORTH_EXPLAINING = {Sort.SIZE: 10**6, Sort.FILES: 100}
+Explanation = tuple[str, list[Step]]  # A heading, and what stands under it.
 
 
 def headlines(page: Page, causes: Causes, with_damage: bool = True) -> None:
@@ -25,7 +28,7 @@ def headlines(page: Page, causes: Causes, with_damage: bool = True) -> None:
     if causes.log_damage and with_damage:
         page.line((f"{causes.log_damage.summary} `janitor advise` shows how to repair it.", "red"))
     for outside in causes.outside:
-        cause = f" The likely cause is {_name(outside.suspects[0])}." if outside.suspects else ""
+        cause = f" The likely cause is {name(outside.cause)}." if outside.cause else ""
         verb = "use up the inodes on" if outside.volume.is_short_of_inodes else "fill"
         page.line(
             (
@@ -36,7 +39,7 @@ def headlines(page: Page, causes: Causes, with_damage: bool = True) -> None:
         )
 
 
-def _name(suspect: Suspect) -> str:
+def name(suspect: Suspect) -> str:
     return (
         f"{suspect.path}, which was deleted but is still open" if suspect.deleted else suspect.path
     )
@@ -48,32 +51,42 @@ def _scarce_part(amount: Amount, outside: Outside) -> str:
     return human_size(amount.allocated)
 
 
-def explanations(page: Page, found: Usage, causes: Causes, sort: Sort) -> None:
+def explanations(
+    page: Page, found: Usage, causes: Causes, sort: Sort, most: int = FEW_PATHS
+) -> None:
+    for heading, steps in islice(_explained(found, causes, sort), most):
+        page.heading(heading)
+        page.steps(steps)
+
+
+def _explained(found: Usage, causes: Causes, sort: Sort) -> Iterator[Explanation]:
     for outside in causes.outside:
-        for suspect in outside.suspects[:FEW_PATHS]:
-            _suspect(page, suspect, outside, causes)
-        if not any(suspect.complete for suspect in outside.suspects):
-            _how_to_search(page, outside)
-    total = sort.of(found.inventory.total().amount)
-    for paths in (*causes.paths, *causes.cluster_files):
+        yield from of_outside(outside, causes)
+    least = worth_explaining(found, sort)
+    for paths in ranked([*causes.paths, *causes.cluster_files], sort):
         amount = paths.row.amount
-        is_large = sort.of(amount) >= max(total / 5, _WORTH_EXPLAINING[sort])
-        if is_large and paths.kind not in (Kind.QUARANTINE, Kind.RESERVE):
+        if sort.of(amount) >= least and paths.kind not in (Kind.QUARANTINE, Kind.RESERVE):
             names = first_few([row.key for row in paths.members], 1)
             size = human_space(amount) if sort is Sort.SIZE else f"{amount.inodes:,} inodes"
-            page.heading(f"{names}: {size}")
-            page.steps(paths.steps)
+            yield f"{names}: {size}", paths.steps
 
 
-def _suspect(page: Page, suspect: Suspect, outside: Outside, causes: Causes) -> None:
+def of_outside(outside: Outside, causes: Causes) -> Iterator[Explanation]:
+    if not outside.cause:
+        yield _how_to_search(outside)
+    for suspect in outside.suspects:
+        yield _heading(suspect, outside), _what_to_do(suspect, causes)
+
+
+def _heading(suspect: Suspect, outside: Outside) -> str:
     size = ("" if suspect.complete else "at least ") + _scarce_part(suspect.amount, outside)
-    setting = f" (HTCondor's {suspect.known.setting})" if suspect.known else ""
+    inside = "in " if suspect.known and suspect.known.path != suspect.path else ""
+    setting = f" ({inside}HTCondor's {suspect.known.setting})" if suspect.known else ""
     if suspect.known and suspect.known.facts.copies and not suspect.deleted:
         setting += " and its copies"
     if not outside.volume.is_short_of_inodes:
         size += f" in {plural(suspect.amount.files, 'file')}"
-    page.heading(f"{_name(suspect)}{setting}: {size}")
-    page.steps(_what_to_do(suspect, causes))
+    return f"{name(suspect)}{setting}: {size}"
 
 
 def _what_to_do(suspect: Suspect, causes: Causes) -> list[Step]:
@@ -85,9 +98,8 @@ def _what_to_do(suspect: Suspect, causes: Causes) -> list[Step]:
         return suspect.known.steps
     return [
         Step(
-            "This is on the same volume as the spool, but it does not seem to belong to HTCondor. "
-            "Find out who owns it before you move it. If it keeps growing, removing jobs' files "
-            "helps only for a while."
+            "This does not seem to belong to HTCondor. Ask its owner before you move it. `ls -ld` "
+            "shows who that is, and `lsof` shows whether a program still writes to it."
         )
     ]
 
@@ -108,19 +120,15 @@ def _close_the_file(file: DeletedFile) -> list[Step]:
     ]
 
 
-def _how_to_search(page: Page, outside: Outside) -> None:
+def _how_to_search(outside: Outside) -> Explanation:
     mount_point = shell_word(outside.mount_point)
     unit = "--inodes" if outside.volume.is_short_of_inodes else "-h"
-    problem = "had no time to measure all of" if outside.suspects else "could not find what fills"
-    page.heading(f"janitor {problem} {outside.mount_point}")
-    page.steps(
-        [
-            ("This lists the largest directories:", f"du -x {unit} {mount_point} | sort -h | tail"),
-            (
-                "A deleted file keeps its space while a process has it open, and du does not see "
-                "it. The next command lists such files. If job_queue.log is among them, do not "
-                "restart the schedd, because every job would be lost:",
-                f"lsof -a +L1 {mount_point}",
-            ),
-        ]
-    )
+    problem = "could not find what fills" if outside.is_searched else "had no time to measure"
+    return f"janitor {problem} {outside.mount_point}", [
+        Step("This lists the largest directories:", f"du -x {unit} {mount_point} | sort -h | tail"),
+        Step(
+            "This lists deleted files that are still open, which du does not see. If job_queue.log "
+            "is among them, do not restart the schedd, because every job would be lost:",
+            f"lsof -a +L1 {mount_point}",
+        ),
+    ]

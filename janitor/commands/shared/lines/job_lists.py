@@ -8,6 +8,7 @@ from janitor.core import JobId
 # Linux allows 128 kB for one argument. Much less keeps each command cheap for the schedd.
 _LONGEST = 12_000
 _FEW = 4
+_MOST_LISTED = 200
 
 _Group = tuple[list[int], list[int]]  # Some clusters, and the procs that are meant in each of them.
 
@@ -24,6 +25,14 @@ def constraints(ids: Collection[JobId]) -> list[str]:
     if len(text) <= _LONGEST:
         return [text]
     return constraints(jobs[: len(jobs) // 2]) + constraints(jobs[len(jobs) // 2 :])
+
+
+def covering_clusters(clusters: Collection[int]) -> str:
+    """One short constraint. If the clusters are many, it also matches those between them."""
+    numbers = sorted(clusters)
+    if len(numbers) > _MOST_LISTED:
+        return f"ClusterId >= {numbers[0]} && ClusterId <= {numbers[-1]}"
+    return _among("ClusterId", numbers)
 
 
 def proc_ranges(ids: Collection[JobId]) -> str:

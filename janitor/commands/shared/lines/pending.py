@@ -14,7 +14,7 @@ from janitor.core import Job, JobId, notice
 from janitor.core.reasons import Cause
 from janitor.inventory.survey import Scope
 
-_HAS_NOTICE = f'!member(unparse({notice.REMOVE_AFTER}), {{"", "undefined"}})'
+HAS_NOTICE = f'!member(unparse({notice.REMOVE_AFTER}), {{"", "undefined"}})'
 
 
 class OwnedJob(Struct, frozen=True):
@@ -40,9 +40,13 @@ def removal_date(job: Job | None) -> int | None:
 
 def find(queue: HostQueue, scope: Scope, shell: Shell) -> list[Pending]:
     """The earliest date comes first. Jobs that have no files in the spool are included."""
-    (ids,) = queue.matching([_HAS_NOTICE])
+    (ids,) = queue.matching([HAS_NOTICE])
+    return among(fetch(queue, ids), scope, shell)
+
+
+def among(candidates: Iterable[Job], scope: Scope, shell: Shell) -> list[Pending]:
     by_date: dict[int, list[Job]] = {}
-    for job in fetch(queue, ids):
+    for job in candidates:
         if date := removal_date(job):
             by_date.setdefault(date, []).append(job)
     found = []
