@@ -4,6 +4,7 @@ import fnmatch
 import os
 from collections.abc import Iterable
 
+from janitor.commands.advise.options import Flags
 from janitor.commands.shared.causes.known_paths import BACKUPS, ROTATED
 from janitor.commands.shared.lines.shell import Shell, Step
 from janitor.condor.messages import LogDamage
@@ -12,7 +13,6 @@ from janitor.core.text import shell_word
 from janitor.inventory.database import Of
 from janitor.inventory.rows import Row
 from janitor.inventory.usage import Usage
-from janitor.spool.roots import Root
 
 FEW_PATHS = 5
 _MOVABLE: dict[str, str] = {Kind.HISTORY: f"*{ROTATED}", Kind.QUEUE_LOG: BACKUPS}
@@ -26,13 +26,13 @@ NEVER = {
 }
 
 
-def movable(usage: Usage, main: Root, histories: Iterable[str]) -> list[Row]:
+def movable(usage: Usage, histories: Iterable[str], flags: Flags) -> list[Row]:
     """The copies of these histories and the backups of the queue's log in SPOOL."""
-    own = {os.path.basename(path) for path in histories}
+    main, own = usage.survey.main, {os.path.basename(path) for path in histories}
     return [
         row
         for row in sorted(usage.inventory.paths(Of.NO_JOB), key=lambda row: row.key)
-        if row.kind in _MOVABLE and os.path.dirname(row.key) == main.path
+        if flags.counts(main.device) and row.kind in _MOVABLE and os.path.dirname(row.key) == main.path
         if fnmatch.fnmatchcase(os.path.basename(row.key), _MOVABLE[row.kind])
         if row.kind != Kind.HISTORY or os.path.basename(row.key)[: -len(ROTATED)] in own
     ]

@@ -1,18 +1,20 @@
 """Finds the result of `janitor advise`. This changes nothing."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from janitor.commands.advise import by_hand, history, notice_rule, options, removals, sweeps
-from janitor.commands.advise.old_jobs import LeftOut
+from janitor.commands.advise import by_hand, growing_paths, growth, history, job_files, notice_rule, options, removals, sweeps, volume
+from janitor.commands.advise.old_jobs import LeftOut, OldJobs
 from janitor.commands.advise.options import Flags, Option
 from janitor.commands.shared.causes import outside_spool
 from janitor.commands.shared.causes import result as causes
 from janitor.commands.shared.causes.result import Causes
+from janitor.commands.shared.causes.text import Explanation
 from janitor.commands.shared.lines import pending
 from janitor.commands.shared.lines.pending import Pending
 from janitor.commands.shared.lines.shell import Step
@@ -24,6 +26,7 @@ from janitor.commands.shared.output.result import (
     TextOnly,
     converted,
     each,
+    figures,
     partial_if,
 )
 from janitor.commands.shared.sections import hints
@@ -35,21 +38,22 @@ from janitor.config import Config
 from janitor.core import Amount, ClusterId, JobId
 from janitor.core.control import Control
 from janitor.core.errors import ConfigError
-from janitor.core.reasons import Cause
+from janitor.core.units import DAY
 from janitor.inventory import reading, survey
-from janitor.inventory.database import Of
+from janitor.inventory.history import outlook
 from janitor.inventory.rows import By, Row, Sort
 from janitor.inventory.survey import Scope, Survey
 from janitor.inventory.usage import Usage
 from janitor.inventory.walk import Walk
 from janitor.limits.reserve import find as find_reserves
 from janitor.quarantine import back_in_queue, contents
+from janitor.spool.roots import Volume
 
 
 class SizedJob(Struct, frozen=True):
     job: JobId
     owner: str
-    size: int = field(name="bytes")
+    amount: Annotated[Amount, figures("bytes")]
 
 
 class LeftOutJob(SizedJob, frozen=True):
@@ -76,6 +80,8 @@ class Total(Struct, frozen=True):
 
 class Advice(Result, frozen=True):
     options: list[Option] = field(name="levers")
+    # Only the space on this volume counts. None if the options are about the whole spool.
+    volume: Annotated[Volume | None, converted(lambda volume: volume.root)]
     total: Annotated[Amount, converted(Total)] = field(name="totals")
     wanted: int | None = field(name="wanted_bytes")
     enough: bool | None
@@ -88,112 +94,123 @@ class Advice(Result, frozen=True):
     causes: Spread[Causes]
     measurement: Spread[Measurement]
     hints: TextOnly[list[JobHint]]
+    growing: TextOnly[list[Explanation]]  # What fills the volume quickly, and is no job.
+    sizes: TextOnly[dict[job_files.Whose, Amount]]  # Of the old jobs.
+    sort: TextOnly[Sort]
     # The lines that HTCondor's configuration lacks to carry out the pending notices.
     missing_rule: TextOnly[str]
     flags: TextOnly[Flags]
 
 
 def find(config: Config, queue: HostQueue, control: Control, flags: Flags) -> Advice:
-    wanted = flags.wanted
     began = time.time()
-    seen = survey.take(queue, survey.main_root(queue), config.rules, for_report=True)
-    entries = contents.entries(
-        root for root in seen.roots if root.quarantine_path not in seen.hidden
-    )
-    measured, site = Walk(seen, Scope(), config).refresh(control, entries), queue.site()
-    results = measured.results
-    spared, notices = back_in_queue.orphans_to_keep(entries, queue, flags.shell.janitor())
-    entries = contents.without(entries, spared)  # A purge would skip the spared entries.
-    volumes = find_reserves(config, site)
+    measured, results, is_full = _measure(config, queue, control)
+    future = outlook.find(measured, config.state_dir)
+    reserves = find_reserves(config, queue.site())
+    chosen = volume.choose(measured, reserves, future, flags)
+    flags = replace(flags, device=chosen.device if chosen else None)
+    about = chosen or measured.volumes[0]
+    forecast = future.of(about)
+    forecast = forecast if forecast and forecast.is_full_within(outlook.WEEK) else None
 
-    # A schedd that is down needs more room to start than the quarantine needs for a sweep.
-    is_full = bool(queue.live) and sweeps.is_too_full_to_quarantine(results, measured.volumes)
-    if is_full:
-        ids = {result.plan.id for result in results}
-        results = Walk(seen, Scope(), config.deleting()).refresh(control, entries, ids).results
+    spared, notices = back_in_queue.orphans_to_keep(measured.entries, queue, flags.shell.janitor())
+    entries = contents.without(measured.entries, spared)  # A purge would skip the spared entries.
+    preen_ok = queue.site().preen_spares_quarantine
+    reserve = [options.of_reserve(reserves, flags)] if measured.reserves else []
+    needed, spare = (reserve, []) if options.needs_the_reserve(reserves) else ([], reserve)
     found = [
-        *([options.of_reserve(volumes, flags)] if measured.reserves else []),
+        *needed,
         options.of_quarantine(entries, flags),
-        *sweeps.find(
-            results,
-            entries,
-            config,
-            flags,
-            is_full=is_full,
-            preen_ok=site.preen_spares_quarantine,
-        ),
+        *sweeps.find(results, entries, config, flags, is_full=is_full, preen_ok=preen_ok),
     ]
     histories = history.own_paths(queue.schedd_queue, flags.shell)
-    freed = 0 if flags.only else sum(option.going.added.allocated for option in found)
-    devices = {volume.device for volume in measured.volumes}
-    found.append(history.option(histories, devices, None if wanted is None else wanted - freed))
-    old_jobs = removals.Removals(seen, queue, flags, began)
-    found += old_jobs.options(_files_of_jobs(measured, results, found))
-    if flags.only:
-        found = [_only(found, flags.only)]
-    notices += notice_rule.earlier_policies(queue.schedd_queue) + old_jobs.remarks()
-    measured = measured.with_notices(*notices, *unknown_attributes(queue))
-    job_sizes = measured.inventory.job_sizes()
+    found.append(_of_history(histories, measured, found, flags))
+    old = OldJobs(measured.survey, queue, flags, began)
+    files = job_files.find(measured, old.jobs, flags.device, found)
+    if forecast:
+        # No job can be held before the schedd is back, for which it may need the reserve.
+        first = 0 if queue.live else len(needed)
+        place = first if forecast.is_full_within(DAY) else len(found)
+        found.insert(place, growth.option(forecast, queue.live, flags))
+    old_jobs = removals.Removals(old, queue, flags, began)
+    found = _asked_for([*found, *old_jobs.options(files), *spare], flags)
 
+    notices += notice_rule.earlier_policies(queue.schedd_queue) + unknown_attributes(queue)
+    if not (flags.scope.is_everything or any(pending.is_selected(j, flags.scope) for j in old.jobs)):
+        notices.append("No old job matches --owner and --constraint.")
+    measured = measured.with_notices(*notices)
+    sort = measured.scarcest if not chosen else Sort.FILES if chosen.is_short_of_inodes else Sort.SIZE
+    other_causes = causes.find(measured, queue, control, sort, flags.shell)
     outside = outside_spool.amount_on(measured.volumes[0], measured)
-    other_causes = causes.find(measured, queue, control, measured.scarcest, flags.shell)
-    if wanted is not None:
-        found = _first_options_that_free(found, wanted)
     total = Amount.sum(option.going.added for option in found)
+    sizes = defaultdict(Amount, files.amounts)
+    by_ceiling = [SizedJob(j.id, j.owner, sizes[j.id]) for j in old.jobs if j.is_held_by_ceiling]
     return Advice(
         options=found,
+        volume=chosen,
         total=total,
-        wanted=wanted,
-        enough=None if wanted is None else total.allocated >= wanted,
-        held_by_ceiling=_held_by_ceiling(seen, job_sizes),
-        pending=pending.find(queue, flags.scope, flags.shell),
-        left_out=[
-            LeftOutJob(job.id, job.owner, job_sizes.get(job.id, 0), why)
-            for job, why in old_jobs.left_out.values()
-        ],
-        room_to_start=[Room.of(volume) for volume in volumes],
+        wanted=flags.wanted,
+        enough=None if flags.wanted is None else total.allocated >= flags.wanted,
+        held_by_ceiling=sorted(by_ceiling, key=lambda job: -job.amount.on_disk),
+        pending=pending.among(old.jobs, flags.scope, flags.shell),
+        left_out=[LeftOutJob(j.id, j.owner, sizes[j.id], why) for j, why in old_jobs.left_out.values()],
+        room_to_start=[Room.of(each) for each in reserves],
         start=flags.shell.start_schedd(),
         by_hand=ByHand(
-            by_hand.movable(measured, seen.main, histories.values()),
+            by_hand.movable(measured, histories.values(), flags),
             by_hand.NEVER,
             outside.allocated if outside else None,
             by_hand.repair(other_causes.log_damage, flags.shell),
         ),
         causes=other_causes,
-        measurement=Measurement.of(measured),
+        measurement=Measurement.of(measured, future),
         hints=hints.find(measured),
+        growing=growing_paths.explain(forecast, measured, other_causes, queue, control) if forecast else [],
+        sizes=files.amounts,
         missing_rule=old_jobs.missing_rule,
+        sort=sort,
         flags=flags,
         exit_code=partial_if(measured.errors),
     )
+
+
+def _measure(
+    config: Config, queue: HostQueue, control: Control
+) -> tuple[Usage, list[reading.Result], bool]:
+    """Also a sweep's plans, and whether those delete because the quarantine has no room."""
+    seen = survey.take(queue, survey.main_root(queue), config.rules, for_report=True)
+    entries = contents.entries(r for r in seen.roots if r.quarantine_path not in seen.hidden)
+    measured = Walk(seen, Scope(), config).refresh(control, entries)
+    # A schedd that is down needs more room to start than the quarantine needs for a sweep.
+    if not (queue.live and sweeps.is_too_full_to_quarantine(measured.results, measured.volumes)):
+        return measured, measured.results, False
+    ids = {result.plan.id for result in measured.results}
+    deleting = Walk(seen, Scope(), config.deleting()).refresh(control, entries, ids)
+    return measured, deleting.results, True
+
+
+def _of_history(
+    paths: dict[str, str], measured: Usage, earlier: Sequence[Option], flags: Flags
+) -> Option:
+    devices = {v.device for v in measured.volumes} if flags.device is None else {flags.device}
+    freed = 0 if flags.only else sum(option.going.added.allocated for option in earlier)
+    return history.option(paths, devices, None if flags.wanted is None else flags.wanted - freed)
+
+
+def _asked_for(found: list[Option], flags: Flags) -> list[Option]:
+    if flags.only:
+        found = [_only(found, flags.only)]
+    return found if flags.wanted is None else _first_options_that_free(found, flags.wanted)
 
 
 def _only(found: Sequence[Option], key: str) -> Option:
     for option in found:
         if option.key == key:
             return replace(option, going=replace(option.going, added=option.going.alone))
+    if key == options.GROWTH:
+        return growth.no_hold("janitor does not expect the volume to be full within a week.")
     keys = ", ".join(option.key for option in found)
     raise ConfigError(f"--option must be one of {keys}, and not {key!r}.")
-
-
-def _files_of_jobs(
-    measured: Usage, results: Sequence[reading.Result], earlier: Sequence[Option]
-) -> removals.Files:
-    # Removing a job does not free a directory that HTCondor does not use for it.
-    misplaced = {r.plan.id for r in results if r.plan.is_skipped(Cause.ELSEWHERE)}
-    rows = measured.inventory.rows(By.JOB, sort=Sort.FILES, of=Of.OWNERS)
-    amounts = {row.id: row.amount for row in rows if row.id not in misplaced}
-    taken: dict[JobId | ClusterId, Amount] = {}
-    for option in earlier:
-        for job, amount in option.going.jobs.items() if option.key != options.QUARANTINE else ():
-            taken[job] = taken.get(job, Amount()) + amount
-    return removals.Files(amounts, taken)
-
-
-def _held_by_ceiling(seen: Survey, job_sizes: dict[JobId, int]) -> list[SizedJob]:
-    held = [job for job in seen.jobs.values() if job.is_held_by_ceiling]
-    sizes = [SizedJob(job.id, job.owner, job_sizes.get(job.id, 0)) for job in held]
-    return sorted(sizes, key=lambda job: (-job.size, job.job))
 
 
 def _first_options_that_free(found: Sequence[Option], wanted: int) -> list[Option]:

@@ -1,22 +1,30 @@
 """The text of `janitor advise`."""
 
-from janitor.commands.advise import by_hand, options, removals
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from janitor.commands.advise import option_text, options, removals, rescue_text, screen
 from janitor.commands.advise.old_jobs import LeftOut
-from janitor.commands.advise.options import Flags, Lines, Option
-from janitor.commands.advise.result import Advice
+from janitor.commands.advise.options import Option
+from janitor.commands.advise.result import Advice, LeftOutJob, SizedJob
+from janitor.commands.advise.screen import Section
 from janitor.commands.shared.causes import text as causes_text
-from janitor.commands.shared.causes.outside_spool import is_filling_up
-from janitor.commands.shared.output.terminal import Cell, Page
-from janitor.commands.shared.sections import hints, largest, measurement, room
+from janitor.commands.shared.causes.outside_spool import FULL_ENOUGH_PERCENT, is_filling_up
+from janitor.commands.shared.output.terminal import Page
+from janitor.commands.shared.sections import hints, largest, measurement
 from janitor.core import Amount, Kind, Source, Status
 from janitor.core.text import first_few, plural
-from janitor.core.units import human_size, human_space, local_time_with_zone
+from janitor.core.units import human_size, local_time_with_zone
+from janitor.inventory.database import Of
+from janitor.inventory.history.outlook import WEEK
 from janitor.inventory.rows import By, Sort
-from janitor.spool.roots import NEARLY_FULL_PERCENT
 
 FEW_LARGEST = 3
-FEW_OWNERS = 5
+FEW_OPTIONS = 3
 FEW_JOBS = 10
+_LEFT_OUT = "Old jobs that no option removes"
+_BY_CEILING = "Held for exceeding the size limit for one job"
+_LACKS_RULE = "HTCondor lacks the rule that carries out notices, so it will not remove the jobs."
 _WHY_LEFT_OUT = {
     LeftOut.OPTED_OUT: "it has JanitorSkip",
     LeftOut.REMOVES_OTHERS: "removing it would remove other jobs",
@@ -26,238 +34,220 @@ _WHY_LEFT_OUT = {
 
 
 def write(page: Page, advice: Advice, verbose: bool) -> None:
-    flags = advice.flags
-    usage, sort = advice.measurement.usage, advice.measurement.usage.scarcest
-    schedd_down = not usage.survey.queue.live
+    screen.write(page, list(_sections(advice, verbose)), verbose)
+
+
+def _nothing(_: Page) -> None:
+    """The short form of a section that can be left out."""
+
+
+def _sections(advice: Advice, verbose: bool) -> Iterator[Section]:
+    flags, usage = advice.flags, advice.measurement.usage
+    useful = [option for option in advice.options if _is_useful(option, advice)]
+    # A reserve that the schedd does not need is no remedy.
+    is_needed = options.needs_the_reserve([each.reserve for each in advice.room_to_start])
+    remedies = [option for option in useful if option.key != options.RESERVE or is_needed]
+    is_down, is_tight = not usage.survey.queue.live, _is_tight(advice)
+
+    yield Section(lambda page: _state(page, advice, is_tight))
+    yield Section(lambda page: _largest(page, advice), _nothing, 3)
+    yield Section(
+        lambda page: _explanations(page, advice, causes_text.FEW_PATHS if verbose else 1), _nothing, 1
+    )
+    table = partial(option_text.table, advice=advice, useful=useful)
+    yield Section(partial(table, most=len(useful)), partial(table, most=FEW_OPTIONS), 4)
+    yield Section(lambda page: _summary(page, advice, useful))
+    yield Section(lambda page: _idle_options(page, advice, useful), _nothing, None if useful else 9)
+    if advice.enough is False or (is_tight and not _is_relief(advice, remedies)):
+        yield Section(lambda page: _whom_to_ask(page, advice), _nothing, 2)
+
+    # These flags are about the options that take jobs, so the admin wants to see those.
+    is_asked = verbose or flags.only or flags.notice is not None or not flags.scope.is_everything
+    shown = useful if verbose or flags.only else remedies[:1]
+    if is_asked and not (verbose or flags.only):
+        shown = [option for option in useful if option.key in (*removals.KEYS, options.GROWTH)]
+    for option in shown:
+        details = partial(option_text.write, advice=advice, option=option)
+        yield Section(details, None if is_asked else partial(details, with_commands=False), 0)
+    if is_down or (advice.by_hand.movable and not remedies):
+        by_hand = partial(rescue_text.by_hand, advice=advice)
+        yield Section(by_hand, partial(by_hand, is_short=True))
+    if is_down:
+        yield Section(lambda page: rescue_text.restart(page, advice))
+
+    yield Section(Page.gap)
+    yield Section(partial(_pending, advice=advice), partial(_pending_in_short, advice=advice), 6)
+    for jobs, title in ((advice.left_out, _LEFT_OUT), (advice.held_by_ceiling, _BY_CEILING)):
+        yield Section(partial(_jobs, jobs=jobs, title=title), partial(_count, jobs=jobs, title=title))
+    yield Section(
+        lambda page: _old_checkpoints(page, advice),
+        lambda page: hints.write(page, advice.hints),
+        7 if is_tight and not remedies else None,
+    )
+    if not verbose and (others := [option.key for option in useful if option not in shown]):
+        more = f"For the commands of another option, add `--option {others[0]}`, or `--verbose`."
+        yield Section(lambda page: page.line(more))
+    yield Section(
+        lambda page: page.problems(usage.notices, usage.errors),
+        lambda page: _first_problem(page, advice),
+        2,
+    )
+
+
+def _is_useful(option: Option, advice: Advice) -> bool:
+    if option.key == options.GROWTH:
+        return bool(option.going.jobs)
+    if advice.flags.only and option.going.jobs:
+        return True
+    alone = option.going.alone
+    return bool(alone.inodes if advice.sort is Sort.FILES else alone.files)
+
+
+def _is_tight(advice: Advice) -> bool:
+    found = advice.measurement
+    return (
+        any(map(is_filling_up, found.usage.all_volumes))
+        or any(each.reserve.free < each.needed for each in advice.room_to_start)
+        or any(forecast.is_full_within(WEEK) for forecast in found.outlook.forecasts)
+    )
+
+
+def _is_relief(advice: Advice, remedies: Sequence[Option]) -> bool:
+    """Whether the options are enough, so that no owner must be asked."""
+    volume = advice.volume or advice.measurement.usage.volumes[0]
+    freed = sum(o.going.added.allocated for o in remedies if o.key != options.RESERVE)
+    too_much = volume.size * (100 - FULL_ENOUGH_PERCENT) / 100 - volume.free
+    return advice.enough or (freed > 0 and freed >= too_much and not volume.is_short_of_inodes)
+
+
+def _state(page: Page, advice: Advice, is_tight: bool) -> None:
     measurement.source(page, advice.measurement.source)
     measurement.volumes(page, advice.measurement)
-    is_filling = any(map(is_filling_up, usage.all_volumes))
-    if not is_filling and not any(each.missing for each in advice.room_to_start):
-        page.line(
-            "There is plenty of room. janitor looks only at the volumes of the spool and of the "
-            "job queue log. If another disk is full, `df -h` and `df -i` show which."
-        )
+    if not is_tight:
+        page.line("There is plenty of room. If another disk is full, `df -h` shows which.")
     causes_text.headlines(page, advice.causes, with_damage=False)
-    _damage(page, advice)
-    page.heading("What is largest in the spool")
-    largest.table(page, usage, advice.causes.paths, sort, FEW_LARGEST)
-    causes_text.explanations(page, usage, advice.causes, sort)
-    useful = [option for option in advice.options if _is_useful(option, sort, flags)]
-    page.heading("What would free space in the spool")
-    if useful:
-        inodes, works = ">inodes" if sort is Sort.FILES else "", "works" if schedd_down else ""
-        extra = ">extra" if len(useful) > 1 else ""
-        headers = ["option", ">frees", extra, inodes, ">jobs", "can be undone", works]
-        page.table(headers, (_row(option, schedd_down, sort, bool(extra)) for option in useful))
-        if extra:
-            page.line('  "frees" is the space that the option frees if you use it alone.')
-            page.line('  "extra" is what it still frees after you have used the options above it.')
+    rescue_text.damage(page, advice)
+    for option in advice.options:
+        if option.key == options.GROWTH and not option.going.jobs:
+            page.paragraph(option.effect)
+
+
+def _largest(page: Page, advice: Advice) -> None:
+    usage = advice.measurement.usage
+    if advice.volume in (None, *usage.volumes):
         page.gap()
-    _summary(page, advice, useful)
-    # These flags are about the options that remove jobs, so the admin wants to see those.
-    is_about_jobs = flags.notice is not None or not flags.scope.is_everything
-    shown = (
-        [option for option in useful if option.key in removals.KEYS]
-        if is_about_jobs
-        else useful[:1]
-    )
-    if verbose or flags.only:
-        shown = useful
-    for option in shown:
-        _option(page, option, schedd_down)
-        if option.key == options.RESERVE and not schedd_down:
-            room.write(page, advice.room_to_start)
-    if others := [option.key for option in useful if option not in shown]:
-        page.gap()
-        page.line(
-            f"For the commands of another option, add `--option {others[0]}`, or `--verbose`."
-        )
-    _pending(page, advice)
-    _left_out(page, advice)
-    _old_checkpoints(page, advice)
-    _held_by_ceiling(page, advice)
-    has_quarantine = any(option.key == options.QUARANTINE for option in useful)
-    if schedd_down or (advice.by_hand.movable and not has_quarantine):
-        _by_hand(page, advice)
-    if schedd_down:
-        _restart(page, advice)
-    page.problems(usage.notices, usage.errors)
+        largest.table(page, usage, advice.causes.paths, advice.sort, FEW_LARGEST)
 
 
-def _is_useful(option: Option, sort: Sort, flags: Flags) -> bool:
-    if flags.only and option.going.jobs:
-        return True
-    return bool(option.going.alone.inodes if sort is Sort.FILES else option.going.alone.files)
+def _explanations(page: Page, advice: Advice, most: int) -> None:
+    others = causes_text.explained(advice.measurement.usage, advice.causes, advice.sort)
+    for heading, steps in list(dict([*advice.growing, *others]).items())[:most]:
+        page.heading(heading)
+        page.steps(steps)
 
 
-def _damage(page: Page, advice: Advice) -> None:
-    if not (damage := advice.causes.log_damage):
-        return
-    page.gap()
-    page.line((damage.summary, "bold red"))
-    page.line(f"  It has {plural(damage.count, 'bad line')}. janitor never edits the log.")
-    for number, text in damage.lines.items():
-        page.line(f"    line {number}:  {text}")
-    page.steps(advice.by_hand.repair)
-    page.paragraph("Then start the schedd, as the end of this report says.", 2)
-
-
-def _row(option: Option, schedd_down: bool, sort: Sort, with_extra: bool) -> list[Cell]:
-    works: Cell = "with the schedd" if option.needs_schedd else ("now", "green")
-    return [
-        option.key,
-        human_size(option.going.alone.allocated),
-        human_size(option.going.added.allocated) if with_extra else "",
-        f"{option.going.alone.inodes:,}" if sort is Sort.FILES else "",
-        f"{len(option.going.jobs):,}",
-        "until purged" if option.undo else ("no", "red"),
-        works if schedd_down else "",
-    ]
-
-
-def _on_disk(amount: Amount) -> str:
-    """The same figure as in the table. The files' sizes are added if they are very different."""
-    both = human_space(amount)
-    return human_size(amount.allocated) if both == human_size(amount.size) else both
-
-
-def _summary(page: Page, advice: Advice, useful: list[Option]) -> None:
-    total = _on_disk(advice.total)
-    if len(useful) > 1:
-        page.line((f"Together, these options free {total}. The least harmful comes first.", "bold"))
-    elif useful:
-        page.line((f"This option frees {total}.", "bold"))
-    elif advice.options and not advice.flags.only:
-        page.line(("None of janitor's own options would free space in the spool.", "bold"))
-    if advice.hints:
-        size = human_size(sum(hint.size for hint in advice.hints))
-        page.line((f"With the owners' agreement, you could free {size}, as shown below.", "bold"))
-    if advice.by_hand.movable and not useful:
-        size = human_size(sum(row.amount.allocated for row in advice.by_hand.movable))
-        page.line((f"But you can move {size} by hand, as shown below.", "bold"))
+def _summary(page: Page, advice: Advice, useful: Sequence[Option]) -> None:
+    where = f" on the volume of {advice.volume.root}" if advice.volume else ""
+    total, freeing = option_text.on_disk(advice.total), [o for o in useful if o.going.alone.inodes]
+    if len(freeing) > 1:
+        page.line((f"Together, these options free {total}{where}.", "bold"))
+    elif freeing:
+        page.line((f"The option {freeing[0].key} frees {total}{where}.", "bold"))
+    elif not advice.flags.only:
+        page.line((f"None of janitor's own options would free space{where}.", "bold"))
     if advice.wanted is not None:
         missing = human_size(advice.wanted - advice.total.allocated)
         verdict = "covers" if advice.enough else f"is {missing} less than"
-        page.line(f"That {verdict} the {human_size(advice.wanted)} that you asked for.")
-    waiting = [option for option in advice.options if option.needs_room.files]
-    for option in waiting:
-        page.line(
-            f"Once there is a little free space, the option {option.key} can free "
-            f"{human_space(option.needs_room)} more. It must write to the quarantine first, and "
-            "the volume is too full for that."
-        )
-    if idle := [option for option in advice.options if option not in (*useful, *waiting)]:
-        names = ", ".join(f"{_name(option)} {option.scope}".strip() for option in idle)
+        page.line(f"That {verdict} the {human_size(advice.wanted)} that you asked for{where}.")
+    if advice.volume:
+        page.line("Other volumes are not counted. To choose one, add `--volume PATH`.")
+    if waiting := [option for option in advice.options if option.needs_room.files]:
+        size = option_text.on_disk(Amount.sum(option.needs_room for option in waiting))
+        keys = ", ".join(option.key for option in waiting)
+        page.line(f"Once the quarantine has a little room, these can free {size} more: {keys}.")
+
+
+def _idle_options(page: Page, advice: Advice, useful: Sequence[Option]) -> None:
+    idle = [o for o in advice.options if o not in useful and o.key != options.GROWTH]
+    if names := [f"{o.key} {o.scope}".strip() for o in idle if not o.needs_room.files]:
         unknown = ", as far as janitor can tell" if advice.measurement.source is Source.DISK else ""
-        page.line(f"These options would free nothing{unknown}: {names}.")
-    if not useful or advice.enough is False:
-        _whom_to_ask(page, advice)
-
-
-def _name(option: Option) -> str:
-    if option.key == removals.FETCHED:
-        return "jobs fetched and completed"
-    if option.key == "removed":
-        return "removed jobs that are still queued"
-    return f"jobs {option.key}" if option.key in ("completed", "held") else option.key
+        page.line(f"These options would free nothing{unknown}: {', '.join(names)}.")
 
 
 def _whom_to_ask(page: Page, advice: Advice) -> None:
-    usage = advice.measurement.usage
-    owner = next(iter(usage.inventory.rows(By.OWNER, sort=usage.scarcest, most=1)), None)
-    if advice.causes.outside or not owner or owner.key.startswith("("):
+    inventory, device = advice.measurement.usage.inventory, advice.flags.device
+    owners = inventory.rows(By.OWNER, sort=advice.sort, device=device)
+    owners = [row for row in owners if row.state not in (Kind.RESERVE, Kind.QUARANTINE)]
+    is_outside = any(advice.flags.counts(each.volume.device) for each in advice.causes.outside)
+    if is_outside or not owners or owners[0].key.startswith("("):
         page.line("Jobs are not the main cause, so removing their files would help little.")
         return
-    page.line(
-        "Only a job's owner knows whether it is still needed. This command prints a message that "
-        "you can send to the owner who uses the most:"
-    )
-    page.command(advice.flags.shell.janitor("usage", "--owner", owner.key))
-    if any(row.key == Status.RUNNING.label for row in usage.inventory.rows(By.STATE)):
-        page.paragraph(
-            "If a running job keeps growing and you cannot wait, stop it with condor_hold. That "
-            "frees nothing, because a held job keeps its files in the spool."
-        )
-    page.paragraph(
-        "Do not delete a job's files by hand, because the job may then be unable to continue."
-    )
-
-
-def _option(page: Page, option: Option, schedd_down: bool) -> None:
-    waits = ", once the schedd is back" if schedd_down and option.needs_schedd else ""
-    of_jobs = f" of {plural(len(option.going.jobs), 'job')}" if option.going.jobs else ""
-    page.heading(f"{option.key}: {_on_disk(option.going.alone)}{of_jobs}{waits}")
-    page.paragraph(option.effect, 2)
-    owners = [f"{owner or 'unknown'} ({human_size(size)})" for owner, size in option.going.owners]
-    if owners:
-        page.paragraph(f"Owners: {first_few(owners, FEW_OWNERS)}", 2)
-    _commands(page, "To see what this would remove, run:", option.preview)
-    purpose = "Warn the owners. Each of these commands prints a message for one of them:"
-    _commands(page, purpose, "\n".join(message.command for message in option.messages))
-    lines = option.apply.splitlines()
-    match option.apply_as:
-        case Lines.HTCONDOR_CONFIGURATION:
-            page.line("  Add to the end of HTCondor's configuration:")
-        case Lines.JANITOR_CONFIGURATION:
-            # The installed janitor.toml already has this table. TOML would reject a dotted key that
-            # defines the table a second time, so only the key within the table is printed.
-            page.line(f"  Under [rules.{option.key}] in janitor's configuration, set:")
-            lines = [option.apply.removeprefix(f"rules.{option.key}.")]
-        case Lines.COMMAND if option.purpose:
-            page.paragraph(option.purpose, 2)
-        case Lines.COMMAND:
-            page.line(
-                "  Run:"
-                if option.undo or not option.going.jobs
-                else "  Run this command. It cannot be undone:"
-            )
-    for line in lines:
-        page.command(line, 4)
-    for purpose, command in option.then:
-        _commands(page, purpose, command)
-
-
-def _commands(page: Page, purpose: str, lines: str) -> None:
-    if purpose and lines:
-        page.paragraph(purpose, 2)
-    for line in filter(None, lines.split("\n")):
-        page.command(line, 4)
+    page.line("Do not delete a job's files by hand. This prints a message for the largest owner:")
+    page.command(advice.flags.shell.janitor("usage", "--owner", owners[0].key))
+    state = inventory.rows(By.STATE, sort=advice.sort, of=Of.JOBS, device=device, most=1)
+    if state and state[0].key in (Status.HELD.label, Status.COMPLETED.label):
+        key = state[0].key
+        page.line(f"Most is in {key} jobs. To offer younger ones too, add `--{key}-for 1h`.")
+    elif state and state[0].key == Status.RUNNING.label and not advice.measurement.outlook.forecasts:
+        page.line("If a running job keeps growing, condor_hold stops it, but frees nothing.")
 
 
 def _pending(page: Page, advice: Advice) -> None:
-    sizes = advice.measurement.usage.inventory.job_sizes() if advice.pending else {}
     for each in advice.pending:
-        size = human_size(sum(sizes.get(job.id, 0) for job in each.jobs))
+        size = human_size(sum(advice.sizes.get(job.id, Amount()).on_disk for job in each.jobs))
         date = local_time_with_zone(each.date)
         page.heading(f"Notice given: {plural(len(each.jobs), 'job')}, with {size}, to go on {date}")
         ids = first_few([str(job.id) for job in each.jobs], FEW_JOBS)
         page.paragraph(f"None of the options above takes these jobs: {ids}", 2)
-        _commands(page, "To list them, run:", each.listing)
-        _commands(page, "To cancel the notice, run:", each.cancel)
-    if any(job.status is not Status.REMOVED for each in advice.pending for job in each.jobs):
+        option_text.commands(page, "To list them, run:", each.listing)
+        option_text.commands(page, "To cancel the notice, run:", each.cancel)
+    if _lacks_rule(advice):
         reconfig = advice.flags.shell.master("reconfig")
-        purpose = (
-            "HTCondor lacks the rule that carries out notices, so it will not remove the jobs. Add "
-            f"this to the end of its configuration, and run `{reconfig}`:"
-        )
-        _commands(page, purpose, advice.missing_rule)
+        purpose = f"{_LACKS_RULE} Add this to the end of its configuration, and run `{reconfig}`:"
+        option_text.commands(page, purpose, advice.missing_rule)
 
 
-def _left_out(page: Page, advice: Advice) -> None:
-    if not advice.left_out:
+def _pending_in_short(page: Page, advice: Advice) -> None:
+    if count := sum(len(each.jobs) for each in advice.pending):
+        page.line(f"Notice of removal was given for {plural(count, 'job')}. `--verbose` says more.")
+    if _lacks_rule(advice):
+        page.line((_LACKS_RULE, "yellow"))
+
+
+def _lacks_rule(advice: Advice) -> bool:
+    jobs = (job for each in advice.pending for job in each.jobs)
+    return bool(advice.missing_rule) and any(job.status is not Status.REMOVED for job in jobs)
+
+
+def _count(page: Page, jobs: Sequence[SizedJob], title: str) -> None:
+    if jobs:
+        page.line(f"{title}: {plural(len(jobs), 'job')}, with {_size(jobs)}")
+
+
+def _jobs(page: Page, jobs: Sequence[SizedJob], title: str) -> None:
+    if not jobs:
         return
-    jobs = sorted(advice.left_out, key=lambda job: (-job.size, job.job))
-    total = human_size(sum(job.size for job in jobs))
-    page.heading(f"Old jobs that no option removes: {plural(len(jobs), 'job')}, with {total}")
-    rows = (
-        [str(j.job), j.owner, human_size(j.size), _WHY_LEFT_OUT[j.why]] for j in jobs[:FEW_JOBS]
-    )
+    page.gap()
+    _count(page, jobs, title)
+    ranked = sorted(jobs, key=lambda job: (-job.amount.on_disk, job.job))
+    rows = [[str(job.job), job.owner, _size([job]), _why(job)] for job in ranked[:FEW_JOBS]]
+    if rest := ranked[FEW_JOBS:]:
+        rows.append([f"({len(rest):,} more)", "", _size(rest), ""])
     page.table(["job", "owner", ">size", "why"], rows)
-    page.more(len(jobs), FEW_JOBS, "--json")
+
+
+def _size(jobs: Sequence[SizedJob]) -> str:
+    return human_size(sum(job.amount.on_disk for job in jobs))
+
+
+def _why(job: SizedJob) -> str:
+    if isinstance(job, LeftOutJob):
+        return _WHY_LEFT_OUT[job.why]
+    return f"`janitor explain {job.job}` shows its files"
 
 
 def _old_checkpoints(page: Page, advice: Advice) -> None:
-    hints.write(page, advice.hints)
+    hints.write(page, advice.hints, hints.FEW_HINTS)
     shell = advice.flags.shell
     edits = [
         (f"If {of.hint.condition}:", shell.condor("qedit", of.job, *of.hint.qedit_arguments))
@@ -273,61 +263,9 @@ def _old_checkpoints(page: Page, advice: Advice) -> None:
     page.steps(edits)
 
 
-def _held_by_ceiling(page: Page, advice: Advice) -> None:
-    if not (held := advice.held_by_ceiling):
-        return
-    total = human_size(sum(job.size for job in held))
-    page.heading(
-        f"Held for exceeding the size limit for one job: {plural(len(held), 'job')}, with {total}"
-    )
-    page.paragraph(
-        "None of the options above removes these jobs. Their owners can delete some files, and "
-        "then release the jobs. `janitor explain JOB` shows what a job has.",
-        2,
-    )
-    rows = ([str(job.job), job.owner, human_size(job.size)] for job in held[:FEW_JOBS])
-    page.table(["job", "owner", ">size"], rows)
-    page.more(len(held), FEW_JOBS, "--json")
-
-
-def _by_hand(page: Page, advice: Advice) -> None:
-    page.heading("What you can do by hand, even while the schedd is down")
-    if advice.by_hand.movable:
-        size = _on_disk(Amount.sum(row.amount for row in advice.by_hand.movable))
-        page.paragraph(f"You can move these {size} to another volume. No job needs them.", 2)
-        if any(row.kind == Kind.HISTORY for row in advice.by_hand.movable):
-            page.paragraph(
-                "After that, condor_history and any accounting that reads the history will not "
-                "show the jobs in those files.",
-                2,
-            )
-        page.command(by_hand.move_command(advice.by_hand.movable), 4)
-    else:
-        page.paragraph(
-            "The spool has no old history files or backups of the job queue log, which are the "
-            "only files of HTCondor's that you could safely move.",
-            2,
-        )
-    outside, is_explained = advice.by_hand.outside_bytes, advice.causes.outside
-    if outside and outside >= advice.measurement.roots[0].size / 100 and not is_explained:
-        size = human_size(outside)
-        page.paragraph(f"{size} of the spool's volume is used by files outside the spool.", 2)
-    but = ", apart from the repair above" if advice.by_hand.repair else ""
-    page.line((f"  Never move, edit or delete{but}:", "red"))
-    for name, what in advice.by_hand.never.items():
-        page.paragraph(f"- {name}: {what}", 2)
-
-
-def _restart(page: Page, advice: Advice) -> None:
-    page.heading("Once there is room, start the schedd")
-    room.write(page, advice.room_to_start)
-    is_full = any(volume.percent_full >= NEARLY_FULL_PERCENT for volume in advice.measurement.roots)
-    if is_full and not advice.causes.outside:
-        page.paragraph(
-            "If jobs filled the volume, they can do so again as soon as they start. To prevent "
-            "that, first set MAX_JOBS_RUNNING = 0 in HTCondor's configuration. Remove that line "
-            "when you have fixed the cause.",
-            2,
-        )
-    if advice.start:
-        page.steps([("This command starts it:", advice.start)])
+def _first_problem(page: Page, advice: Advice) -> None:
+    usage = advice.measurement.usage
+    label, problems = "Error" if usage.errors else "Note", [*usage.errors, *usage.notices]
+    if problems:
+        page.line((f"{label}: ", "red" if usage.errors else "yellow"), problems[0])
+    page.more(len(problems), 1, "--verbose")

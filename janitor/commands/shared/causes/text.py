@@ -54,12 +54,12 @@ def _scarce_part(amount: Amount, outside: Outside) -> str:
 def explanations(
     page: Page, found: Usage, causes: Causes, sort: Sort, most: int = FEW_PATHS
 ) -> None:
-    for heading, steps in islice(_explained(found, causes, sort), most):
+    for heading, steps in islice(explained(found, causes, sort), most):
         page.heading(heading)
         page.steps(steps)
 
 
-def _explained(found: Usage, causes: Causes, sort: Sort) -> Iterator[Explanation]:
+def explained(found: Usage, causes: Causes, sort: Sort) -> Iterator[Explanation]:
     for outside in causes.outside:
         yield from of_outside(outside, causes)
     least = worth_explaining(found, sort)

@@ -29,10 +29,13 @@ def constraints(ids: Collection[JobId]) -> list[str]:
 
 def covering_clusters(clusters: Collection[int]) -> str:
     """One short constraint. If the clusters are many, it also matches those between them."""
-    numbers = sorted(clusters)
-    if len(numbers) > _MOST_LISTED:
-        return f"ClusterId >= {numbers[0]} && ClusterId <= {numbers[-1]}"
-    return _among("ClusterId", numbers)
+    if len(clusters) > _MOST_LISTED:
+        return f"ClusterId >= {min(clusters)} && ClusterId <= {max(clusters)}"
+    return of_clusters(clusters)
+
+
+def of_clusters(clusters: Collection[int]) -> str:
+    return _among("ClusterId", sorted(clusters))
 
 
 def proc_ranges(ids: Collection[JobId]) -> str:

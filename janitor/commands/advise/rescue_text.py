@@ -1,0 +1,55 @@
+"""The parts of `janitor advise` that bring a dead schedd back."""
+
+from janitor.commands.advise.by_hand import move_command
+from janitor.commands.advise.option_text import on_disk
+from janitor.commands.advise.result import Advice
+from janitor.commands.shared.output.terminal import Page
+from janitor.commands.shared.sections import room
+from janitor.core import Amount, Kind
+from janitor.core.text import plural
+from janitor.spool.roots import NEARLY_FULL_PERCENT
+
+
+def damage(page: Page, advice: Advice) -> None:
+    if not (found := advice.causes.log_damage):
+        return
+    page.gap()
+    page.line((found.summary, "bold red"))
+    page.line(f"  It has {plural(found.count, 'bad line')}. janitor never edits the log.")
+    for number, text in found.lines.items():
+        page.line(f"    line {number}:  {text}")
+    page.steps(advice.by_hand.repair)
+    page.paragraph("Then start the schedd, as the end of this report says.", 2)
+
+
+def by_hand(page: Page, advice: Advice, is_short: bool = False) -> None:
+    page.gap()
+    if movable := advice.by_hand.movable:
+        size = on_disk(Amount.sum(row.amount for row in movable))
+        text = f"No job needs these {size}, so you can move them to another volume by hand."
+        if any(row.kind == Kind.HISTORY for row in movable):
+            text += " condor_history and accounting will then not see the jobs in them."
+        page.paragraph(text)
+        page.command(move_command(movable), 4)
+    but = ", apart from the repair above" if advice.by_hand.repair else ""
+    never = f"Never move, edit or delete{but}:"
+    if is_short:
+        page.line((never, "red"), f" {', '.join(advice.by_hand.never)}.")
+        return
+    page.line((never, "red"))
+    for name, what in advice.by_hand.never.items():
+        page.paragraph(f"- {name}: {what}", 2)
+
+
+def restart(page: Page, advice: Advice) -> None:
+    page.heading("Once there is room, start the schedd")
+    room.write(page, advice.room_to_start)
+    is_full = any(volume.percent_full >= NEARLY_FULL_PERCENT for volume in advice.measurement.roots)
+    if is_full and not advice.causes.outside:
+        page.paragraph(
+            "To keep jobs from filling it again, first set MAX_JOBS_RUNNING = 0 in HTCondor's "
+            "configuration, until you have fixed the cause.",
+            2,
+        )
+    if advice.start:
+        page.command(advice.start, 4)
