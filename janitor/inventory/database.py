@@ -185,11 +185,12 @@ class Inventory:
         least: int = 0,
         device: int | None = None,
         clusters: Collection[int] | None = None,
+        among: tuple[By, Collection[str]] | None = None,
     ) -> list[Row]:
         """One row for each combination of the keys' values, largest first.
 
         Only files on that `device` and of these `clusters` count. A row must have `least` bytes on
-        the disk.
+        the disk. `among` is a key, and the only values of it that count.
 
         A row that has only directories is left out, unless the rows are sorted by inodes.
         """
@@ -200,6 +201,9 @@ class Inventory:
             where.append(f"device = {device:d}")
         if clusters is not None:
             where.append(f"cluster IN (SELECT value FROM json_each('{sorted(clusters)}'))")
+        if among:
+            where.append(f"{_COLUMNS[among[0]]} IN (SELECT value FROM json_each(:among))")
+            names["among"] = json.dumps(list(among[1]))
         return self._rows(columns, sort, " AND ".join(where), most, least, now=time.time(), **names)
 
     def by_largest_file(self) -> Iterator[tuple[int, Row]]:
@@ -283,6 +287,22 @@ class Inventory:
         """The jobs of which some or all files could not be counted."""
         query = f"SELECT cluster, proc FROM problems WHERE {Of.JOBS} AND severity != ?"
         return {JobId(*row) for row in self._db.execute(query, (Severity.NOTICE,))}
+
+    def each_size(
+        self, owners: Collection[str]
+    ) -> Iterator[tuple[int, str, str, int, int, str, int, int]]:
+        """For the history: each job of these owners, each cluster's files, each path of no job.
+
+        Yields the device, owner, kind, cluster, proc, path, and the bytes on the disk and
+        allocated. Only a path of no job has a kind and a path. A missing number is -1.
+        """
+        query = """
+            SELECT device, owner, iif(cluster IS NULL, kind, '') AS of_kind, coalesce(cluster, -1),
+                coalesce(proc, -1), iif(cluster IS NULL, path, '') AS of_path, sum(on_disk),
+                CAST(total(allocated) AS INTEGER)
+            FROM counted WHERE files AND owner IN (SELECT value FROM json_each(?))
+            GROUP BY cluster, proc, device, owner, of_kind, of_path"""
+        return self._db.execute(query, (json.dumps(list(owners)),))
 
 
 def _text(text: str) -> bytes:
