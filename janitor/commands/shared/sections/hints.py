@@ -45,10 +45,14 @@ def find(usage: Usage) -> list[JobHint]:
     return [JobHint.of(job, hint) for job, hint in usage.inventory.hints().items()]
 
 
-def write(page: Page, hints: Sequence[JobHint], most: int = FEW_HINTS) -> None:
+def write(page: Page, hints: Sequence[JobHint], most: int = 0) -> None:
+    """With `most`, a table of that many jobs and what their owners can do. Else one sentence."""
     if not hints:
         return
     size = human_size(sum(hint.size for hint in hints))
+    if not most:
+        page.line(f"{size} may be old checkpoints. `janitor usage --by kind` says more.")
+        return
     page.heading(f"Files that may be old checkpoints: {size} in {plural(len(hints), 'job')}")
     page.paragraph(
         "janitor keeps these files, because only the owner knows whether they are still needed. "
@@ -56,10 +60,12 @@ def write(page: Page, hints: Sequence[JobHint], most: int = FEW_HINTS) -> None:
         "the older ones with a line in the submit file. They are then lost as results too, which "
         "means that the owner does not get them when the job ends."
     )
-    page.table(
-        ["job", ">could be freed", "?>checkpoints in all", "line for the submit file"],
-        ([str(h.job), human_size(h.size), f"{h.generations:,}", _remedy(h)] for h in hints[:most]),
-    )
+    rows: list[list[Cell]] = [
+        [str(h.job), human_size(h.size), f"{h.generations:,}", _remedy(h)] for h in hints[:most]
+    ]
+    if rest := hints[most:]:
+        rows.append([f"({len(rest):,} more)", human_size(sum(h.size for h in rest)), "", ""])
+    page.table(["job", ">could be freed", "?>checkpoints in all", "line for the submit file"], rows)
     if any(hint.remedy is Remedy.DROP_DELETED for hint in hints):
         page.line("+JanitorDropDeleted also removes a file that the job has only moved elsewhere.")
     if any(hint.remedy is Remedy.FILE_LIST for hint in hints):

@@ -2,13 +2,15 @@
 
 from typing import Annotated, Self
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from janitor.commands.shared.output.result import Space, TextOnly, converted, each
+from janitor.commands.shared.output.result import Space, TextOnly, Time, each
 from janitor.commands.shared.output.terminal import Page
+from janitor.commands.shared.sections import growth
 from janitor.condor.queue import HostQueue
 from janitor.core import JobId, Source
 from janitor.core.units import human_size
+from janitor.inventory.history.outlook import Outlook
 from janitor.inventory.usage import Usage
 from janitor.spool.reserve import Reserve
 from janitor.spool.roots import NEARLY_FULL_PERCENT, Volume
@@ -18,6 +20,7 @@ _SOURCES = {
     Source.DISK: "The schedd does not answer, and janitor cannot read the job queue log. So this "
     "report uses the owners of the directories, and each age is that of the newest file.",
 }
+_UNKNOWN = Outlook()
 
 
 class Disk(Struct, frozen=True):
@@ -26,16 +29,22 @@ class Disk(Struct, frozen=True):
     volume_bytes: int
     free_inodes: int
     volume_inodes: int
+    growth_bytes_per_second: int | None
+    full_at: Time[float | None]
 
     @classmethod
-    def of(cls, volume: Volume) -> Self:
-        return cls(volume.root, volume.free, volume.size, volume.free_inodes, volume.inodes)
+    def of(cls, volume: Volume, outlook: Outlook = _UNKNOWN) -> Self:
+        forecast = outlook.of(volume)
+        future = (round(forecast.bytes_per_second), forecast.full_at) if forecast else (None, None)
+        return cls(
+            volume.root, volume.free, volume.size, volume.free_inodes, volume.inodes, *future
+        )
 
 
 class QueueLog(Struct, frozen=True):
     path: str
     bytes: int | None
-    own_volume: Annotated[Volume | None, converted(Disk.of)]
+    own_volume: Disk | None
 
 
 class SetAside(Struct, frozen=True):
@@ -50,26 +59,33 @@ class SetAside(Struct, frozen=True):
 
 class Measurement(Struct, frozen=True):
     source: Source
-    roots: Annotated[list[Volume], each(Disk.of)]
+    disks: list[Disk] = field(name="roots")
     queue_log: QueueLog
     reserves: Annotated[list[Reserve], each(SetAside.of)]
     unmeasured: list[JobId]
     notices: list[str]
     errors: list[str]
     usage: TextOnly[Usage]
+    outlook: TextOnly[Outlook]
+
+    @property
+    def roots(self) -> list[Volume]:
+        return self.usage.volumes
 
     @classmethod
-    def of(cls, usage: Usage) -> Self:
+    def of(cls, usage: Usage, outlook: Outlook = _UNKNOWN) -> Self:
         log = usage.queue_log
+        own_volume = Disk.of(log.own_volume, outlook) if log.own_volume else None
         return cls(
             source=usage.survey.queue.source,
-            roots=usage.volumes,
-            queue_log=QueueLog(log.path, log.size, log.own_volume),
+            disks=[Disk.of(volume, outlook) for volume in usage.volumes],
+            queue_log=QueueLog(log.path, log.size, own_volume),
             reserves=usage.reserves,
             unmeasured=sorted(usage.inventory.unmeasured()),
             notices=usage.notices,
             errors=usage.errors,
             usage=usage,
+            outlook=outlook,
         )
 
 
@@ -84,8 +100,13 @@ def source(page: Page, of: Source) -> None:
         page.line((_SOURCES[of], "yellow"))
 
 
-def volumes(page: Page, found: Measurement) -> None:
-    for volume in found.usage.all_volumes:
+def fullest_first(usage: Usage) -> list[Volume]:
+    return sorted(usage.all_volumes, key=lambda v: -max(v.percent_full, v.percent_of_inodes))
+
+
+def volumes(page: Page, found: Measurement, with_causes: bool = True) -> None:
+    """How full each volume is, and how fast it fills."""
+    for volume in fullest_first(found.usage):
         what = "" if volume in found.roots else " (holds the job queue log)"
         room = f"{human_size(volume.free)} free of {human_size(volume.size)}"
         text = f"{volume.root}{what}: {room} ({volume.percent_full}% full)"
@@ -93,3 +114,7 @@ def volumes(page: Page, found: Measurement) -> None:
             left = f"{volume.free_inodes:,} of {volume.inodes:,} are free"
             text += f". It is running out of inodes: {left}. Each file or directory needs one."
         page.line(text)
+        if forecast := found.outlook.of(volume):
+            growth.write(page, forecast, with_causes)
+    if found.outlook.problem:
+        page.line(f"Growth is unknown. {found.outlook.problem}")
