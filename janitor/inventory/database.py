@@ -304,6 +304,32 @@ class Inventory:
             GROUP BY cluster, proc, device, owner, of_kind, of_path"""
         return self._db.execute(query, (json.dumps(list(owners)),))
 
+    def groups(self, *by: By, sort: Sort, most: int, device: int | None = None) -> list[Row]:
+        """Like `rows` of owners, with counts of jobs. `id` and `since` are of the newest job."""
+        keys = ", ".join(_COLUMNS[key] for key in by)
+        query = f"""
+            SELECT {keys}, {_SUMS}, cluster, proc, owner, state, since, kind,
+                max(iif(proc IS NULL, -1, since)), count(DISTINCT cluster || '.' || proc) AS jobs,
+                count(DISTINCT iif(proc IS NULL, NULL, cluster)) AS clusters
+            FROM counted WHERE {Of.OWNERS} AND device = coalesce(?, device)
+                AND {"files" if sort is Sort.SIZE else "1"} GROUP BY {keys}
+            ORDER BY {"sum(on_disk)" if sort is Sort.SIZE else "sum(files + directories)"} DESC
+            LIMIT {most:d}"""
+        return [
+            msgspec.structs.replace(
+                _row(each, each[: len(by)]), jobs=each["jobs"], clusters=each["clusters"]
+            )
+            for each in self._db.execute(query, (device,))
+        ]
+
+    def count(self, *by: Key, sort: Sort) -> int:
+        """How many rows `rows` has without `most`."""
+        columns = [_COLUMNS.get(key) or _ATTRIBUTE.format(f"key{n}") for n, key in enumerate(by)]
+        names = {f"key{n}": key for n, key in enumerate(by)}
+        query = f"""SELECT count() FROM (SELECT DISTINCT {", ".join(columns)} FROM counted
+            WHERE {"files" if sort is Sort.SIZE else "1"})"""
+        return int(self._db.execute(query, {"now": time.time(), **names}).fetchone()[0])
+
 
 def _text(text: str) -> bytes:
     """sqlite3 refuses the strings in which Python keeps names that are not UTF-8."""

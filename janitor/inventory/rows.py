@@ -40,6 +40,9 @@ class Row(Struct, frozen=True, gc=False):
     state: str = ""
     since: int = 0
     kind: str = ""
+    # Only `Inventory.groups` counts these: the row's jobs, and the clusters that those are in.
+    jobs: int = 0
+    clusters: int = 0
 
     @classmethod
     def sum(cls, key: str, rows: Iterable["Row"]) -> "Row":
