@@ -116,11 +116,11 @@ tests:
           - exp_labels: {severity: critical, instance: filling, root: /spool}
             exp_annotations:
               summary: "/spool on filling will be full within a day"
-              description: &make-room "Run `janitor usage` to see whose it is, and `janitor advise` to free it. See docs/spool-is-full.md."
+              description: &within-a-day "Run `janitor usage --since 6h --by cluster,owner` to see what is growing, and `janitor advise` to stop it. See docs/spool-is-full.md."
           - exp_labels: {severity: critical, instance: full, root: /spool}
             exp_annotations:
               summary: "/spool on full will be full within a day"
-              description: *make-room
+              description: *within-a-day
 
   - name: much to reclaim in dry-run
     interval: 1m
@@ -190,7 +190,7 @@ tests:
           - exp_labels: {severity: warning, instance: ap, owner: fast}
             exp_annotations:
               summary: "fast added over 50 GB in an hour on ap"
-              description: "Run `janitor usage --by job`."
+              description: "Run `janitor usage --since 1h --by cluster,owner`."
 
   - name: a new owner appears among few, or with janitor itself
     interval: 1m
@@ -215,7 +215,7 @@ tests:
           - exp_labels: {severity: warning, instance: ap, owner: new}
             exp_annotations:
               summary: "new added over 50 GB in an hour on ap"
-              description: "Run `janitor usage --by job`."
+              description: "Run `janitor usage --since 1h --by cluster,owner`."
 
   - name: owners enter a full top ten
     interval: 1m
@@ -256,7 +256,7 @@ tests:
           - exp_labels: {severity: warning, instance: ap, owner: leapt-in}
             exp_annotations:
               summary: "leapt-in added over 50 GB in an hour on ap"
-              description: "Run `janitor usage --by job`."
+              description: "Run `janitor usage --since 1h --by cluster,owner`."
 
   - name: errors count, also before the first scrape and across a gap
     interval: 1m
@@ -344,7 +344,7 @@ tests:
           - exp_labels: {severity: critical, instance: at-99, root: /spool}
             exp_annotations:
               summary: "/spool on at-99 is over 97% full"
-              description: *make-room
+              description: &make-room "Run `janitor usage` to see whose it is, and `janitor advise` to free it. See docs/spool-is-full.md."
       - eval_time: 10m
         alertname: JanitorSpoolNearlyFull
         exp_alerts: []
@@ -416,11 +416,11 @@ tests:
           - exp_labels: {severity: critical, instance: every-5, root: /spool}
             exp_annotations:
               summary: "/spool on every-5 will be full within two hours"
-              description: *make-room
+              description: &within-hours "Run `janitor usage --since 30m --by cluster,owner` to see what is growing, and `janitor advise` to stop it. See docs/spool-is-full.md."
           - exp_labels: {severity: critical, instance: every-15, root: /spool}
             exp_annotations:
               summary: "/spool on every-15 will be full within two hours"
-              description: *make-room
+              description: *within-hours
 
   - name: a forecast needs a lasting fall on a volume that is getting full
     interval: 1m
@@ -507,7 +507,7 @@ tests:
           - exp_labels: {severity: warning, instance: loop, owner: fast}
             exp_annotations:
               summary: "fast added over 50 GB in an hour on loop"
-              description: "Run `janitor usage --by job`."
+              description: "Run `janitor usage --since 1h --by cluster,owner`."
       - eval_time: 99m
         alertname: JanitorSpoolNearlyFull
         exp_alerts:

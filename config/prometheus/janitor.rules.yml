@@ -64,7 +64,11 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.root }} on {{ $labels.instance }} will be full within two hours"
-          description: *make-room
+          description: >-
+            Run `janitor usage --since 30m --by cluster,owner{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`
+            to see what is growing, and
+            `janitor advise{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`
+            to stop it. See docs/spool-is-full.md.
 
       - alert: JanitorSpoolFullWithinADay
         # One drop bends the six hours' trend too, so two stretches must each keep half that pace.
@@ -81,7 +85,11 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.root }} on {{ $labels.instance }} will be full within a day"
-          description: *make-room
+          description: >-
+            Run `janitor usage --since 6h --by cluster,owner{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`
+            to see what is growing, and
+            `janitor advise{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`
+            to stop it. See docs/spool-is-full.md.
 
       - alert: JanitorOwnerGrowingFast
         # Only the ten largest owners have a series. One who had none an hour ago then held at
@@ -103,7 +111,7 @@ groups:
         annotations:
           summary: "{{ $labels.owner }} added over 50 GB in an hour on {{ $labels.instance }}"
           description: >-
-            Run `janitor usage --by job{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`.
+            Run `janitor usage --since 1h --by cluster,owner{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`.
 
       - alert: JanitorMuchReclaimableInDryRun
         # Over 100 GB, or over a quarter of what the fullest root has left.

@@ -24,7 +24,7 @@ from janitor.spool.directory import refuse_mounts
 from janitor.spool.roots import Place, Root
 
 
-def files(usage: Usage, most: int, control: Control) -> list[Row]:
+def files(usage: Usage, most: int, control: Control, device: int | None = None) -> list[Row]:
     """Largest first. A row's key is the file's path, and its other fields say whose it is."""
     found: list[Row] = []
     counted: set[tuple[int, int]] = set()
@@ -32,6 +32,8 @@ def files(usage: Usage, most: int, control: Control) -> list[Row]:
         if len(found) == most and bound <= found[-1].amount.on_disk:
             break
         for root, parts in _paths_of(whose, usage):
+            if device not in (None, root.device):
+                continue
             there = (row for row, _ in _files_in(root, parts, whose, counted, control))
             found = heapq.nlargest(most, chain(found, there), lambda row: row.amount.on_disk)
     return largest_first(found, Sort.SIZE)

@@ -43,7 +43,19 @@ class Catalogue:
             "owner_spool_bytes", "Bytes in the job directories of the ten largest owners.", "owner"
         )
         self.by_job = gauge("job_spool_bytes", "Bytes of the ten largest jobs.", "job_id", "owner")
+        self.owner_growth = gauge(
+            "owner_growth_bytes_per_second", "How fast the ten fastest owners grow.", "owner"
+        )
+        self.cluster_growth = gauge(
+            "cluster_growth_bytes_per_second",
+            "How fast the ten fastest clusters grow.",
+            "cluster_id",
+            "owner",
+        )
         self.in_quarantine = gauge("quarantine_bytes", "Bytes in the quarantine.")
+        self.quarantine_by_owner = gauge(
+            "owner_quarantine_bytes", "Bytes in the quarantine of its ten largest owners.", "owner"
+        )
 
         self.reclaimable = gauge(
             "reclaimable_bytes",

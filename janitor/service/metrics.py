@@ -21,7 +21,9 @@ from janitor.core import Kind, Plan, Status
 from janitor.core.errors import ExitCode, JanitorError, ScheddError, StandbyError
 from janitor.core.reasons import Cause
 from janitor.core.text import printable
+from janitor.inventory import quarantined
 from janitor.inventory.database import Of
+from janitor.inventory.history.outlook import Grower, Outlook
 from janitor.inventory.rows import By
 from janitor.inventory.usage import Usage
 from janitor.quarantine import disk
@@ -37,6 +39,7 @@ from janitor.sweep import Sweep
 
 TOP_OWNERS = 10
 TOP_JOBS = 10
+TOP_GROWERS = 10
 RESULTS = {
     ExitCode.DONE: "success",
     ExitCode.PARTIAL: "partial",
@@ -183,6 +186,8 @@ class Metrics:
         self._all.unjudged.set(0)
         self._all.queue_log_lost.set(0)
         self._all.in_quarantine.set(0)
+        self._all.quarantine_by_owner.clear()
+        self.record_growth(Outlook())
         for gauge in (self._all.by_state, self._all.by_kind, self._all.by_owner, self._all.by_job):
             gauge.clear()
         for gauge in (self._all.rule_reclaimable, self._all.disabled_rule, self._all.skipped):
@@ -230,10 +235,20 @@ class Metrics:
         _set_all(self._all.by_kind, rules.all_kinds(), kinds)
         self._all.by_owner.clear()
         for row in rows(By.OWNER, of=Of.OWNERS, most=TOP_OWNERS):
-            self._all.by_owner.labels(_owner_label(row.key)).set(row.amount.size)
+            self._all.by_owner.labels(_owner_label(row.key)).set(row.amount.on_disk)
         self._all.by_job.clear()
         for row in rows(By.JOB, of=Of.JOBS, most=TOP_JOBS):
-            self._all.by_job.labels(row.key, _owner_label(row.owner)).set(row.amount.size)
+            self._all.by_job.labels(row.key, _owner_label(row.owner)).set(row.amount.on_disk)
+        self._all.quarantine_by_owner.clear()
+        for owner, amount in list(quarantined.by_owner(usage).items())[:TOP_OWNERS]:
+            self._all.quarantine_by_owner.labels(_owner_label(owner)).set(amount.on_disk)
+
+    def record_growth(self, outlook: Outlook) -> None:
+        owners = [owner for each in outlook.forecasts for owner in each.owners]
+        clusters = [cluster for each in outlook.forecasts for cluster in each.clusters]
+        with self._lock:
+            _set_fastest(self._all.owner_growth, owners)
+            _set_fastest(self._all.cluster_growth, clusters)
 
     def _record_volumes(self, volumes: list[Volume], complete: bool) -> None:
         for gauge, values in (
@@ -320,6 +335,17 @@ def _set_all(gauge: Gauge, always: Iterable[str], values: Mapping[str, int]) -> 
     gauge.clear()
     for label, value in {**dict.fromkeys(always, 0), **values}.items():
         gauge.labels(label).set(value)
+
+
+def _set_fastest(gauge: Gauge, growers: Iterable[Grower]) -> None:
+    """An owner or a cluster can grow on several volumes."""
+    rates: dict[tuple[str, ...], float] = {}
+    for each in growers:
+        labels = *([] if each.cluster is None else [str(each.cluster)]), _owner_label(each.owner)
+        rates[labels] = rates.get(labels, 0) + each.bytes_per_second
+    gauge.clear()
+    for labels in sorted(rates, key=rates.__getitem__, reverse=True)[:TOP_GROWERS]:
+        gauge.labels(*labels).set(rates[labels])
 
 
 def _deferred_by_rule(plans: Iterable[Plan]) -> Counter[str]:

@@ -8,12 +8,13 @@ import signal
 import pytest
 
 from janitor.service.metrics import ERROR_KINDS, RESULTS
+from tests.support import past
 from tests.support.janitor import Janitor
 from tests.support.limits import limited_pool
 from tests.support.monitoring import ALERTS, DASHBOARD, DOCS, TARGETS, scraped, watching
 from tests.support.pool import OWNER, wait_for
 from tests.support.prometheus import promtool
-from tests.support.spools import snapshot, vm_job
+from tests.support.spools import snapshot, vanilla_job, vm_job, write
 
 METRIC = re.compile(r"\bjanitor_\w+")
 LIMITS_AND_RESERVE = 'limits.owner = "1GB"\nreserve.size = "1MB"'
@@ -22,6 +23,14 @@ LIMITS_AND_RESERVE = 'limits.owner = "1GB"\nreserve.size = "1MB"'
 def size(directory, only=None):
     files = snapshot(directory)
     return sum(files[name][1] for name in (files if only is None else only))
+
+
+def grow_and_fill_the_quarantine(pool, janitor):
+    """Some metrics have no value without that."""
+    vm_job(pool)
+    janitor.run("--commit")
+    past.swept(janitor.state_dir, pool.spool, 3600)
+    write(vanilla_job(pool)[1] / "data")
 
 
 def test_the_metrics_in_prometheus_match_the_bytes_on_disk(pool, janitor):
@@ -82,6 +91,7 @@ def limited():
 
 def test_every_shipped_query_runs_on_metrics_that_exist(limited, tmp_path):
     pool, janitor = limited, Janitor(limited, tmp_path)
+    grow_and_fill_the_quarantine(pool, janitor)
     vm_job(pool)
     vm_job(pool, "+JanitorSkip = true")
     janitor.configure(LIMITS_AND_RESERVE, interval="1s", min_free="0%")
@@ -122,8 +132,9 @@ def test_every_shipped_query_runs_on_metrics_that_exist(limited, tmp_path):
 
 
 def test_the_metrics_are_well_formed_and_as_documented(pool, janitor):
+    grow_and_fill_the_quarantine(pool, janitor)
     vm_job(pool)
-    janitor.configure(LIMITS_AND_RESERVE)
+    janitor.configure(LIMITS_AND_RESERVE, min_free="0%")
     with janitor.serve() as daemon:
         daemon.wait_for("sweep", result="success")
         exposition = daemon.scrape()

@@ -71,7 +71,9 @@ def test_every_byte_is_counted_once_and_by_kind(pool, janitor, tmp_path):
         }.items()
     )
     assert len(janitor.json("usage", "--top", "1")["rows"]) == 1
-    assert "255.0 GB     0%" in janitor.run("usage", "--by", "kind").stdout
+    assert re.search(
+        r"core-dump +4.1 kB .* 255.0 GB\n", janitor.run("usage", "--by", "kind").stdout
+    )
 
 
 def test_an_undeclared_series_is_pointed_out_and_never_touched(pool, janitor):
@@ -84,8 +86,9 @@ def test_an_undeclared_series_is_pointed_out_and_never_touched(pool, janitor):
     (hint,) = janitor.json("usage")["undeclared_series"]
 
     assert (hint["submit_line"], hint["bytes"]) == ('+JanitorSeries = "run7-step{n}.h5"', 3000)
-    for command in (["usage"], ["explain", job]):
+    for command in (["usage", "--by", "kind"], ["explain", job]):
         assert hint["submit_line"] in janitor.run(*command).stdout
+    assert "3.0 kB may be old checkpoints. `janitor usage --by kind`" in janitor.run("usage").stdout
     pool.edit(job, JanitorSeries=hint["submit_line"].partition("= ")[2])
     assert janitor.json("--commit")["totals"]["bytes"] == 3000
 
@@ -249,7 +252,7 @@ def test_many_small_jobs_show_as_one_cluster_in_the_first_twenty_lines(pool, jan
 
     assert re.search(rf"^{pool.spool}: .* free of .* \(\d+% full\)$", shown, re.MULTILINE)
     assert f"\n{ME} 24.0 MB 9" in shown
-    assert "\nother 20.0 MB" in shown
+    assert re.search(r"other +20.0 MB", janitor.run("usage").stdout)
     assert re.search(rf"\ncluster {cluster} \(2,000 jobs\) {ME} held \S+ 20.0 MB", shown)
     assert f"\n{others[0][0]} {ME} held" in shown
     found = janitor.json("usage")

@@ -10,20 +10,24 @@ from janitor.commands.shared.causes.result import Causes
 from janitor.commands.shared.lines import pending
 from janitor.commands.shared.lines.shell import Shell
 from janitor.commands.shared.output.result import Result, Spread, TextOnly, converted, partial_if
-from janitor.commands.shared.sections import hints, largest, sizes
+from janitor.commands.shared.sections import hints, largest
 from janitor.commands.shared.sections.hints import JobHint
 from janitor.commands.shared.sections.measurement import Measurement
-from janitor.commands.shared.sections.sizes import SizeRow, Sizes
-from janitor.commands.usage import attributes, message, selection
+from janitor.commands.shared.sections.sizes import Sizes
+from janitor.commands.usage import message, overview, quarantined, selection, tables
 from janitor.commands.usage.message import Message, Removal
+from janitor.commands.usage.overview import Overview
+from janitor.commands.usage.quarantined import Quarantined
+from janitor.commands.usage.tables import Table
 from janitor.condor.queue import HostQueue
 from janitor.config import Config
 from janitor.core.control import Control
+from janitor.inventory.history import outlook
+from janitor.inventory.history.outlook import Outlook
 from janitor.inventory.rows import By, Key, Sort
 from janitor.inventory.survey import Scope
 from janitor.inventory.usage import Usage
 
-FEW_ROWS = 20
 FEW_ITEMS = 10
 
 
@@ -36,6 +40,8 @@ class Flags(Struct, frozen=True):
     removal_date: float | None
     overview: bool  # No flag asks for one table, so there are several short ones.
     as_json: bool
+    since: float | None = None
+    fresh: bool = False
 
 
 class Limit(Struct, frozen=True):
@@ -48,9 +54,10 @@ class Limit(Struct, frozen=True):
 class Report(Result, frozen=True):
     by: Annotated[list[Key], converted(",".join)]
     sort: Sort
-    rows: list[SizeRow]
-    rest: TextOnly[list[SizeRow]]
+    table: Spread[Table]
+    overview: TextOnly[Overview | None]
     totals: Sizes
+    quarantine: list[Quarantined]
     hints: list[JobHint] = field(name="undeclared_series")
     limits: list[Limit]
     measurement: Spread[Measurement]
@@ -61,25 +68,36 @@ class Report(Result, frozen=True):
 
 def find(config: Config, queue: HostQueue, control: Control, flags: Flags, shell: Shell) -> Report:
     by, scope = flags.by, flags.scope
-    usage = selection.measure(config, queue, control, scope)
-    attributes.fetch(by, usage, queue)
+    usage = selection.measure(config, queue, control, scope, flags.fresh)
+    future = outlook.find(usage, config.state_dir, scope.is_everything)
+    if flags.since is not None or not scope.is_everything:
+        future = Outlook(future.forecasts)  # --since says itself if there is no history.
     # Scripts were promised the largest rows first, whatever the state of the volume.
     sort = Sort(flags.sort) if flags.sort else Sort.SIZE if flags.as_json else usage.scarcest
-    rows = [] if flags.overview else usage.inventory.rows(*by, sort=sort)
-    most = flags.top or (len(rows) if flags.as_json else FEW_ROWS)
+    most = flags.top or (None if flags.as_json else tables.FEW_ROWS)
+    found = causes.find(usage, queue, control, sort, shell) if scope.is_everything else None
+    if flags.overview:
+        table = Table([])
+    elif flags.since is not None:
+        table = tables.of_growth(usage, config.state_dir, flags.since, by, scope, most)
+    elif by == [tables.FILE]:
+        table = tables.of_files(usage, control, bool(scope.jobs), most or tables.FEW_ROWS)
+    else:
+        table = tables.of_keys(usage, queue, by, sort, most)
     return Report(
         by=by,
         sort=sort,
-        rows=[SizeRow.of(row, by) for row in rows[:most]],
-        rest=sizes.rest(rows[most:], by),
+        table=table,
+        overview=overview.find(usage, found, sort, control) if flags.overview and found else None,
         totals=Sizes.of(usage.inventory.total()),
+        quarantine=quarantined.by_owner(usage),
         hints=hints.find(usage),
         limits=[
             Limit(a.name, a.used, a.limit, a.room) for a in usage.allowances if a.limit is not None
         ],
-        measurement=Measurement.of(usage),
+        measurement=Measurement.of(usage.with_notices(*table.notices), future),
         message=_message(usage, queue, sort, flags, shell),
-        causes=causes.find(usage, queue, control, sort, shell) if scope.is_everything else None,
+        causes=found,
         flags=flags,
         exit_code=partial_if(usage.errors),
     )
@@ -88,7 +106,7 @@ def find(config: Config, queue: HostQueue, control: Control, flags: Flags, shell
 def _message(
     usage: Usage, queue: HostQueue, sort: Sort, flags: Flags, shell: Shell
 ) -> Message | None:
-    if flags.scope.owner is None or flags.by != [By.JOB]:
+    if flags.scope.owner is None or flags.by != [By.JOB] or flags.since is not None:
         return None
     notices = pending.find(queue, flags.scope, shell)
     if flags.as_json:

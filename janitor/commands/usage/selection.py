@@ -7,17 +7,21 @@ from msgspec.structs import replace
 from janitor.commands.shared.sections.measurement import unknown_attributes
 from janitor.condor.queue import HostQueue
 from janitor.config import Config
-from janitor.core import Source
+from janitor.core import JobSelector, Source
 from janitor.core.control import Control
 from janitor.inventory import survey
 from janitor.inventory.reading import Keep
+from janitor.inventory.rows import By, Sort
 from janitor.inventory.survey import Scope, Survey
 from janitor.inventory.usage import Usage
 from janitor.inventory.walk import Walk
 
 
-def measure(config: Config, queue: HostQueue, control: Control, scope: Scope) -> Usage:
-    """`queue` must know the scope's constraint."""
+def measure(
+    config: Config, queue: HostQueue, control: Control, scope: Scope, fresh: bool = False
+) -> Usage:
+    """`queue` must know the scope's constraint. `fresh` starts from an empty inventory."""
+    del fresh  # No inventory is kept yet, so each one is fresh.
     main = survey.main_root(queue)
     seen = survey.take(queue, main, config.rules, scope.includes, for_report=True)
     keep = Keep.NOTHING if scope.owner is None else Keep.DETAILS
@@ -32,12 +36,19 @@ def measure(config: Config, queue: HostQueue, control: Control, scope: Scope) ->
     return usage.with_notices(*lost, *unmatched, *unknown_attributes(queue))
 
 
+def _has_a_directory(selector: JobSelector, usage: Usage) -> bool:
+    """The inventory answers quickly, but it lacks the jobs that another flag has excluded."""
+    among = (By.CLUSTER if selector.proc is None else By.JOB), [str(selector)]
+    if usage.inventory.rows(By.CLUSTER, sort=Sort.FILES, most=1, among=among):
+        return True
+    return any(selector.matches(place.id) for place in usage.survey.places)
+
+
 def _flags_that_match_nothing(seen: Survey, scope: Scope, usage: Usage) -> list[str]:
-    present = [place.id for place in seen.places]
     notices = [
         f"--job {selector} matches no job that has a directory in the spool."
         for selector in scope.jobs
-        if not any(map(selector.matches, present))
+        if not _has_a_directory(selector, usage)
     ]
     if usage.inventory.total().amount.files or usage.unseen:
         return notices

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from janitor.inventory.history import store
 from janitor.inventory.history.comparison import Account, Comparison, Sample, samples_before
-from janitor.inventory.history.store import ITEM, OTHER_JOBS
+from janitor.inventory.history.store import ITEM
 from janitor.inventory.rows import By, Key
 from janitor.inventory.survey import Scope
 from janitor.inventory.usage import Usage
@@ -86,9 +86,9 @@ def _of_items(
         "INSERT INTO names VALUES (?, CAST(? AS TEXT), CAST(? AS TEXT))",
         ((present.ids[each], store.text(each.root), store.text(each.owner)) for each in accounts),
     )
-    wanted = f"proc != {OTHER_JOBS}" if By.JOB in by else "1"
-    if only_present:
-        wanted = f"({ITEM}) IN (SELECT {ITEM} FROM present)"
+    # A job's row must not count what another owner's job of the same id once had.
+    is_present = f"cluster < 0 OR ({ITEM}) IN (SELECT {ITEM} FROM present)"
+    wanted = is_present if only_present or By.JOB in by else "1"
     keys = ", ".join(_COLUMNS[key] for key in by)
     found = db.execute(f"""
         SELECT sum(sum(grown)) OVER (), count() OVER (), sum(grown), {keys} FROM (

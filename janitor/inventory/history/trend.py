@@ -70,9 +70,9 @@ def _has_stopped(span: Sequence[Point]) -> bool:
             pauses[-1] += after.time - before.time
         else:
             pauses.append(0)
-    *earlier, present = pauses
+    _, *earlier, present = pauses  # The first one came before the growth began.
     growing = span[-1].time - span[0].time - sum(pauses)
-    return present > max(2 * max(earlier), growing / 20, MINUTE)
+    return present > max(2 * max(earlier, default=0), growing / 20, MINUTE)
 
 
 def _is_usual(points: Sequence[Point], start: Point, volume: Volume) -> bool:

@@ -89,6 +89,10 @@ def _shortened(text: str, room: int) -> str:
     return short
 
 
+def length(line: Line) -> int:
+    return sum(cell_len(text) for text, _ in line)
+
+
 def wrapped(line: Line, width: int) -> list[Line]:
     """Wraps a line at spaces, but never inside a command."""
     text = "".join(text for text, _ in line)
@@ -102,19 +106,19 @@ def _wrap_words(first: Line, spans: Line, indent: int, width: int) -> Iterator[L
 
     A word that would not fit after the full indent is indented less.
     """
-    line, used = list(first), sum(cell_len(text) for text, _ in first)
+    line, used = list(first), length(first)
     for text, style in spans:
         for space, word in [("", text)] if style == COMMAND else _WORDS.findall(text):
-            length = cell_len(word)
+            cells = cell_len(word)
             has_words = any(earlier.strip() for earlier, _ in line)
-            if used + len(space) + length > width and has_words and word.strip():
+            if used + len(space) + cells > width and has_words and word.strip():
                 yield _trimmed(line)
-                used = max(min(indent, width - length), min(indent, len(_GUTTER)))
+                used = max(min(indent, width - cells), min(indent, len(_GUTTER)))
                 line = [(" " * used + word, style)]
-                used += length
+                used += cells
             else:
                 line.append((space + word, style))
-                used += len(space) + length
+                used += len(space) + cells
     yield _trimmed(line)
 
 

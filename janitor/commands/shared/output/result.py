@@ -5,7 +5,9 @@ keys, so never rename or remove one. A field's annotation can give it another fo
 as TextOnly.
 """
 
+import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Annotated, Any, TypeVar, get_type_hints
@@ -78,7 +80,12 @@ def show(result: R, write: Callable[[Page, R], None], as_json: bool) -> ExitCode
 
 def _json_pieces(result: Result) -> Iterator[bytes]:
     """Encodes the items of a list one at a time, because a sweep can have 100,000 jobs."""
-    for index, (key, value) in enumerate(_keys_of(result).items()):
+    heading = {
+        "version": result.version,
+        "time": iso_time(time.time()),
+        "host": os.uname().nodename,
+    }
+    for index, (key, value) in enumerate((heading | _keys_of(result)).items()):
         yield (b"," if index else b"{") + to_json(key) + b":"
         if isinstance(value, list | Iterator):
             yield b"["

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Cell = str | tuple[str, str]  # Either text, or text and its rich style.
 
 WIDTH = 80  # The width of a page in columns, unless the terminal is wider.
+SCREEN = 40  # The lines that an overview may take.
 _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
 
@@ -78,9 +79,9 @@ class Page:
         if len(texts) > most:
             self.line(f"... and {len(texts) - most:,} more; --json lists them all.")
 
-    def problems(self, notices: Sequence[str], errors: Sequence[str] = ()) -> None:
-        self.remarks("Note", "yellow", notices)
-        self.remarks("Error", "red", errors)
+    def problems(self, notices: Sequence[str], errors: Sequence[str] = (), most: int = 20) -> None:
+        self.remarks("Note", "yellow", notices, most)
+        self.remarks("Error", "red", errors, most)
 
     def more(self, count: int, most: int | None, flag: str) -> None:
         """Says so if a list of `count` rows was cut off after `most`."""
@@ -92,6 +93,12 @@ class Page:
         titles = [[(header.lstrip(">?"), "dim") for header in headers]] if any(headers) else []
         grid = titles + [[_styled(cell) for cell in row] for row in rows]
         self._lines += layout.table(headers, grid, self._width)
+
+    @property
+    def height(self) -> int:
+        """The lines that it takes on a terminal, which also breaks long paths and commands."""
+        shown = (each for line in self._lines for each in layout.wrapped(line, self._width))
+        return sum(max(1, -(-layout.length(line) // self._width)) for line in shown)
 
     def print(self) -> None:
         lines = self._lines

@@ -1,6 +1,6 @@
 """Putting small things of one origin together, so that many of them show as one large row."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from msgspec import Struct
@@ -14,6 +14,7 @@ from janitor.inventory.rows import By, Row, Sort, largest_first
 from janitor.inventory.usage import Usage
 
 FEW_GROUPS = 5
+_ENOUGH_ROWS = 200  # What comes after these has under 0.5% of the spool.
 
 
 class Group(Struct, frozen=True):
@@ -67,39 +68,93 @@ def _groups(cluster: int, rows: list[Row], sort: Sort) -> Iterator[Group]:
     yield _together(f"cluster {cluster} ({len(jobs):,} jobs)", rest, jobs)
 
 
-def _join_small_clusters(groups: list[Group], sort: Sort) -> list[Group]:
-    """Joins one owner's small clusters in the same state, if there are too many to list.
-
-    A cluster or job is small if it has less than a twentieth of what all jobs have.
-    """
-    total = sum(sort.of(group.row.amount) for group in groups)
-    joined: list[Group] = []
-    small: dict[tuple[str, str], list[Group]] = {}
-    for group in groups:
-        if group.job_ids and sort.of(group.row.amount) < total / 20:
-            small.setdefault((group.row.owner, group.row.state), []).append(group)
-        else:
-            joined.append(group)
-    for alike in small.values():
-        if len(alike) <= FEW_GROUPS:
-            joined += alike
-            continue
-        rows = largest_first((row for group in alike for row in group.members), sort)
-        jobs = [row for row in rows if isinstance(row.id, JobId)]
-        clusters = {job.cluster for group in alike for job in group.job_ids}
-        joined.append(_together(f"{len(jobs):,} jobs in {len(clusters):,} clusters", rows, jobs))
-    return joined
-
-
 def _together(name: str, rows: list[Row], jobs: list[Row]) -> Group:
     since = max(row.since for row in jobs)  # So that the time in the state is true of every job.
     total = replace(Row.sum(name, rows), owner=jobs[0].owner, state=jobs[0].state, since=since)
     return Group(total, rows)
 
 
-def table(page: Page, usage: Usage, paths: Iterable[Group], sort: Sort, most: int) -> None:
-    """Adds a table of the largest clusters, jobs, and paths that belong to no job."""
-    of_jobs = _join_small_clusters(clusters_and_jobs(usage, sort), sort)
-    rows, by = [group.row for group in ranked([*of_jobs, *paths], sort)], [By.JOB]
-    shown = [sizes.SizeRow.of(row, by) for row in rows[:most]] + sizes.rest(rows[most:], by)
-    sizes.table(page, by, shown, usage.inventory.total().amount, sort, "cluster, job or path")
+def find(usage: Usage, paths: Iterable[Group], sort: Sort, device: int | None = None) -> list[Row]:
+    """The largest clusters, jobs, and paths that belong to no job, on one volume or on all."""
+    inventory, most = usage.inventory, _ENOUGH_ROWS
+    clusters = inventory.groups(By.CLUSTER, By.STATE, sort=sort, most=most, device=device)
+    numbers = {row.id.cluster for row in clusters if row.id}
+    jobs = inventory.rows(By.JOB, sort=sort, most=most, device=device, clusters=numbers)
+    rows = [part for cluster in clusters for part in _parts(cluster, jobs, sort)]
+    if len(clusters) > FEW_GROUPS:
+        owners = inventory.groups(By.OWNER, By.STATE, sort=sort, most=most, device=device)
+        rows = _join_small_clusters(rows, owners, sort)
+    for group in paths:
+        if there := [row for row in group.members if device in (None, _device_of(row, usage))]:
+            rows.append(Row.sum(group.row.key, there))
+    return largest_first(rows, sort)
+
+
+def _device_of(path: Row, usage: Usage) -> int:
+    around = (volume for volume in usage.volumes if path.key.startswith(f"{volume.root}/"))
+    return max(around, key=lambda volume: volume.root, default=usage.volumes[0]).device
+
+
+def _parts(cluster: Row, jobs: list[Row], sort: Sort) -> Iterator[Row]:
+    """Splits off each job that is over twice as large as all smaller ones together."""
+    number, left = cluster.keys[0], cluster
+    for row in jobs:
+        if not row.id or (str(row.id.cluster), row.state) != cluster.keys:
+            continue
+        if left.jobs > 1 and 3 * sort.of(row.amount) <= 2 * sort.of(left.amount):
+            break
+        is_job = isinstance(row.id, JobId)
+        yield replace(row, jobs=int(is_job), clusters=int(is_job and left.jobs == 1))
+        left = _without(left, [replace(row, jobs=int(is_job))])
+    if left.jobs > 1:
+        yield replace(left, key=f"cluster {number} ({left.jobs:,} jobs)")
+    elif left.amount.files > 0:
+        is_one_job = left.jobs == cluster.jobs == 1
+        name = str(left.id) if is_one_job else f"(cluster {number})"
+        yield replace(left, key=name, clusters=left.jobs)
+
+
+def _without(row: Row, parts: Sequence[Row]) -> Row:
+    taken = Row.sum("", parts)
+    return replace(
+        row,
+        keys=(),
+        amount=row.amount - taken.amount,
+        going=row.going - taken.going,
+        jobs=row.jobs - sum(part.jobs for part in parts),
+        clusters=row.clusters - sum(part.clusters for part in parts),
+    )
+
+
+def _join_small_clusters(rows: list[Row], owners: list[Row], sort: Sort) -> list[Row]:
+    """Joins one owner's small clusters in the same state, if there are too many to list.
+
+    A cluster or job is small if it has less than a twentieth of what all jobs have.
+    """
+    small = sum(sort.of(row.amount) for row in owners) / 20
+    joined: list[Row] = []
+    for owner in owners:
+        own = [row for row in rows if (row.owner, row.state) == owner.keys]
+        large = [row for row in own if sort.of(row.amount) >= small]
+        left = _without(owner, large)
+        if left.clusters > FEW_GROUPS:
+            own = [*large, replace(left, key=f"{left.jobs:,} jobs in {left.clusters:,} clusters")]
+        joined += own
+    return joined
+
+
+def write(page: Page, rows: Sequence[Row], total: Row, sort: Sort) -> None:
+    every = [replace(row, keys=()) for row in (*rows, *sizes.rest(rows, total))]
+    shown = [sizes.SizeRow.of(row, [By.JOB]) for row in every]
+    sizes.table(page, [By.JOB], shown, total.amount, sort, "cluster, job or path")
+
+
+def table(
+    page: Page,
+    usage: Usage,
+    paths: Iterable[Group],
+    sort: Sort,
+    most: int,
+    device: int | None = None,
+) -> None:
+    write(page, find(usage, paths, sort, device)[:most], usage.inventory.total(device), sort)

@@ -49,25 +49,39 @@ class OfJob(Struct, frozen=True):
     since: Time[int | None]
 
 
+class Grown(Struct, frozen=True):
+    size: int | None = field(name="grown_bytes")  # None without a history.
+
+
 class SizeRow(Struct, frozen=True):
     key: str
     sizes: Spread[Sizes]
     keys: AbsentIfNone[dict[str, str] | None]  # If there are several.
     job: Spread[OfJob | None]
+    grown: Spread[Grown | None] = None  # Only with --since.
 
     @classmethod
-    def of(cls, row: Row, by: Sequence[Key]) -> Self:
+    def of(cls, row: Row, by: Sequence[Key], grown: Grown | None = None) -> Self:
         keys = dict(zip(map(str, by), row.keys, strict=True)) if len(row.keys) > 1 else None
         job = OfJob(row.owner, row.state, row.since or None) if By.JOB in by else None
-        return cls(row.key, Sizes.of(row), keys, job)
+        return cls(row.key, Sizes.of(row), keys, job, grown)
 
     def name(self, key: Key) -> str:
         return self.keys[str(key)] if self.keys else self.key
 
 
-def rest(rows: Sequence[Row], by: Sequence[Key]) -> list[SizeRow]:
-    """One row that stands for all of these, if there are any."""
-    return [SizeRow.of(Row.sum(f"({len(rows):,} more)", rows), by)] if rows else []
+def rest(shown: Sequence[Row], total: Row, count: int | None = None) -> list[Row]:
+    """One row for what a table leaves out, if anything. `count` is the number of all rows."""
+    listed = Row.sum("", shown)
+    left = total.amount - listed.amount
+    if left.files <= 0 if count is None else count <= len(shown):
+        return []
+    name = "(the rest)" if count is None else f"({count - len(shown):,} more)"
+    return [Row(name, left, total.going - listed.going)]
+
+
+def change(size: int) -> str:
+    return f"{'+' if size > 0 else '-'}{human_size(abs(size))}" if size else "0 B"
 
 
 def table(
@@ -80,6 +94,8 @@ def table(
 ) -> None:
     extra_columns = [key for key in (By.OWNER, By.STATE) if By.JOB in by and key not in by]
     now, by_size = time.time(), sort is Sort.SIZE
+    has_growth = any(row.grown and row.grown.size is not None for row in rows)
+    has_lengths = by_size and any(_is_sparse(row.sizes.amount) for row in rows)
 
     def cells(row: SizeRow) -> list[Cell]:
         names = list(row.keys.values()) if row.keys else [row.key, *[""] * (len(by) - 1)]
@@ -87,23 +103,31 @@ def table(
             is_of_no_job = job.owner.startswith("(")
             names += ["" if is_of_no_job else getattr(job, column) for column in extra_columns]
             names.append(human_duration(now - job.since) if job.since else "")
-        amount, going = row.sizes.amount, row.sizes.going
+        amount, going = row.sizes.amount, min(row.sizes.going, row.sizes.amount.on_disk)
         share = sort.of(amount) / (sort.of(total) or 1)
-        size, count = human_size(amount.size), amount.files if by_size else amount.inodes
+        size, count = human_size(amount.on_disk), amount.files if by_size else amount.inodes
         return [
             *names,
+            *([change(row.grown.size or 0)] if has_growth and row.grown else []),
             size if by_size else f"{count:,}",
             f"{share:.0%}",
             (bar(share, 10 if row.job else 20), "cyan"),
             f"{count:,}" if by_size else size,
             human_size(going) if going else "-",
+            *([human_size(amount.size)] if has_lengths else []),
         ]
 
     names = [*([title] if title else by), *extra_columns, *([">age"] if By.JOB in by else [])]
     first, other = (">size", "??>files") if by_size else (">inodes", "??>size")
     share = ">share" if title else "??>share"
+    columns = [first, share, "???", other, "?>removable", *(["??>length"] if has_lengths else [])]
     if rows:
-        page.table([*names, first, share, "???", other, "?>removable"], map(cells, rows))
+        page.table([*names, *([">grown"] if has_growth else []), *columns], map(cells, rows))
+
+
+def _is_sparse(amount: Amount) -> bool:
+    """Compressed files look the same."""
+    return amount.size > amount.on_disk * 1.1 + 2**20
 
 
 def explain_kinds(page: Page, kinds: Iterable[str]) -> None:
