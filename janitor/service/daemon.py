@@ -26,6 +26,7 @@ from janitor.inventory.cache import Cache
 from janitor.inventory.running_service import Announcement
 from janitor.inventory.survey import lost_log
 from janitor.service import endpoint, reloading, textfile, turns
+from janitor.service.historian import Historian
 from janitor.service.journal import Journal
 from janitor.service.limit_keeper import LimitKeeper
 from janitor.service.metrics import Metrics, result_of
@@ -66,6 +67,7 @@ class Daemon:
         self._config = _load(self._path)
         self._control = Control()
         self._journal = Journal()
+        self._historian = Historian()
         self._sweeping = threading.Lock()
         self._requested = False
         self._ending = False
@@ -245,6 +247,8 @@ class Daemon:
         if problem := self._port.problem:
             self._metrics.count_error("metrics")
             self._log.error("error", detail=f"{problem} janitor sweeps, and keeps trying the port.")
+        if done.usage:
+            self._metrics.record_growth(self._historian.after_sweep(done.usage, config.state_dir))
         self._metrics.record(done)
         shared.limits.after_sweep(done)
         self._write_metrics(config)
