@@ -32,7 +32,9 @@ def movable(usage: Usage, histories: Iterable[str], flags: Flags) -> list[Row]:
     return [
         row
         for row in sorted(usage.inventory.paths(Of.NO_JOB), key=lambda row: row.key)
-        if flags.counts(main.device) and row.kind in _MOVABLE and os.path.dirname(row.key) == main.path
+        if flags.counts(main.device)
+        and row.kind in _MOVABLE
+        and os.path.dirname(row.key) == main.path
         if fnmatch.fnmatchcase(os.path.basename(row.key), _MOVABLE[row.kind])
         if row.kind != Kind.HISTORY or os.path.basename(row.key)[: -len(ROTATED)] in own
     ]

@@ -53,13 +53,19 @@ def no_hold(*sentences: str) -> Option:
 
 class _Holds:
     def __init__(self, clusters: Sequence[int], queue: ScheddQueue, flags: Flags) -> None:
-        self._clusters, self._shell, self._is_narrowed = clusters, flags.shell, flags.scope.constrained
+        self._clusters, self._shell, self._is_narrowed = (
+            clusters,
+            flags.shell,
+            flags.scope.constrained,
+        )
         within = job_lists.covering_clusters(clusters)
         idle, running = queue.matching([f"{within} && {test}" for test in (_IDLE, _RUNNING)])
         # A cluster can have 100,000 idle jobs, and one of them stands for the others.
         first = {job.cluster: job for job in sorted(idle, reverse=True)}
         sample = running | (idle if self._is_narrowed else set(first.values()))
-        self._jobs = [j for j in pending.fetch(queue, sample) if pending.is_selected(j, flags.scope)]
+        self._jobs = [
+            j for j in pending.fetch(queue, sample) if pending.is_selected(j, flags.scope)
+        ]
         self._ids = [job.id for job in self._jobs] if self._is_narrowed else sorted(idle | running)
         self._conflicts = hold_policy.removals(self._jobs, queue)
 
@@ -83,7 +89,9 @@ class _Holds:
             *remarks,
         ]
         going = Going.of([Part(job, owners[job.cluster], Amount(), Amount()) for job in ids])
-        return self._with_lines(Option(GROWTH, going, " ".join(effect), "", undo=True), ids, conflicts)
+        return self._with_lines(
+            Option(GROWTH, going, " ".join(effect), "", undo=True), ids, conflicts
+        )
 
     def _why_not(self, jobs: Sequence[Job]) -> str:
         conflicts = (conflict for job in jobs for conflict in self._conflicts[job.id])

@@ -145,7 +145,10 @@ def of_reserve(volumes: Sequence[Reserve], flags: Flags) -> Option:
         effect += " The schedd does not need it now, so keep it for when the volume is full."
     return Option(
         RESERVE,
-        Going(Amount.sum(volume.amount for volume in counted), Amount.sum(v.amount for v in counted[:1])),
+        Going(
+            Amount.sum(volume.amount for volume in counted),
+            Amount.sum(v.amount for v in counted[:1]),
+        ),
         effect,
         flags.shell.janitor("reserve", "release"),
         needs_schedd=False,

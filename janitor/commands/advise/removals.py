@@ -75,7 +75,9 @@ class Removals:
             jobs = self._old.in_state(status, self._now - (age or 0), key == FETCHED)
             jobs = [job for job in jobs if job.id not in files.elsewhere]
             self.left_out |= {j.id: (j, why) for j in jobs if (why := self._old.why_left_out(j))}
-            found.append(self._option(key, [j for j in jobs if j.id not in self.left_out], age, files))
+            found.append(
+                self._option(key, [j for j in jobs if j.id not in self.left_out], age, files)
+            )
         return found
 
     def _option(self, key: str, jobs: list[Job], age: float | None, files: Files) -> Option:
@@ -190,7 +192,9 @@ class Removals:
         staying = {job.id.cluster for job in jobs if not job.in_spool}
         others = self._old.other_jobs_of(owners.keys() - staying, {job.id for job in jobs})
         staying.update(job.cluster for job in others)
-        return parts + [take(ClusterId(c), owner) for c, owner in owners.items() if c not in staying]
+        return parts + [
+            take(ClusterId(c), owner) for c, owner in owners.items() if c not in staying
+        ]
 
 
 def _unchanged(jobs: Sequence[Job]) -> list[str]:

@@ -8,7 +8,18 @@ from typing import Annotated
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from janitor.commands.advise import by_hand, growing_paths, growth, history, job_files, notice_rule, options, removals, sweeps, volume
+from janitor.commands.advise import (
+    by_hand,
+    growing_paths,
+    growth,
+    history,
+    job_files,
+    notice_rule,
+    options,
+    removals,
+    sweeps,
+    volume,
+)
 from janitor.commands.advise.old_jobs import LeftOut, OldJobs
 from janitor.commands.advise.options import Flags, Option
 from janitor.commands.shared.causes import outside_spool
@@ -35,14 +46,14 @@ from janitor.commands.shared.sections.measurement import Measurement, unknown_at
 from janitor.commands.shared.sections.room import Room
 from janitor.condor.queue import HostQueue
 from janitor.config import Config
-from janitor.core import Amount, ClusterId, JobId
+from janitor.core import Amount, JobId
 from janitor.core.control import Control
 from janitor.core.errors import ConfigError
 from janitor.core.units import DAY
 from janitor.inventory import reading, survey
 from janitor.inventory.history import outlook
-from janitor.inventory.rows import By, Row, Sort
-from janitor.inventory.survey import Scope, Survey
+from janitor.inventory.rows import Row, Sort
+from janitor.inventory.survey import Scope
 from janitor.inventory.usage import Usage
 from janitor.inventory.walk import Walk
 from janitor.limits.reserve import find as find_reserves
@@ -136,10 +147,14 @@ def find(config: Config, queue: HostQueue, control: Control, flags: Flags) -> Ad
     found = _asked_for([*found, *old_jobs.options(files), *spare], flags)
 
     notices += notice_rule.earlier_policies(queue.schedd_queue) + unknown_attributes(queue)
-    if not (flags.scope.is_everything or any(pending.is_selected(j, flags.scope) for j in old.jobs)):
+    if not (
+        flags.scope.is_everything or any(pending.is_selected(j, flags.scope) for j in old.jobs)
+    ):
         notices.append("No old job matches --owner and --constraint.")
     measured = measured.with_notices(*notices)
-    sort = measured.scarcest if not chosen else Sort.FILES if chosen.is_short_of_inodes else Sort.SIZE
+    sort = (
+        measured.scarcest if not chosen else Sort.FILES if chosen.is_short_of_inodes else Sort.SIZE
+    )
     other_causes = causes.find(measured, queue, control, sort, flags.shell)
     outside = outside_spool.amount_on(measured.volumes[0], measured)
     total = Amount.sum(option.going.added for option in found)
@@ -153,7 +168,9 @@ def find(config: Config, queue: HostQueue, control: Control, flags: Flags) -> Ad
         enough=None if flags.wanted is None else total.allocated >= flags.wanted,
         held_by_ceiling=sorted(by_ceiling, key=lambda job: -job.amount.on_disk),
         pending=pending.among(old.jobs, flags.scope, flags.shell),
-        left_out=[LeftOutJob(j.id, j.owner, sizes[j.id], why) for j, why in old_jobs.left_out.values()],
+        left_out=[
+            LeftOutJob(j.id, j.owner, sizes[j.id], why) for j, why in old_jobs.left_out.values()
+        ],
         room_to_start=[Room.of(each) for each in reserves],
         start=flags.shell.start_schedd(),
         by_hand=ByHand(
@@ -165,7 +182,9 @@ def find(config: Config, queue: HostQueue, control: Control, flags: Flags) -> Ad
         causes=other_causes,
         measurement=Measurement.of(measured, future),
         hints=hints.find(measured),
-        growing=growing_paths.explain(forecast, measured, other_causes, queue, control) if forecast else [],
+        growing=growing_paths.explain(forecast, measured, other_causes, queue, control)
+        if forecast
+        else [],
         sizes=files.amounts,
         missing_rule=old_jobs.missing_rule,
         sort=sort,

@@ -52,7 +52,9 @@ def _sections(advice: Advice, verbose: bool) -> Iterator[Section]:
     yield Section(lambda page: _state(page, advice, is_tight))
     yield Section(lambda page: _largest(page, advice), _nothing, 3)
     yield Section(
-        lambda page: _explanations(page, advice, causes_text.FEW_PATHS if verbose else 1), _nothing, 1
+        lambda page: _explanations(page, advice, causes_text.FEW_PATHS if verbose else 1),
+        _nothing,
+        1,
     )
     table = partial(option_text.table, advice=advice, useful=useful)
     yield Section(partial(table, most=len(useful)), partial(table, most=FEW_OPTIONS), 4)
@@ -78,7 +80,9 @@ def _sections(advice: Advice, verbose: bool) -> Iterator[Section]:
     yield Section(Page.gap)
     yield Section(partial(_pending, advice=advice), partial(_pending_in_short, advice=advice), 6)
     for jobs, title in ((advice.left_out, _LEFT_OUT), (advice.held_by_ceiling, _BY_CEILING)):
-        yield Section(partial(_jobs, jobs=jobs, title=title), partial(_count, jobs=jobs, title=title))
+        yield Section(
+            partial(_jobs, jobs=jobs, title=title), partial(_count, jobs=jobs, title=title)
+        )
     yield Section(
         lambda page: _old_checkpoints(page, advice),
         lambda page: hints.write(page, advice.hints),
@@ -136,7 +140,9 @@ def _largest(page: Page, advice: Advice) -> None:
     usage = advice.measurement.usage
     if advice.volume in (None, *usage.volumes):
         page.gap()
-        largest.table(page, usage, advice.causes.paths, advice.sort, FEW_LARGEST)
+        largest.table(
+            page, usage, advice.causes.paths, advice.sort, FEW_LARGEST, advice.flags.device
+        )
 
 
 def _explanations(page: Page, advice: Advice, most: int) -> None:
@@ -188,7 +194,9 @@ def _whom_to_ask(page: Page, advice: Advice) -> None:
     if state and state[0].key in (Status.HELD.label, Status.COMPLETED.label):
         key = state[0].key
         page.line(f"Most is in {key} jobs. To offer younger ones too, add `--{key}-for 1h`.")
-    elif state and state[0].key == Status.RUNNING.label and not advice.measurement.outlook.forecasts:
+    elif (
+        state and state[0].key == Status.RUNNING.label and not advice.measurement.outlook.forecasts
+    ):
         page.line("If a running job keeps growing, condor_hold stops it, but frees nothing.")
 
 

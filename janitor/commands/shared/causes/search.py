@@ -97,7 +97,7 @@ class Search:
         return tree.inodes[path] if self._by_inodes else tree.blocks[path] * BLOCK
 
     def _count(self, tree: _Tree) -> Iterator[str]:
-        """Yields after each file. It only looks at sizes, so a path that is swapped does no harm."""
+        """Yields after each file. It only looks at sizes, so a swapped path does no harm."""
         directories: deque[str] = deque()
         for path in itertools.chain(tree.parts, self._contents(directories)):
             with contextlib.suppress(OSError):

@@ -1,0 +1,229 @@
+"""On a volume that is filling up, `janitor advise` names the cause and a remedy on one screen."""
+
+import math
+import os
+import re
+import shutil
+import time
+
+import pytest
+
+from tests.pool.test_every_report import on_a_terminal
+from tests.pool.test_old_jobs import CONDITIONAL, STAYS, job_in, previewed, queued
+from tests.support import past, spools
+from tests.support.full_volumes import fill_up, pool_on, small_volume, stop_schedd
+from tests.support.janitor import Janitor
+from tests.support.limits import NEVER_RUNS
+from tests.support.pool import OTHER_OWNER, OWNER, job_dir, wait_for
+from tests.support.reports import apply, levers_of, shell
+from tests.support.spools import CORE, ago, vanilla_job, write
+
+pytestmark = [pytest.mark.root, pytest.mark.xdist_group("advise-in-trouble")]
+
+MB, ME = 10**6, OWNER.pw_name
+
+
+@pytest.fixture(scope="module")
+def small_pool():
+    settings = "EVENT_LOG = @VOLUME@/events/log\nPER_JOB_HISTORY_DIR = @VOLUME@/finished"
+    with pool_on("size=100m", settings, ["events", "finished"]) as pool:
+        yield pool
+
+
+@pytest.fixture
+def pool(small_pool):
+    yield small_pool
+    if queued(small_pool):
+        small_pool.tool("qedit", "-constraint", "true", "LeaveJobInQueue", "false")
+    small_pool.clear()
+    for pattern in ("data", "events/log.*", "spool/janitor*", "spool/[0-9]*", "spool/library*"):
+        for path in small_pool.volume.glob(pattern):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def screen(janitor, *flags):
+    """The report's words, once it is known to fit."""
+    lines = on_a_terminal(janitor, "advise", *flags)
+    print("\n".join(lines))
+    assert sum(math.ceil(len(line) / 80) or 1 for line in lines) <= 40
+    return " ".join(" ".join(lines).split())
+
+
+def growing_cluster(pool, size, extra=""):
+    cluster = pool.submit(NEVER_RUNS + extra, 2).partition(".")[0]
+    for proc in range(2):
+        write(pool.job_dir(f"{cluster}.{proc}") / "out", size=size // 2)
+    return {f"{cluster}.0", f"{cluster}.1"}
+
+
+def test_growth_holds_only_the_growing_clusters_and_the_release_undoes_it(pool, janitor):
+    steady = pool.submit(NEVER_RUNS)
+    write(pool.job_dir(steady) / "data", size=20 * MB)
+    fast, other = (growing_cluster(pool, 6 * MB, f'+Project = "{name}"') for name in "ab")
+    fragile = growing_cluster(pool, 6 * MB, "periodic_remove = JobStatus == 5")
+    by_owner = min(other)
+    pool.tool("hold", by_owner)
+    past.swept(janitor.state_dir, pool.spool, 300, {(ME, steady): 20 * MB}, less_used=18 * MB)
+
+    shown, found = screen(janitor), janitor.json("advise")
+
+    assert "plenty of room" not in shown
+    assert "That frees nothing" in shown
+    assert (
+        f"Do not hold cluster {min(fragile)[:-2]}, because the jobs' own periodic_remove" in shown
+    )
+    growth = found["levers"][0]
+    assert (growth["key"], growth["jobs"], growth["bytes"]) == ("growth", 3, 0)
+    assert growth["apply"] in shown
+    assert janitor.json("advise", "--owner", OTHER_OWNER.pw_name)["levers"][0]["jobs"] == 0
+    narrowed = janitor.json("advise", "--constraint", 'Project == "a"')["levers"][0]
+    for lever, held in ((narrowed, fast | {by_owner}), (growth, fast | other)):
+        apply(pool, janitor, lever)
+        assert queued(pool, "JobStatus == 5") == held
+        assert "spool is filling up" in pool.ad(min(fast))["HoldReason"]
+        assert janitor.json("advise")["held_by_ceiling"] == []
+        shell(pool, janitor, lever["release"])
+        assert queued(pool, "JobStatus == 5") == {by_owner}
+
+
+@pytest.mark.by_version
+@pytest.mark.parametrize("test", ["true", "HoldReasonCode == 1"])
+def test_growth_first_exempts_its_holds_from_a_policy_that_removes_held_jobs(tmp_path, test):
+    with pool_on("size=50m", f"SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && {test}") as pool:
+        janitor, jobs = Janitor(pool, tmp_path), growing_cluster(pool, 10 * MB)
+        past.swept(janitor.state_dir, pool.spool, 300, less_used=10 * MB)
+        assert "SYSTEM_PERIODIC_REMOVE may delete held jobs" in screen(janitor)
+        growth = janitor.json("advise")["levers"][0]
+        apply(pool, janitor, growth | {"then": growth["then"][:1]})
+        assert janitor.json("advise")["levers"][0]["apply_as"] == "command"
+
+        shell(pool, janitor, growth["then"][1])
+
+        pool.tool("hold", marker := pool.submit(NEVER_RUNS))
+        wait_for(lambda: not pool.ad(marker), "the site's own rule")
+        assert queued(pool, "JobStatus == 5") == jobs
+
+
+def test_growth_that_is_no_jobs_is_named_although_something_else_is_larger(pool, janitor):
+    write(pool.volume / "data/archive/old.tar", size=30 * MB, when=ago(50))
+    log = write(pool.volume / "data/portal/debug.log", size=10 * MB, when=time.time())
+    past.swept(janitor.state_dir, pool.spool, 300, less_used=10 * MB)
+    shown = screen(janitor)
+    assert f"Growing: {log}: 10.0 MB" in shown
+    assert "holding jobs would not stop it" in shown
+    assert "condor_hold" not in shown
+    assert "plenty of room" not in shown
+
+
+def test_the_largest_cause_outside_is_named_and_links_count_once(pool, janitor):
+    write(pool.volume / "events/log.1", size=25 * MB)
+    dump = write(pool.volume / "data/alice/run/dump.h5", size=62 * MB)
+    small = write(pool.volume / "data/bob/0", size=4 * MB)
+    for number in range(1, 30):
+        os.link(small, small.with_name(str(number)))
+
+    assert f"The likely cause is {dump}." in screen(janitor)
+    (outside,) = janitor.json("advise")["filled_from_outside"]
+    assert [
+        (each["setting"], each["allocated_bytes"] // MB) for each in outside["likely_causes"]
+    ] == [
+        (None, 62),
+        ("EVENT_LOG", 25),
+    ]
+
+
+def test_the_librarians_database_is_named_with_its_setting(pool, janitor):
+    write(pool.spool / "library.db", size=50 * MB)
+    assert "LIBRARIAN_MAX_DATABASE_SIZE" in screen(janitor)
+
+
+def test_a_reserve_that_the_schedd_does_not_need_hides_no_owner(pool, janitor):
+    janitor.configure('reserve.size = "5MB"')
+    janitor.run("--commit")
+    write(vanilla_job(pool)[1] / "data", size=92 * MB)
+    shown = screen(janitor)
+    assert f"janitor usage --owner {ME}" in shown
+    assert "--held-for 1h" in shown
+    assert "reserve release" not in shown
+    assert janitor.json("advise")["levers"][-1]["key"] == "reserve"
+
+
+def test_fetched_jobs_are_offered_at_any_age_and_owners_rank_by_the_disk(pool, janitor):
+    fetched, _ = (job_in(pool, "completed", 0.01, STAYS) for _ in range(2))
+    pool.edit(fetched, StageOutFinish=int(time.time()))
+    sparse = job_in(pool, "held", 15, size=1, account=OTHER_OWNER)
+    write(pool.job_dir(sparse) / "data", size=900 * MB, sparse=True)
+    job_in(pool, "held", 15)
+
+    levers = levers_of(janitor.json("advise"))
+
+    assert previewed(pool, janitor, levers["fetched"]) == {fetched}
+    assert levers["completed"]["jobs"] == 0
+    assert levers_of(janitor.json("advise", "--completed-for", "1d"))["fetched"]["jobs"] == 0
+    assert [each["owner"] for each in levers["held"]["owners"]] == [ME, OTHER_OWNER.pw_name]
+    assert "fetched: 1.0 MB of 1 job" in screen(janitor)
+
+
+def test_a_clusters_files_count_only_if_all_its_jobs_go(pool, janitor):
+    text = "executable = /bin/true\nrequirements = false\nqueue 2\n"
+    first = pool.tool("submit", "-terse", "-spool", "-", as_owner=True, input=text).split()[0]
+    cluster = first.partition(".")[0]
+    wait_for(lambda: len(queued(pool, "JobStatus == 1")) == 2, "their input")
+    write(pool.spool / cluster / f"cluster{cluster}.ickpt.subproc0", size=5 * MB)
+    for proc, megabytes in ((0, 0), (1, 5)):
+        pool.tool("hold", f"{cluster}.{proc}")
+        pool.edit(f"{cluster}.{proc}", EnteredCurrentStatus=1000)
+        assert levers_of(janitor.json("advise"))["held"]["bytes"] // MB == megabytes
+
+
+def test_everything_at_once_fits_one_screen_even_with_the_schedd_down(tmp_path):
+    with pool_on("size=100m") as pool:
+        janitor = Janitor(pool, tmp_path)
+        janitor.configure('reserve.size = "2MB"')
+        spools.vm_job(pool)
+        janitor.run("--commit")
+        for make in (spools.series_job, spools.transfer_job, spools.orphan_job, spools.core_job):
+            make(pool)
+        for state, extra in (("held", CONDITIONAL), ("completed", STAYS), ("removed", STAYS)):
+            job_in(pool, state, 15, extra)
+        job_in(pool, "held", 15, "+JanitorSkip = true")
+        _, directory = vanilla_job(pool, "checkpoint_exit_code = 85")
+        for number in range(1, 7):
+            write(directory / f"epoch_{number}.pt", CORE, ago(20 - number), size=MB)
+            write(pool.spool / f"history.2026010{number}T000000", size=5 * MB)
+        jobs = growing_cluster(pool, 50 * MB)
+        assert "quarantine purge --all" in screen(janitor)
+        before = {"history.20260101T000000": 30 * MB}
+        past.swept(janitor.state_dir, pool.spool, 300, before, less_used=59 * MB)
+        assert "condor_hold" in screen(janitor)
+
+        stop_schedd(pool)
+        fill_up(pool.job_dir(min(jobs)) / "out")
+
+        assert re.search("janitor reserve release.*condor_on -schedd", screen(janitor))
+        print(janitor.run("advise", "--verbose").stdout)
+
+
+def test_only_the_volume_that_needs_space_counts(tmp_path):
+    with small_volume("size=20m") as second, small_volume("size=10m") as of_log:
+        settings = f'ALTERNATE_JOB_SPOOL = Big ? "{second}" : undefined\n'
+        with pool_on("size=100m", f"{settings}JOB_QUEUE_LOG = {of_log}/job_queue.log") as pool:
+            janitor = Janitor(pool, tmp_path)
+            job_in(pool, "held", 15, size=10 * MB)
+            old, young = (job_in(pool, "held", days, "+Big = true", size=0) for days in (15, 1))
+            write(job_dir(second, old) / "data", size=2 * MB)
+            write(job_dir(second, young) / "data", size=17 * MB)
+
+            found = janitor.json("advise", "--free", "5MB")
+
+            assert (found["volume"], found["enough"]) == (str(second), False)
+            assert previewed(pool, janitor, levers_of(found)["held"]) == {old}
+            verdict = f"less than the 5.0 MB that you asked for on the volume of {second}."
+            assert verdict in screen(janitor, "--free", "5MB")
+            assert janitor.json("advise", "--free", "5MB", "--volume", pool.spool)["enough"]
+            assert str(second) in janitor.fails("advise", "--volume", "/proc", code=2)
+
+            write(of_log / "other", size=10 * MB)
+            found = janitor.json("advise", "--free", "1MB")
+            assert (found["volume"], found["enough"]) == (str(of_log), False)
+            assert f"The likely cause is {of_log}/other." in screen(janitor)
