@@ -61,17 +61,19 @@ def test_growth_holds_only_the_growing_clusters_and_the_release_undoes_it(pool, 
     write(pool.job_dir(steady) / "data", size=20 * MB)
     fast, other = (growing_cluster(pool, 6 * MB, f'+Project = "{name}"') for name in "ab")
     fragile = growing_cluster(pool, 6 * MB, "periodic_remove = JobStatus == 5")
+    manager = growing_cluster(pool, 6 * MB, "universe = scheduler")
     by_owner = min(other)
     pool.tool("hold", by_owner)
-    past.swept(janitor.state_dir, pool.spool, 300, {(ME, steady): 20 * MB}, less_used=18 * MB)
+    past.swept(janitor.state_dir, pool.spool, 300, {(ME, steady): 20 * MB}, less_used=24 * MB)
 
     shown, found = screen(janitor), janitor.json("advise")
 
     assert "plenty of room" not in shown
     assert "That frees nothing" in shown
     assert (
-        f"Do not hold cluster {min(fragile)[:-2]}, because the jobs' own periodic_remove" in shown
+        f"no hold for cluster {min(fragile)[:-2]}, because the jobs' own periodic_remove" in shown
     )
+    assert f"no hold for cluster {min(manager)[:-2]}, because the nodes of a DAG" in shown
     growth = found["levers"][0]
     assert (growth["key"], growth["jobs"], growth["bytes"]) == ("growth", 3, 0)
     assert growth["apply"] in shown
@@ -192,7 +194,7 @@ def test_everything_at_once_fits_one_screen_even_with_the_schedd_down(tmp_path):
             write(directory / f"epoch_{number}.pt", CORE, ago(20 - number), size=MB)
             write(pool.spool / f"history.2026010{number}T000000", size=5 * MB)
         jobs = growing_cluster(pool, 50 * MB)
-        assert "quarantine purge --all" in screen(janitor)
+        assert "history: 20.0 MB" in screen(janitor)
         before = {"history.20260101T000000": 30 * MB}
         past.swept(janitor.state_dir, pool.spool, 300, before, less_used=59 * MB)
         assert "condor_hold" in screen(janitor)
@@ -218,7 +220,7 @@ def test_only_the_volume_that_needs_space_counts(tmp_path):
 
             assert (found["volume"], found["enough"]) == (str(second), False)
             assert previewed(pool, janitor, levers_of(found)["held"]) == {old}
-            verdict = f"less than the 5.0 MB that you asked for on the volume of {second}."
+            verdict = f"on the volume of {second}. That is 3.0 MB less than the 5.0 MB"
             assert verdict in screen(janitor, "--free", "5MB")
             assert janitor.json("advise", "--free", "5MB", "--volume", pool.spool)["enough"]
             assert str(second) in janitor.fails("advise", "--volume", "/proc", code=2)

@@ -74,7 +74,9 @@ class _Holds:
         for cluster in self._clusters:
             if why := self._why_not([job for job in self._jobs if job.id.cluster == cluster]):
                 spared.setdefault(why, []).append(cluster)
-        remarks = [f"Do not hold {_named(some)}, because {why}" for why, some in spared.items()]
+        remarks = [
+            f"There is no hold for {_named(some)}, because {why}" for why, some in spared.items()
+        ]
         clusters = set(self._clusters).difference(*spared.values())
         if not clusters:
             return no_hold(*remarks)

@@ -21,7 +21,7 @@ def on_disk(amount: Amount) -> str:
     return human_size(amount.allocated) if both == human_size(amount.size) else both
 
 
-def table(page: Page, advice: Advice, useful: Sequence[Option], most: int) -> None:
+def table(page: Page, advice: Advice, useful: Sequence[Option], listed: Sequence[Option]) -> None:
     is_down, by_inodes = not advice.measurement.usage.survey.queue.live, advice.sort is Sort.FILES
     overlap = any(option.going.added != option.going.alone for option in useful)
 
@@ -38,9 +38,8 @@ def table(page: Page, advice: Advice, useful: Sequence[Option], most: int) -> No
             works if is_down else "",
         ]
 
-    most += len(useful) == most + 1  # A row for the rest would save nothing.
-    rows = [cells(option) for option in useful[:most]]
-    if rest := useful[most:]:
+    rows = [cells(option) for option in useful if option in listed]
+    if rest := [option for option in useful if option not in listed]:
         added = human_size(sum(option.going.added.allocated for option in rest))
         rows.append([f"({len(rest)} more)", *(["", added] if overlap else [added, ""]), *[""] * 4])
     extra, inodes = ">beyond those above" if overlap else "", ">inodes" if by_inodes else ""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from janitor.commands.advise import option_text, options, removals, rescue_text, screen
+from janitor.commands.advise.history import HISTORY
 from janitor.commands.advise.old_jobs import LeftOut
 from janitor.commands.advise.options import Option
 from janitor.commands.advise.result import Advice, LeftOutJob, SizedJob
@@ -48,29 +49,31 @@ def _sections(advice: Advice, verbose: bool) -> Iterator[Section]:
     is_needed = options.needs_the_reserve([each.reserve for each in advice.room_to_start])
     remedies = [option for option in useful if option.key != options.RESERVE or is_needed]
     is_down, is_tight = not usage.survey.queue.live, _is_tight(advice)
+    # These flags are about the options that take jobs, so the admin wants to see those.
+    is_about_jobs = flags.notice is not None or not flags.scope.is_everything
+    shown = _to_try_first(remedies, advice.sort)
+    if verbose or flags.only:
+        shown = useful
+    elif is_about_jobs:
+        shown = [option for option in useful if option.key in (*removals.KEYS, options.GROWTH)]
 
     yield Section(lambda page: _state(page, advice, is_tight))
-    yield Section(lambda page: _largest(page, advice), _nothing, 3)
-    yield Section(
-        lambda page: _explanations(page, advice, causes_text.FEW_PATHS if verbose else 1),
-        _nothing,
-        1,
-    )
+    yield Section(lambda page: _largest(page, advice), _nothing, 2)
+    explain = partial(_explanations, advice=advice, most=causes_text.FEW_PATHS if verbose else 1)
+    yield Section(explain, _nothing, 1 if advice.growing or advice.causes.outside else 4)
     table = partial(option_text.table, advice=advice, useful=useful)
-    yield Section(partial(table, most=len(useful)), partial(table, most=FEW_OPTIONS), 4)
+    yield Section(partial(table, listed=useful), partial(table, listed=_main(useful, shown)), 5)
     yield Section(lambda page: _summary(page, advice, useful))
-    yield Section(lambda page: _idle_options(page, advice, useful), _nothing, None if useful else 9)
+    yield Section(
+        lambda page: _idle_options(page, advice, useful), None if flags.only else _nothing
+    )
     if advice.enough is False or (is_tight and not _is_relief(advice, remedies)):
-        yield Section(lambda page: _whom_to_ask(page, advice), _nothing, 2)
-
-    # These flags are about the options that take jobs, so the admin wants to see those.
-    is_asked = verbose or flags.only or flags.notice is not None or not flags.scope.is_everything
-    shown = useful if verbose or flags.only else remedies[:1]
-    if is_asked and not (verbose or flags.only):
-        shown = [option for option in useful if option.key in (*removals.KEYS, options.GROWTH)]
+        yield Section(lambda page: _whom_to_ask(page, advice), _nothing, 3)
     for option in shown:
         details = partial(option_text.write, advice=advice, option=option)
-        yield Section(details, None if is_asked else partial(details, with_commands=False), 0)
+        # Only the commands that list jobs or files can be too long for the screen.
+        may_be_cut = option.key in (*removals.KEYS, HISTORY) and not (flags.only or is_about_jobs)
+        yield Section(details, partial(details, with_commands=False) if may_be_cut else None, 0)
     if is_down or (advice.by_hand.movable and not remedies):
         by_hand = partial(rescue_text.by_hand, advice=advice)
         yield Section(by_hand, partial(by_hand, is_short=True))
@@ -78,24 +81,36 @@ def _sections(advice: Advice, verbose: bool) -> Iterator[Section]:
         yield Section(lambda page: rescue_text.restart(page, advice))
 
     yield Section(Page.gap)
-    yield Section(partial(_pending, advice=advice), partial(_pending_in_short, advice=advice), 6)
-    for jobs, title in ((advice.left_out, _LEFT_OUT), (advice.held_by_ceiling, _BY_CEILING)):
-        yield Section(
-            partial(_jobs, jobs=jobs, title=title), partial(_count, jobs=jobs, title=title)
-        )
-    yield Section(
-        lambda page: _old_checkpoints(page, advice),
-        lambda page: hints.write(page, advice.hints),
-        7 if is_tight and not remedies else None,
-    )
-    if not verbose and (others := [option.key for option in useful if option not in shown]):
+    yield from _remarks(advice, verbose, has_no_remedy=is_tight and not remedies)
+    if others := [option.key for option in remedies if option not in shown]:
         more = f"For the commands of another option, add `--option {others[0]}`, or `--verbose`."
         yield Section(lambda page: page.line(more))
-    yield Section(
-        lambda page: page.problems(usage.notices, usage.errors),
-        lambda page: _first_problem(page, advice),
-        2,
-    )
+    problems = partial(Page.problems, notices=usage.notices, errors=usage.errors)
+    yield Section(problems, lambda page: _first_problem(page, advice), 3)
+
+
+def _remarks(advice: Advice, verbose: bool, has_no_remedy: bool) -> Iterator[Section]:
+    yield Section(partial(_pending, advice=advice), partial(_pending_in_short, advice=advice), 7)
+    for jobs, title in ((advice.left_out, _LEFT_OUT), (advice.held_by_ceiling, _BY_CEILING)):
+        yield Section(partial(_jobs if verbose else _count, jobs=jobs, title=title), _nothing, 6)
+    one_line = partial(hints.write, hints=advice.hints)
+    if verbose or has_no_remedy:
+        yield Section(lambda page: _old_checkpoints(page, advice), one_line, 2)
+    else:
+        yield Section(one_line, _nothing, 6)
+
+
+def _to_try_first(remedies: Sequence[Option], sort: Sort) -> list[Option]:
+    """The least harmful one that is worth the trouble."""
+    least = sum(sort.of(option.going.added) for option in remedies) / 20
+    urgent = options.GROWTH, options.RESERVE
+    return [o for o in remedies if o.key in urgent or sort.of(o.going.alone) >= least][:1]
+
+
+def _main(useful: Sequence[Option], shown: Sequence[Option]) -> list[Option]:
+    """The options for a table that must be cut."""
+    ranked = sorted(useful, key=lambda option: (option not in shown, -option.going.added.allocated))
+    return ranked if len(ranked) <= FEW_OPTIONS + 1 else ranked[:FEW_OPTIONS]
 
 
 def _is_useful(option: Option, advice: Advice) -> bool:
@@ -118,6 +133,8 @@ def _is_tight(advice: Advice) -> bool:
 
 def _is_relief(advice: Advice, remedies: Sequence[Option]) -> bool:
     """Whether the options are enough, so that no owner must be asked."""
+    if any(option.key == options.GROWTH for option in remedies):
+        return True
     volume = advice.volume or advice.measurement.usage.volumes[0]
     freed = sum(o.going.added.allocated for o in remedies if o.key != options.RESERVE)
     too_much = volume.size * (100 - FULL_ENOUGH_PERCENT) / 100 - volume.free
@@ -159,14 +176,15 @@ def _summary(page: Page, advice: Advice, useful: Sequence[Option]) -> None:
         page.line((f"Together, these options free {total}{where}.", "bold"))
     elif freeing:
         page.line((f"The option {freeing[0].key} frees {total}{where}.", "bold"))
-    elif not advice.flags.only:
+    elif advice.wanted is not None or not (useful or advice.flags.only):
         page.line((f"None of janitor's own options would free space{where}.", "bold"))
     if advice.wanted is not None:
         missing = human_size(advice.wanted - advice.total.allocated)
+        there = " there" if advice.volume else ""
         verdict = "covers" if advice.enough else f"is {missing} less than"
-        page.line(f"That {verdict} the {human_size(advice.wanted)} that you asked for{where}.")
+        page.line(f"That {verdict} the {human_size(advice.wanted)} that you asked for{there}.")
     if advice.volume:
-        page.line("Other volumes are not counted. To choose one, add `--volume PATH`.")
+        page.line("Other volumes are not counted. For one of those, add `--volume PATH`.")
     if waiting := [option for option in advice.options if option.needs_room.files]:
         size = option_text.on_disk(Amount.sum(option.needs_room for option in waiting))
         keys = ", ".join(option.key for option in waiting)
@@ -185,18 +203,21 @@ def _whom_to_ask(page: Page, advice: Advice) -> None:
     owners = inventory.rows(By.OWNER, sort=advice.sort, device=device)
     owners = [row for row in owners if row.state not in (Kind.RESERVE, Kind.QUARANTINE)]
     is_outside = any(advice.flags.counts(each.volume.device) for each in advice.causes.outside)
-    if is_outside or not owners or owners[0].key.startswith("("):
+    forecast = advice.measurement.outlook.of(advice.volume or advice.measurement.roots[0])
+    growing = forecast.causes if forecast and forecast.is_full_within(WEEK) else []
+    if growing and all(cause.kind for cause in growing):
+        return  # The report has said that it is no job's.
+    if not owners or (not growing and (is_outside or owners[0].key.startswith("("))):
         page.line("Jobs are not the main cause, so removing their files would help little.")
         return
-    page.line("Do not delete a job's files by hand. This prints a message for the largest owner:")
-    page.command(advice.flags.shell.janitor("usage", "--owner", owners[0].key))
+    page.line("Never delete a job's files by hand. This prints a message for their owner:")
+    owner = next((cause.owner for cause in growing if not cause.kind), owners[0].key)
+    page.command(advice.flags.shell.janitor("usage", "--owner", owner))
     state = inventory.rows(By.STATE, sort=advice.sort, of=Of.JOBS, device=device, most=1)
     if state and state[0].key in (Status.HELD.label, Status.COMPLETED.label):
         key = state[0].key
         page.line(f"Most is in {key} jobs. To offer younger ones too, add `--{key}-for 1h`.")
-    elif (
-        state and state[0].key == Status.RUNNING.label and not advice.measurement.outlook.forecasts
-    ):
+    elif state and state[0].key == Status.RUNNING.label and not forecast:
         page.line("If a running job keeps growing, condor_hold stops it, but frees nothing.")
 
 

@@ -37,7 +37,8 @@ def choose(
             _percent(volume) >= NEARLY_FULL_PERCENT,
             bool(forecast and forecast.is_full_within(WEEK)),
             # The queue's log often lies on a large volume that is mostly used by something else.
-            volume in usage.volumes and (is_filling_up(volume) or flags.wanted is not None),
+            _percent(volume) >= NEARLY_FULL_PERCENT
+            or (volume in usage.volumes and (is_filling_up(volume) or flags.wanted is not None)),
         ]
 
     neediest = max(volumes, key=lambda volume: (needs(volume), _percent(volume)))

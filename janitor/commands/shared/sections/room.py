@@ -26,8 +26,6 @@ class Room(Struct, frozen=True):
 def write(page: Page, volumes: Sequence[Room]) -> None:
     for each in volumes:
         when = "Once the reserve is released, " if each.reserve.amount.files else ""
-        copy = ", for a second copy of the job queue log and for its other files"
-        copy = copy if each.reserve.queue_log else ""
         verdict = "That is enough."
         if each.missing:
             at_least = "At least " if each.reserve.kept_for_root is None else ""
@@ -38,7 +36,7 @@ def write(page: Page, volumes: Sequence[Room]) -> None:
                 "space goes there first."
             )
         page.paragraph(
-            f"{when}{each.path} has {human_size(each.room)} free for the schedd. It needs "
-            f"{human_size(each.needed)} there to start{copy}. {verdict}",
+            f"{when}{each.path} has {human_size(each.room)} free. The schedd needs "
+            f"{human_size(each.needed)} there to start. {verdict}",
             2,
         )
