@@ -8,6 +8,8 @@ import time
 
 import pytest
 
+from janitor.commands.advise import result
+from janitor.condor.queue import ScheddQueue
 from tests.pool.test_every_report import on_a_terminal
 from tests.pool.test_old_jobs import CONDITIONAL, STAYS, job_in, previewed, queued
 from tests.support import past, spools
@@ -178,6 +180,29 @@ def test_a_clusters_files_count_only_if_all_its_jobs_go(pool, janitor):
         assert levers_of(janitor.json("advise"))["held"]["bytes"] // MB == megabytes
 
 
+def test_jobs_of_no_concern_cost_one_query_and_the_survey_need_not_have_the_old_ones(
+    pool, janitor, monkeypatch
+):
+    asked, matching, measure = [], ScheddQueue.matching, result._measure  # noqa: SLF001
+
+    def without_ads(*arguments):
+        usage, *rest = measure(*arguments)
+        usage.survey.jobs, usage.survey.clusters = {}, {}
+        return usage, *rest
+
+    monkeypatch.setattr(ScheddQueue, "matching", lambda q, c: asked.extend(c) or matching(q, c))
+    monkeypatch.setattr(result, "_measure", without_ads)
+    growing_cluster(pool, MB)
+    job_in(pool, "held", 1)
+    janitor.json_here("advise")
+    assert len(asked) == 1
+    job_in(pool, "held", 15)
+    skipped = job_in(pool, "held", 15, "+JanitorSkip = true")
+    found = janitor.json_here("advise")
+    assert levers_of(found)["held"]["bytes"] == MB
+    assert [(each["job"], each["bytes"]) for each in found["left_out"]] == [(skipped, MB)]
+
+
 def test_everything_at_once_fits_one_screen_even_with_the_schedd_down(tmp_path):
     with pool_on("size=100m") as pool:
         janitor = Janitor(pool, tmp_path)
@@ -203,7 +228,7 @@ def test_everything_at_once_fits_one_screen_even_with_the_schedd_down(tmp_path):
         fill_up(pool.job_dir(min(jobs)) / "out")
 
         assert re.search("janitor reserve release.*condor_on -schedd", screen(janitor))
-        print(janitor.run("advise", "--verbose").stdout)
+        assert "mv -n" in janitor.run("advise", "--verbose").stdout
 
 
 def test_only_the_volume_that_needs_space_counts(tmp_path):

@@ -164,7 +164,7 @@ def test_advise_names_old_checkpoints_that_only_their_owner_can_give_up(tmp_path
 
         shown = " ".join(janitor.run("advise").stdout.split())
 
-        assert "you could free 35.0 MB" in shown
+        assert "may be old checkpoints: 35.0 MB" in shown
         assert f'{job} 35.0 MB 9 +JanitorSeries = "epoch_{{n}}.pt"' in shown
         assert "plenty of room" not in shown
         assert "condor_hold" not in shown

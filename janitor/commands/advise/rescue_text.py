@@ -22,26 +22,28 @@ def damage(page: Page, advice: Advice) -> None:
     page.paragraph("Then start the schedd, as the end of this report says.", 2)
 
 
-def by_hand(page: Page, advice: Advice, is_short: bool = False) -> None:
+def move(page: Page, advice: Advice) -> None:
+    movable = advice.by_hand.movable
+    size = on_disk(Amount.sum(row.amount for row in movable))
+    text = f"No job needs these {size}, so you can move them to another volume by hand."
+    if any(row.kind == Kind.HISTORY for row in movable):
+        text += " condor_history and accounting will then not see the jobs in them."
     page.gap()
-    if movable := advice.by_hand.movable:
-        size = on_disk(Amount.sum(row.amount for row in movable))
-        text = f"No job needs these {size}, so you can move them to another volume by hand."
-        if any(row.kind == Kind.HISTORY for row in movable):
-            text += " condor_history and accounting will then not see the jobs in them."
-        page.paragraph(text)
-        page.command(move_command(movable), 4)
-    but = ", apart from the repair above" if advice.by_hand.repair else ""
-    never = f"Never move, edit or delete{but}:"
-    if is_short:
-        page.line((never, "red"), f" {', '.join(advice.by_hand.never)}.")
-        return
-    page.line((never, "red"))
-    for name, what in advice.by_hand.never.items():
+    page.paragraph(text)
+    page.command(move_command(movable), 4)
+
+
+def restart(page: Page, advice: Advice, verbose: bool) -> None:
+    but, never = (
+        ", apart from the repair above" if advice.by_hand.repair else "",
+        advice.by_hand.never,
+    )
+    page.gap()
+    page.line(
+        (f"Never move, edit or delete{but}:", "red"), "" if verbose else f" {', '.join(never)}."
+    )
+    for name, what in never.items() if verbose else ():
         page.paragraph(f"- {name}: {what}", 2)
-
-
-def restart(page: Page, advice: Advice) -> None:
     page.heading("Once there is room, start the schedd")
     room.write(page, advice.room_to_start)
     is_full = any(volume.percent_full >= NEARLY_FULL_PERCENT for volume in advice.measurement.roots)

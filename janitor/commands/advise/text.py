@@ -51,7 +51,7 @@ def _sections(advice: Advice, verbose: bool) -> Iterator[Section]:
     is_down, is_tight = not usage.survey.queue.live, _is_tight(advice)
     # These flags are about the options that take jobs, so the admin wants to see those.
     is_about_jobs = flags.notice is not None or not flags.scope.is_everything
-    shown = _to_try_first(remedies, advice.sort)
+    shown = _to_try_first(remedies, advice.sort, is_down)
     if verbose or flags.only:
         shown = useful
     elif is_about_jobs:
@@ -74,16 +74,18 @@ def _sections(advice: Advice, verbose: bool) -> Iterator[Section]:
         # Only the commands that list jobs or files can be too long for the screen.
         may_be_cut = option.key in (*removals.KEYS, HISTORY) and not (flags.only or is_about_jobs)
         yield Section(details, partial(details, with_commands=False) if may_be_cut else None, 0)
-    if is_down or (advice.by_hand.movable and not remedies):
-        by_hand = partial(rescue_text.by_hand, advice=advice)
-        yield Section(by_hand, partial(by_hand, is_short=True))
+    if advice.by_hand.movable and (is_down or not remedies):
+        is_optional = remedies and not any(each.missing for each in advice.room_to_start)
+        move = partial(rescue_text.move, advice=advice)
+        yield Section(move, _nothing if is_optional else None, 5)
     if is_down:
-        yield Section(lambda page: rescue_text.restart(page, advice))
+        yield Section(lambda page: rescue_text.restart(page, advice, verbose))
 
     yield Section(Page.gap)
     yield from _remarks(advice, verbose, has_no_remedy=is_tight and not remedies)
-    if others := [option.key for option in remedies if option not in shown]:
-        more = f"For the commands of another option, add `--option {others[0]}`, or `--verbose`."
+    if others := _to_try_first([o for o in remedies if o not in shown], advice.sort, is_down):
+        key = others[0].key
+        more = f"For the commands of another option, add `--option {key}`, or `--verbose`."
         yield Section(lambda page: page.line(more))
     problems = partial(Page.problems, notices=usage.notices, errors=usage.errors)
     yield Section(problems, lambda page: _first_problem(page, advice), 3)
@@ -100,8 +102,9 @@ def _remarks(advice: Advice, verbose: bool, has_no_remedy: bool) -> Iterator[Sec
         yield Section(one_line, _nothing, 6)
 
 
-def _to_try_first(remedies: Sequence[Option], sort: Sort) -> list[Option]:
-    """The least harmful one that is worth the trouble."""
+def _to_try_first(remedies: Sequence[Option], sort: Sort, is_down: bool) -> list[Option]:
+    """The least harmful one that works now, and is worth the trouble."""
+    remedies = [option for option in remedies if not (is_down and option.needs_schedd)] or remedies
     least = sum(sort.of(option.going.added) for option in remedies) / 20
     urgent = options.GROWTH, options.RESERVE
     return [o for o in remedies if o.key in urgent or sort.of(o.going.alone) >= least][:1]
