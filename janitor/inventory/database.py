@@ -2,24 +2,22 @@
 
 import json
 import sqlite3
-import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from enum import StrEnum
-from typing import Any, Self
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Self
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from janitor.condor.log_follower import Position
-from janitor.core import Amount, ClusterId, JobId, Kind
-from janitor.core.units import DAY
+from janitor.core import ClusterId, JobId, Kind
 from janitor.inventory import totals
 from janitor.inventory.counting import Severity
 from janitor.inventory.item import Item
+from janitor.inventory.query import PATH, SUMS, Of, Query, id_of, summed
 from janitor.inventory.reading import Result
-from janitor.inventory.rows import By, Key, Row, Sort, largest_first
-from janitor.inventory.schema import FIGURES, SCHEMA, SHARES, TOTALS
+from janitor.inventory.rows import Key, Row, Sort
+from janitor.inventory.schema import SCHEMA, SHARES, TOTALS
 from janitor.rules.hints.hint import Hint
 
 
@@ -46,54 +44,7 @@ UPDATE shares SET is_counted = rowid IN (
     ) FROM shares WHERE inode NOTNULL
 ) WHERE inode NOTNULL
 """
-# The rows of `--by age`, each with its upper bound in days.
-_AGES = {"0-1d": 1, "1-7d": 7, "7-14d": 14, "14-30d": 30, "30-90d": 90}
-_AGE = " ".join(f"WHEN :now - since < {days * DAY} THEN '{age}'" for age, days in _AGES.items())
-_COLUMNS: dict[Key, str] = {
-    By.JOB: "coalesce(cluster || '.' || proc, '(cluster ' || cluster || ')', owner)",
-    By.OWNER: "owner",
-    By.STATE: "state",
-    By.KIND: "kind",
-    By.VOLUME: "(SELECT root FROM volumes WHERE volumes.device = counted.device)",
-    By.CLUSTER: "coalesce(CAST(cluster AS TEXT), owner)",
-    By.AGE: f"""CASE WHEN cluster IS NULL THEN owner WHEN since = 0 THEN '(unknown)' {_AGE}
-        ELSE '90d+' END""",
-}
-# The column that each key needs, if the totals have it.
-_TOTALLED: dict[Key, str] = {
-    By.OWNER: "owner",
-    By.STATE: "state",
-    By.KIND: "kind",
-    By.VOLUME: "device",
-    By.CLUSTER: "cluster",
-}
-_ATTRIBUTE = f"""coalesce(
-    (SELECT iif(value = '', '(none)', value) FROM attributes AS a
-     WHERE name = :{{}} AND a.cluster = counted.cluster AND a.proc IS counted.proc),
-    CASE WHEN cluster IS NULL THEN owner WHEN state = '{Kind.ORPHAN}' THEN '(orphan)'
-    ELSE '(unknown)' END
-)"""
-_SUMS = ", ".join(f"total({figure})" for figure in FIGURES)
 _BATCH = 5000
-
-
-class Of(StrEnum):
-    """Which files a query covers."""
-
-    EVERYTHING = "1"
-    OWNERS = "cluster IS NOT NULL"
-    JOBS = "proc IS NOT NULL"
-    CLUSTERS = "cluster IS NOT NULL AND proc IS NULL"
-    NO_JOB = "cluster IS NULL"
-
-
-class _Query(Struct, frozen=True):
-    columns: list[str]
-    where: str
-    sort: Sort
-    most: int | None = None
-    least: int = 0
-    groups: str = ""  # If this is empty, the rows are grouped by `columns`.
 
 
 class Inventory:
@@ -229,25 +180,29 @@ class Inventory:
         device: int | None = None,
         clusters: Collection[int] | None = None,
     ) -> list[Row]:
-        """One row for each combination of the keys' values, largest first.
+        """See `Query`."""
+        return self.answer(Query(by, sort, of, most, least, device, clusters))
 
-        Only files on that `device` and of these `clusters` count. A row must have `least` bytes on
-        the disk.
+    def answer(self, query: Query) -> list[Row]:
+        if query.view:
+            self._total()
+        return query.rows(self.db)
 
-        A row that has only directories is left out, unless the rows are sorted by inodes.
-        """
-        columns = [_COLUMNS.get(key) or _ATTRIBUTE.format(f"key{n}") for n, key in enumerate(by)]
-        names = {f"key{n}": key for n, key in enumerate(by)}
-        where, needed = [str(of)], [_TOTALLED.get(key, "") for key in by]
-        if device is not None:
-            where.append(f"device = {device:d}")
-        if clusters is not None:
-            where.append(f"cluster IN ({', '.join(f'{cluster:d}' for cluster in clusters)})")
-            needed.append("cluster")
-        query = _Query(columns, " AND ".join(where), sort, most, least)
-        if by == (By.JOB,) and of in (Of.JOBS, Of.OWNERS):
-            query = replace(query, groups="cluster, proc")  # An index has them in this order.
-        return self._rows(query, needed, now=time.time(), **names)
+    def count(self, *by: Key, sort: Sort) -> int:
+        self._total()
+        return Query(by, sort).count(self.db)
+
+    def with_newest_job(self, row: Row) -> Row:
+        """Gives a row of one state, and of a cluster or an owner, the id and time of that job."""
+        whose = "cluster = :cluster" if row.id else "owner = CAST(:owner AS TEXT)"
+        query = f"SELECT cluster, proc, max(since) FROM shares WHERE {Of.JOBS} AND state = :state"
+        values = {
+            "cluster": row.id and row.id.cluster,
+            "owner": as_stored(row.owner),
+            "state": row.state,
+        }
+        cluster, proc, since = self.db.execute(f"{query} AND {whose}", values).fetchone()
+        return replace(row, id=id_of(cluster, proc) or row.id, since=since or 0)
 
     def by_largest_file(self) -> Iterator[tuple[int, Row]]:
         """Each job and each other path, with a size that none of its files exceeds, in that order.
@@ -257,50 +212,26 @@ class Inventory:
         query = """SELECT largest, path, cluster, proc, owner, state, since FROM shares
             WHERE largest NOTNULL ORDER BY largest DESC"""
         for largest, path, cluster, proc, owner, state, since in self.db.execute(query):
-            yield largest, Row(path, id=_id(cluster, proc), owner=owner, state=state, since=since)
+            yield largest, Row(path, id=id_of(cluster, proc), owner=owner, state=state, since=since)
 
     def paths(self, of: Of) -> list[Row]:
         """A row for each file of a cluster, or for each path of no job."""
-        return self._rows(_Query(["path"], f"{of} AND path != ''", Sort.FILES), ["path"])
+        return self.rows(PATH, sort=Sort.FILES, of=of)
 
     def total(self, device: int | None = None) -> Row:
         self._total()
-        query = f"SELECT {_SUMS} FROM counted_by_owner WHERE device = coalesce(?, device)"
-        sums = self.db.execute(query, (device,)).fetchone()
-        return Row("total", _amount(sums), int(sums[-1]))
-
-    def _rows(self, query: "_Query", needed: Collection[str], **values: object) -> list[Row]:
-        # With min() in a query, SQLite takes the plain columns from the row that has the minimum.
-        source, first = "counted", "cluster, proc, owner, state, since, kind, min(rowid)"
-        if view := totals.view_with(needed):
-            self._total()
-            cluster = "cluster" if "cluster" in needed else "NULL"
-            kind = "kind" if "kind" in needed else "''"
-            source, first = (
-                f"{view} AS counted",
-                f"{cluster}, NULL, min(owner), min(state), 0, {kind}",
-            )
-        keys, by_size = ", ".join(query.columns), query.sort is Sort.SIZE
-        found = self.db.execute(
-            f"""SELECT {keys}, {_SUMS}, {first} FROM {source} WHERE {query.where}
-            GROUP BY {query.groups or keys}
-            HAVING {"sum(files)" if by_size else "1"} AND sum(on_disk) >= {query.least:d}
-            ORDER BY {"sum(on_disk)" if by_size else "sum(files + directories)"} DESC,
-                total(size) DESC, {query.groups or keys}
-            LIMIT {query.most or -1:d}""",
-            values,
-        )
-        return largest_first((_row(each, len(query.columns)) for each in found), query.sort)
+        query = f"SELECT {SUMS} FROM counted_by_owner WHERE device = coalesce(?, device)"
+        return summed(self.db.execute(query, (device,)).fetchone())
 
     def job_sizes(self, kind: str | None = None) -> dict[JobId, int]:
         """The size of each job in the queue, or that of its files of one kind.
 
         This leaves out the files of its cluster. It also leaves out a transfer that is still
-        arriving, which would double the job's size for a moment.
+        arriving, which would double the job's size for a moment, and a local job's scratch.
         """
         query = f"""
             SELECT cluster, proc, total(size) FROM counted
-            WHERE {Of.JOBS} AND state NOT IN ('{Kind.ORPHAN}', '{Kind.IN_DOUBT}')
+            WHERE {Of.JOBS} AND path = '' AND state NOT IN ('{Kind.ORPHAN}', '{Kind.IN_DOUBT}')
                 AND (NOT is_transfer OR kind = '{Kind.DEAD_TRANSFER}') AND kind = coalesce(?, kind)
             GROUP BY cluster, proc"""
         return {JobId(c, p): int(size) for c, p, size in self.db.execute(query, (kind,))}
@@ -335,6 +266,22 @@ class Inventory:
         query = f"SELECT cluster, proc FROM problems WHERE {Of.JOBS} AND severity != ?"
         return {JobId(*row) for row in self.db.execute(query, (Severity.NOTICE,))}
 
+    def each_size(
+        self, owners: Collection[str]
+    ) -> Iterator[tuple[int, str, str, int, int, str, int, int]]:
+        """For the history: each job of these owners, each cluster's files, each path of no job.
+
+        Yields the device, owner, kind, cluster, proc, path, and the bytes on the disk and
+        allocated. Only a path of no job has a kind and a path. A missing number is -1.
+        """
+        query = """
+            SELECT device, owner, iif(cluster IS NULL, kind, '') AS of_kind, coalesce(cluster, -1),
+                coalesce(proc, -1), iif(cluster IS NULL, path, '') AS of_path, sum(on_disk),
+                CAST(total(allocated) AS INTEGER)
+            FROM counted WHERE files AND owner IN (SELECT value FROM json_each(?))
+            GROUP BY cluster, proc, device, owner, of_kind, of_path"""
+        return self.db.execute(query, (json.dumps(list(owners)),))
+
 
 def as_stored(text: str) -> bytes:
     """sqlite3 refuses the strings in which Python keeps names that are not UTF-8."""
@@ -349,11 +296,12 @@ def _records(item: Item) -> Iterator[tuple[object, ...]]:
     """The values of the columns in SHARES."""
     owner, counts_for = as_stored(item.owner), as_stored(item.counts_for or item.owner)
     whose = *_numbers(item.id), as_stored(item.path), owner, counts_for, item.state, item.since
+    largest = item.largest or (0 if any(share.amount.files for share in item.shares) else -1)
     for index, share in enumerate(item.shares):
         yield (
             *whose,
             item.device,
-            None if index else item.largest,
+            None if index else largest,
             str(share.kind),
             float(share.amount.size),
             share.amount.allocated,
@@ -365,32 +313,3 @@ def _records(item: Item) -> Iterator[tuple[object, ...]]:
             share.inode,
             share.names,
         )
-
-
-def _amount(sums: Sequence[float]) -> Amount:
-    size, allocated, on_disk, files, directories, _ = map(int, sums)
-    return Amount(
-        size=size, allocated=allocated, on_disk=on_disk, files=files, directories=directories
-    )
-
-
-def _id(cluster: int | None, proc: int | None) -> JobId | ClusterId | None:
-    if cluster is None:
-        return None
-    return ClusterId(cluster) if proc is None else JobId(cluster, proc)
-
-
-def _row(found: tuple[Any, ...], count: int) -> Row:
-    keys, sums = found[:count], found[count : count + len(FIGURES)]
-    cluster, proc, owner, state, since, kind = found[count + len(FIGURES) :][:6]
-    return Row(
-        ",".join(keys),
-        _amount(sums),
-        int(sums[-1]),
-        keys,
-        _id(cluster, proc),
-        owner,
-        state,
-        since,
-        kind,
-    )

@@ -40,6 +40,8 @@ class Row(Struct, frozen=True, gc=False):
     state: str = ""
     since: int = 0
     kind: str = ""
+    jobs: int = 0
+    clusters: int = 0  # Those that the jobs are in, if the query counted them.
 
     @classmethod
     def sum(cls, key: str, rows: Iterable["Row"]) -> "Row":

@@ -11,7 +11,7 @@ SHARES = {
     "state": "TEXT",
     "since": "INTEGER",
     "device": "INTEGER",
-    "largest": "INTEGER",  # Only in an item's first share.
+    "largest": "INTEGER",  # Only in an item's first share. It is -1 if the item has no file.
     "kind": "TEXT",
     "size": "REAL",
     "allocated": "INTEGER",
@@ -24,6 +24,12 @@ SHARES = {
     "names": "INTEGER",
 }
 FIGURES = "size", "allocated", "on_disk", "files", "directories", "going"
+# These are 1 in one share of each job, so that their sums count jobs.
+_COUNTS = {
+    "jobs": "largest NOTNULL AND proc NOTNULL AND path = ''",
+    "jobs_with_files": "jobs AND largest >= 0",
+}
+TOTALLED = *FIGURES, *_COUNTS
 
 # Running totals of `shares`, so that most reports need not go through every job. Each table's
 # `cluster` and `proc` are -1 for NULL, and 0 for any number that it does not tell apart.
@@ -45,7 +51,7 @@ APART = f"(inode NOTNULL OR size > {2**34})"
 
 
 def _totals(name: str) -> str:
-    keys, figures = ", ".join(TOTALS[name]), ", ".join(FIGURES)
+    keys, figures = ", ".join(TOTALS[name]), ", ".join(TOTALLED)
     others = ", ".join([*TOTALS[name]][2:])
     return f"""
         CREATE TABLE {name} ({keys}, {figures}, shares, PRIMARY KEY ({keys})) WITHOUT ROWID;
@@ -78,7 +84,10 @@ CREATE TABLE known (
 CREATE TABLE read_once (cluster, proc);  -- The other jobs, which the next refresh drops.
 
 -- What the jobs' directories and the other paths hold.
-CREATE TABLE shares ({", ".join(map(" ".join, SHARES.items()))}, is_counted INTEGER);
+CREATE TABLE shares (
+    {", ".join(map(" ".join, SHARES.items()))}, is_counted INTEGER,
+    {", ".join(f"{name} AS ({value})" for name, value in _COUNTS.items())}
+);
 CREATE INDEX of_job ON shares (cluster, proc);
 CREATE INDEX with_path ON shares (path) WHERE path != '';
 CREATE INDEX by_largest ON shares (largest) WHERE largest NOTNULL;

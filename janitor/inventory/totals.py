@@ -3,13 +3,13 @@
 import sqlite3
 from collections.abc import Collection
 
-from janitor.inventory.schema import APART, FIGURES, TOTALS
+from janitor.inventory.schema import APART, TOTALLED, TOTALS
 
 
 def change(db: sqlite3.Connection, sign: str, where: str) -> None:
     """Adds these shares to the totals, or with the sign "-" takes them away."""
-    sums = ", ".join(f"{sign}sum({name})" for name in (*FIGURES, "1"))
-    added = ", ".join(f"{name} = {name} + excluded.{name}" for name in (*FIGURES, "shares"))
+    sums = ", ".join(f"{sign}sum({name})" for name in (*TOTALLED, "1"))
+    added = ", ".join(f"{name} = {name} + excluded.{name}" for name in (*TOTALLED, "shares"))
     for table, keys in TOTALS.items():
         values = ", ".join(keys.values())
         changed = db.execute(

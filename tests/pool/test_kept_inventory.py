@@ -11,12 +11,13 @@ from janitor.config import Mode
 from janitor.core import JobId
 from janitor.core.control import Control
 from janitor.inventory import changes, known, shared_copy
-from janitor.inventory.database import Inventory, Of
+from janitor.inventory.database import Inventory
+from janitor.inventory.query import Of
 from janitor.inventory.rows import By
 from tests.support import spools
+from tests.support.faults import real_queue
 from tests.support.janitor import Janitor
 from tests.support.pool import Pool, wait_for
-from tests.support.faults import real_queue
 
 HELD = "executable = /bin/true\nrequirements = false\nhold = true"
 

@@ -19,7 +19,8 @@ from janitor.config import Mode
 from janitor.core import JobId, Series, Status
 from janitor.core.control import Control
 from janitor.inventory import changes, survey, walk
-from janitor.inventory.database import Inventory, Of
+from janitor.inventory.database import Inventory
+from janitor.inventory.query import Of
 from janitor.inventory.rows import By, Sort
 from janitor.quarantine import by_hand, contents
 from janitor.spool.roots import Root

@@ -13,9 +13,10 @@ from janitor.core import Amount, JobId, JobSelector, Kind, Series, Status
 from janitor.core.control import Control
 from janitor.inventory import outside_jobs, survey
 from janitor.inventory.counting import Share
-from janitor.inventory.database import Inventory, Of
+from janitor.inventory.database import Inventory
 from janitor.inventory.item import Item
 from janitor.inventory.kinds import Unclaimed
+from janitor.inventory.query import Of
 from janitor.inventory.rows import By
 from janitor.inventory.survey import Scope
 from janitor.inventory.walk import Walk

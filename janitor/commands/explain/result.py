@@ -30,7 +30,7 @@ from janitor.core.control import Control
 from janitor.core.errors import JanitorError, ScheddError
 from janitor.core.reasons import Cause, Skip
 from janitor.inventory import walk
-from janitor.inventory.database import Of
+from janitor.inventory.query import Of
 from janitor.inventory.reading import Details, Keep
 from janitor.inventory.rows import By
 from janitor.inventory.subject import ORPHAN

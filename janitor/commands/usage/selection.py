@@ -15,10 +15,12 @@ from janitor.inventory.survey import Scope, Survey
 from janitor.inventory.usage import Usage
 
 
-def measure(config: Config, queue: HostQueue, control: Control, scope: Scope) -> Usage:
-    """`queue` must know the scope's constraint."""
+def measure(
+    config: Config, queue: HostQueue, control: Control, scope: Scope, fresh: bool = False
+) -> Usage:
+    """`queue` must know the scope's constraint. `fresh` starts from an empty inventory."""
     keep = Keep.NOTHING if scope.owner is None else Keep.DETAILS
-    usage = walk.for_report(config, queue, control, scope, keep)
+    usage = walk.for_report(config, queue, control, scope, keep, fresh=fresh)
     seen = usage.survey
     # One owner's jobs do not show what a group has, so then only that owner's limit is given.
     allowances = [each for each in usage.allowances if scope.owner in (None, each.name)]
@@ -31,11 +33,11 @@ def measure(config: Config, queue: HostQueue, control: Control, scope: Scope) ->
 
 
 def _flags_that_match_nothing(seen: Survey, scope: Scope, usage: Usage) -> list[str]:
-    present = [place.id for place in seen.places]
+    # The survey has left every job that was asked about unread.
     notices = [
         f"--job {selector} matches no job that has a directory in the spool."
         for selector in scope.jobs
-        if not any(map(selector.matches, present))
+        if not any(selector.matches(each.place.id) for each in seen.unread)
     ]
     if usage.inventory.total().amount.files or usage.unseen:
         return notices
