@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.support import spools
+from tests.support import past, spools
 from tests.support.fork_server import Fork
 from tests.support.janitor import Janitor
 from tests.support.pool import DAEMON, OWNER, make_dir
@@ -67,6 +67,7 @@ def test_an_owner_without_root_sees_their_own_jobs_beside_a_quarantine(pool):
         "env": janitor.env | {"_CONDOR_SEC_TOKEN_DIRECTORY": home / "tokens"},
     }
 
+    past.swept(janitor.state_dir, pool.spool, 60)
     found = janitor.json("usage", **owners)
 
     (row,) = janitor.json("usage", "--job", mine)["rows"]
@@ -78,6 +79,9 @@ def test_an_owner_without_root_sees_their_own_jobs_beside_a_quarantine(pool):
     explained = janitor.json("explain", mine, **owners)
     assert explained["generations"] == janitor.json("explain", mine)["generations"]
     assert (explained["quarantine"], explained["notices"]) == ([], [quarantine])
+    assert found["roots"][0]["growth_bytes_per_second"] is None
+    since = janitor.json("usage", "--since", "1h", **owners)
+    assert "Only the service's account can read the history" in since["notices"][-1]
     assert janitor.json("advise", **owners)["unmeasured"] == [theirs]
     assert janitor.json("explain", theirs, **owners, code=3)["skipped"] == "no-permission"
 
@@ -119,7 +123,7 @@ def test_every_report_fits_80_columns_except_for_paths_and_commands(pool, janito
     ]
     for command in commands:
         lines = on_a_terminal(janitor, *command.split())
-        copied = ("/", "condor_", "JANITOR_CONFIG=", "SYSTEM_PERIODIC", "+Janitor")
+        copied = ("/", "condor_", "JANITOR_CONFIG=", "SYSTEM_PERIODIC", "+Janitor", "find ")
         assert len(lines) > 3, command
         assert [x for x in lines if len(x) > 80 and not x.lstrip().startswith(copied)] == [], (
             command
