@@ -7,7 +7,8 @@ import contextlib
 import heapq
 import os
 import stat
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from msgspec.structs import replace
@@ -24,11 +25,16 @@ from janitor.spool.directory import refuse_mounts
 from janitor.spool.roots import Place, Root
 
 
-def files(usage: Usage, most: int, control: Control) -> list[Row]:
-    """Largest first. A row's key is the file's path, and its other fields say whose it is."""
+def files(
+    usage: Usage, most: int, control: Control, jobs: Sequence[Row] | None = None
+) -> list[Row]:
+    """Largest first. A row's key is the file's path, and its other fields say whose it is.
+
+    With `jobs`, which are rows by job, only those are listed.
+    """
     found: list[Row] = []
     counted: set[tuple[int, int]] = set()
-    for bound, whose in usage.inventory.by_largest_file():
+    for bound, whose in _to_list(usage, jobs):
         if len(found) == most and bound <= found[-1].amount.on_disk:
             break
         for root, parts in _paths_of(whose, usage):
@@ -37,17 +43,25 @@ def files(usage: Usage, most: int, control: Control) -> list[Row]:
     return largest_first(found, Sort.SIZE)
 
 
-def directories(usage: Usage, control: Control, sort: Sort = Sort.SIZE) -> list[Row]:
-    """The top-level directories of all jobs in the inventory. Call this only for a few jobs."""
+def directories(
+    usage: Usage, control: Control, sort: Sort = Sort.SIZE, jobs: Sequence[Row] | None = None
+) -> list[Row]:
+    """The top-level directories of `jobs`, or else of all jobs. Call this only for a few jobs."""
     found: dict[str, Row] = {}
     counted: set[tuple[int, int]] = set()
-    for _, whose in usage.inventory.by_largest_file():
+    for _, whose in _to_list(usage, jobs):
         for root, parts in _paths_of(whose, usage) if isinstance(whose.id, JobId) else ():
             for row, top in _files_in(root, parts, whose, counted, control):
                 if top != row.key:
                     so_far = found[top].amount if top in found else Amount()
                     found[top] = replace(row, key=top, keys=(top,), amount=so_far + row.amount)
     return largest_first(found.values(), sort)
+
+
+def _to_list(usage: Usage, jobs: Sequence[Row] | None) -> Iterator[tuple[int, Row]]:
+    if jobs is None:
+        return usage.inventory.by_largest_file()
+    return ((sys.maxsize, replace(job, key="")) for job in jobs)
 
 
 def _paths_of(whose: Row, usage: Usage) -> Iterator[tuple[Root, Parts]]:
