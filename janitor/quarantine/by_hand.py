@@ -4,25 +4,52 @@ import contextlib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from janitor.condor.queue import HostQueue, ScheddQueue
 from janitor.config import Config
 from janitor.core import Job, JobId, JobSelector, Origin
 from janitor.core.control import Control
-from janitor.core.errors import (
-    JanitorError,
-)
+from janitor.core.errors import JanitorError
+from janitor.core.text import first_few
 from janitor.quarantine import back_in_queue, contents, home, store, upkeep
 from janitor.quarantine import purge as purging
 from janitor.quarantine import restore as restoring
 from janitor.quarantine.session import Ledger
 from janitor.quarantine.store import QuarantineEntry
-from janitor.spool.roots import Root
+from janitor.spool.roots import Root, Volume
 
 _ORPHANS_STAY = (
-    "--all leaves the files of orphans. If the schedd has lost its queue, they are all "
-    "that is left of those jobs. To purge them now, add --orphans."
+    "The files of orphans stay. If the schedd has lost its queue, they are all that is left of "
+    "those jobs. To purge them now, add --orphans."
 )
+_OWNER_UNKNOWN = (
+    "--owner leaves damaged entries, because janitor cannot tell whose they are. To purge one, "
+    "name its job and add --damaged."
+)
+
+
+class Goal(NamedTuple):
+    """How much space a purge is to free, and where."""
+
+    size: int
+    volume: Volume
+    is_one_of_several: bool
+
+    @classmethod
+    def on_fullest(cls, roots: Sequence[Root], size: int) -> Self:
+        volumes = [root.volume() for root in roots]
+        fullest = max(volumes, key=lambda v: (max(v.percent_full, v.percent_of_inodes), -v.free))
+        return cls(size, fullest, any(volume.device != fullest.device for volume in volumes))
+
+    def first_of(self, entries: Sequence[QuarantineEntry]) -> list[QuarantineEntry]:
+        """As many as it takes. A sparse file frees only its blocks."""
+        freed = 0
+        for count, entry in enumerate(entries):
+            if freed >= self.size:
+                return list(entries[:count])
+            freed += entry.amount.allocated
+        return list(entries)
 
 
 def purge(
@@ -35,15 +62,20 @@ def purge(
     damaged: bool,
     commit: bool,
     orphans: bool = False,
+    owner: str | None = None,
     before: float | None = None,
+    goal: Goal | None = None,
     queue: ScheddQueue | None = None,
     roots: Sequence[Root] = (),
 ) -> tuple[Ledger, list[QuarantineEntry]]:
     """Purges the entries of `job`, or else the due ones and those that the flags add.
 
-    `everything` takes all entries but those of orphans, and `orphans` adds those. Returns a ledger
-    of what was purged (or would be, without `commit`), and the damaged entries that were left. If
-    `queue` is given, an orphan whose job may be back in the queue is purged only if `job` names it.
+    `everything` takes all entries but those of orphans, and `orphans` adds those. `owner`, `before`
+    and `goal` only narrow that choice. If `queue` is given, an orphan whose job may be back in the
+    queue is purged only if `job` names it.
+
+    Returns a ledger of what was purged (or would be, without `commit`), and the damaged entries
+    that were left.
     """
     ledger = Ledger()
     lock = upkeep.recovered(config, main, control, ledger, roots=roots)
@@ -53,7 +85,12 @@ def purge(
             for entry in contents.entries(roots or store.known_roots(main))
             if not entry.unfinished and (job is None or job.matches(entry.record.job))
             if before is None or entry.record.time < before
+            if goal is None or entry.root.device == goal.volume.device
         ]
+        if owner is not None:
+            if any(entry.damage for entry in entries):
+                ledger.notices.append(_OWNER_UNKNOWN)
+            entries = [entry for entry in entries if entry.record.owner == owner]
         due_now = {entry.path for entry in contents.due(entries, config)}
 
         def is_chosen(entry: QuarantineEntry) -> bool:
@@ -74,6 +111,8 @@ def purge(
             spared, notices = queue.or_its_log(partial(back_in_queue.orphans_to_keep, candidates))
             chosen = contents.without(chosen, spared)
             ledger.notices += notices
+        if goal:
+            chosen = goal.first_of(chosen)
         if session:
             purging.purge(session, chosen)
         else:
@@ -86,12 +125,14 @@ def restore(
     main: Root,
     control: Control,
     job: JobId,
-    generation: str | None,
+    names: Sequence[str] | None,
     to: Path | None,
     queue: ScheddQueue | None = None,
     roots: Sequence[Root] = (),
 ) -> restoring.Restored:
     """Restores a job's files to where they came from, or into the directory `to`.
+
+    Without `names`, it restores them all.
 
     Without `queue`, only the files on the disk can show that the job is still the same job.
 
@@ -114,17 +155,22 @@ def restore(
             raise JanitorError(
                 f"The quarantine has no files of job {job}.{done} See `janitor quarantine list`."
             )
-        chosen = restoring.select(entries, generation)
-        if not chosen:
-            names = sorted({name for entry in entries for name in entry.generations})
-            listed = ", ".join([*names[:40], "..."] if len(names) > 40 else names)
-            raise JanitorError(
-                f"The quarantine has no checkpoint {generation} of job {job}. It has these: "
-                f"{listed}."
-            )
+        chosen = restoring.select(entries, _generations(entries, names) if names else None)
         result = restoring.restore(session, chosen, to, config, partial(_check_job, queue))
     result.errors += ledger.errors
     return result
+
+
+def _generations(entries: Sequence[QuarantineEntry], names: Sequence[str]) -> set[str]:
+    """Raises unless each name matches something, so that a typing mistake moves nothing."""
+    found = {name: restoring.generations_named(entries, name) for name in names}
+    if unmatched := [f"'{name}'" for name, generations in found.items() if not generations]:
+        present = sorted({name for entry in entries for name in entry.generations})
+        raise JanitorError(
+            f"Nothing was restored, because the quarantine has no {' and no '.join(unmatched)} of "
+            f"job {entries[0].record.job}. It has these: {first_few(present, 40)}."
+        )
+    return set().union(*found.values())
 
 
 def _check_job(queue: ScheddQueue | None, entry: QuarantineEntry) -> bool:

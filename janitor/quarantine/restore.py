@@ -18,6 +18,7 @@ from janitor.core.errors import JanitorError, LeaveAloneError, describe
 from janitor.core.reasons import Cause
 from janitor.core.text import printable
 from janitor.core.units import human_size
+from janitor.core.wildcard import wildcard
 from janitor.quarantine import copying, elsewhere, home, store
 from janitor.quarantine.record import (
     Item,
@@ -60,34 +61,30 @@ class Restored(Struct):
 
 
 def select(
-    entries: Sequence[QuarantineEntry], wanted: str | None
+    entries: Sequence[QuarantineEntry], wanted: set[str] | None
 ) -> list[tuple[QuarantineEntry, list[Item]]]:
     """The items to restore from each entry.
 
-    `wanted` is the name of a generation or of one of its files, and None selects everything. The
-    result includes the files of other generations that the wanted generation may need.
+    `wanted` has the generations, and None selects everything. The result includes the files of
+    other generations that the wanted ones may need.
     """
-    items = [item for entry in entries for item in entry.items]
-    generations = (
-        {item.generation for item in items}
-        if wanted is None
-        else _generations_named(entries, wanted)
-    )
-    if generations:
-        # "Leftovers" are files that were assigned to no checkpoint. A VMware checkpoint may still
-        # need an ISO image among them, if the image was judged by its time alone or was taken by a
-        # later sweep.
-        generations.add(LEFTOVERS)
+    if wanted is None:
+        wanted = {item.generation for entry in entries for item in entry.items}
+    # "Leftovers" are files that were assigned to no checkpoint. A VMware checkpoint may still need
+    # an ISO image among them, if the image was judged by its time alone or was taken by a later
+    # sweep.
+    generations = wanted | {LEFTOVERS}
     chosen = [
         (e, [item for item in e.items if _generations_using(item) & generations]) for e in entries
     ]
     return [(entry, items) for entry, items in chosen if items]
 
 
-def _generations_named(entries: Sequence[QuarantineEntry], wanted: str) -> set[str]:
+def generations_named(entries: Sequence[QuarantineEntry], wanted: str) -> set[str]:
     """The generations that have this name or a file of this name, in any form that janitor prints.
 
     Case and the percent-encoding of the audit log count only if nothing matches without them.
+    After that, `wanted` is taken as a pattern. So a file with * in its name can be named alone.
     """
     names = [
         (unescape(name), item.generation)
@@ -98,7 +95,15 @@ def _generations_named(entries: Sequence[QuarantineEntry], wanted: str) -> set[s
     for fold in (printable, lambda name: printable(name).lower()):
         if found := {generation for name, generation in names if fold(name) == fold(wanted)}:
             return found
-    return {generation for name, generation in names if escape(name) == wanted}
+    if found := {generation for name, generation in names if escape(name) == wanted}:
+        return found
+    pattern = wildcard(wanted)
+    return {
+        generation
+        for name, generation in names
+        # Otherwise *.tmp* or *0* would match the directory in the path of each file of a transfer.
+        if ("/" in wanted or "/" not in name) and pattern.match(printable(name))
+    }
 
 
 def _generations_using(item: Item) -> set[str]:

@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from janitor.commands.shared.flags import JobType, duration, report_options
+from janitor.commands.shared.flags import (
+    JobType,
+    duration,
+    not_empty,
+    report_options,
+    single_option,
+)
 
 if TYPE_CHECKING:
     from janitor.core import JobSelector
@@ -20,18 +26,25 @@ if TYPE_CHECKING:
     metavar="AGE",
     help="Show only this recent period, such as 7d for the last 7 days.",
 )
+@single_option(
+    "--name",
+    not_empty,
+    metavar="PATTERN",
+    help="List the removed files with this name, of any job. * stands for any text, as in '*.pt'.",
+)
 @report_options
 def audit(
     job: "JobSelector | None",
     owner: str | None,
     since: float | None,
+    name: str | None,
     config: Path | None,
     as_json: bool,
 ) -> int:
     """Show which files janitor has removed.
 
-    For a job or a cluster, it lists each file, when and why it was removed, and whether you can
-    still restore it. With no JOB, it shows totals by rule and by owner. It works while the schedd
+    For a job, a cluster or --name, it lists each file, when and why it was removed, and whether you
+    can still restore it. Otherwise it shows totals by rule and by owner. It works while the schedd
     is down.
     """
     from janitor.commands.audit import result, text
@@ -39,10 +52,7 @@ def audit(
     from janitor.commands.shared.output.result import show
     from janitor.commands.shared.sections.entries import Wanted
 
-    settings, wanted = (
-        working.load(config),
-        Wanted(job, owner, since),
-    )
+    settings, wanted = working.load(config), Wanted(job, owner, since, name)
     with working.controlled() as control:
         found = result.find(settings, control, wanted)
     return show(found, text.write, as_json)

@@ -18,8 +18,12 @@ def write(page: Page, found: Report) -> None:
     period = "" if since is None else f" in the last {human_duration(since)}"
     if found.log_begins is not None:
         page.line(f"The audit log goes back to {local_time(found.log_begins)}.")
-    if found.wanted.job and found.removals:
-        _removals(page, found.removals)
+    if found.removals:
+        _removals(page, found.removals, are_whole=found.wanted.name is None)
+    elif (name := found.wanted.name) is not None:
+        what = f"no file named {name} that janitor removed from {found.wanted}{period}"
+        page.line((f"The audit log shows {what}.", "bold"))
+        page.line("For a file inside a directory, give the name of its top directory in the job.")
     elif found.rules:
         page.line((f"What janitor did with the files of {found.wanted}{period}:", "bold"))
         _totals(page, "rule", found.rules, found.totals)
@@ -53,11 +57,12 @@ def _totals(page: Page, title: str, every: Sequence[OfRule | OfOwner], total: Su
     )
 
 
-def _removals(page: Page, removals: list[Removed]) -> None:
+def _removals(page: Page, removals: list[Removed], are_whole: bool) -> None:
     restorable = set()
     for removal in removals:
         owner = f" ({removal.owner})" if removal.owner else ""
-        what = f"{COLUMNS[removal.action]} {human_size(removal.size)} of job {removal.job}{owner}"
+        size = human_size(removal.size) if are_whole else "files"  # The log has one size for all.
+        what = f"{COLUMNS[removal.action]} {size} of job {removal.job}{owner}"
         page.heading(f"{local_time(removal.time)}: {what}")
         page.line(f"  {removal.why}")
         if not removal.names:
@@ -75,7 +80,7 @@ def _removals(page: Page, removals: list[Removed]) -> None:
     if restorable:
         job = restorable.pop() if len(restorable) == 1 else "JOB"
         page.gap()
-        page.line(f"To get files back: `janitor quarantine restore {job} [NAME] [--to DIR]`")
+        page.line(f"To get files back: `janitor quarantine restore {job} [NAME...] [--to DIR]`")
 
 
 def _in_words(fate: Fate) -> str:

@@ -1,11 +1,20 @@
 """`janitor quarantine`: lists, restores and purges the entries."""
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from janitor.commands.shared.flags import JobType, moment, report_options
+from janitor.commands.shared.flags import (
+    JobType,
+    age,
+    moment,
+    not_empty,
+    report_options,
+    single_option,
+    size_above_zero,
+)
 from janitor.commands.shared.program import may_move_files
 
 if TYPE_CHECKING:
@@ -29,8 +38,8 @@ def quarantine() -> None:
 def list_(job: "JobSelector | None", owner: str | None, config: Path | None, as_json: bool) -> int:
     """Show what is in the quarantine, and when it expires.
 
-    Each row is one entry: the files that one sweep removed from one job. For a job or a cluster, it
-    also lists each file.
+    Each row is one entry: the files that one sweep removed from one job. The totals by owner
+    follow. For a job or a cluster, it lists each file instead.
     """
     from janitor.commands.quarantine import listing
     from janitor.commands.shared import working
@@ -45,7 +54,7 @@ def list_(job: "JobSelector | None", owner: str | None, config: Path | None, as_
 
 @quarantine.command()
 @click.argument("job", type=JobType())
-@click.argument("generation", required=False)
+@click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option(
     "--to",
     type=click.Path(path_type=Path, file_okay=False, readable=False),
@@ -54,12 +63,12 @@ def list_(job: "JobSelector | None", owner: str | None, config: Path | None, as_
 )
 @report_options
 def restore(
-    job: "JobSelector", generation: str | None, to: Path | None, config: Path | None, as_json: bool
+    job: "JobSelector", names: tuple[str, ...], to: Path | None, config: Path | None, as_json: bool
 ) -> int:
     """Put a job's files back from the quarantine.
 
-    To restore only one checkpoint, give its name or the name of one of its files as GENERATION.
-    `janitor quarantine list JOB` shows the names.
+    To restore only some checkpoints, give the NAME of each, or of one of its files. In a name, *
+    stands for any text, as in 'step-1*'. `janitor quarantine list JOB` shows the names.
 
     janitor never overwrites a file, and does not remove restored files again. A running job gets
     copies, and the quarantine keeps the files until they expire.
@@ -78,7 +87,7 @@ def restore(
         main = survey.main_root(queue)
         working.refuse_on_standby(queue)
         roots = survey.all_roots(queue, main, job_id)
-        done = by_hand.restore(settings, main, control, job_id, generation, to, queue, roots)
+        done = by_hand.restore(settings, main, control, job_id, names, to, queue, roots)
     for error in done.errors:
         complain(error)
     if not done.items:
@@ -100,9 +109,26 @@ def restore(
     is_flag=True,
     help="Also delete the files of jobs that had left the queue, even if they have not expired.",
 )
-@click.option(
+@single_option(
+    "--owner", not_empty, metavar="NAME", help="Delete only this owner's files, expired or not."
+)
+@single_option(
+    "--older-than",
+    age,
+    metavar="AGE",
+    help="Delete only files that have been in the quarantine for this long, such as 2d, expired or "
+    "not.",
+)
+@single_option(
+    "--free",
+    size_above_zero,
+    metavar="SIZE",
+    help="Delete the oldest files, expired or not, until that has freed this much, such as 50GB. "
+    "If the spool has several volumes, delete only on the fullest.",
+)
+@single_option(
     "--before",
-    type=moment,
+    moment,
     metavar="TIME",
     help="Delete only files that were quarantined before this time, such as 2027-01-31T12:00.",
 )
@@ -121,6 +147,9 @@ def purge(
     job: "JobSelector | None",
     everything: bool,
     orphans: bool,
+    owner: str | None,
+    older_than: float | None,
+    free: int | None,
     before: float | None,
     damaged: bool,
     commit: bool,
@@ -130,10 +159,16 @@ def purge(
     """Delete quarantined files permanently, to free their space.
 
     By default, it deletes only the files that have expired. For a job or a cluster, it deletes all
-    of their quarantined files. It deletes nothing unless you give --commit.
+    of their quarantined files. --owner, --older-than and --free choose a part of what --all would
+    delete. It deletes nothing unless you give --commit.
     """
     if job and everything:
         raise click.UsageError("Give a job or --all, not both.")
+    if not job and (owner, older_than, free) != (None, None, None):
+        everything = True
+    if older_than is not None:
+        moments = (before, time.time() - older_than)
+        before = min(each for each in moments if each is not None)
 
     from janitor.commands.quarantine import purging
     from janitor.commands.shared import working
@@ -149,6 +184,8 @@ def purge(
         main = survey.main_root(queue)
         if commit:
             working.refuse_on_standby(queue)
+        roots = survey.all_roots(queue, main)
+        goal = None if free is None else by_hand.Goal.on_fullest(roots, free)
         ledger, spared = by_hand.purge(
             settings,
             main,
@@ -158,12 +195,15 @@ def purge(
             damaged=damaged,
             commit=commit,
             orphans=orphans,
+            owner=owner,
             before=before,
+            goal=goal,
             queue=queue,
-            roots=survey.all_roots(queue, main),
+            roots=roots,
         )
     if commit and ledger.purged:
         from janitor.service.metrics import export_purge
 
         export_purge(ledger, settings)
-    return show(purging.Purge.of(ledger, spared, mode, settings), purging.write, as_json)
+    result = purging.Purge.of(ledger, spared, mode, settings, goal, not (job or everything))
+    return show(result, purging.write, as_json)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from janitor.core import JobSelector
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 
 
 class JobType(click.ParamType["JobSelector"]):
@@ -54,11 +55,29 @@ def age(text: str) -> float:
     return duration(text)
 
 
-def only_once(context: click.Context, param: click.Parameter, given: tuple[str, ...]) -> str | None:
+def size_above_zero(text: str) -> int:
+    if not (parsed := size(text)):
+        raise ValueError(f"{text!r} is no space at all. Give a size such as 50GB")
+    return parsed
+
+
+def not_empty(text: str) -> str:
+    """An empty value usually comes from a shell variable that is not set."""
+    if not text.strip():
+        raise ValueError("it is empty")
+    return text
+
+
+def only_once(context: click.Context, param: click.Parameter, given: tuple[T, ...]) -> T | None:
     """click would keep only the last value, and so select more jobs than were meant."""
     if len(given) > 1:
         raise click.BadParameter("give it only once", context, param)
     return given[0] if given else None
+
+
+def single_option(name: str, parse: Callable[[str], object], **more: Any) -> Callable[[F], F]:
+    """An option with a value, which must not be given twice."""
+    return click.option(name, type=parse, multiple=True, callback=only_once, **more)
 
 
 def _inherit(context: click.Context, param: click.Parameter, value: Any) -> Any:

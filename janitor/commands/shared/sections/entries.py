@@ -27,6 +27,11 @@ class Wanted(Struct, frozen=True):
     job: JobSelector | None = None
     owner: str | None = None
     since: float | None = None  # In seconds before now.
+    name: str | None = None  # A pattern for the files' names.
+
+    @property
+    def lists_files(self) -> bool:
+        return self.job is not None or self.name is not None
 
     def includes(self, job: JobId, owner: str) -> bool:
         return (self.job is None or self.job.matches(job)) and self.owner in (None, owner)
