@@ -78,7 +78,7 @@ def find(config: Config, queue: HostQueue, control: Control, flags: Flags, shell
             Limit(a.name, a.used, a.limit, a.room) for a in usage.allowances if a.limit is not None
         ],
         measurement=Measurement.of(usage),
-        message=_message(usage, queue, sort, flags, shell),
+        message=_message(usage, queue, sort, flags, shell, config, control),
         causes=causes.find(usage, queue, control, sort, shell) if scope.is_everything else None,
         flags=flags,
         exit_code=partial_if(usage.errors),
@@ -86,7 +86,13 @@ def find(config: Config, queue: HostQueue, control: Control, flags: Flags, shell
 
 
 def _message(
-    usage: Usage, queue: HostQueue, sort: Sort, flags: Flags, shell: Shell
+    usage: Usage,
+    queue: HostQueue,
+    sort: Sort,
+    flags: Flags,
+    shell: Shell,
+    config: Config,
+    control: Control,
 ) -> Message | None:
     if flags.scope.owner is None or flags.by != [By.JOB]:
         return None
@@ -96,7 +102,8 @@ def _message(
     else:
         groups = largest.clusters_and_jobs(usage, sort)
     most = flags.top or (len(groups) if flags.as_json else FEW_ITEMS)
-    items = message.items(usage, groups[:most], shell, queue)
+    items = message.items(usage, groups[:most], shell, queue, control, sort)
     listing = shell.condor("q", "-constraint", working.expression(flags.constraint))
     removal = Removal(flags.removal_date, listing) if flags.removal_date else None
-    return Message(flags.scope.owner, items or None, groups[most:], notices, removal)
+    quarantined = message.quarantined(usage, flags.scope, config)
+    return Message(flags.scope.owner, items or None, groups[most:], notices, removal, quarantined)

@@ -20,7 +20,7 @@ _FEW_OWNERS_OR_KINDS = 3
 
 def write(page: Page, found: Report) -> None:
     message, measured, top = found.message, found.measurement, found.flags.top
-    if message and message.owner and (message.items or message.notices or message.removal):
+    if message and message.has_something_to_say:
         message_text.write(page, found, message)
         return
     causes = found.causes or Causes()
