@@ -19,6 +19,7 @@ from janitor.commands.shared.output.result import (
 )
 from janitor.commands.shared.sections.entries import Entry
 from janitor.commands.shared.sections.hints import JobHint
+from janitor.commands.shared.sections.largest_in_job import Largest
 from janitor.commands.shared.sections.plans import JobPlan
 from janitor.commands.shared.sections.sizes import SizeRow
 from janitor.condor.messages import Run
@@ -28,11 +29,12 @@ from janitor.config import Config
 from janitor.core import Job, JobId, JobSelector, Origin, Plan, Source
 from janitor.core.control import Control
 from janitor.core.errors import JanitorError, ScheddError
+from janitor.core.held_output import is_held_with_its_output
 from janitor.core.reasons import Cause, Skip
 from janitor.inventory import survey
 from janitor.inventory.database import Of
 from janitor.inventory.reading import Details, Keep
-from janitor.inventory.rows import By
+from janitor.inventory.rows import By, Row, Sort
 from janitor.inventory.subject import ORPHAN
 from janitor.inventory.survey import Scope, Survey
 from janitor.inventory.usage import Usage
@@ -110,6 +112,7 @@ class Explanation(Result, frozen=True):
     remedy: str | None
     remove_after: Time[int | None]
     kinds: list[SizeRow]
+    largest: Spread[Largest]
     restart_bytes: int  # What HTCondor sends from the spool each time that the job starts.
     restart_bytes_after_sweep: int
     fresh_starts: int | None = field(name="starts_from_scratch")
@@ -125,10 +128,15 @@ class Explanation(Result, frozen=True):
     notices: list[str]
     errors: list[str]
     plan: TextOnly[Plan]
+    sort: TextOnly[Sort]
+    has_ended: TextOnly[bool]  # It has finished, was removed, or was held when it ended.
+    how_to_free: TextOnly[str]  # The command that tells the owner what to do with this job.
     cancel_notice: TextOnly[str]  # The command that keeps the job from being removed on its date.
 
 
-def find(config: Config, queue: HostQueue, control: Control, job_id: JobId) -> Explanation:
+def find(
+    config: Config, queue: HostQueue, control: Control, job_id: JobId, shell: Shell
+) -> Explanation:
     scope, main = Scope([JobSelector(*job_id)]), survey.main_root(queue)
     seen = survey.take(queue, main, config.rules, scope.includes, [job_id], for_report=True)
     usage = Walk(seen, scope, config, keep=Keep.DETAILS).refresh(control)
@@ -145,11 +153,14 @@ def find(config: Config, queue: HostQueue, control: Control, job_id: JobId) -> E
     hint, uploads = usage.inventory.hints().get(job_id), details.uploads if details else []
     restart, date = _restart_bytes(details, usage), pending.removal_date(plan.job)
     going = sum(c.size for c in plan.assessment.going if c.origin is not Origin.TRANSFER)
+    is_held_with_output = job and is_held_with_its_output(job, details.entries if details else ())
+    has_ended = bool(is_held_with_output or (job and job.is_finished_or_removed))
     return Explanation(
         job=JobPlan.of(plan),
         remedy=plan.skip.cause.remedy if plan.skip else None,
         remove_after=date,
         kinds=[SizeRow.of(row, [By.KIND]) for row in usage.inventory.rows(By.KIND)],
+        largest=Largest.of(Row("", id=job_id), plan.path, usage, control, usage.scarcest),
         restart_bytes=restart,
         restart_bytes_after_sweep=max(0, restart - going),
         fresh_starts=_fresh_starts(plan, entries),
@@ -164,7 +175,10 @@ def find(config: Config, queue: HostQueue, control: Control, job_id: JobId) -> E
         notices=([seen.lost_log.notice] if seen.lost_log else []) + usage.notices,
         errors=usage.errors,
         plan=plan,
-        cancel_notice=_cancel_notice(job_id, config, queue) if date else "",
+        sort=usage.scarcest,
+        has_ended=has_ended,
+        how_to_free=shell.janitor("usage", "--owner", plan.owner, "--job", job_id),
+        cancel_notice=pending.cancel(job_lists.constraints([job_id]), shell) if date else "",
         runs=_runs(job, queue, control),
         exit_code=partial_if(plan.failed or usage.errors),
     )
@@ -177,10 +191,6 @@ def _fresh_starts(plan: Plan, entries: list[QuarantineEntry]) -> int | None:
         return None
     quarantined = {name for entry in entries for name in entry.generations}
     return rule.count_fresh_starts(quarantined | {claim.name for claim in plan.assessment.claims})
-
-
-def _cancel_notice(job: JobId, config: Config, queue: HostQueue) -> str:
-    return pending.cancel(job_lists.constraints([job]), Shell.of(config, None, queue.schedd_queue))
 
 
 def _runs(job: Job | None, queue: HostQueue, control: Control) -> Runs:

@@ -8,7 +8,8 @@ from janitor.commands.shared.output.layout import COMMAND
 from janitor.commands.shared.output.terminal import Cell, Page
 from janitor.commands.shared.sections import entries, measurement, plans, sizes
 from janitor.commands.shared.sections.hints import JobHint
-from janitor.core import Amount
+from janitor.core import Amount, Kind, Status
+from janitor.core.reasons import Cause
 from janitor.core.text import first_few, plural
 from janitor.core.units import (
     human_duration,
@@ -17,7 +18,7 @@ from janitor.core.units import (
     local_time,
     local_time_with_zone,
 )
-from janitor.inventory.rows import By, Sort
+from janitor.inventory.rows import By
 
 FEW_UPLOADS = 10
 FEW_NAMES = 8  # The most file names that are shown for each upload.
@@ -30,23 +31,19 @@ def write(page: Page, found: Explanation) -> None:
     page.heading(f"Job {job.id} ({job.owner}, {job.state}): {human_space(total)} in the spool")
     if found.kinds:
         page.line(("  " + job.spool, "dim"))
-        sizes.table(page, [By.KIND], found.kinds, total, Sort.SIZE)
-        sizes.explain_kinds(page, (row.key for row in found.kinds))
+        _sizes(page, found, total)
     if date := found.remove_after:
         page.gap()
         page.line((f"This job will be removed on {local_time_with_zone(date)}.", "bold red"))
         purpose = "Its files will be deleted. This command cancels that notice:"
         page.steps([(purpose, found.cancel_notice)])
-    if job.skipped:
-        page.gap()
-        page.line((f"janitor skips this job ({job.skipped}): ", "bold"), f"{job.detail}.")
-        page.line(f"  {found.remedy}")
+    _state(page, found, total)
     page.remarks("Note", "yellow", found.notices)
     page.remarks("Job attributes", "yellow", [f"{remark}." for remark in found.remarks])
     page.remarks("Warning", "yellow", found.ceiling_warnings)
-    if plan.job or job.generations:
+    if job.generations or (plan.job and not job.skipped):
         _generations(page, found)
-    if plan.job and (plan.job.saves_checkpoints or plan.job.concerns_sweep):
+    if plan.job and (plan.job.saves_checkpoints or plan.job.concerns_sweep) and not found.has_ended:
         _uploads(page, found)
     if found.file_list:
         _file_list(page, found.file_list)
@@ -56,15 +53,48 @@ def write(page: Page, found: Explanation) -> None:
     if found.quarantine:
         page.heading("In the quarantine")
         entries.table(page, found.quarantine)
-    _runs(page, found.runs)
+    if plan.job and (plan.job.event_log or not found.has_ended):
+        _runs(page, found.runs)
     page.remarks("Error", "red", found.errors)
+
+
+def _sizes(page: Page, found: Explanation, total: Amount) -> None:
+    page.gap()
+    rows = (
+        [human_size(each.amount.on_disk), f"{each.amount.files:,}", each.name]
+        for each in found.largest.worth_naming(total, found.sort)
+    )
+    page.table([">size", ">files", "largest files and directories"], rows)
+    page.gap()
+    sizes.table(page, [By.KIND], found.kinds, total, found.sort)
+    if not found.has_ended:
+        sizes.explain_kinds(page, {Kind.UNCLAIMED} & {row.key for row in found.kinds})
+
+
+def _state(page: Page, found: Explanation, total: Amount) -> None:
+    """Why the job and its files are still there."""
+    job, ad = found.job, found.plan.job
+    page.gap()
+    if ad and ad.status is Status.HELD and ad.hold.reason:
+        page.line(f"It is held: {ad.hold.reason.rstrip('.')}.")
+    if ad and ad.is_fetched:
+        page.line("Its results have been fetched, but stay in the spool until it leaves the queue.")
+    elif ad and ad.in_spool and ad.status is Status.COMPLETED:
+        page.line("Its results have not been fetched.")
+    elif ad and ad.status is Status.HELD and found.has_ended:
+        page.line("Its output is in the spool.")
+    if job.skipped:
+        page.line((f"janitor skips this job ({job.skipped}): ", "bold"), f"{job.detail}.")
+    if job.skipped and not (found.has_ended and job.skipped in (Cause.FINISHED, Cause.SPOOLED)):
+        page.line(f"  {found.remedy}")
+    if found.has_ended and total.files:
+        page.line(f"`{found.how_to_free}` tells the owner how to free the space.")
 
 
 def _uploads(page: Page, found: Explanation) -> None:
     if not found.uploads:
         return
     page.heading("Checkpoints received")
-    page.line("  If a file was uploaded several times, only its last upload is shown.")
     shown = found.uploads[:FEW_UPLOADS]
     for upload in shown:
         may_be_several = (
@@ -120,8 +150,16 @@ def _generations(page: Page, found: Explanation) -> None:
         )
     else:
         page.line("  No rule that is on recognises any of this job's files, so they all stay.")
-    if plan.job is None:
-        return
+    if plan.job and not found.has_ended and plan.job.saves_checkpoints and found.restart_bytes:
+        _restarts(page, found)
+    if found.fresh_starts:
+        lost = " Each new start threw the earlier work away." if found.fresh_starts > 1 else ""
+        times = plural(found.fresh_starts, "time")
+        page.line(f"  The checkpoints show that the job started from the beginning {times}.{lost}")
+
+
+def _restarts(page: Page, found: Explanation) -> None:
+    plan = found.plan
     now, after = map(human_size, (found.restart_bytes, found.restart_bytes_after_sweep))
     page.line(f"  Each time that the job restarts, HTCondor sends it {now} from the spool.")
     if after != now:
@@ -129,10 +167,6 @@ def _generations(page: Page, found: Explanation) -> None:
     if 0 < plan.waiting <= found.restart_bytes:
         later = human_size(found.restart_bytes - plan.waiting)
         page.line(f"  Once janitor no longer has to skip this job, that can fall to {later}.")
-    if found.fresh_starts:
-        lost = " Each new start threw the earlier work away." if found.fresh_starts > 1 else ""
-        times = plural(found.fresh_starts, "time")
-        page.line(f"  The checkpoints show that the job started from the beginning {times}.{lost}")
 
 
 def _hint(page: Page, found: JobHint) -> None:
@@ -154,8 +188,7 @@ def _hint(page: Page, found: JobHint) -> None:
 
 def _runs(page: Page, found: Runs) -> None:
     page.heading("Runs")
-    numbered = list(enumerate(found.runs, start=1))
-    if numbered:
+    if numbered := list(enumerate(found.runs, start=1)):
         headers = [">run", "started", "host", ">duration", "suspended", "end"]
         page.table(headers, (_run_row(number, run) for number, run in numbered))
     else:

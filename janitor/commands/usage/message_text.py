@@ -1,8 +1,9 @@
 """The text of the message for a job owner. It is written so that an admin can forward it."""
 
 from janitor.commands.shared.output.terminal import Page
-from janitor.commands.shared.sections import measurement, sizes
-from janitor.commands.usage.message import Item, Message, Removal
+from janitor.commands.shared.sections import measurement
+from janitor.commands.shared.sections.largest_in_job import Large
+from janitor.commands.usage.message import FEW_NAMES, Item, Message, Quarantined, Removal
 from janitor.commands.usage.result import Limit, Report
 from janitor.core import ClusterId, JobId, Status
 from janitor.core.text import first_few, plural
@@ -10,6 +11,7 @@ from janitor.core.units import human_size, human_space, local_time_with_zone
 from janitor.inventory.rows import By, Sort
 
 FEW_JOBS = 10
+FEW_PATHS = 3
 
 
 def write(page: Page, report: Report, message: Message) -> None:
@@ -18,12 +20,19 @@ def write(page: Page, report: Report, message: Message) -> None:
     items, rest = message.items or [], message.rest
     measurement.source(page, report.measurement.source)
     taken = human_space(total)
-    if found.scarcest is Sort.FILES:
+    if report.sort is Sort.FILES:
         taken += f" and {total.inodes:,} inodes (one for each file or directory)"
-    page.paragraph(
-        f"{owner}, {'these' if removal else 'your'} jobs use {taken} in HTCondor's spool. When the "
-        "spool is full, nobody's jobs can run."
-    )
+    scope = report.flags.scope
+    jobs = "these jobs" if removal or scope.jobs or scope.constrained else "your jobs"
+    if total.inodes:
+        page.paragraph(
+            f"{owner}, {jobs} use {taken} in HTCondor's spool. When the spool is full, nobody's "
+            "jobs can run."
+        )
+    else:
+        page.paragraph(f"{owner}, {jobs} have no files in HTCondor's spool.")
+    if message.quarantine and message.quarantine.jobs:
+        _quarantine(page, message.quarantine)
     if removal:
         _removal(page, "They", removal)
     for each in () if removal else notices:
@@ -40,17 +49,26 @@ def write(page: Page, report: Report, message: Message) -> None:
         _limit(page, limit)
     measurement.volumes(page, report.measurement)
     for item in items:
-        _item(page, item, found.scarcest)
+        _item(page, item, report.sort)
     if rest:
-        size = human_size(sum(group.row.amount.size for group in rest))
+        size = human_size(sum(group.row.amount.on_disk for group in rest))
         page.gap()
         every = len(items) + len(rest)
         page.paragraph(f"{len(rest):,} more use {size} together; --top {every} lists them all.")
-    page.gap()
-    sizes.explain_kinds(page, (kind for item in items for kind, _ in item.kinds))
-    page.gap()
-    page.paragraph("To see a job in detail, run `janitor explain JOB` on the access point.")
+    if items:
+        page.gap()
+        page.paragraph("To see a job in detail, run `janitor explain JOB` on the access point.")
     page.problems(found.notices, found.errors)
+
+
+def _quarantine(page: Page, own: Quarantined) -> None:
+    ids = first_few([str(job) for job in own.jobs], FEW_NAMES)
+    page.paragraph(
+        f"In addition, janitor's quarantine has {human_space(own.totals.amount)} of your files,"
+        f" which it removed from {plural(len(own.jobs), 'job')} ({ids}). They can be deleted from "
+        f"{local_time_with_zone(own.expires or 0)}, or earlier if space runs out. To get any of "
+        "them back, ask your administrator now."
+    )
 
 
 def _limit(page: Page, own: Limit) -> None:
@@ -74,14 +92,22 @@ def _removal(page: Page, which: str, removal: Removal) -> None:
         page.command(line)
 
 
-def _item(page: Page, item: Item, scarcest: Sort) -> None:
+def _item(page: Page, item: Item, sort: Sort) -> None:
     row = item.row
     if isinstance(row.id, ClusterId):
         title = f"Cluster {row.id.cluster}"
     else:
         title = f"Job {row.id}" if isinstance(row.id, JobId) else row.key.capitalize()
-    inodes = f", {plural(row.amount.inodes, 'inode')}" if scarcest is Sort.FILES else ""
-    page.heading(f"{title}, {row.state}: {human_size(row.amount.size)}{inodes}")
-    page.paragraph(", ".join(f"{human_size(size)} {kind}" for kind, size in item.kinds), 2)
+    inodes = f", {plural(row.amount.inodes, 'inode')}" if sort is Sort.FILES else ""
+    page.heading(f"{title}, {row.state}: {human_size(row.amount.on_disk)}{inodes}")
+    job = item.largest_job
+    if largest := item.largest.worth_naming(job.amount, sort, FEW_PATHS):
+        where = "" if job == row else f" in job {job.id}"
+        page.paragraph(f"Largest{where}: {', '.join(map(_with_size, largest))}", 2)
     page.paragraph(item.why, 2)
     page.steps(item.steps)
+
+
+def _with_size(large: Large) -> str:
+    files = f" in {large.amount.files:,} files" if large.amount.files > 1 else ""
+    return f"{large.name} ({human_size(large.amount.on_disk)}{files})"
