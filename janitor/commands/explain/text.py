@@ -105,6 +105,9 @@ def _uploads(page: Page, found: Explanation) -> None:
         page.line(f"  {local_time(upload.arrived)}, {human_size(upload.size)}{may_be_several}")
         page.paragraph(first_few(upload.names, FEW_NAMES), 4)
     page.more(len(found.uploads), FEW_UPLOADS, "--json")
+    ad = found.plan.job
+    if ad and (ad.instructions.series or ad.checkpointing.vm_type):
+        return  # Another rule is meant for this job's checkpoints.
     for rule, why in found.why_not_judged.items():
         if why:
             page.line(f"  The rule {rule} cannot be used for this job: {why}.")
