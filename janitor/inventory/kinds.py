@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from janitor.core import NO_CHECKPOINTS, Claim, Job, Kind, Origin, Plan
+from janitor.core import NO_CHECKPOINTS, Claim, Entry, Job, Kind, Origin, Plan
+from janitor.core.held_output import is_held_with_its_output
 from janitor.core.units import HOUR
 from janitor.rules.evidence import HTCONDORS_OWN
 
@@ -40,11 +41,18 @@ class Unclaimed:
     A rule that is off is asked first, so that turning it on changes no file's kind.
     """
 
-    def __init__(self, job: Job, plan: Plan | None = None, has_hint: bool = False) -> None:
-        self._by_ad = _kinds_by_ad(job)
+    def __init__(
+        self,
+        job: Job,
+        plan: Plan | None = None,
+        has_hint: bool = False,
+        entries: Iterable[Entry] = (),
+    ) -> None:
+        has_ended = job.has_finished or is_held_with_its_output(job, entries)
+        self._by_ad = _kinds_by_ad(job, has_ended)
         self._by_inactive_rules = _kinds_in(plan.inactive_claims if plan else ())
         self._current = set(plan.assessment.current if plan else ())
-        self._default = _default_kind(job)
+        self._default = _default_kind(job, has_ended)
         if has_hint and self._default is Kind.OTHER:
             # The ad does not say that the job saves checkpoints, but its file names do.
             self._default = Kind.UNCLAIMED
@@ -60,10 +68,10 @@ class Unclaimed:
         return Kind.CURRENT if name in self._current else self._default
 
 
-def _kinds_by_ad(job: Job) -> dict[str, Kind]:
+def _kinds_by_ad(job: Job, has_ended: bool) -> dict[str, Kind]:
     inputs = dict.fromkeys(job.names.inputs, Kind.INPUT)
     results = dict.fromkeys(job.names.results, Kind.RESULT)
-    if job.has_finished:
+    if has_ended:
         named = inputs | results
     elif job.saves_checkpoints:
         # Until such a job ends, a file that it sends under a result's name is a checkpoint.
@@ -73,11 +81,11 @@ def _kinds_by_ad(job: Job) -> dict[str, Kind]:
     return named | dict.fromkeys(job.names.logs, Kind.LOG) | _RENAMED
 
 
-def _default_kind(job: Job) -> Kind:
-    if job.in_spool and job.has_finished:
+def _default_kind(job: Job, has_ended: bool) -> Kind:
+    if job.in_spool and has_ended:
         return Kind.RESULT
     if job.in_spool and not (job.run.starts or job.run.started):
         return Kind.INPUT
     if job.saves_checkpoints or job.instructions.series:
         return Kind.UNCLAIMED
-    return Kind.RESULT if job.in_spool or job.has_finished else Kind.OTHER
+    return Kind.RESULT if job.in_spool or has_ended else Kind.OTHER

@@ -30,20 +30,22 @@ def measure(
     """
     job, hint, directory = plan.job, None, (*place.levels, place.name)
     count, transfer = Count(place.root, control), Count(place.root, control)
-    claimed = kinds.claimed(plan)
+    claimed, entries = kinds.claimed(plan), evidence.entries if evidence else ()
     if job and evidence:
         with only_advice(job.id):
             hint = undeclared.find(evidence, claimed)
-    unclaimed = kinds.Unclaimed(job, plan, hint is not None).kind_of if job else always(plan.state)
+    unclaimed = (
+        kinds.Unclaimed(job, plan, hint is not None, entries).kind_of if job else always(plan.state)
+    )
 
     if evidence is None:
         count.add_tree(directory, unclaimed)
     elif job:
-        count.add_listing(directory, evidence.entries, lambda n: claimed.get(n) or unclaimed(n))
+        count.add_listing(directory, entries, lambda n: claimed.get(n) or unclaimed(n))
         # HTCondor makes three directories for a job: its own, its .tmp, and the one around both.
         count.add_directories(3 if lists_transfer else 2, Kind.OTHER)
-    elif entries := evidence.orphan_files.get(Origin.LEVEL):
-        count.add_listing(place.levels, entries, unclaimed)
+    elif left := evidence.orphan_files.get(Origin.LEVEL):
+        count.add_listing(place.levels, left, unclaimed)
         count.add_directories(1, plan.state)
 
     if not lists_transfer:

@@ -61,8 +61,9 @@ class Historian:
         except DamagedError as error:
             self._complain(str(error))
             with fs.Closing(fs.open_directory(None, str(self._state_dir.resolve()))) as directory:
-                for name in (store.FILE, f"{store.FILE}-journal"):
+                for name in (f"{store.FILE}-journal", store.DAMAGED_FILE):
                     disk.remove_file(directory, name)
+                disk.rename_new(directory, store.FILE, directory, store.DAMAGED_FILE)
             write()
         self._written, self._last_look = volumes, (now, volumes)
 

@@ -72,10 +72,9 @@ def test_no_query_or_edit_makes_the_schedd_expand_an_expensive_ad(tmp_path):
             pool.edit(str(job), **{name: "A40"})
         with queue_of(pool, rules, "Absent =?= undefined") as queue:
             assert queue.site().named_roots == (str(tmp_path),)
-            unasked = queue.jobs([])
-            assert unasked.keys() == {elsewhere} | {
-                ids[name] for name in ("Disk", "JanitorSpoolBytes", "JanitorStatus")
-            }
+            assert set(queue.elsewhere()) == {elsewhere, ids["Disk"]}
+            published = {ids["JanitorSpoolBytes"], ids["JanitorStatus"]}
+            assert set(queue.with_published_attributes()) == published
             jobs = queue.jobs(ids.values())
             assert [name for name, job in ids.items() if jobs[job].barred] == barring
             assert queue.recheck(ids.values(), 60) == {job: jobs[job] for job in ids.values()}

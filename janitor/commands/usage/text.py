@@ -48,7 +48,7 @@ _DETAILS = (
 
 def write(page: Page, found: Report) -> None:
     message = found.message
-    if message and message.owner and (message.items or message.notices or message.removal):
+    if message and message.has_something_to_say:
         message_text.write(page, found, message)
     elif overview := found.overview:
         fitting = (d for d in _DETAILS if _overview(Page(), found, overview, d).height <= SCREEN)

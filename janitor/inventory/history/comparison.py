@@ -5,8 +5,8 @@ import sqlite3
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from janitor.inventory.database import Inventory
-from janitor.inventory.history.store import ITEM, ITEM_COLUMNS, MissingError, text
+from janitor.inventory.database import Inventory, as_stored
+from janitor.inventory.history.store import ITEM, ITEM_COLUMNS, MissingError
 from janitor.inventory.query import Of
 from janitor.inventory.rows import By
 from janitor.spool.roots import Volume
@@ -99,7 +99,7 @@ class Comparison:
         db.executemany(
             "INSERT INTO present VALUES (?, ?, ?, CAST(? AS TEXT), ?, ?)",
             (
-                (number, cluster, proc, path and text(path), on_disk, allocated)
+                (number, cluster, proc, path and as_stored(path), on_disk, allocated)
                 for device, owner, kind, cluster, proc, path, on_disk, allocated in items
                 if (number := ids.get((device, owner, kind)))
             ),

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from janitor.core import Kind, Source
 from janitor.core.units import DAY, HOUR
+from janitor.inventory.database import as_stored
 from janitor.inventory.history import store, trend
 from janitor.inventory.history.comparison import Account, Comparison, Sample, samples_before
 from janitor.inventory.history.store import ForbiddenError, HistoryError
@@ -89,7 +90,7 @@ def find(usage: Usage, state_dir: Path, whole: bool = True) -> Outlook:
 
 def _points(db: sqlite3.Connection, volume: Volume, now: float) -> list[Point]:
     query = "SELECT time, used FROM volumes WHERE root = CAST(? AS TEXT) AND time < ? ORDER BY time"
-    return [Point(*row) for row in db.execute(query, (store.text(volume.root), now))]
+    return [Point(*row) for row in db.execute(query, (as_stored(volume.root), now))]
 
 
 def _forecast(db: sqlite3.Connection, volume: Volume, now: float) -> tuple[Forecast, Point] | None:

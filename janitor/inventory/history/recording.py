@@ -10,10 +10,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from janitor.core.units import DAY, HOUR
-from janitor.inventory.database import Inventory
+from janitor.inventory.database import Inventory, as_stored
 from janitor.inventory.history import store
 from janitor.inventory.history.comparison import Comparison, Sample, samples
-from janitor.inventory.history.store import ITEM, OTHER_JOBS, DamagedError, text
+from janitor.inventory.history.store import ITEM, OTHER_JOBS, DamagedError
 from janitor.spool.roots import Volume
 
 KEEP_SECONDS = 110 * DAY  # The oldest samples are up to 12 days apart, and 90 days are promised.
@@ -55,7 +55,7 @@ def _add_sample(db: sqlite3.Connection, new: Sample, found: Comparison) -> None:
     db.execute("INSERT INTO samples VALUES (?, ?)", new)
     db.executemany(
         "INSERT INTO accounts VALUES (?, CAST(? AS TEXT), CAST(? AS TEXT), CAST(? AS TEXT))",
-        ((number, *map(text, account)) for number, account in found.new_accounts.items()),
+        ((number, *map(as_stored, account)) for number, account in found.new_accounts.items()),
     )
     db.executemany(
         "INSERT INTO totals VALUES (?, ?, ?, ?, ?)",
@@ -70,7 +70,7 @@ def _add_sample(db: sqlite3.Connection, new: Sample, found: Comparison) -> None:
 def _add_volumes(db: sqlite3.Connection, volumes: Sequence[Volume], now: float) -> None:
     db.executemany(
         "REPLACE INTO volumes VALUES (CAST(? AS TEXT), ?, ?)",
-        ((text(volume.root), now, volume.used) for volume in volumes),
+        ((as_stored(volume.root), now, volume.used) for volume in volumes),
     )
     times = {time for (time,) in db.execute("SELECT time FROM volumes")}
     unwanted = times - _worth_keeping(times, now) - {now, *(each.time for each in samples(db))}

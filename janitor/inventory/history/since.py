@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from janitor.inventory.database import as_stored
 from janitor.inventory.history import store
 from janitor.inventory.history.comparison import Account, Comparison, Sample, samples_before
 from janitor.inventory.history.store import ITEM
@@ -84,7 +85,7 @@ def _of_items(
     db.execute("CREATE TEMP TABLE names (account INTEGER PRIMARY KEY, root TEXT, owner TEXT)")
     db.executemany(
         "INSERT INTO names VALUES (?, CAST(? AS TEXT), CAST(? AS TEXT))",
-        ((present.ids[each], store.text(each.root), store.text(each.owner)) for each in accounts),
+        ((present.ids[each], as_stored(each.root), as_stored(each.owner)) for each in accounts),
     )
     # A job's row must not count what another owner's job of the same id once had.
     is_present = f"cluster < 0 OR ({ITEM}) IN (SELECT {ITEM} FROM present)"

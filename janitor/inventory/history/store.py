@@ -9,6 +9,7 @@ from pathlib import Path
 from janitor.core.errors import JanitorError
 
 FILE = "history.db"
+DAMAGED_FILE = "history.db.damaged"  # Somebody may be able to repair it.
 VERSION = 1
 NO_NUMBER = -1  # The proc of a cluster's own files, and both numbers of a path of no job.
 OTHER_JOBS = -2  # The proc under which the small changes of a cluster's jobs are added up.
@@ -114,8 +115,3 @@ def _version(db: sqlite3.Connection, state_dir: Path) -> int:
     if version > VERSION:
         raise HistoryError(f"{state_dir / FILE} is from a newer janitor, so this one leaves it.")
     return version
-
-
-def text(name: str) -> bytes:
-    """For `CAST(? AS TEXT)`. sqlite3 refuses the strings of names that are not UTF-8."""
-    return name.encode(errors="surrogatepass")

@@ -18,7 +18,7 @@ KIND_MEANINGS: dict[str, str] = {
     Kind.SUPERSEDED: "old checkpoints that newer ones have replaced",
     Kind.UNCLAIMED: "probably checkpoints, but no rule says that they are old, so they stay",
     Kind.INPUT: "files that were sent to the spool when the jobs were submitted, which stay",
-    Kind.RESULT: "the jobs' output files, which stay until their owners fetch them",
+    Kind.RESULT: "the jobs' output files, which stay until the jobs leave the queue",
     Kind.CORE_DUMP: "what crashed programs left behind; the rule core-dumps can remove old ones",
     Kind.LOG: "the jobs' standard output, standard error and log files, which stay",
     Kind.OTHER: "files whose purpose janitor cannot tell, which stay",
