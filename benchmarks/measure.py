@@ -11,9 +11,9 @@ from pathlib import Path
 from tests.support.faults import children
 
 
-def timed(command, env, **options):
+def timed(command, env, check=True, **options):
     began = time.perf_counter()
-    subprocess.run(command, env=env, stdout=subprocess.DEVNULL, check=True, **options)
+    subprocess.run(command, env=env, stdout=subprocess.DEVNULL, check=check, **options)
     return time.perf_counter() - began
 
 

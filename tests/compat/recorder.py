@@ -1,4 +1,4 @@
-"""Runs a release from git, to record its fixtures. Only `make compat RECORD=COMMIT` does that."""
+"""Runs a release from git, for `make compat RECORD=COMMIT` and for the benchmark."""
 
 import os
 import re
@@ -27,8 +27,8 @@ def recorded():
 
 
 @cache
-def source():
-    commit = run("git", "rev-parse", COMMIT, cwd=REPOSITORY).strip()
+def source(commit=COMMIT):
+    commit = run("git", "rev-parse", commit, cwd=REPOSITORY).strip()
 
     def extract(tree):
         tree.mkdir()
@@ -52,12 +52,14 @@ def save(name, text):
 
 
 class ReleasedJanitor(Janitor):
-    def __init__(self, pool, home):
+    command = sys.executable, "-P", "-m", "janitor"
+
+    def __init__(self, pool, home, commit=COMMIT):
         super().__init__(pool, home)
-        self.env["PYTHONPATH"] = str(source())
+        self.env["PYTHONPATH"] = str(source(commit))
         # Today's code can have the same version, so only the imported files tell them apart.
         imported = self.run("--version", env=self.env | {"PYTHONVERBOSE": "1"}).stderr
-        assert f"{source()}/janitor/__init__.py" in imported
+        assert f"{source(commit)}/janitor/__init__.py" in imported
         assert f"{REPOSITORY}/janitor/" not in imported
 
     def start(self, *arguments, prefix=(), program=("-m", "janitor"), **options):

@@ -35,6 +35,8 @@ def samples(text):
 
 
 class Janitor:
+    command = (COMMAND,)
+
     def __init__(self, pool, home):
         self.home = home
         self.state_dir = home / "state"
