@@ -105,6 +105,7 @@ class Kind(StrEnum):
     QUEUE_LOG = "queue-log"
     HISTORY = "history"
     RESERVE = "reserve"
+    UNUSED_SCRATCH = "unused-scratch"  # What a local job has left in its scratch directory.
     IN_DOUBT = "in-doubt"  # The job is not in the queue, but the queue may be wrong.
 
     __hash__ = str.__hash__

@@ -17,7 +17,6 @@ from janitor.spool import fs, processes
 from janitor.spool.roots import Root
 
 DIRECTORY = "local_univ_execute"
-UNUSED = "unused-scratch"  # The kind of the files in a directory whose starter has died.
 _NAME = re.compile(r"dir_([1-9][0-9]*)")
 _ARGUMENTS = re.compile(rb"\0-job-cluster\0([0-9]+)\0-job-proc\0([0-9]+)\0")
 

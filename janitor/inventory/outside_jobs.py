@@ -125,7 +125,7 @@ def _scratch(
                 counts_for=job.counts_for,
             )
         elif scope.is_everything:
-            kind = local_scratch.UNUSED if name in scratch.unused else Kind.HTCONDOR
+            kind = Kind.UNUSED_SCRATCH if name in scratch.unused else Kind.HTCONDOR
             count.add_tree(parts, always(kind))
             yield _of_no_job(root, parts, Kind.HTCONDOR, count)
 

@@ -112,7 +112,8 @@ def test_the_largest_files_are_named_by_what_is_on_the_disk(pool, janitor):
         f"{directory}/deep": 60 * MB,
         f"{directory}/small": MB,
     }
-    assert f"{directory}/small" in words(janitor, "--by", "file", "--job", job)
+    table = janitor.run("usage", "--by", "file", "--job", job).stdout
+    assert re.search(rf"1.0 MB .* {job} +{ME} +{directory}/small\n", table)
     assert re.search(rf"{second} .* \(\d+ more\)", words(janitor, "--by", "file", "--top", "2"))
     assert re.search(rf"One file of job {job} \({ME}\) takes 60.0 MB .*/deep/", words(janitor))
 

@@ -94,6 +94,7 @@ def test_running_out_of_memory_gives_a_clear_message_and_loses_nothing(pool, jan
         def with_a_limit(*arguments):
             used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
             resource.setrlimit(resource.RLIMIT_AS, (used + 4 * 2**20,) * 2)
+            roots.Level.of = scan
             return scan(*arguments)
         roots.Level.of = with_a_limit
         main([{command!r}])

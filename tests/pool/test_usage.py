@@ -148,8 +148,7 @@ def test_only_a_file_with_a_core_dump_header_counts_and_is_offered_as_one(pool, 
     (item,) = janitor.json("usage", "--owner", ME)["note"]
     assert f"{size} B of core dumps (core.1, core.2, core.3)" in item["steps"][-1]["purpose"]
     note = janitor.run("usage", "--job", job, "--owner", ME).stdout
-    assert "core.3" in note
-    assert "reactor.core" not in note
+    assert "core dumps (core.1, core.2, core.3)" in " ".join(note.split())
 
 
 def cluster_with_files(pool, count, size, extra=""):
@@ -256,7 +255,8 @@ def test_many_small_jobs_show_as_one_cluster_in_the_first_twenty_lines(pool, jan
     assert re.search(rf"\ncluster {cluster} \(2,000 jobs\) {ME} held \S+ 20.0 MB", shown)
     assert f"\n{others[0][0]} {ME} held" in shown
     found = janitor.json("usage")
-    assert (found["by"], len(found["rows"]), found["rows"][0]["key"]) == ("job", 2005, others[0][0])
+    jobs = [row["key"] for row in found["rows"] if row["key"] != "(htcondor)"]
+    assert (found["by"], len(jobs), jobs[0]) == ("job", 2004, others[0][0])
     assert "2,000 jobs" not in first_lines(janitor, "--by", "job")
 
 

@@ -142,10 +142,8 @@ def lived(tmp_path_factory):
         seen.explained = janitor.run("explain", swept["up"].id).stdout
         seen.reports = {report["id"]: report for report in janitor.json()["jobs"]}
         seen.spool = {each.name: spools.snapshot(pool.job_dir(each.id)) for each in jobs}
-        seen.told_of_hoarder = [
-            janitor.run(*command).stdout
-            for command in (["explain", hoarder.id], ["usage"], ["usage", "--owner", OWNER.pw_name])
-        ]
+        commands = f"explain {hoarder.id}", "usage --by kind", f"usage --owner {OWNER.pw_name}"
+        seen.told_of_hoarder = [janitor.run(*command.split()).stdout for command in commands]
         seen.advice = {name: [] for name in ADVISED}
         owners = [swept[name] for name in ADVISED]
         follow_advice(pool, janitor, owners, seen.advice)

@@ -57,8 +57,9 @@ def test_the_reference_lists_every_command_and_flag():
         if name.startswith("janitor")
     }
     assert documented == {name_of(context): flags_of(context) for context in COMMANDS}
-    by, sort = (param.type.choices for param in main.commands["usage"].params[:2])
-    assert (list(by), list(sort)) == (list(By), list(Sort))
+    params = {param.name: param for param in main.commands["usage"].params}
+    by, sort = (list(params[name].type.choices) for name in ("by", "sort"))
+    assert (by, sort) == ([*By, "file"], list(Sort))
 
 
 def test_the_man_page_has_every_command_flag_and_key(tmp_path):
@@ -120,7 +121,7 @@ def test_the_safety_page_lists_every_function_that_removes_a_file():
         for scope, parent in ((path.stem, module), *classes):
             for node in (n for n in parent.body if isinstance(n, ast.FunctionDef)):
                 functions.add(f"{scope}.{node.name}")
-                if re.search(r"\bdisk\.(remove|replace)", ast.unparse(node)):
+                if re.search(r"\bdisk\.(remove|replac)", ast.unparse(node)):
                     removing.add(f"{scope}.{node.name}")
     assert removing
     assert removing - set(listed) == set()

@@ -71,6 +71,12 @@ def test_a_move_to_the_quarantine_is_no_cause(tmp_path):
     assert causes(tmp_path, now, 520 * GB)[1] == ["outside"]
 
 
+def test_a_new_reserve_is_no_cause(tmp_path):
+    swept(tmp_path, 100, {("ann", "1.0"): GB})
+    now = {("ann", "1.0"): GB, "janitor-reserve": 10 * GB}
+    assert causes(tmp_path, now, 520 * GB)[1] == ["outside"]
+
+
 def test_a_cluster_whose_jobs_replace_each_other_has_not_grown(tmp_path):
     swept(tmp_path, 200, {("ann", "1.0"): 50})
     swept(tmp_path, 100, {("ann", "1.1"): 51})

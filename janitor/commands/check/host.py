@@ -158,7 +158,7 @@ def _state_dir(path: Path) -> Finding:
             f"Any user could block janitor by taking the lock in {path}. Give that directory mode "
             "0700.",
         )
-    return Finding("state_dir", f"{path} can hold the lock and the audit log")
+    return Finding("state_dir", f"{path} can hold the lock, the audit log and the history")
 
 
 def _trial_findings(trial: sweep.Sweep, roots: list[Root]) -> Iterator[Finding]:

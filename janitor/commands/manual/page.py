@@ -24,8 +24,8 @@ EXIT_MEANINGS = {
 _KEY_MEANINGS = {
     "mode": 'Whether the service only reports ("dry-run") or removes files ("commit")',
     "interval": "How often the service sweeps the spool",
-    "state_dir": "The directory for the lock and the audit log. The default is /var/lib/janitor "
-    "for root, and $XDG_STATE_HOME/janitor for other users",
+    "state_dir": "The directory for the lock, the audit log and the history. The default is "
+    "/var/lib/janitor for root, and $XDG_STATE_HOME/janitor for other users",
     "policy.action": 'What happens to removed files. With "quarantine" they can be restored. With '
     '"delete" their space is free at once',
     "policy.settle": "janitor removes a job's checkpoints only when the job's newest file is at "

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from janitor.commands.shared.causes import text as causes_text
 from janitor.commands.shared.causes.result import Causes
-from janitor.commands.shared.output.layout import COMMAND
+from janitor.commands.shared.output.layout import PATH
 from janitor.commands.shared.output.terminal import SCREEN, Cell, Page
 from janitor.commands.shared.sections import hints, largest, measurement, sizes
 from janitor.commands.shared.sections.sizes import SizeRow
@@ -123,11 +123,11 @@ def _paths(
             *figures(row.sizes.amount),
             str(row.job or row.cluster or ""),
             row.owner,
-            (row.key, COMMAND),
+            (row.key, PATH),
         ]
         for row in rows
     ]
-    cells += [[*figures(row.sizes.amount), "", "", row.key] for row in rest]
+    cells += [[*figures(row.sizes.amount), "", "", (row.key, PATH)] for row in rest]
     page.table([">size", ">share", "job", "owner", title], cells)
 
 

@@ -168,4 +168,5 @@ def _growing(
     for account in grown:
         if account.kind == Kind.QUARANTINE:
             grown[account] += left_jobs
-    return {account: size for account, size in grown.items() if size > 0}
+    # The reserve is made once, and does not go on growing.
+    return {each: size for each, size in grown.items() if size > 0 and each.kind != Kind.RESERVE}

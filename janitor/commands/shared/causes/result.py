@@ -19,7 +19,6 @@ from janitor.core import Amount, Kind, Status
 from janitor.core.control import Control
 from janitor.core.errors import JanitorError
 from janitor.core.text import first_few
-from janitor.inventory import local_scratch
 from janitor.inventory.query import Of
 from janitor.inventory.rows import By, Row, Sort, largest_first
 from janitor.inventory.usage import Usage
@@ -31,7 +30,7 @@ _ABOUT_KIND: dict[str, str] = {
     ),
     Kind.RESERVE: "This is janitor's reserve. `janitor reserve release` frees it.",
     Kind.HTCONDOR: "HTCondor needs this, so do not move or delete it.",
-    local_scratch.UNUSED: (
+    Kind.UNUSED_SCRATCH: (
         "A local-universe job left this scratch directory behind, and no job uses it any more. "
         "You can move or delete it. Otherwise the schedd deletes it at its next start."
     ),

@@ -9,6 +9,7 @@ Span = tuple[str, str]  # A piece of text and its rich style.
 Line = list[Span]
 
 COMMAND = "bold cyan"  # The style of text to be copied. Such text is never wrapped.
+PATH = "cyan"
 _GUTTER = "  "
 # Columns are first narrowed to no less than 16 characters, the width of a date and time. Only if
 # the table is still too wide are they narrowed to 8.
@@ -24,12 +25,14 @@ def table(headers: Sequence[str], grid: Sequence[Line], width: int) -> list[Line
     A column whose header begins with ">" is aligned right. A column whose header begins with "?" is
     left out if the table is too wide, and columns with more "?" are left out first.
 
-    Text that is too long for the last column is wrapped. In any other column it is shortened, and
-    printed in full below the table.
+    Text that is too long for the last column is wrapped, or runs past the edge if it is a PATH. In
+    any other column it is shortened, and printed in full below the table.
     """
     if not grid:
         return []
-    widths = [max(cell_len(text) for text, _ in column) for column in zip(*grid, strict=True)]
+    widths = [
+        max(cell_len(t) * (s != PATH) for t, s in column) for column in zip(*grid, strict=True)
+    ]
     shown = [index for index, natural in enumerate(widths) if natural]
     marks = {index: len(headers[index]) - len(headers[index].lstrip("?")) for index in shown}
     for optional in sorted(filter(marks.get, shown), key=lambda index: -marks[index]):
@@ -73,7 +76,7 @@ def _row(cells: Line, widths: list[int], right: list[bool], width: int) -> list[
         text = whole if is_last else _shortened(whole, room)
         padding = " " * (room - cell_len(text))
         line.append((_GUTTER + (padding + text if to_right else text + padding), style))
-    if line and cell_len(cells[-1][0]) > widths[-1]:
+    if line and cell_len(cells[-1][0]) > widths[-1] and cells[-1][1] != PATH:
         start = _total(widths[:-1]) + len(_GUTTER)
         return list(_wrap_words([*line[:-1], (_GUTTER, "")], cells[-1:], start, width))
     return [_trimmed(line)]
