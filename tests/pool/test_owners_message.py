@@ -109,10 +109,14 @@ def test_no_fetch_is_suggested_for_a_held_job_if_it_could_fail(pool, janitor):
     write(directory / "answer.0")
     for job in (evicted, not_spooled):
         pool.edit(job, SpooledOutputFiles='"answer.0"', HoldReasonCode=3)
+    (by_hand,), _ = spooled_jobs(pool, "by-hand", "on_exit_hold = true", status=5)
+    pool.edit(by_hand, SpooledOutputFiles='"answer.0"', HoldReasonCode=1)
+    (sent_nothing,), _ = spooled_jobs(pool, "sent-nothing", "on_exit_hold = true", status=5)
 
     told = janitor.run(*MESSAGE).stdout
 
-    assert re.findall(r"cp -a (\S+)", told) == [str(pool.job_dir(evicted))]
+    to_copy = {str(pool.job_dir(job)) for job in (evicted, by_hand, sent_nothing)}
+    assert set(re.findall(r"cp -a (\S+)", told)) == to_copy
     assert "transfer_data" not in told
 
 
