@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -13,6 +14,8 @@ from janitor.spool import fs
 MOST_BYTES = 32 * 2**20  # After more changes than this, it is cheaper to ask about all jobs.
 # A line that makes, ends or changes an ad. The key of a cluster's ad ends in "-1".
 _KEY = re.compile(rb"\n10[1-4] ([0-9]{1,11})\.(-1|[0-9]{1,10})(?=\s)")
+_EDIT = re.compile(rb"\n103 ([0-9]{1,11})\.([0-9]{1,10}) (\w{1,100}) .*")
+_LATEST_BYTES = 4 * 2**20
 
 
 class Position(Struct, frozen=True):
@@ -41,3 +44,18 @@ def read(path: str, last: Position | None) -> News:
     # The last line may be incomplete, so the next reading begins with it.
     position = Position(end.file, last.offset + max(0, added.rfind(b"\n")))
     return News(position, {JobId(int(c), int(p)) for c, p in set(_KEY.findall(added))})
+
+
+def most_edited(path: str) -> tuple[JobId, str] | None:
+    """A job and an attribute, if that cluster's edits of it make up most of the log's end."""
+    try:
+        with fs.Closing(os.open(path, os.O_RDONLY | os.O_NONBLOCK)) as fd:
+            latest = os.pread(fd, _LATEST_BYTES, max(0, os.fstat(fd).st_size - _LATEST_BYTES))
+    except OSError:
+        return None
+    sizes: Counter[tuple[bytes, bytes]] = Counter()
+    for edit in _EDIT.finditer(latest):
+        sizes[edit[1], edit[3]] += len(edit[0])
+        if sizes[edit[1], edit[3]] > len(latest) / 2:
+            return JobId(int(edit[1]), int(edit[2])), edit[3].decode()
+    return None

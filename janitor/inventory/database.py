@@ -268,18 +268,18 @@ class Inventory:
 
     def each_size(
         self, owners: Collection[str]
-    ) -> Iterator[tuple[int, str, str, int, int, str, int, int]]:
+    ) -> Iterator[tuple[int, str, str, int, int, str, int, int, int]]:
         """For the history: each job of these owners, each cluster's files, each path of no job.
 
-        Yields the device, owner, kind, cluster, proc, path, and the bytes on the disk and
-        allocated. Only a path of no job has a kind and a path. A missing number is -1.
+        Yields the device, owner, kind, cluster, proc, path, the bytes on the disk and allocated,
+        and the inodes. Only a path of no job has a kind and a path. A missing number is -1.
         """
         query = """
             SELECT device, owner, iif(cluster IS NULL, kind, '') AS of_kind, coalesce(cluster, -1),
                 coalesce(proc, -1), iif(cluster IS NULL, path, '') AS of_path, sum(on_disk),
-                CAST(total(allocated) AS INTEGER)
-            FROM counted WHERE files AND owner IN (SELECT value FROM json_each(?))
-            GROUP BY cluster, proc, device, owner, of_kind, of_path"""
+                CAST(total(allocated) AS INTEGER), sum(files + directories)
+            FROM counted WHERE owner IN (SELECT value FROM json_each(?))
+            GROUP BY cluster, proc, device, owner, of_kind, of_path HAVING sum(files)"""
         return self.db.execute(query, (json.dumps(list(owners)),))
 
 

@@ -19,6 +19,7 @@ from janitor.spool.directory import COMMIT_MARKER
 from janitor.spool.roots import Place
 
 TRANSFERS = ".tmp", ".swap"
+OF_EVERY_JOB = 3  # The directories that a job has: its own, its .tmp, and the one around both.
 
 
 def measure(
@@ -42,8 +43,7 @@ def measure(
         count.add_tree(directory, unclaimed)
     elif job:
         count.add_listing(directory, entries, lambda n: claimed.get(n) or unclaimed(n))
-        # HTCondor makes three directories for a job: its own, its .tmp, and the one around both.
-        count.add_directories(3 if lists_transfer else 2, Kind.OTHER)
+        count.add_directories(OF_EVERY_JOB if lists_transfer else OF_EVERY_JOB - 1, Kind.OTHER)
     elif left := evidence.orphan_files.get(Origin.LEVEL):
         count.add_listing(place.levels, left, unclaimed)
         count.add_directories(1, plan.state)

@@ -1,6 +1,7 @@
 """Keeps the history for the service. No failure here stops anything else."""
 
 import contextlib
+import os
 import threading
 import time
 from pathlib import Path
@@ -11,13 +12,14 @@ from janitor.core import Source
 from janitor.inventory.history import outlook, recording, store
 from janitor.inventory.history.outlook import Outlook
 from janitor.inventory.history.store import DamagedError, HistoryError
+from janitor.inventory.history.trend import Room
+from janitor.inventory.rows import Sort
 from janitor.inventory.usage import Usage
 from janitor.quarantine import disk
 from janitor.spool import fs
 from janitor.spool.roots import Volume
 
 LOOK_SECONDS = 10
-_LEAST_BYTES = 10**6
 
 Reading = tuple[float, list[Volume]]
 
@@ -60,12 +62,20 @@ class Historian:
             write()
         except DamagedError as error:
             self._complain(str(error))
-            with fs.Closing(fs.open_directory(None, str(self._state_dir.resolve()))) as directory:
-                for name in (f"{store.FILE}-journal", store.DAMAGED_FILE):
-                    disk.remove_file(directory, name)
-                disk.rename_new(directory, store.FILE, directory, store.DAMAGED_FILE)
+            self._set_aside()
             write()
         self._written, self._last_look = volumes, (now, volumes)
+
+    def _set_aside(self) -> None:
+        """The larger of two damaged files is kept, because it has more that could be saved."""
+        with fs.Closing(fs.open_directory(None, str(self._state_dir.resolve()))) as directory:
+            disk.remove_file(directory, f"{store.FILE}-journal")
+            earlier = fs.lstat(directory, store.DAMAGED_FILE)
+            if earlier and earlier.st_size >= os.lstat(store.FILE, dir_fd=directory).st_size:
+                disk.remove_file(directory, store.FILE)
+            else:
+                disk.remove_file(directory, store.DAMAGED_FILE)
+                disk.rename_new(directory, store.FILE, directory, store.DAMAGED_FILE)
 
     def _complain(self, problem: str) -> None:
         if problem != self._problem:
@@ -92,4 +102,5 @@ def _read(volumes: list[Volume]) -> Reading:
 
 
 def _has_moved(before: Volume, now: Volume) -> bool:
-    return abs(now.used - before.used) >= max(_LEAST_BYTES, now.free / 2000)
+    rooms = ((Room.of(before, sort), Room.of(now, sort)) for sort in Sort)
+    return any(abs(new.used - old.used) >= max(new.least, new.free / 2000) for old, new in rooms)

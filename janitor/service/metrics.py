@@ -24,7 +24,7 @@ from janitor.core.text import printable
 from janitor.inventory import quarantined
 from janitor.inventory.history.outlook import Grower, Outlook
 from janitor.inventory.query import Of
-from janitor.inventory.rows import By
+from janitor.inventory.rows import By, Sort
 from janitor.inventory.usage import Usage
 from janitor.quarantine import disk
 from janitor.quarantine.session import Ledger
@@ -244,8 +244,9 @@ class Metrics:
             self._all.quarantine_by_owner.labels(_owner_label(owner)).set(amount.on_disk)
 
     def record_growth(self, outlook: Outlook) -> None:
-        owners = [owner for each in outlook.forecasts for owner in each.owners]
-        clusters = [cluster for each in outlook.forecasts for cluster in each.clusters]
+        of_bytes = [each for each in outlook.forecasts if each.sort is Sort.SIZE]
+        owners = [owner for each in of_bytes for owner in each.owners]
+        clusters = [cluster for each in of_bytes for cluster in each.clusters]
         with self._lock:
             _set_fastest(self._all.owner_growth, owners)
             _set_fastest(self._all.cluster_growth, clusters)
@@ -342,7 +343,7 @@ def _set_fastest(gauge: Gauge, growers: Iterable[Grower]) -> None:
     rates: dict[tuple[str, ...], float] = {}
     for each in growers:
         labels = *([] if each.cluster is None else [str(each.cluster)]), _owner_label(each.owner)
-        rates[labels] = rates.get(labels, 0) + each.bytes_per_second
+        rates[labels] = rates.get(labels, 0) + each.per_second
     gauge.clear()
     for labels in sorted(rates, key=rates.__getitem__, reverse=True)[:TOP_GROWERS]:
         gauge.labels(*labels).set(rates[labels])

@@ -55,6 +55,10 @@ class Volume(NamedTuple):
         )
 
     @property
+    def used_inodes(self) -> int:
+        return self.inodes - self.free_inodes
+
+    @property
     def percent_full(self) -> int:
         return _percent_used(self.free, self.size)
 

@@ -8,23 +8,24 @@ from tests.support.pool import OWNER
 from tests.support.spools import vanilla_job, write
 
 VERSION_1 = """
-CREATE TABLE volumes (root TEXT, time REAL, used INTEGER, PRIMARY KEY (root, time)) WITHOUT ROWID;
+CREATE TABLE volumes (root TEXT, time REAL, used INTEGER, inodes INTEGER, PRIMARY KEY (root, time))
+    WITHOUT ROWID;
 CREATE TABLE samples (id INTEGER PRIMARY KEY, time REAL);
 CREATE TABLE accounts (id INTEGER PRIMARY KEY, root TEXT, owner TEXT, kind TEXT);
 CREATE TABLE totals (sample INTEGER, account INTEGER, on_disk INTEGER, allocated INTEGER,
-    files INTEGER, PRIMARY KEY (sample, account)) WITHOUT ROWID;
+    inodes INTEGER, PRIMARY KEY (sample, account)) WITHOUT ROWID;
 CREATE TABLE sizes (account INTEGER, cluster INTEGER, proc INTEGER, path TEXT, on_disk INTEGER,
-    allocated INTEGER, PRIMARY KEY (account, cluster, proc, path)) WITHOUT ROWID;
+    allocated INTEGER, inodes INTEGER, PRIMARY KEY (account, cluster, proc, path)) WITHOUT ROWID;
 CREATE TABLE changes (sample INTEGER, account INTEGER, cluster INTEGER, proc INTEGER, path TEXT,
-    on_disk INTEGER, allocated INTEGER, PRIMARY KEY (sample, account, cluster, proc, path))
-    WITHOUT ROWID;
+    on_disk INTEGER, allocated INTEGER, inodes INTEGER,
+    PRIMARY KEY (sample, account, cluster, proc, path)) WITHOUT ROWID;
 PRAGMA user_version = 1;
-INSERT INTO volumes VALUES ('{root}', {now} - 7200, 0), ('{root}', {now} - 60, 0);
+INSERT INTO volumes VALUES ('{root}', {now} - 7200, 0, 0), ('{root}', {now} - 60, 0, 0);
 INSERT INTO samples VALUES (1, {now} - 7200), (2, {now} - 60);
 INSERT INTO accounts VALUES (1, '{root}', '{owner}', '');
 INSERT INTO totals VALUES (1, 1, 100, 4096, 1), (2, 1, 300, 4096, 1);
-INSERT INTO sizes VALUES (1, {cluster}, 0, '', 300, 4096);
-INSERT INTO changes VALUES (2, 1, {cluster}, 0, '', 200, 0);
+INSERT INTO sizes VALUES (1, {cluster}, 0, '', 300, 4096, 1);
+INSERT INTO changes VALUES (2, 1, {cluster}, 0, '', 200, 0, 0);
 """
 
 

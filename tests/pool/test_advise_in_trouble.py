@@ -5,10 +5,11 @@ import os
 import re
 import shutil
 import time
+from functools import partial
 
 import pytest
 
-from janitor.commands.advise import result
+from janitor.commands.advise import hold_policy, result
 from janitor.condor.queue import ScheddQueue
 from tests.pool.test_every_report import on_a_terminal
 from tests.pool.test_old_jobs import CONDITIONAL, STAYS, job_in, previewed, queued
@@ -108,13 +109,81 @@ def test_growth_first_exempts_its_holds_from_a_policy_that_removes_held_jobs(tmp
         assert queued(pool, "JobStatus == 5") == jobs
 
 
+@pytest.mark.parametrize("most_trials", [20, 0])
+def test_growth_looks_at_each_job_that_a_policy_could_remove(tmp_path, monkeypatch, most_trials):
+    monkeypatch.setattr(hold_policy, "_MOST_TRIALS", most_trials)
+    with pool_on("size=50m", "SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && IsWornOut") as pool:
+        own, worn = (growing_cluster(pool, 10 * MB, "+IsWornOut = Tries > 3") for _ in range(2))
+        pool.edit(max(own), PeriodicRemove="JobStatus == 5")
+        pool.edit(max(worn), Tries=5)
+        janitor = Janitor(pool, tmp_path)
+        past.swept(janitor.state_dir, pool.spool, 300, less_used=20 * MB)
+        growth = janitor.json_here("advise")["levers"][0]
+        assert f"no hold for cluster {min(own)[:-2]}, because the jobs' own" in growth["effect"]
+        assert (growth["jobs"], growth["apply"].split()[0]) == (2, "SYSTEM_PERIODIC_REMOVE")
+
+
+def test_jobs_that_growth_has_held_are_not_offered_for_removal(pool, janitor):
+    jobs = growing_cluster(pool, 10 * MB)
+    past.swept(janitor.state_dir, pool.spool, 300, less_used=10 * MB)
+    apply(pool, janitor, janitor.json("advise")["levers"][0])
+    pool.edit(min(jobs), EnteredCurrentStatus=int(ago(30)))
+    assert levers_of(janitor.json("advise"))["held"]["jobs"] == 0
+
+
+@pytest.mark.by_version
+def test_growth_from_new_jobs_input_is_stopped_by_refusing_that_owners_jobs(pool, janitor):
+    write(pool.work / "reads", size=5 * MB)
+    text = f"{NEVER_RUNS}\ntransfer_input_files = reads\nqueue\n"
+    submit = partial(pool.tool, "submit", "-spool", "-", as_owner=True, input=text)
+    submit(), submit()
+    wait_for(lambda: len(queued(pool, "JobStatus == 1")) == 2, "the jobs to be released")
+    past.swept(janitor.state_dir, pool.spool, 300, less_used=10 * MB)
+    assert "condor_hold" not in screen(janitor)
+    growth = janitor.json("advise")["levers"][0]
+
+    apply(pool, janitor, growth)
+
+    with pytest.raises(RuntimeError, match="The spool is filling up"):
+        submit()
+    shell(pool, janitor, growth["release"])
+    submit()
+
+
+def test_a_cluster_that_uses_up_the_inodes_is_named(tmp_path):
+    with pool_on("size=50m,nr_inodes=5000") as pool:
+        janitor, (steady, directory) = Janitor(pool, tmp_path), vanilla_job(pool)
+        write(directory / "data", size=10 * MB)
+        past.swept(janitor.state_dir, pool.spool, 300, {(ME, steady): 10 * MB})
+        job = min(growing_cluster(pool, 0))
+        for number in range(500):
+            write(pool.job_dir(job) / f"{number}.lock", b"")
+        shown = screen(janitor)
+        assert re.search(rf"inodes a minute: the jobs of {ME} in cluster {job[:-2]} ", shown)
+        assert "plenty of room" not in shown
+        (root,) = janitor.json("usage")["roots"]
+        assert root["full_at"] is not None
+        assert root["growth_bytes_per_second"] < 1000
+
+
+def test_the_edits_that_fill_the_queues_log_are_named(tmp_path):
+    with pool_on("size=50m") as pool:
+        janitor, (job, _) = Janitor(pool, tmp_path), vanilla_job(pool)
+        past.swept(janitor.state_dir, pool.spool, 300)
+        for number in range(20):
+            pool.edit(job, Progress=f'"{number}{"x" * 100_000}"')
+        assert f"the attribute Progress in cluster {job[:-2]} ({ME})" in screen(janitor)
+
+
 def test_growth_that_is_no_jobs_is_named_although_something_else_is_larger(pool, janitor):
     write(pool.volume / "data/archive/old.tar", size=30 * MB, when=ago(50))
-    log = write(pool.volume / "data/portal/debug.log", size=10 * MB, when=time.time())
-    past.swept(janitor.state_dir, pool.spool, 300, less_used=10 * MB)
+    time.sleep(0.1)
+    past.swept(janitor.state_dir, pool.spool, 0)
+    time.sleep(0.1)  # File times come from a coarser clock.
+    log = write(pool.volume / "data/portal/debug.log", size=10 * MB, when=ago(50))
     shown = screen(janitor)
     assert f"Growing: {log}: 10.0 MB" in shown
-    assert "holding jobs would not stop it" in shown
+    assert "janitor names no job to hold" in shown
     assert "condor_hold" not in shown
     assert "plenty of room" not in shown
 
@@ -154,7 +223,10 @@ def test_a_reserve_that_the_schedd_does_not_need_hides_no_owner(pool, janitor):
 
 def test_fetched_jobs_are_offered_at_any_age_and_owners_rank_by_the_disk(pool, janitor):
     fetched, _ = (job_in(pool, "completed", 0.01, STAYS) for _ in range(2))
-    pool.edit(fetched, StageOutFinish=int(time.time()))
+    in_doubt = job_in(pool, "completed", 0.01, STAYS)
+    write(pool.job_dir(in_doubt) / "plots/1")
+    for job in (fetched, in_doubt):
+        pool.edit(job, StageOutFinish=int(time.time()))
     sparse = job_in(pool, "held", 15, size=1, account=OTHER_OWNER)
     write(pool.job_dir(sparse) / "data", size=900 * MB, sparse=True)
     job_in(pool, "held", 15)

@@ -9,7 +9,9 @@ from tests.support import fork_server, spools
 
 def result(done):
     """Without the times, and the figures of a volume that others use too."""
-    varying = r'"\w*(seconds|time|at|free\w*|used\w*)":("[^"]*"|[\d.e-]+)|.*% full.*|\S+\s+.B\s+free'
+    varying = (
+        r'"\w*(seconds|time|at|free\w*|used\w*)":("[^"]*"|[\d.e-]+)|.*% full.*|\S+\s+.B\s+free'
+    )
     return done.returncode, re.sub(varying, "", done.stdout), done.stderr
 
 

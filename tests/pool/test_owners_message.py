@@ -112,10 +112,12 @@ def test_no_fetch_is_suggested_for_a_held_job_if_it_could_fail(pool, janitor):
     (by_hand,), _ = spooled_jobs(pool, "by-hand", "on_exit_hold = true", status=5)
     pool.edit(by_hand, SpooledOutputFiles='"answer.0"', HoldReasonCode=1)
     (sent_nothing,), _ = spooled_jobs(pool, "sent-nothing", "on_exit_hold = true", status=5)
+    (missing,), _ = spooled_jobs(pool, "missing", "on_exit_hold = true", status=5)
+    pool.edit(missing, SpooledOutputFiles='"answer.0,gone"')
 
     told = janitor.run(*MESSAGE).stdout
 
-    to_copy = {str(pool.job_dir(job)) for job in (evicted, by_hand, sent_nothing)}
+    to_copy = {str(pool.job_dir(job)) for job in (evicted, by_hand, sent_nothing, missing)}
     assert set(re.findall(r"cp -a (\S+)", told)) == to_copy
     assert "transfer_data" not in told
 

@@ -75,9 +75,11 @@ def test_a_part_spares_orphans_and_damaged_entries_unless_they_are_asked_for(poo
 
     for part in (["--free", "1GB"], ["--older-than", "0s"], ["--owner", ME]):
         assert purged(janitor, *part) == [sound]
-        assert purged(janitor, *part, "--orphans") == [orphan, sound]
-    assert set(purged(janitor, "--free", "1GB", "--damaged")) == {damaged, sound}
-    found = janitor.json("quarantine", "purge", "--owner", ME, "--damaged")
+        assert purged(janitor, *part, "--orphans") == [orphan]
+        assert purged(janitor, *part, "--orphans", "--all") == [orphan, sound]
+    assert sound not in purged(janitor, "--free", "1GB", "--damaged")
+    assert set(purged(janitor, "--free", "1GB", "--damaged", "--all")) == {damaged, sound}
+    found = janitor.json("quarantine", "purge", "--owner", ME, "--damaged", "--all")
     assert [entry["job"] for entry in found["entries"]] == [sound]
     assert "cannot tell whose" in found["notices"][0]
 
@@ -92,7 +94,7 @@ def test_free_neither_purges_nor_counts_an_orphan_whose_job_is_back(pool, janito
     path = edit_record(pool.spool, orphan, job=[int(back.split(".")[0]), 0])
     path.parent.rename(path.parent.with_name(path.parent.name.replace(orphan, back, 1)))
 
-    assert purged(janitor, "--free", "1B", "--orphans", "--commit") == [sound]
+    assert purged(janitor, "--free", "1B", "--orphans", "--all", "--commit") == [sound]
     assert purged(janitor, back) == [back]
 
 

@@ -149,6 +149,14 @@ def test_a_damaged_history_says_so_and_the_service_starts_a_new_one(tmp_path, da
     assert len(Historian().after_sweep(usage, tmp_path).forecasts) == 1
 
 
+def test_the_larger_of_two_damaged_histories_is_kept(tmp_path):
+    usage = usage_of({}, volume=Volume.of(str(tmp_path)))
+    for size in (2000, 9000, 3000):
+        (tmp_path / "history.db").write_bytes(b"x" * size)
+        Historian().after_sweep(usage, tmp_path)
+    assert (tmp_path / "history.db.damaged").stat().st_size == 9000
+
+
 def test_a_newer_history_is_left_alone(tmp_path):
     usage, path = usage_of({}, volume=Volume.of(str(tmp_path))), tmp_path / "history.db"
     execute(path, "PRAGMA user_version = 2")

@@ -5,7 +5,6 @@ import pytest
 from janitor.core.units import DAY, HOUR, MINUTE
 from janitor.inventory.history import recording, trend
 from janitor.inventory.history.trend import Point
-from janitor.spool.roots import Volume
 
 GB = 10**9
 NOW = 1_800_000_123
@@ -15,7 +14,7 @@ SWEEPS = sorted(recording._worth_keeping(range(NOW - 60 * DAY - 200, NOW, 300), 
 def rate_of(used, times=SWEEPS, free=100 * GB):
     """`used` gives the use that many seconds ago."""
     points = [Point(time, int(used(NOW - time))) for time in (*times, NOW)]
-    found = trend.find(points, Volume("/spool", free, 1000 * GB, used=points[-1].used))
+    found = trend.find(points, trend.Room(points[-1].used, free, 1000 * GB, 10**6))
     return found and trend.rate(*found)
 
 

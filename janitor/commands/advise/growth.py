@@ -19,6 +19,7 @@ from janitor.core.units import human_duration
 from janitor.inventory.history.outlook import Forecast
 
 _REASON = "Held because the spool is filling up"
+_REFUSAL = "The spool is filling up"
 # A job that is sending its results has done its work, which a hold would lose.
 _CAN_BE_HELD = "member(JobStatus, {1,2,7})"
 _IDLE, _RUNNING = 'unparse(JobStatus) == "1"', 'member(unparse(JobStatus), {"2", "7"})'
@@ -43,7 +44,7 @@ def option(forecast: Forecast, queue: ScheddQueue | None, flags: Flags) -> Optio
         return no_hold("None of the growing jobs is selected.")
     if forecast.causes:
         cause = words.name(forecast.causes[0], forecast)
-        return no_hold(f"The growth comes from {cause}, so holding jobs would not stop it.")
+        return no_hold(f"The growth comes from {cause}, so janitor names no job to hold.")
     return no_hold("janitor has found no main cause of the growth, so it names no job to hold.")
 
 
@@ -67,12 +68,16 @@ class _Holds:
             j for j in pending.fetch(queue, sample) if pending.is_selected(j, flags.scope)
         ]
         self._ids = [job.id for job in self._jobs] if self._is_narrowed else sorted(idle | running)
-        self._conflicts = hold_policy.removals(self._jobs, queue)
+        self._conflicts: dict[int, dict[Conflict, None]] = {cluster: {} for cluster in clusters}
+        for job, found in hold_policy.removals(self._ids, queue).items():
+            self._conflicts[job.cluster] |= dict.fromkeys(found)
 
     def option(self) -> Option:
+        if self._jobs and all(_is_only_input(job) for job in self._jobs):
+            return self._refuse_new_jobs()
         spared: dict[str, list[int]] = {}
         for cluster in self._clusters:
-            if why := self._why_not([job for job in self._jobs if job.id.cluster == cluster]):
+            if why := self._why_not(cluster):
                 spared.setdefault(why, []).append(cluster)
         remarks = [
             f"There is no hold for {_named(some)}, because {why}" for why, some in spared.items()
@@ -83,7 +88,9 @@ class _Holds:
         jobs = [job for job in self._jobs if job.id.cluster in clusters]
         ids = [job for job in self._ids if job.cluster in clusters]
         owners = {job.id.cluster: job.owner for job in jobs}
-        conflicts = list(dict.fromkeys(c for job in jobs for c in self._conflicts[job.id]))
+        conflicts = list(
+            dict.fromkeys(c for each in sorted(clusters) for c in self._conflicts[each])
+        )
         effect = [
             f"Holds the idle and running jobs of {_named(clusters)}. That frees nothing, but stops "
             "the growth. A running job loses its work since its last checkpoint.",
@@ -95,13 +102,25 @@ class _Holds:
             Option(GROWTH, going, " ".join(effect), "", undo=True), ids, conflicts
         )
 
-    def _why_not(self, jobs: Sequence[Job]) -> str:
-        conflicts = (conflict for job in jobs for conflict in self._conflicts[job.id])
+    def _refuse_new_jobs(self) -> Option:
+        owners = sorted({job.owner for job in self._jobs})
+        effect = (
+            f"The growth is the input of new jobs, so a hold would not stop it. This makes the "
+            f"schedd refuse further jobs from {', '.join(owners)}. It frees nothing. The queued "
+            "jobs go on, but a running DAG fails if it cannot submit its next node."
+        )
+        parts = [Part(job.id, job.owner, Amount(), Amount()) for job in self._jobs]
+        refuse = self._shell.condor("qusers", "-disable", *owners, "-reason", _REFUSAL)
+        release = self._shell.condor("qusers", "-enable", *owners)
+        return Option(GROWTH, Going.of(parts), effect, refuse, undo=True, release=release)
+
+    def _why_not(self, cluster: int) -> str:
+        jobs = [job for job in self._jobs if job.id.cluster == cluster]
         if not jobs:
             return f"no {'selected ' if self._is_narrowed else ''}job there is idle or running."
         if any(job.universe == SCHEDULER_UNIVERSE for job in jobs):
             return "the nodes of a DAG go on writing while its manager is held. Ask its owner."
-        if any(c.is_jobs_own and not hold_policy.leaves_time(c) for c in conflicts):
+        if any(c.is_jobs_own and not hold_policy.leaves_time(c) for c in self._conflicts[cluster]):
             return "the jobs' own periodic_remove may delete them after a hold. Ask their owner."
         return ""
 
@@ -125,11 +144,15 @@ class _Holds:
         return replace(option, purpose=steps[0].purpose, apply=steps[0].command, then=steps[1:])
 
 
+def _is_only_input(job: Job) -> bool:
+    return job.in_spool and not (job.running or job.run.starts)
+
+
 def _warnings(jobs: Sequence[Job], conflicts: Sequence[Conflict]) -> Iterator[str]:
     if uploading := sum(job.running and job.checkpointing.uploads_at_eviction for job in jobs):
         yield f"The hold can make {plural(uploading, 'job')} send all files to the spool once more."
-    if all(job.in_spool and not (job.running or job.run.starts) for job in jobs):
-        yield "None of them runs. If their input is the cause, ask the owner to stop submitting."
+    if any(map(_is_only_input, jobs)):
+        yield "If the input of new jobs is the cause, also ask the owner to stop submitting."
     for each in conflicts:
         name = "Their own periodic_remove" if each.is_jobs_own else each.name
         if each.seconds and hold_policy.leaves_time(each):

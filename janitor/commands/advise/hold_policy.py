@@ -4,11 +4,11 @@ The holds get the ceiling's subcode, so that an exception for the ceiling covers
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from janitor.condor.messages import Conflict
 from janitor.condor.queue import ScheddQueue
-from janitor.core import Job, JobId
+from janitor.core import JobId
 from janitor.core.limits import CEILING_SUBCODE
 from janitor.core.units import DAY
 
@@ -16,20 +16,52 @@ _OWN, _SITE = "PeriodicRemove", "SYSTEM_PERIODIC_REMOVE"
 _EXCEPTION = f"HoldReasonSubCode =!= {CEILING_SUBCODE}"
 # The trial is of a hold by the ceiling, and condor_hold gives another reason.
 _READS_THE_REASON = re.compile("HoldReason|HoldsByReason", re.IGNORECASE)
+# Without a trial, only an expression that is a constant is known to be harmless.
+_MAY_BE_ABOUT_HOLDS = re.compile("^(?!(false|undefined|)$)", re.IGNORECASE)
+_SET_BY_A_HOLD = {"jobstatus", "enteredcurrentstatus", "currenttime"}
+# Skips strings, numbers, functions and keywords.
+_NAME = re.compile(
+    r'"(?:[^"\\]|\\.)*"|\b(?!(?:true|false|undefined|error|is|isnt|my|target|parent)\b)'
+    r"([a-z_]\w*+)(?!\s*\()",
+    re.IGNORECASE | re.ASCII,
+)
+_MOST_TRIALS, _MOST_NAMES = 20, 40  # Each trial is a query.
 
 
-def removals(jobs: Sequence[Job], queue: ScheddQueue) -> dict[JobId, list[Conflict]]:
-    """Only one of the jobs that are alike is tried, because each trial is a query."""
+def removals(jobs: Sequence[JobId], queue: ScheddQueue) -> dict[JobId, list[Conflict]]:
+    """Jobs are alike if the expressions read the same in them. One trial serves for all those."""
     of_site = _site_expressions(queue)
-    own = queue.values([job.id for job in jobs], [f"unparse({_OWN})"]) if jobs else {}
-    tried: dict[object, list[Conflict]] = {}
-    found = {}
-    for job in jobs:
-        (text,) = own.get(job.id, [""])
-        if (alike := (text, job.owner, job.universe, job.in_spool)) not in tried:
-            tried[alike] = list(_trial(job.id, of_site | {_OWN: text}, queue))
-        found[job.id] = tried[alike]
-    return found
+    names, values = _what_is_read(jobs, of_site.values(), queue)
+    tried: dict[tuple[str, ...], list[Conflict]] = {}
+    for job, alike in values.items():
+        if alike in tried:
+            continue
+        texts = of_site | {_OWN: alike[names.index(_OWN.lower())]}
+        if len(tried) < _MOST_TRIALS and len(names) <= _MOST_NAMES:
+            tried[alike] = list(_trial(job, texts, queue))
+        else:
+            tried[alike] = list(_suspects(texts, _MAY_BE_ABOUT_HOLDS))
+    return {job: tried[alike] for job, alike in values.items()}
+
+
+def _what_is_read(
+    jobs: Sequence[JobId], of_site: Iterable[str], queue: ScheddQueue
+) -> tuple[list[str], dict[JobId, tuple[str, ...]]]:
+    """The attributes on which a removal depends, even indirectly, and each job's texts of them."""
+    names: list[str] = []
+    values: dict[JobId, tuple[str, ...]] = dict.fromkeys(jobs, ())
+    texts = {_OWN, *of_site}
+    while jobs and (new := _names_in(texts).difference(names, _SET_BY_A_HOLD)):
+        asked = sorted(new, key=lambda name: (name != _OWN.lower(), name))[:_MOST_NAMES]
+        found = queue.values(jobs, [f"unparse({name})" for name in asked])
+        names += [*asked, *new.difference(asked)]
+        values = {job: (*values[job], *own) for job, own in found.items() if job in values}
+        texts = set() if len(names) > _MOST_NAMES else {t for own in found.values() for t in own}
+    return names, values
+
+
+def _names_in(texts: Iterable[str]) -> set[str]:
+    return {name.lower() for text in texts for name in _NAME.findall(text) if name}
 
 
 def _site_expressions(queue: ScheddQueue) -> dict[str, str]:
@@ -40,10 +72,17 @@ def _site_expressions(queue: ScheddQueue) -> dict[str, str]:
 
 def _trial(job: JobId, texts: dict[str, str], queue: ScheddQueue) -> Iterator[Conflict]:
     seen = {c.name: c for c in queue.conflicts_with_ceiling(job) if c.action == "remove"}
+    yield from (each for name, each in seen.items() if not _is_exempt(texts.get(name, ""), each))
+    yield from _suspects({n: t for n, t in texts.items() if n not in seen}, _READS_THE_REASON)
+
+
+def _is_exempt(text: str, conflict: Conflict) -> bool:
+    return text.endswith(exception(conflict))
+
+
+def _suspects(texts: dict[str, str], sign: re.Pattern[str]) -> Iterator[Conflict]:
     for name, text in texts.items():
-        if name in seen and not text.endswith(exception(seen[name])):
-            yield seen[name]
-        elif _READS_THE_REASON.search(text) and _EXCEPTION not in text:
+        if sign.search(text) and _EXCEPTION not in text:
             yield Conflict(name, "remove", None, name == _OWN)
 
 

@@ -8,6 +8,7 @@ from janitor.core import Amount, ClusterId, Job, JobId
 from janitor.core.reasons import Cause
 from janitor.inventory.query import Of
 from janitor.inventory.rows import By, Sort
+from janitor.inventory.sizes import OF_EVERY_JOB
 from janitor.inventory.usage import Usage
 
 Whose = JobId | ClusterId | None
@@ -17,6 +18,10 @@ class Files(NamedTuple):
     amounts: dict[Whose, Amount]  # What is freed if the job leaves.
     elsewhere: set[Whose]  # The jobs whose files are all on other volumes.
     taken_earlier: dict[Whose, Amount]  # The part of `amounts` that earlier options take.
+
+    @property
+    def with_subdirectories(self) -> set[Whose]:
+        return {job for job, amount in self.amounts.items() if amount.directories > OF_EVERY_JOB}
 
 
 def find(usage: Usage, jobs: Sequence[Job], device: int | None, earlier: Sequence[Option]) -> Files:

@@ -72,6 +72,7 @@ class OldJobs:
 
     def in_state(self, status: Status, before: float, only_fetched: bool = False) -> list[Job]:
         """The selected jobs that entered this state before that time, and have no notice."""
+        is_held = status is Status.HELD
         jobs = [
             job
             for job in self.jobs
@@ -79,7 +80,8 @@ class OldJobs:
             if job.is_fetched or not only_fetched
             if status is not Status.REMOVED or job.id in self._may_stay
             if pending.is_selected(job, self._scope) and not pending.removal_date(job)
-            if not (is_spooling_input(job) or job.is_held_by_ceiling)
+            # The ceiling and the option `growth` hold jobs in order to keep them.
+            if not (is_spooling_input(job) or (is_held and job.hold.subcode == CEILING_SUBCODE))
         ]
         self._read_leave_in_queue(self._may_stay.intersection(job.id for job in jobs))
         return jobs

@@ -68,7 +68,7 @@ def write(page: Page, advice: Advice, option: Option, with_commands: bool = True
     commands(page, *_how_to_apply(option))
     for purpose, command in option.then:
         commands(page, purpose, command)
-    commands(page, "When there is room again, release them:", option.release)
+    commands(page, "When there is room again, undo it:", option.release)
     if option.key == options.RESERVE and not is_down:
         room.write(page, advice.room_to_start)
 

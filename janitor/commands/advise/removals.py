@@ -74,6 +74,9 @@ class Removals:
         for key, (status, age) in states_and_ages.items():
             jobs = self._old.in_state(status, self._now - (age or 0), key == FETCHED)
             jobs = [job for job in jobs if job.id not in files.elsewhere]
+            if key == FETCHED:  # A fetch can silently miss a subdirectory.
+                in_doubt = files.with_subdirectories
+                jobs = [job for job in jobs if job.id not in in_doubt]
             self.left_out |= {j.id: (j, why) for j in jobs if (why := self._old.why_left_out(j))}
             found.append(
                 self._option(key, [j for j in jobs if j.id not in self.left_out], age, files)

@@ -154,6 +154,7 @@ def find(config: Config, queue: HostQueue, control: Control, flags: Flags) -> Ad
     sort = (
         measured.scarcest if not chosen else Sort.FILES if chosen.is_short_of_inodes else Sort.SIZE
     )
+    sort = Sort.FILES if forecast and forecast.sort is Sort.FILES else sort
     other_causes = causes.find(measured, queue, control, sort, flags.shell)
     outside = outside_spool.amount_on(measured.volumes[0], measured)
     total = Amount.sum(option.going.added for option in found)

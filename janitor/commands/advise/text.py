@@ -58,7 +58,8 @@ def _sections(advice: Advice, verbose: bool) -> Iterator[Section]:
         shown = [option for option in useful if option.key in (*removals.KEYS, options.GROWTH)]
 
     yield Section(lambda page: _state(page, advice, is_tight))
-    yield Section(lambda page: _largest(page, advice), _nothing, 2)
+    if not advice.growing:  # What is largest is then not the cause.
+        yield Section(lambda page: _largest(page, advice), _nothing, 2)
     explain = partial(_explanations, advice=advice, most=causes_text.FEW_PATHS if verbose else 1)
     yield Section(explain, _nothing, 1 if advice.growing or advice.causes.outside else 4)
     table = partial(option_text.table, advice=advice, useful=useful)
@@ -179,7 +180,7 @@ def _summary(page: Page, advice: Advice, useful: Sequence[Option]) -> None:
         page.line((f"Together, these options free {total}{where}.", "bold"))
     elif freeing:
         page.line((f"The option {freeing[0].key} frees {total}{where}.", "bold"))
-    elif advice.wanted is not None or not (useful or advice.flags.only):
+    elif advice.wanted is not None or not (useful or advice.flags.only or advice.growing):
         page.line((f"None of janitor's own options would free space{where}.", "bold"))
     if advice.wanted is not None:
         missing = human_size(advice.wanted - advice.total.allocated)

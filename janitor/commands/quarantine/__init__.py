@@ -159,12 +159,13 @@ def purge(
     """Delete quarantined files permanently, to free their space.
 
     By default, it deletes only the files that have expired. For a job or a cluster, it deletes all
-    of their quarantined files. --owner, --older-than and --free choose a part of what --all would
-    delete. It deletes nothing unless you give --commit.
+    of their quarantined files. --owner, --older-than and --free choose a part of what --orphans
+    or --damaged would delete, or else of what --all would. It deletes nothing unless you give
+    --commit.
     """
     if job and everything:
         raise click.UsageError("Give a job or --all, not both.")
-    if not job and (owner, older_than, free) != (None, None, None):
+    if not (job or orphans or damaged) and (owner, older_than, free) != (None, None, None):
         everything = True
     if older_than is not None:
         moments = (before, time.time() - older_than)

@@ -174,6 +174,8 @@ def _of_one_row(row: Row, found: Facts, shell: Shell) -> tuple[str, list[Step]]:
         return why, steps + _steps_that_keep_the_job(facts, shell)
     if isinstance(row.id, ClusterId):
         return _of_cluster(row.id.cluster, shell)
+    if row.state == Status.RUNNING.label:
+        return "It is running on this host, and works in these files. Do not delete them.", []
     return "A transfer has left these files, and the job has no directory.", []
 
 
@@ -207,8 +209,9 @@ def _of_many_jobs(
     steps = []
     if with_output := [each for each in facts if each.is_held_with_output]:
         steps = _fetch_many(with_output, every, shell)
-    elif have_run := [each for each in facts if _may_have_output(each.plan.job)]:
-        steps = [Step(f"Copy what you need {_from_each(have_run)}")]
+    others = (each for each in facts if not each.is_held_with_output)
+    if have_run := [each for each in others if _may_have_output(each.plan.job)]:
+        steps.append(Step(f"Copy what you need {_from_each(have_run)}"))
     purpose = f"If you no longer need them, this command removes {every} and deletes the files:"
     return why, [*steps, Step(purpose, shell.condor("rm", *every.arguments))]
 

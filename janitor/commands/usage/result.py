@@ -73,7 +73,8 @@ def find(config: Config, queue: HostQueue, control: Control, flags: Flags, shell
     if flags.since is not None or not scope.is_everything:
         future = Outlook(future.forecasts)  # --since says itself if there is no history.
     # Scripts were promised the largest rows first, whatever the state of the volume.
-    sort = Sort(flags.sort) if flags.sort else Sort.SIZE if flags.as_json else usage.scarcest
+    scarcest = Sort.FILES if future.is_about_inodes and flags.since is None else usage.scarcest
+    sort = Sort(flags.sort) if flags.sort else Sort.SIZE if flags.as_json else scarcest
     most = flags.top or (None if flags.as_json else tables.FEW_ROWS)
     found = causes.find(usage, queue, control, sort, shell) if scope.is_everything else None
     if flags.overview:

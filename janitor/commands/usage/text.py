@@ -17,6 +17,7 @@ from janitor.commands.usage.tables import FEW_ROWS, PathRow
 from janitor.core import Amount, JobId
 from janitor.core.text import plural
 from janitor.core.units import human_duration, human_size, human_space, local_time
+from janitor.inventory.history.outlook import WEEK, Outlook
 from janitor.inventory.rows import By, Row, Sort
 from janitor.spool.reserve import Reserve
 
@@ -142,7 +143,7 @@ def _overview(page: Page, found: Report, overview: Overview, detail: _Detail) ->
         page.gap()
 
     _beginning(page, found)
-    if overview.large_file:
+    if overview.large_file and _may_be_the_cause(overview.large_file, measured.outlook):
         _large_file(page, overview.large_file, total.amount)
     page.gap()
     if overview.volume:
@@ -163,6 +164,13 @@ def _overview(page: Page, found: Report, overview: Overview, detail: _Detail) ->
         page.line("To free space, run `janitor advise`. For other tables, use --by or --since.")
     page.problems(measured.notices, measured.errors, detail.problems)
     return page
+
+
+def _may_be_the_cause(file: Row, outlook: Outlook) -> bool:
+    """While something else fills the volume, a large old file would mislead the reader."""
+    filling = [each for each in outlook.forecasts if each.is_full_within(WEEK) and each.causes]
+    clusters = {grower.cluster for each in filling for grower in each.clusters}
+    return not filling or not file.id or file.id.cluster in clusters
 
 
 def _large_file(page: Page, row: Row, total: Amount) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from janitor.inventory.database import Inventory, as_stored
-from janitor.inventory.history.store import ITEM, ITEM_COLUMNS, MissingError
+from janitor.inventory.history.store import FIGURES, ITEM, ITEM_COLUMNS, MissingError
 from janitor.inventory.query import Of
 from janitor.inventory.rows import By
 from janitor.spool.roots import Volume
@@ -23,7 +23,7 @@ class Account(NamedTuple):
 class Total(NamedTuple):
     on_disk: int = 0
     allocated: int = 0
-    files: int = 0
+    inodes: int = 0
 
 
 class Sample(NamedTuple):
@@ -52,7 +52,7 @@ class Comparison:
         rows = inventory.rows(By.VOLUME, By.OWNER, of=Of.OWNERS)
         rows += inventory.rows(By.VOLUME, By.OWNER, By.KIND, of=Of.NO_JOB)
         self.now = {
-            Account(*row.keys): Total(row.amount.on_disk, row.amount.allocated, row.amount.files)
+            Account(*row.keys): Total(row.amount.on_disk, row.amount.allocated, row.amount.inodes)
             for row in rows
         }
         stored = db.execute("SELECT id, root, owner, kind FROM accounts")
@@ -63,7 +63,7 @@ class Comparison:
         self.ids = {account: number for number, account in self.accounts.items()}
 
     def totals_at(self, sample: Sample) -> dict[Account, Total]:
-        query = "SELECT account, on_disk, allocated, files FROM totals WHERE sample = ?"
+        query = f"SELECT account, {FIGURES} FROM totals WHERE sample = ?"
         found = self._db.execute(query, (sample.id,))
         return {self.accounts[number]: Total(*figures) for number, *figures in found}
 
@@ -97,22 +97,24 @@ class Comparison:
         }
         items = self._inventory.each_size({account.owner for account in accounts})
         db.executemany(
-            "INSERT INTO present VALUES (?, ?, ?, CAST(? AS TEXT), ?, ?)",
+            "INSERT INTO present VALUES (?, ?, ?, CAST(? AS TEXT), ?, ?, ?)",
             (
-                (number, cluster, proc, path and as_stored(path), on_disk, allocated)
-                for device, owner, kind, cluster, proc, path, on_disk, allocated in items
+                (number, cluster, proc, path and as_stored(path), *figures)
+                for device, owner, kind, cluster, proc, path, *figures in items
                 if (number := ids.get((device, owner, kind)))
             ),
         )
         db.execute(f"""
             INSERT INTO unrecorded
             SELECT {ITEM}, present.on_disk - coalesce(sizes.on_disk, 0),
-                present.allocated - coalesce(sizes.allocated, 0)
+                present.allocated - coalesce(sizes.allocated, 0),
+                present.inodes - coalesce(sizes.inodes, 0)
             FROM present LEFT JOIN sizes USING ({ITEM})
-            WHERE present.on_disk IS NOT sizes.on_disk OR present.allocated != sizes.allocated""")
+            WHERE (present.on_disk, present.allocated, present.inodes)
+                IS NOT (sizes.on_disk, sizes.allocated, sizes.inodes)""")
         db.execute(f"""
             INSERT INTO unrecorded
-            SELECT {ITEM}, -sizes.on_disk, -sizes.allocated
+            SELECT {ITEM}, -sizes.on_disk, -sizes.allocated, -sizes.inodes
             FROM sizes LEFT JOIN present USING ({ITEM})
             WHERE account IN {self._list(accounts)} AND present.on_disk IS NULL""")
 
@@ -120,7 +122,7 @@ class Comparison:
         """A query for the items' changes, to be added up. Call `compare_items` first."""
         wanted = f"account IN {self._list(accounts)}"
         return f"""
-            SELECT {ITEM}, on_disk, allocated FROM changes
+            SELECT {ITEM}, {FIGURES} FROM changes
             WHERE sample IN (SELECT id FROM samples WHERE id > {sample.id:d}) AND {wanted}
             UNION ALL SELECT * FROM unrecorded WHERE {wanted}"""
 

@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,7 +14,8 @@ from janitor.inventory.database import as_stored
 from janitor.inventory.history import store, trend
 from janitor.inventory.history.comparison import Account, Comparison, Sample, samples_before
 from janitor.inventory.history.store import ForbiddenError, HistoryError
-from janitor.inventory.history.trend import Point
+from janitor.inventory.history.trend import Point, Room
+from janitor.inventory.rows import Sort
 from janitor.inventory.usage import Usage
 from janitor.spool.roots import Volume
 
@@ -23,12 +25,13 @@ MOST_OWNERS = 10
 MOST_CLUSTERS = 100
 _NEVER = 3650 * DAY
 _NOTABLE_SHARE = 0.1
+_FIGURE = {Sort.SIZE: "allocated", Sort.FILES: "inodes"}
 
 
 class Grower(Struct, frozen=True):
     """An owner, a cluster, or files of no job."""
 
-    bytes_per_second: float
+    per_second: float
     share: float  # Of all that grew on the volume.
     owner: str = ""
     cluster: int | None = None
@@ -38,9 +41,10 @@ class Grower(Struct, frozen=True):
 
 class Forecast(Struct, frozen=True):
     volume: Volume
+    sort: Sort  # Whether all rates are of bytes or of inodes.
     time: float
     seconds: float  # The rate is the average over this long.
-    bytes_per_second: float  # Negative if the volume is emptying.
+    per_second: float  # Negative if the volume is emptying.
     full_at: float | None  # None unless it grows steadily. It is `time` if the volume is full.
     # Fastest first. They are empty unless the whole spool was measured.
     owners: list[Grower] = []
@@ -63,11 +67,19 @@ class Forecast(Struct, frozen=True):
 
 
 class Outlook(Struct, frozen=True):
-    forecasts: list[Forecast] = []  # For the volumes that the history knows.
+    # One for the bytes of each volume that the history knows. If its inodes will run out first,
+    # and within a week, another one follows for those.
+    forecasts: list[Forecast] = []
     problem: str = ""  # Why there are none. Empty if this account just may not read the history.
 
-    def of(self, volume: Volume) -> Forecast | None:
-        return next((each for each in self.forecasts if each.volume.device == volume.device), None)
+    def of(self, volume: Volume, sort: Sort | None = None) -> Forecast | None:
+        """Without `sort`, it is that for whatever will run out first."""
+        found = (each for each in reversed(self.forecasts) if each.volume.device == volume.device)
+        return next((each for each in found if sort in (None, each.sort)), None)
+
+    @property
+    def is_about_inodes(self) -> bool:
+        return any(each.sort is Sort.FILES for each in self.forecasts)
 
 
 def find(usage: Usage, state_dir: Path, whole: bool = True) -> Outlook:
@@ -76,7 +88,7 @@ def find(usage: Usage, state_dir: Path, whole: bool = True) -> Outlook:
     try:
         with store.reading(state_dir) as db:
             samples = samples_before(db, now)
-            found = [each for v in usage.all_volumes if (each := _forecast(db, v, now))]
+            found = [each for v in usage.all_volumes for each in _forecasts(db, v, now)]
             # Without the jobs' ads, the owners' names may not be those in the history.
             if whole and not usage.unseen and usage.survey.queue.source is not Source.DISK:
                 present = Comparison(db, usage.inventory, usage.all_volumes)
@@ -88,23 +100,31 @@ def find(usage: Usage, state_dir: Path, whole: bool = True) -> Outlook:
         return Outlook(problem=str(error))
 
 
-def _points(db: sqlite3.Connection, volume: Volume, now: float) -> list[Point]:
-    query = "SELECT time, used FROM volumes WHERE root = CAST(? AS TEXT) AND time < ? ORDER BY time"
+def _points(db: sqlite3.Connection, volume: Volume, sort: Sort, now: float) -> list[Point]:
+    query = f"""SELECT time, {"used" if sort is Sort.SIZE else "inodes"} FROM volumes
+        WHERE root = CAST(? AS TEXT) AND time < ? ORDER BY time"""
     return [Point(*row) for row in db.execute(query, (as_stored(volume.root), now))]
 
 
-def _forecast(db: sqlite3.Connection, volume: Volume, now: float) -> tuple[Forecast, Point] | None:
-    """Also returns the point from which the rate counts."""
-    if not (past := _points(db, volume, now)):
-        return None
-    present = Point(now, volume.used)
-    steady = trend.find([*past, present], volume)
-    an_hour_ago = min(past, key=lambda point: abs(now - HOUR - point.time))
-    start, end = steady or (an_hour_ago, present)
-    rate, full_at = trend.rate(start, end), None
-    if steady and volume.size and volume.free < rate * _NEVER:
-        full_at = now if trend.is_full(volume) else now + volume.free / rate
-    return Forecast(volume, now, end.time - start.time, rate, full_at), start
+def _forecasts(
+    db: sqlite3.Connection, volume: Volume, now: float
+) -> Iterator[tuple[Forecast, Point]]:
+    """Each comes with the point from which its rate counts."""
+    soonest = now + WEEK
+    for sort in (Sort.SIZE, Sort.FILES):
+        if not (past := _points(db, volume, sort, now)):
+            return
+        room = Room.of(volume, sort)
+        present = Point(now, room.used)
+        steady = trend.find([*past, present], room)
+        an_hour_ago = min(past, key=lambda point: abs(now - HOUR - point.time))
+        start, end = steady or (an_hour_ago, present)
+        rate, full_at = trend.rate(start, end), None
+        if steady and room.size and room.free < rate * _NEVER:
+            full_at = now if room.is_full else now + room.free / rate
+        if sort is Sort.SIZE or (full_at and full_at < soonest):
+            yield Forecast(volume, sort, now, end.time - start.time, rate, full_at), start
+        soonest = min(soonest, full_at or soonest)
 
 
 def _with_causes(
@@ -114,16 +134,16 @@ def _with_causes(
     present: Comparison,
     samples: list[Sample],
 ) -> tuple[Forecast, Point]:
-    volume = forecast.volume
-    used_at = dict(_points(db, volume, forecast.time))
+    volume, sort = forecast.volume, forecast.sort
+    used_at = dict(_points(db, volume, sort, forecast.time))
     if not (known := [sample for sample in samples if sample.time in used_at]):
         return forecast, start
     sample = ([each for each in known if each.time <= start.time] or known[:1])[-1]
-    grown = _growing(present, sample, volume, volume.used - used_at[sample.time])
+    grown = _growing(present, sample, forecast, Room.of(volume, sort).used - used_at[sample.time])
     if not (total := sum(grown.values())):
         return forecast, start
     # A burst can have begun long after the sample, and then only the volume's rate is up to date.
-    rate = max(total / (forecast.time - sample.time), forecast.bytes_per_second)
+    rate = max(total / (forecast.time - sample.time), forecast.per_second)
 
     def grower(size: int, account: Account, cluster: int | None = None, path: str = "") -> Grower:
         owner = "" if account.kind else account.owner
@@ -135,7 +155,7 @@ def _with_causes(
     accounts = [account for account in owners + no_job if account.kind != OUTSIDE]
     present.compare_items(present.grown_since(samples[-1]).keys() & accounts)
     items = db.execute(f"""
-        SELECT account, cluster, path, sum(allocated) AS grown
+        SELECT account, cluster, path, sum({_FIGURE[sort]}) AS grown
         FROM ({present.changes_since(sample, accounts)})
         GROUP BY account, cluster, path HAVING grown > 0 ORDER BY grown DESC, cluster""")
     clusters: list[Grower] = []
@@ -154,11 +174,12 @@ def _with_causes(
 
 
 def _growing(
-    present: Comparison, sample: Sample, volume: Volume, in_all: int
+    present: Comparison, sample: Sample, forecast: Forecast, in_all: int
 ) -> dict[Account, int]:
-    """The allocated bytes by which each account has grown, and the volume outside the spool."""
+    """By how much each account has grown, and the volume outside the spool."""
+    volume = forecast.volume
     grown = {
-        account: total.allocated
+        account: getattr(total, _FIGURE[forecast.sort])
         for account, total in present.grown_since(sample).items()
         if account.root == volume.root
     }

@@ -13,14 +13,15 @@ from janitor.core.units import DAY, HOUR
 from janitor.inventory.database import Inventory, as_stored
 from janitor.inventory.history import store
 from janitor.inventory.history.comparison import Comparison, Sample, samples
-from janitor.inventory.history.store import ITEM, OTHER_JOBS, DamagedError
+from janitor.inventory.history.store import FIGURES, ITEM, OTHER_JOBS, DamagedError
 from janitor.spool.roots import Volume
 
 KEEP_SECONDS = 110 * DAY  # The oldest samples are up to 12 days apart, and 90 days are promised.
 MOST_CHANGES = 8000  # In one sample, of jobs and again of clusters.
 _GAPS_IN_AN_AGE = 8  # Samples that are 8 hours old are kept at most one hour apart.
 _ADD_UP = f"""ON CONFLICT (sample, {ITEM}) DO UPDATE
-    SET on_disk = on_disk + excluded.on_disk, allocated = allocated + excluded.allocated"""
+    SET on_disk = on_disk + excluded.on_disk, allocated = allocated + excluded.allocated,
+        inodes = inodes + excluded.inodes"""
 
 
 def record(state_dir: Path, inventory: Inventory, volumes: Sequence[Volume], now: float) -> None:
@@ -69,8 +70,8 @@ def _add_sample(db: sqlite3.Connection, new: Sample, found: Comparison) -> None:
 
 def _add_volumes(db: sqlite3.Connection, volumes: Sequence[Volume], now: float) -> None:
     db.executemany(
-        "REPLACE INTO volumes VALUES (CAST(? AS TEXT), ?, ?)",
-        ((as_stored(volume.root), now, volume.used) for volume in volumes),
+        "REPLACE INTO volumes VALUES (CAST(? AS TEXT), ?, ?, ?)",
+        ((as_stored(volume.root), now, volume.used, volume.used_inodes) for volume in volumes),
     )
     times = {time for (time,) in db.execute("SELECT time FROM volumes")}
     unwanted = times - _worth_keeping(times, now) - {now, *(each.time for each in samples(db))}
@@ -96,7 +97,7 @@ def _thin_samples(db: sqlite3.Connection, earlier: list[Sample], new: Sample) ->
             following = sample.id
             continue
         db.execute(
-            f"""INSERT INTO changes SELECT ?, {ITEM}, on_disk, allocated FROM changes
+            f"""INSERT INTO changes SELECT ?, {ITEM}, {FIGURES} FROM changes
             WHERE sample = ? {_ADD_UP}""",
             (following, sample.id),
         )
@@ -118,13 +119,13 @@ def _limit_changes(db: sqlite3.Connection, sample: int) -> None:
             SELECT {ITEM} FROM {of_sample} AND {which} ORDER BY EXISTS (
                 SELECT 1 FROM sizes
                 WHERE account = changes.account AND cluster = changes.cluster AND {same}
-            ) DESC, abs(allocated) DESC LIMIT -1 OFFSET {MOST_CHANGES})"""
+            ) DESC, abs(allocated) + 4096 * abs(inodes) DESC LIMIT -1 OFFSET {MOST_CHANGES})"""
 
-    db.execute(f"DELETE FROM {of_sample} AND on_disk = 0 AND allocated = 0")
+    db.execute(f"DELETE FROM {of_sample} AND ({FIGURES}) = (0, 0, 0)")
     if db.execute(f"SELECT count() FROM {of_sample}").fetchone()[0] <= MOST_CHANGES:
         return
     small_jobs = beyond_the_limit("proc >= 0", "proc = changes.proc")
-    db.execute(f"""INSERT INTO changes SELECT sample, account, cluster, {OTHER_JOBS}, path, on_disk,
-        allocated FROM {small_jobs} {_ADD_UP}""")
+    db.execute(f"""INSERT INTO changes SELECT sample, account, cluster, {OTHER_JOBS}, path,
+        {FIGURES} FROM {small_jobs} {_ADD_UP}""")
     db.execute(f"DELETE FROM {small_jobs}")
     db.execute(f"DELETE FROM {beyond_the_limit('proc < 0', '1')}")

@@ -16,15 +16,18 @@ OTHER_JOBS = -2  # The proc under which the small changes of a cluster's jobs ar
 
 ITEM = "account, cluster, proc, path"
 ITEM_COLUMNS = """account INTEGER, cluster INTEGER, proc INTEGER, path TEXT,
-    on_disk INTEGER, allocated INTEGER"""
+    on_disk INTEGER, allocated INTEGER, inodes INTEGER"""
+FIGURES = "on_disk, allocated, inodes"
 _SCHEMA = f"""
 PRAGMA auto_vacuum = FULL;
 BEGIN IMMEDIATE;
-CREATE TABLE volumes (root TEXT, time REAL, used INTEGER, PRIMARY KEY (root, time)) WITHOUT ROWID;
+CREATE TABLE volumes (
+    root TEXT, time REAL, used INTEGER, inodes INTEGER, PRIMARY KEY (root, time)
+) WITHOUT ROWID;
 CREATE TABLE samples (id INTEGER PRIMARY KEY, time REAL);
 CREATE TABLE accounts (id INTEGER PRIMARY KEY, root TEXT, owner TEXT, kind TEXT);
 CREATE TABLE totals (
-    sample INTEGER, account INTEGER, on_disk INTEGER, allocated INTEGER, files INTEGER,
+    sample INTEGER, account INTEGER, on_disk INTEGER, allocated INTEGER, inodes INTEGER,
     PRIMARY KEY (sample, account)
 ) WITHOUT ROWID;
 CREATE TABLE sizes ({ITEM_COLUMNS}, PRIMARY KEY ({ITEM})) WITHOUT ROWID;

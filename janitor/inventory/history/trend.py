@@ -6,12 +6,12 @@ stopped growing. So a burst shows within seconds, a slow fill within hours, and 
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from janitor.core.units import DAY, HOUR, MINUTE
+from janitor.inventory.rows import Sort
 from janitor.spool.roots import Volume
 
-_LEAST_BYTES = 10**6
 _SHORT_SECONDS = 20  # A shorter time gives an unsteady rate, so it is the last choice.
 _LONGEST_SECONDS = 30 * DAY
 
@@ -21,21 +21,36 @@ class Point(NamedTuple):
     used: int
 
 
+class Room(NamedTuple):
+    """A volume's bytes, or its inodes."""
+
+    used: int
+    free: int
+    size: int
+    least: int  # A smaller change means nothing.
+
+    @classmethod
+    def of(cls, volume: Volume, sort: Sort) -> Self:
+        if sort is Sort.FILES:
+            return cls(volume.used_inodes, volume.free_inodes, volume.inodes, 100)
+        return cls(volume.used, volume.free, volume.size, 10**6)
+
+    @property
+    def is_full(self) -> bool:
+        return self.size > 0 and self.free <= max(self.least, self.size / 1000)
+
+
 def rate(first: Point, last: Point) -> float:
     return (last.used - first.used) / (last.time - first.time)
 
 
-def is_full(volume: Volume) -> bool:
-    return volume.size > 0 and volume.free <= max(_LEAST_BYTES, volume.size / 1000)
-
-
-def find(points: Sequence[Point], volume: Volume) -> tuple[Point, Point] | None:
+def find(points: Sequence[Point], room: Room) -> tuple[Point, Point] | None:
     """The start and the end of the trend. `points` are in order, and the last is the present."""
-    much = max(_LEAST_BYTES, volume.free / 100)
-    if is_full(volume):
+    much = max(room.least, room.free / 100)
+    if room.is_full:
         # It can grow no more, so the question is what filled it.
-        much = max(_LEAST_BYTES, volume.size / 100)
-        while len(points) > 1 and abs(volume.used - points[-2].used) < much / 10:
+        much = max(room.least, room.size / 100)
+        while len(points) > 1 and abs(room.used - points[-2].used) < much / 10:
             points = points[:-1]
     end = points[-1]
     starts = [n for n, point in enumerate(points) if 0 < end.time - point.time <= _LONGEST_SECONDS]
@@ -46,7 +61,7 @@ def find(points: Sequence[Point], volume: Volume) -> tuple[Point, Point] | None:
             end.used - span[0].used >= much
             and _grew_throughout(span)
             and not _has_stopped(span)
-            and not _is_usual(points, span[0], volume)
+            and not _is_usual(points, span[0], room)
         ):
             return span[0], end
     return None
@@ -75,9 +90,9 @@ def _has_stopped(span: Sequence[Point]) -> bool:
     return present > max(2 * max(earlier, default=0), growing / 20, MINUTE)
 
 
-def _is_usual(points: Sequence[Point], start: Point, volume: Volume) -> bool:
+def _is_usual(points: Sequence[Point], start: Point, room: Room) -> bool:
     """A busy volume goes up and down. A mild rise to a level that it had lately is no news."""
     end = points[-1]
-    is_mild = end.used - start.used < volume.free / 10 and rate(start, end) * 6 * HOUR < volume.free
+    is_mild = end.used - start.used < room.free / 10 and rate(start, end) * 6 * HOUR < room.free
     lately = (p for p in points if start.time - 7 * DAY < p.time < (start.time + end.time) / 2)
     return is_mild and any(point.used >= end.used for point in lately)

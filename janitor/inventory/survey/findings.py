@@ -17,6 +17,8 @@ from janitor.inventory.survey.lost_log import LostLog
 from janitor.quarantine import store
 from janitor.spool.roots import Place, Root
 
+_MOVED = Skip(Cause.CHANGED, "its ad has come to name another spool directory")
+
 
 class Survey(Struct):
     main: Root  # HTCondor's SPOOL. A site can have further roots through ALTERNATE_JOB_SPOOL.
@@ -56,9 +58,8 @@ class Survey(Struct):
         return [layout.root for layout in self.layouts]
 
     def root_of(self, job: Job) -> Root | Skip:
-        return (
-            self.alternates[job.matches.alternate_root] if job.matches.alternate_root else self.main
-        )
+        path = job.matches.alternate_root
+        return self.alternates.get(path, _MOVED) if path else self.main
 
     def add(self, root: Root) -> Layout:
         found = layout.update(self.inventory, root)

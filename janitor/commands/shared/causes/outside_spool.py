@@ -60,7 +60,7 @@ def amount_on(volume: Volume, usage: Usage) -> Amount | None:
     in_directories = inside.directories * min(status.st_blocks * BLOCK, 4096)
     return Amount(
         allocated=max(0, volume.used - inside.allocated - in_directories),
-        files=max(0, volume.inodes - volume.free_inodes - inside.inodes),
+        files=max(0, volume.used_inodes - inside.inodes),
     )
 
 
@@ -75,7 +75,7 @@ def weight(amount: Amount, volume: Volume) -> int:
 def find(usage: Usage, known: Sequence[KnownPath], control: Control) -> Iterator[Outside]:
     """Yields each volume that is filling up, if a third or more of its use is outside the spool."""
     for volume in filter(is_filling_up, usage.all_volumes):
-        used = Amount(allocated=volume.used, files=volume.inodes - volume.free_inodes)
+        used = Amount(allocated=volume.used, files=volume.used_inodes)
         outside = amount_on(volume, usage)
         if outside and weight(outside, volume) >= weight(used, volume) / 3:
             yield search(volume, outside, usage, known, control)

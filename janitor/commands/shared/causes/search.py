@@ -120,7 +120,8 @@ class Search:
                 yield from (item.path for item in items if item.path not in self._taken)
 
     def _counts(self, status: os.stat_result) -> bool:
-        if status.st_mtime < self._since or status.st_ino in self._linked:
+        # A copy can keep the original's mtime.
+        if status.st_ctime < self._since or status.st_ino in self._linked:
             return False
         if status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode):
             self._linked.add(status.st_ino)

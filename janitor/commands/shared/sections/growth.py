@@ -5,26 +5,28 @@ from janitor.core import Kind
 from janitor.core.text import first_few
 from janitor.core.units import DAY, HOUR, MINUTE, human_duration, human_size
 from janitor.inventory.history.outlook import OUTSIDE, WEEK, Forecast, Grower
+from janitor.inventory.rows import Sort
 
 FEW_CAUSES = 3
 _WORTH_SAYING = 10**6
 _NO_JOB: dict[str, str] = {
     OUTSIDE: "files outside the spool, on the same volume",
     Kind.QUARANTINE: "janitor's quarantine",
-    Kind.RESERVE: "janitor's reserve",
     Kind.HISTORY: "HTCondor's history files",
     Kind.QUEUE_LOG: "the job queue log",
 }
 
 
-def speed(bytes_per_second: float, forecast: Forecast) -> str:
+def speed(per_second: float, forecast: Forecast) -> str:
     """All rates on one volume have the same unit of time, so that they can be compared."""
     seconds, unit = DAY, "a day"
     if forecast.is_full_within(2 * HOUR):
         seconds, unit = MINUTE, "a minute"
     elif forecast.is_full_within(2 * DAY):
         seconds, unit = HOUR, "an hour"
-    return f"{human_size(bytes_per_second * seconds)} {unit}"
+    if forecast.sort is Sort.FILES:
+        return f"{per_second * seconds:,.0f} inodes {unit}"
+    return f"{human_size(per_second * seconds)} {unit}"
 
 
 def name(cause: Grower, forecast: Forecast) -> str:
@@ -38,7 +40,7 @@ def name(cause: Grower, forecast: Forecast) -> str:
 
 
 def write(page: Page, forecast: Forecast, with_causes: bool = True) -> None:
-    rate, period = forecast.bytes_per_second, human_duration(forecast.seconds)
+    rate, period = forecast.per_second, human_duration(forecast.seconds)
     if forecast.full_at is None:
         if abs(change := rate * forecast.seconds) < _WORTH_SAYING:
             page.line(f"  It has not grown in the last {period}.")
@@ -60,7 +62,7 @@ def write(page: Page, forecast: Forecast, with_causes: bool = True) -> None:
 def _causes(page: Page, forecast: Forecast) -> None:
     causes = forecast.causes[:FEW_CAUSES]
     for cause in causes:
-        page.line(f"  - {speed(cause.bytes_per_second, forecast)}: {name(cause, forecast)}")
+        page.line(f"  - {speed(cause.per_second, forecast)}: {name(cause, forecast)}")
     if (forecast.owners or forecast.no_job) and sum(cause.share for cause in causes) < 0.5:
         minutes = max(1, round(forecast.seconds / MINUTE))
         page.line(

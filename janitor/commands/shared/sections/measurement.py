@@ -11,6 +11,7 @@ from janitor.condor.queue import HostQueue
 from janitor.core import JobId, Source
 from janitor.core.units import human_size
 from janitor.inventory.history.outlook import Outlook
+from janitor.inventory.rows import Sort
 from janitor.inventory.usage import Usage
 from janitor.spool.reserve import Reserve
 from janitor.spool.roots import NEARLY_FULL_PERCENT, Volume
@@ -34,8 +35,8 @@ class Disk(Struct, frozen=True):
 
     @classmethod
     def of(cls, volume: Volume, outlook: Outlook = _UNKNOWN) -> Self:
-        forecast = outlook.of(volume)
-        future = (round(forecast.bytes_per_second), forecast.full_at) if forecast else (None, None)
+        of_bytes, first = outlook.of(volume, Sort.SIZE), outlook.of(volume)
+        future = round(of_bytes.per_second) if of_bytes else None, first.full_at if first else None
         return cls(
             volume.root, volume.free, volume.size, volume.free_inodes, volume.inodes, *future
         )
@@ -110,7 +111,8 @@ def volumes(page: Page, found: Measurement, with_causes: bool = True) -> None:
         what = "" if volume in found.roots else " (holds the job queue log)"
         room = f"{human_size(volume.free)} free of {human_size(volume.size)}"
         text = f"{volume.root}{what}: {room} ({volume.percent_full}% full)"
-        if volume.is_short_of_inodes or volume.percent_of_inodes >= NEARLY_FULL_PERCENT:
+        is_short = volume.is_short_of_inodes or volume.percent_of_inodes >= NEARLY_FULL_PERCENT
+        if is_short or found.outlook.of(volume, Sort.FILES):
             left = f"{volume.free_inodes:,} of {volume.inodes:,} are free"
             text += f". It is running out of inodes: {left}. Each file or directory needs one."
         page.line(text)
