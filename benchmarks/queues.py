@@ -100,7 +100,7 @@ class BusyEntryPoint:
         self._submit(count)
         self._arrive(range(self._newest + 1, self._newest + count + 1))
         self._newest += count
-        self._edit("JobStatus == 2", RemoteUserCpu=self._newest)
+        self._edit("JobStatus == 2", RemoteUserCpu=self._newest, ImageSize=self._newest)
 
     def _arrive(self, clusters):
         for cluster in clusters:
@@ -118,7 +118,9 @@ class BusyEntryPoint:
 import os, htcondor2
 os.setgid({OWNER.pw_gid}), os.setuid({OWNER.pw_uid})
 schedd, job = htcondor2.Schedd(), htcondor2.Submit({VANILLA + chr(10) + OUTPUT!r})
+references = [None] * 10**6  # Each submission wrongly releases one.
 for _ in range({count}):
-    schedd.submit(job)"""
+    schedd.submit(job)
+os._exit(0)"""
         pool = self._pool
         subprocess.run([sys.executable, "-c", script], env=pool.env, cwd=pool.work, check=True)

@@ -40,6 +40,8 @@ class Site(Struct, frozen=True):
     ceiling: int = 0  # The size above which HTCondor is configured to hold a job, or 0.
     preen_deletes: tuple[str, ...] = ()  # Which of the limits file and the reserve it would delete.
     bindings: str = ""  # The version of HTCondor's bindings, and where they come from.
+    # A regular expression for the names of the job attributes that janitor reads.
+    attributes_read: str = r"\S+"
 
 
 class LimitsInSchedd(Struct, frozen=True):

@@ -14,10 +14,12 @@ import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from janitor.condor import log_follower
+from janitor.condor.messages import Site
 from janitor.config import Config
 from janitor.core import Job, JobId
 from janitor.core.control import Control
 from janitor.core.errors import LeaveAloneError
+from janitor.core.parallel import map_in_order
 from janitor.core.units import HOUR
 from janitor.inventory import known, stamps
 from janitor.inventory.database import Inventory
@@ -29,10 +31,10 @@ LISTED_EACH_TIME = 2000  # A spool with no more jobs than this is always exact.
 UNEXPLAINED_SHARE = 0.01
 
 
-def ads_in_doubt(inventory: Inventory, log: str, config: Config) -> set[JobId]:
+def ads_in_doubt(inventory: Inventory, site: Site, config: Config) -> set[JobId]:
     """The known jobs whose ads may have changed. See `drop_changed_ads` for the next step."""
     progress, now = inventory.progress, time.time()
-    progress.log, named = log_follower.read(log, progress.log)
+    progress.log, named = log_follower.read(site.queue_log, progress.log, site.attributes_read)
     # The schedd can keep a line back for five seconds, and a short queue is cheap to ask about.
     is_small = known.count(inventory) <= LISTED_EACH_TIME
     if named is None or is_small or not 0 <= now - progress.all_asked_at < _hour(inventory, config):
@@ -66,7 +68,7 @@ def drop_changed_directories(
     query = f"SELECT cluster, proc, path, directory, transfer FROM known WHERE {here}"
     with fs.Closing(root.open()) as fd:
         for cluster, proc, path, directory, transfer in db.execute(query):
-            if stamps.of(path, fd) != directory or stamps.of(path + ".tmp", fd) != transfer:
+            if stamps.of(path, fd) != directory or stamps.of(path + b".tmp", fd) != transfer:
                 changed.append((cluster, proc))
     control.proceed()
     inventory.drop(changed)
@@ -105,16 +107,16 @@ def drop_changed_listings(
     query = f"SELECT cluster, proc, path, listing FROM known WHERE root = ? AND ({where})"
     due = db.execute(query, (layout.number,)).fetchall()
     with fs.Closing(layout.root.open()) as root:
-        listed = control.track(due, "Listing")
-        changed = [(c, p) for c, p, path, before in listed if _listing(root, path) != before]
+        listed = map_in_order(lambda row: _listing(root, row[2]), due, control, "Listing")
+        changed = [row[:2] for row, found in zip(due, listed, strict=True) if found != row[3]]
     inventory.drop(changed)
     inventory.choose(row[:2] for row in due)
     db.execute("UPDATE known SET listed_at = ? WHERE (cluster, proc) IN chosen", (now,))
 
 
-def _listing(root: int, path: str) -> int | None:
+def _listing(root: int, path: bytes) -> int | None:
     try:
-        with fs.Closing(fs.open_directory(root, path)) as fd:
+        with fs.Closing(fs.open_directory(root, path.decode())) as fd:
             return listing.fingerprint(listing.entries_of(fd, listing.names_in(fd)))
     except (OSError, LeaveAloneError):
         return None  # Reading the job says what is wrong.

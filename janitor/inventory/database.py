@@ -33,7 +33,15 @@ class Progress(Struct):
     totalled: int = 0  # The last row of `shares` that the totals include.
 
 
-_INSERT = f"INSERT INTO shares VALUES ({', '.join(f'CAST(? AS {t})' for t in SHARES.values())}, 1)"
+# sqlite3 is much slower to pass None and bytes than numbers and bytearrays.
+_NULL = -2
+_VALUES = {"TEXT": "CAST(? AS TEXT)", "INTEGER": "?", "REAL": "?"}
+_INSERT = "INSERT INTO shares VALUES ({}, 1)".format(
+    ", ".join(
+        f"nullif(?, {_NULL})" if name in ("largest", "inode") else _VALUES[kind]
+        for name, kind in SHARES.items()
+    )
+)
 # A file with several names counts for the job with the lowest id, or else for a cluster. So
 # HTCondor's exe-* files, which are links to clusters' executables, count for their owners.
 _COUNT_EACH_INODE_ONCE = """
@@ -283,9 +291,9 @@ class Inventory:
         return self.db.execute(query, (json.dumps(list(owners)),))
 
 
-def as_stored(text: str) -> bytes:
+def as_stored(text: str) -> bytearray:
     """sqlite3 refuses the strings in which Python keeps names that are not UTF-8."""
-    return text.encode(errors="surrogatepass")
+    return bytearray(text, "utf-8", "surrogatepass")
 
 
 def _numbers(whose: JobId | ClusterId | None) -> tuple[int | None, int | None]:
@@ -295,13 +303,13 @@ def _numbers(whose: JobId | ClusterId | None) -> tuple[int | None, int | None]:
 def _records(item: Item) -> Iterator[tuple[object, ...]]:
     """The values of the columns in SHARES."""
     owner, counts_for = as_stored(item.owner), as_stored(item.counts_for or item.owner)
-    whose = *_numbers(item.id), as_stored(item.path), owner, counts_for, item.state, item.since
+    whose = *_numbers(item.id), as_stored(item.path), owner, counts_for, str(item.state), item.since
     largest = item.largest or (0 if any(share.amount.files for share in item.shares) else -1)
     for index, share in enumerate(item.shares):
         yield (
             *whose,
             item.device,
-            None if index else largest,
+            _NULL if index else largest,
             str(share.kind),
             float(share.amount.size),
             share.amount.allocated,
@@ -310,6 +318,6 @@ def _records(item: Item) -> Iterator[tuple[object, ...]]:
             share.amount.directories,
             float(share.going),
             int(share.is_transfer),
-            share.inode,
+            share.inode or _NULL,
             share.names,
         )

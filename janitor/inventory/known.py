@@ -23,7 +23,7 @@ from janitor.spool.roots import Root
 
 
 class Stamps(NamedTuple):
-    path: str  # From the root to the job's directory.
+    path: bytes  # From the root to the job's directory.
     directory: int
     transfer: int
     note: int
@@ -43,7 +43,7 @@ def stamps_of(subject: Subject) -> Stamps | None:
     found = (
         stamps.to_keep(each, now) for each in (stamps.of(path), stamps.of(f"{path}.tmp"), note)
     )
-    return Stamps(path.removeprefix(f"{place.root.path}/"), *found)
+    return Stamps(path.removeprefix(f"{place.root.path}/").encode(), *found)
 
 
 def job_of_note(name: str) -> JobId | None:

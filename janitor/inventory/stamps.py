@@ -10,7 +10,7 @@ _NEVER_EQUAL = -2
 _RESOLUTION = 2  # The resolution of file times, in seconds, on the coarsest file system.
 
 
-def of(path: str, parent: int | None = None) -> int:
+def of(path: str | bytes, parent: int | None = None) -> int:
     try:
         return os.lstat(path, dir_fd=parent).st_ctime_ns
     except FileNotFoundError:

@@ -60,6 +60,7 @@ def test_a_refresh_asks_the_schedd_only_about_the_jobs_that_changed(pool, janito
     monkeypatch.setattr(changes, "LISTED_EACH_TIME", 0)
     monkeypatch.setattr("janitor.inventory.stamps._RESOLUTION", 0)
     jobs, inventory = with_files(pool, 4), Inventory(is_kept=True)
+    janitor.configure('policy.constraint = "Project =!= 7"')
     with real_queue(janitor) as queue:
 
         def refresh():
@@ -72,6 +73,9 @@ def test_a_refresh_asks_the_schedd_only_about_the_jobs_that_changed(pool, janito
         assert not refresh()[0]
         pool.tool("release", str(jobs[1]))
         assert refresh() == ({jobs[1]}, dict.fromkeys(jobs, "held") | {jobs[1]: "idle"})
+        for job, name in zip(jobs, ("ImageSize", "PROJECT", "VMPARAM_New", "Out"), strict=True):
+            pool.edit(str(job), **{name: 7})
+        assert refresh()[0] == set(jobs[1:])
 
 
 @pytest.mark.root

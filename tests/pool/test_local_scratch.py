@@ -27,6 +27,7 @@ def test_scratch_counts_for_its_job_until_the_starter_dies_and_is_then_named(poo
         assert janitor.json("usage", "--job", job)["totals"]["bytes"] // MB == 12
         assert janitor.json("usage", "--owner", OWNER.pw_name)["totals"]["bytes"] // MB == 12
         assert janitor.json("usage", "--owner", OTHER_OWNER.pw_name)["totals"]["bytes"] == 0
+        assert "Do not delete them" in janitor.run("usage", "--owner", OWNER.pw_name).stdout
         blind = "unshare", "--pid", "--fork", "--mount-proc"  # It sees no starter.
         assert "unused" not in str(janitor.json("usage", prefix=blind)["paths"])
 

@@ -310,6 +310,21 @@ def test_after_very_many_changes_all_jobs_are_asked_about(site, monkeypatch):
     assert site.asked == site.jobs.keys()
 
 
+@pytest.mark.parametrize("block", [1, 7, 1000])
+def test_a_line_that_is_half_written_is_read_again(tmp_path, monkeypatch, block):
+    monkeypatch.setattr(log_follower, "_BLOCK", block)
+    log, lines = tmp_path / "log", b"103 1.0 Out 1\n103 2.0 Outer 1\n102 3.0\n104 04.-1 OUT\n"
+    for cut in range(len(lines)):
+        log.write_bytes(header := b"107 1 CreationTimestamp 1700000000\n")
+        position, named = log_follower.read(str(log), None).position, set()
+        for written in (lines[:cut], lines):
+            log.write_bytes(header + written)
+            position, new = log_follower.read(str(log), position, "out")
+            named |= new
+        assert named - {(2, 0)} == {(1, 0), (3, 0), (4, -1)}
+        assert (2, 0) not in named or lines[:cut].endswith(b"2.0 Out")
+
+
 def test_a_copy_from_another_configuration_is_ignored(site, read):
     copy = site.copy()
     site.config = site.config.deleting()

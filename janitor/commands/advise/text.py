@@ -59,7 +59,7 @@ def _sections(advice: Advice, verbose: bool) -> Iterator[Section]:
 
     yield Section(lambda page: _state(page, advice, is_tight))
     if not advice.growing:  # What is largest is then not the cause.
-        yield Section(lambda page: _largest(page, advice), _nothing, 2)
+        yield Section(_largest(advice), _nothing, 2)
     explain = partial(_explanations, advice=advice, most=causes_text.FEW_PATHS if verbose else 1)
     yield Section(explain, _nothing, 1 if advice.growing or advice.causes.outside else 4)
     table = partial(option_text.table, advice=advice, useful=useful)
@@ -157,13 +157,17 @@ def _state(page: Page, advice: Advice, is_tight: bool) -> None:
             page.paragraph(option.effect)
 
 
-def _largest(page: Page, advice: Advice) -> None:
-    usage = advice.measurement.usage
-    if advice.volume in (None, *usage.volumes):
+def _largest(advice: Advice) -> screen.Writer:
+    usage, device = advice.measurement.usage, advice.flags.device
+    if advice.volume not in (None, *usage.volumes):
+        return _nothing
+    rows = largest.find(usage, advice.causes.paths, advice.sort, device)[:FEW_LARGEST]
+
+    def write_table(page: Page) -> None:
         page.gap()
-        largest.table(
-            page, usage, advice.causes.paths, advice.sort, FEW_LARGEST, advice.flags.device
-        )
+        largest.write(page, rows, usage.inventory.total(device), advice.sort)
+
+    return write_table
 
 
 def _explanations(page: Page, advice: Advice, most: int) -> None:

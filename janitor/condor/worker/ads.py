@@ -1,5 +1,6 @@
 """Converting a job ad into a Job. A job's owner can give most attributes any type of value."""
 
+import re
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
@@ -70,6 +71,13 @@ class Reader:
             FILE_ATTRIBUTES | STATE_ATTRIBUTES | self._referenced_names | {admin.limits_by.lower()}
         )
         self.selection_attributes = expressions.job_attributes(self._selection)
+
+    @property
+    def names_pattern(self) -> str:
+        """No other attribute can change a Job, unless that has `may_change`."""
+        names = {*self.projection, *LIKELY_MISSPELLINGS, named_files.CATALOGS}
+        beginnings = (rf"{prefix}\S*" for prefix in named_files.FILE_ATTRIBUTE_PREFIXES)
+        return "|".join([*map(re.escape, sorted(names)), *beginnings])
 
     def _evaluate(self, ad: Any) -> Matches:
         root = None if self.alternate is None else expressions.result(self.alternate, ad)

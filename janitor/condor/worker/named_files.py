@@ -46,7 +46,7 @@ FILE_ATTRIBUTES = _INPUTS | _NOT_INPUTS
 # owner chooses those names, so janitor must fetch the whole ad to see them.
 CATALOGS = "commoninputcatalogs"
 # Any string attribute whose name begins with one of these prefixes may also name files.
-_FILE_ATTRIBUTE_PREFIXES = ("vmparam_", "_x_catalog_")
+FILE_ATTRIBUTE_PREFIXES = ("vmparam_", "_x_catalog_")
 
 _LONG = 1000  # The names in a longer value are stored compressed.
 _BARE_NAME = re.compile(r'[^,:;=\s"\\/]*')
@@ -58,7 +58,7 @@ def read(attributes: Attributes) -> Names:
         if name in FILE_ATTRIBUTES:
             texts.append((name, attributes.listing(name)))
         elif (
-            name.startswith(_FILE_ATTRIBUTE_PREFIXES)
+            name.startswith(FILE_ATTRIBUTE_PREFIXES)
             and type(value := attributes.value(name)) is str
         ):
             texts.append((name, value))

@@ -7,6 +7,8 @@ needs in its body, which runs only in the child.
 import gc
 import os
 
+from msgspec.structs import replace
+
 from janitor.condor.calls import Question, QuestionWithoutConfiguration
 from janitor.condor.job_table import ClusterTable, JobTable, Page
 from janitor.condor.messages import (
@@ -58,6 +60,9 @@ def site(admin: AdminExpressions) -> SiteAndSchedd:
     ads.Reader(admin)  # A mistake in the expressions is the first error to report.
     gc.collect(0)
     found = settings.site()
+    # No job that --constraint applies to is taken from the inventory.
+    reader = ads.Reader(replace(admin, selection="true"), found.alternate_job_spool)
+    found = replace(found, attributes_read=reader.names_pattern)
     # The parent starts a new child once it sees another stamp, even if the schedd has only just
     # come up. That child can choose the right bindings.
     stamp = 0 if choosing_bindings.admit_guess() else schedd.start_stamp()

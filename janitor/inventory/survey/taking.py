@@ -137,7 +137,7 @@ class _Taking:
             inventory.drop(known.ids(inventory, "needs_commit"))
         if self._purpose is not Purpose.SIZES and not inventory.is_kept:
             inventory.drop(known.ids(inventory, "is_notable"))
-        in_doubt = changes.ads_in_doubt(inventory, site.queue_log, self._config)
+        in_doubt = changes.ads_in_doubt(inventory, site, self._config)
         if inventory.is_kept:
             return in_doubt
         inventory.drop(in_doubt)  # Only the process that has read an ad can compare it.

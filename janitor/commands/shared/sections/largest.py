@@ -83,7 +83,7 @@ def find(usage: Usage, paths: Iterable[Group], sort: Sort, device: int | None = 
         replace(inventory.with_newest_job(row), clusters=min(row.jobs, 1))
         for row in inventory.answer(query)
     ]
-    numbers = {row.id.cluster for row in clusters if row.id}
+    numbers = {row.id.cluster for row in clusters[:_MOST_SHOWN] if row.id}
     jobs = inventory.answer(replace(query, by=[By.JOB], clusters=numbers))
     rows = [part for cluster in clusters for part in _parts(cluster, jobs, sort)]
     if len(clusters) > FEW_GROUPS:
@@ -155,14 +155,3 @@ def write(page: Page, rows: Sequence[Row], total: Row, sort: Sort) -> None:
     every = [replace(row, keys=()) for row in (*rows, *sizes.rest(rows, total))]
     shown = [sizes.SizeRow.of(row, [By.JOB]) for row in every]
     sizes.table(page, [By.JOB], shown, total.amount, sort, "cluster, job or path")
-
-
-def table(
-    page: Page,
-    usage: Usage,
-    paths: Iterable[Group],
-    sort: Sort,
-    most: int,
-    device: int | None = None,
-) -> None:
-    write(page, find(usage, paths, sort, device)[:most], usage.inventory.total(device), sort)
