@@ -10,6 +10,7 @@ from janitor import rules
 from janitor.config import Config
 from janitor.core import SCHEDULER_UNIVERSE, Form, Job, JobId
 from janitor.core.errors import LeaveAloneError
+from janitor.core.reasons import Cause
 from janitor.core.units import SECOND
 from janitor.inventory import stamps
 from janitor.inventory.database import Inventory, as_stored
@@ -75,6 +76,7 @@ def add(
         as_stored(job.owner),
         as_stored(job.matches.alternate_root),
         plan is not None,
+        bool(plan and (needs_commit or plan.estimates or plan.is_skipped(Cause.ELSEWHERE))),
         needs_commit,
         hash(job),  # Another process gets another hash, and so takes the ad for changed.
         job.may_change,

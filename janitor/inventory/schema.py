@@ -77,8 +77,9 @@ CREATE TABLE others (root, level, name, PRIMARY KEY (root, level, name)) WITHOUT
 
 -- The jobs that need not be read again until something changes. See changes.py.
 CREATE TABLE known (
-    cluster, proc, root, owner, alternate_root, is_notable, needs_commit, ad, ad_may_change, path,
-    directory, transfer, note, listing, is_watched, listed_at, read_at, expires_at,
+    cluster, proc, root, owner, alternate_root, is_notable, needs_advice, needs_commit, ad,
+    ad_may_change, path, directory, transfer, note, listing, is_watched, listed_at, read_at,
+    expires_at,
     PRIMARY KEY (cluster, proc)
 ) WITHOUT ROWID;
 CREATE TABLE read_once (cluster, proc);  -- The other jobs, which the next refresh drops.

@@ -10,9 +10,12 @@ from janitor.rules.policy import Policy
 
 def ranked(plans: Iterable[Plan]) -> list[Plan]:
     """The plan that frees the most bytes comes first."""
-    return sorted(
-        plans, key=lambda plan: (-plan.amount_going.size, -plan.waiting, plan.id, plan.path)
-    )
+
+    def order(plan: Plan) -> tuple[int, int, JobId, str]:
+        going = sum([claim.amount.size for claim in plan.assessment.going])
+        return -going, -plan.waiting, plan.id, plan.path
+
+    return sorted(plans, key=order)
 
 
 def within_limit(plans: Iterable[Plan], policy: Policy) -> list[Plan]:
@@ -28,7 +31,7 @@ def within_limit(plans: Iterable[Plan], policy: Policy) -> list[Plan]:
     moving: set[JobId] = set()
     limited = []
     for plan in ranked(plans):
-        if not plan.names_going:
+        if not plan.assessment.going:
             limited.append(plan)
         elif plan.id in moving or len(moving) >= most:
             limited.append(leave_alone(plan, same_id if plan.id in moving else past_the_limit))

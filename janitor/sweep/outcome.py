@@ -1,5 +1,7 @@
 """The result of a sweep: what a commit did, or what a dry run would do."""
 
+from functools import cached_property
+
 from msgspec import Struct, field
 
 from janitor.config import Mode
@@ -24,7 +26,7 @@ class Published(Struct, frozen=True):
     releasable: int = 0  # How many of the jobs that the ceiling holds are now under it.
 
 
-class Sweep(Struct, frozen=True):
+class Sweep(Struct, frozen=True, dict=True):
     mode: Mode
     action: Action
     whole: bool = True  # The sweep was not limited by --job or --constraint.
@@ -55,15 +57,15 @@ class Sweep(Struct, frozen=True):
     def in_quarantine(self) -> int:
         return sum(entry.size for entry in self.entries)
 
-    @property
+    @cached_property
     def swept(self) -> list[Plan]:
-        return [plan for plan in self.plans if plan.names_going]
+        return [plan for plan in self.plans if plan.assessment.going]
 
-    @property
+    @cached_property
     def amount_going(self) -> Amount:
-        return Amount.sum(plan.amount_going for plan in self.plans)
+        return Amount.sum(self.by_rule.values())
 
-    @property
+    @cached_property
     def by_rule(self) -> dict[tuple[str, Action], Amount]:
         """The amount that was or would be taken, by rule and by action (quarantine or delete)."""
         taken: dict[tuple[str, Action], list[Amount]] = {}

@@ -136,7 +136,8 @@ class _Taking:
         if self._purpose is Purpose.COMMIT:
             inventory.drop(known.ids(inventory, "needs_commit"))
         if self._purpose is not Purpose.SIZES and not inventory.is_kept:
-            inventory.drop(known.ids(inventory, "is_notable"))
+            with_plans = "needs_advice" if self._purpose is Purpose.ADVICE else "is_notable"
+            inventory.drop(known.ids(inventory, with_plans))
         in_doubt = changes.ads_in_doubt(inventory, site, self._config)
         if inventory.is_kept:
             return in_doubt
