@@ -65,6 +65,7 @@ def test_growth_holds_only_the_growing_clusters_and_the_release_undoes_it(pool, 
     fast, other = (growing_cluster(pool, 6 * MB, f'+Project = "{name}"') for name in "ab")
     fragile = growing_cluster(pool, 6 * MB, "periodic_remove = JobStatus == 5")
     manager = growing_cluster(pool, 6 * MB, "universe = scheduler")
+    pool.edit(max(manager)[:-2], Cmd='"/usr/bin/condor_dagman"')
     by_owner = min(other)
     pool.tool("hold", by_owner)
     past.swept(janitor.state_dir, pool.spool, 300, {(ME, steady): 20 * MB}, less_used=24 * MB)
@@ -123,9 +124,10 @@ def test_growth_looks_at_each_job_that_a_policy_could_remove(tmp_path, monkeypat
         assert (growth["jobs"], growth["apply"].split()[0]) == (2, "SYSTEM_PERIODIC_REMOVE")
 
 
-def test_jobs_that_growth_has_held_are_not_offered_for_removal(pool, janitor):
+def test_a_growing_file_is_named_and_its_held_job_is_not_offered_for_removal(pool, janitor):
     jobs = growing_cluster(pool, 10 * MB)
     past.swept(janitor.state_dir, pool.spool, 300, less_used=10 * MB)
+    assert f"Its largest file has 5.0 MB: {pool.job_dir(min(jobs))}/out" in screen(janitor)
     apply(pool, janitor, janitor.json("advise")["levers"][0])
     pool.edit(min(jobs), EnteredCurrentStatus=int(ago(30)))
     assert levers_of(janitor.json("advise"))["held"]["jobs"] == 0
@@ -182,7 +184,8 @@ def test_growth_that_is_no_jobs_is_named_although_something_else_is_larger(pool,
     time.sleep(0.1)  # File times come from a coarser clock.
     log = write(pool.volume / "data/portal/debug.log", size=10 * MB, when=ago(50))
     shown = screen(janitor)
-    assert f"Growing: {log}: 10.0 MB" in shown
+    assert re.search(rf"Changed in the last \w+: {log}: 10.0 MB", shown)
+    assert f"It belongs to the account {ME}." in shown
     assert "janitor names no job to hold" in shown
     assert "condor_hold" not in shown
     assert "plenty of room" not in shown

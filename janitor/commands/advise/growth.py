@@ -118,7 +118,7 @@ class _Holds:
         jobs = [job for job in self._jobs if job.id.cluster == cluster]
         if not jobs:
             return f"no {'selected ' if self._is_narrowed else ''}job there is idle or running."
-        if any(job.universe == SCHEDULER_UNIVERSE for job in jobs):
+        if any(map(_manages_a_dag, jobs)):
             return "the nodes of a DAG go on writing while its manager is held. Ask its owner."
         if any(c.is_jobs_own and not hold_policy.leaves_time(c) for c in self._conflicts[cluster]):
             return "the jobs' own periodic_remove may delete them after a hold. Ask their owner."
@@ -142,6 +142,10 @@ class _Holds:
             lines = "\n".join(dict.fromkeys(exceptions))
             return replace(option, apply=lines, apply_as=Lines.HTCONDOR_CONFIGURATION, then=then)
         return replace(option, purpose=steps[0].purpose, apply=steps[0].command, then=steps[1:])
+
+
+def _manages_a_dag(job: Job) -> bool:
+    return job.universe == SCHEDULER_UNIVERSE and any("dagman" in name for name in job.names.inputs)
 
 
 def _is_only_input(job: Job) -> bool:

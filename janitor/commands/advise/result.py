@@ -104,7 +104,7 @@ class Advice(Result, frozen=True):
     causes: Spread[Causes]
     measurement: Spread[Measurement]
     hints: TextOnly[list[JobHint]]
-    growing: TextOnly[list[Explanation]]  # What fills the volume quickly, and is no job.
+    growing: TextOnly[list[Explanation]]  # What fills the volume quickly.
     sizes: TextOnly[dict[job_files.Whose, Amount]]  # Of the old jobs.
     sort: TextOnly[Sort]
     # The lines that HTCondor's configuration lacks to carry out the pending notices.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from janitor.commands.shared.lines.shell import Step
 from janitor.condor.queue import ScheddQueue
 from janitor.core.text import shell_line
+from janitor.spool.owners import account_name
 
 # When HTCondor rotates a history, it adds the date to the old file's name, as in
 # history.20260101T120000. It never writes to that file again.
@@ -130,3 +131,15 @@ def find(queue: ScheddQueue) -> list[KnownPath]:
     found = [KnownPath(paths[name], name, facts) for name, facts in _FACTS.items()]
     found.append(KnownPath(f"{site.spool}/{_BACKUP_STEM}", "SCHEDD_BACKUP_SPOOL", _OF_BACKUPS))
     return [k._replace(path=os.path.realpath(k.path)) for k in found if os.path.isabs(k.path)]
+
+
+def about_unknown(path: str) -> Step:
+    try:
+        owner = f" It belongs to the account {account_name(os.lstat(path).st_uid)}."
+    except OSError:
+        owner = ""
+    return Step(
+        f"This is no job's, and does not seem to be HTCondor's.{owner} Ask its owner to stop any "
+        "program that writes there, and whether you may move it to another volume. `lsof` shows "
+        "whether a program has it open."
+    )

@@ -37,11 +37,6 @@ _ABOUT_KIND: dict[str, str] = {
 }
 # A path in the spool is explained if it has a fifth of the spool, and at least this much.
 _WORTH_EXPLAINING = {Sort.SIZE: 10**6, Sort.FILES: 100}
-_ABOUT_UNKNOWN = (
-    "This belongs to no job, and does not seem to belong to HTCondor. Another program or a "
-    "person put it into the spool. `ls -l` shows its owner, and `lsof` shows whether it is in "
-    "use. Ask the owner before you move it to another volume."
-)
 # The files that all jobs of a cluster share, by the ending of their names.
 _ABOUT_CLUSTER_FILE = {
     ".items": "Such a file lists the items of a submit file's `queue` statement, if the cluster's "
@@ -147,10 +142,14 @@ def _paths(usage: Usage, known: list[KnownPath], sort: Sort) -> list[Paths]:
         alike.setdefault((row.kind, known_as), []).append(row)
     found = []
     for (kind, known_as), rows in alike.items():
-        steps = known_as.steps if known_as else [Step(_ABOUT_KIND.get(kind, _ABOUT_UNKNOWN))]
         large, rest = largest.split_off_the_large(rows, sort)
         for members in filter(None, [*([row] for row in large), rest]):
             names = first_few([row.key for row in members], 1)
             name = names.removeprefix(f"{usage.volumes[0].root}/")
+            steps = known_as.steps if known_as else [_about(kind, members[0].key)]
             found.append(Paths(Row.sum(name, members), members, kind, steps))
     return largest.ranked(found, sort)
+
+
+def _about(kind: str, path: str) -> Step:
+    return Step(_ABOUT_KIND[kind]) if kind in _ABOUT_KIND else known_paths.about_unknown(path)

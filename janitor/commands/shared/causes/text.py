@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from janitor.commands.shared.causes.known_paths import about_unknown
 from janitor.commands.shared.causes.outside_spool import Outside, Suspect
 from janitor.commands.shared.causes.result import Causes, worth_explaining
 from janitor.commands.shared.lines.shell import Step
@@ -96,12 +97,7 @@ def _what_to_do(suspect: Suspect, causes: Causes) -> list[Step]:
         return _close_the_file(suspect.deleted)
     if suspect.known:
         return suspect.known.steps
-    return [
-        Step(
-            "This does not seem to belong to HTCondor. Ask its owner before you move it. `ls -ld` "
-            "shows who that is, and `lsof` shows whether a program still writes to it."
-        )
-    ]
+    return [about_unknown(suspect.path)]
 
 
 def _close_the_file(file: DeletedFile) -> list[Step]:
