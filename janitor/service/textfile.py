@@ -23,8 +23,8 @@ LOCK_SECONDS = 5
 def path_for(config: Config) -> Path | None:
     """The path of the metrics file: metrics.textfile if it is set, or else a file in state_dir.
 
-    Returns None if state_dir is needed but is missing or not writable. It can be missing because a
-    dry run does not create it.
+    Returns None if state_dir is needed but is missing or not writable. It is missing until a
+    commit or the service's history creates it.
     """
     if config.metrics.textfile:
         return config.metrics.textfile

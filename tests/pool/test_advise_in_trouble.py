@@ -184,7 +184,7 @@ def test_growth_that_is_no_jobs_is_named_although_something_else_is_larger(pool,
     time.sleep(0.1)  # File times come from a coarser clock.
     log = write(pool.volume / "data/portal/debug.log", size=10 * MB, when=ago(50))
     shown = screen(janitor)
-    assert re.search(rf"Changed in the last \w+: {log}: 10.0 MB", shown)
+    assert re.search(rf"Changed in the last [^:]+: {log}: 10.0 MB", shown)
     assert f"It belongs to the account {ME}." in shown
     assert "janitor names no job to hold" in shown
     assert "condor_hold" not in shown

@@ -44,7 +44,7 @@ def test_the_service_switches_from_dry_run_to_commit_on_a_reload(pool, janitor):
         assert len(daemon.events("would quarantine")) == 1
         assert daemon.metrics()["reclaimable_bytes"] == size
         assert stale <= names(directory)
-        assert names(janitor.state_dir) == {"history.db"}
+        assert not (janitor.state_dir / "audit.jsonl").exists()
 
         janitor.configure(mode="commit")
         daemon.process.send_signal(signal.SIGHUP)

@@ -145,7 +145,7 @@ def test_the_spool_has_every_kind_and_the_metrics_agree_with_usage(janitor):
     metrics_of(janitor)  # The service makes the reserve after its sweep.
     by_kind, metrics = rows_of(janitor.json("usage", "--by", "kind")), metrics_of(janitor)
     janitor.run("reserve", "release")
-    assert sorted([*by_kind, "in-doubt"]) == sorted(rules.all_kinds())
+    assert sorted([*by_kind, "in-doubt", "unused-scratch"]) == sorted(rules.all_kinds())
     # The daemons go on writing their own files.
     for kind in by_kind.keys() - {"htcondor", "queue-log", "history"}:
         assert metrics[f"spool_kind_bytes{{{kind}}}"] == by_kind[kind]

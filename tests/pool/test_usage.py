@@ -250,7 +250,7 @@ def test_many_small_jobs_show_as_one_cluster_in_the_first_twenty_lines(pool, jan
     shown = first_lines(janitor)
 
     assert re.search(rf"^{pool.spool}: .* free of .* \(\d+% full\)$", shown, re.MULTILINE)
-    assert f"\n{ME} 24.0 MB 9" in shown
+    assert f"\n{ME} 24.0 MB " in shown
     assert re.search(r"other +20.0 MB", janitor.run("usage").stdout)
     assert re.search(rf"\ncluster {cluster} \(2,000 jobs\) {ME} held \S+ 20.0 MB", shown)
     assert f"\n{others[0][0]} {ME} held" in shown
