@@ -193,12 +193,13 @@ class ScheddQueue(HostQueue, Rechecking):
         with _expecting_the_schedd(), ExitStack() as stack:
             self._restart_if_ended()
             children = [self._child]
+            if len(id_pages) > 1:
+                # Python does not give freed memory back to the system, so the children then end.
+                stack.callback(self._child.close)
             if len(id_pages) > 1 and not self._is_reused:
-                # Python does not give freed memory back to the system, so both children then end.
-                children.append(self._child.twin())
-                for child in children:
-                    stack.callback(child.close)
-                self._require_same_schedd(children[1])
+                children.append(twin := self._child.twin())
+                stack.callback(twin.close)
+                self._require_same_schedd(twin)
             found = pages.jobs_in(pages.ask(children, question, id_pages, self.seconds))
         if self._expressions.selection != "true":
             self.unknown_attributes = self._ask(questions.unknown_attributes(self._expressions))

@@ -34,7 +34,9 @@ def covering(ids: Sequence[JobId]) -> str:
     for (first, last), group in groupby(_by_cluster(spans), key=lambda case: case[0]):
         procs = [(low, high, "true") for _, low, high in group]
         cases.append((first, last, _search("ProcId", procs)))
-    return _search("ClusterId", cases)
+    # In a long queue, most jobs fail this first test, which spares them the search.
+    within = f"ClusterId >= {ids[0].cluster} && ClusterId <= {ids[-1].cluster} && "
+    return f"({within}{_search('ClusterId', cases)})" if cases[1:] else _search("ClusterId", cases)
 
 
 def pages(ids: Iterable[JobId], size: int, longest: int | None = None) -> Iterator[str]:
