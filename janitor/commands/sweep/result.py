@@ -82,9 +82,11 @@ def run(
             jobs = read_ads(ads, config, control, working.expression(constraint))
             return sweep.run(config, FixedQueue(spool, jobs), control, mode, scope)
     with working.with_schedd(config, constraint, verbose) as (queue, control):
+        if mode is Mode.COMMIT:
+            # These are slow to import, so that is done while the child process starts.
+            from janitor.core import logs  # noqa: F401 - the audit log uses it
+            from janitor.service.metrics import export
         done = sweep.run(config, queue, control, mode, scope, inventory=shared_copy.load(config))
     if mode is Mode.COMMIT:
-        from janitor.service.metrics import export  # prometheus_client is slow to import.
-
         export(done, config)
     return done
