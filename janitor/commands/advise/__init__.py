@@ -21,8 +21,10 @@ from janitor.commands.shared.flags import age, only_once, report_options, size
     "--completed-for",
     type=age,
     metavar="AGE",
-    help="Show what you would free by removing the jobs that completed longer ago than this. The "
-    "default is 7d, or any age if a job's results were fetched.",
+    default="7d",
+    show_default=True,
+    help="Show what you would free by removing the jobs that completed longer ago than this. "
+    "Without this flag, a job whose results were fetched counts at any age.",
 )
 @click.option(
     "--free",
@@ -63,7 +65,7 @@ from janitor.commands.shared.flags import age, only_once, report_options, size
 @report_options
 def advise(
     held_for: float,
-    completed_for: float | None,
+    completed_for: float,
     free: int | None,
     volume: str | None,
     notice: float | None,
@@ -87,8 +89,20 @@ def advise(
     from janitor.inventory.survey import Scope
 
     settings, scope = working.load(config), Scope((), constraint is not None, owner)
+    source = click.get_current_context().get_parameter_source("completed_for")
+    fetched_for = None if source is click.core.ParameterSource.DEFAULT else completed_for
     with working.with_schedd(settings, constraint) as (schedd, control):
         shell = Shell.of(settings, config, schedd).for_any_shell()
-        flags = Flags(held_for, completed_for, shell, notice, scope, option, free, volume)
+        flags = Flags(
+            held_for,
+            completed_for,
+            shell,
+            notice,
+            scope,
+            option,
+            free,
+            volume,
+            fetched_for=fetched_for,
+        )
         found = schedd.or_its_log(lambda queue: result.find(settings, queue, control, flags))
     return show(found, partial(text.write, verbose=verbose), as_json)

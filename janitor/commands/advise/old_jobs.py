@@ -112,7 +112,7 @@ def _of_concern(flags: Flags, now: float) -> str:
     by_ceiling = f'unparse(HoldReasonSubCode) == "{CEILING_SUBCODE}"'
     return (
         'unparse(JobStatus) != "1" && (unparse(JobStatus) == "3"'
-        f' || unparse(JobStatus) == "4" && ({older(flags.age_of_completed)} || {fetched})'
+        f' || unparse(JobStatus) == "4" && ({older(flags.completed_for)} || {fetched})'
         f' || unparse(JobStatus) == "5" && ({older(flags.held_for)} || {by_ceiling})'
         f" || {pending.HAS_NOTICE})"
     )

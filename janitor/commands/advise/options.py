@@ -40,7 +40,7 @@ class Lines(StrEnum):
 
 class Flags(Struct, frozen=True):
     held_for: float = 14 * DAY
-    completed_for: float | None = None
+    completed_for: float = 7 * DAY
     shell: Shell = Shell()
     notice: float | None = None  # The time that must pass before any job is removed.
     scope: Scope = Scope()  # The jobs that may be removed.
@@ -48,10 +48,7 @@ class Flags(Struct, frozen=True):
     wanted: int | None = None  # The bytes that were asked for with --free.
     volume: str | None = None  # A path on the volume that was asked for.
     device: int | None = None  # If this is set, only the space on that volume counts.
-
-    @property
-    def age_of_completed(self) -> float:
-        return 7 * DAY if self.completed_for is None else self.completed_for
+    fetched_for: float | None = None  # None means any age.
 
     def counts(self, device: int) -> bool:
         return self.device in (None, device)

@@ -66,8 +66,8 @@ class Removals:
         flags = self._flags
         states_and_ages = {
             Status.REMOVED.label: (Status.REMOVED, None),
-            FETCHED: (Status.COMPLETED, flags.completed_for),
-            Status.COMPLETED.label: (Status.COMPLETED, flags.age_of_completed),
+            FETCHED: (Status.COMPLETED, flags.fetched_for),
+            Status.COMPLETED.label: (Status.COMPLETED, flags.completed_for),
             Status.HELD.label: (Status.HELD, flags.held_for),
         }
         found = []
