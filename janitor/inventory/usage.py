@@ -114,7 +114,8 @@ def _problems(inventory: Inventory, seen: Survey, unseen: list[str]) -> tuple[li
             "those."
         )
     if os.geteuid() == 0 and (seen.hidden or any(os.strerror(EACCES) in e for e in errors)):
-        errors.append(f"Some files cannot be read. {Cause.NO_PERMISSION.remedy}")
+        # The remedy comes first, since a report cuts a long list of errors short.
+        errors.insert(0, f"Some files cannot be read. {Cause.NO_PERMISSION.remedy}")
     elif seen.hidden:
         notices.append(
             "Only root can see the quarantine, so its files are not counted here. Files that were "

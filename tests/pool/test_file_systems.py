@@ -77,7 +77,8 @@ def test_a_purge_leaves_a_file_that_nfs_keeps_open_for_later(pool, janitor, monk
 
 @pytest.mark.root
 def test_root_is_not_told_to_run_as_root(pool, janitor):
-    spools.vm_job(pool)
+    for _ in range(11):  # With two errors each, these are more than a report lists.
+        spools.vm_job(pool)
     for command in ("--dry-run", "usage", "check"):
         done = janitor.run(command, code=None, prefix=WITHOUT_PRIVILEGE)
         assert "root_squash" in done.stdout + done.stderr
