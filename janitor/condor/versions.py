@@ -14,6 +14,12 @@ _FIXED_IN: dict[Version, Version] = {
     (24, 12): (24, 12, 22),
     (25, 0): (25, 0, 12),
 }
+# The same for HTCONDOR-2917. Otherwise it is 24.5.1.
+_ERRORS_KEPT_APART_IN: dict[Version, Version] = {
+    (23, 0): (23, 0, 24),
+    (23, 10): (23, 10, 24),
+    (24, 0): (24, 0, 7),
+}
 
 
 def version_numbers(version: str) -> Version:
@@ -27,3 +33,8 @@ def dotted(version: Version) -> str:
 def lacks_fs_fix(version: Version) -> bool:
     """False for an unknown version, so that doubt never chooses bindings that have the flaw."""
     return () < version < _FIXED_IN.get(version[:2], (25, 11, 1))
+
+
+def can_disable_one_user(schedd: Version) -> bool:
+    """After it has refused a disabled user, an older schedd also fails anyone's next submission."""
+    return schedd >= _ERRORS_KEPT_APART_IN.get(schedd[:2], (24, 5, 1))

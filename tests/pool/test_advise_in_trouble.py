@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import time
+from contextlib import nullcontext
 from functools import partial
 
 import pytest
@@ -143,12 +144,21 @@ def test_growth_from_new_jobs_input_is_stopped_by_refusing_that_owners_jobs(pool
     past.swept(janitor.state_dir, pool.spool, 300, less_used=10 * MB)
     assert "condor_hold" not in screen(janitor)
     growth = janitor.json("advise")["levers"][0]
+    is_offered = f"Ask {ME} to stop submitting" not in growth["effect"]
 
-    apply(pool, janitor, growth)
-
-    with pytest.raises(RuntimeError, match="The spool is filling up"):
-        submit()
-    shell(pool, janitor, growth["release"])
+    if is_offered:
+        apply(pool, janitor, growth)
+    else:
+        assert "condor_qusers" not in growth["apply"]
+        pool.tool("qusers", "-disable", ME, "-reason", "The spool is filling up")
+    try:
+        with pytest.raises(RuntimeError, match="The spool is filling up"):
+            submit()
+        # The line is offered wherever a refusal does no harm to the next client, and only there.
+        with nullcontext() if is_offered else pytest.raises(RuntimeError, match="failed"):
+            pool.tool("qedit", "-constraint", "true", "Edited", "true")
+    finally:
+        shell(pool, janitor, growth["release"] if is_offered else f"condor_qusers -enable {ME}")
     submit()
 
 

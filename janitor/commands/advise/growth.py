@@ -11,6 +11,7 @@ from janitor.commands.shared.lines.shell import Step
 from janitor.commands.shared.sections import growth as words
 from janitor.condor.messages import Conflict
 from janitor.condor.queue import ScheddQueue
+from janitor.condor.versions import can_disable_one_user
 from janitor.core import Amount, Job, JobId
 from janitor.core.job import SCHEDULER_UNIVERSE
 from janitor.core.limits import CEILING_SUBCODE
@@ -59,6 +60,7 @@ class _Holds:
             flags.shell,
             flags.scope.constrained,
         )
+        self._schedd_version = queue.schedd_version()
         within = job_lists.covering_clusters(clusters)
         idle, running = queue.matching([f"{within} && {test}" for test in (_IDLE, _RUNNING)])
         # A cluster can have 100,000 idle jobs, and one of them stands for the others.
@@ -104,10 +106,16 @@ class _Holds:
 
     def _refuse_new_jobs(self) -> Option:
         owners = sorted({job.owner for job in self._jobs})
+        who = ", ".join(owners)
+        cause = "The growth is the input of new jobs, so a hold would not stop it."
+        if not can_disable_one_user(self._schedd_version):
+            return no_hold(
+                f"{cause} Ask {who} to stop submitting. Do not use `condor_qusers -disable`: with "
+                "this version of the schedd, that makes other owners' submissions fail too."
+            )
         effect = (
-            f"The growth is the input of new jobs, so a hold would not stop it. This makes the "
-            f"schedd refuse further jobs from {', '.join(owners)}. It frees nothing. The queued "
-            "jobs go on, but a running DAG fails if it cannot submit its next node."
+            f"{cause} This makes the schedd refuse further jobs from {who}. It frees nothing. The "
+            "queued jobs go on, but a running DAG fails if it cannot submit its next node."
         )
         parts = [Part(job.id, job.owner, Amount(), Amount()) for job in self._jobs]
         refuse = self._shell.condor("qusers", "-disable", *owners, "-reason", _REFUSAL)
