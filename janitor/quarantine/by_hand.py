@@ -1,6 +1,7 @@
 """The purge and the restore that an admin asks for."""
 
 import contextlib
+import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ from janitor.condor.queue import HostQueue, ScheddQueue
 from janitor.config import Config
 from janitor.core import Job, JobId, JobSelector, Origin
 from janitor.core.control import Control
-from janitor.core.errors import JanitorError
+from janitor.core.errors import ConfigError, JanitorError
 from janitor.core.text import first_few
 from janitor.quarantine import back_in_queue, contents, home, store, upkeep
 from janitor.quarantine import purge as purging
@@ -30,15 +31,19 @@ _OWNER_UNKNOWN = (
 
 
 class Goal(NamedTuple):
-    """How much space a purge is to free, and where."""
+    """The one volume on which a purge deletes, and how much it is to free there."""
 
-    size: int
+    size: int | None
     volume: Volume
-    is_one_of_several: bool
+    is_one_of_several: bool  # janitor chose it, and not the admin.
 
     @classmethod
-    def on_fullest(cls, roots: Sequence[Root], size: int) -> Self:
-        volumes = [root.volume() for root in roots]
+    def of(cls, roots: Sequence[Root], size: int | None, path: str | None) -> Self:
+        """The volume is the one that holds `path`, or else the fullest."""
+        volumes = [r.volume() for r in roots if path is None or r.device == os.stat(path).st_dev]
+        if not volumes:
+            paths = ", ".join(root.path for root in roots)
+            raise ConfigError(f"--volume must be on the same volume as one of these: {paths}")
         fullest = max(volumes, key=lambda v: (max(v.percent_full, v.percent_of_inodes), -v.free))
         return cls(size, fullest, any(volume.device != fullest.device for volume in volumes))
 
@@ -46,7 +51,7 @@ class Goal(NamedTuple):
         """As many as it takes. A sparse file frees only its blocks."""
         freed = 0
         for count, entry in enumerate(entries):
-            if freed >= self.size:
+            if self.size is not None and freed >= self.size:
                 return list(entries[:count])
             freed += entry.amount.allocated
         return list(entries)

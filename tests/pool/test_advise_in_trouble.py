@@ -338,4 +338,5 @@ def test_only_the_volume_that_needs_space_counts(tmp_path):
             write(of_log / "other", size=10 * MB)
             found = janitor.json("advise", "--free", "1MB")
             assert (found["volume"], found["enough"]) == (str(of_log), False)
+            assert levers_of(found)["quarantine"]["apply"] == "true"
             assert f"The likely cause is {of_log}/other." in screen(janitor)

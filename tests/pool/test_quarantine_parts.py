@@ -9,6 +9,7 @@ import pytest
 from tests.support import spools
 from tests.support.full_volumes import small_volume
 from tests.support.pool import OWNER, job_dir
+from tests.support.reports import apply, levers_of
 from tests.support.spools import ago, names, quarantined, write
 
 MB = 10**6
@@ -116,6 +117,24 @@ def test_free_purges_only_on_the_fullest_volume_and_says_so(pool, janitor):
         assert purged(janitor, "--all") == [roomy]
 
 
+def test_a_purge_that_is_advised_for_one_volume_leaves_the_others(pool, janitor):
+    with small_volume("size=4m") as volume:
+        janitor.env["_CONDOR_ALTERNATE_JOB_SPOOL"] = f'Small ? "{volume}" : undefined'
+        roomy, _ = job_with_old_steps(pool, [1], size=MB)
+        tight, _ = job_with_old_steps(pool, [1], volume, "+Small = true", size=MB)
+        janitor.run("--commit")
+        assert purged(janitor, "--volume", volume) == []  # Nothing has expired.
+        assert purged(janitor, "--free", "1B", "--volume", pool.spool) == [roomy]
+        assert purged(janitor, "--free", "1B", "--volume", volume) == [tight]
+        assert "add --volume /" in janitor.run("quarantine", "purge", "--free", "1B").stdout
+        levers = levers_of(janitor.json("advise", "--volume", volume))
+        assert levers["quarantine"]["bytes"] == MB
+
+        for key in ("quarantine", "sweep"):
+            apply(pool, janitor, levers[key])
+            assert purged(janitor, "--all") == [roomy]
+
+
 def test_a_doubtful_flag_purges_nothing(pool, janitor):
     job_with_old_steps(pool, [1])
     janitor.run("--commit")
@@ -129,6 +148,9 @@ def test_a_doubtful_flag_purges_nothing(pool, janitor):
         ("--older-than", "3", "not a duration"),
         ("--free", "0GB", "no space at all"),
         ("--free", "5%", "not a size"),
+        ("--volume", "", "does not exist"),
+        ("--volume", "/proc", "same volume as"),
+        ("--volume", "/proc", "--volume", pool.spool, "only once"),
     ):
         done = janitor.run("quarantine", "purge", "--all", "--commit", *flags, code=2)
         assert cause in done.stderr

@@ -48,17 +48,18 @@ class Flags(Struct, frozen=True):
     wanted: int | None = None  # The bytes that were asked for with --free.
     volume: str | None = None  # A path on the volume that was asked for.
     device: int | None = None  # If this is set, only the space on that volume counts.
+    spool_root: str | None = None  # None if that volume has only the queue's log.
     fetched_for: float | None = None  # None means any age.
 
     def counts(self, device: int) -> bool:
         return self.device in (None, device)
 
-    @property
-    def other_volumes(self) -> list[str]:
-        """A warning for a command that cannot be limited to one volume."""
-        return [] if self.device is None else ["It does so on all volumes of the spool."]
-
     def purge(self, *words: str) -> str:
+        """It deletes only on the volume that counts, and so no more than the option shows."""
+        if self.device is not None:
+            if self.spool_root is None:
+                return NOTHING
+            words = "--volume", self.spool_root, *words
         return self.shell.janitor("quarantine", "purge", *words)
 
 
@@ -162,7 +163,7 @@ def of_quarantine(entries: Sequence[QuarantineEntry], flags: Flags) -> Option:
     return Option(
         QUARANTINE,
         Going.of(parts_of((entry for entry in entries if not entry.record.of_orphan), flags)),
-        " ".join([effect, *flags.other_volumes]),
+        effect,
         flags.purge(*words, "--commit"),
         needs_schedd=False,
         preview=flags.purge(*words),

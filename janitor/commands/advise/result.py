@@ -118,7 +118,9 @@ def find(config: Config, queue: HostQueue, control: Control, flags: Flags) -> Ad
     future = outlook.find(measured, config.state_dir)
     reserves = find_reserves(config, queue.site())
     chosen = volume.choose(measured, reserves, future, flags)
-    flags = replace(flags, device=chosen.device if chosen else None)
+    if chosen:
+        spool_root = chosen.root if chosen in measured.volumes else None
+        flags = replace(flags, device=chosen.device, spool_root=spool_root)
     about = chosen or measured.volumes[0]
     forecast = future.of(about)
     forecast = forecast if forecast and forecast.is_full_within(outlook.WEEK) else None

@@ -82,7 +82,8 @@ def find(
     def option(key: str) -> Option:
         rule = own.get(key)
         run = plain if rule and undo[key] else command
-        apply, apply_as, then, caveats = run, Lines.COMMAND, [], flags.other_volumes
+        apply, apply_as, then = run, Lines.COMMAND, []
+        caveats = [] if flags.device is None else ["The sweep covers all volumes of the spool."]
         if rule and not rule.is_enabled(config.rules):
             apply, apply_as = f"rules.{key}.enabled = true", Lines.JANITOR_CONFIGURATION
             then.append(Step(_CHECK, run))
@@ -94,7 +95,8 @@ def find(
         if undo[key] or (key == SWEEP and any(always) and not is_full):
             which = "--orphans" if key == orphans else "--all"
             then.append(Step(_PURGE, flags.purge(which, "--commit")))
-            earlier = [e for e in entries if e.record.of_orphan == (key == orphans)]
+            here = (e for e in entries if flags.counts(e.root.device))
+            earlier = [e for e in here if e.record.of_orphan == (key == orphans)]
             if key == orphans:
                 purged = parts_of(earlier, flags)
             elif earlier:

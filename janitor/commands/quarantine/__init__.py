@@ -124,7 +124,13 @@ def restore(
     size_above_zero,
     metavar="SIZE",
     help="Delete the oldest files, expired or not, until that has freed this much, such as 50GB. "
-    "If the spool has several volumes, delete only on the fullest.",
+    "If the spool has several volumes, delete only on the fullest, or on that of --volume.",
+)
+@single_option(
+    "--volume",
+    click.Path(exists=True, readable=False),
+    metavar="PATH",
+    help="Delete only on the volume that holds this path.",
 )
 @single_option(
     "--before",
@@ -150,6 +156,7 @@ def purge(
     owner: str | None,
     older_than: float | None,
     free: int | None,
+    volume: str | None,
     before: float | None,
     damaged: bool,
     commit: bool,
@@ -186,7 +193,7 @@ def purge(
         if commit:
             working.refuse_on_standby(queue)
         roots = survey.all_roots(queue, main)
-        goal = None if free is None else by_hand.Goal.on_fullest(roots, free)
+        goal = by_hand.Goal.of(roots, free, volume) if free or volume else None
         ledger, spared = by_hand.purge(
             settings,
             main,

@@ -11,6 +11,7 @@ from janitor.commands.shared.sections import entries
 from janitor.commands.shared.sections.entries import Entry, Totals
 from janitor.config import Config, Mode
 from janitor.core.errors import ExitCode
+from janitor.core.text import shell_word
 from janitor.core.units import human_size
 from janitor.quarantine.by_hand import Goal
 from janitor.quarantine.session import Ledger
@@ -26,7 +27,9 @@ class Freed(Struct, frozen=True):
     goal: TextOnly[Goal]
 
     @classmethod
-    def of(cls, goal: Goal, totals: Totals) -> Self:
+    def of(cls, goal: Goal, totals: Totals) -> Self | None:
+        if goal.size is None:
+            return None
         return cls(goal.size, totals.amount.allocated >= goal.size, goal.volume.root, goal)
 
 
@@ -72,6 +75,8 @@ def write(page: Page, done: Purge) -> None:
             f"--free counts only the fullest volume, that of {volume.root}, which had "
             f"{human_size(volume.free)} free of {human_size(volume.size)}."
         )
+        if done.mode is not Mode.COMMIT:
+            page.line(f"That can change. To keep to it, add --volume {shell_word(volume.root)}")
         page.gap()
     if done.entries:
         entries.table(page, done.entries)
