@@ -24,6 +24,10 @@ _ORPHANS_STAY = (
     "The files of orphans stay. If the schedd has lost its queue, they are all that is left of "
     "those jobs. To purge them now, add --orphans."
 )
+_INTERRUPTED_STAY = (
+    "The files of an interrupted move or restore stay, because no dry run could list them. The "
+    "next purge can take them."
+)
 _OWNER_UNKNOWN = (
     "--owner leaves damaged entries, because janitor cannot tell whose they are. To purge one, "
     "name its job and add --damaged."
@@ -39,11 +43,14 @@ class Goal(NamedTuple):
 
     @classmethod
     def of(cls, roots: Sequence[Root], size: int | None, path: str | None) -> Self:
-        """The volume is the one that holds `path`, or else the fullest."""
-        volumes = [r.volume() for r in roots if path is None or r.device == os.stat(path).st_dev]
+        """The volume is that of `path`, or else the fullest."""
+        volumes = [root.volume() for root in roots if path is None or _is_named(root, path)]
         if not volumes:
             paths = ", ".join(root.path for root in roots)
-            raise ConfigError(f"--volume must be on the same volume as one of these: {paths}")
+            raise ConfigError(
+                f"--volume must be one of these, or a directory above it on its volume: {paths}. "
+                "Check that the volume is mounted."
+            )
         fullest = max(volumes, key=lambda v: (max(v.percent_full, v.percent_of_inodes), -v.free))
         return cls(size, fullest, any(volume.device != fullest.device for volume in volumes))
 
@@ -55,6 +62,12 @@ class Goal(NamedTuple):
                 return list(entries[:count])
             freed += entry.amount.allocated
         return list(entries)
+
+
+def _is_named(root: Root, path: str) -> bool:
+    """After an unmount, a volume's path is an empty directory on another volume."""
+    is_below = Path(root.path).resolve().is_relative_to(Path(path).resolve())
+    return is_below and root.device == os.stat(path).st_dev and bool(os.listdir(root.path))
 
 
 def purge(
@@ -92,6 +105,9 @@ def purge(
             if before is None or entry.record.time < before
             if goal is None or entry.root.device == goal.volume.device
         ]
+        if interrupted := [entry for entry in entries if entry.path in ledger.interrupted]:
+            entries = contents.without(entries, interrupted)
+            ledger.notices.append(_INTERRUPTED_STAY)
         if owner is not None:
             if any(entry.damage for entry in entries):
                 ledger.notices.append(_OWNER_UNKNOWN)

@@ -87,6 +87,7 @@ def _put_back(session: Session, entry: QuarantineEntry) -> None:
     - After a restore, the remaining files stay. The job may run by now, and end without them.
     """
     quarantine, stored = session.quarantine(entry.root), entry.record
+    session.ledger.interrupted.add(entry.path)
     if not stored.items:  # The entry was only just being made, or had almost been removed.
         stage.discard(quarantine, entry.name)
         return

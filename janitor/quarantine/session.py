@@ -30,6 +30,7 @@ class Ledger(Struct):
 
     purged: list[store.QuarantineEntry] = []
     recovered: int = 0
+    interrupted: set[str] = set()  # The paths of the entries whose move or restore it has ended.
     rollbacks: int = 0
     errors: list[str] = []
     notices: list[str] = []

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -117,6 +118,7 @@ def test_free_purges_only_on_the_fullest_volume_and_says_so(pool, janitor):
         assert purged(janitor, "--all") == [roomy]
 
 
+@pytest.mark.root
 def test_a_purge_that_is_advised_for_one_volume_leaves_the_others(pool, janitor):
     with small_volume("size=4m") as volume:
         janitor.env["_CONDOR_ALTERNATE_JOB_SPOOL"] = f'Small ? "{volume}" : undefined'
@@ -134,6 +136,26 @@ def test_a_purge_that_is_advised_for_one_volume_leaves_the_others(pool, janitor)
             apply(pool, janitor, levers[key])
             assert purged(janitor, "--all") == [roomy]
 
+        subprocess.run(["umount", volume], check=True)
+        try:
+            assert volume.stat().st_dev == pool.spool.stat().st_dev
+            for path in (volume, pool.work):
+                flags = "--all", "--commit", "--volume", path
+                assert "mounted" in janitor.fails("quarantine", "purge", *flags, code=2)
+        finally:
+            subprocess.run(["mount", "-t", "tmpfs", "none", volume], check=True)
+        assert purged(janitor, "--all") == [roomy]
+
+
+def test_a_purge_leaves_an_interrupted_restore_that_its_dry_run_did_not_show(pool, janitor):
+    wanted, other = (job_with_old_steps(pool, [1])[0] for _ in range(2))
+    janitor.run("--commit")
+    record = edit_record(pool.spool, wanted)
+    record.rename(record.with_name("restoring.json"))
+
+    assert purged(janitor, "--all") == purged(janitor, "--all", "--commit") == [other]
+    assert purged(janitor, "--all") == [wanted]
+
 
 def test_a_doubtful_flag_purges_nothing(pool, janitor):
     job_with_old_steps(pool, [1])
@@ -149,7 +171,7 @@ def test_a_doubtful_flag_purges_nothing(pool, janitor):
         ("--free", "0GB", "no space at all"),
         ("--free", "5%", "not a size"),
         ("--volume", "", "does not exist"),
-        ("--volume", "/proc", "same volume as"),
+        ("--volume", "/proc", "must be one of these"),
         ("--volume", "/proc", "--volume", pool.spool, "only once"),
     ):
         done = janitor.run("quarantine", "purge", "--all", "--commit", *flags, code=2)

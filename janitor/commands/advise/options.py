@@ -55,7 +55,7 @@ class Flags(Struct, frozen=True):
         return self.device in (None, device)
 
     def purge(self, *words: str) -> str:
-        """It deletes only on the volume that counts, and so no more than the option shows."""
+        """It leaves the volumes that do not count."""
         if self.device is not None:
             if self.spool_root is None:
                 return NOTHING

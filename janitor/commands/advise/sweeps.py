@@ -83,7 +83,11 @@ def find(
         rule = own.get(key)
         run = plain if rule and undo[key] else command
         apply, apply_as, then = run, Lines.COMMAND, []
-        caveats = [] if flags.device is None else ["The sweep covers all volumes of the spool."]
+        caveats = (
+            []
+            if flags.device is None
+            else ["The sweep covers all volumes, and purges what is due."]
+        )
         if rule and not rule.is_enabled(config.rules):
             apply, apply_as = f"rules.{key}.enabled = true", Lines.JANITOR_CONFIGURATION
             then.append(Step(_CHECK, run))

@@ -130,7 +130,8 @@ def restore(
     "--volume",
     click.Path(exists=True, readable=False),
     metavar="PATH",
-    help="Delete only on the volume that holds this path.",
+    help="Delete only on this volume. Give its mount point, or a directory of the spool that "
+    "`janitor usage` names.",
 )
 @single_option(
     "--before",
