@@ -169,9 +169,16 @@ class Sweeper:
     def until(self, condition, what):
         deadline = time.monotonic() + 400
         while not condition():
-            assert time.monotonic() < deadline, f"gave up waiting for {what}"
+            assert time.monotonic() < deadline, f"gave up waiting for {what}\n{self._state()}"
             self.sweep()
             time.sleep(1)
+
+    def _state(self):
+        """The pool's logs are deleted when the test ends, so a failure has to quote them."""
+        pool = next(iter(self.jobs.values())).pool
+        queue = pool.tool("q", "-allusers", "-af:j", "JobStatus", "NumShadowStarts", "HoldReason")
+        logs = sorted(pool.home.glob("log/*Log*"))
+        return queue + "".join(f"\n{p.name}\n{p.read_text(errors='replace')[-3000:]}" for p in logs)
 
     def until_waiting(self, jobs, step):
         self.until(lambda: all(step in job.events("waiting") for job in jobs), f"step {step}")
