@@ -66,7 +66,7 @@ class Goal(NamedTuple):
 
 def _is_named(root: Root, path: str) -> bool:
     """After an unmount, a volume's path is an empty directory on another volume."""
-    is_below = Path(root.path).resolve().is_relative_to(Path(path).resolve())
+    is_below = Path(root.path).is_relative_to(Path(path).resolve())
     return is_below and root.device == os.stat(path).st_dev and bool(os.listdir(root.path))
 
 

@@ -100,51 +100,54 @@ def test_free_neither_purges_nor_counts_an_orphan_whose_job_is_back(pool, janito
     assert purged(janitor, back) == [back]
 
 
-@pytest.mark.root
-def test_free_purges_only_on_the_fullest_volume_and_says_so(pool, janitor):
+@pytest.fixture
+def two_volumes(pool, janitor):
+    """A small volume, and two jobs with 1 MB in the quarantine: one in SPOOL, and one there."""
     with small_volume("size=4m") as volume:
         janitor.env["_CONDOR_ALTERNATE_JOB_SPOOL"] = f'Small ? "{volume}" : undefined'
         roomy, _ = job_with_old_steps(pool, [1], size=MB)
         tight, _ = job_with_old_steps(pool, [1], volume, "+Small = true", size=MB)
         janitor.run("--commit")
-        spools.backdate(pool.spool, roomy, 10)
-        (volume / "filler").write_bytes(bytes(os.statvfs(volume).f_bavail * 4096))
-
-        shown = janitor.run("quarantine", "purge", "--free", "2MB", "--commit").stdout
-
-        assert f"only the fullest volume, that of {volume}," in shown
-        assert tight in shown.split()
-        assert "less than 2.0 MB" in shown
-        assert purged(janitor, "--all") == [roomy]
+        yield volume, roomy, tight
 
 
 @pytest.mark.root
-def test_a_purge_that_is_advised_for_one_volume_leaves_the_others(pool, janitor):
-    with small_volume("size=4m") as volume:
-        janitor.env["_CONDOR_ALTERNATE_JOB_SPOOL"] = f'Small ? "{volume}" : undefined'
-        roomy, _ = job_with_old_steps(pool, [1], size=MB)
-        tight, _ = job_with_old_steps(pool, [1], volume, "+Small = true", size=MB)
-        janitor.run("--commit")
-        assert purged(janitor, "--volume", volume) == []  # Nothing has expired.
-        assert purged(janitor, "--free", "1B", "--volume", pool.spool) == [roomy]
-        assert purged(janitor, "--free", "1B", "--volume", volume) == [tight]
-        assert "add --volume /" in janitor.run("quarantine", "purge", "--free", "1B").stdout
-        levers = levers_of(janitor.json("advise", "--volume", volume))
-        assert levers["quarantine"]["bytes"] == MB
+def test_free_purges_only_on_the_fullest_volume_and_says_so(pool, janitor, two_volumes):
+    volume, roomy, tight = two_volumes
+    spools.backdate(pool.spool, roomy, 10)
+    (volume / "filler").write_bytes(bytes(os.statvfs(volume).f_bavail * 4096))
 
-        for key in ("quarantine", "sweep"):
-            apply(pool, janitor, levers[key])
-            assert purged(janitor, "--all") == [roomy]
+    shown = janitor.run("quarantine", "purge", "--free", "2MB", "--commit").stdout
 
-        subprocess.run(["umount", volume], check=True)
-        try:
-            assert volume.stat().st_dev == pool.spool.stat().st_dev
-            for path in (volume, pool.work):
-                flags = "--all", "--commit", "--volume", path
-                assert "mounted" in janitor.fails("quarantine", "purge", *flags, code=2)
-        finally:
-            subprocess.run(["mount", "-t", "tmpfs", "none", volume], check=True)
+    assert f"only the fullest volume, that of {volume}," in shown
+    assert tight in shown.split()
+    assert "less than 2.0 MB" in shown
+    assert purged(janitor, "--all") == [roomy]
+
+
+@pytest.mark.root
+def test_a_purge_that_is_advised_for_one_volume_leaves_the_others(pool, janitor, two_volumes):
+    volume, roomy, tight = two_volumes
+    assert purged(janitor, "--volume", volume) == []  # Nothing has expired.
+    assert purged(janitor, "--free", "1B", "--volume", pool.spool) == [roomy]
+    assert purged(janitor, "--free", "1B", "--volume", volume) == [tight]
+    assert "add --volume /" in janitor.run("quarantine", "purge", "--free", "1B").stdout
+    levers = levers_of(janitor.json("advise", "--volume", volume))
+    assert levers["quarantine"]["bytes"] == MB
+
+    for key in ("quarantine", "sweep"):
+        apply(pool, janitor, levers[key])
         assert purged(janitor, "--all") == [roomy]
+
+    subprocess.run(["umount", volume], check=True)
+    try:
+        assert volume.stat().st_dev == pool.spool.stat().st_dev
+        for path in (volume, pool.work):
+            flags = "--all", "--commit", "--volume", path
+            assert "mounted" in janitor.fails("quarantine", "purge", *flags, code=2)
+    finally:
+        subprocess.run(["mount", "-t", "tmpfs", "none", volume], check=True)
+    assert purged(janitor, "--all") == [roomy]
 
 
 def test_a_purge_leaves_an_interrupted_restore_that_its_dry_run_did_not_show(pool, janitor):

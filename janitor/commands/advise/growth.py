@@ -60,7 +60,7 @@ class _Holds:
             flags.shell,
             flags.scope.constrained,
         )
-        self._schedd_version = queue.schedd_version()
+        self._queue = queue
         within = job_lists.covering_clusters(clusters)
         idle, running = queue.matching([f"{within} && {test}" for test in (_IDLE, _RUNNING)])
         # A cluster can have 100,000 idle jobs, and one of them stands for the others.
@@ -108,7 +108,7 @@ class _Holds:
         owners = sorted({job.owner for job in self._jobs})
         who = ", ".join(owners)
         cause = "The growth is the input of new jobs, so a hold would not stop it."
-        if not can_disable_one_user(self._schedd_version):
+        if not can_disable_one_user(self._queue.schedd_version()):
             return no_hold(
                 f"{cause} Ask {who} to stop submitting. Do not use `condor_qusers -disable`: with "
                 "this version of the schedd, that makes other owners' submissions fail too."
