@@ -25,9 +25,7 @@ from janitor.quarantine.record import (
     State,
     amount_of,
     escape,
-    files_in,
     names_of,
-    size_of,
     unescape,
 )
 from janitor.quarantine.session import Session
@@ -48,16 +46,8 @@ class Restored(Struct):
     origins: set[Origin] = set()  # Where the restored items had been taken from.
 
     @property
-    def size(self) -> int:
-        return size_of(self.items)
-
-    @property
     def amount(self) -> Amount:
         return amount_of(self.items)
-
-    @property
-    def files(self) -> int:
-        return files_in(self.items)
 
 
 def select(

@@ -91,7 +91,6 @@ class QueueLog:
         # True if no job is missing that the schedd will find in the log when it next starts.
         self.whole = replay.whole
         self.last_line_is_incomplete = log.lines_end < log.size
-        self.modified = log.modified
         self._ads, self._names = replay.ads, replay.numbers.names
         jobs = filter(None, map(_JOB_KEY.fullmatch, self._ads))
         # This list includes the jobs that the caller did not ask for.
@@ -197,7 +196,7 @@ class LogFile:
         if not stat.S_ISREG(status.st_mode):
             raise ValueError("it is not a plain file")
         self._file = file
-        self.size, self.modified = min(status.st_size, limit), status.st_mtime
+        self.size = min(status.st_size, limit)
         self.has_header = os.pread(file.fileno(), 4, 0) == b"107 "
         self.lines_end = self._rfind(b"\n", 0, self.size) + 1
         # `committed` is the offset at which the committed records end. A commit (106) covers every

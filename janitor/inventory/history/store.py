@@ -11,7 +11,7 @@ from janitor.core.errors import JanitorError
 FILE = "history.db"
 DAMAGED_FILE = "history.db.damaged"  # Somebody may be able to repair it.
 VERSION = 1
-NO_NUMBER = -1  # The proc of a cluster's own files, and both numbers of a path of no job.
+# The proc of a cluster's own files is -1, and so are both numbers of a path of no job.
 OTHER_JOBS = -2  # The proc under which the small changes of a cluster's jobs are added up.
 
 ITEM = "account, cluster, proc, path"

@@ -47,13 +47,6 @@ class Survey(Struct):
     lost_log: LostLog | None = None
 
     @property
-    def places(self) -> list[Place]:
-        """Those of all jobs' directories. This takes long in a large spool."""
-        return [
-            each.place for each in layout.present(self.inventory, self.layouts, "has_directory")
-        ]
-
-    @property
     def roots(self) -> list[Root]:
         return [layout.root for layout in self.layouts]
 
