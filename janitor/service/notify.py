@@ -14,13 +14,13 @@ class Notifier:
         microseconds = os.environ.pop("WATCHDOG_USEC", "")
         self.watchdog_seconds = int(microseconds) / 1e6 if microseconds.isdecimal() else None
 
-    def send(self, *assignments: str) -> None:
+    def send(self, assignment: str) -> None:
         if not self._address:
             return
         address = "\0" + self._address[1:] if self._address.startswith("@") else self._address
         try:
             with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
                 channel.settimeout(1)
-                channel.sendto("\n".join(assignments).encode(), address)
+                channel.sendto(assignment.encode(), address)
         except OSError as error:
             structlog.get_logger().warning("cannot notify systemd", error=str(error))

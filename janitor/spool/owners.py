@@ -11,9 +11,9 @@ from janitor.spool import fs, orphan_files
 from janitor.spool.roots import Place
 
 
-def owner_on_disk(place: Place, suffix: str = "") -> str:
+def owner_on_disk(place: Place) -> str:
     """The account that owns the job's directory, or else any other file that the job has left."""
-    paths = [(place.levels, place.name + ending) for ending in (suffix, ".tmp", ".swap")]
+    paths = [(place.levels, place.name + ending) for ending in ("", ".tmp", ".swap")]
     paths += [(place.levels[:1], name) for name in orphan_files.candidates(place, Origin.CLUSTER)]
     for levels, name in paths:
         with contextlib.suppress(OSError, LeaveAloneError):

@@ -94,15 +94,7 @@ def advise(
     with working.with_schedd(settings, constraint) as (schedd, control):
         shell = Shell.of(settings, config, schedd).for_any_shell()
         flags = Flags(
-            held_for,
-            completed_for,
-            shell,
-            notice,
-            scope,
-            option,
-            free,
-            volume,
-            fetched_for=fetched_for,
+            held_for, completed_for, fetched_for, shell, notice, scope, option, free, volume
         )
         found = schedd.or_its_log(lambda queue: result.find(settings, queue, control, flags))
     return show(found, partial(text.write, verbose=verbose), as_json)

@@ -70,7 +70,7 @@ class OldJobs:
             LeftOut.MANAGED: managed,
         }
 
-    def in_state(self, status: Status, before: float, only_fetched: bool = False) -> list[Job]:
+    def in_state(self, status: Status, before: float, only_fetched: bool) -> list[Job]:
         """The selected jobs that entered this state before that time, and have no notice."""
         is_held = status is Status.HELD
         jobs = [

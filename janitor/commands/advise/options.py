@@ -21,7 +21,7 @@ from janitor.commands.shared.output.result import (
     figures,
 )
 from janitor.core import Amount, JobId
-from janitor.core.units import DAY, iso_time
+from janitor.core.units import iso_time
 from janitor.inventory.survey import Scope
 from janitor.quarantine.store import QuarantineEntry
 from janitor.spool.reserve import Reserve
@@ -39,17 +39,17 @@ class Lines(StrEnum):
 
 
 class Flags(Struct, frozen=True):
-    held_for: float = 14 * DAY
-    completed_for: float = 7 * DAY
-    shell: Shell = Shell()
-    notice: float | None = None  # The time that must pass before any job is removed.
-    scope: Scope = Scope()  # The jobs that may be removed.
-    only: str | None = None  # The key of the one option that was asked for.
-    wanted: int | None = None  # The bytes that were asked for with --free.
-    volume: str | None = None  # A path on the volume that was asked for.
+    held_for: float
+    completed_for: float
+    fetched_for: float | None  # None means any age.
+    shell: Shell
+    notice: float | None  # The time that must pass before any job is removed.
+    scope: Scope  # The jobs that may be removed.
+    only: str | None  # The key of the one option that was asked for.
+    wanted: int | None  # The bytes that were asked for with --free.
+    volume: str | None  # A path on the volume that was asked for.
     device: int | None = None  # If this is set, only the space on that volume counts.
     spool_root: str | None = None  # None if that volume has only the queue's log.
-    fetched_for: float | None = None  # None means any age.
 
     def counts(self, device: int) -> bool:
         return self.device in (None, device)

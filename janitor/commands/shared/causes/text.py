@@ -52,10 +52,8 @@ def _scarce_part(amount: Amount, outside: Outside) -> str:
     return human_size(amount.allocated)
 
 
-def explanations(
-    page: Page, found: Usage, causes: Causes, sort: Sort, most: int = FEW_PATHS
-) -> None:
-    for heading, steps in islice(explained(found, causes, sort), most):
+def explanations(page: Page, found: Usage, causes: Causes, sort: Sort) -> None:
+    for heading, steps in islice(explained(found, causes, sort), FEW_PATHS):
         page.heading(heading)
         page.steps(steps)
 

@@ -111,7 +111,7 @@ class Page:
         Console().print(Text("\n").join(Text.assemble(*line) for line in lines), soft_wrap=True)
 
 
-def bar(share: float, width: int = 20) -> str:
+def bar(share: float, width: int) -> str:
     full, empty = "█░" if sys.stdout.encoding.lower().startswith("utf") else "#."
     filled = round(share * width)
     return full * filled + empty * (width - filled)

@@ -39,7 +39,7 @@ def name(cause: Grower, forecast: Forecast) -> str:
     return f"the jobs of {cause.owner} in {which}"
 
 
-def write(page: Page, forecast: Forecast, with_causes: bool = True) -> None:
+def write(page: Page, forecast: Forecast) -> None:
     rate, period = forecast.per_second, human_duration(forecast.seconds)
     if forecast.full_at is None:
         if abs(change := rate * forecast.seconds) < _WORTH_SAYING:
@@ -55,8 +55,7 @@ def write(page: Page, forecast: Forecast, with_causes: bool = True) -> None:
     if left := forecast.full_at - forecast.time:
         text = f"  It grows by {speed(rate, forecast)}, and will be full in {human_duration(left)}."
     page.line((text, "bold red" if forecast.is_full_within(DAY) else "yellow"))
-    if with_causes:
-        _causes(page, forecast)
+    _causes(page, forecast)
 
 
 def _causes(page: Page, forecast: Forecast) -> None:

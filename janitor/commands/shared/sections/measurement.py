@@ -105,7 +105,7 @@ def fullest_first(usage: Usage) -> list[Volume]:
     return sorted(usage.all_volumes, key=lambda v: -max(v.percent_full, v.percent_of_inodes))
 
 
-def volumes(page: Page, found: Measurement, with_causes: bool = True) -> None:
+def volumes(page: Page, found: Measurement) -> None:
     """How full each volume is, and how fast it fills."""
     for volume in fullest_first(found.usage):
         what = "" if volume in found.roots else " (holds the job queue log)"
@@ -117,6 +117,6 @@ def volumes(page: Page, found: Measurement, with_causes: bool = True) -> None:
             text += f". It is running out of inodes: {left}. Each file or directory needs one."
         page.line(text)
         if forecast := found.outlook.of(volume):
-            growth.write(page, forecast, with_causes)
+            growth.write(page, forecast)
     if found.outlook.problem:
         page.line(f"Growth is unknown. {found.outlook.problem}")
