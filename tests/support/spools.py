@@ -62,8 +62,13 @@ def vm_job(pool, extra=""):
 def reported_job(pool, zeros=False):
     job = pool.held_vm_job()
     directory = pool.job_dir(job)
-    reported.build(directory, zeros=zeros)
+    reported.build(directory)
     for path in directory.iterdir():
+        if zeros:
+            status = path.stat()
+            os.truncate(path, 0)
+            os.truncate(path, status.st_size)
+            os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
         os.chown(path, OWNER.pw_uid, OWNER.pw_gid)
     return job, directory
 

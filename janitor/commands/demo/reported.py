@@ -50,10 +50,10 @@ def _timestamp(day: str, minute: str) -> float:
     return datetime.fromisoformat(f"{day} {minute}").replace(tzinfo=UTC).timestamp()
 
 
-def build(directory: Path, *, zeros: bool = False) -> None:
+def build(directory: Path) -> None:
     for name, size, time, content in _listing():
         with (directory / name).open("xb") as stream:
-            stream.write(b"" if zeros else content)
+            stream.write(content)
             stream.flush()
             os.ftruncate(stream.fileno(), size)
         os.utime(directory / name, (time, time))
