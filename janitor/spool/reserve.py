@@ -50,6 +50,11 @@ class Reserve(Struct, frozen=True, kw_only=True):
         return self.queue_log + OTHER_WRITES
 
     @property
+    def is_needed(self) -> bool:
+        """The schedd could not start, or rewrite its log, in the space that is free now."""
+        return self.free < self.needed
+
+    @property
     def room(self) -> int:
         """The free space that HTCondor's account has once the reserve is released."""
         return max(0, self._balance)

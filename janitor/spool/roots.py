@@ -67,6 +67,11 @@ class Volume(NamedTuple):
         return _percent_used(self.free_inodes, self.inodes)
 
     @property
+    def highest_percent(self) -> int:
+        """How full it is, in bytes or in inodes, whichever is more."""
+        return max(self.percent_full, self.percent_of_inodes)
+
+    @property
     def is_short_of_inodes(self) -> bool:
         """Whether at least half of the inodes are used, and they will run out before the bytes."""
         return self.percent_of_inodes >= 50 and self.percent_of_inodes > self.percent_full

@@ -128,18 +128,13 @@ class Option(Struct, frozen=True):
     purpose: TextOnly[str] = ""  # The sentence before `apply`, if the usual one does not fit.
 
 
-def needs_the_reserve(volumes: Sequence[Reserve]) -> bool:
-    """The schedd could not start, or rewrite its log, in the space that is free now."""
-    return any(volume.free < volume.needed for volume in volumes)
-
-
 def of_reserve(volumes: Sequence[Reserve], flags: Flags) -> Option:
     counted = [volume for volume in volumes if flags.counts(os.stat(volume.directory).st_dev)]
     effect = (
         "Deletes the reserve, a file that only sets space aside and holds nobody's data. The "
         "service creates it again when there is plenty of free space."
     )
-    if not needs_the_reserve(volumes):
+    if not any(volume.is_needed for volume in volumes):
         effect += " The schedd does not need it now, so keep it for when the volume is full."
     return Option(
         RESERVE,

@@ -129,7 +129,7 @@ def find(config: Config, queue: HostQueue, control: Control, flags: Flags) -> Ad
     entries = contents.without(measured.entries, spared)  # A purge would skip the spared entries.
     preen_ok = queue.site().preen_spares_quarantine
     reserve = [options.of_reserve(reserves, flags)] if measured.reserves else []
-    needed, spare = (reserve, []) if options.needs_the_reserve(reserves) else ([], reserve)
+    needed, spare = (reserve, []) if any(each.is_needed for each in reserves) else ([], reserve)
     found = [
         *needed,
         options.of_quarantine(entries, flags),

@@ -46,7 +46,7 @@ def _sections(advice: Advice, verbose: bool) -> Iterator[Section]:
     flags, usage = advice.flags, advice.measurement.usage
     useful = [option for option in advice.options if _is_useful(option, advice)]
     # A reserve that the schedd does not need is no remedy.
-    is_needed = options.needs_the_reserve([each.reserve for each in advice.room_to_start])
+    is_needed = any(each.reserve.is_needed for each in advice.room_to_start)
     remedies = [option for option in useful if option.key != options.RESERVE or is_needed]
     is_down, is_tight = not usage.survey.queue.live, _is_tight(advice)
     # These flags are about the options that take jobs, so the admin wants to see those.
@@ -130,7 +130,7 @@ def _is_tight(advice: Advice) -> bool:
     found = advice.measurement
     return (
         any(map(is_filling_up, found.usage.all_volumes))
-        or any(each.reserve.free < each.needed for each in advice.room_to_start)
+        or any(each.reserve.is_needed for each in advice.room_to_start)
         or any(forecast.is_full_within(WEEK) for forecast in found.outlook.forecasts)
     )
 

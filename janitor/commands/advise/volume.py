@@ -26,24 +26,20 @@ def choose(
             roots = ", ".join(volume.root for volume in volumes)
             raise ConfigError(f"--volume must be on the same volume as one of these: {roots}")
         return named[0] if len(volumes) > 1 else None
-    too_small = {os.stat(r.directory).st_dev for r in reserves if r.free < r.needed}
+    too_small = {os.stat(r.directory).st_dev for r in reserves if r.is_needed}
 
     def needs(volume: Volume) -> list[bool]:
         """The most urgent comes first."""
-        forecast = future.of(volume)
+        forecast, percent = future.of(volume), volume.highest_percent
         return [
             volume.device in too_small,
-            _percent(volume) >= _FULL_PERCENT or bool(forecast and forecast.is_full_within(DAY)),
-            _percent(volume) >= NEARLY_FULL_PERCENT,
+            percent >= _FULL_PERCENT or bool(forecast and forecast.is_full_within(DAY)),
+            percent >= NEARLY_FULL_PERCENT,
             bool(forecast and forecast.is_full_within(WEEK)),
             # The queue's log often lies on a large volume that is mostly used by something else.
-            _percent(volume) >= NEARLY_FULL_PERCENT
+            percent >= NEARLY_FULL_PERCENT
             or (volume in usage.volumes and (is_filling_up(volume) or flags.wanted is not None)),
         ]
 
-    neediest = max(volumes, key=lambda volume: (needs(volume), _percent(volume)))
+    neediest = max(volumes, key=lambda volume: (needs(volume), volume.highest_percent))
     return neediest if len(volumes) > 1 and any(needs(neediest)) else None
-
-
-def _percent(volume: Volume) -> int:
-    return max(volume.percent_full, volume.percent_of_inodes)

@@ -46,6 +46,6 @@ def _leading_volume(usage: Usage) -> Volume | None:
     if len(volumes) < 2:
         return None
     fullest = volumes[0]
-    is_short = max(fullest.percent_full, fullest.percent_of_inodes) >= NEARLY_FULL_PERCENT
+    is_short = fullest.highest_percent >= NEARLY_FULL_PERCENT
     in_spool = usage.inventory.total(fullest.device).amount.allocated
     return fullest if is_short or in_spool >= fullest.used / 5 else None

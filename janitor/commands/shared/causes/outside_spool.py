@@ -65,7 +65,7 @@ def amount_on(volume: Volume, usage: Usage) -> Amount | None:
 
 
 def is_filling_up(volume: Volume) -> bool:
-    return max(volume.percent_full, volume.percent_of_inodes) >= FULL_ENOUGH_PERCENT
+    return volume.highest_percent >= FULL_ENOUGH_PERCENT
 
 
 def weight(amount: Amount, volume: Volume) -> int:

@@ -102,7 +102,7 @@ def source(page: Page, of: Source) -> None:
 
 
 def fullest_first(usage: Usage) -> list[Volume]:
-    return sorted(usage.all_volumes, key=lambda v: -max(v.percent_full, v.percent_of_inodes))
+    return sorted(usage.all_volumes, key=lambda volume: -volume.highest_percent)
 
 
 def volumes(page: Page, found: Measurement) -> None:
