@@ -38,11 +38,11 @@ class Page:
     can find a whole sentence in piped output.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, width: int | None = None) -> None:
         self._lines: list[layout.Line] = []
         self._on_terminal = sys.stdout.isatty()
         columns = os.get_terminal_size(sys.stdout.fileno()).columns if self._on_terminal else 0
-        self._width = max(columns, WIDTH)
+        self._width = width or max(columns, WIDTH)
 
     def line(self, *cells: Cell) -> None:
         line = [_styled(cell) for cell in cells]
