@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from janitor.commands.shared.flags import age, only_once, report_options, size
+from janitor.commands.shared.flags import age, report_options, single_option, size
 
 
 @click.command()
@@ -46,18 +46,13 @@ from janitor.commands.shared.flags import age, only_once, report_options, size
     help="Print lines that wait this long before they remove jobs, such as 7d, and show how to "
     "warn the owners.",
 )
-@click.option(
-    "--owner",
-    metavar="NAME",
-    multiple=True,
-    callback=only_once,
-    help="Offer to hold or remove only this owner's jobs.",
+@single_option(
+    "--owner", str, metavar="NAME", help="Offer to hold or remove only this owner's jobs."
 )
-@click.option(
+@single_option(
     "--constraint",
+    str,
     metavar="EXPR",
-    multiple=True,
-    callback=only_once,
     help="Offer to hold or remove only the jobs that match this ClassAd expression.",
 )
 @click.option("--option", metavar="NAME", help="Show only this way, such as held.")

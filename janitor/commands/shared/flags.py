@@ -112,11 +112,10 @@ def selection_options(command: F) -> F:
         multiple=True,
         help="Look only at this job or cluster. You can give this option several times.",
     )
-    constraint = click.option(
+    constraint = single_option(
         "--constraint",
+        str,
         metavar="EXPR",
-        multiple=True,
-        callback=only_once,
         help="Look only at the jobs that match this ClassAd expression.",
     )
     return jobs(constraint(command))

@@ -158,10 +158,10 @@ def _notices(group: Group, found: Facts) -> str:
 
 def _queued_jobs(groups: Sequence[Group], queue: HostQueue) -> Counter[int]:
     """How many jobs each group's cluster has, including those without files in the spool."""
-    clusters = [str(group.job_ids[0].cluster) for group in groups if len(group.members) > 1]
+    clusters = {group.job_ids[0].cluster for group in groups if len(group.members) > 1}
     if not clusters:
         return Counter()
-    (ids,) = queue.matching([f"member(ClusterId, {{{', '.join(clusters)}}})"])
+    (ids,) = queue.matching([job_lists.of_clusters(clusters)])
     return Counter(job.cluster for job in ids)
 
 

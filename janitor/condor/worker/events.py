@@ -17,10 +17,10 @@ import msgspec
 from msgspec import Struct
 
 from janitor.core import JobId
+from janitor.core.units import DAY
 
 BLOCK = 2**20
 MAX_EVENT = 2**20
-_DAY = 86_400
 
 
 class Type(IntEnum):
@@ -208,10 +208,10 @@ class _Calendar:
         before the job's submission if this is the first event. If that would put a first event more
         than a day into the future, an earlier year is used.
         """
-        after = (self._previous_time or self._submitted or self._now) - _DAY
+        after = (self._previous_time or self._submitted or self._now) - DAY
         year = datetime.fromtimestamp(after).year
         date = _first_date_after(range(year, year + 9), written, after)
-        if self._previous_time is None and date.timestamp() > self._now + _DAY:
+        if self._previous_time is None and date.timestamp() > self._now + DAY:
             return _first_date_after(range(date.year - 1, date.year - 9, -1), written, 0)
         return date
 
