@@ -92,7 +92,7 @@ def find(usage: Usage, state_dir: Path, whole: bool = True) -> Outlook:
             # Without the jobs' ads, the owners' names may not be those in the history.
             if whole and not usage.unseen and usage.survey.queue.source is not Source.DISK:
                 present = Comparison(db, usage.inventory, usage.all_volumes)
-                found = [_with_causes(db, *each, present, samples) for each in found]
+                return Outlook([_with_causes(db, *each, present, samples) for each in found])
             return Outlook([forecast for forecast, _ in found])
     except ForbiddenError:
         return Outlook()
@@ -133,15 +133,15 @@ def _with_causes(
     start: Point,
     present: Comparison,
     samples: list[Sample],
-) -> tuple[Forecast, Point]:
+) -> Forecast:
     volume, sort = forecast.volume, forecast.sort
     used_at = dict(_points(db, volume, sort, forecast.time))
     if not (known := [sample for sample in samples if sample.time in used_at]):
-        return forecast, start
+        return forecast
     sample = ([each for each in known if each.time <= start.time] or known[:1])[-1]
     grown = _growing(present, sample, forecast, Room.of(volume, sort).used - used_at[sample.time])
     if not (total := sum(grown.values())):
-        return forecast, start
+        return forecast
     # A burst can have begun long after the sample, and then only the volume's rate is up to date.
     rate = max(total / (forecast.time - sample.time), forecast.per_second)
 
@@ -170,7 +170,7 @@ def _with_causes(
         owners=[grower(grown[account], account) for account in owners],
         clusters=sorted(clusters, key=lambda each: -each.share),
         no_job=[grower(grown[each], each, path=paths.get(each, "")) for each in no_job],
-    ), start
+    )
 
 
 def _growing(
