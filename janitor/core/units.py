@@ -2,10 +2,8 @@
 
 import re
 import time
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:  # `janitor --help` imports this module, and the model is slow to import.
-    from janitor.core import Amount
+from janitor.core.files import Amount
 
 SECOND = 10**9  # One second as a file time. File times are in nanoseconds.
 MINUTE, HOUR, DAY = 60, 3600, 86400  # Unlike SECOND, these are in seconds.
@@ -75,7 +73,7 @@ def human_size(size: float) -> str:
     return f"{size / 1000:.1f} EB"
 
 
-def human_space(amount: "Amount") -> str:
+def human_space(amount: Amount) -> str:
     """Formats a size, and adds the space used on the disk if that is very different.
 
     A sparse file is an example. Small differences, as from rounding to whole blocks, are not shown.
@@ -88,7 +86,7 @@ def human_space(amount: "Amount") -> str:
 
 def duration_in_words(seconds: float) -> str:
     """Spells out a configured duration exactly, such as "3 days" or "90 minutes"."""
-    units = (("day", DAY), ("hour", HOUR), ("minute", 60))
+    units = (("day", DAY), ("hour", HOUR), ("minute", MINUTE))
     name, length = next((u for u in units if seconds and not seconds % u[1]), ("second", 1))
     count = seconds / length
     return f"{count:,.10g} {name}{'' if count == 1 else 's'}"
