@@ -18,7 +18,7 @@ class Item(Struct, frozen=True, gc=False):
     device: int
     since: int = 0  # When the job entered its state. Without an ad, when it last wrote a file.
     counts_for: str = ""  # Against whose limit it counts, if that is not `owner`.
-    path: str = ""  # Empty for a job.
+    path: str = ""  # Empty for a job's directories.
     shares: Sequence[Share] = ()
     problems: Sequence[Problem] = ()
     hint: Hint | None = None

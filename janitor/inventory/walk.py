@@ -92,6 +92,7 @@ class Walk:
             seen.jobs |= seen.queue.jobs(ids - seen.jobs.keys())
             seen.unread += dropped
             self._read(self._scope.subjects(seen, ids), entries, control, ids)
+        # Every job is now listed, so this records the use that the next refresh compares with.
         changes.has_unexplained(inventory, [r.volume() for r in seen.roots], seen.began)
 
     def _read(

@@ -58,7 +58,7 @@ class State(Enum):
 class Rule(Struct, frozen=True, kw_only=True):
     """A rule's logic and its description.
 
-    The configuration, the reports, the metrics, the man page and the service's cache all read
+    The configuration, the reports, the metrics, the man page and the inventory all read
     this description, so none of them has to know any rule by name.
     """
 

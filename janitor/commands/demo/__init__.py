@@ -16,9 +16,8 @@ def demo(config: Path | None, as_json: bool) -> int:
     from janitor.commands.shared.output.result import show
 
     if config:
-        working.load(
-            config
-        )  # The file is validated but not used, because the demo shows the defaults.
+        # The file is validated but not used, because the demo shows the defaults.
+        working.load(config)
     with working.controlled() as control:
         done = result.run(control)
     return show(done, text.write, as_json)

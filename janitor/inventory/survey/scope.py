@@ -16,7 +16,7 @@ class Scope(Struct, frozen=True):
 
     jobs: Sequence[JobSelector] = ()
     # Whether --constraint was given. The expression itself is evaluated while each ad is read, and
-    # the result is in Job.selected.
+    # the result is in Job.matches.selected.
     constrained: bool = False
     owner: str | None = None
 

@@ -1,6 +1,6 @@
 """Parsing VMware's files to find the other files that they refer to.
 
-All names are returned in lower case and without their directories. `vmware_sandbox` explains the
+All names are returned in lower case and without their directories. `sandbox.py` explains the
 types of file.
 """
 

@@ -1,7 +1,7 @@
 """The logic of the rule `vmware`: which files may go once the current generation is known.
 
-`vmware_sandbox` explains VMware's types of file and the word "stem", which means one generation.
-`vmware_current` finds the current generation, and `vmware_resume` says if the job will not use it.
+`sandbox.py` explains VMware's types of file and the word "stem", which means one generation.
+`current.py` finds the current generation, and `resume.py` says if the job will not use it.
 """
 
 from collections.abc import Iterable
