@@ -55,12 +55,8 @@ def no_hold(*sentences: str) -> Option:
 
 class _Holds:
     def __init__(self, clusters: Sequence[int], queue: ScheddQueue, flags: Flags) -> None:
-        self._clusters, self._shell, self._is_narrowed = (
-            clusters,
-            flags.shell,
-            flags.scope.constrained,
-        )
-        self._queue = queue
+        self._clusters, self._queue = clusters, queue
+        self._shell, self._is_narrowed = flags.shell, flags.scope.constrained
         within = job_lists.covering_clusters(clusters)
         idle, running = queue.matching([f"{within} && {test}" for test in (_IDLE, _RUNNING)])
         # A cluster can have 100,000 idle jobs, and one of them stands for the others.

@@ -34,10 +34,8 @@ def move(page: Page, advice: Advice) -> None:
 
 
 def restart(page: Page, advice: Advice, verbose: bool) -> None:
-    but, never = (
-        ", apart from the repair above" if advice.by_hand.repair else "",
-        advice.by_hand.never,
-    )
+    but = ", apart from the repair above" if advice.by_hand.repair else ""
+    never = advice.by_hand.never
     page.gap()
     page.line(
         (f"Never move, edit or delete{but}:", "red"), "" if verbose else f" {', '.join(never)}."

@@ -261,10 +261,8 @@ def misspelt(admin: AdminExpressions, job: JobId) -> tuple[str, ...]:
 def refusal(error: str, schedd_version: str, bindings_version: str) -> str:
     """Turns the bindings' error for a failed query into a message that says what to do."""
     cause = error.partition("errmsg=")[2].strip() or "it closed the connection"
-    schedd_release, bindings_release = (
-        version_numbers(schedd_version),
-        version_numbers(bindings_version),
-    )
+    schedd_release = version_numbers(schedd_version)
+    bindings_release = version_numbers(bindings_version)
     if "Directory name doesn't match" in cause and lacks_fs_fix(schedd_release):
         matching = _COMPATIBLE_BINDINGS[
             max(
