@@ -78,7 +78,7 @@ class Daemon:
         if path := textfile.path_for(self._config):
             self._metrics.resume(path)
         self._metrics.count_start()
-        self._port = endpoint.Port(self._metrics.serve, self._config.metrics.listen)
+        self._port = endpoint.Port(self._metrics.registry, self._config.metrics.listen)
         self._announcement, self._announcing = Announcement(), threading.Lock()
         self._schedule = Schedule(self._sweep, self._config.interval.seconds)
 

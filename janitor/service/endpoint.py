@@ -8,7 +8,6 @@ import contextlib
 import io
 import socket
 import threading
-from collections.abc import Callable
 from socketserver import ThreadingMixIn
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
@@ -93,16 +92,16 @@ def stop(server: WSGIServer | None) -> None:
 class Port:
     """The server's port. Any account can take it first, which must not stop the sweeps."""
 
-    def __init__(self, serve: Callable[[Address], WSGIServer | None], address: Address) -> None:
+    def __init__(self, registry: CollectorRegistry, address: Address) -> None:
         self.address = address
         self.problem = ""  # Why the port is not open, although it should be.
-        self._serve = serve
+        self._registry = registry
         self._server: WSGIServer | None = None
         self.try_again()
 
     def try_again(self) -> bool:
         try:
-            self._server, self.problem = self._serve(self.address), ""
+            self._server, self.problem = start(self.address, self._registry), ""
         except JanitorError as error:
             self._server, self.problem = None, str(error)
         return not self.problem

@@ -9,14 +9,13 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from wsgiref.simple_server import WSGIServer
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from prometheus_client.metrics_core import Metric
 from prometheus_client.samples import Sample
 
 from janitor import __version__, rules
-from janitor.config import Address, Config, Mode
+from janitor.config import Config, Mode
 from janitor.core import Kind, Plan, Status
 from janitor.core.errors import ExitCode, JanitorError, ScheddError, StandbyError
 from janitor.core.reasons import Cause
@@ -30,7 +29,7 @@ from janitor.quarantine import disk
 from janitor.quarantine.session import Ledger
 from janitor.quarantine.store import QuarantineEntry
 from janitor.rules.policy import Action
-from janitor.service import endpoint, textfile
+from janitor.service import textfile
 from janitor.service.catalogue import Catalogue
 from janitor.service.limit_metrics import LimitMetrics
 from janitor.spool import queue_log
@@ -318,9 +317,6 @@ class Metrics:
                     self._in_file[_key(sample)] = sample.value
                     with contextlib.suppress(ValueError):
                         (counter.labels(**sample.labels) if sample.labels else counter).inc(gained)
-
-    def serve(self, address: Address) -> WSGIServer | None:
-        return endpoint.start(address, self.registry)
 
 
 def _key(sample: Sample) -> object:

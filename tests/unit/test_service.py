@@ -106,7 +106,7 @@ def test_only_the_largest_jobs_get_their_own_metric(path, tmp_path):
 
 
 def test_idle_clients_get_few_descriptors_and_block_no_scrape(capfd):
-    server = Metrics(Mode.DRY_RUN).serve(Address("127.0.0.1:0"))
+    server = endpoint.start(Address("127.0.0.1:0"), Metrics(Mode.DRY_RUN).registry)
     with contextlib.ExitStack() as stack:
         stack.callback(endpoint.stop, server)
         before = len(os.listdir("/proc/self/fd"))
