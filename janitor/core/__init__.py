@@ -16,8 +16,6 @@ from janitor.core.files import (
     relative_path,
 )
 from janitor.core.job import (
-    LOCAL_UNIVERSE,
-    PARALLEL_UNIVERSE,
     SCHEDULER_UNIVERSE,
     VM_UNIVERSE,
     ClusterId,
@@ -45,14 +43,12 @@ from janitor.core.plan import (
 __all__ = [
     "BLOCK",
     "LEFTOVERS",
-    "LOCAL_UNIVERSE",
     "MAX_DEPTH",
     "MAX_FILE_READ",
     "MAX_JOB_READ",
     "MAX_NAMES",
     "MAX_TREE_ENTRIES",
     "NO_CHECKPOINTS",
-    "PARALLEL_UNIVERSE",
     "QUARANTINE",
     "SCHEDULER_UNIVERSE",
     "VM_UNIVERSE",
