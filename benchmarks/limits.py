@@ -1,6 +1,7 @@
-"""What the limits cost HTCondor with 1,000 owners, and how far a burst of submissions gets."""
+"""What the limits cost HTCondor with 1,000 owners, and how far a burst gets past them."""
 
 import argparse
+import re
 import statistics
 import tempfile
 import time
@@ -8,8 +9,8 @@ from pathlib import Path
 
 from benchmarks.measure import cpu_seconds
 from tests.support.janitor import Janitor
-from tests.support.limits import MB, NEVER_RUNS, fragment, publish, refusal, written_in_schedd
-from tests.support.pool import Pool, wait_for
+from tests.support.limits import MB, NEVER_RUNS, RUNS, fragment, publish, refusal, written_in_schedd
+from tests.support.pool import EXECUTE_NODE, OWNER, Pool, wait_for
 from tests.support.reports import ADMINISTERED
 from tests.support.spools import write
 
@@ -18,6 +19,12 @@ OWNERS, JOBS = 1000, 10_000
 BY_GROUP = '[limits]\nowner = "500GB"\nkeep_free = "1%"\nby = "AcctGroup"\n'
 GROUP = "accounting_group = project_$(Process)\naccounting_group_user = user"
 HTCONDORS_DEFAULTS = "SCHEDD_INTERVAL = 300\nSCHEDD_MIN_INTERVAL = 5\n"
+QUICK = f"executable = /bin/true\ntransfer_executable = false\n{RUNS}"
+WAITS = {
+    "without limits.wait": 'limits.owner = "1GB"',
+    "none waits": 'limits = {owner = "1GB", wait = "2d"}',
+    "20,000 wait": 'limits = {owner = "1MB", wait = "2d"}',
+}
 
 
 def ad_sizes(pool, label):
@@ -55,7 +62,7 @@ def costs(home, runs):
         janitor.configure(BY_GROUP, interval="1h")
         cluster = pool.submit(NEVER_RUNS + GROUP, OWNERS).partition(".")[0]
         for proc in range(OWNERS):
-            write(pool.job_dir(f"{cluster}.{proc}") / "data", size=(proc + 1) * 400 * MB)
+            write(pool.job_dir(f"{cluster}.{proc}") / "data", size=(proc + 1) * 1000)
         time.sleep(10)
         ad_sizes(pool, "without limits")
         publish(pool, janitor)
@@ -91,14 +98,75 @@ def burst(home):
     print(f"a burst went {len(accepted) * 10 - 100} MB over, in {accepted[-1] - accepted[9]:.0f} s")
 
 
+def timed(janitor, *arguments):
+    began = time.monotonic()
+    janitor.run_new_process(*arguments)
+    return f"{arguments[0]} {time.monotonic() - began:.2f} s"
+
+
+def cost_of_starts(pool, runs):
+    """The schedd's CPU for each of 40 short jobs, from their submission to their end."""
+    costs = []
+    for _ in range(runs):
+        cpu = cpu_seconds(pool.schedd_pid())
+        cluster = pool.submit(f"{QUICK}log = starts.log", 40).partition(".")[0]
+        pool.tool("wait", "-wait", "600", "starts.log", cluster)
+        costs.append((cpu_seconds(pool.schedd_pid()) - cpu) / 40)
+    return f"{statistics.median(costs) * 1000:.0f} ms of schedd CPU for each start"
+
+
+def cost_at_rest(pool):
+    log = (pool.home / "log/MasterLog").read_text()
+    pids = pool.schedd_pid(), int(re.findall(r'collector", pid and pgroup = (\d+)', log)[-1])
+    before = list(map(cpu_seconds, pids))
+    time.sleep(60)
+    schedd, collector = (cpu_seconds(pid) - cpu for pid, cpu in zip(pids, before, strict=True))
+    return (
+        f"in a minute at rest, {schedd:.2f} s of the schedd and {collector:.2f} s of the collector"
+    )
+
+
+def waiting(home, runs):
+    """One owner has 20,000 checkpointing jobs. If they do not wait, they match no slot."""
+    intervals = "NEGOTIATOR_INTERVAL = 60\nUPDATE_INTERVAL = 300\nNEGOTIATOR_CYCLE_DELAY = 20\n"
+    for label, toml in WAITS.items():
+        with Pool(
+            ADMINISTERED + EXECUTE_NODE + HTCONDORS_DEFAULTS + intervals + fragment(toml)
+        ) as pool:
+            janitor = Janitor(pool, home)
+            janitor.configure(toml, interval="1h")
+            write(pool.job_dir(pool.submit(f"{NEVER_RUNS}hold = true")) / "data", size=2 * MB)
+            is_over = '"1MB"' in toml
+            if is_over:
+                publish(pool, janitor)
+            first = pool.submit(
+                f"{QUICK}checkpoint_exit_code = 85\nrequirements = {is_over}", 20_000
+            )
+            commands = (
+                ["--commit"],
+                ["usage", "--owner", OWNER.pw_name],
+                ["explain", first],
+                ["check"],
+            )
+            print(label, *(timed(janitor, *each) for each in commands), sep="; ")
+            print(" ", cost_of_starts(pool, runs), cost_at_rest(pool), sep="; ", flush=True)
+            pool.submit(NEVER_RUNS + GROUP, OWNERS)
+            time.sleep(30)
+            print("  with 1,000 submitters:", cost_at_rest(pool), flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
-    runs = parser.parse_args().runs
+    parser.add_argument("--only", choices=["refusing", "waiting"])
+    flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
-        costs(Path(home), runs)
-        for _ in range(runs):
-            burst(Path(home))
+        if flags.only != "waiting":
+            costs(Path(home), flags.runs)
+            for _ in range(flags.runs):
+                burst(Path(home))
+        if flags.only != "refusing":
+            waiting(Path(home), flags.runs)
 
 
 if __name__ == "__main__":

@@ -15,9 +15,10 @@ from janitor import rules
 from janitor.core import Series, pattern, text
 from janitor.core.errors import ConfigError
 from janitor.core.limits import LONGEST_NAME, MOST_EXCEPTIONS, can_be_listed
-from janitor.core.units import Duration, Size, Space, Value
+from janitor.core.units import DAY, Duration, Size, Space, Value
 from janitor.rules.policy import Action, Policy
 from janitor.rules.rule import Settings
+from janitor.spool.roots import Volume
 
 DEFAULT_FILE = Path("/etc/janitor/janitor.toml")
 MAX_BYTES = 2**20
@@ -91,6 +92,7 @@ class Publish(Struct, frozen=True):
 class Limits(Struct, frozen=True):
     owner: Size | None = None
     keep_free: Space | None = None
+    wait: Duration | None = None
     job: Size | None = None
     by: str = "Owner"
     owners: dict[str, Size] = {}
@@ -98,6 +100,15 @@ class Limits(Struct, frozen=True):
     @property
     def refuses_submissions(self) -> bool:
         return bool(self.owner or self.keep_free or self.owners)
+
+    @property
+    def flag_for_a_name(self) -> str:
+        """The flag of `janitor usage` that selects the jobs which count against one limit."""
+        return "--owner" if self.by.lower() == "owner" else "--counts-for"
+
+    def spare_on(self, volume: Volume) -> int | None:
+        """The free space above keep_free, which can be negative. None without keep_free."""
+        return volume.free - self.keep_free.of(volume.size) if self.keep_free else None
 
     def of(self, name: str) -> int | None:
         """The limit of this owner or group in bytes, or None if it has none."""
@@ -206,6 +217,13 @@ def _validate_limits(limits: Limits, reserve: Reserve) -> None:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", limits.by) or limits.by.lower() in _NO_ATTRIBUTE:
         raise ValueError(
             f'limits.by: {limits.by!r} is not the name of a job attribute, such as "AcctGroup"'
+        )
+    if limits.wait and not limits.refuses_submissions:
+        raise ValueError("limits.wait: has no effect without limits.owner or limits.keep_free")
+    if limits.wait and not 1 <= limits.wait.seconds <= 5 * DAY:
+        raise ValueError(
+            "limits.wait: must be between 1s and 5d. An owner may wait for all jobs before "
+            "fetching any results, and HTCondor deletes results after ten days"
         )
     if len(limits.owners) > MOST_EXCEPTIONS:
         raise ValueError(f"limits.owners: there can be at most {MOST_EXCEPTIONS} exceptions")

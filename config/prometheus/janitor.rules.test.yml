@@ -588,7 +588,7 @@ tests:
           - exp_labels: {severity: warning, instance: lapsed}
             exp_annotations:
               summary: "The spool's limits are not in force on lapsed"
-              description: "Every submission is accepted. To see why, run `janitor check`."
+              description: "Submissions are not refused, or new jobs do not wait. To see why, run `janitor check`."
       - eval_time: 55m
         alertname: JanitorReserveTooSmall
         exp_alerts: []
@@ -599,6 +599,39 @@ tests:
             exp_annotations:
               summary: "The reserve in /spool on lapsed would not start the schedd"
               description: "Run `janitor check`."
+
+  - name: limits that are exceeded, and jobs that wait
+    interval: 1m
+    input_series:
+      - series: 'janitor_limit_excess_bytes{instance="ap", limit="owner", name="bin", owner="bin"}'
+        values: 2e9x60
+      - series: 'janitor_limit_excess_bytes{instance="ap", limit="job", name="1.0", owner="bin"}'
+        values: 1e9x5 stale
+      - series: 'janitor_waiting_jobs{instance="ap"}'
+        values: 0x9 24x200
+      - series: 'janitor_waiting_jobs{instance="briefly"}'
+        values: 5x100 0x10 5x100
+    alert_rule_test:
+      - eval_time: 25m
+        alertname: JanitorLimitExceeded
+        exp_alerts: []
+      - eval_time: 35m
+        alertname: JanitorLimitExceeded
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ap, limit: owner, name: bin}
+            exp_annotations:
+              summary: "bin exceeds limits.owner on ap"
+              description: "The excess is 2GB. To see who causes it, run `janitor check`."
+      - eval_time: 185m
+        alertname: JanitorJobsWaiting
+        exp_alerts: []
+      - eval_time: 195m
+        alertname: JanitorJobsWaiting
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ap}
+            exp_annotations:
+              summary: "Jobs have waited for room in the spool for 3 hours on ap"
+              description: "Waiting now: 24. To see which limit is exceeded, run `janitor check`."
 
   - name: a lost job queue log
     interval: 1m

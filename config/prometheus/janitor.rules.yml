@@ -147,7 +147,31 @@ groups:
         annotations:
           summary: "The spool's limits are not in force on {{ $labels.instance }}"
           description: >-
-            Every submission is accepted. To see why, run
+            Submissions are not refused, or new jobs do not wait. To see why, run
+            `janitor check{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`.
+
+      - alert: JanitorLimitExceeded
+        # Without the owner, who can change on a volume that stays short of space.
+        expr: |
+          max without (owner) (last_over_time(janitor_limit_excess_bytes[15m])) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.name }} exceeds limits.{{ $labels.limit }} on {{ $labels.instance }}"
+          description: >-
+            The excess is {{ $value | humanize }}B. To see who causes it, run
+            `janitor check{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`.
+
+      - alert: JanitorJobsWaiting
+        expr: last_over_time(janitor_waiting_jobs[15m]) > 0
+        for: 3h
+        labels:
+          severity: warning
+        annotations:
+          summary: "Jobs have waited for room in the spool for 3 hours on {{ $labels.instance }}"
+          description: >-
+            Waiting now: {{ $value }}. To see which limit is exceeded, run
             `janitor check{{ with $labels.janitor }} --config /etc/janitor/{{ . }}.toml{{ end }}`.
 
       - alert: JanitorReserveTooSmall

@@ -48,8 +48,25 @@ class LimitsInSchedd(Struct, frozen=True):
     """What the running schedd knows of the limits."""
 
     is_required: bool  # janitor's requirement is among those that a submission must meet.
+    makes_jobs_wait: bool  # janitor's test is part of START_VANILLA_UNIVERSE.
     written: int  # When the figures in its ad were written, or 0 if it has none.
     expires: int
+
+
+class Waiting(Struct, frozen=True):
+    """The jobs that wait for room in the spool."""
+
+    jobs: list[JobId] = []
+    seconds: int = 0  # How long after its submission a job stops waiting.
+    is_disk_short: bool = False  # Otherwise the only cause is the limit of an owner or group.
+
+
+class IdlePolicy(Struct, frozen=True):
+    """A setting that acts on a job which has been idle ever since its submission."""
+
+    name: str
+    action: str  # "remove" or "hold".
+    seconds: int
 
 
 class Conflict(Struct, frozen=True):
@@ -61,6 +78,7 @@ class Conflict(Struct, frozen=True):
     seconds: int | None
     is_jobs_own: bool = False
     also_after_release: bool = False  # It counts holds, so it acts on the released job too.
+    text: str = ""  # The job's own expression.
 
 
 class CeilingTrial(Struct, frozen=True):

@@ -14,10 +14,12 @@ from janitor.condor.messages import (
     CeilingTrial,
     Conflict,
     Edit,
+    IdlePolicy,
     LimitsInSchedd,
     LogDamage,
     Site,
     SiteAndSchedd,
+    Waiting,
 )
 from janitor.condor.worker import questions
 from janitor.config import Config
@@ -246,14 +248,13 @@ class ScheddQueue(HostQueue, Rechecking):
         """
         return self._ask(questions.misspelt(self._expressions, job_id))
 
-    def publish(self, changes: Mapping[JobId, Mapping[str, int | str | None]]) -> None:
-        """Sets attributes in job ads, skipping any job that has left the queue.
+    def publish(self, name: str, values: Mapping[JobId, int | str | None]) -> None:
+        """Sets an attribute in job ads, skipping any job that has left the queue.
 
-        A value of None makes the attribute undefined. Each distinct pair of name and value is
-        written in its own transaction, so after a failure some of the changes may have been made.
+        A value of None makes the attribute undefined. Each distinct value is written in its own
+        transaction, so after a failure some of the changes may have been made.
         """
-        edits = [Edit(job, *pair) for job, values in changes.items() for pair in values.items()]
-        if edits:
+        if edits := [Edit(job, name, value) for job, value in values.items()]:
             self._ask(questions.publish(self._expressions, edits))
 
     def schedd_version(self) -> tuple[int, ...]:
@@ -266,11 +267,24 @@ class ScheddQueue(HostQueue, Rechecking):
     def limits_in_schedd(self) -> LimitsInSchedd:
         return self._ask(questions.limits_in_schedd())
 
+    def waiting(self, among: str = "true") -> Waiting:
+        """`among` is a constraint that may evaluate only a job's id and its Owner."""
+        return self._ask(questions.waiting(among))
+
+    def not_yet_running(self, test: str) -> list[JobId]:
+        """The jobs that meet the test, and that are idle or will be once their input is there."""
+        return self._ask(questions.not_yet_running(test))
+
+    def idle_policy(self, within: int) -> IdlePolicy | None:
+        return self._ask(questions.idle_policy(within))
+
     def try_ceiling(self) -> CeilingTrial:
         return self._ask_locally(questions.ceiling_trial())
 
-    def conflicts_with_ceiling(self, job_id: JobId) -> list[Conflict]:
-        return self._ask(questions.conflicts_with_ceiling(self._expressions, job_id))
+    def conflicts_with_ceiling(self, ids: Collection[JobId]) -> dict[JobId, list[Conflict]]:
+        """A job that has left the queue is missing."""
+        call = questions.conflicts_with_ceiling(self._expressions, list(ids))
+        return dict(self._ask(call)) if ids else {}
 
     def log_damage(self) -> LogDamage | None:
         with _expecting_the_log():

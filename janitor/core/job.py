@@ -217,6 +217,11 @@ class Job(Struct, frozen=True, gc=False):
         return self.hold.subcode == CEILING_SUBCODE
 
     @property
+    def can_be_held(self) -> bool:
+        """Whether the ceiling can hold the job now, or once somebody has released it."""
+        return not (self.is_finished_or_removed or self.is_held_by_ceiling)
+
+    @property
     def has_finished(self) -> bool:
         return self.run.ended or self.status in (Status.COMPLETED, Status.FAILED)
 

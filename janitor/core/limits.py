@@ -1,8 +1,8 @@
 """The names and numbers that janitor shares with HTCondor to limit the spool.
 
-There are three tools. A *limit* makes the schedd refuse a submission that would not fit. The
-*ceiling* makes it hold a job that has grown too large. The *reserve* is a file that keeps some
-space for a schedd that must start on a full volume.
+There are three tools. A *limit* makes the schedd refuse a submission that would not fit, and can
+make new jobs wait. The *ceiling* makes it hold a job that has grown too large. The *reserve* is a
+file that keeps some space for a schedd that must start on a full volume.
 """
 
 from msgspec import Struct
@@ -14,13 +14,16 @@ LIMITS_READ_SECONDS = 10  # How often the schedd reads that file.
 MOST_OWNERS_LISTED = 50
 MOST_EXCEPTIONS = 500
 LONGEST_NAME = 100
+# The first in which START_VANILLA_UNIVERSE can read the schedd's ad.
+OLDEST_SCHEDD_FOR_WAITING = (24, 7, 3)
 
 RESERVE_FILE = "janitor-reserve"
 
 CEILING_SETTING = "SYSTEM_PERIODIC_HOLD_JanitorCeiling"  # Its name in HTCondor's configuration.
 SYSTEM_POLICY_HOLD = 26  # The HoldReasonCode of every hold that HTCondor's configuration causes.
 CEILING_SUBCODE = 5264  # The HoldReasonSubCode of the ceiling's holds.
-NEVER = 2**40  # As a value of JanitorHoldAfter, a time that does not come.
+# Values of JanitorHoldAfter: a time that has passed, and one that does not come.
+AT_ONCE, NEVER = 0, 2**40
 
 
 class Allowance(Struct, frozen=True):
@@ -33,6 +36,21 @@ class Allowance(Struct, frozen=True):
     @property
     def room(self) -> int | None:
         return None if self.limit is None else max(0, self.limit - self.used)
+
+    @property
+    def excess(self) -> int:
+        return 0 if self.limit is None else max(0, self.used - self.limit)
+
+
+def counts_for(by: str, scope: str = "") -> str:
+    """An expression for the owner or group against whose limit a job counts."""
+    name, owner = scope + by, f"{scope}Owner"
+    return name if by.lower() == "owner" else f'isString({name}) && {name} != "" ? {name} : {owner}'
+
+
+def quoted(name: str) -> str:
+    """A string in the old ClassAd syntax. See `can_be_listed`."""
+    return '"' + name.replace('"', '\\"') + '"'
 
 
 def can_be_listed(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Self
 
@@ -184,12 +185,11 @@ class Inventory:
         sort: Sort = Sort.SIZE,
         of: Of = Of.EVERYTHING,
         most: int | None = None,
-        least: int = 0,
         device: int | None = None,
         clusters: Collection[int] | None = None,
     ) -> list[Row]:
         """See `Query`."""
-        return self.answer(Query(by, sort, of, most, least, device, clusters))
+        return self.answer(Query(by, sort, of, most, device, clusters))
 
     def answer(self, query: Query) -> list[Row]:
         if query.view:
@@ -232,13 +232,13 @@ class Inventory:
         return summed(self.db.execute(query, (device,)).fetchone())
 
     def job_sizes(self, kind: str | None = None) -> dict[JobId, int]:
-        """The size of each job in the queue, or that of its files of one kind.
+        """What each job in the queue has on the disk, or its files of one kind.
 
         This leaves out the files of its cluster. It also leaves out a transfer that is still
         arriving, which would double the job's size for a moment, and a local job's scratch.
         """
         query = f"""
-            SELECT cluster, proc, total(size) FROM counted
+            SELECT cluster, proc, total(on_disk) FROM counted
             WHERE {Of.JOBS} AND path = '' AND state NOT IN ('{Kind.ORPHAN}', '{Kind.IN_DOUBT}')
                 AND (NOT is_transfer OR kind = '{Kind.DEAD_TRANSFER}') AND kind = coalesce(?, kind)
             GROUP BY cluster, proc"""
@@ -255,9 +255,22 @@ class Inventory:
     def sizes_for_limits(self) -> dict[str, int]:
         """By owner or group. Files without an ad count for the account that owns them."""
         self._total()
-        query = f"""SELECT counts_for, total(size) FROM counted_by_owner
+        query = f"""SELECT counts_for, total(on_disk) FROM counted_by_owner
             WHERE {Of.OWNERS} AND files GROUP BY counts_for"""
         return {name: int(size) for name, size in self.db.execute(query)}
+
+    def sizes_of(self, jobs: Iterable[JobId]) -> tuple[Counter[str], Counter[int]]:
+        """What these jobs and their clusters have on the disk: by owner or group, and by device."""
+        self.choose(jobs)
+        query = """SELECT counts_for, device, sum(on_disk) FROM counted
+            WHERE (cluster, proc) IN chosen
+                OR proc IS NULL AND cluster IN (SELECT cluster FROM chosen)
+            GROUP BY counts_for, device"""
+        by_name, by_device = Counter[str](), Counter[int]()
+        for name, device, size in self.db.execute(query):
+            by_name[name] += size
+            by_device[device] += size
+        return by_name, by_device
 
     def hints(self) -> dict[JobId, Hint]:
         """Largest first."""

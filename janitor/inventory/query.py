@@ -70,7 +70,6 @@ class Query(Struct, frozen=True):
     sort: Sort = Sort.SIZE
     of: Of = Of.EVERYTHING
     most: int | None = None
-    least: int = 0  # The bytes on the disk that a row must have.
     device: int | None = None
     # With either of these, only files of the listed clusters or owners count.
     clusters: Collection[int] | None = None
@@ -129,8 +128,7 @@ class Query(Struct, frozen=True):
         if chosen := [name for name, values in among.items() if values is not None]:
             where.append(" OR ".join(f"{n} IN (SELECT value FROM json_each(:{n}))" for n in chosen))
         return f"""FROM {self.view or "counted"} AS counted WHERE ({") AND (".join(where)})
-            GROUP BY {self._groups} HAVING sum(on_disk) >= {self.least:d}
-            AND {"sum(files)" if self.sort is Sort.SIZE else "1"}"""
+            GROUP BY {self._groups} HAVING {"sum(files)" if self.sort is Sort.SIZE else "1"}"""
 
     @property
     def _values(self) -> dict[str, object]:

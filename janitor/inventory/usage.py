@@ -53,7 +53,7 @@ class Usage(Struct, frozen=True):
     @property
     def scarcest(self) -> Sort:
         """What the fullest of the spool's volumes will run out of first."""
-        fullest = max(self.volumes, key=lambda v: max(v.percent_full, v.percent_of_inodes))
+        fullest = max(self.volumes, key=lambda v: v.highest_percent)
         return Sort.FILES if fullest.is_short_of_inodes else Sort.SIZE
 
     def with_notices(self, *notices: str) -> "Usage":

@@ -99,6 +99,19 @@ def replacing(parent: int, name: str) -> Iterator[str]:
         raise
 
 
+def overwrite(parent: int, name: str, data: bytes) -> None:
+    """Writes into the blocks of one of janitor's own files, which works on a full volume."""
+    with fs.Closing(
+        os.open(name, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
+    ) as fd:
+        status = os.fstat(fd)
+        if not stat.S_ISREG(status.st_mode) or status.st_nlink > 1:
+            raise LeaveAloneError(Cause.UNSAFE_PATH, f"{name} is not a file of janitor's own")
+        if os.pwrite(fd, data, 0) < len(data):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        os.fsync(fd)
+
+
 def shorten(fd: int, size: int) -> None:
     """Frees a file's blocks beyond `size` at once, even if another process has the file open."""
     os.ftruncate(fd, size)

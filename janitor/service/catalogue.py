@@ -95,6 +95,14 @@ class Catalogue:
         self.limit_used = gauge(
             "limit_used_bytes", "The bytes that those owners or groups use.", "owner"
         )
+        self.excess = gauge(
+            "limit_excess_bytes",
+            "By how much a limit is exceeded, for the ten largest cases of each limit.",
+            "limit",
+            "name",
+            "owner",
+        )
+        self.waiting = gauge("waiting_jobs", "New jobs that wait for room in the spool.")
         self.ceiling_held = gauge(
             "ceiling_held_jobs", "Jobs that are held for exceeding limits.job."
         )

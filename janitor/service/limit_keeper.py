@@ -12,7 +12,7 @@ from janitor.config import Config, Mode
 from janitor.core.control import Control
 from janitor.core.errors import JanitorError, ScheddError, StandbyError
 from janitor.inventory.database import Inventory
-from janitor.limits import reserve
+from janitor.limits import excess, reserve
 from janitor.service import turns
 from janitor.service.metrics import Metrics
 from janitor.service.recounts import Recounts
@@ -44,13 +44,17 @@ class LimitKeeper:
 
     def after_sweep(self, done: Sweep) -> None:
         config = self._config
-        self._recounts.record(done, self._free_before)
+        self._record(done)
         if isinstance(done.failure, StandbyError):
             self._metrics.limits.clear()
             return
         self._metrics.limits.set_configured(config.limits.refuses_submissions)
-        if done.usage:
-            self._metrics.limits.set_allowances(done.usage.allowances)
+        if done.usage and not done.failure:
+            with contextlib.suppress(JanitorError):
+                found = excess.find(done.usage, config.limits, self._queue)
+                self._metrics.limits.set_excesses(found)
+                waiting = self._queue.waiting().jobs if config.limits.wait else []
+                self._metrics.limits.set_waiting(len(waiting))
         if done.volumes:  # Otherwise HTCondor's configuration or the spool cannot be read.
             with contextlib.suppress(JanitorError, OSError):
                 self._metrics.limits.set_reserves(reserve.find(config, self._queue.site()))
@@ -62,7 +66,7 @@ class LimitKeeper:
         """Measures the spool with a dry run, if that is due. The next sweep reports failures."""
         if not self._recounts.is_due():
             return
-        config, queue = self._config, self._queue
+        config, queue, began = self._config, self._queue, time.monotonic()
         self.before_sweep()
         try:
             # A dry run opens jobs' directories, which would cancel the moves of a commit by hand.
@@ -79,15 +83,20 @@ class LimitKeeper:
                 )
         except JanitorError as error:
             done = Sweep(Mode.DRY_RUN, config.policy.action, failure=error)
+        self._record(replace(done, seconds=time.monotonic() - began))
+
+    def _record(self, done: Sweep) -> None:
         self._recounts.record(done, self._free_before)
         if done.usage:
             self._metrics.limits.set_allowances(done.usage.allowances)
 
     def _is_in_force(self) -> bool:
         try:
-            return limits.are_in_force(self._queue.limits_in_schedd(), time.time())
+            found = self._queue.limits_in_schedd()
         except JanitorError:
             return False
+        lacks_waiting = self._config.limits.wait and not found.makes_jobs_wait
+        return limits.are_in_force(found, time.time()) and not lacks_waiting
 
     def _note_whether_in_force(self, in_force: bool) -> None:
         self._metrics.limits.set_in_force(in_force)

@@ -2,9 +2,11 @@
 
 import threading
 from collections.abc import Sequence
+from itertools import groupby, islice
 
 from janitor.core.limits import Allowance
 from janitor.core.text import printable
+from janitor.limits.excess import Excess
 from janitor.service.catalogue import Catalogue
 from janitor.spool import reserve
 from janitor.spool.reserve import Reserve
@@ -22,12 +24,14 @@ class LimitMetrics:
         self.set_configured(False)
         self.set_allowances([])
         self.set_reserves([])
+        self.set_excesses([])
         self.set_held_by_ceiling(0, 0)
 
     def set_configured(self, configured: bool) -> None:
         self._all.limits_configured.set(configured)
         if not configured:
             self.set_in_force(False)
+            self.set_waiting(0)
 
     def set_in_force(self, in_force: bool) -> None:
         self._all.limits_in_force.set(in_force)
@@ -40,6 +44,17 @@ class LimitMetrics:
                 if each.limit is not None:
                     self._all.limit.labels(printable(each.name)).set(each.limit)
                     self._all.limit_used.labels(printable(each.name)).set(each.used)
+
+    def set_waiting(self, jobs: int) -> None:
+        self._all.waiting.set(jobs)
+
+    def set_excesses(self, found: Sequence[Excess]) -> None:
+        with self._lock:
+            self._all.excess.clear()
+            for limit, some in groupby(found, lambda each: each.limit):
+                for each in islice(some, TOP_LIMITS):
+                    names = printable(each.name), printable(each.owner)
+                    self._all.excess.labels(limit, *names).set(each.size)
 
     def set_reserves(self, volumes: list[Reserve]) -> None:
         with self._lock:

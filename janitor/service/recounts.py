@@ -11,7 +11,7 @@ import time
 from janitor.config import Config
 from janitor.sweep import Sweep
 
-LOOK_SECONDS = 5  # How often the service looks at the free space.
+LOOK_SECONDS = 2  # How often the service looks at the free space.
 _SHARE_OF_LIMIT = 0.01  # A change matters if it is at least this share of the smallest limit.
 _REST_FACTOR = 10  # After a count, the service waits this many times as long as the count took.
 _REST_AFTER_FAILURE = 15

@@ -45,9 +45,9 @@ def run(
     if done.failure or not done.usage or not queue.live or is_only_a_report:
         return done
     if caller is not Caller.RECOUNT:
-        done = replace(done, published=publish.publish(done, done.usage, config, queue.live))
-    failures = limits.keep_up(
+        published = publish.publish(done, done.usage, config, queue.live)
+        notices = [*done.notices, *filter(None, [published.failure])]
+        done = replace(done, published=published, notices=notices)
+    return limits.keep_up(
         done, config, queue.live, control, as_service=caller is not Caller.COMMAND
     )
-    notices = [*done.notices, *filter(None, [done.published.failure]), *failures]
-    return replace(done, notices=notices, limits_failed=bool(failures))

@@ -2,6 +2,8 @@
 
 import time
 
+from msgspec.structs import replace
+
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
 from janitor.core.control import Control
@@ -12,8 +14,8 @@ from janitor.sweep.outcome import Sweep
 
 def keep_up(
     done: Sweep, config: Config, queue: ScheddQueue, control: Control, *, as_service: bool
-) -> list[str]:
-    """Writes the limits and makes the reserve after a sweep. Returns a sentence for each failure.
+) -> Sweep:
+    """Writes the limits and makes the reserve after a sweep, and adds any failure to its notices.
 
     This needs a sweep that measured the whole spool while the schedd answered. So a standby host
     writes nothing, and a released reserve is not made again before the schedd is back. Only the
@@ -21,12 +23,13 @@ def keep_up(
     """
     usage = done.usage
     if not (usage and done.whole):
-        return []
+        return done
+    failures: list[str] = []
 
     def write_limits() -> None:
         if config.limits.refuses_submissions:
             queue.require_active_host()
-            figures.write(usage.allowances, usage.survey, config, queue, time.time(), done.seconds)
+            failures.extend(figures.write(usage, config, queue, time.time(), done.seconds))
         elif as_service:
             figures.withdraw(usage.survey.main)
 
@@ -35,7 +38,6 @@ def keep_up(
             queue.require_active_host()
         reserve.keep_up(config, queue.site(), control, may_give_back=as_service)
 
-    failures = []
     # The reserve comes first, so that the limits know how much space it has left free.
     for step in (keep_reserve, write_limits):
         try:
@@ -44,4 +46,5 @@ def keep_up(
             break
         except (JanitorError, OSError) as error:
             failures.append(describe(error))
-    return failures
+    notices = [*done.notices, *failures]
+    return replace(done, notices=notices, limits_failed=bool(failures))

@@ -1,5 +1,8 @@
 """Which jobs the ceiling holds on a real schedd, and what happens to them afterwards."""
 
+import contextlib
+import fcntl
+import signal
 import time
 
 import pytest
@@ -14,7 +17,9 @@ from tests.support.limits import (
     findings,
     fragment,
     input_of,
+    script,
     submit_dag,
+    submit_spooled,
 )
 from tests.support.manual import section
 from tests.support.pool import EXECUTE_NODE, OWNER, Pool, wait_for
@@ -152,7 +157,7 @@ def test_a_job_whose_checkpoints_never_go_is_held_in_the_end(pool, janitor, mode
     with janitor.serve():
         wait_for(lambda: pool.ad(job)["JobStatus"] == 5, "the hold")
     assert len(spools.names(directory)) == 4
-    assert ("JanitorHoldAfter" in pool.ad(job)) == (mode == "commit")
+    assert (pool.ad(job)["JanitorHoldAfter"] > 0) == (mode == "commit")
 
 
 @SHARED
@@ -185,12 +190,76 @@ def test_dagman_is_not_held_but_another_scheduler_job_is(pool, janitor):
     assert pool.ad(dag)["JanitorSpoolBytes"] == 11 * MB
     wait_for(lambda: pool.ad(other)["JobStatus"] == 5, "the hold")
     assert (is_held(pool, dag), pool.ad(dag)["JobStatus"]) == (False, 2)
+    (said,) = findings(janitor, "room")
+    assert f"Job {dag} of {OWNER.pw_name} is 1.0 MB over limits.job, and is not held" in said
+    assert "It is a DAG" in said
+    assert "is not held. It is a DAG" in janitor.json("explain", dag)["ceiling_warnings"][0]
+
+
+@SHARED
+def test_a_sparse_file_does_not_get_its_job_held(pool, janitor):
+    job, directory = job_of(pool, MB)
+    write(directory / "sparse", size=30 * MB, sparse=True)
+    janitor.configure(f'{CEILING}\npublish.min_size = "1kB"')
+    janitor.run("--commit")
+    assert (pool.ad(job)["JanitorSpoolBytes"], is_held(pool, job)) == (MB + 4096, False)
+
+
+@SHARED
+def test_a_size_alone_holds_no_job(pool):
+    """This is the state of a job when a ceiling is added or lowered, until the next sweep."""
+    job, _ = job_of(pool, 11 * MB, "+JanitorSpoolBytes = 11000000")
+    assert not is_held(pool, job)
+
+
+@SHARED
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "periodic_remove = JobStatus == 5",
+        'periodic_remove = JobStatus == 5 && Owner != "it\'s $(DOLLAR)HOME"',
+        "periodic_remove = NumHolds > 20\nperiodic_release = HoldReasonCode > 1 && Never =!= 1",
+    ],
+)
+def test_a_job_that_would_remove_itself_is_held_only_after_the_line_from_check(
+    pool, janitor, lines
+):
+    job, directory = job_of(pool, 11 * MB, lines)
+    neighbour, _ = job_of(pool, 11 * MB)
+    janitor.run("--commit")
+    assert (is_held(pool, neighbour), pool.ad(job)["JobStatus"]) == (True, 1)
+    assert "would remove it" in findings(janitor, "room", code=1)[0]
+    said = findings(janitor, "ceiling", code=1)[0]
+    assert said.startswith(f"failed: The job's own periodic_remove would remove job {job}")
+
+    pool.edit(job, Never=1)
+    shell(pool, janitor, said.rpartition(":  ")[2])
+    janitor.run("--commit")
+
+    assert (is_held(pool, job), spools.names(directory)) == (True, {"data"})
+
+
+@SHARED
+def test_every_job_is_held_in_the_end_if_more_are_over_than_one_sweep_tries(pool, janitor):
+    first = pool.submit(NEVER_RUNS, 110)
+    for proc in range(110):
+        write(pool.job_dir(f"{first[:-2]}.{proc}") / "data", size=10 * MB + 1)
+    for held in (100, 110):
+        janitor.run("--commit")
+        is_held(pool, first)
+        assert pool.tool("q", "-allusers", "-af", "JobStatus").split().count("5") == held
+
+
+@SHARED
+def test_check_says_why_a_routed_job_is_not_held(pool, janitor):
+    job, _ = job_of(pool, 11 * MB, '+RoutedToJobId = "9.0"')
+    assert f"Job {job} of" in (said := findings(janitor, "room")[0])
+    assert "The job router has claimed it" in said
 
 
 @SHARED
 def test_the_reason_suggests_a_series_only_to_a_job_that_it_can_help(pool, janitor):
-    text = f"{NEVER_RUNS}transfer_input_files = {input_of(pool, 11 * MB)}\nqueue\n"
-    spooled = pool.tool("submit", "-terse", "-spool", "-", as_owner=True, input=text).split()[0]
+    spooled = submit_spooled(pool, f"{NEVER_RUNS}transfer_input_files = {input_of(pool, 11 * MB)}")
     wait_for(lambda: pool.ad(spooled)["JobStatus"] == 1, "its input")
     kinds = ("", '+JanitorSeries = "a-{n}"', "+JanitorSkip = true", "+JanitorDropDeleted = true")
     jobs = [job_of(pool, 11 * MB, extra)[0] for extra in kinds]
@@ -219,13 +288,13 @@ def test_the_manual_frees_a_job_while_janitor_is_stopped(pool, janitor):
     [
         (
             "periodic_release = NumJobStarts < 4 && time() - EnteredCurrentStatus > 1",
-            "own periodic_release would release it within 1m",
+            "own periodic_release would release job JOB within 1m",
         ),
         (
             "periodic_remove = JobStatus == 5 && time() - EnteredCurrentStatus > 80000",
-            "own periodic_remove would remove it within 1d",
+            "own periodic_remove would remove job JOB within 1d",
         ),
-        ("periodic_remove = JobStatus == 5 && NumJobStarts > 0", "would remove it within 1m"),
+        ("periodic_remove = JobStatus == 5 && NumJobStarts > 0", "would remove job JOB within 1m"),
         ("periodic_remove = NumHolds > 2", "&& LastHoldReasonSubCode =!= 5264"),
         ("periodic_release = HoldReasonCode == 13", None),
         (f"periodic_remove = JobStatus == 5 && HoldReasonSubCode =!= {CEILING_SUBCODE}", None),
@@ -235,7 +304,9 @@ def test_the_manual_frees_a_job_while_janitor_is_stopped(pool, janitor):
 def test_explain_names_a_jobs_own_expression_that_undoes_the_ceiling(pool, janitor, line, words):
     job, _ = job_of(pool, MB, line)
     warnings = janitor.json("explain", job)["ceiling_warnings"]
-    assert [words in warning for warning in warnings] == ([True] if words else [])
+    assert [words in warning.replace(job, "JOB") for warning in warnings] == (
+        [True] if words else []
+    )
     assert all(warning in janitor.run("explain", job).stdout for warning in warnings)
 
 
@@ -290,18 +361,24 @@ SITES = {
 
 
 @pytest.mark.parametrize(("setting", "words"), SITES.values(), ids=SITES)
-def test_check_warns_of_a_setting_that_undoes_the_ceiling_and_its_line_mends_that(
+def test_check_tells_of_a_setting_that_undoes_the_ceiling_and_its_line_mends_that(
     tmp_path, setting, words
 ):
     with ceiling_pool(after=setting) as pool:
         janitor = Janitor(pool, tmp_path)
         janitor.configure(CEILING)
-        (said,) = findings(janitor, "ceiling")
-        assert said.startswith("warning")
+        removes = "REMOVE" in words
+        (said,) = findings(janitor, "ceiling", code=int(removes))
+        assert said.startswith("failed" if removes else "warning")
         assert words in said
 
         with (pool.home / "local.conf").open("a") as configuration:
             configuration.write(said.rpartition(":  ")[2] + "\n")
+        if removes:  # The schedd has not read the line yet.
+            spared, _ = job_of(pool, 11 * MB)
+            janitor.run("--commit")
+            assert (is_held(pool, spared), pool.ad(spared)["JobStatus"]) == (False, 1)
+            pool.clear()
         pool.tool("reconfig")
 
         assert [finding[:3] for finding in findings(janitor, "ceiling")] == ["ok:"]
@@ -349,7 +426,7 @@ def test_check_warns_of_a_setting_that_undoes_the_ceiling_and_its_line_mends_tha
 @SHARED
 def test_check_judges_each_kind_of_site_setting(pool, janitor, later, words):
     with_more_settings(pool, janitor, later)
-    found = findings(janitor, "ceiling")
+    found = findings(janitor, "ceiling", code=int("would remove" in (words or "")))
     assert (words or "ok: HTCondor holds a job that uses more than 10.0 MB") in found[0]
 
 
@@ -374,7 +451,7 @@ def test_a_running_job_outlives_its_hold_and_release_at_a_site_that_counts_holds
     with ceiling_pool(after="SYSTEM_PERIODIC_REMOVE = NumHolds > 1\n") as pool:
         janitor = Janitor(pool, tmp_path)
         janitor.configure(CEILING)
-        (said,) = findings(janitor, "ceiling")
+        (said,) = findings(janitor, "ceiling", code=1)
         mended = (pool.home / "local.conf").read_text() + said.rpartition(":  ")[2] + "\n"
     with Pool(EXECUTE_NODE + mended) as pool:
         janitor = Janitor(pool, tmp_path)
@@ -398,3 +475,56 @@ def test_a_running_job_outlives_its_hold_and_release_at_a_site_that_counts_holds
         pool.tool("release", job, as_owner=True)
         assert not is_held(pool, job)
         assert pool.ad(job)["JobStatus"] in (1, 2)
+
+
+@contextlib.contextmanager
+def leased(path):
+    """Whoever opens the file for writing must wait until the block ends. Yields a test for that."""
+    write(path, b"")
+    with path.open() as stream:
+        previous = signal.signal(signal.SIGIO, signal.SIG_IGN)
+        fcntl.fcntl(stream, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        yield lambda: fcntl.fcntl(stream, fcntl.F_GETLEASE) == fcntl.F_UNLCK
+    signal.signal(signal.SIGIO, previous)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("extra", ["", "checkpoint_exit_code = 85"])
+def test_a_spooled_job_completes_if_its_size_is_published_during_its_last_transfer(tmp_path, extra):
+    with ceiling_pool(after=EXECUTE_NODE) as pool:
+        janitor = Janitor(pool, tmp_path)
+        janitor.configure(CEILING)
+        lines = script(pool, "two.sh", "head -c 11000000 /dev/zero > large; echo > last")
+        lines += f"transfer_output_files = large, last\nrequirements = MY.Go =?= 1\n{extra}"
+        job = submit_spooled(pool, lines)
+        with leased(pool.job_dir(job) / "last") as is_waiting:
+            pool.edit(job, Go=1)
+            wait_for(is_waiting, "the transfer to reach its last file")
+            # A sweep that has read the ad before the transfer began does not know of it.
+            pool.edit(job, TransferringOutput="false")
+            janitor.run("--commit")
+            assert pool.ad(job)["JanitorSpoolBytes"] > 11 * MB
+            assert not is_held(pool, job)
+        wait_for(lambda: pool.ad(job)["JobStatus"] in (4, 5), "the job to end")
+        assert pool.ad(job)["JobStatus"] == 4
+
+
+@pytest.mark.slow
+def test_check_names_a_job_that_runs_under_an_older_higher_ceiling(tmp_path):
+    with Pool(
+        ADMINISTERED + EVALUATE_OFTEN + EXECUTE_NODE + fragment('limits.job = "1GB"')
+    ) as pool:
+        job = pool.submit(script(pool, "sleep.sh", "sleep 600"))
+        wait_for(lambda: pool.ad(job).get("JobCurrentStartExecutingDate"), "the job to run")
+        local = pool.home / "local.conf"
+        local.write_text(ADMINISTERED + EVALUATE_OFTEN + EXECUTE_NODE + fragment(CEILING))
+        pool.tool("reconfig")
+        janitor = Janitor(pool, tmp_path)
+        janitor.configure(CEILING, interval="1s")
+        write(pool.job_dir(job) / "data", size=11 * MB)
+        with janitor.serve() as daemon:
+            daemon.wait_for("sweep", 2)
+            assert not is_held(pool, job)
+            series = f"limit_excess_bytes{{job}}{{{job}}}{{{OWNER.pw_name}}}"
+            assert daemon.metrics()[series] == MB
+        assert "has run since before this limit was set" in findings(janitor, "room")[0]

@@ -12,6 +12,7 @@ import pytest
 
 from tests.support import second_schedd, spools
 from tests.support.faults import mounted
+from tests.support.full_volumes import fill_up, pool_on, small_volume
 from tests.support.janitor import Janitor
 from tests.support.limits import (
     MB,
@@ -26,7 +27,7 @@ from tests.support.limits import (
     written_in_schedd,
 )
 from tests.support.pool import DAEMON, OTHER_OWNER, OWNER, Pool, job_dir, make_dir, wait_for
-from tests.support.reports import ADMINISTERED
+from tests.support.reports import ADMINISTERED, shell
 from tests.support.spools import write
 
 pytestmark = [pytest.mark.by_version, pytest.mark.root]
@@ -182,6 +183,117 @@ def test_only_the_exceptions_and_the_fifty_with_the_least_room_are_published(poo
 
 
 @SHARED
+def test_everyone_who_is_over_is_refused_and_check_names_the_largest(pool, janitor):
+    janitor.configure('[limits]\nowner = "100kB"\nby = "Team"')
+    first = pool.submit(f'{NEVER_RUNS}+Team = "t$(Process)"', count=60)
+    for n in range(60):
+        write(pool.job_dir(f"{first[:-2]}.{n}") / "data", size=200_000 + n * 1000)
+
+    publish(pool, janitor)
+
+    assert [n for n in (*range(12), 59) if not refusal(pool, 1000, team(f"t{n}"))] == []
+    assert refusal(pool, 1000, team("t60")) == ""
+    said = findings(janitor, "room")
+    assert said[0].startswith("warning: t59 is 159.0 kB over the limit")
+    assert said[5:] == ["warning: limits.owner is also exceeded by others, such as t54."]
+
+
+@SHARED
+def test_if_too_many_are_over_the_largest_are_refused_and_the_sweep_says_so(pool, janitor):
+    janitor.configure('[limits]\nowner = "2kB"\nby = "Team"')
+    long = "x" * 95
+    first = pool.submit(f'{NEVER_RUNS}+Team = "{long}$(Process)"', count=600)
+    for n in range(600):
+        write(pool.job_dir(f"{first[:-2]}.{n}") / "data", size=3000 + n)
+
+    (notice,) = janitor.json("--commit")["notices"]
+
+    assert "600 owners or groups are over their limit, which is more than" in notice
+    wait_for(lambda: refusal(pool, 10, team(f"{long}599")), "a refusal")
+    assert refusal(pool, 10, team(f"{long}100"))
+
+
+NO_SIZE = "MY.DiskUsage = undefined\nMY.ExecutableSize = undefined\n"
+OWN_FIGURES = [
+    "disk_usage = 10G",
+    "MY.DiskUsage = 10000000",
+    NO_SIZE,
+    f"{NO_SIZE}MY.TransferInputSizeMB = undefined",
+]
+
+
+@SHARED
+@pytest.mark.parametrize("line", OWN_FIGURES)
+def test_a_job_with_its_own_figure_or_none_is_judged_by_what_it_sends(pool, janitor, line):
+    janitor.configure(TEN)
+    publish(pool, janitor)
+    assert refusal(pool, 1000, line, count=100) == ""
+    write(spools.vanilla_job(pool)[1] / "data", size=10 * MB)
+
+    publish(pool, janitor)
+
+    said = refusal(pool, 1000, line)
+    assert f"for this submission. {OWNER.pw_name} already uses 10.1 MB" in said
+    assert refusal(pool, 0, line) == ""
+    assert refusal(pool, 1000, line, account=OTHER_OWNER) == ""
+
+
+@SHARED
+@pytest.mark.parametrize("line", ["MY.DiskUsage = 1", NO_SIZE])
+def test_the_inputs_rough_size_counts_if_the_exact_one_is_wrong(pool, janitor, line):
+    janitor.configure(TEN)
+    publish(pool, janitor)
+    assert refusal(pool, 14 * MB, line)
+
+
+@SHARED
+def test_a_sparse_file_counts_by_its_blocks(pool, janitor):
+    janitor.configure(TEN)
+    write(spools.vanilla_job(pool)[1] / "data", size=30 * MB, sparse=True)
+    publish(pool, janitor)
+    assert janitor.json("usage")["limits"][0]["used_bytes"] == 4096
+    assert refusal(pool, MB) == ""
+
+
+@SHARED
+def test_the_command_in_a_refusal_shows_only_the_jobs_of_the_refused_name(pool, janitor):
+    janitor.configure(BY_GROUP)
+    jobs = {}
+    for line, size in ((team("jo"), 30 * MB), (team("al"), MB), ("", 11 * MB)):
+        jobs[line], directory = spools.vanilla_job(pool, line)
+        write(directory / "task.log", size=size)
+    publish(pool, janitor)
+
+    for line, name in ((team("jo"), "jo"), ("", OWNER.pw_name)):
+        command = refusal(pool, MB, line).split("`")[1]
+        report = json.loads(shell(pool, janitor, f"{command} --json"))
+        assert [row["key"] for row in report["rows"]] == [jobs[line]]
+        assert [limit["name"] for limit in report["limits"]] == [name]
+
+
+def test_keep_free_still_refuses_while_the_volume_stays_full(tmp_path):
+    toml = 'limits.keep_free = "2MB"'
+    with (
+        small_volume("size=4m") as log_volume,
+        pool_on(
+            "size=8m", f"JOB_QUEUE_LOG = {log_volume}/job_queue.log\n{fragment(toml)}{READ_OFTEN}"
+        ) as pool,
+    ):
+        janitor = Janitor(pool, tmp_path)
+        janitor.configure(toml)
+        publish(pool, janitor)
+        assert refusal(pool, 1000) == ""
+        fill_up(spools.vanilla_job(pool)[1] / "data")
+
+        publish(pool, janitor)
+
+        assert "its limit for anyone is 0.0 kB more" in refusal(pool, 1000)
+        (said,) = findings(janitor, "room", code=None)
+        assert "2.0 MB less free than limits.keep_free" in said
+        assert f"{OWNER.pw_name} has the most there" in said
+
+
+@SHARED
 def test_check_points_out_an_exception_in_the_wrong_letter_case(pool, janitor):
     janitor.configure(f'{TEN}[limits.owners]\n{OWNER.pw_name.upper()} = "1TB"')
     write(spools.vanilla_job(pool)[1] / "data")
@@ -243,7 +355,7 @@ def test_the_service_keeps_the_limits_in_dry_run_and_ends_them_when_they_are_tak
     "damage",
     [
         lambda text: "",
-        lambda text: text[: len(text) // 2],
+        lambda text: text[: text.index("\n") // 2],
         lambda text: "\0\xff garbage\n",
         lambda text: "JanitorLimits = 7\n",
         lambda text: text.replace("Used = ", 'Used = "much" + '),

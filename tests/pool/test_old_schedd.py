@@ -2,7 +2,11 @@
 
 import pytest
 
-from tests.support.limits import findings
+from tests.support.janitor import Janitor
+from tests.support.limits import READ_OFTEN, findings, fragment, publish, refusal
+from tests.support.pool import Pool
+from tests.support.reports import ADMINISTERED
+from tests.support.spools import vanilla_job, write
 
 CEILING, OWNER, KEEP_FREE = 'job = "1GB"', 'owner = "1GB"', 'keep_free = "1%"'
 
@@ -43,3 +47,21 @@ def test_check_fails_if_the_schedd_is_too_old_for_a_limit(
 def test_an_old_schedd_without_limits_passes_the_check(pool, janitor):
     claim_version(pool, janitor, "9.0.19")
     assert findings(janitor, "ceiling") == findings(janitor, "limits") == []
+
+
+@pytest.mark.root
+@pytest.mark.by_version
+def test_a_schedd_that_cannot_make_jobs_wait_is_not_told_to_and_check_says_so(tmp_path):
+    toml = 'limits = {owner = "1kB", wait = "2d"}'
+    with Pool(ADMINISTERED + fragment(toml) + READ_OFTEN) as pool:
+        janitor = Janitor(pool, tmp_path)
+        janitor.configure(toml)
+        if pool.tool("version").split()[1] > "24":
+            claim_version(pool, janitor, "24.0.21")
+        write(vanilla_job(pool)[1] / "data", size=2000)
+        publish(pool, janitor)
+        assert "WaitIf" not in (pool.spool / "janitor-limits").read_text()
+        assert refusal(pool, 1000)
+        (said,) = findings(janitor, "wait", code=1)
+        assert "Upgrade it to 24.7.3" in said
+        assert "results and checkpoints of accepted jobs can take an owner" in said

@@ -82,7 +82,7 @@ def test_no_query_or_edit_makes_the_schedd_expand_an_expensive_ad(tmp_path):
                 ids
             )
             assert queue.misspelt(ids["JanitorSerie"]) == ("JanitorSerie",)
-            queue.publish({job: {"JanitorSpoolBytes": 1} for job in ids.values()})
+            queue.publish("JanitorSpoolBytes", dict.fromkeys(ids.values(), 1))
             assert {job.published.size for job in queue.recheck(ids.values(), 60).values()} == {1}
 
 
@@ -176,17 +176,18 @@ def test_published_text_is_escaped_and_a_job_that_left_does_not_fail_the_other_e
     ids = [first._replace(proc=proc) for proc in range(len(texts))]
     left = [first._replace(proc=99), JobId(first.cluster + 99, 0)]
     with queue_of(pool) as queue:
-        queue.publish({job: {"JanitorSpoolBytes": 2**40} for job in ids + left})
-        queue.publish({job: {"JanitorStatus": text} for job, text in zip(ids, texts, strict=True)})
+        queue.publish("JanitorSpoolBytes", dict.fromkeys(ids + left, 2**40))
+        queue.publish("JanitorStatus", dict(zip(ids, texts, strict=True)))
         jobs = queue.jobs(ids)
         assert {job.published.size for job in jobs.values()} == {2**40}
         assert [jobs[job].published.status for job in ids] == [*texts[:-1], "two\\nlines"]
 
-        queue.publish({first: {"JanitorSpoolBytes": None, "JanitorStatus": None}})
+        for name in ("JanitorSpoolBytes", "JanitorStatus"):
+            queue.publish(name, {first: None})
         cleared = queue.jobs([first])[first]
         assert (cleared.published.size, cleared.published.status) == (None, None)
         with pytest.raises(ScheddError, match="refused to set ClusterId"):
-            queue.publish({first: {"ClusterId": 0}})
+            queue.publish("ClusterId", {first: 0})
 
 
 def test_a_frozen_schedd_fails_every_call_within_its_deadline(pool):
@@ -195,7 +196,7 @@ def test_a_frozen_schedd_fails_every_call_within_its_deadline(pool):
         for call in (
             lambda: queue.jobs([]),
             lambda: queue.live_clusters([1]),
-            lambda: queue.publish({job: {"A": 1}}),
+            lambda: queue.publish("A", {job: 1}),
         ):
             with pytest.raises(ScheddError, match="within 1s"):
                 call()
@@ -226,13 +227,13 @@ def test_a_reused_queue_object_notices_changed_ads_and_settings_and_survives_res
             configure(pool, f'ALTERNATE_JOB_SPOOL = "{tmp_path}"')
             assert sweep()[0].matches.alternate_root == str(tmp_path)
 
-            queue.publish({plain: {"JanitorSpoolBytes": 1}})
+            queue.publish("JanitorSpoolBytes", {plain: 1})
             schedd = pool.schedd_pid()
             os.kill(schedd, signal.SIGKILL)
             wait_for(lambda: pool.schedd_pid() != schedd, "a new schedd")
             pool.wait_for_schedd()
             assert sweep()[0].barred
-            queue.publish({plain: {"JanitorSpoolBytes": 2}})
+            queue.publish("JanitorSpoolBytes", {plain: 2})
 
             (child,) = _workers()
             os.kill(child, signal.SIGKILL)
@@ -254,7 +255,7 @@ def test_the_queue_log_gives_the_same_jobs_as_the_schedd_but_cannot_confirm_a_mo
         ]
         settings = "[policy]\nconstraint = 'Team == 2'"
         with queue_of(pool, settings, "Ownr || true") as queue:
-            queue.publish({ids[0]: {"JanitorStatus": 'a \\" and a last \\'}})
+            queue.publish("JanitorStatus", {ids[0]: 'a \\" and a last \\'})
             told = queue.jobs(ids)
             pool.stop()
             logged = queue.from_log("down")

@@ -19,6 +19,13 @@ MB = 10**6
 READ_OFTEN = "SCHEDD_CRON_JanitorLimits_PERIOD = 1s\n"
 EVALUATE_OFTEN = "PERIODIC_EXPR_INTERVAL = 1\nPERIODIC_EXPR_TIMESLICE = 1\n"
 NEVER_RUNS = "executable = /bin/true\ntransfer_executable = false\nrequirements = false\n"
+RUNS = "should_transfer_files = YES\nrequest_disk = 1024\nrequest_memory = 32\n"
+
+
+def script(pool, name, text):
+    """The submit lines for a job that runs this shell script."""
+    write(pool.work / name, f"#!/bin/sh\n{text}\n").chmod(0o755)
+    return f"executable = {name}\n{RUNS}"
 
 
 def fragment(toml):
@@ -48,11 +55,19 @@ def refusal(pool, size, extra="", count=1, account=OWNER, flags=("-spool",)):
     try:
         pool.tool("submit", *flags, "-", as_owner=account, input=text)
     except RuntimeError as error:
-        found = re.search(r"There is no room.*small ones\.", " ".join(str(error).split()))
+        found = re.search(r"There is no room.*to count\.", " ".join(str(error).split()))
         if not found:
             raise
         return found[0]
     return ""
+
+
+def submit_spooled(pool, text, count=1, account=OWNER):
+    """Returns the first job's id."""
+    flags = "-terse", "-spool", "-"
+    return pool.tool("submit", *flags, as_owner=account, input=f"{text}\nqueue {count}\n").split()[
+        0
+    ]
 
 
 def findings(janitor, name, code=0):
@@ -73,7 +88,10 @@ def publish(pool, janitor, name="localhost"):
     earlier = int(time.time())
     wait_for(lambda: int(time.time()) > earlier, "a second in which no figures were written")
     assert not [n for n in janitor.json("--commit")["notices"] if "Cannot" in n]
-    wait_for(lambda: written_in_schedd(pool, name) > earlier, "the schedd to read the figures")
+    wait_for(
+        lambda: earlier < written_in_schedd(pool, name) <= time.time(),
+        "the schedd to read the figures",
+    )
 
 
 @contextlib.contextmanager

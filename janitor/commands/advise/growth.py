@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from janitor.commands.advise import hold_policy
 from janitor.commands.advise.options import GROWTH, NOTHING, Flags, Going, Lines, Option, Part
 from janitor.commands.shared.lines import job_lists, pending
+from janitor.commands.shared.lines.conflicts import exception
 from janitor.commands.shared.lines.shell import Step
 from janitor.commands.shared.sections import growth as words
 from janitor.condor.messages import Conflict
@@ -138,7 +139,7 @@ class _Holds:
         release = [shell.condor("release", "-constraint", f"{t} && {_HELD_BY_THIS}") for t in tests]
         option = replace(option, release="\n".join(release))
         if exceptions := [
-            f"{each.name} = ($({each.name})) && {hold_policy.exception(each)}"
+            f"{each.name} = ($({each.name})) && {exception(each)}"
             for each in conflicts
             if not hold_policy.leaves_time(each)
         ]:

@@ -6,14 +6,13 @@ The holds get the ceiling's subcode, so that an exception for the ceiling covers
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from janitor.commands.shared.lines.conflicts import EXCEPT_CEILING, exception
 from janitor.condor.messages import Conflict
 from janitor.condor.queue import ScheddQueue
 from janitor.core import JobId
-from janitor.core.limits import CEILING_SUBCODE
 from janitor.core.units import DAY
 
 _OWN, _SITE = "PeriodicRemove", "SYSTEM_PERIODIC_REMOVE"
-_EXCEPTION = f"HoldReasonSubCode =!= {CEILING_SUBCODE}"
 # The trial is of a hold by the ceiling, and condor_hold gives another reason.
 _READS_THE_REASON = re.compile("HoldReason|HoldsByReason", re.IGNORECASE)
 # Without a trial, only an expression that is a constant is known to be harmless.
@@ -71,7 +70,8 @@ def _site_expressions(queue: ScheddQueue) -> dict[str, str]:
 
 
 def _trial(job: JobId, texts: dict[str, str], queue: ScheddQueue) -> Iterator[Conflict]:
-    seen = {c.name: c for c in queue.conflicts_with_ceiling(job) if c.action == "remove"}
+    conflicts = queue.conflicts_with_ceiling([job]).get(job, [])
+    seen = {each.name: each for each in conflicts if each.action == "remove"}
     yield from (each for name, each in seen.items() if not _is_exempt(texts.get(name, ""), each))
     yield from _suspects({n: t for n, t in texts.items() if n not in seen}, _READS_THE_REASON)
 
@@ -82,14 +82,10 @@ def _is_exempt(text: str, conflict: Conflict) -> bool:
 
 def _suspects(texts: dict[str, str], sign: re.Pattern[str]) -> Iterator[Conflict]:
     for name, text in texts.items():
-        if sign.search(text) and _EXCEPTION not in text:
+        if sign.search(text) and EXCEPT_CEILING not in text:
             yield Conflict(name, "remove", None, name == _OWN)
 
 
 def leaves_time(conflict: Conflict) -> bool:
     """The jobs stay for at least a day, in which somebody can release them."""
     return (conflict.seconds or 0) > DAY and not conflict.also_after_release
-
-
-def exception(conflict: Conflict) -> str:
-    return _EXCEPTION + (f" && Last{_EXCEPTION}" if conflict.also_after_release else "")

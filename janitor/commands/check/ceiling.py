@@ -4,27 +4,30 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator
 
-from janitor.commands.check.finding import Finding, warning
+from janitor.commands.check.finding import Finding, failed, warning
 from janitor.commands.check.schedd_version import too_old
-from janitor.condor.messages import PUBLISHED_ATTRIBUTES, CeilingTrial
+from janitor.commands.shared.lines import conflicts
+from janitor.commands.shared.lines.conflicts import READ_LAST
+from janitor.commands.shared.lines.shell import Shell
+from janitor.condor.messages import PUBLISHED_ATTRIBUTES, CeilingTrial, Conflict
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
-from janitor.core import Status
+from janitor.core import JobId, Status
 from janitor.core.errors import ScheddError
 from janitor.core.limits import CEILING_SETTING
 from janitor.core.units import human_size
 from janitor.inventory.usage import Usage
-from janitor.limits import conflicts
-from janitor.limits.conflicts import READ_LAST
 from janitor.sweep import Sweep
 from janitor.sweep.publish import sizes
 
 _OLDEST_SCHEDD = (9, 7, 0)  # The first that reads SYSTEM_PERIODIC_HOLD_NAMES.
-_REAL_JOBS = 5
+_REAL_JOBS, _MOST_OVER_THE_CEILING = 5, 100
 _SAVE = "Save the output of `{}` in HTCondor's configuration directory, and run condor_reconfig."
 
 
-def examine(config: Config, queue: ScheddQueue, dry_run: Sweep | None) -> list[Finding]:
+def examine(
+    config: Config, queue: ScheddQueue, dry_run: Sweep | None, shell: Shell
+) -> list[Finding]:
     """There is no finding if neither janitor's configuration nor HTCondor's has a ceiling."""
     size, usage = queue.site().ceiling, dry_run.usage if dry_run else None
     has_lines = bool(queue.settings([CEILING_SETTING])[CEILING_SETTING])
@@ -47,14 +50,17 @@ def examine(config: Config, queue: ScheddQueue, dry_run: Sweep | None) -> list[F
         *_of_janitors_lines(config, size, trial, save),
         *_of_missing_sizes(dry_run, size if config.publish.enabled else 0),
         *_why_never_held(trial, queue, save),
-        *(conflicts.describe(each, "a job") for each in trial.conflicts),
-        *_of_largest_jobs(usage, queue, {each.name for each in trial.conflicts}),
+    ]
+    findings = [
+        *(warning("ceiling", problem) for problem in problems),
+        *(_of_conflict(each, None, shell, applies_now=True) for each in trial.conflicts),
+        *_of_largest_jobs(usage, size, queue, {each.name for each in trial.conflicts}, shell),
     ]
     works = (
         f"HTCondor holds a job that uses more than {human_size(size)}. In a test with sample "
         "jobs, none of your other settings removed or released such a job"
     )
-    return [warning("ceiling", problem) for problem in problems] or [Finding("ceiling", works)]
+    return findings or [Finding("ceiling", works)]
 
 
 def _of_missing_sizes(dry_run: Sweep | None, limit: int) -> Iterator[str]:
@@ -74,14 +80,29 @@ def _of_missing_sizes(dry_run: Sweep | None, limit: int) -> Iterator[str]:
             return
 
 
-def _of_largest_jobs(usage: Usage | None, queue: ScheddQueue, reported: set[str]) -> Iterator[str]:
+def _of_conflict(conflict: Conflict, job: JobId | None, shell: Shell, applies_now: bool) -> Finding:
+    is_certain = conflict.action == "remove" and conflict.seconds is not None
+    report = failed if is_certain and applies_now else warning
+    return report("ceiling", conflicts.describe(conflict, job, shell))
+
+
+def _of_largest_jobs(
+    usage: Usage | None, limit: int, queue: ScheddQueue, reported: set[str], shell: Shell
+) -> Iterator[Finding]:
     """Real ads show what the samples cannot, such as an expression that a job transform adds."""
-    for job, _ in Counter(usage.inventory.job_sizes() if usage else {}).most_common(_REAL_JOBS):
-        with contextlib.suppress(ScheddError):
-            for each in queue.conflicts_with_ceiling(job):
-                if each.name not in reported and each.seconds is not None:
+    sizes = Counter(usage.inventory.job_sizes() if usage else {})
+    largest = [job for job, _ in sizes.most_common(_MOST_OVER_THE_CEILING)]
+    over = [job for job in largest if sizes[job] > limit > 0]
+    with contextlib.suppress(ScheddError):
+        jobs = queue.jobs({*over, *largest[:_REAL_JOBS]})
+        found = queue.conflicts_with_ceiling(
+            [j.id for j in jobs.values() if not j.is_finished_or_removed]
+        )
+        for job in filter(found.__contains__, largest):
+            for each in found[job]:
+                if each.name not in reported and (each.seconds is not None or job in over):
                     reported.add(each.name)
-                    yield conflicts.describe(each, f"job {job}")
+                    yield _of_conflict(each, job, shell, applies_now=job in over)
 
 
 def _of_janitors_lines(config: Config, size: int, trial: CeilingTrial, save: str) -> Iterator[str]:

@@ -9,6 +9,7 @@ from janitor import config as configuration
 from janitor import sweep
 from janitor.commands.check import (
     ceiling,
+    excess,
     limits,
     metrics,
     queue_log,
@@ -19,6 +20,7 @@ from janitor.commands.check import (
     volumes,
 )
 from janitor.commands.check.finding import Finding, failed, warning
+from janitor.commands.shared.lines.shell import Shell
 from janitor.condor.messages import Site
 from janitor.condor.queue import ScheddQueue
 from janitor.condor.without_schedd import check_rules
@@ -121,7 +123,11 @@ def _findings(
         schedd_is_down = isinstance(trial.failure, ScheddError)
         yield from limits.examine(config, queue, trial.usage, schedd_answers=not schedd_is_down)
     yield from queue_log.examine(queue, roots, schedd_is_down)
-    yield from (*ceiling.examine(config, queue, trial), *reserve.examine(config, site))
+    shell = Shell.of(config, None if path == configuration.DEFAULT_FILE else path, queue)
+    yield from ceiling.examine(config, queue, trial, shell)
+    if trial and trial.usage and not schedd_is_down:
+        yield from excess.examine(config, queue, trial.usage, shell)
+    yield from reserve.examine(config, site)
     yield from _host_findings(path, config, queue, roots, control)
     control.proceed()
 

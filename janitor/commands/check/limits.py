@@ -1,4 +1,4 @@
-"""Checks whether the schedd refuses submissions past the limits right now."""
+"""Checks whether the schedd refuses submissions past the limits, and makes jobs wait."""
 
 import os
 import stat
@@ -8,20 +8,22 @@ from collections.abc import Iterator
 from janitor import limits
 from janitor.commands.check.finding import Finding, warning
 from janitor.commands.check.schedd_version import too_old
+from janitor.commands.shared.lines.conflicts import READ_LAST
 from janitor.condor.messages import LimitsInSchedd
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
 from janitor.core.errors import JanitorError
-from janitor.core.limits import LIMITS_FILE
+from janitor.core.limits import LIMITS_FILE, OLDEST_SCHEDD_FOR_WAITING
 from janitor.core.reasons import Cause
-from janitor.core.units import human_duration
+from janitor.core.text import plural
+from janitor.core.units import Duration, human_duration
 from janitor.inventory.usage import Usage
-from janitor.limits import figures
-from janitor.limits.conflicts import READ_LAST
+from janitor.limits import figures, waiting
 
 _OLDEST_SCHEDD = (9, 0, 2)  # An older one cuts a cron job's line, and so the figures, at 8 kB.
 _OLDEST_WITH_OTHER_ROOTS = (9, 7, 0)  # The first that has the function evalInEachContext.
 _NOT_IN_FORCE = "The limits are not in force, so every submission is accepted."
+_NOT_COVERED = "results and checkpoints of accepted jobs can take an owner or the volume past them"
 
 
 def examine(
@@ -47,18 +49,54 @@ def examine(
         return
     try:
         found, now = queue.limits_in_schedd(), time.time()
+        of_waiting = list(_of_waiting(config.limits.wait, found, queue))
     except JanitorError as error:
         yield warning("limits", f"janitor cannot tell whether the limits are in force. {error}")
         return
     if limits.are_in_force(found, now):
         age, left = human_duration(now - found.written), human_duration(found.expires - now)
-        yield Finding(
-            "limits",
-            f"in force; the schedd has sizes that were measured {age} ago and expire in {left}",
-        )
+        detail = f"in force; the schedd has sizes that were measured {age} ago and expire in {left}"
+        gap = "" if config.limits.wait else f". Without limits.wait, the {_NOT_COVERED}"
+        yield Finding("limits", detail + gap)
     else:
         yield warning("limits", f"{_NOT_IN_FORCE} {_why_not(found, queue, now)}")
-    yield from _exceptions_in_another_case(config, usage)
+    yield from (*_exceptions_in_another_case(config, usage), *of_waiting)
+
+
+def _of_waiting(
+    wait: Duration | None, found: LimitsInSchedd, queue: ScheddQueue
+) -> Iterator[Finding]:
+    if wait is None:
+        return
+    otherwise = f"remove limits.wait. The limits now only refuse submissions, so the {_NOT_COVERED}"
+    if failure := too_old(queue, "wait", "limits.wait", OLDEST_SCHEDD_FOR_WAITING, otherwise):
+        yield failure
+    elif not found.makes_jobs_wait:
+        yield warning("wait", f"No job waits for room. {_why_none_waits(queue)}")
+    elif policy := waiting.idle_policy(wait, queue):
+        yield warning(
+            "wait",
+            f"{policy.name} would {policy.action} a job that has been idle for "
+            f"{human_duration(policy.seconds)}. So jobs wait for only half of that time, and not "
+            f"for {wait}. Lower limits.wait, or change that setting.",
+        )
+    else:
+        now = plural(len(queue.waiting().jobs), "job")
+        yield Finding("wait", f"new jobs wait up to {wait} for room; waiting now: {now}")
+
+
+def _why_none_waits(queue: ScheddQueue) -> str:
+    start, own = "START_VANILLA_UNIVERSE", "JANITOR_MAY_START"
+    settings = queue.settings([start, own])
+    if not settings[own]:
+        return (
+            "Save the output of `janitor fragment all` in HTCondor's configuration directory, "
+            "and run condor_reconfig."
+        )
+    if settings[own] in settings[start]:
+        return "The schedd has not read janitor's lines yet. Run condor_reconfig."
+    key = queue.key_for(start)
+    return f"Another line has replaced {key}. {READ_LAST}  {key} = ($({key})) && $({own})"
 
 
 def _schedd_is_too_old(config: Config, queue: ScheddQueue) -> Finding | None:

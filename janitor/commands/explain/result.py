@@ -7,7 +7,8 @@ from typing import Annotated, Self
 from msgspec import Struct, field
 
 from janitor import rules
-from janitor.commands.shared.lines import job_lists, pending
+from janitor.commands.shared.lines import conflicts, job_lists, pending
+from janitor.commands.shared.lines.limits import cause_of_waiting, why_not_held
 from janitor.commands.shared.lines.shell import Shell
 from janitor.commands.shared.output.result import (
     NullIfEmpty,
@@ -22,15 +23,16 @@ from janitor.commands.shared.sections.hints import JobHint
 from janitor.commands.shared.sections.largest_in_job import Largest
 from janitor.commands.shared.sections.plans import JobPlan
 from janitor.commands.shared.sections.sizes import SizeRow
-from janitor.condor.messages import Run
+from janitor.condor.messages import Run, Waiting
 from janitor.condor.queue import HostQueue, ScheddQueue
 from janitor.condor.without_schedd import read_history
 from janitor.config import Config
-from janitor.core import Job, JobId, JobSelector, Origin, Plan, Source
+from janitor.core import Job, JobId, JobSelector, Origin, Plan, Source, Status
 from janitor.core.control import Control
 from janitor.core.errors import JanitorError, ScheddError
 from janitor.core.held_output import is_held_with_its_output
 from janitor.core.reasons import Cause, Skip
+from janitor.core.units import human_size
 from janitor.inventory import walk
 from janitor.inventory.query import Of
 from janitor.inventory.reading import Details, Keep
@@ -38,7 +40,7 @@ from janitor.inventory.rows import By, Row, Sort
 from janitor.inventory.subject import ORPHAN
 from janitor.inventory.survey import Scope, Survey
 from janitor.inventory.usage import Usage
-from janitor.limits import conflicts
+from janitor.limits import excess
 from janitor.quarantine import contents
 from janitor.quarantine.store import QuarantineEntry
 from janitor.rules.deleted_by_job.file_list import FileList
@@ -110,6 +112,7 @@ class Explanation(Result, frozen=True):
     job: Spread[JobPlan]
     remedy: str | None
     remove_after: Time[int | None]
+    waits_until: Time[int | None]  # Set while it waits for room in the spool.
     kinds: list[SizeRow]
     largest: Spread[Largest]
     restart_bytes: int  # What HTCondor sends from the spool each time that the job starts.
@@ -122,11 +125,12 @@ class Explanation(Result, frozen=True):
     why_not_judged: Annotated[dict[str, str], _key_for_each_rule]  # By the name of the rule.
     remarks: list[str]  # Problems with the job's Janitor attributes.
     file_list: Listed | None
-    ceiling_warnings: list[str]  # What would remove or release the job after such a hold.
+    ceiling_warnings: list[str]  # Why the ceiling does not hold it, or what would undo that.
     source: Source
     notices: list[str]
     errors: list[str]
     plan: TextOnly[Plan]
+    cause_of_waiting: TextOnly[str]
     sort: TextOnly[Sort]
     has_ended: TextOnly[bool]  # It has finished, was removed, or was held when it ended.
     how_to_free: TextOnly[str]  # The command that tells the owner what to do with this job.
@@ -154,10 +158,12 @@ def find(
     going = sum(c.size for c in plan.assessment.going if c.origin is not Origin.TRANSFER)
     is_held_with_output = job and is_held_with_its_output(job, details.entries if details else ())
     has_ended = bool(is_held_with_output or (job and job.is_finished_or_removed))
+    waiting = _waiting(job, config, queue.live)
     return Explanation(
         job=JobPlan.of(plan),
         remedy=plan.skip.cause.remedy if plan.skip else None,
         remove_after=date,
+        waits_until=job.submitted + waiting.seconds if job and waiting.jobs else None,
         kinds=[SizeRow.of(row, [By.KIND]) for row in usage.inventory.rows(By.KIND)],
         largest=Largest.of(Row("", id=job_id), plan.path, usage, control, usage.scarcest),
         restart_bytes=restart,
@@ -169,11 +175,12 @@ def find(
         why_not_judged=details.why_not_judged if details else {},
         remarks=[*plan.assessment.remarks, *_misspelt(job, queue.live)],
         file_list=Listed.of(details.file_list) if details and details.file_list else None,
-        ceiling_warnings=_ceiling_warnings(job, queue.live),
+        ceiling_warnings=_ceiling_warnings(job, usage, queue.live, shell),
         source=queue.source,
         notices=([seen.lost_log.notice] if seen.lost_log else []) + usage.notices,
         errors=usage.errors,
         plan=plan,
+        cause_of_waiting=cause_of_waiting(waiting),
         sort=usage.scarcest,
         has_ended=has_ended,
         how_to_free=shell.janitor("usage", "--owner", plan.owner, "--job", job_id),
@@ -241,13 +248,27 @@ def _misspelt(job: Job | None, queue: ScheddQueue | None) -> list[str]:
     return [f"janitor knows no attribute {name}" for name in names]
 
 
-def _ceiling_warnings(job: Job | None, queue: ScheddQueue | None) -> list[str]:
+def _waiting(job: Job | None, config: Config, queue: ScheddQueue | None) -> Waiting:
+    if not (job and queue and job.status is Status.IDLE and config.limits.wait):
+        return Waiting()
+    return queue.waiting(*job_lists.constraints([job.id]))
+
+
+def _ceiling_warnings(
+    job: Job | None, usage: Usage, queue: ScheddQueue | None, shell: Shell
+) -> list[str]:
     if not (job and queue):
         return []
     if job.has_finished or not (queue.site().ceiling or job.is_held_by_ceiling):
         return []
     try:
-        return [conflicts.describe(each, "it") for each in queue.conflicts_with_ceiling(job.id)]
+        over = [
+            f"This job is {human_size(each.size)} over the size limit for one job, and is not "
+            f"held. {why_not_held(job, queue)}"
+            for each in excess.of_jobs(usage, queue.site().ceiling, queue)
+        ]
+        found = queue.conflicts_with_ceiling([job.id]).get(job.id, [])
+        return over + [conflicts.describe(each, job.id, shell) for each in found]
     except ScheddError as error:
         return [
             f"janitor cannot tell what would happen if this job were held for its size. {error}"

@@ -77,6 +77,11 @@ def _state(page: Page, found: Explanation, total: Amount) -> None:
     page.gap()
     if ad and ad.status is Status.HELD and ad.hold.reason:
         page.line(f"It is held: {ad.hold.reason.rstrip('.')}.")
+    if found.waits_until:
+        page.line(
+            (f"It waits for room, because {found.cause_of_waiting}. ", "bold"),
+            f"It can start when there is room, or after {local_time_with_zone(found.waits_until)}.",
+        )
     if ad and ad.is_fetched:
         page.line("Its results have been fetched, but stay in the spool until it leaves the queue.")
     elif ad and ad.in_spool and ad.status is Status.COMPLETED:

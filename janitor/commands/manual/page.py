@@ -58,6 +58,8 @@ _KEY_MEANINGS = {
     "the spool",
     "limits.keep_free": "HTCondor refuses a submission if less than this (a percentage or a size) "
     "would then be free",
+    "limits.wait": "While limits.owner or limits.keep_free is exceeded, new jobs that would write "
+    "into the spool stay idle, for at most this long after their submission. The most is 5d",
     "limits.job": "HTCondor holds a job that uses more than this in the spool. This limit is "
     "called the ceiling. Setting it also turns on [publish]",
     "limits.by": 'The job attribute that groups jobs for limits.owner, such as "AcctGroup"',

@@ -79,6 +79,11 @@ class Keys(click.Choice[str]):
     "can send to the owner.",
 )
 @click.option(
+    "--counts-for",
+    metavar="NAME",
+    help="Show only the jobs that count against the limit of this name. See limits.by.",
+)
+@click.option(
     "--removal-date",
     type=moment,
     metavar="TIME",
@@ -98,6 +103,7 @@ def usage(
     sort: str | None,
     top: int | None,
     owner: str | None,
+    counts_for: str | None,
     removal_date: float | None,
     fresh: bool,
     jobs: "tuple[JobSelector, ...]",
@@ -117,6 +123,8 @@ def usage(
         raise click.UsageError(
             "--removal-date changes the message to an owner, so it needs --owner."
         )
+    if owner is not None and counts_for is not None:
+        raise click.UsageError("Give either --owner or --counts-for.")
     if "file" in by and (len(by) > 1 or sort == "files"):
         raise click.UsageError("--by file lists single files by size. Give no other key or order.")
     if since is not None and (sort or removal_date or not _KEYS_WITH_HISTORY.issuperset(by)):
@@ -133,7 +141,7 @@ def usage(
     from janitor.inventory.survey import Scope
 
     settings = working.load(config)
-    scope = Scope(list(jobs), constraint is not None, owner)
+    scope = Scope(list(jobs), constraint is not None, owner, counts_for)
     overview = scope.is_everything and not (by_is_given or top or as_json) and since is None
     flags = result.Flags(
         by, sort, top, scope, constraint, removal_date, overview, as_json, since, fresh

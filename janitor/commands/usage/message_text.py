@@ -1,13 +1,15 @@
 """The text of the message for a job owner. It is written so that an admin can forward it."""
 
+from janitor.commands.shared.lines.limits import cause_of_waiting
 from janitor.commands.shared.output.terminal import Page
 from janitor.commands.shared.sections import measurement
 from janitor.commands.shared.sections.largest_in_job import Large
 from janitor.commands.usage.message import FEW_NAMES, Item, Message, Quarantined, Removal
 from janitor.commands.usage.result import Limit, Report
+from janitor.condor.messages import Waiting
 from janitor.core import ClusterId, JobId, Status
 from janitor.core.text import first_few, plural
-from janitor.core.units import human_size, human_space, local_time_with_zone
+from janitor.core.units import duration_in_words, human_size, human_space, local_time_with_zone
 from janitor.inventory.rows import By, Sort
 
 FEW_JOBS = 10
@@ -47,6 +49,7 @@ def write(page: Page, report: Report, message: Message) -> None:
         )
     for limit in report.limits:
         _limit(page, limit)
+    waiting(page, report.waiting)
     measurement.volumes(page, report.measurement)
     for item in items:
         _item(page, item, report.sort)
@@ -79,6 +82,16 @@ def _limit(page: Page, own: Limit) -> None:
     )
     used, limit = human_size(own.used), human_size(own.limit)
     page.paragraph(f"You use {used} of your limit of {limit}. {effect}")
+
+
+def waiting(page: Page, found: Waiting | None) -> None:
+    if found and found.jobs:
+        ids = first_few([str(job) for job in found.jobs], FEW_JOBS)
+        page.paragraph(
+            f"Waiting for room: {plural(len(found.jobs), 'job')} ({ids}), because "
+            f"{cause_of_waiting(found)}. A job can start when there is room, or "
+            f"{duration_in_words(found.seconds)} after its submission."
+        )
 
 
 def _removal(page: Page, which: str, removal: Removal) -> None:

@@ -19,6 +19,7 @@ from janitor.commands.usage.message import Message, Removal
 from janitor.commands.usage.overview import Overview
 from janitor.commands.usage.quarantined import Quarantined
 from janitor.commands.usage.tables import Table
+from janitor.condor.messages import Waiting
 from janitor.condor.queue import HostQueue
 from janitor.config import Config
 from janitor.core.control import Control
@@ -51,6 +52,10 @@ class Limit(Struct, frozen=True):
     room: int | None = field(name="room_bytes")
 
 
+def _with_count(_: str, waiting: Waiting | None) -> dict[str, int]:
+    return {"waiting_jobs": len(waiting.jobs)} if waiting else {}
+
+
 class Report(Result, frozen=True):
     by: Annotated[list[Key], converted(",".join)]
     sort: Sort
@@ -60,6 +65,7 @@ class Report(Result, frozen=True):
     quarantine: list[Quarantined]
     hints: list[JobHint] = field(name="undeclared_series")
     limits: list[Limit]
+    waiting: Annotated[Waiting | None, _with_count]  # Only for a whole owner or group.
     measurement: Spread[Measurement]
     message: Spread[Message | None]  # Only with --owner.
     causes: Spread[Causes | None]  # Only for the whole spool.
@@ -96,6 +102,7 @@ def find(config: Config, queue: HostQueue, control: Control, flags: Flags, shell
         limits=[
             Limit(a.name, a.used, a.limit, a.room) for a in usage.allowances if a.limit is not None
         ],
+        waiting=selection.waiting(config, queue, scope),
         measurement=Measurement.of(usage.with_notices(*table.notices), future),
         message=_message(usage, queue, sort, flags, shell, config, control),
         causes=found,

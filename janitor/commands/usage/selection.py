@@ -5,6 +5,7 @@ import difflib
 from msgspec.structs import replace
 
 from janitor.commands.shared.sections.measurement import unknown_attributes
+from janitor.condor.messages import Waiting
 from janitor.condor.queue import HostQueue
 from janitor.config import Config
 from janitor.core import Source
@@ -23,13 +24,29 @@ def measure(
     usage = walk.for_report(config, queue, control, scope, keep, fresh=fresh)
     seen = usage.survey
     # One owner's jobs do not show what a group has, so then only that owner's limit is given.
-    allowances = [each for each in usage.allowances if scope.owner in (None, each.name)]
+    named = {scope.owner, scope.counts_for} - {None}
+    allowances = [each for each in usage.allowances if named <= {each.name}]
     usage = replace(usage, allowances=[] if scope.jobs or scope.constrained else allowances)
     if scope.is_everything:
         return usage
     lost = [seen.lost_log.notice] if seen.lost_log else []
     unmatched = _flags_that_match_nothing(seen, scope, usage)
     return usage.with_notices(*lost, *unmatched, *unknown_attributes(queue))
+
+
+def waiting(config: Config, queue: HostQueue, scope: Scope) -> Waiting | None:
+    """Jobs that wait need not have any files yet, so the inventory does not know them all."""
+    is_about_a_name = (scope.owner or scope.counts_for) and not scope.constrained
+    if not (config.limits.wait and queue.live and is_about_a_name):
+        return None
+    found = queue.live.waiting()
+    values = queue.values(found.jobs, ["Owner", config.limits.by]) if found.jobs else {}
+    own = [
+        job
+        for job, (owner, group) in values.items()
+        if scope.includes(job) and scope.includes_names(owner, group)
+    ]
+    return replace(found, jobs=sorted(own))
 
 
 def _flags_that_match_nothing(seen: Survey, scope: Scope, usage: Usage) -> list[str]:

@@ -103,6 +103,7 @@ def _with_one_table(page: Page, found: Report) -> None:
     if not table.period:
         causes_text.explanations(page, measured.usage, found.causes or Causes(), found.sort)
         _limits(page, found.limits, top or FEW_LIMITS)
+        message_text.waiting(page, found.waiting)
         if found.hints:
             page.gap()
         in_full = By.KIND in found.by or not found.flags.scope.is_everything

@@ -46,9 +46,7 @@ def _texts(ad: Any, names: list[str]) -> tuple[JobId, list[str]]:
 
 
 def names(ids: list[JobId]) -> list[str]:
-    schedd = Schedd(AdminExpressions())
-    pages = (page for some in schedd.split_by_size(ids) for page in schedd.pages(some, len(some)))
-    ads = (ad for page in pages for ad in schedd.ask(page))
+    ads = Schedd(AdminExpressions()).whole_ads(ids)
     return sorted({name for ad in ads for name in Attributes(ad).names_as_written})
 
 

@@ -4,18 +4,18 @@ The schedd regularly tests each job with the site's expressions for holding, rel
 jobs, and with the job's own. This module evaluates the same expressions on copies of an ad.
 """
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import classad2
+from msgspec.structs import replace
 
 from janitor.condor.messages import PUBLISHED_ATTRIBUTES, AdminExpressions, CeilingTrial, Conflict
-from janitor.condor.worker import constraint, expressions, sample_jobs, settings
+from janitor.condor.worker import expressions, sample_jobs, schedd, settings, site_policies
 from janitor.condor.worker.attributes import Attributes
 from janitor.condor.worker.schedd import Schedd
+from janitor.condor.worker.site_policies import Lookup
 from janitor.core import JobId, Status
-from janitor.core.errors import ConfigError
 from janitor.core.limits import CEILING_SETTING, CEILING_SUBCODE
 from janitor.core.units import DAY, HOUR, MINUTE
 
@@ -23,6 +23,9 @@ _TIMES_HELD = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 3 * DAY, 7 * DAY, 31 * 
 # One hold of a running job was seen to add 2 to NumHolds on HTCondor 23, and 3 or 4 on HTCondor 25.
 _HOLDS_COUNTED = (1, 2, 3, 4, 5)
 _MANY_STARTS = 20
+_ENDLESS_HOLDS = 10**6
+
+_Policies = dict[str, list[tuple[str, Any]]]  # For each action, the site's keys and expressions.
 
 
 class _Case(NamedTuple):
@@ -45,29 +48,34 @@ def trial() -> CeilingTrial:
         if "janitorceiling" not in settings.items_of(settings.value_of(names).lower()):
             missing_from.add(names)
         hold = settings.key_for(CEILING_SETTING, daemon)
-        if not expressions.holds(_parsed(hold), sample):
+        if not expressions.holds(site_policies.parsed(settings.value_of(hold)), sample):
             not_holding.add(hold)
     protecting = settings.key_for("PROTECTED_JOB_ATTRS")
     protected = settings.items_of(settings.value_of(protecting).lower())
     samples = [idle, sample_jobs.spooled(size), running, sample_jobs.started(idle, _MANY_STARTS)]
-    cases = [_case(sample, holds) for sample in samples for holds in _HOLDS_COUNTED]
     return CeilingTrial(
         sorted(missing_from),
         sorted(not_holding),
         _subcode() == CEILING_SUBCODE,
         "" if all(name.lower() in protected for name in PUBLISHED_ATTRIBUTES) else protecting,
-        list(_conflicts(cases, are_samples=True)),
+        _conflicts(samples, _policies(settings.value_of), are_samples=True),
     )
 
 
-def conflicts_of_job(admin: AdminExpressions, job: JobId) -> list[Conflict]:
-    cases = []
-    for ad in Schedd(admin).ask(constraint.covering([job])):
-        is_held = Attributes(ad).lenient("JobStatus", 0) == Status.HELD
-        cases.append(_case(ad, 0 if is_held else 1))
-        running = sample_jobs.started(ad)
-        cases += [_case(running, holds) for holds in _HOLDS_COUNTED]
-    return list(_conflicts(cases, are_samples=False)) if cases else []
+def conflicts_of_jobs(
+    admin: AdminExpressions, ids: list[JobId]
+) -> list[tuple[JobId, list[Conflict]]]:
+    """A setting counts if it is in the files, or if the schedd still has it from earlier ones."""
+    with schedd.about_itself() as (_, running):
+        site = _policies(settings.value_of, running)
+    return [
+        (JobId(ad["ClusterId"], ad["ProcId"]), _conflicts([ad, sample_jobs.started(ad)], site))
+        for ad in Schedd(admin).whole_ads(ids)
+    ]
+
+
+def _policies(*lookups: Lookup) -> _Policies:
+    return {action: site_policies.for_action(action, *lookups) for action in ("release", "remove")}
 
 
 def _subcode() -> int:
@@ -81,25 +89,42 @@ def _case(ad: Any, holds: int) -> _Case:
     return _Case(ad, held, sample_jobs.released(held[MINUTE]))
 
 
-def _conflicts(cases: Sequence[_Case], are_samples: bool) -> Iterator[Conflict]:
-    attributes = Attributes(cases[0].before)
-    for action in ("remove", "release"):
+def _conflicts(ads: Sequence[Any], site: _Policies, are_samples: bool = False) -> list[Conflict]:
+    """The ads are states of one job, or else sample jobs. Removals come first."""
+    attributes, counts, found = Attributes(ads[0]), list(_HOLDS_COUNTED), {}
+    for action, of_site in site.items():
         own = f"Periodic{action.capitalize()}"
-        tests = {own: classad2.ExprTree(own)} if own in cases[0].before else {}
-        tests |= {key: _parsed(key) for key in _site_keys(f"SYSTEM_PERIODIC_{action.upper()}")}
-        for name, test in tests.items():
-            if not attributes.affordable(expressions.references(test)):
-                yield Conflict(name, action, None, name == own)
-                continue
-            # A job that the expression removes even without the hold shows nothing about the hold.
-            telling = [c for c in cases if action == "release" or not _removes_anyway(test, c)]
-            held = [(seconds, ad) for case in telling for seconds, ad in case.held.items()]
-            times = [seconds for seconds, ad in held if expressions.holds(test, ad)]
-            later = action == "remove" and any(expressions.holds(test, c.released) for c in telling)
-            if times or later:
-                yield Conflict(name, action, min(times, default=0), name == own, later)
-            elif are_samples and _depends_on_more(test, action, [ad for _, ad in held]):
-                yield Conflict(name, action, None)
+        has_own = attributes.values.get(own.lower()) not in (None, False)
+        tests = [(own, classad2.ExprTree(own))] * has_own + of_site
+        cases = [_case(ad, holds) for ad in ads for holds in _counts_for(ad, counts) if tests]
+        for name, test in tests:
+            text = attributes.as_text(f"unparse({own})") if name == own else ""
+            doubt = Conflict(name, action, None, name == own, text=text)
+            can_be_tried = attributes.affordable(expressions.references(test))
+            if conflict := _tried(doubt, test, cases, are_samples) if can_be_tried else doubt:
+                found[name] = conflict
+        if found:
+            counts.append(_ENDLESS_HOLDS)  # The job would be released and held again and again.
+    return sorted(found.values(), key=lambda each: each.action != "remove")
+
+
+def _counts_for(ad: Any, counts: list[int]) -> list[int]:
+    """What a hold may add to the job's count of holds."""
+    is_held = Attributes(ad).lenient("JobStatus", 0) == Status.HELD
+    return [0] if is_held else counts
+
+
+def _tried(doubt: Conflict, test: Any, cases: list[_Case], are_samples: bool) -> Conflict | None:
+    removes = doubt.action == "remove"
+    # A job that the expression removes even without the hold shows nothing about the hold.
+    telling = [case for case in cases if not (removes and _removes_anyway(test, case))]
+    held = [(seconds, ad) for case in telling for seconds, ad in case.held.items()]
+    times = [seconds for seconds, ad in held if expressions.holds(test, ad)]
+    later = removes and any(expressions.holds(test, case.released) for case in telling)
+    if times or later:
+        return replace(doubt, seconds=min(times, default=0), also_after_release=later)
+    is_unclear = are_samples and _depends_on_more(test, doubt.action, [ad for _, ad in held])
+    return doubt if is_unclear else None
 
 
 def _removes_anyway(test: Any, case: _Case) -> bool:
@@ -113,17 +138,3 @@ def _depends_on_more(test: Any, action: str, held: Sequence[Any]) -> bool:
     is_about_holds = action == "release" or any("hold" in n or "status" in n for n in names)
     results = (expressions.result(test, ad) for ad in held)
     return is_about_holds and any(result is classad2.Value.Undefined for result in results)
-
-
-def _site_keys(name: str) -> list[str]:
-    """A site can have one expression under the plain name, and any number with a suffix."""
-    suffixes = settings.items_of(settings.setting(f"{name}_NAMES"))
-    keys = map(settings.key_for, [*(f"{name}_{suffix}" for suffix in suffixes), name])
-    return list(filter(settings.value_of, keys))
-
-
-def _parsed(key: str) -> Any:
-    """HTCondor ignores a setting that is empty or no expression, so that counts as false."""
-    with contextlib.suppress(ConfigError):
-        return expressions.parse(settings.value_of(key) or "false", key)
-    return classad2.ExprTree("false")

@@ -18,10 +18,12 @@ from janitor.condor.messages import (
     Conflict,
     Edit,
     History,
+    IdlePolicy,
     LimitsInSchedd,
     LogCondition,
     LogDamage,
     SiteAndSchedd,
+    Waiting,
 )
 from janitor.condor.versions import Version, version_numbers
 from janitor.core import Job, JobId
@@ -200,10 +202,33 @@ def limits_in_schedd() -> LimitsInSchedd:
 
 
 @Question
-def conflicts_with_ceiling(admin: AdminExpressions, job: JobId) -> list[Conflict]:
+def waiting(among: str) -> Waiting:
+    from janitor.condor.worker import limits
+
+    return limits.waiting(among)
+
+
+@Question
+def not_yet_running(test: str) -> list[JobId]:
+    from janitor.condor.worker import limits
+
+    return limits.not_yet_running(test)
+
+
+@Question
+def idle_policy(within: int) -> IdlePolicy | None:
+    from janitor.condor.worker import limits
+
+    return limits.idle_policy(within)
+
+
+@Question
+def conflicts_with_ceiling(
+    admin: AdminExpressions, ids: list[JobId]
+) -> list[tuple[JobId, list[Conflict]]]:
     from janitor.condor.worker import ceiling
 
-    return ceiling.conflicts_of_job(admin, job)
+    return ceiling.conflicts_of_jobs(admin, ids)
 
 
 # Questions for the queue's log.

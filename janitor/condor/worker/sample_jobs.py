@@ -8,7 +8,7 @@ import classad2
 from janitor.condor.worker.attributes import Attributes
 from janitor.core import Status
 from janitor.core.job_state import SPOOLING_INPUT
-from janitor.core.limits import SYSTEM_POLICY_HOLD
+from janitor.core.limits import AT_ONCE, SYSTEM_POLICY_HOLD
 from janitor.core.units import HOUR
 
 # The attributes that hold a time. A job that was held long ago has all of them in the past.
@@ -40,17 +40,19 @@ _OF_A_JOB_THAT_RAN = {
 }
 
 
-def idle(size: int) -> Any:
+def idle(size: int, age: int = HOUR) -> Any:
     """A job that has never run."""
-    submitted = int(time.time()) - HOUR
+    submitted = int(time.time()) - age
     state = {"JobStatus": int(Status.IDLE), "QDate": submitted, "EnteredCurrentStatus": submitted}
+    state["CurrentTime"] = submitted + age
     counts = dict.fromkeys(_COUNTS_OF_STARTS, 0)
-    return classad2.ClassAd(_OF_EVERY_JOB | state | counts | {"JanitorSpoolBytes": size})
+    published = {"JanitorSpoolBytes": size, "JanitorHoldAfter": AT_ONCE}
+    return classad2.ClassAd(_OF_EVERY_JOB | state | counts | published)
 
 
-def spooled(size: int) -> Any:
+def spooled(size: int, age: int = HOUR) -> Any:
     """A job from condor_submit -spool. HTCondor has held it once, while its input arrived."""
-    ad = idle(size)
+    ad = idle(size, age)
     sent = {"SUBMIT_Iwd": "/", "LastHoldReasonCode": SPOOLING_INPUT, "StageInFinish": ad["QDate"]}
     return _with(ad, sent)
 

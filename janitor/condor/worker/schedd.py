@@ -68,8 +68,8 @@ def address() -> tuple[str, str]:
 
 
 @contextlib.contextmanager
-def about_itself() -> Iterator[tuple[Any, Any]]:
-    """Yields the schedd's own ad, and the settings with which it runs now."""
+def about_itself() -> Iterator[tuple[Any, Callable[[str], str]]]:
+    """Yields the schedd's own ad, and a way to look up the settings with which it runs now."""
     bindings = settings.bindings()
     location, version = address()
     try:
@@ -78,14 +78,17 @@ def about_itself() -> Iterator[tuple[Any, Any]]:
         # The whole ad can carry a key for administering the schedd, which the bindings would then
         # use for every later request.
         bare = {"MyType": "Scheduler", "MyAddress": location, "CondorVersion": version}
-        yield ad, bindings.RemoteParam(classad2.ClassAd(bare))
+        values = bindings.RemoteParam(classad2.ClassAd(bare))
+        # The schedd lists its keys in the letter case in which they were first written.
+        keys = {key.lower(): key for key in values}
+        yield ad, lambda key: str(values[keys[key.lower()]]) if key.lower() in keys else ""
     except (bindings.HTCondorException, ValueError, KeyError) as error:
         raise ScheddError(refusal(str(error), version, bindings.version())) from error
 
 
 def running() -> RunningSchedd:
     with about_itself() as (ad, its_settings):
-        return RunningSchedd(int(its_settings["PID"]), int(ad.get("JobQueueBirthdate", 0)))
+        return RunningSchedd(int(its_settings("PID")), int(ad.get("JobQueueBirthdate", 0)))
 
 
 def _is_in_low_data_mode(version: str) -> bool:
@@ -213,6 +216,11 @@ class Schedd:
             for page in self.pages(set(some) - found.keys(), len(some)):
                 found.update(map(convert, _pop_each(self.ask(page))))
         return found
+
+    def whole_ads(self, ids: Iterable[JobId]) -> Iterator[Any]:
+        for some in self.split_by_size(ids):
+            for page in self.pages(some, len(some)):
+                yield from _pop_each(self.ask(page))
 
     def split_by_size(self, ids: Iterable[JobId]) -> Iterator[list[JobId]]:
         """Yields the jobs that are in the queue, in lists whose whole ads take about 16 MB."""

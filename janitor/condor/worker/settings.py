@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from types import ModuleType
 
@@ -80,18 +80,18 @@ def setting(name: str) -> str:
     return value_of(key_for(name))
 
 
-def key_for(name: str, daemon: str = "SCHEDD") -> str:
+def value_of(key: str) -> str:
+    return str(bindings().param.get(key, "")).strip()
+
+
+def key_for(name: str, daemon: str = "SCHEDD", lookup: Callable[[str], str] = value_of) -> str:
     """The key from which a daemon takes a setting.
 
     For the schedd, LOCALNAME.X takes priority over SCHEDD.X, and SCHEDD.X over plain X.
     """
     local_name = os.environ.get(LOCAL_NAME) if daemon == "SCHEDD" else None
     keys = [f"{prefix}.{name}" for prefix in (local_name, daemon) if prefix]
-    return next(filter(value_of, keys), name)
-
-
-def value_of(key: str) -> str:
-    return str(bindings().param.get(key, "")).strip()
+    return next(filter(lookup, keys), name)
 
 
 def items_of(value: str) -> list[str]:

@@ -44,7 +44,7 @@ def find(
         sample = min(samples_before(db, now), key=lambda each: abs(now - age - each.time))
         present = Comparison(db, usage.inventory, usage.all_volumes)
         accounts = [account for account in present.ids if scope.owner in (None, account.owner)]
-        if scope.jobs or scope.constrained:
+        if scope.jobs or scope.constrained or scope.counts_for is not None:
             return _of_items(db, present, sample, list(present.now), by, most, only_present=True)
         grown = present.grown_since(sample)
         sizes = {account: grown[account].on_disk for account in accounts if account in grown}

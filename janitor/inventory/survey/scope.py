@@ -1,4 +1,4 @@
-"""Which jobs the user asked about, with --job, --constraint and --owner."""
+"""Which jobs the user asked about, with --job, --constraint, --owner and --counts-for."""
 
 from collections.abc import Collection, Sequence
 
@@ -19,10 +19,11 @@ class Scope(Struct, frozen=True):
     # the result is in Job.matches.selected.
     constrained: bool = False
     owner: str | None = None
+    counts_for: str | None = None
 
     @property
     def is_everything(self) -> bool:
-        return not self.jobs and not self.constrained and self.owner is None
+        return not (self.jobs or self.constrained) and self.owner is self.counts_for is None
 
     def includes(self, job: JobId) -> bool:
         """Whether --job allows this id."""
@@ -45,7 +46,13 @@ class Scope(Struct, frozen=True):
     def _meets_constraint_and_owner(self, place: Place, job: Job | None) -> bool:
         if self.constrained and not (job and job.matches.selected):
             return False
-        return self.owner is None or self.owner == (job.owner if job else owner_on_disk(place))
+        if self.owner is self.counts_for is None:
+            return True
+        owner = job.owner if job else owner_on_disk(place)
+        return self.includes_names(owner, job.counts_for if job else "")
+
+    def includes_names(self, owner: str, group: str) -> bool:
+        return self.owner in (None, owner) and self.counts_for in (None, group or owner)
 
     def subjects(self, seen: Survey, only: Collection[JobId] | None = None) -> list[Subject]:
         found = [each for each in seen.subjects() if only is None or each.place.id in only]

@@ -13,6 +13,7 @@ from janitor.core import Job, JobId
 from janitor.core.errors import JanitorError, StoppedError
 from janitor.inventory import known
 from janitor.inventory.usage import Usage
+from janitor.limits import excess
 from janitor.sweep.outcome import Published, Sweep
 from janitor.sweep.publish import ceiling, sizes, statuses
 
@@ -29,16 +30,17 @@ def publish(sweep: Sweep, usage: Usage, config: Config, queue: ScheddQueue) -> P
     if not config.publish.enabled:
         return Published()
     seen = usage.survey
-    limit = queue.site().ceiling or (config.limits.job.bytes if config.limits.job else 0)
+    limit = excess.ceiling(config.limits, queue)
     totals, now = usage.inventory.job_sizes(), time.time()
     try:
         jobs = _jobs_to_tell(sweep, usage, totals, sizes.least(config, limit), queue)
+        measured = sizes.measured(sweep, usage, jobs, totals)
+        safe = ceiling.safe_to_hold(measured, limit, queue)
     except StoppedError:
         return Published()
     except JanitorError as error:
         return Published(failure=_failure(error, limit))
-    measured = sizes.measured(sweep, usage, jobs, totals)
-    wanted_waits = ceiling.changes(sweep, measured, limit, config, now)
+    wanted_waits = ceiling.changes(sweep, measured, safe, limit, config, now)
     wanted_sizes = sizes.changes(measured, sizes.least(config, limit), limit)
     waits = _within_limits(wanted_waits)
     # If a job got its size before its JanitorHoldAfter, HTCondor could hold it in between.
@@ -61,7 +63,7 @@ def publish(sweep: Sweep, usage: Usage, config: Config, queue: ScheddQueue) -> P
     count, failure = 0, ""
     try:
         for name, values in in_order.items():
-            queue.publish({job: {name: value} for job, value in values.items()})
+            queue.publish(name, values)
             count += len(values)
     except StoppedError:
         pass

@@ -1,20 +1,22 @@
-"""Decides which jobs the ceiling must not hold yet, although they are over it.
+"""Decides whether, and from when, HTCondor may hold a job that is over the ceiling.
 
-HTCondor holds a job whose JanitorSpoolBytes is over the ceiling. If the job has the attribute
-JanitorHoldAfter, HTCondor waits until that time. janitor sets it where a hold would not help.
+HTCondor holds such a job only once the time in its attribute JanitorHoldAfter has come.
 """
 
+import random
 from collections import Counter
 from collections.abc import Sequence
 
+from janitor.condor.queue import ScheddQueue
 from janitor.config import Config, Mode
 from janitor.core import Job, JobId, Kind, Plan, Status
-from janitor.core.limits import NEVER
+from janitor.core.limits import AT_ONCE, NEVER
 from janitor.core.reasons import Cause
 from janitor.sweep.outcome import Sweep
 
 # The wait must end after some sweeps, because a job that writes all the time never settles.
 SWEEPS_TO_WAIT = 3
+_MOST_TRIALS = 100  # A sweep tries the policies for held jobs on at most this many jobs.
 # Reasons to skip a job that pass by themselves, so that a later sweep takes its old files.
 _PASSING = {
     Cause.SETTLING,
@@ -28,8 +30,26 @@ _PASSING = {
 }
 
 
+def safe_to_hold(
+    measured: Sequence[tuple[Job, int]], ceiling: int, queue: ScheddQueue
+) -> set[JobId]:
+    """The jobs over the ceiling that no policy, of the site or their own, would remove if held."""
+    over = [job for job, size in measured if size > ceiling > 0 and job.can_be_held]
+    untried = {job.id: job.published.hold_after for job in over}
+    # Those without an earlier result come first. The others take turns.
+    in_order = sorted(untried, key=lambda job: (untried[job] is not None, random.random()))
+    conflicts = queue.conflicts_with_ceiling(in_order[:_MOST_TRIALS])
+    safe = {job for job, found in conflicts.items() if all(c.action != "remove" for c in found)}
+    return safe | {job for job in in_order[_MOST_TRIALS:] if untried[job] not in (None, NEVER)}
+
+
 def changes(
-    sweep: Sweep, measured: Sequence[tuple[Job, int]], ceiling: int, config: Config, now: float
+    sweep: Sweep,
+    measured: Sequence[tuple[Job, int]],
+    safe: set[JobId],
+    ceiling: int,
+    config: Config,
+    now: float,
 ) -> list[tuple[JobId, int | None]]:
     """Each job's new JanitorHoldAfter. None unsets it."""
     wait = SWEEPS_TO_WAIT * (config.interval.seconds + config.policy.settle.seconds)
@@ -48,11 +68,15 @@ def changes(
             wanted = present if was_over else None
         elif size - dead[job.id] <= ceiling:
             wanted = NEVER  # HTCondor discards a dead transfer when the job next starts.
+        elif not job.can_be_held:
+            wanted = None if present == NEVER else present
+        elif job.id not in safe:
+            wanted = NEVER
         elif size - dead[job.id] - going_soon.get(job.id, 0) <= ceiling:
             is_waiting = was_over and present is not None and 0 < present <= end_of_wait
             wanted = present if is_waiting else end_of_wait
         else:
-            wanted = None
+            wanted = AT_ONCE
         if wanted != present and job.status is not Status.REMOVED:
             found.append((job.id, wanted))
     return found

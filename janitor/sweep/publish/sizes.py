@@ -74,6 +74,8 @@ def measured(
     seen, found = usage.survey, []
     unmeasured = usage.inventory.unmeasured()
     for job in jobs if sweep.whole else [p.job for p in sweep.swept if p.job]:
+        if job.in_spool and job.running and job.run.transferring:
+            continue  # Its results arrive straight in its directory, and it is about to finish.
         size = totals.get(job.id, 0)
         root_may_be_unreadable = not size and (
             bool(seen.errors) or isinstance(seen.root_of(job), Skip)

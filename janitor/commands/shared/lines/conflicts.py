@@ -1,10 +1,12 @@
 """Sentences about expressions that would remove or release a job which the ceiling has held."""
 
+from janitor.commands.shared.lines.shell import Shell
 from janitor.condor.messages import Conflict
+from janitor.core import JobId
 from janitor.core.limits import CEILING_SUBCODE
 from janitor.core.units import human_duration
 
-_EXCEPT_CEILING = f"HoldReasonSubCode =!= {CEILING_SUBCODE}"
+EXCEPT_CEILING = f"HoldReasonSubCode =!= {CEILING_SUBCODE}"
 _HARM = {
     "remove": "and its checkpoints would be deleted with it",
     "release": "and HTCondor would then hold it again and again",
@@ -12,8 +14,14 @@ _HARM = {
 READ_LAST = "Add this line to the file that HTCondor reads last, and run condor_reconfig:"
 
 
-def describe(conflict: Conflict, job: str) -> str:
-    """`job` is how the sentences name the job, such as "a job" or "job 12.0"."""
+def exception(conflict: Conflict) -> str:
+    """The test that makes the expression leave such a job alone."""
+    return EXCEPT_CEILING + (f" && Last{EXCEPT_CEILING}" if conflict.also_after_release else "")
+
+
+def describe(conflict: Conflict, job_id: JobId | None, shell: Shell) -> str:
+    """Without an id, the conflict is that of a sample job."""
+    job = f"job {job_id}" if job_id else "a job"
     name, action = conflict.name, conflict.action
     subject = f"The job's own periodic_{action}" if conflict.is_jobs_own else name
     if conflict.seconds is None:
@@ -21,10 +29,11 @@ def describe(conflict: Conflict, job: str) -> str:
     else:
         when = f"within {human_duration(conflict.seconds)} of" if conflict.seconds else "after"
         harm = f"{subject} would {action} {job} {when} a hold for its size, {_HARM[action]}."
-    exception = _EXCEPT_CEILING
     if conflict.also_after_release:
         harm += " It counts holds, and HTCondor can count one hold of a running job many times."
-        exception += f" && Last{_EXCEPT_CEILING}"
+    if action == "remove":
+        harm += " So the size limit does not hold such a job."
     if conflict.is_jobs_own:
-        return f"{harm} Change the job's attribute {name} to (what it is now) && {exception}"
-    return f"{harm} {READ_LAST}  {name} = ($({name})) && {exception}"
+        edit = shell.condor("qedit", job_id, name, f"({conflict.text}) && {exception(conflict)}")
+        return f"{harm} To mend that, run:  {edit}"
+    return f"{harm} {READ_LAST}  {name} = ($({name})) && {exception(conflict)}"
