@@ -129,6 +129,7 @@ def cost_at_rest(pool):
 def waiting(home, runs):
     """One owner has 20,000 checkpointing jobs. If they do not wait, they match no slot."""
     intervals = "NEGOTIATOR_INTERVAL = 60\nUPDATE_INTERVAL = 300\nNEGOTIATOR_CYCLE_DELAY = 20\n"
+    intervals += "MAX_JOBS_RUNNING = 100000\n"  # The schedd asks for no more slots than this.
     for label, toml in WAITS.items():
         with Pool(
             ADMINISTERED + EXECUTE_NODE + HTCONDORS_DEFAULTS + intervals + fragment(toml)

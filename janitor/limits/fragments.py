@@ -126,12 +126,15 @@ WAIT = f"""\
 if version >= {dotted(OLDEST_SCHEDD_FOR_WAITING)}
   JANITOR_SOME_WAIT = (SCHEDD.JanitorLimits.Wait > 0 \\
     && SCHEDD.JanitorLimits.Written <= time() && time() < SCHEDD.JanitorLimits.Expires)
-  # eval() keeps the attributes of the test from splitting autoclusters.
+  # eval() makes the schedd work this out itself, and not pass it on to the negotiator.
   JANITOR_JOB_WAITS = eval("evalInEachContext(SCHEDD.JanitorLimits.WaitIf, {{JOB}})[0] =?= true")
   # The schedd first tries this without a job. If it were true then, a claim would run any job.
   JANITOR_MAY_START = ($(JANITOR_SOME_WAIT) =!= true \\
     || JOB.JobUniverse > 0 && $(JANITOR_JOB_WAITS) =!= true)
   START_VANILLA_UNIVERSE = ($(START_VANILLA_UNIVERSE:true)) && $(JANITOR_MAY_START)
+  # Otherwise a job that may start would also ask for slots for similar jobs that wait.
+  ADD_SIGNIFICANT_ATTRIBUTES = $(ADD_SIGNIFICANT_ATTRIBUTES) \\
+    NumJobStarts LastHoldReasonCode SuccessCheckpointExitCode WhenToTransferOutput
   SUBMIT_REQUIREMENT_NAMES = $(SUBMIT_REQUIREMENT_NAMES) JanitorWait
   SUBMIT_REQUIREMENT_JanitorWait_IS_WARNING = true
   SUBMIT_REQUIREMENT_JanitorWait = \\

@@ -11,7 +11,11 @@ from tests.support.janitor import Janitor
 from tests.support.pool import OWNER
 
 # What a later release took away on purpose. CHANGELOG.md has an upgrade step for each.
-WITHDRAWN = re.compile(r"janitor fragment gate\b|check\.checks\[\]\.name = gate$")
+WITHDRAWN = re.compile(
+    r"janitor fragment gate\b|check\.checks\[\]\.name = gate$"
+    r"|JANITOR_BYTES_TO_SEND = \(1024 "
+    r"|SYSTEM_PERIODIC_HOLD_JanitorCeiling = .*time\(\) < JanitorHold"
+)
 
 # Programs choose by the values of these keys, so the values are promised too.
 CODES = {"action", "key", "name", "origin", "reason", "rule", "skipped", "undo", "verdict"}

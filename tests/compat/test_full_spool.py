@@ -68,6 +68,7 @@ def test_an_old_fragment_enforces_todays_figures_and_passes_check(version, tmp_p
         assert "astro already uses 11.0 MB, and the limit is 30.0 MB" in refusal
         statuses = {(each["name"], each["status"]) for each in janitor.json("check")["checks"]}
         assert {("limits", "ok"), ("ceiling", "ok"), ("reserve", "ok")} <= statuses
+        assert (("fragment", "warning") in statuses) == (version == "1.2.0")
 
 
 def test_an_old_reserve_is_used_and_an_old_limits_file_is_replaced(pool, janitor, release):

@@ -19,7 +19,7 @@ def test_every_json_key_and_stored_key_is_documented(pool, janitor):
     job, _, _ = spools.vm_job(pool)
     for step in range(3):
         spools.write(pool.job_dir(job) / f"step{step}")
-    janitor.configure('limits.owner = "1GB"\nreserve.size = "1MB"', min_free="0%")
+    janitor.configure('limits = {owner = "1GB", wait = "1d"}\nreserve.size = "1MB"', min_free="0%")
     commands = [
         "--commit",
         "usage",

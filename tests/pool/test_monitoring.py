@@ -17,7 +17,8 @@ from tests.support.prometheus import promtool
 from tests.support.spools import snapshot, vanilla_job, vm_job, write
 
 METRIC = re.compile(r"\bjanitor_\w+")
-LIMITS_AND_RESERVE = 'limits.owner = "1GB"\nreserve.size = "1MB"'
+# The limit is exceeded, since one metric has no value otherwise.
+LIMITS_AND_RESERVE = 'limits.owner = "1kB"\nreserve.size = "1MB"'
 
 
 def size(directory, only=None):
@@ -113,7 +114,7 @@ def test_every_shipped_query_runs_on_metrics_that_exist(limited, tmp_path):
         assert set(METRIC.findall(json.dumps(DASHBOARD))) == set(filter(METRIC.match, real))
 
         for name, rule in ALERTS.items():
-            assert not prometheus.query(rule["expr"]), f"{name} objects to a healthy janitor"
+            assert bool(prometheus.query(rule["expr"])) == (name == "JanitorLimitExceeded"), name
             selectors = re.findall(r"\b(?:janitor_\w+|up)\b(?:{.*?})?", rule["expr"])
             assert selectors
             assert all(map(prometheus.query, selectors)), name

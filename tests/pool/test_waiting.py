@@ -257,7 +257,9 @@ def test_a_costly_ad_does_not_keep_janitor_from_counting(pool, janitor):
 
 
 @SHARED
-def test_waiting_splits_no_autocluster(pool, janitor):
+def test_waiting_jobs_share_an_autocluster_with_each_other_but_not_with_restarted_ones(
+    pool, janitor
+):
     over_the_limit(pool, janitor)
     jobs = []
     for number in range(4):
@@ -265,6 +267,9 @@ def test_waiting_splits_no_autocluster(pool, janitor):
         time.sleep(1)  # Each gets another QDate.
     assert passed_over(pool, *jobs) == jobs
     assert len({pool.ad(job)["AutoClusterId"] for job in jobs}) == 1
+    alike = [pool.submit(f"{CHECKPOINTS}+Barred = true\n+NumJobStarts = {n}") for n in (0, 1)]
+    assert passed_over(pool, *alike) == alike
+    assert len({pool.ad(job)["AutoClusterId"] for job in alike}) == 2
 
 
 def test_check_mends_a_sites_line_that_replaces_janitors(tmp_path):

@@ -30,15 +30,27 @@ Provides: libc.so.6(GLIBC_2.28)(64bit) {libraries}
 """
 
 
-def build(directory):
+def build(directory, source=REPOSITORY):
     """Returns the .deb and the .rpm."""
     settings = {
         "PYTHON": sys.executable,
         "DIST": str(directory),
         "PATH": f"{PATH}:{os.environ['PATH']}",
     }
-    run("sh", REPOSITORY / "packaging/build.sh", env=os.environ | settings)
+    run("sh", *source.glob("packag*/build.sh"), env=os.environ | settings)
     return next(directory.glob("*.deb")), next(directory.glob("*.rpm"))
+
+
+def released(commit):
+    """The .deb of a release, built from its commit."""
+
+    def build_it(directory):
+        (source := directory / "source").mkdir(parents=True)
+        run("git", "archive", "-o", directory / "source.tar", commit, cwd=REPOSITORY)
+        run("tar", "-xf", directory / "source.tar", "-C", source)
+        build(directory, source)
+
+    return next(cached("released", commit, build_it).glob("*.deb"))
 
 
 def next_release(deb, directory):

@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 
+from janitor import __version__
 from tests.support import packages
 from tests.support.condor_release import run
 from tests.support.container import SOURCE, Container, base_tree, require_tools
@@ -116,6 +117,33 @@ def test_the_deb_sweeps_is_upgraded_during_a_commit_and_is_removed(box, service,
     assert box.path("/var/lib/janitor/audit.jsonl").read_text()
 
 
+def test_an_upgrade_from_the_deb_of_1_2_0_keeps_its_quarantine_and_its_limits(box, service, deb):
+    box.start_condor(DEBIAN)
+    install(box, packages.released("2007386"))
+    assert "1.2.0" in box.sh("janitor --version")
+    directory = box.held_vm_job()
+    stale, before = two_generations(directory), snapshot(directory)
+    with box.path(CONFIG).open("a") as settings:
+        settings.write('[limits]\nowner = "1GB"\njob = "1GB"\n')
+    box.sh(f"janitor fragment all >{CEILING}; systemctl restart condor")
+    box.wait_for_schedd("")
+    service.commit()
+    assert quarantined(box.spool) == sorted(stale)
+    edited = box.path(CONFIG).read_text()
+
+    shutil.copy(deb, box.path("/root/janitor.deb"))
+    box.sh("dpkg --force-confold -i /root/janitor.deb")
+
+    assert service.wait_for("started")["version"] == __version__
+    assert (service.sweep()["result"], box.path(CONFIG).read_text()) == ("success", edited)
+    assert "lines of an older janitor" in service.findings("fragment")[0]
+    box.sh(f"janitor fragment all >{CEILING}; condor_reconfig")
+    assert service.findings("fragment") == service.findings("wait") == []
+    assert stale <= set(box.sh("janitor audit 1.0").split())
+    box.sh("janitor quarantine restore 1.0")
+    assert snapshot(directory) == before
+
+
 def test_a_host_moves_from_the_installer_of_1_1_0_to_the_package(box, service, deb):
     box.start_condor(DEBIAN)
     box.start_condor("/var/lib/condor-ce/spool", name="condor-ce")
@@ -141,7 +169,7 @@ def test_a_host_moves_from_the_installer_of_1_1_0_to_the_package(box, service, d
     assert box.sh("find /opt /usr/local -name '*janitor*'; find /etc/systemd -xtype l") == ""
     assert box.sh("command -v janitor; janitor --version").split()[::3] == [
         "/usr/bin/janitor",
-        "1.2.0",
+        __version__,
     ]
     for each, mode in ((service, "commit"), (ce, "dry-run")):
         done = each.wait_for("sweep")

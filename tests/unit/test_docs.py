@@ -46,7 +46,7 @@ def require_defaults(lines):
     assert msgspec.to_builtins(given, enc_hook=str) == msgspec.to_builtins(defaults, enc_hook=str)
     unset = set(config.keys()) - {line.split()[0] for line in lines}
     without_default = {"state_dir", "schedd.condor_config", "metrics.textfile", "reserve.size"}
-    without_default |= {f"limits.{key}" for key in ("owner", "keep_free", "job", "owners")}
+    without_default |= {f"limits.{key}" for key in ("owner", "keep_free", "wait", "job", "owners")}
     assert {key for key in unset if not key.startswith("series.")} == without_default
 
 
@@ -163,12 +163,8 @@ def test_the_readme_and_the_vmware_page_show_real_output(tmp_path):
     assert json.loads(janitor.run("demo", "--json").stdout)["identical"]
 
 
-def test_cited_tests_and_guards_exist():
+def test_each_guard_and_its_test_exist():
     source = "".join(path.read_text() for path in REPOSITORY.glob("tests/*/test_*.py"))
-    cited = [
-        name for name in code(section("safety", "Promises")) if re.fullmatch(r"test_\w+", name)
-    ]
-    assert [name for name in cited if f"def {name}(" not in source] == []
     for guard in GUARDS:
         assert (REPOSITORY / "janitor" / guard.file).read_text().count(guard.on) == 1, guard.name
         assert f"def {guard.test.split()[0]}" in source

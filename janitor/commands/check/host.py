@@ -127,7 +127,7 @@ def _findings(
     yield from ceiling.examine(config, queue, trial, shell)
     if trial and trial.usage and not schedd_is_down:
         yield from excess.examine(config, queue, trial.usage, shell)
-    yield from reserve.examine(config, site)
+    yield from (*limits.examine_fragment(queue), *reserve.examine(config, site))
     yield from _host_findings(path, config, queue, roots, control)
     control.proceed()
 

@@ -13,7 +13,7 @@ from janitor.condor.messages import LimitsInSchedd
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
 from janitor.core.errors import JanitorError
-from janitor.core.limits import LIMITS_FILE, OLDEST_SCHEDD_FOR_WAITING
+from janitor.core.limits import CEILING_SETTING, LIMITS_FILE, OLDEST_SCHEDD_FOR_WAITING
 from janitor.core.reasons import Cause
 from janitor.core.text import plural
 from janitor.core.units import Duration, human_duration
@@ -23,6 +23,10 @@ from janitor.limits import figures, waiting
 _OLDEST_SCHEDD = (9, 0, 2)  # An older one cuts a cron job's line, and so the figures, at 8 kB.
 _OLDEST_WITH_OTHER_ROOTS = (9, 7, 0)  # The first that has the function evalInEachContext.
 _NOT_IN_FORCE = "The limits are not in force, so every submission is accepted."
+_SAVE = (
+    "Save the output of `janitor fragment all` in HTCondor's configuration directory, and run "
+    "condor_reconfig."
+)
 _NOT_COVERED = "results and checkpoints of accepted jobs can take an owner or the volume past them"
 
 
@@ -63,6 +67,17 @@ def examine(
     yield from (*_exceptions_in_another_case(config, usage), *of_waiting)
 
 
+def examine_fragment(queue: ScheddQueue) -> Iterator[Finding]:
+    """The lines of 1.2.0 still work, but they misjudge some submissions and hold some jobs."""
+    only_in_todays = {
+        CEILING_SETTING: "TransferringOutput",
+        "SUBMIT_REQUIREMENT_JanitorLimits": "TransferInputSizeMB",
+    }
+    settings = queue.settings(only_in_todays)
+    if any(text and only_in_todays[key] not in text for key, text in settings.items()):
+        yield warning("fragment", f"HTCondor has the lines of an older janitor. {_SAVE}")
+
+
 def _of_waiting(
     wait: Duration | None, found: LimitsInSchedd, queue: ScheddQueue
 ) -> Iterator[Finding]:
@@ -89,10 +104,7 @@ def _why_none_waits(queue: ScheddQueue) -> str:
     start, own = "START_VANILLA_UNIVERSE", "JANITOR_MAY_START"
     settings = queue.settings([start, own])
     if not settings[own]:
-        return (
-            "Save the output of `janitor fragment all` in HTCondor's configuration directory, "
-            "and run condor_reconfig."
-        )
+        return _SAVE
     if settings[own] in settings[start]:
         return "The schedd has not read janitor's lines yet. Run condor_reconfig."
     key = queue.key_for(start)
