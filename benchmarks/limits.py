@@ -104,12 +104,14 @@ def timed(janitor, *arguments):
     return f"{arguments[0]} {time.monotonic() - began:.2f} s"
 
 
-def cost_of_starts(pool, runs):
+def cost_of_starts(pool, runs, priority):
     """The schedd's CPU for each of 40 short jobs, from their submission to their end."""
     costs = []
     for _ in range(runs):
         cpu = cpu_seconds(pool.schedd_pid())
-        cluster = pool.submit(f"{QUICK}log = starts.log", 40).partition(".")[0]
+        cluster = pool.submit(f"{QUICK}log = starts.log\npriority = {priority}", 40).partition(".")[
+            0
+        ]
         pool.tool("wait", "-wait", "600", "starts.log", cluster)
         costs.append((cpu_seconds(pool.schedd_pid()) - cpu) / 40)
     return f"{statistics.median(costs) * 1000:.0f} ms of schedd CPU for each start"
@@ -128,8 +130,7 @@ def cost_at_rest(pool):
 
 def waiting(home, runs):
     """One owner has 20,000 checkpointing jobs. If they do not wait, they match no slot."""
-    intervals = "NEGOTIATOR_INTERVAL = 60\nUPDATE_INTERVAL = 300\nNEGOTIATOR_CYCLE_DELAY = 20\n"
-    intervals += "MAX_JOBS_RUNNING = 100000\n"  # The schedd asks for no more slots than this.
+    intervals = "NEGOTIATOR_INTERVAL = 60\nUPDATE_INTERVAL = 20\nNEGOTIATOR_CYCLE_DELAY = 20\n"
     for label, toml in WAITS.items():
         with Pool(
             ADMINISTERED + EXECUTE_NODE + HTCONDORS_DEFAULTS + intervals + fragment(toml)
@@ -150,7 +151,9 @@ def waiting(home, runs):
                 ["check"],
             )
             print(label, *(timed(janitor, *each) for each in commands), sep="; ")
-            print(" ", cost_of_starts(pool, runs), cost_at_rest(pool), sep="; ", flush=True)
+            # Behind jobs that match no slot, the short ones would never start.
+            starts = cost_of_starts(pool, runs, priority=0 if is_over else 1)
+            print(" ", starts, cost_at_rest(pool), sep="; ", flush=True)
             pool.submit(NEVER_RUNS + GROUP, OWNERS)
             time.sleep(30)
             print("  with 1,000 submitters:", cost_at_rest(pool), flush=True)
