@@ -37,7 +37,7 @@ class RunningService(Struct, frozen=True):
         old = first_few([f"{key} = {theirs.get(key, _UNSET)}" for key in keys], 10)
         return (
             f"The service has not read the changes in {self.config_file}, and still runs with "
-            f"{old}. To apply them, reload it with `systemctl reload` or `kill -HUP {self.pid}`."
+            f"{old}. To apply them, reload it with systemctl, or run `kill -HUP {self.pid}`."
             if keys
             else ""
         )

@@ -159,6 +159,8 @@ class Daemon:
             self._metrics.set_mode(new.mode)
             self._schedule.set_interval(new.interval.seconds)
             self._announce()
+            if changed:
+                self._notifier.send(f"STATUS={new.mode}: reloaded, and waiting for the next sweep")
             self._log.info("reloaded", mode=str(new.mode), interval=str(new.interval))
         self._notifier.send("READY=1")
         reloading.answer(problem)

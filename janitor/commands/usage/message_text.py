@@ -33,10 +33,8 @@ def write(page: Page, report: Report, message: Message) -> None:
         )
     else:
         page.paragraph(f"{owner}, {jobs} have no files in HTCondor's spool.")
-    if message.quarantine and message.quarantine.jobs:
-        _quarantine(page, message.quarantine)
     if removal:
-        _removal(page, "They", removal)
+        _removal(page, "These jobs", removal)
     for each in () if removal else notices:
         ids = first_few([str(job.id) for job in each.jobs], FEW_JOBS)
         which = f"{plural(len(each.jobs), 'job')} ({ids})"
@@ -47,6 +45,8 @@ def write(page: Page, report: Report, message: Message) -> None:
             "A completed job can leave earlier. After condor_submit -spool, HTCondor normally "
             "keeps it for only 10 days."
         )
+    if message.quarantine and message.quarantine.jobs:
+        _quarantine(page, message.quarantine)
     for limit in report.limits:
         _limit(page, limit)
     waiting(page, report.waiting)
@@ -97,8 +97,9 @@ def waiting(page: Page, found: Waiting | None) -> None:
 def _removal(page: Page, which: str, removal: Removal) -> None:
     page.paragraph(
         f"{which} will be removed on {local_time_with_zone(removal.date)}, and their files will "
-        "be deleted. Before then, copy what you need. If a job is held, you can keep it by "
-        "releasing it. This command lists all these jobs, including those that have no files "
+        "be deleted. Before then, copy what you need from the directory that `janitor explain JOB` "
+        "names. To keep a job, release it if it is held, or run `condor_qedit JOB JanitorSkip "
+        "true`. This command lists all these jobs, including those that have no files "
         "in the spool:"
     )
     for line in removal.listing.split("\n"):
