@@ -72,7 +72,7 @@ class IdlePolicy(Struct, frozen=True):
 class Conflict(Struct, frozen=True):
     """An expression that would remove or release a job which the ceiling has held."""
 
-    name: str  # The setting or the job attribute that has the expression.
+    name: str  # The setting or the job attribute that has the expression, or "" if unknown.
     action: str  # "remove" or "release".
     # It acts at the latest when the job has been held so long. None if that cannot be worked out.
     seconds: int | None

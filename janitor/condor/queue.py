@@ -275,16 +275,16 @@ class ScheddQueue(HostQueue, Rechecking):
         """The jobs that meet the test, and that are idle or will be once their input is there."""
         return self._ask(questions.not_yet_running(test))
 
-    def idle_policy(self, within: int) -> IdlePolicy | None:
-        return self._ask(questions.idle_policy(within))
+    def idle_policy(self, within: int, ids: Collection[JobId]) -> IdlePolicy | None:
+        return self._ask(questions.idle_policy(within, list(ids)))
 
     def try_ceiling(self) -> CeilingTrial:
         return self._ask_locally(questions.ceiling_trial())
 
-    def conflicts_with_ceiling(self, ids: Collection[JobId]) -> dict[JobId, list[Conflict]]:
-        """A job that has left the queue is missing."""
-        call = questions.conflicts_with_ceiling(self._expressions, list(ids))
-        return dict(self._ask(call)) if ids else {}
+    def conflicts_with_ceiling(self, sizes: Mapping[JobId, int]) -> dict[JobId, list[Conflict]]:
+        """Takes each job's size in the spool. A job that has left the queue is left out."""
+        call = questions.conflicts_with_ceiling(self._expressions, list(sizes.items()))
+        return dict(self._ask(call)) if sizes else {}
 
     def log_damage(self) -> LogDamage | None:
         with _expecting_the_log():

@@ -1,12 +1,14 @@
 """Decides which new jobs wait for room, and writes that as a test of a job's ad."""
 
-from collections.abc import Iterator, Mapping
+import random
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
 
 from janitor.condor.messages import IdlePolicy
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Limits
+from janitor.core import JobId
 from janitor.core.limits import OLDEST_SCHEDD_FOR_WAITING, can_be_listed, counts_for, quoted
 from janitor.core.units import Duration
 from janitor.inventory.usage import Usage
@@ -19,6 +21,7 @@ SUBMITTED_BY_HTCONDOR = (
     "DAGManJobId",
     "JobMaterializeDigestFile",
 )
+_MOST_TRIED = 100  # The site's policy for idle jobs is tried on so many clusters at a time.
 _WRITES_INTO_THE_SPOOL = (
     # The first test is for a job that is still being submitted with -spool.
     "(HoldReasonCode =?= 16 || isString(SUBMIT_Iwd)) && !isString(OutputDestination)"
@@ -53,9 +56,11 @@ class Shortage(Struct, frozen=True):
         return f"({' || '.join(where)}) && {_can_wait(self.seconds)}"
 
 
-def idle_policy(wait: Duration, queue: ScheddQueue) -> IdlePolicy | None:
+def idle_policy(wait: Duration, jobs: Iterable[JobId], queue: ScheddQueue) -> IdlePolicy | None:
     """A setting that would act on a job which had waited so long, and needed as long to start."""
-    return queue.idle_policy(2 * int(wait.seconds))
+    one_of_each_cluster = list({job.cluster: job for job in jobs}.values())
+    tried = random.sample(one_of_each_cluster, min(len(one_of_each_cluster), _MOST_TRIED))
+    return queue.idle_policy(2 * int(wait.seconds), tried)
 
 
 def find(
@@ -71,9 +76,12 @@ def find(
         return None
     if queue.schedd_version() < OLDEST_SCHEDD_FOR_WAITING:
         return None
-    policy = idle_policy(limits.wait, queue)
-    seconds = policy.seconds // 2 if policy else int(limits.wait.seconds)
-    by_name, by_device = usage.inventory.sizes_of(queue.not_yet_running(_can_wait(seconds)))
+    seconds = int(limits.wait.seconds)
+    jobs = queue.not_yet_running(_can_wait(seconds))
+    if policy := idle_policy(limits.wait, jobs, queue):
+        seconds = policy.seconds // 2
+        jobs = queue.not_yet_running(_can_wait(seconds))
+    by_name, by_device = usage.inventory.sizes_of(jobs)
     names = [each.name for each in over if each.excess > by_name[each.name]]
     short = [path for path, size in missing.items() if size > by_device[roots[path].device]]
     return Shortage(seconds, names, short) if names or short else None

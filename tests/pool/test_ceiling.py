@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from janitor.core.limits import CEILING_SUBCODE
+from janitor.core.limits import CEILING_SUBCODE, NEVER
+from tests.compat.recorder import FIXTURES
 from tests.support import spools
 from tests.support.janitor import Janitor
 from tests.support.limits import (
@@ -157,7 +158,8 @@ def test_a_job_whose_checkpoints_never_go_is_held_in_the_end(pool, janitor, mode
     with janitor.serve():
         wait_for(lambda: pool.ad(job)["JobStatus"] == 5, "the hold")
     assert len(spools.names(directory)) == 4
-    assert (pool.ad(job)["JanitorHoldAfter"] > 0) == (mode == "commit")
+    edits = (pool.spool / "job_queue.log").read_text()
+    assert (f"{job} JanitorHoldAfter 1" in edits) == (mode == "commit")
 
 
 @SHARED
@@ -217,6 +219,9 @@ def test_a_size_alone_holds_no_job(pool):
     "lines",
     [
         "periodic_remove = JobStatus == 5",
+        "periodic_remove = JobStatus == 5 && LastJobStatus == 1",
+        "periodic_remove = JobStatus == 5 && JanitorSpoolBytes > 5000000",
+        "periodic_remove = JobRunCount > 50\nperiodic_release = HoldReasonCode > 1 && Never =!= 1",
         'periodic_remove = JobStatus == 5 && Owner != "it\'s $(DOLLAR)HOME"',
         "periodic_remove = NumHolds > 20\nperiodic_release = HoldReasonCode > 1 && Never =!= 1",
     ],
@@ -237,6 +242,31 @@ def test_a_job_that_would_remove_itself_is_held_only_after_the_line_from_check(
     janitor.run("--commit")
 
     assert (is_held(pool, job), spools.names(directory)) == (True, {"data"})
+
+
+@SHARED
+def test_the_policies_are_tried_again_before_each_further_hold(pool, janitor):
+    job, _ = job_of(pool, 11 * MB, "periodic_remove = NumHolds > 5")
+    janitor.run("--commit")
+    assert is_held(pool, job)
+    janitor.run("--commit")
+    pool.edit(job, NumHolds=5)
+    pool.tool("release", job)
+    assert not is_held(pool, job)
+    janitor.run("--commit")
+    assert (is_held(pool, job), pool.ad(job)["JobStatus"]) == (False, 1)
+
+
+@SHARED
+def test_an_odd_ad_keeps_no_other_job_from_being_held(pool, janitor):
+    harmless = "periodic_remove = HoldReasonCode =?= 13\n"
+    latin, _ = job_of(pool, 11 * MB, harmless)
+    pool.edit(latin, Remark='"caf\udce9"')
+    huge, _ = job_of(pool, 11 * MB, harmless)
+    pool.edit(huge, NumHolds=2**63 - 1)
+    assert janitor.json("--commit")["notices"] == []
+    assert not is_held(pool, huge)
+    assert pool.tool("q", latin, "-af", "JobStatus").strip() == "5"
 
 
 @SHARED
@@ -527,4 +557,28 @@ def test_check_names_a_job_that_runs_under_an_older_higher_ceiling(tmp_path):
             assert not is_held(pool, job)
             series = f"limit_excess_bytes{{job}}{{{job}}}{{{OWNER.pw_name}}}"
             assert daemon.metrics()[series] == MB
+            # Its shadow might have missed an edit, so each sweep makes both again.
+            log = pool.spool / "job_queue.log"
+            for name in ("JanitorHoldAfter", "JanitorSpoolBytes"):
+                wait_for(lambda n=name: log.read_text().count(f"{job} {n} ") > 2, "more edits")
         assert "has run since before this limit was set" in findings(janitor, "room")[0]
+
+
+@pytest.mark.slow
+def test_a_job_that_started_under_a_lower_ceiling_of_1_2_0_stays_protected(tmp_path):
+    old = (FIXTURES / "1.2.0/fragment-all.conf").read_text()
+    common = ADMINISTERED + EVALUATE_OFTEN + EXECUTE_NODE
+    with Pool(common + old) as pool:
+        job = pool.submit(
+            script(pool, "sleep.sh", "sleep 600") + "periodic_remove = JobStatus == 5"
+        )
+        wait_for(lambda: pool.ad(job).get("JobCurrentStartExecutingDate"), "the job to run")
+        write(pool.job_dir(job) / "data", size=14 * MB)
+        janitor = Janitor(pool, tmp_path)
+        for toml in (CEILING, 'limits.job = "20MB"\npublish.min_size = "1kB"'):
+            janitor.configure(toml)
+            for _ in range(2):
+                janitor.run("--commit")
+            assert pool.ad(job)["JanitorHoldAfter"] == NEVER
+            (pool.home / "local.conf").write_text(common + fragment('limits.job = "20MB"'))
+        assert (is_held(pool, job), pool.ad(job)["JobStatus"]) == (False, 2)

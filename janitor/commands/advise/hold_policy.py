@@ -70,7 +70,7 @@ def _site_expressions(queue: ScheddQueue) -> dict[str, str]:
 
 
 def _trial(job: JobId, texts: dict[str, str], queue: ScheddQueue) -> Iterator[Conflict]:
-    conflicts = queue.conflicts_with_ceiling([job]).get(job, [])
+    conflicts = queue.conflicts_with_ceiling({job: 0}).get(job, [])
     seen = {each.name: each for each in conflicts if each.action == "remove"}
     yield from (each for name, each in seen.items() if not _is_exempt(texts.get(name, ""), each))
     yield from _suspects({n: t for n, t in texts.items() if n not in seen}, _READS_THE_REASON)

@@ -96,7 +96,7 @@ def _of_largest_jobs(
     with contextlib.suppress(ScheddError):
         jobs = queue.jobs({*over, *largest[:_REAL_JOBS]})
         found = queue.conflicts_with_ceiling(
-            [j.id for j in jobs.values() if not j.is_finished_or_removed]
+            {j.id: sizes[j.id] for j in jobs.values() if not j.is_finished_or_removed}
         )
         for job in filter(found.__contains__, largest):
             for each in found[job]:

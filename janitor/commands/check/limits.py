@@ -88,7 +88,7 @@ def _of_waiting(
         yield failure
     elif not found.makes_jobs_wait:
         yield warning("wait", f"No job waits for room. {_why_none_waits(queue)}")
-    elif policy := waiting.idle_policy(wait, queue):
+    elif policy := waiting.idle_policy(wait, jobs := queue.waiting().jobs, queue):
         yield warning(
             "wait",
             f"{policy.name} would {policy.action} a job that has been idle for "
@@ -96,7 +96,7 @@ def _of_waiting(
             f"for {wait}. Lower limits.wait, or change that setting.",
         )
     else:
-        now = plural(len(queue.waiting().jobs), "job")
+        now = plural(len(jobs), "job")
         yield Finding("wait", f"new jobs wait up to {wait} for room; waiting now: {now}")
 
 

@@ -267,7 +267,8 @@ def _ceiling_warnings(
             f"held. {why_not_held(job, queue)}"
             for each in excess.of_jobs(usage, queue.site().ceiling, queue)
         ]
-        found = queue.conflicts_with_ceiling([job.id]).get(job.id, [])
+        size = usage.inventory.job_sizes().get(job.id, 0)
+        found = queue.conflicts_with_ceiling({job.id: size}).get(job.id, [])
         return over + [conflicts.describe(each, job.id, shell) for each in found]
     except ScheddError as error:
         return [

@@ -63,15 +63,22 @@ def trial() -> CeilingTrial:
 
 
 def conflicts_of_jobs(
-    admin: AdminExpressions, ids: list[JobId]
+    admin: AdminExpressions, sizes: dict[JobId, int]
 ) -> list[tuple[JobId, list[Conflict]]]:
     """A setting counts if it is in the files, or if the schedd still has it from earlier ones."""
     with schedd.about_itself() as (_, running):
         site = _policies(settings.value_of, running)
-    return [
-        (JobId(ad["ClusterId"], ad["ProcId"]), _conflicts([ad, sample_jobs.started(ad)], site))
-        for ad in Schedd(admin).whole_ads(ids)
-    ]
+    ads = ((JobId(ad["ClusterId"], ad["ProcId"]), ad) for ad in Schedd(admin).whole_ads(sizes))
+    return [(job, _of_one_job(ad, sizes[job], site)) for job, ad in ads if job in sizes]
+
+
+def _of_one_job(ad: Any, size: int, site: _Policies) -> list[Conflict]:
+    try:
+        ad = sample_jobs.with_size(ad, size)
+        return _conflicts([ad, sample_jobs.started(ad)], site)
+    except (classad2.ClassAdException, ValueError, OverflowError, SystemError):
+        # The bindings cannot copy this ad, for example because a count in it is huge.
+        return [Conflict("", "remove", None)]
 
 
 def _policies(*lookups: Lookup) -> _Policies:
@@ -85,7 +92,9 @@ def _subcode() -> int:
 
 def _case(ad: Any, holds: int) -> _Case:
     subcode = _subcode()
-    held = {seconds: sample_jobs.held(ad, seconds, holds, subcode) for seconds in _TIMES_HELD}
+    # Each release can start the job again.
+    last = sample_jobs.started(ad, holds) if holds == _ENDLESS_HOLDS else ad
+    held = {seconds: sample_jobs.held(last, seconds, holds, subcode) for seconds in _TIMES_HELD}
     return _Case(ad, held, sample_jobs.released(held[MINUTE]))
 
 

@@ -1,8 +1,8 @@
 """Asking the running schedd what it knows of the limits, and which jobs wait for room."""
 
 import bisect
+import itertools
 import time
-from collections.abc import Iterator
 from typing import Any
 
 import classad2
@@ -84,23 +84,30 @@ def _meeting(among: str, test: Any) -> list[JobId]:
     return sorted({*found, *(job for job, is_met in tested.items() if is_met)})
 
 
-def idle_policy(within: int) -> IdlePolicy | None:
-    """The setting that is the first to remove or hold a job that has never started."""
+def idle_policy(within: int, ids: list[JobId]) -> IdlePolicy | None:
+    """The setting that would be the first to act on one of these jobs, or on a sample job."""
     with schedd.about_itself() as (_, running):
-        found = _idle_policies(within, [settings.value_of, running])
-        return min(found, key=lambda each: each.seconds, default=None)
+        tests = [
+            (key, action, test)
+            for action in ("remove", "hold")
+            for key, test in site_policies.for_action(action, settings.value_of, running)
+        ]
+    real = Schedd(AdminExpressions()).whole_ads(ids if tests else [])
+    found = [
+        IdlePolicy(key, action, seconds)
+        for ad in itertools.chain([sample_jobs.idle(0), sample_jobs.spooled(0)], real)
+        for key, action, test in tests
+        if (seconds := _first_age(test, ad, within))
+    ]
+    return min(found, key=lambda each: each.seconds, default=None)
 
 
-def _idle_policies(within: int, lookups: list[Lookup]) -> Iterator[IdlePolicy]:
-    for action in ("remove", "hold"):
-        for key, test in site_policies.for_action(action, *lookups):
-            for sample in (sample_jobs.idle, sample_jobs.spooled):
-                if seconds := _first_age(test, sample, within):
-                    yield IdlePolicy(key, action, seconds)
-
-
-def _first_age(test: Any, sample: Any, within: int) -> int:
+def _first_age(test: Any, ad: Any, within: int) -> int:
     """0 if the test does not become true in that time, or if it is true from the start."""
-    ages = range(within)
-    age = bisect.bisect_left(ages, True, key=lambda age: expressions.holds(test, sample(0, age)))
-    return age if age < within else 0
+
+    def acts_at(age: int) -> bool:
+        return expressions.holds(test, sample_jobs.idle_for(ad, age))
+
+    if not (Attributes(ad).affordable(expressions.references(test)) and acts_at(within - 1)):
+        return 0
+    return bisect.bisect_left(range(within), True, key=acts_at)

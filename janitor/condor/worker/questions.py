@@ -216,19 +216,19 @@ def not_yet_running(test: str) -> list[JobId]:
 
 
 @Question
-def idle_policy(within: int) -> IdlePolicy | None:
+def idle_policy(within: int, ids: list[JobId]) -> IdlePolicy | None:
     from janitor.condor.worker import limits
 
-    return limits.idle_policy(within)
+    return limits.idle_policy(within, ids)
 
 
 @Question
 def conflicts_with_ceiling(
-    admin: AdminExpressions, ids: list[JobId]
+    admin: AdminExpressions, sizes: list[tuple[JobId, int]]
 ) -> list[tuple[JobId, list[Conflict]]]:
     from janitor.condor.worker import ceiling
 
-    return ceiling.conflicts_of_jobs(admin, ids)
+    return ceiling.conflicts_of_jobs(admin, dict(sizes))
 
 
 # Questions for the queue's log.

@@ -40,19 +40,28 @@ _OF_A_JOB_THAT_RAN = {
 }
 
 
-def idle(size: int, age: int = HOUR) -> Any:
+def idle(size: int) -> Any:
     """A job that has never run."""
-    submitted = int(time.time()) - age
-    state = {"JobStatus": int(Status.IDLE), "QDate": submitted, "EnteredCurrentStatus": submitted}
-    state["CurrentTime"] = submitted + age
     counts = dict.fromkeys(_COUNTS_OF_STARTS, 0)
-    published = {"JanitorSpoolBytes": size, "JanitorHoldAfter": AT_ONCE}
-    return classad2.ClassAd(_OF_EVERY_JOB | state | counts | published)
+    ad = classad2.ClassAd(_OF_EVERY_JOB | counts | {"JobStatus": int(Status.IDLE)})
+    return with_size(idle_for(ad, HOUR), size)
 
 
-def spooled(size: int, age: int = HOUR) -> Any:
+def idle_for(ad: Any, seconds: int) -> Any:
+    """The same job so long after its submission, if it has not started."""
+    now = int(time.time())
+    dates = dict.fromkeys(("QDate", "EnteredCurrentStatus"), now - seconds)
+    return _with(ad, dates | {"JobStatus": int(Status.IDLE), "CurrentTime": now})
+
+
+def with_size(ad: Any, size: int) -> Any:
+    """The same job once janitor has published its size, and has allowed the hold."""
+    return _with(ad, {"JanitorSpoolBytes": size, "JanitorHoldAfter": AT_ONCE})
+
+
+def spooled(size: int) -> Any:
     """A job from condor_submit -spool. HTCondor has held it once, while its input arrived."""
-    ad = idle(size, age)
+    ad = idle(size)
     sent = {"SUBMIT_Iwd": "/", "LastHoldReasonCode": SPOOLING_INPUT, "StageInFinish": ad["QDate"]}
     return _with(ad, sent)
 
@@ -74,6 +83,7 @@ def held(ad: Any, seconds: int, holds: int, subcode: int) -> Any:
     dates = {name: date - seconds for name in _DATES if (date := attributes.lenient(name, 0))}
     changes = {
         "JobStatus": int(Status.HELD),
+        "LastJobStatus": attributes.lenient("JobStatus", 0),
         "EnteredCurrentStatus": now - seconds,
         "CurrentTime": now,
         "HoldReasonCode": SYSTEM_POLICY_HOLD,
@@ -87,7 +97,8 @@ def held(ad: Any, seconds: int, holds: int, subcode: int) -> Any:
 
 def released(held_ad: Any) -> Any:
     """A held job just after its owner has released it."""
-    ad = _with(held_ad, {"JobStatus": int(Status.IDLE), "EnteredCurrentStatus": int(time.time())})
+    states = {"JobStatus": int(Status.IDLE), "LastJobStatus": int(Status.HELD)}
+    ad = _with(held_ad, states | {"EnteredCurrentStatus": int(time.time())})
     for name in ("HoldReason", "HoldReasonCode", "HoldReasonSubCode"):
         ad[f"Last{name}"] = ad[name]
         del ad[name]
@@ -95,7 +106,6 @@ def released(held_ad: Any) -> Any:
 
 
 def _with(ad: Any, changes: dict[str, Any]) -> Any:
-    copy = classad2.ClassAd()
-    copy.update(ad)
+    copy = classad2.ClassAd(repr(ad))  # Reading each value would fail on one that is not UTF-8.
     copy.update(changes)
     return copy

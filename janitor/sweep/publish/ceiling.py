@@ -34,13 +34,13 @@ def safe_to_hold(
     measured: Sequence[tuple[Job, int]], ceiling: int, queue: ScheddQueue
 ) -> set[JobId]:
     """The jobs over the ceiling that no policy, of the site or their own, would remove if held."""
-    over = [job for job, size in measured if size > ceiling > 0 and job.can_be_held]
-    untried = {job.id: job.published.hold_after for job in over}
+    over = {job.id: size for job, size in measured if size > ceiling > 0 and job.can_be_held}
+    earlier = {job.id: job.published.hold_after for job, _ in measured if job.id in over}
     # Those without an earlier result come first. The others take turns.
-    in_order = sorted(untried, key=lambda job: (untried[job] is not None, random.random()))
-    conflicts = queue.conflicts_with_ceiling(in_order[:_MOST_TRIALS])
+    in_order = sorted(over, key=lambda job: (earlier[job] is not None, random.random()))
+    conflicts = queue.conflicts_with_ceiling({job: over[job] for job in in_order[:_MOST_TRIALS]})
     safe = {job for job, found in conflicts.items() if all(c.action != "remove" for c in found)}
-    return safe | {job for job in in_order[_MOST_TRIALS:] if untried[job] not in (None, NEVER)}
+    return safe | {job for job in in_order[_MOST_TRIALS:] if earlier[job] not in (None, NEVER)}
 
 
 def changes(
@@ -61,15 +61,15 @@ def changes(
     found: list[tuple[JobId, int | None]] = []
     for job, size in measured:
         present, was_over = job.published.hold_after, (job.published.size or 0) > ceiling
-        if not ceiling:
-            wanted = None
-        elif size <= ceiling:
+        if size <= ceiling or not ceiling:
             # It must stay until the ad has the smaller size, or the job would be held in between.
-            wanted = present if was_over else None
+            # A running job may still have the lower ceiling with which it started.
+            stays = (ceiling and was_over) or (job.running and present == NEVER)
+            wanted = present if stays else None
         elif size - dead[job.id] <= ceiling:
             wanted = NEVER  # HTCondor discards a dead transfer when the job next starts.
         elif not job.can_be_held:
-            wanted = None if present == NEVER else present
+            wanted = None  # After a release, the policies must be tried again.
         elif job.id not in safe:
             wanted = NEVER
         elif size - dead[job.id] - going_soon.get(job.id, 0) <= ceiling:
@@ -77,9 +77,17 @@ def changes(
             wanted = present if is_waiting else end_of_wait
         else:
             wanted = AT_ONCE
-        if wanted != present and job.status is not Status.REMOVED:
+        if (
+            wanted != present or has_missed_its_hold(job, ceiling)
+        ) and job.status is not Status.REMOVED:
             found.append((job.id, wanted))
     return found
+
+
+def has_missed_its_hold(job: Job, ceiling: int) -> bool:
+    """A shadow can miss an edit that closely follows another, so such a job's are made again."""
+    is_due = job.published.hold_after == AT_ONCE and (job.published.size or 0) > ceiling > 0
+    return is_due and job.running and not job.runs_locally
 
 
 def _going_soon(plan: Plan) -> int:

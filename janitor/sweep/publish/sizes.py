@@ -7,6 +7,7 @@ from janitor.core import Job, JobId, Status
 from janitor.core.reasons import Skip
 from janitor.inventory.usage import Usage
 from janitor.sweep.outcome import Sweep
+from janitor.sweep.publish.ceiling import has_missed_its_hold
 
 TOLERANCE = 0.1  # A size that has changed by at most this fraction is not normally written again.
 # Only this many sizes are written exactly in one sweep. The rest are rounded, because jobs that get
@@ -48,7 +49,7 @@ def _is_outdated(job: Job, size: int, min_size: int, ceiling: int) -> bool:
         return size >= min_size
     if published < min_size or _decides_about_a_hold(job, size, ceiling):
         return True
-    return abs(size - published) > TOLERANCE * published
+    return abs(size - published) > TOLERANCE * published or has_missed_its_hold(job, ceiling)
 
 
 def _decides_about_a_hold(job: Job, size: int, ceiling: int) -> bool:

@@ -23,7 +23,7 @@ def describe(conflict: Conflict, job_id: JobId | None, shell: Shell) -> str:
     """Without an id, the conflict is that of a sample job."""
     job = f"job {job_id}" if job_id else "a job"
     name, action = conflict.name, conflict.action
-    subject = f"The job's own periodic_{action}" if conflict.is_jobs_own else name
+    subject = f"The job's own periodic_{action}" if conflict.is_jobs_own else name or "A policy"
     if conflict.seconds is None:
         harm = f"{subject} may {action} {job} after it is held for its size. janitor cannot tell."
     else:
@@ -33,6 +33,8 @@ def describe(conflict: Conflict, job_id: JobId | None, shell: Shell) -> str:
         harm += " It counts holds, and HTCondor can count one hold of a running job many times."
     if action == "remove":
         harm += " So the size limit does not hold such a job."
+    if not name:
+        return harm
     if conflict.is_jobs_own:
         edit = shell.condor("qedit", job_id, name, f"({conflict.text}) && {exception(conflict)}")
         return f"{harm} To mend that, run:  {edit}"
