@@ -156,11 +156,10 @@ class Daemon:
             changed, self._config, self._path = new != self._config, new, path
             if changed:
                 self._cancel_sweep()
+                self._notifier.send(f"STATUS={new.mode}: reloaded, and waiting for the next sweep")
             self._metrics.set_mode(new.mode)
             self._schedule.set_interval(new.interval.seconds)
             self._announce()
-            if changed:
-                self._notifier.send(f"STATUS={new.mode}: reloaded, and waiting for the next sweep")
             self._log.info("reloaded", mode=str(new.mode), interval=str(new.interval))
         self._notifier.send("READY=1")
         reloading.answer(problem)
