@@ -5,6 +5,7 @@ table of attributes. While a job runs, a process called its "shadow" moves files
 spool and the machine that runs the job. A "cluster" is a group of jobs from one submission.
 """
 
+from collections.abc import Iterable
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
@@ -141,6 +142,10 @@ class Instructions(Struct, frozen=True, gc=False):
     drop_deleted: bool | None = None  # JanitorDropDeleted, or None if it is not set.
     file_list: str = ""  # JanitorFileList, the name of the file in which the job lists its files.
     misspelt: tuple[str, ...] = ()  # Attributes whose names look like typing mistakes for ours.
+
+
+def about_misspelt(names: Iterable[str]) -> list[str]:
+    return [f"janitor knows no attribute {name}" for name in names]
 
 
 class Matches(Struct, frozen=True, gc=False):

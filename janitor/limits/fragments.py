@@ -2,7 +2,7 @@
 
 from janitor.condor.versions import dotted
 from janitor.config import Config
-from janitor.core import notice, units
+from janitor.core import QUARANTINE, notice, units
 from janitor.core.limits import (
     CEILING_SUBCODE,
     LIMITS_FILE,
@@ -11,10 +11,11 @@ from janitor.core.limits import (
 )
 from janitor.limits.waiting import SUBMITTED_BY_HTCONDOR
 
-_PREEN = """\
+PREEN_LINE = f"VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) {QUARANTINE}"
+_PREEN = f"""\
 # For HTCondor's configuration directory, usually /etc/condor/config.d.
 # condor_preen deletes every name in SPOOL that it does not know, the quarantine included.
-VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) janitor-quarantine
+{PREEN_LINE}
 """
 _PREEN_FOR_LIMITS = "VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) janitor-limits* janitor-reserve*\n"
 

@@ -11,9 +11,9 @@ from janitor.inventory.database import Inventory
 from janitor.inventory.survey import Scope
 from janitor.sweep import limits, publish
 from janitor.sweep.outcome import Sweep
-from janitor.sweep.sweeper import PREEN_LINE, PREEN_REFUSAL, Sweeper
+from janitor.sweep.sweeper import PREEN_REFUSAL, Sweeper
 
-__all__ = ["PREEN_LINE", "PREEN_REFUSAL", "Caller", "Sweep", "run"]
+__all__ = ["PREEN_REFUSAL", "Caller", "Sweep", "run"]
 
 
 class Caller(Enum):

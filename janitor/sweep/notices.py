@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from janitor.config import Config
 from janitor.core import JobSelector, Plan
+from janitor.core.job import about_misspelt
 from janitor.core.text import plural
 
 
@@ -29,7 +30,7 @@ def about_unjudged_jobs(plans: Sequence[Plan]) -> list[str]:
 
 def _mistakes(plan: Plan) -> list[str]:
     misspelt = plan.job.instructions.misspelt if plan.job else ()
-    return [*(f"janitor knows no attribute {name}" for name in misspelt), *plan.assessment.remarks]
+    return [*about_misspelt(misspelt), *plan.assessment.remarks]
 
 
 def _why_unjudged(plan: Plan) -> list[str]:

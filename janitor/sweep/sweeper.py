@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from janitor.condor.queue import HostQueue, Rechecking
 from janitor.config import Config, Mode
-from janitor.core import QUARANTINE, JobId, Plan, leave_alone
+from janitor.core import JobId, Plan, leave_alone
 from janitor.core.control import Control
 from janitor.core.errors import (
     JanitorError,
@@ -25,6 +25,7 @@ from janitor.inventory.database import Inventory
 from janitor.inventory.survey import Purpose, Scope, Survey
 from janitor.inventory.usage import Usage
 from janitor.inventory.walk import Walk
+from janitor.limits.fragments import PREEN_LINE
 from janitor.quarantine import back_in_queue, commit, contents, purge, recovery, store, upkeep
 from janitor.quarantine.record import Removed
 from janitor.quarantine.session import Ledger, Session, new_id
@@ -39,7 +40,6 @@ from janitor.sweep.job_notes import NoteWriter
 from janitor.sweep.outcome import Sweep
 
 # condor_preen is HTCondor's own cleaner. It deletes whatever it does not recognise in SPOOL.
-PREEN_LINE = f"VALID_SPOOL_FILES = $(VALID_SPOOL_FILES) {QUARANTINE}"
 PREEN_REFUSAL = (
     "condor_preen would delete the quarantine. Add this line to HTCondor's configuration, "
     f"for instance in /etc/condor/config.d/99-janitor.conf:  {PREEN_LINE}"

@@ -30,6 +30,7 @@ from janitor.core.errors import ConfigError, ExitCode, JanitorError, ScheddError
 from janitor.core.text import plural
 from janitor.inventory import running_service
 from janitor.inventory.running_service import RunningService
+from janitor.limits.fragments import PREEN_LINE
 from janitor.quarantine.audit import FILE as AUDIT_FILE
 from janitor.rules.policy import Action
 from janitor.spool.roots import Root
@@ -189,7 +190,7 @@ def _trial_findings(trial: sweep.Sweep, roots: list[Root]) -> Iterator[Finding]:
         yield from volumes.examine_projects(seen)
         # These two have findings of their own.
         lost = seen.lost_log and seen.lost_log.notice
-        notices = [n for n in trial.notices if sweep.PREEN_LINE not in n and n != lost]
+        notices = [n for n in trial.notices if PREEN_LINE not in n and n != lost]
         yield from (warning("sweep", notice) for notice in notices)
 
 

@@ -31,6 +31,7 @@ from janitor.core import Job, JobId, JobSelector, Origin, Plan, Source, Status
 from janitor.core.control import Control
 from janitor.core.errors import JanitorError, ScheddError
 from janitor.core.held_output import is_held_with_its_output
+from janitor.core.job import about_misspelt
 from janitor.core.reasons import Cause, Skip
 from janitor.core.units import human_size
 from janitor.inventory import walk
@@ -245,7 +246,7 @@ def _misspelt(job: Job | None, queue: ScheddQueue | None) -> list[str]:
     if job and queue:
         with contextlib.suppress(ScheddError):
             names = queue.misspelt(job.id)
-    return [f"janitor knows no attribute {name}" for name in names]
+    return about_misspelt(names)
 
 
 def _waiting(job: Job | None, config: Config, queue: ScheddQueue | None) -> Waiting:

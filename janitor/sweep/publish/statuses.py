@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 from janitor.config import Config, Retention
 from janitor.core import Job, JobId, Plan, Status
 from janitor.core.errors import only_advice
+from janitor.core.job import about_misspelt
 from janitor.core.reasons import ERRORS, Cause
 from janitor.core.text import plural, printable
 from janitor.core.units import human_size, iso_time
@@ -87,7 +88,7 @@ def _how_to_release(job: Job) -> str:
 
 def _problem(job: Job, plan: Plan | None) -> str:
     """The first mistake in the job's Janitor attributes and the first remark of a rule, or ""."""
-    mistakes = [f"janitor knows no attribute {name}" for name in job.instructions.misspelt]
+    mistakes = about_misspelt(job.instructions.misspelt)
     if job.barred and job.barred.cause in (Cause.BAD_AD, Cause.BAD_SERIES):
         mistakes.insert(0, job.barred.detail)
     # A mistake must not hide a remark, which can be that the job is losing its work.
