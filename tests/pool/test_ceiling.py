@@ -494,9 +494,9 @@ def test_a_running_job_outlives_its_hold_and_release_at_a_site_that_counts_holds
         wait_for(lambda: pool.ad(job).get("JobCurrentStartExecutingDate"), "the job to run")
         data = write(pool.job_dir(job) / "data", size=11 * MB)
 
-        janitor.run("--commit")
+        # If a slow shadow misses an edit, the next sweep makes it again.
+        wait_for(lambda: janitor.run("--commit") and pool.ad(job)["JobStatus"] == 5, "the hold")
 
-        wait_for(lambda: pool.ad(job)["JobStatus"] == 5, "the hold")
         wait_for(lambda: "ShadowBday" not in pool.ad(job), "the run to end")
         assert is_held(pool, job)
         assert pool.ad(job)["NumHolds"] > 1

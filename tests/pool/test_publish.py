@@ -280,8 +280,8 @@ def test_a_job_that_outgrows_the_ceiling_is_held_and_runs_again_once_it_is_below
     assert pool.ad(job)["JobStatus"] == 2
     assert not list(directory.glob(".update.ad*")), "the next run could fail to receive this file"
 
-    janitor.run("--commit")
-    wait_for_status(pool, job, 5)
+    # If a slow shadow misses an edit, the next sweep makes it again.
+    wait_for(lambda: janitor.run("--commit") and pool.ad(job)["JobStatus"] == 5, "the hold")
     reason = pool.ad(job)["HoldReason"]
     assert pool.ad(job)["HoldReasonSubCode"] == CEILING_SUBCODE
     assert re.match(r"This job takes 30\d\d kB in the spool, and the limit is 2.0 MB", reason)

@@ -176,7 +176,7 @@ def test_the_quarantine_gives_way_before_keep_free_refuses_a_submission(janitor,
     janitor.configure(keep_free="10%", **volume.keys)
     assert len(janitor.json("--commit")["purged"]) == 1
     spare = re.search(r"Spare = ([0-9]+)", (volume.path / "janitor-limits").read_text())
-    assert int(spare[1]) > 700_000
+    assert int(spare[1]) > 700_000 - (volume.path / "janitor-limits").stat().st_size
 
 
 @full

@@ -21,6 +21,7 @@ from janitor.sweep.publish import ceiling, sizes, statuses
 # an attribute to one value in any number of ads, so each distinct value costs a transaction.
 MAX_EDITS = 2000
 MAX_TRANSACTIONS = 150
+_SHADOW_SECONDS = 1  # While a shadow takes up one edit, it can miss the next.
 
 V = TypeVar("V")  # The new value of an attribute. None unsets it.
 
@@ -60,11 +61,13 @@ def publish(sweep: Sweep, usage: Usage, config: Config, queue: ScheddQueue) -> P
         "JanitorStatus": _within_limits(wanted_statuses),
     }
     total = len(wanted_waits) + len(wanted_sizes) + len(wanted_statuses)
-    count, failure = 0, ""
+    count, failure, running = 0, "", {job.id for job in jobs if job.running}
     try:
         for name, values in in_order.items():
             queue.publish(name, values)
             count += len(values)
+            if values is waits and not running.isdisjoint(waits.keys() & new_sizes.keys()):
+                time.sleep(_SHADOW_SECONDS)
     except StoppedError:
         pass
     except JanitorError as error:

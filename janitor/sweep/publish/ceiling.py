@@ -85,7 +85,7 @@ def changes(
 
 
 def has_missed_its_hold(job: Job, ceiling: int) -> bool:
-    """A shadow can miss an edit that closely follows another, so such a job's are made again."""
+    """A slow shadow can miss an edit that follows another, so such a job's are made again."""
     is_due = job.published.hold_after == AT_ONCE and (job.published.size or 0) > ceiling > 0
     return is_due and job.running and not job.runs_locally
 
