@@ -34,9 +34,10 @@ SYSTEM_PERIODIC_HOLD_NAMES = $(SYSTEM_PERIODIC_HOLD_NAMES) JanitorCeiling
 SYSTEM_PERIODIC_HOLD_JanitorCeiling = \\
   isInteger(JanitorSpoolBytes) && JanitorSpoolBytes > {limit} && member(JobStatus, {{1, 2, 7}}) \\
   && (time() >= JanitorHoldAfter) =?= true \\
-  && (JobStatus != 1 && (TransferringOutput =?= true || JobCurrentStartDate < ( \\
+  && (JobStatus != 1 && (TransferringOutput =?= true || (JobCurrentStartDate < ( \\
       isInteger(SuccessCheckpointExitCode) || JobUniverse == 13 \\
-        ? JobCurrentFinishTransferOutputDate : TransferOutFinished))) =!= true \\
+        ? JobCurrentFinishTransferOutputDate : TransferOutFinished)) =?= true \\
+    || ExitCode != SuccessCheckpointExitCode && time() - TransferOutFinished < 60)) =!= true \\
   && (JobUniverse == 7 \\
       && (OtherJobRemoveRequirements =!= undefined || regexp("dagman$", Cmd))) =!= true
 SYSTEM_PERIODIC_HOLD_JanitorCeiling_SUBCODE = {subcode}

@@ -521,7 +521,9 @@ def leased(path):
 @pytest.mark.slow
 @pytest.mark.parametrize("extra", ["", "checkpoint_exit_code = 85"])
 def test_a_spooled_job_completes_if_its_size_is_published_during_its_last_transfer(tmp_path, extra):
-    with ceiling_pool(after=EXECUTE_NODE) as pool:
+    settings = "SCHEDD_JOB_QUEUE_NOTIFY_UPDATES = 1\nSHADOW_DEBUG = D_FULLDEBUG D_JOB\n"
+    settings += "SHADOW.PERIODIC_EXPR_INTERVAL = 60\nSTARTER_UPDATE_INTERVAL = 300\n"
+    with ceiling_pool(after=EXECUTE_NODE + settings) as pool:
         janitor = Janitor(pool, tmp_path)
         janitor.configure(CEILING)
         lines = script(pool, "two.sh", "head -c 11000000 /dev/zero > large; echo > last")
@@ -530,10 +532,17 @@ def test_a_spooled_job_completes_if_its_size_is_published_during_its_last_transf
         with leased(pool.job_dir(job) / "last") as is_waiting:
             pool.edit(job, Go=1)
             wait_for(is_waiting, "the transfer to reach its last file")
-            # A sweep that has read the ad before the transfer began does not know of it.
-            pool.edit(job, TransferringOutput="false")
+            wait_for(lambda: pool.ad(job).get("TransferringOutput"), "the schedd to know that")
             janitor.run("--commit")
-            assert pool.ad(job)["JanitorSpoolBytes"] > 11 * MB
+            assert "JanitorSpoolBytes" not in pool.ad(job)
+            # This is what a sweep sees that reads the ad just before the transfer begins.
+            pool.edit(job, TransferringOutput="false")
+            log = pool.home / "log/ShadowLog"
+            wait_for(
+                lambda: janitor.run("--commit") and "\nJanitorSpoolBytes = " in log.read_text(),
+                "its shadow to learn the size",
+                30,
+            )
             assert not is_held(pool, job)
         wait_for(lambda: pool.ad(job)["JobStatus"] in (4, 5), "the job to end")
         assert pool.ad(job)["JobStatus"] == 4
@@ -567,7 +576,7 @@ def test_check_names_a_job_that_runs_under_an_older_higher_ceiling(tmp_path):
 @pytest.mark.slow
 def test_a_job_that_started_under_a_lower_ceiling_of_1_2_0_stays_protected(tmp_path):
     old = (FIXTURES / "1.2.0/fragment-all.conf").read_text()
-    common = ADMINISTERED + EVALUATE_OFTEN + EXECUTE_NODE
+    common = ADMINISTERED + EVALUATE_OFTEN + EXECUTE_NODE + "SCHEDD_JOB_QUEUE_NOTIFY_UPDATES = 1\n"
     with Pool(common + old) as pool:
         job = pool.submit(
             script(pool, "sleep.sh", "sleep 600") + "periodic_remove = JobStatus == 5"
