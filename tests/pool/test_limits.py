@@ -22,8 +22,10 @@ from tests.support.limits import (
     fragment,
     input_of,
     limited_pool,
+    new_second,
     publish,
     refusal,
+    wait_for_figures,
     written_in_schedd,
 )
 from tests.support.pool import DAEMON, OTHER_OWNER, OWNER, Pool, job_dir, make_dir, wait_for
@@ -331,9 +333,9 @@ def test_the_service_keeps_the_limits_in_dry_run_and_ends_them_when_they_are_tak
 ):
     janitor.configure(TEN, interval="1s")
     write(spools.vanilla_job(pool)[1] / "data", size=8 * MB)
-    began = time.time()
+    began = new_second()
     with janitor.serve() as daemon:
-        wait_for(lambda: written_in_schedd(pool) > began, "the figures")
+        wait_for_figures(pool, began)
         assert refusal(pool, 3 * MB)
         wait_for(lambda: daemon.metrics()["limits_in_force"], "the metric")
         metrics = daemon.metrics()

@@ -24,7 +24,9 @@ from tests.support.limits import (
     findings,
     fragment,
     free,
+    new_second,
     refusal,
+    wait_for_figures,
     written_in_schedd,
 )
 from tests.support.pool import BACKED_OFF, ME, OTHER_OWNER, OWNER, Pool, wait_for
@@ -242,20 +244,20 @@ def test_limits_and_the_reserve_carry_a_small_spool_through_a_full_volume(tmp_pa
             )
             assert commands == ["janitor reserve release", "condor_on -schedd"]
             assert "That is enough." in " ".join(advice.split())
-            restarted = time.time()
+            restarted = new_second()
             for command in commands:
                 shell(pool, janitor, command)
             pool.wait_for_schedd()
             assert (queued(pool), spools.files_of_jobs(pool)) == (jobs, files)
 
-            wait_for(lambda: written_in_schedd(pool) > restarted, "new figures")
+            wait_for_figures(pool, restarted)
             assert "must keep some space free" in refusal(pool, MB, account=OTHER_OWNER)
             assert on_disk(volume) is None
 
             (volume / "neighbour/ballast").unlink()
 
             wait_for(lambda: not refusal(pool, MB, account=OTHER_OWNER) or time.sleep(2), "room")
-            assert on_disk(volume) == 10
+            wait_for(lambda: on_disk(volume) == 10, "a new reserve")
             assert refusal(pool, 4 * MB)
 
 

@@ -83,15 +83,22 @@ def written_in_schedd(pool, name="localhost"):
     return int(found) if found.strip().isdigit() else 0
 
 
+def new_second():
+    """Waits for the next second and returns it. The time in the figures has no fractions."""
+    second = int(time.time()) + 1
+    wait_for(lambda: time.time() >= second, "the next second")
+    return second
+
+
+def wait_for_figures(pool, since, name="localhost"):
+    wait_for(lambda: since <= written_in_schedd(pool, name) <= time.time(), "new figures")
+
+
 def publish(pool, janitor, name="localhost"):
     """Sweeps by hand, and waits until the schedd has the new figures."""
-    earlier = int(time.time())
-    wait_for(lambda: int(time.time()) > earlier, "a second in which no figures were written")
+    began = new_second()
     assert not [n for n in janitor.json("--commit")["notices"] if "Cannot" in n]
-    wait_for(
-        lambda: earlier < written_in_schedd(pool, name) <= time.time(),
-        "the schedd to read the figures",
-    )
+    wait_for_figures(pool, began, name)
 
 
 @contextlib.contextmanager
