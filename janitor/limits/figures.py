@@ -24,7 +24,6 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -102,19 +101,24 @@ def write(
 
 def withdraw(main: Root) -> None:
     """Ends the limits at once. If the file were only deleted, the schedd would keep its figures."""
-    with contextlib.suppress(FileNotFoundError):
-        if not Path(main.path, LIMITS_FILE).read_bytes().startswith(_WITHDRAWN):
-            _store(main, _WITHDRAWN)
+    path = f"{main.path}/{LIMITS_FILE}"
+    if os.path.lexists(path) and not _first_line(path).startswith(_WITHDRAWN):
+        _store(main, _WITHDRAWN)
 
 
 def times_in(path: str) -> tuple[int, int]:
     """When a file's figures were written, and when they expire. (0, 0) if it has no whole line."""
-    try:
-        content = Path(path).read_bytes()
-    except OSError:
-        return 0, 0
-    found = _LINE.match(content)
+    found = _LINE.match(_first_line(path))
     return (int(found[1]), int(found[2])) if found else (0, 0)
+
+
+def _first_line(path: str) -> bytes:
+    """HTCondor's account can put anything under this name, such as a link or a pipe."""
+    try:
+        with open(fs.open_file(None, path), "rb") as stream:
+            return stream.readline(_LONGEST_LINE + 1)
+    except (OSError, LeaveAloneError):
+        return b""
 
 
 def _store(main: Root, line: bytes) -> None:

@@ -49,7 +49,7 @@ def descend(parent: int, parts: Sequence[str]) -> int:
     return fd
 
 
-def open_file(parent: int, name: str) -> int:
+def open_file(parent: int | None, name: str) -> int:
     """Opens a regular file for reading.
 
     A file with several hard links is refused, because it may be another user's file.
