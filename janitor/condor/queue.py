@@ -278,6 +278,10 @@ class ScheddQueue(HostQueue, Rechecking):
     def idle_policy(self, within: int, ids: Collection[JobId]) -> IdlePolicy | None:
         return self._ask(questions.idle_policy(within, list(ids)))
 
+    def removal_policies(self) -> dict[str, str]:
+        """The site's expressions for removing jobs, by their keys."""
+        return self._ask_locally(questions.removal_policies())
+
     def try_ceiling(self) -> CeilingTrial:
         return self._ask_locally(questions.ceiling_trial())
 

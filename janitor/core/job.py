@@ -222,6 +222,10 @@ class Job(Struct, frozen=True, gc=False):
         return self.hold.subcode == CEILING_SUBCODE
 
     @property
+    def can_grow(self) -> bool:
+        return (self.running or self.status is Status.IDLE) and not self.has_finished
+
+    @property
     def can_be_held(self) -> bool:
         """Whether the ceiling can hold the job now, or once somebody has released it."""
         return not (self.is_finished_or_removed or self.is_held_by_ceiling)

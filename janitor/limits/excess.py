@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Limits
-from janitor.core import Job, Kind, Status
+from janitor.core import Job, Kind
 from janitor.core.limits import NEVER
 from janitor.inventory.query import Of
 from janitor.inventory.rows import By
@@ -55,13 +55,9 @@ def of_jobs(usage: Usage, limit: int, queue: ScheddQueue) -> Iterator[Excess]:
     sizes.subtract(usage.inventory.job_sizes(Kind.DEAD_TRANSFER))
     over = {job for job, size in sizes.items() if size > limit}
     jobs = queue.jobs(over).values() if over else ()
-    growing = [job for job in jobs if _can_grow(job) and not _is_given_time(job)]
+    growing = [job for job in jobs if job.can_grow and not _is_given_time(job)]
     for job in sorted(growing, key=lambda job: -sizes[job.id])[:_MOST_JOBS]:
         yield Excess("job", str(job.id), job.owner, sizes[job.id] - limit, job)
-
-
-def _can_grow(job: Job) -> bool:
-    return (job.running or job.status is Status.IDLE) and not job.has_finished
 
 
 def _is_given_time(job: Job) -> bool:

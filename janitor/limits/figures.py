@@ -65,13 +65,14 @@ def write(
     limits, site, problems = config.limits, queue.site(), []
     alternate = " ".join(site.alternate_job_spool.splitlines())
     by_path = _roots_by_path(usage.survey, site.named_roots)
+    spares = {path: limits.spare_on(root.volume()) for path, root in by_path.items()}
+    room = {path: max(0, spare) for path, spare in spares.items() if spare is not None}
+    missing = {path: -spare for path, spare in spares.items() if spare and spare < 0}
     try:
-        shortage = waiting.find(usage, limits, by_path, queue)
+        shortage = waiting.find(usage, limits, by_path, missing, queue)
     except ScheddError as error:
         shortage = None
         problems.append(f"Cannot tell which jobs must wait for room, so none waits. {error}")
-    spares = {path: limits.spare_on(root.volume()) for path, root in by_path.items()}
-    room = {path: max(0, spare) for path, spare in spares.items() if spare is not None}
     (interval,) = queue.settings(["SCHEDD_INTERVAL"]).values()
     expires = math.ceil(now + _seconds_valid(config, sweep_seconds, interval))
     common = {"Written": str(int(now)), "Expires": str(expires)} | _for_volumes(room, alternate)
@@ -84,7 +85,7 @@ def write(
 
     listed = _worth_listing(usage.allowances, limits)
     over = {each.name for each in listed if each.room == 0}
-    while len(line(listed)) > _LONGEST_LINE:
+    while len(text := line(listed)) > _LONGEST_LINE:
         if not listed:
             raise JanitorError(
                 "The limits are too long for the schedd to read. Make [limits.owners] shorter."
@@ -95,7 +96,7 @@ def write(
             f"{len(over):,} owners or groups are over their limit, which is more than the schedd "
             f"can read. It treats the smallest {len(left_out):,} as if they used nothing."
         )
-    _store(usage.survey.main, line(listed))
+    _store(usage.survey.main, text)
     return problems
 
 

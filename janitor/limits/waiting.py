@@ -1,7 +1,7 @@
 """Decides which new jobs wait for room, and writes that as a test of a job's ad."""
 
 import random
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
@@ -64,14 +64,18 @@ def idle_policy(wait: Duration, jobs: Iterable[JobId], queue: ScheddQueue) -> Id
 
 
 def find(
-    usage: Usage, limits: Limits, roots: Mapping[str, Root], queue: ScheddQueue
+    usage: Usage,
+    limits: Limits,
+    roots: Mapping[str, Root],
+    missing: Mapping[str, int],
+    queue: ScheddQueue,
 ) -> Shortage | None:
     """A limit counts only if it is exceeded without the files of the jobs that would wait.
 
-    Otherwise those jobs could keep each other waiting.
+    Otherwise those jobs could keep each other waiting. `missing` says by how much each root is
+    under keep_free.
     """
     over = [each for each in usage.allowances if each.excess and can_be_listed(each.name)]
-    missing = dict(_bytes_missing(limits, roots))
     if not (limits.wait and (over or missing)):
         return None
     if queue.schedd_version() < OLDEST_SCHEDD_FOR_WAITING:
@@ -85,12 +89,6 @@ def find(
     names = [each.name for each in over if each.excess > by_name[each.name]]
     short = [path for path, size in missing.items() if size > by_device[roots[path].device]]
     return Shortage(seconds, names, short) if names or short else None
-
-
-def _bytes_missing(limits: Limits, roots: Mapping[str, Root]) -> Iterator[tuple[str, int]]:
-    for path, root in roots.items():
-        if (spare := limits.spare_on(root.volume())) is not None and spare < 0:
-            yield path, -spare
 
 
 def _can_wait(seconds: int) -> str:

@@ -12,7 +12,7 @@ from janitor.condor.queue import ScheddQueue
 from janitor.core import JobId
 from janitor.core.units import DAY
 
-_OWN, _SITE = "PeriodicRemove", "SYSTEM_PERIODIC_REMOVE"
+_OWN = "PeriodicRemove"
 # The trial is of a hold by the ceiling, and condor_hold gives another reason.
 _READS_THE_REASON = re.compile("HoldReason|HoldsByReason", re.IGNORECASE)
 # Without a trial, only an expression that is a constant is known to be harmless.
@@ -29,7 +29,7 @@ _MOST_TRIALS, _MOST_NAMES = 20, 40  # Each trial is a query.
 
 def removals(jobs: Sequence[JobId], queue: ScheddQueue) -> dict[JobId, list[Conflict]]:
     """Jobs are alike if the expressions read the same in them. One trial serves for all those."""
-    of_site = _site_expressions(queue)
+    of_site = queue.removal_policies()
     names, values = _what_is_read(jobs, of_site.values(), queue)
     tried: dict[tuple[str, ...], list[Conflict]] = {}
     for job, alike in values.items():
@@ -61,12 +61,6 @@ def _what_is_read(
 
 def _names_in(texts: Iterable[str]) -> set[str]:
     return {name.lower() for text in texts for name in _NAME.findall(text) if name}
-
-
-def _site_expressions(queue: ScheddQueue) -> dict[str, str]:
-    (suffixes,) = queue.settings([f"{_SITE}_NAMES"]).values()
-    texts = queue.settings([_SITE, *(f"{_SITE}_{s}" for s in re.findall(r"[^\s,]+", suffixes))])
-    return {queue.key_for(name): text for name, text in texts.items() if text}
 
 
 def _trial(job: JobId, texts: dict[str, str], queue: ScheddQueue) -> Iterator[Conflict]:

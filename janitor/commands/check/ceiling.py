@@ -4,7 +4,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator
 
-from janitor.commands.check.finding import Finding, failed, warning
+from janitor.commands.check.finding import Finding, failed, save_output, warning
 from janitor.commands.check.schedd_version import too_old
 from janitor.commands.shared.lines import conflicts
 from janitor.commands.shared.lines.conflicts import READ_LAST
@@ -12,7 +12,7 @@ from janitor.commands.shared.lines.shell import Shell
 from janitor.condor.messages import PUBLISHED_ATTRIBUTES, CeilingTrial, Conflict
 from janitor.condor.queue import ScheddQueue
 from janitor.config import Config
-from janitor.core import JobId, Status
+from janitor.core import JobId
 from janitor.core.errors import ScheddError
 from janitor.core.limits import CEILING_SETTING
 from janitor.core.units import human_size
@@ -22,7 +22,6 @@ from janitor.sweep.publish import sizes
 
 _OLDEST_SCHEDD = (9, 7, 0)  # The first that reads SYSTEM_PERIODIC_HOLD_NAMES.
 _REAL_JOBS, _MOST_OVER_THE_CEILING = 5, 100
-_SAVE = "Save the output of `{}` in HTCondor's configuration directory, and run condor_reconfig."
 
 
 def examine(
@@ -37,14 +36,13 @@ def examine(
     if failure := too_old(queue, "ceiling", "the size limit for a job", _OLDEST_SCHEDD, remove):
         return [failure]
     if not has_lines:
-        save = _SAVE.format("janitor fragment all")
         problem = (
             "The size limit for a job has no effect, because HTCondor's configuration has no "
-            f"{CEILING_SETTING}. {save}"
+            f"{CEILING_SETTING}. {save_output()}"
         )
         return [warning("ceiling", problem)]
     command = "fragment all" if config.limits.job else f"fragment ceiling --max {size}B"
-    save = _SAVE.format(f"janitor {command}")
+    save = save_output(command)
     trial = queue.try_ceiling()
     problems = [
         *_of_janitors_lines(config, size, trial, save),
@@ -70,8 +68,7 @@ def _of_missing_sizes(dry_run: Sweep | None, limit: int) -> Iterator[str]:
     usage = dry_run.usage
     jobs = list(usage.survey.jobs.values())
     for job, size in sizes.measured(dry_run, usage, jobs, usage.inventory.job_sizes()):
-        can_be_held = job.running or job.status is Status.IDLE
-        if can_be_held and size > limit and job.published.size is None:
+        if job.can_grow and size > limit and job.published.size is None:
             yield (
                 f"Job {job.id} uses {human_size(size)}, but its ad has no size yet, so HTCondor "
                 "cannot hold it. The service writes the size at its next sweep. If this message "

@@ -22,3 +22,10 @@ def failed(name: str, detail: object) -> Finding:
 
 def warning(name: str, detail: object) -> Finding:
     return Finding(name, str(detail), warning=True)
+
+
+def save_output(command: str = "fragment all", then: str = "condor_reconfig") -> str:
+    return (
+        f"Save the output of `janitor {command}` in HTCondor's configuration directory, and run "
+        f"{then}."
+    )

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 
 from janitor import limits
-from janitor.commands.check.finding import Finding, warning
+from janitor.commands.check.finding import Finding, save_output, warning
 from janitor.commands.check.schedd_version import too_old
 from janitor.commands.shared.lines.conflicts import READ_LAST
 from janitor.condor.messages import LimitsInSchedd
@@ -23,10 +23,6 @@ from janitor.limits import figures, waiting
 _OLDEST_SCHEDD = (9, 0, 2)  # An older one cuts a cron job's line, and so the figures, at 8 kB.
 _OLDEST_WITH_OTHER_ROOTS = (9, 7, 0)  # The first that has the function evalInEachContext.
 _NOT_IN_FORCE = "The limits are not in force, so every submission is accepted."
-_SAVE = (
-    "Save the output of `janitor fragment all` in HTCondor's configuration directory, and run "
-    "condor_reconfig."
-)
 _NOT_COVERED = "results and checkpoints of accepted jobs can take an owner or the volume past them"
 
 
@@ -75,7 +71,7 @@ def examine_fragment(queue: ScheddQueue) -> Iterator[Finding]:
     }
     settings = queue.settings(only_in_todays)
     if any(text and only_in_todays[key] not in text for key, text in settings.items()):
-        yield warning("fragment", f"HTCondor has the lines of an older janitor. {_SAVE}")
+        yield warning("fragment", f"HTCondor has the lines of an older janitor. {save_output()}")
 
 
 def _of_waiting(
@@ -104,7 +100,7 @@ def _why_none_waits(queue: ScheddQueue) -> str:
     start, own = "START_VANILLA_UNIVERSE", "JANITOR_MAY_START"
     settings = queue.settings([start, own])
     if not settings[own]:
-        return _SAVE
+        return save_output()
     if settings[own] in settings[start]:
         return "The schedd has not read janitor's lines yet. Run condor_reconfig."
     key = queue.key_for(start)
@@ -125,9 +121,8 @@ def _why_not(found: LimitsInSchedd, queue: ScheddQueue, now: float) -> str:
     settings = queue.settings([*lists, "SUBMIT_REQUIREMENT_JanitorLimits"])
     if not settings["SUBMIT_REQUIREMENT_JanitorLimits"]:
         return (
-            "Save the output of `janitor fragment all` in HTCondor's configuration directory, "
-            "and run `condor_restart -schedd`. That also restarts the jobs in the local and "
-            "scheduler universes, such as DAGMan, and any job that has no lease."
+            f"{save_output(then='`condor_restart -schedd`')} That also restarts the jobs in the "
+            "local and scheduler universes, such as DAGMan, and any job that has no lease."
         )
     for name in lists:
         if "janitorlimits" not in settings[name].lower():

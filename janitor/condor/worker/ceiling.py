@@ -24,6 +24,7 @@ _TIMES_HELD = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 3 * DAY, 7 * DAY, 31 * 
 _HOLDS_COUNTED = (1, 2, 3, 4, 5)
 _MANY_STARTS = 20
 _ENDLESS_HOLDS = 10**6
+_ACTIONS = ("release", "remove")  # In this order, as a release changes what a removal would see.
 
 _Policies = dict[str, list[tuple[str, Any]]]  # For each action, the site's keys and expressions.
 
@@ -82,7 +83,7 @@ def _of_one_job(ad: Any, size: int, site: _Policies) -> list[Conflict]:
 
 
 def _policies(*lookups: Lookup) -> _Policies:
-    return {action: site_policies.for_action(action, *lookups) for action in ("release", "remove")}
+    return {action: site_policies.for_action(action, *lookups) for action in _ACTIONS}
 
 
 def _subcode() -> int:
@@ -101,10 +102,10 @@ def _case(ad: Any, holds: int) -> _Case:
 def _conflicts(ads: Sequence[Any], site: _Policies, are_samples: bool = False) -> list[Conflict]:
     """The ads are states of one job, or else sample jobs. Removals come first."""
     attributes, counts, found = Attributes(ads[0]), list(_HOLDS_COUNTED), {}
-    for action, of_site in site.items():
+    for action in _ACTIONS:
         own = f"Periodic{action.capitalize()}"
         has_own = attributes.values.get(own.lower()) not in (None, False)
-        tests = [(own, classad2.ExprTree(own))] * has_own + of_site
+        tests = [(own, classad2.ExprTree(own))] * has_own + site[action]
         cases = [_case(ad, holds) for ad in ads for holds in _counts_for(ad, counts) if tests]
         for name, test in tests:
             text = attributes.as_text(f"unparse({own})") if name == own else ""

@@ -86,6 +86,13 @@ def key_for(name: str) -> str:
 
 
 @Question
+def removal_policies() -> dict[str, str]:
+    from janitor.condor.worker import settings, site_policies
+
+    return dict(site_policies.texts_for("remove", settings.value_of))
+
+
+@Question
 def schedd_version() -> Version:
     from janitor.condor.worker import schedd
 

@@ -13,6 +13,10 @@ Lookup = Callable[[str], str]  # Gives the value of a key in HTCondor's configur
 
 
 def for_action(action: str, *lookups: Lookup) -> list[tuple[str, Any]]:
+    return [(key, parsed(text)) for key, text in texts_for(action, *lookups)]
+
+
+def texts_for(action: str, *lookups: Lookup) -> list[tuple[str, str]]:
     """Each key with its expression. A site can have one plain name, and any number with a suffix.
 
     The files can differ from what the schedd has read, so a key can come once for each lookup.
@@ -23,7 +27,7 @@ def for_action(action: str, *lookups: Lookup) -> list[tuple[str, Any]]:
         for each in (*(f"{name}_{suffix}" for suffix in suffixes), name):
             key = settings.key_for(each, lookup=value_of)
             found.append((key, value_of(key)))
-    return [(key, parsed(text)) for key, text in dict.fromkeys(found) if text]
+    return [(key, text) for key, text in dict.fromkeys(found) if text]
 
 
 def parsed(text: str) -> Any:
