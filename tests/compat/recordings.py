@@ -158,14 +158,15 @@ def _set_access(path, account, mode):
 
 
 def _content(path, status):
-    """A reserve is mostly zeros, which are left out."""
+    """A reserve is mostly zeros, and the limits file mostly empty lines. Those are left out."""
     text = path.read_text()
-    padding = {"size": status.st_size} if text.endswith("\0") else {}
-    return {"access": _access(status), "text": text.rstrip("\0")} | padding
+    filler = text[-1] if text.endswith(("\0", "\n\n")) else ""
+    padding = {"size": status.st_size, "filler": filler} if filler else {}
+    return {"access": _access(status), "text": text.rstrip(filler)} | padding
 
 
-def _write(path, access, text, size=0):
-    path.write_text(text.ljust(size, "\0"))
+def _write(path, access, text, size=0, filler="\0"):
+    path.write_text(text.ljust(size, filler))
     _set_access(path, *access)
 
 
