@@ -77,7 +77,7 @@ class Conflict(Struct, frozen=True):
     # It acts at the latest when the job has been held so long. None if that cannot be worked out.
     seconds: int | None
     is_jobs_own: bool = False
-    also_after_release: bool = False  # It counts holds, so it acts on the released job too.
+    also_after_release: bool = False  # It acts on the released job too.
     text: str = ""  # The job's own expression.
 
 

@@ -30,7 +30,8 @@ SYSTEM_PERIODIC_HOLD_NAMES = $(SYSTEM_PERIODIC_HOLD_NAMES) JanitorCeiling
 # Only idle, running and suspended jobs: a hold would keep a finished job's results in the spool.
 # janitor sets JanitorHoldAfter once it has seen that no policy would remove the held job.
 # A job is not held while it sends files, or after it has sent its results.
-# DAGMan is never held, because its nodes would go on writing.
+# DAGMan is never held, because its nodes would go on writing. Nor is another job of the scheduler
+# universe once it has ended.
 SYSTEM_PERIODIC_HOLD_JanitorCeiling = \\
   isInteger(JanitorSpoolBytes) && JanitorSpoolBytes > {limit} && member(JobStatus, {{1, 2, 7}}) \\
   && (time() >= JanitorHoldAfter) =?= true \\
@@ -38,8 +39,8 @@ SYSTEM_PERIODIC_HOLD_JanitorCeiling = \\
       isInteger(SuccessCheckpointExitCode) || JobUniverse == 13 \\
         ? JobCurrentFinishTransferOutputDate : TransferOutFinished)) =?= true \\
     || ExitCode != SuccessCheckpointExitCode && time() - TransferOutFinished < 60)) =!= true \\
-  && (JobUniverse == 7 \\
-      && (OtherJobRemoveRequirements =!= undefined || regexp("dagman$", Cmd))) =!= true
+  && (JobUniverse == 7 && (JobStatus == 2 && isInteger(ExitCode) \\
+      || OtherJobRemoveRequirements =!= undefined || regexp("dagman$", Cmd))) =!= true
 SYSTEM_PERIODIC_HOLD_JanitorCeiling_SUBCODE = {subcode}
 SYSTEM_PERIODIC_HOLD_JanitorCeiling_REASON = strcat( \\
   "This job takes ", JanitorSpoolBytes / {unit_bytes}, " {unit} in the spool,", \\

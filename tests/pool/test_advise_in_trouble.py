@@ -94,7 +94,15 @@ def test_growth_holds_only_the_growing_clusters_and_the_release_undoes_it(pool, 
 
 
 @pytest.mark.by_version
-@pytest.mark.parametrize("test", ["true", "HoldReasonCode == 1"])
+@pytest.mark.parametrize(
+    "test",
+    [
+        "true",
+        "HoldReasonCode == 1",
+        "(HoldReasonCode == 1 || time() - EnteredCurrentStatus > 30 * 86400)",
+        "(JanitorSpoolBytes ?: 1) > 0",
+    ],
+)
 def test_growth_first_exempts_its_holds_from_a_policy_that_removes_held_jobs(tmp_path, test):
     with pool_on("size=50m", f"SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && {test}") as pool:
         janitor, jobs = Janitor(pool, tmp_path), growing_cluster(pool, 10 * MB)

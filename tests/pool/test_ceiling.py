@@ -2,11 +2,14 @@
 
 import contextlib
 import fcntl
+import re
 import signal
 import time
 
+import classad2
 import pytest
 
+from janitor.condor.worker import sample_jobs
 from janitor.core.limits import CEILING_SUBCODE, NEVER
 from tests.compat.recorder import FIXTURES
 from tests.support import spools
@@ -198,6 +201,21 @@ def test_dagman_is_not_held_but_another_scheduler_job_is(pool, janitor):
     assert "is not held. It is a DAG" in janitor.json("explain", dag)["ceiling_warnings"][0]
 
 
+def test_a_scheduler_job_that_ends_over_the_ceiling_completes(tmp_path):
+    with ceiling_pool(after="PERIODIC_EXPR_INTERVAL = 3600\n") as pool:
+        janitor, go = Janitor(pool, tmp_path), pool.work / "go"
+        janitor.configure(CEILING)
+        lines = script(pool, "ends.sh", f"until [ -e {go} ]; do sleep 0.1; done")
+        job = submit_spooled(pool, f"{lines}universe = scheduler")
+        wait_for(lambda: pool.ad(job)["JobStatus"] == 2, "the job to run")
+        write(pool.job_dir(job) / "data", size=11 * MB)
+        janitor.run("--commit")
+        assert (pool.ad(job)["JanitorHoldAfter"], pool.ad(job)["JobStatus"]) == (0, 2)
+        go.touch()
+        wait_for(lambda: pool.ad(job)["JobStatus"] != 2, "the job to end")
+        assert pool.ad(job)["JobStatus"] == 4
+
+
 @SHARED
 def test_a_sparse_file_does_not_get_its_job_held(pool, janitor):
     job, directory = job_of(pool, MB)
@@ -223,13 +241,19 @@ def test_a_size_alone_holds_no_job(pool):
         "periodic_remove = JobStatus == 5 && JanitorSpoolBytes > 5000000",
         "periodic_remove = JobRunCount > 50\nperiodic_release = HoldReasonCode > 1 && Never =!= 1",
         'periodic_remove = JobStatus == 5 && Owner != "it\'s $(DOLLAR)HOME"',
-        "periodic_remove = NumHolds > 20\nperiodic_release = HoldReasonCode > 1 && Never =!= 1",
+        "periodic_remove = NumHolds > 20",
+        "periodic_remove = NumVacates > 20",
+        "periodic_remove = JobStatus == 5 && HoldReasonCode == LastHoldReasonCode",
+        "periodic_remove = time() - JobCurrentStartExecutingDate > 1800",
+        "periodic_remove = IsLate\n+IsLate = time() > Deadline\n+Deadline = @TOMORROW@",
+        "periodic_remove = JobStatus == 1 && time() > @TOMORROW@",
     ],
 )
 def test_a_job_that_would_remove_itself_is_held_only_after_the_line_from_check(
     pool, janitor, lines
 ):
-    job, directory = job_of(pool, 11 * MB, lines)
+    tomorrow = str(int(time.time()) + 86400)
+    job, directory = job_of(pool, 11 * MB, lines.replace("@TOMORROW@", tomorrow))
     neighbour, _ = job_of(pool, 11 * MB)
     janitor.run("--commit")
     assert (is_held(pool, neighbour), pool.ad(job)["JobStatus"]) == (True, 1)
@@ -246,12 +270,12 @@ def test_a_job_that_would_remove_itself_is_held_only_after_the_line_from_check(
 
 @SHARED
 def test_the_policies_are_tried_again_before_each_further_hold(pool, janitor):
-    job, _ = job_of(pool, 11 * MB, "periodic_remove = NumHolds > 5")
+    job, _ = job_of(pool, 11 * MB)
     janitor.run("--commit")
     assert is_held(pool, job)
     janitor.run("--commit")
-    pool.edit(job, NumHolds=5)
     pool.tool("release", job)
+    pool.edit(job, PeriodicRemove="JobStatus == 5")
     assert not is_held(pool, job)
     janitor.run("--commit")
     assert (is_held(pool, job), pool.ad(job)["JobStatus"]) == (False, 1)
@@ -428,7 +452,11 @@ def test_check_tells_of_a_setting_that_undoes_the_ceiling_and_its_line_mends_tha
     ("later", "words"),
     [
         ("SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && HoldReasonCode == 13", None),
-        ("SYSTEM_PERIODIC_REMOVE = NumHolds > 5 || JobRunCount > 10", None),
+        ("SYSTEM_PERIODIC_REMOVE = JobRunCount > 10", None),
+        ("SYSTEM_PERIODIC_REMOVE = NumHolds > 50", "would remove a job"),
+        ("SYSTEM_PERIODIC_REMOVE = JobStatus == 2 && time() - JobCurrentStartDate > 9999", None),
+        ("SYSTEM_PERIODIC_REMOVE = JobStatus == 1 && time() - EnteredCurrentStatus > 9999", None),
+        ("SYSTEM_PERIODIC_REMOVE = int(absTime()) - QDate > 9999", "would remove a job within 6h"),
         ("SYSTEM_PERIODIC_REMOVE = OverQuota || MemoryUsage > RequestMemory", None),
         ("SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && DiskUsage > 0", "would remove a job"),
         ("SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && NumJobStarts > 1", "would remove a job"),
@@ -493,6 +521,7 @@ def test_a_running_job_outlives_its_hold_and_release_at_a_site_that_counts_holds
         )
         wait_for(lambda: pool.ad(job).get("JobCurrentStartExecutingDate"), "the job to run")
         data = write(pool.job_dir(job) / "data", size=11 * MB)
+        before = pool.ad(job)
 
         # If a slow shadow misses an edit, the next sweep makes it again.
         wait_for(lambda: janitor.run("--commit") and pool.ad(job)["JobStatus"] == 5, "the hold")
@@ -500,6 +529,10 @@ def test_a_running_job_outlives_its_hold_and_release_at_a_site_that_counts_holds
         wait_for(lambda: "ShadowBday" not in pool.ad(job), "the run to end")
         assert is_held(pool, job)
         assert pool.ad(job)["NumHolds"] > 1
+        # janitor tries the policies on a stand-in, which must have every count that a hold adds.
+        stand_in = sample_jobs.held(classad2.ClassAd(before), 1, CEILING_SUBCODE)
+        new = pool.ad(job).keys() - before.keys() - set(stand_in.keys())
+        assert [name for name in new if re.search("^Num.*(Hold|Vacate)", name)] == []
         write(data, size=MB)
         janitor.run("--commit")
         pool.tool("release", job, as_owner=True)

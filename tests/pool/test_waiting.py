@@ -292,14 +292,23 @@ def test_check_mends_a_sites_line_that_replaces_janitors(tmp_path):
         assert passed_over(pool, *jobs) == jobs
 
 
-@pytest.mark.parametrize(("action", "which"), [("REMOVE", "RequestMemory < 99"), ("HOLD", "true")])
+@pytest.mark.parametrize(
+    ("action", "test"),
+    [
+        ("REMOVE", "RequestMemory < 99 && time() - QDate > 14400"),
+        ("HOLD", "time() - QDate > 14400"),
+        ("REMOVE", "time() - StageInFinish > 14400"),
+        ("REMOVE", "time() > Expiration"),
+    ],
+)
 def test_a_job_stops_waiting_well_before_the_sites_policy_for_idle_jobs_acts(
-    tmp_path, action, which
+    tmp_path, action, test
 ):
-    policy = f"SYSTEM_PERIODIC_{action} = {which} && JobStatus == 1 && time() - QDate > 14400\n"
+    policy = f"SYSTEM_PERIODIC_{action} = JobStatus == 1 && {test}\n"
     with Pool(ADMINISTERED + fragment(LIMITS) + READ_OFTEN + policy) as pool:
         janitor = Janitor(pool, tmp_path)
-        pool.submit(CHECKPOINTS)
+        job = pool.submit(CHECKPOINTS)
+        pool.edit(job, Expiration=pool.ad(job)["QDate"] + 14400)
         over_the_limit(pool, janitor)
         assert "at most 2 hours" in warnings(pool, f"{CHECKPOINTS}queue\n")[0]
         (said,) = findings(janitor, "wait")

@@ -13,8 +13,8 @@ from janitor.core import JobId
 from janitor.core.units import DAY
 
 _OWN = "PeriodicRemove"
-# The trial is of a hold by the ceiling, and condor_hold gives another reason.
-_READS_THE_REASON = re.compile("HoldReason|HoldsByReason", re.IGNORECASE)
+# The trial is of a hold by the ceiling, in which these attributes have other values.
+_NOT_AS_TRIED = re.compile("HoldReason|HoldsByReason|Janitor(SpoolBytes|HoldAfter)", re.IGNORECASE)
 # Without a trial, only an expression that is a constant is known to be harmless.
 _MAY_BE_ABOUT_HOLDS = re.compile("^(?!(false|undefined|)$)", re.IGNORECASE)
 _SET_BY_A_HOLD = {"jobstatus", "enteredcurrentstatus", "currenttime"}
@@ -37,7 +37,7 @@ def removals(jobs: Sequence[JobId], queue: ScheddQueue) -> dict[JobId, list[Conf
             continue
         texts = of_site | {_OWN: alike[names.index(_OWN.lower())]}
         if len(tried) < _MOST_TRIALS and len(names) <= _MOST_NAMES:
-            tried[alike] = list(_trial(job, texts, queue))
+            tried[alike] = _trial(job, texts, queue)
         else:
             tried[alike] = list(_suspects(texts, _MAY_BE_ABOUT_HOLDS))
     return {job: tried[alike] for job, alike in values.items()}
@@ -63,11 +63,13 @@ def _names_in(texts: Iterable[str]) -> set[str]:
     return {name.lower() for text in texts for name in _NAME.findall(text) if name}
 
 
-def _trial(job: JobId, texts: dict[str, str], queue: ScheddQueue) -> Iterator[Conflict]:
+def _trial(job: JobId, texts: dict[str, str], queue: ScheddQueue) -> list[Conflict]:
     conflicts = queue.conflicts_with_ceiling({job: 0}).get(job, [])
     seen = {each.name: each for each in conflicts if each.action == "remove"}
-    yield from (each for name, each in seen.items() if not _is_exempt(texts.get(name, ""), each))
-    yield from _suspects({n: t for n, t in texts.items() if n not in seen}, _READS_THE_REASON)
+    for doubt in _suspects(texts, _NOT_AS_TRIED):
+        if doubt.name not in seen or leaves_time(seen[doubt.name]):
+            seen[doubt.name] = doubt
+    return [each for name, each in seen.items() if not _is_exempt(texts.get(name, ""), each)]
 
 
 def _is_exempt(text: str, conflict: Conflict) -> bool:
@@ -82,4 +84,4 @@ def _suspects(texts: dict[str, str], sign: re.Pattern[str]) -> Iterator[Conflict
 
 def leaves_time(conflict: Conflict) -> bool:
     """The jobs stay for at least a day, in which somebody can release them."""
-    return (conflict.seconds or 0) > DAY and not conflict.also_after_release
+    return (conflict.seconds or 0) > DAY

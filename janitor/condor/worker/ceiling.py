@@ -20,10 +20,10 @@ from janitor.core.limits import CEILING_SETTING, CEILING_SUBCODE
 from janitor.core.units import DAY, HOUR, MINUTE
 
 _TIMES_HELD = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 3 * DAY, 7 * DAY, 31 * DAY, 366 * DAY)
-# One hold of a running job was seen to add 2 to NumHolds on HTCondor 23, and 3 or 4 on HTCondor 25.
-_HOLDS_COUNTED = (1, 2, 3, 4, 5)
+_ENDLESS = 10**6
+# HTCondor counts a hold again and again while the job stops, so one hold can add any number.
+_HOLDS_COUNTED = (1, 2, 3, 4, 5, _ENDLESS)
 _MANY_STARTS = 20
-_ENDLESS_HOLDS = 10**6
 _ACTIONS = ("release", "remove")  # In this order, as a release changes what a removal would see.
 
 _Policies = dict[str, list[tuple[str, Any]]]  # For each action, the site's keys and expressions.
@@ -33,7 +33,7 @@ class _Case(NamedTuple):
     """One job before and after a hold by the ceiling."""
 
     before: Any
-    held: dict[int, Any]  # By the seconds since the hold.
+    held: Any
     released: Any
 
 
@@ -91,22 +91,19 @@ def _subcode() -> int:
     return int(subcode) if subcode.isdecimal() else 0
 
 
-def _case(ad: Any, holds: int) -> _Case:
-    subcode = _subcode()
-    # Each release can start the job again.
-    last = sample_jobs.started(ad, holds) if holds == _ENDLESS_HOLDS else ad
-    held = {seconds: sample_jobs.held(last, seconds, holds, subcode) for seconds in _TIMES_HELD}
-    return _Case(ad, held, sample_jobs.released(held[MINUTE]))
+def _case(ad: Any, holds: int, starts: int) -> _Case:
+    held = sample_jobs.held(sample_jobs.started(ad, starts) if starts else ad, holds, _subcode())
+    return _Case(ad, held, sample_jobs.released(held))
 
 
 def _conflicts(ads: Sequence[Any], site: _Policies, are_samples: bool = False) -> list[Conflict]:
     """The ads are states of one job, or else sample jobs. Removals come first."""
-    attributes, counts, found = Attributes(ads[0]), list(_HOLDS_COUNTED), {}
+    attributes, counts, found = Attributes(ads[0]), [(n, 0) for n in _HOLDS_COUNTED], {}
     for action in _ACTIONS:
         own = f"Periodic{action.capitalize()}"
         has_own = attributes.values.get(own.lower()) not in (None, False)
         tests = [(own, classad2.ExprTree(own))] * has_own + site[action]
-        cases = [_case(ad, holds) for ad in ads for holds in _counts_for(ad, counts) if tests]
+        cases = _cases(ads, counts) if tests else []
         for name, test in tests:
             text = attributes.as_text(f"unparse({own})") if name == own else ""
             doubt = Conflict(name, action, None, name == own, text=text)
@@ -114,32 +111,44 @@ def _conflicts(ads: Sequence[Any], site: _Policies, are_samples: bool = False) -
             if conflict := _tried(doubt, test, cases, are_samples) if can_be_tried else doubt:
                 found[name] = conflict
         if found:
-            counts.append(_ENDLESS_HOLDS)  # The job would be released and held again and again.
+            counts.append((_ENDLESS, _ENDLESS))  # Each release can start the job again.
     return sorted(found.values(), key=lambda each: each.action != "remove")
 
 
-def _counts_for(ad: Any, counts: list[int]) -> list[int]:
-    """What a hold may add to the job's count of holds."""
-    is_held = Attributes(ad).lenient("JobStatus", 0) == Status.HELD
-    return [0] if is_held else counts
+def _cases(ads: Sequence[Any], counts: list[tuple[int, int]]) -> list[_Case]:
+    """`counts` says what may be added to a job's counts of holds and of starts."""
+    # If its owner releases the job before the next sweep, HTCondor holds it a second time.
+    ads = [*ads, _case(ads[-1], 1, 0).released]
+    return [_case(ad, *each) for ad in ads for each in ([(0, 0)] if _is_held(ad) else counts)]
+
+
+def _is_held(ad: Any) -> bool:
+    return Attributes(ad).lenient("JobStatus", 0) == Status.HELD
 
 
 def _tried(doubt: Conflict, test: Any, cases: list[_Case], are_samples: bool) -> Conflict | None:
     removes = doubt.action == "remove"
     # A job that the expression removes even without the hold shows nothing about the hold.
     telling = [case for case in cases if not (removes and _removes_anyway(test, case))]
-    held = [(seconds, ad) for case in telling for seconds, ad in case.held.items()]
-    times = [seconds for seconds, ad in held if expressions.holds(test, ad)]
-    later = removes and any(expressions.holds(test, case.released) for case in telling)
-    if times or later:
-        return replace(doubt, seconds=min(times, default=0), also_after_release=later)
-    is_unclear = are_samples and _depends_on_more(test, doubt.action, [ad for _, ad in held])
+    while_held = [_first_time(test, case, case.held) for case in telling]
+    later = [_first_time(test, case, case.released) for case in telling if removes]
+    if times := [seconds for seconds in while_held + later if seconds]:
+        return replace(doubt, seconds=min(times), also_after_release=any(later))
+    is_unclear = are_samples and _depends_on_more(test, doubt.action, [c.held for c in telling])
     return doubt if is_unclear else None
 
 
+def _first_time(test: Any, case: _Case, ad: Any) -> int:
+    """How long after the hold the expression is true of the ad, or 0 if it never is."""
+    began = case.held["EnteredCurrentStatus"]
+    for seconds in _TIMES_HELD:
+        if expressions.holds(test, sample_jobs.set_clock(ad, began + seconds)):
+            return seconds
+    return 0
+
+
 def _removes_anyway(test: Any, case: _Case) -> bool:
-    is_held = case.before["JobStatus"] == Status.HELD
-    return not is_held and expressions.holds(test, case.before)
+    return expressions.holds(test, case.before) and not _is_held(case.before)
 
 
 def _depends_on_more(test: Any, action: str, held: Sequence[Any]) -> bool:

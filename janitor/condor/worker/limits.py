@@ -104,9 +104,11 @@ def idle_policy(within: int, ids: list[JobId]) -> IdlePolicy | None:
 
 def _first_age(test: Any, ad: Any, within: int) -> int:
     """0 if the test does not become true in that time, or if it is true from the start."""
+    idle = sample_jobs.never_started(ad)
 
     def acts_at(age: int) -> bool:
-        return expressions.holds(test, sample_jobs.idle_for(ad, age))
+        when = idle["EnteredCurrentStatus"] + age
+        return expressions.holds(test, sample_jobs.set_clock(idle, when))
 
     if not (Attributes(ad).affordable(expressions.references(test)) and acts_at(within - 1)):
         return 0

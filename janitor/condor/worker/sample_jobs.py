@@ -1,6 +1,8 @@
 """Ads of sample jobs, and copies of an ad as it would be after a hold by the ceiling."""
 
+import re
 import time
+from collections.abc import Callable
 from typing import Any
 
 import classad2
@@ -11,8 +13,15 @@ from janitor.core.job_state import SPOOLING_INPUT
 from janitor.core.limits import AT_ONCE, SYSTEM_POLICY_HOLD
 from janitor.core.units import HOUR
 
-# The attributes that hold a time. A job that was held long ago has all of them in the past.
-_DATES = ("QDate", "JobStartDate", "JobCurrentStartDate", "LastMatchTime", "LastVacateTime")
+_CLOCK = re.compile(r"\b(time|currentTime|absTime) *\( *\)", re.IGNORECASE)
+_DATES_OF_A_START = (
+    "FirstJobMatchDate",
+    "LastMatchTime",
+    "JobStartDate",
+    "JobCurrentStartDate",
+    "JobCurrentStartExecutingDate",
+    "LastJobLeaseRenewal",
+)
 _COUNTS_OF_STARTS = ("NumJobStarts", "NumShadowStarts", "JobRunCount", "NumJobMatches")
 _OF_EVERY_JOB = {
     "ClusterId": 1,
@@ -40,23 +49,37 @@ _OF_A_JOB_THAT_RAN = {
 }
 
 
+def with_settable_clock(text: str) -> str:
+    """Makes an expression or an ad take the time from its attribute CurrentTime."""
+    return _CLOCK.sub(
+        lambda call: "CurrentTime" if call[1].lower() == "time" else "absTime(CurrentTime)", text
+    )
+
+
+def set_clock(ad: Any, when: int) -> Any:
+    """Changes an ad from `held`, `released` or `never_started`, and returns it."""
+    ad["CurrentTime"] = when
+    return ad
+
+
 def idle(size: int) -> Any:
     """A job that has never run."""
     counts = dict.fromkeys(_COUNTS_OF_STARTS, 0)
-    ad = classad2.ClassAd(_OF_EVERY_JOB | counts | {"JobStatus": int(Status.IDLE)})
-    return with_size(idle_for(ad, HOUR), size)
+    ad = classad2.ClassAd(_OF_EVERY_JOB | counts | {"QDate": int(time.time()) - HOUR})
+    return with_size(never_started(ad), size)
 
 
-def idle_for(ad: Any, seconds: int) -> Any:
-    """The same job so long after its submission, if it has not started."""
-    now = int(time.time())
-    dates = dict.fromkeys(("QDate", "EnteredCurrentStatus"), now - seconds)
-    return _with(ad, dates | {"JobStatus": int(Status.IDLE), "CurrentTime": now})
+def never_started(ad: Any) -> Any:
+    """The same job, idle since its submission."""
+    submitted = Attributes(ad).lenient("QDate", int(time.time()))
+    changes = {"JobStatus": int(Status.IDLE), "EnteredCurrentStatus": submitted}
+    return _with(ad, changes, with_settable_clock)
 
 
 def with_size(ad: Any, size: int) -> Any:
     """The same job once janitor has published its size, and has allowed the hold."""
-    return _with(ad, {"JanitorSpoolBytes": size, "JanitorHoldAfter": AT_ONCE})
+    published = {"JanitorSpoolBytes": size, "JanitorHoldAfter": AT_ONCE}
+    return _with(ad, published | {"CurrentTime": int(time.time())})
 
 
 def spooled(size: int) -> Any:
@@ -68,8 +91,8 @@ def spooled(size: int) -> Any:
 
 def started(ad: Any, times: int = 1) -> Any:
     """The same job, running after so many more starts."""
-    attributes, began = Attributes(ad), int(time.time()) - HOUR
-    usual = _OF_A_JOB_THAT_RAN | dict.fromkeys(_DATES, began)
+    attributes = Attributes(ad)
+    usual = _OF_A_JOB_THAT_RAN | dict.fromkeys(_DATES_OF_A_START, int(time.time()))
     changes: dict[str, Any] = {
         name: value for name, value in usual.items() if not attributes.value(name)
     }
@@ -77,14 +100,13 @@ def started(ad: Any, times: int = 1) -> Any:
     return _with(ad, changes | {"JobStatus": int(Status.RUNNING)})
 
 
-def held(ad: Any, seconds: int, holds: int, subcode: int) -> Any:
-    """The same job so long after the ceiling held it. The hold has added `holds` to its counts."""
+def held(ad: Any, holds: int, subcode: int) -> Any:
+    """The same job just after the ceiling held it. The hold has added `holds` to its counts."""
     attributes, now = Attributes(ad), int(time.time())
-    dates = {name: date - seconds for name in _DATES if (date := attributes.lenient(name, 0))}
     changes = {
         "JobStatus": int(Status.HELD),
         "LastJobStatus": attributes.lenient("JobStatus", 0),
-        "EnteredCurrentStatus": now - seconds,
+        "EnteredCurrentStatus": now,
         "CurrentTime": now,
         "HoldReasonCode": SYSTEM_POLICY_HOLD,
         "HoldReasonSubCode": subcode,
@@ -92,20 +114,27 @@ def held(ad: Any, seconds: int, holds: int, subcode: int) -> Any:
         "NumHolds": attributes.lenient("NumHolds", 0) + holds,
         "NumHoldsByReason": classad2.ClassAd({"SystemPolicy": max(1, holds)}),
     }
-    return _with(ad, dates | changes)
+    if changes["LastJobStatus"] == Status.RUNNING:
+        changes |= {
+            "LastVacateTime": now,
+            "NumVacates": attributes.lenient("NumVacates", 0) + holds,
+            "NumVacatesByReason": classad2.ClassAd({"ClaimDeactivated": holds}),
+        }
+    return _with(ad, changes, with_settable_clock)
 
 
 def released(held_ad: Any) -> Any:
     """A held job just after its owner has released it."""
     states = {"JobStatus": int(Status.IDLE), "LastJobStatus": int(Status.HELD)}
-    ad = _with(held_ad, states | {"EnteredCurrentStatus": int(time.time())})
+    ad = _with(held_ad, states | {"EnteredCurrentStatus": classad2.ExprTree("CurrentTime")})
     for name in ("HoldReason", "HoldReasonCode", "HoldReasonSubCode"):
         ad[f"Last{name}"] = ad[name]
         del ad[name]
     return ad
 
 
-def _with(ad: Any, changes: dict[str, Any]) -> Any:
-    copy = classad2.ClassAd(repr(ad))  # Reading each value would fail on one that is not UTF-8.
+def _with(ad: Any, changes: dict[str, Any], rewrite: Callable[[str], str] = str) -> Any:
+    # Reading each value would fail on one that is not UTF-8.
+    copy = classad2.ClassAd(rewrite(repr(ad)))
     copy.update(changes)
     return copy

@@ -6,14 +6,16 @@ from typing import Any
 
 import classad2
 
-from janitor.condor.worker import expressions, settings
+from janitor.condor.worker import expressions, sample_jobs, settings
 from janitor.core.errors import ConfigError
 
 Lookup = Callable[[str], str]  # Gives the value of a key in HTCondor's configuration, or "".
 
 
 def for_action(action: str, *lookups: Lookup) -> list[tuple[str, Any]]:
-    return [(key, parsed(text)) for key, text in texts_for(action, *lookups)]
+    """The expressions are for the ads from `sample_jobs`, whose time can be set."""
+    texts = texts_for(action, *lookups)
+    return [(key, parsed(sample_jobs.with_settable_clock(text))) for key, text in texts]
 
 
 def texts_for(action: str, *lookups: Lookup) -> list[tuple[str, str]]:

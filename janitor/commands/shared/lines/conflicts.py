@@ -27,10 +27,12 @@ def describe(conflict: Conflict, job_id: JobId | None, shell: Shell) -> str:
     if conflict.seconds is None:
         harm = f"{subject} may {action} {job} after it is held for its size. janitor cannot tell."
     else:
-        when = f"within {human_duration(conflict.seconds)} of" if conflict.seconds else "after"
-        harm = f"{subject} would {action} {job} {when} a hold for its size, {_HARM[action]}."
+        when = human_duration(conflict.seconds)
+        harm = (
+            f"{subject} would {action} {job} within {when} of a hold for its size, {_HARM[action]}."
+        )
     if conflict.also_after_release:
-        harm += " It counts holds, and HTCondor can count one hold of a running job many times."
+        harm += " That applies after a release too, and HTCondor can count one hold many times."
     if action == "remove":
         harm += " So the size limit does not hold such a job."
     if not name:
