@@ -247,6 +247,8 @@ def test_a_size_alone_holds_no_job(pool):
         "periodic_remove = time() - JobCurrentStartExecutingDate > 1800",
         "periodic_remove = IsLate\n+IsLate = time() > Deadline\n+Deadline = @TOMORROW@",
         "periodic_remove = JobStatus == 1 && time() > @TOMORROW@",
+        "periodic_remove = JobStatus == 5 && time() - EnteredCurrentStatus > 80000 \\\n"
+        " && time() < Until\n+Until = @TOMORROW@",
     ],
 )
 def test_a_job_that_would_remove_itself_is_held_only_after_the_line_from_check(
@@ -456,7 +458,10 @@ def test_check_tells_of_a_setting_that_undoes_the_ceiling_and_its_line_mends_tha
         ("SYSTEM_PERIODIC_REMOVE = NumHolds > 50", "would remove a job"),
         ("SYSTEM_PERIODIC_REMOVE = JobStatus == 2 && time() - JobCurrentStartDate > 9999", None),
         ("SYSTEM_PERIODIC_REMOVE = JobStatus == 1 && time() - EnteredCurrentStatus > 9999", None),
-        ("SYSTEM_PERIODIC_REMOVE = int(absTime()) - QDate > 9999", "would remove a job within 6h"),
+        (
+            "SYSTEM_PERIODIC_REMOVE = int(absTime(\t)) - QDate > 9999",
+            "would remove a job within 6h",
+        ),
         ("SYSTEM_PERIODIC_REMOVE = OverQuota || MemoryUsage > RequestMemory", None),
         ("SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && DiskUsage > 0", "would remove a job"),
         ("SYSTEM_PERIODIC_REMOVE = JobStatus == 5 && NumJobStarts > 1", "would remove a job"),

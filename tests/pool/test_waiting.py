@@ -299,6 +299,7 @@ def test_check_mends_a_sites_line_that_replaces_janitors(tmp_path):
         ("HOLD", "time() - QDate > 14400"),
         ("REMOVE", "time() - StageInFinish > 14400"),
         ("REMOVE", "time() > Expiration"),
+        ("REMOVE", "time() - QDate > 14400 && time() < Until"),
     ],
 )
 def test_a_job_stops_waiting_well_before_the_sites_policy_for_idle_jobs_acts(
@@ -308,7 +309,8 @@ def test_a_job_stops_waiting_well_before_the_sites_policy_for_idle_jobs_acts(
     with Pool(ADMINISTERED + fragment(LIMITS) + READ_OFTEN + policy) as pool:
         janitor = Janitor(pool, tmp_path)
         job = pool.submit(CHECKPOINTS)
-        pool.edit(job, Expiration=pool.ad(job)["QDate"] + 14400)
+        submitted = pool.ad(job)["QDate"]
+        pool.edit(job, Expiration=submitted + 14400, Until=submitted + 14500)
         over_the_limit(pool, janitor)
         assert "at most 2 hours" in warnings(pool, f"{CHECKPOINTS}queue\n")[0]
         (said,) = findings(janitor, "wait")

@@ -4,7 +4,7 @@ The schedd regularly tests each job with the site's expressions for holding, rel
 jobs, and with the job's own. This module evaluates the same expressions on copies of an ad.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import classad2
@@ -35,6 +35,11 @@ class _Case(NamedTuple):
     before: Any
     held: Any
     released: Any
+    times: list[int]  # The seconds since the hold at which to try a policy.
+
+    def over_time(self, ad: Any) -> Iterator[tuple[int, Any]]:
+        began = self.held["EnteredCurrentStatus"]
+        return ((each, sample_jobs.set_clock(ad, began + each)) for each in self.times)
 
 
 def trial() -> CeilingTrial:
@@ -93,7 +98,8 @@ def _subcode() -> int:
 
 def _case(ad: Any, holds: int, starts: int) -> _Case:
     held = sample_jobs.held(sample_jobs.started(ad, starts) if starts else ad, holds, _subcode())
-    return _Case(ad, held, sample_jobs.released(held))
+    times = sample_jobs.times_to_try(ad, held["EnteredCurrentStatus"], _TIMES_HELD)
+    return _Case(ad, held, sample_jobs.released(held), times)
 
 
 def _conflicts(ads: Sequence[Any], site: _Policies, are_samples: bool = False) -> list[Conflict]:
@@ -134,24 +140,22 @@ def _tried(doubt: Conflict, test: Any, cases: list[_Case], are_samples: bool) ->
     later = [_first_time(test, case, case.released) for case in telling if removes]
     if times := [seconds for seconds in while_held + later if seconds]:
         return replace(doubt, seconds=min(times), also_after_release=any(later))
-    is_unclear = are_samples and _depends_on_more(test, doubt.action, [c.held for c in telling])
-    return doubt if is_unclear else None
+    held = (ad for case in telling for _, ad in case.over_time(case.held))
+    return doubt if are_samples and _depends_on_more(test, doubt.action, held) else None
 
 
 def _first_time(test: Any, case: _Case, ad: Any) -> int:
     """How long after the hold the expression is true of the ad, or 0 if it never is."""
-    began = case.held["EnteredCurrentStatus"]
-    for seconds in _TIMES_HELD:
-        if expressions.holds(test, sample_jobs.set_clock(ad, began + seconds)):
-            return seconds
-    return 0
+    return next(
+        (seconds for seconds, then in case.over_time(ad) if expressions.holds(test, then)), 0
+    )
 
 
 def _removes_anyway(test: Any, case: _Case) -> bool:
     return expressions.holds(test, case.before) and not _is_held(case.before)
 
 
-def _depends_on_more(test: Any, action: str, held: Sequence[Any]) -> bool:
+def _depends_on_more(test: Any, action: str, held: Iterable[Any]) -> bool:
     """Whether the expression is about holds, and needs an attribute that the samples lack."""
     names = expressions.references(test)
     is_about_holds = action == "release" or any("hold" in n or "status" in n for n in names)

@@ -104,12 +104,14 @@ def idle_policy(within: int, ids: list[JobId]) -> IdlePolicy | None:
 
 def _first_age(test: Any, ad: Any, within: int) -> int:
     """0 if the test does not become true in that time, or if it is true from the start."""
+    if not (within and Attributes(ad).affordable(expressions.references(test))):
+        return 0
     idle = sample_jobs.never_started(ad)
+    submitted = idle["EnteredCurrentStatus"]
 
     def acts_at(age: int) -> bool:
-        when = idle["EnteredCurrentStatus"] + age
-        return expressions.holds(test, sample_jobs.set_clock(idle, when))
+        return expressions.holds(test, sample_jobs.set_clock(idle, submitted + age))
 
-    if not (Attributes(ad).affordable(expressions.references(test)) and acts_at(within - 1)):
-        return 0
-    return bisect.bisect_left(range(within), True, key=acts_at)
+    halves = [(within - 1) // 2**n for n in range(within.bit_length())]
+    latest = next(filter(acts_at, sample_jobs.times_to_try(ad, submitted, halves)), 0)
+    return bisect.bisect_left(range(latest), True, key=acts_at)

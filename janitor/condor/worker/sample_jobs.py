@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import classad2
@@ -13,7 +13,8 @@ from janitor.core.job_state import SPOOLING_INPUT
 from janitor.core.limits import AT_ONCE, SYSTEM_POLICY_HOLD
 from janitor.core.units import HOUR
 
-_CLOCK = re.compile(r"\b(time|currentTime|absTime) *\( *\)", re.IGNORECASE)
+_CLOCK = re.compile(r"\b(time|currentTime|absTime)\s*\(\s*\)", re.IGNORECASE)
+_MOST_DEADLINES = 20
 _DATES_OF_A_START = (
     "FirstJobMatchDate",
     "LastMatchTime",
@@ -60,6 +61,13 @@ def set_clock(ad: Any, when: int) -> Any:
     """Changes an ad from `held`, `released` or `never_started`, and returns it."""
     ad["CurrentTime"] = when
     return ad
+
+
+def times_to_try(ad: Any, since: int, usual: Collection[int]) -> list[int]:
+    """Seconds after `since`, in order. A policy may apply only until a date in the ad."""
+    last_moments = {n - 1 - since for n in Attributes(ad).values.values() if type(n) is int}
+    longest = max(usual)
+    return sorted({*usual, *sorted(n for n in last_moments if 0 < n < longest)[:_MOST_DEADLINES]})
 
 
 def idle(size: int) -> Any:
