@@ -8,7 +8,7 @@ import pytest
 from tests.compat.promises import assert_kept, checked_janitor, shape
 from tests.compat.uploads import upload
 from tests.support import spools
-from tests.support.pool import wait_for
+from tests.support.pool import new_second
 from tests.support.spools import ago, write
 
 DATE = re.compile(r"\d{4}-\d\d-\d\dT")
@@ -50,8 +50,7 @@ def jobs_that_deleted_a_file(pool, *lines):
     checkpoint("step-1.pt")
     checkpoint("step-2.pt")
     # The ad has whole seconds, and must show that the last upload began after the others.
-    began = int(time.time()) + 1
-    wait_for(lambda: time.time() > began, "the next second")
+    began = new_second()
     checkpoint("step-3.pt")
     dates = {"TransferOutStarted": began, "TransferOutFinished": int(time.time())}
     for job, _ in jobs:

@@ -22,13 +22,21 @@ from tests.support.limits import (
     fragment,
     input_of,
     limited_pool,
-    new_second,
     publish,
     refusal,
     wait_for_figures,
     written_in_schedd,
 )
-from tests.support.pool import DAEMON, OTHER_OWNER, OWNER, Pool, job_dir, make_dir, wait_for
+from tests.support.pool import (
+    DAEMON,
+    OTHER_OWNER,
+    OWNER,
+    Pool,
+    job_dir,
+    make_dir,
+    new_second,
+    wait_for,
+)
 from tests.support.reports import ADMINISTERED, shell
 from tests.support.spools import write
 

@@ -24,12 +24,11 @@ from tests.support.limits import (
     findings,
     fragment,
     free,
-    new_second,
     refusal,
     wait_for_figures,
     written_in_schedd,
 )
-from tests.support.pool import BACKED_OFF, ME, OTHER_OWNER, OWNER, Pool, wait_for
+from tests.support.pool import BACKED_OFF, ME, OTHER_OWNER, OWNER, Pool, new_second, wait_for
 from tests.support.reports import ADMINISTERED, levers_of, rows_of, shell
 
 pytestmark = pytest.mark.root

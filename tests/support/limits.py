@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.support.faults import mounted
 from tests.support.janitor import Janitor
-from tests.support.pool import DAEMON, OWNER, Pool, wait_for
+from tests.support.pool import DAEMON, OWNER, Pool, new_second, wait_for
 from tests.support.reports import ADMINISTERED
 from tests.support.spools import write
 
@@ -81,13 +81,6 @@ def written_in_schedd(pool, name="localhost"):
     wanted = f'split(Name, "@")[0] == "{name}"'
     found = pool.tool("status", "-schedd", "-constraint", wanted, "-af", "JanitorLimits.Written")
     return int(found) if found.strip().isdigit() else 0
-
-
-def new_second():
-    """Waits for the next second and returns it. The time in the figures has no fractions."""
-    second = int(time.time()) + 1
-    wait_for(lambda: time.time() >= second, "the next second")
-    return second
 
 
 def wait_for_figures(pool, since, name="localhost"):

@@ -137,6 +137,13 @@ def wait_for(condition, what, seconds=120):
     return result
 
 
+def new_second():
+    """Waits for the next second and returns it. The times in ads have no fractions."""
+    second = int(time.time()) + 1
+    wait_for(lambda: time.time() > second, "the next second")
+    return second
+
+
 def make_dir(path, account, mode=0o755):
     if not path.is_dir():
         path.mkdir()
